@@ -1,0 +1,155 @@
+"""Reads model files, checks them, and finds the rows for an access path."""
+
+from __future__ import annotations
+
+import dataclasses
+import fnmatch
+import functools
+import re
+import sys
+import types
+import typing
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from spawnfix.models.rows import Boundary, Caller, Carrier, Consumer, Effect, Parameter, Row, Unpicklable
+from spawnfix.results import SpawnfixError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+R = TypeVar("R", bound=Row)
+
+TABLES: dict[str, type[Row]] = {
+    "boundary": Boundary,
+    "caller": Caller,
+    "carrier": Carrier,
+    "consumer": Consumer,
+    "unpicklable": Unpicklable,
+    "effect": Effect,
+}
+_PARAMETER = re.compile(r"(\*|[^\W\d]\w*)(?:@(\d+))?")
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    rows: tuple[Row, ...] = ()
+    aliases: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """Other paths to the same API, each with the path that the rows use."""
+    transform_modules: tuple[str, ...] = ()
+    """Importing one of these marks a module as a maker of data transforms."""
+
+
+def parse_model(data: Mapping[str, Any], origin: str) -> Model:
+    """Check the tables of one model; `origin` starts each error message."""
+    rows: list[Row] = []
+    for key, tables in data.items():
+        if key in ("aliases", "transform_modules"):
+            continue
+        if key not in TABLES:
+            raise SpawnfixError(f"{origin}: unknown key '{key}'")
+        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+            raise SpawnfixError(f"{origin}: '{key}' must be an array of tables")
+        rows += [_parse_row(TABLES[key], table, f"{origin}: {key} {n}") for n, table in enumerate(tables, 1)]
+    return Model(
+        tuple(rows),
+        _convert(data.get("aliases", {}), dict[str, str], f"{origin}: 'aliases'"),
+        _convert(data.get("transform_modules", []), tuple[str, ...], f"{origin}: 'transform_modules'"),
+    )
+
+
+@functools.cache
+def _field_types(kind: type[Row]) -> dict[str, Any]:
+    return typing.get_type_hints(kind)
+
+
+def _parse_row(kind: type[Row], table: Mapping[str, Any], origin: str) -> Row:
+    known = _field_types(kind)
+    for key in table:
+        if key not in known:
+            raise SpawnfixError(f"{origin}: unknown key '{key}'; the keys are {', '.join(known)}")
+    if not table.get("call"):
+        raise SpawnfixError(f"{origin}: 'call' is missing")
+    return kind(**{key: _convert(value, known[key], f"{origin}: '{key}'") for key, value in table.items()})
+
+
+def _convert(value: Any, wanted: Any, origin: str) -> Any:
+    generic, arguments = typing.get_origin(wanted), typing.get_args(wanted)
+    if generic is tuple:
+        return tuple(_convert(item, arguments[0], origin) for item in (value if isinstance(value, list) else [value]))
+    if generic is dict:
+        if not isinstance(value, dict):
+            raise SpawnfixError(f"{origin} must be a table, not {value!r}")
+        return {_convert(k, arguments[0], origin): _convert(v, arguments[1], origin) for k, v in value.items()}
+    if generic is typing.Literal:
+        if value not in arguments:
+            raise SpawnfixError(f"{origin} must be one of {', '.join(map(repr, arguments))}, not {value!r}")
+        return value
+    options = arguments if generic in (types.UnionType, typing.Union) else (wanted,)
+    if Parameter in options:
+        match = _PARAMETER.fullmatch(value) if isinstance(value, str) else None
+        if not match:
+            raise SpawnfixError(f"{origin} must look like 'name' or 'name@0', not {value!r}")
+        return Parameter(match[1], int(match[2]) if match[2] else None)
+    if type(value) not in options:
+        raise SpawnfixError(f"{origin} must be {' or '.join(kind.__name__ for kind in options)}, not {value!r}")
+    return value
+
+
+@functools.cache
+def builtin_models() -> dict[str, Model]:
+    files = sorted(Path(__file__).parent.glob("*.toml"))
+    return {file.stem: parse_model(tomllib.loads(file.read_text(encoding="utf-8")), file.name) for file in files}
+
+
+class Catalog:
+    """The rows of several models. For one path, exact rows hide patterns, and a longer pattern hides a shorter."""
+
+    def __init__(self, models: Iterable[Model]) -> None:
+        self._rows: list[Row] = []
+        self._aliases: dict[str, str] = {}
+        self._exact: dict[tuple[type[Row], str], list[Row]] = {}
+        self._patterns: dict[type[Row], list[tuple[str, str, Row]]] = {}
+        self._found: dict[tuple[type[Row], str], list[Any]] = {}
+        self.transform_modules: tuple[str, ...] = ()
+        for model in models:
+            self._rows += model.rows
+            self._aliases.update(model.aliases)
+            self.transform_modules += model.transform_modules
+        for row in self._rows:
+            for path in row.call:
+                if "*" in path:
+                    self._patterns.setdefault(type(row), []).append((path.partition("*")[0], path, row))
+                else:
+                    self._exact.setdefault((type(row), path), []).append(row)
+
+    def canonical(self, path: str) -> str:
+        """Paths are built a part at a time, so an alias also covers everything below it."""
+        return self._aliases.get(path, path)
+
+    def rows(self, kind: type[R], path: str) -> list[R]:
+        key = (kind, path)
+        if key not in self._found:
+            self._found[key] = self._exact.get(key) or self._match(kind, path)
+        return self._found[key]
+
+    def _match(self, kind: type[Row], path: str) -> list[Row]:
+        hits = [
+            (len(pattern), row)
+            for prefix, pattern, row in self._patterns.get(kind, ())
+            if path.startswith(prefix) and fnmatch.fnmatchcase(path, pattern)
+        ]
+        longest = max((length for length, _ in hits), default=0)
+        return [row for length, row in hits if length == longest]
+
+    def all(self, kind: type[R]) -> Iterator[R]:
+        return (row for row in self._rows if isinstance(row, kind))
+
+    def last_names(self, rows: Iterable[Row]) -> set[str]:
+        """The last words of these rows' paths and of their aliases: what source code must spell to use them."""
+        paths = {path for row in rows for path in row.call}
+        paths |= {alias for alias, path in self._aliases.items() if path in paths}
+        return {name for path in paths if (name := path.rpartition(".")[2]).isidentifier()}

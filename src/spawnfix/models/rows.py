@@ -1,0 +1,129 @@
+"""The rows of a library model. Each class is one kind of TOML table; each field is one of its keys.
+
+A row names its API by access path: `multiprocessing.Pool().map` is the `map` attribute of what `Pool` returns.
+`*` in a path matches any text, dots included. A method that a project's class inherits from a library class `B` has
+the path `B().method`, and `super().__init__` has the path `B`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Slot = int | str | None
+"""How an argument is passed: by position, by keyword, or at an unknown position (behind a `*`)."""
+
+Scalar = str | int | bool
+
+
+class Parameter(NamedTuple):
+    """`name@position`, `name` if keyword-only, `*@position` for every argument from there on, or `*` for all.
+
+    Positions count from 0 and leave out `self`. The name `self` is the receiver and `type` its class.
+    """
+
+    name: str
+    position: int | None = None
+
+    def takes(self, slot: Slot) -> bool:
+        if self.name == "*":
+            return not isinstance(slot, int) or slot >= (self.position or 0)
+        return slot is not None and slot in (self.name, self.position)
+
+
+@dataclass(frozen=True)
+class Row:
+    call: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Boundary(Row):
+    """A call that pickles arguments. A row that pickles nothing hides a wider pattern."""
+
+    pickles: tuple[Parameter, ...] = ()
+    items: tuple[Parameter, ...] = ()
+    """Iterables whose items are pickled while they themselves stay."""
+    when: Literal["spawn", "always"] = "spawn"
+    """`spawn` rows are silenced by a fork context."""
+    to: Literal["process", "file"] = "process"
+    starts: Literal["never", "call", "start", "iteration"] = "never"
+    """When processes start: in this call, in the result's `start()`, or when the result is iterated."""
+    waits: bool = False
+    """The call is done with its arguments when it returns."""
+    workers: Parameter | None = None
+    """The number of workers; nothing is pickled where it is known to be one of `serial`."""
+    serial: tuple[int, ...] = (0,)
+    default_workers: int = 0
+    context: Parameter | None = None
+    """A start method or a multiprocessing context."""
+    only_if: dict[Parameter, tuple[Scalar, ...]] = field(default_factory=dict)
+    """Arguments that must be given with one of these values: literals (`*` allowed in text), or access paths."""
+    unless: tuple[Parameter, ...] = ()
+    """Arguments whose presence turns the row off."""
+    runs: tuple[Parameter, ...] = ()
+    """Callables and datasets whose code runs in the worker."""
+    returns: bool = False
+    """What the first of `runs` returns is pickled on the way back."""
+    initializer: tuple[Parameter, ...] = ()
+    """For a pool: its initializer and that one's arguments."""
+
+
+@dataclass(frozen=True)
+class Caller(Row):
+    """A call that calls one of its arguments with others, in this process or another."""
+
+    function: Parameter | None = None
+    args: Parameter | None = None
+    """A sequence of positional arguments, or `*@position` for the rest of the call's own."""
+    kwargs: Parameter | None = None
+    items: Parameter | None = None
+    """An iterable whose items are passed one by one."""
+
+
+@dataclass(frozen=True)
+class Carrier(Row):
+    """A call that keeps arguments, or with no `keeps` drops them.
+
+    Without a row, a capitalised callee keeps all of its arguments and any other drops them.
+    """
+
+    keeps: tuple[Parameter, ...] = ()
+    into: Literal["result", "self", "items"] = "result"
+    """What keeps them: the result, the receiver, or each item of the result."""
+    returns: Parameter | None = None
+    """The argument that the result is, or stands in for."""
+    role: Literal["", "dataset", "transform"] = ""
+    """The result, like an instance of a subclass, is made to be sent to a loader's workers."""
+
+
+@dataclass(frozen=True)
+class Consumer(Row):
+    """A call that can tell a function from a callable object, or a class from a stand-in."""
+
+    reads: tuple[Parameter, ...] = ()
+    needs: Literal["name", "signature", "stateless", "function", "unchanged", "class", "copy", "wraps"] = "function"
+    """name: reads `__name__`. signature: reads the parameters. stateless: saves a callable object's attributes.
+    function: takes real functions only. unchanged: notices any rewrite. class: takes real classes only.
+    copy: copies deeply. wraps: copies the metadata and `__dict__`."""
+
+
+@dataclass(frozen=True)
+class Unpicklable(Row):
+    """A call whose result can never be pickled, or with `called = false` the named object itself."""
+
+    what: str = "this value"
+    called: bool = True
+    to: Literal["any", "file", "task"] = "any"
+    """`file`: it travels between processes. `task`: it travels only while a process starts."""
+    items: bool = False
+    """Its items cannot be pickled either."""
+
+
+@dataclass(frozen=True)
+class Effect(Row):
+    """What a call does beyond returning a value, which decides its place in relation to a main guard."""
+
+    does: Literal["setup", "logging", "logs", "seed", "draws", "once"] = "once"
+    """setup, logging: sets interpreter state that spawn does not pass on. logs: writes a log record.
+    seed, draws: seeds or draws from the generator `of`. once: cannot be repeated with the same result."""
+    of: str = ""

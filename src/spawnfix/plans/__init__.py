@@ -1,0 +1,1 @@
+"""One rule a file: a culprit becomes a plan or a refusal. Reads `ast` only."""

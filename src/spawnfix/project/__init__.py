@@ -1,0 +1,1 @@
+"""Files on disk: discovery, settings, decoding, the cache and atomic writes."""

@@ -1,0 +1,30 @@
+"""A project as read from disk: everything that the analysis and the codemods start from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from spawnfix.analysis.outline import Outline
+from spawnfix.project.documents import Document
+from spawnfix.project.settings import Settings
+from spawnfix.results import Finding
+
+
+@dataclass(frozen=True)
+class Source:
+    document: Document
+    outline: Outline
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    sources: Mapping[Path, Source]
+    """Every readable file of the project, by absolute path, in sorted order."""
+    problems: tuple[Finding, ...]
+    """An SF9xx finding for each named file that could not be read."""
+    settings: Settings
+    is_named: Callable[[Path], bool]
+    """Whether the user named this file or a folder above it. Only such files are edited."""

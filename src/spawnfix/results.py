@@ -1,0 +1,64 @@
+"""The values that spawnfix hands to its callers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+class SpawnfixError(Exception):
+    """Wrong usage, wrong configuration or a failed write. The message names the file and the cause."""
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in a file. Lines, columns (in characters) and cells count from 1; column 0 means the whole line.
+
+    In a notebook, `cell` counts cells of every kind and `line` is the line within that cell.
+    """
+
+    path: Path
+    line: int
+    column: int = 0
+    cell: int | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One hop on the way from a culprit to the call that pickles it."""
+
+    location: Location
+    text: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that stops a spawned worker, or a file that could not be read."""
+
+    code: str
+    message: str
+    location: Location
+    route: tuple[Step, ...] = ()
+    fixable: bool = False
+    reason: str = ""
+    """Why it is not fixed automatically."""
+    remedy: str = ""
+    """The edit that a person should make."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """A file's old and new bytes. `before` is None for a new file."""
+
+    path: Path
+    before: bytes | None
+    after: bytes
+
+
+@dataclass(frozen=True)
+class Result:
+    """What `apply` did. `fixed` has places in the old files, `remaining` in the new ones."""
+
+    fixed: tuple[Finding, ...] = ()
+    remaining: tuple[Finding, ...] = ()
+    changes: tuple[Change, ...] = ()

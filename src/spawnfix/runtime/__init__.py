@@ -1,0 +1,1 @@
+"""Evidence from running programs: `spawnfix run` and pasted tracebacks."""
