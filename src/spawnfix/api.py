@@ -1,0 +1,58 @@
+"""`check` and `apply` as functions. Neither prints; both raise SpawnfixError for wrong usage or configuration."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypedDict
+
+from spawnfix import engine
+from spawnfix.project.loading import load_workspace
+from spawnfix.project.writing import write_changes
+from spawnfix.results import Finding, Location, Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+StrPath = str | os.PathLike[str]
+
+
+class _Options(TypedDict, total=False):
+    scope: Literal["boundary", "escaping"] | None
+    select: Sequence[str] | None
+    ignore: Sequence[str] | None
+    exclude: Sequence[str] | None
+    jobs: int | None
+    cache: bool
+    buffers: Mapping[Path, bytes]
+    progress: Callable[[int, int], None] | None
+
+
+def check(paths: StrPath | Iterable[StrPath], **options: Unpack[_Options]) -> list[Finding]:
+    """The findings in these files and folders, sorted by place. Changes nothing.
+
+    `scope`, `select`, `ignore`, `exclude`, `jobs` and `cache` are the command's flags. `buffers` gives contents to use
+    in place of what is on disk, and `progress` is called with the number of files read and their total.
+    """
+    return engine.check(load_workspace(paths, **options))
+
+
+def apply(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    write: bool = True,
+    targets: Sequence[Location] | None = None,
+    **options: Unpack[_Options],
+) -> Result:
+    """Fix what can be fixed in these files and folders; with `write=False`, only return the changes.
+
+    `targets` limits the fixes to the constructs at those places. The other options are those of `check`.
+    """
+    if targets is not None:
+        targets = [dataclasses.replace(target, path=Path(os.path.realpath(target.path))) for target in targets]
+    result = engine.fix(load_workspace(paths, **options), targets)
+    if write:
+        write_changes(result.changes)
+    return result

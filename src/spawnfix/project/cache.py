@@ -1,0 +1,94 @@
+"""Surveys kept between runs, by content, in one file a project.
+
+The file is a checksum line, then a line for each entry: its key, a space and JSON. The checksum also covers the code
+that made the entries, so a file that is stale and one that is damaged are both taken as empty.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import itertools
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from spawnfix._version import __version__
+from spawnfix.project.documents import is_notebook
+
+MAX_FOLDER_BYTES = 200_000_000
+MAX_FOLDER_FILES = 200
+SPARE_ENTRIES = 200
+"""Entries kept though the last run had no use for them: an edit may be undone, or a branch switched back."""
+_SUFFIX = ".outlines"
+
+
+def key_for(path: str, data: bytes) -> bytes:
+    return hashlib.sha256(data).hexdigest()[:32].encode() + (b"n" if is_notebook(path) else b"p")
+
+
+class Cache:
+    """Never raises for a file or folder that cannot be read or written."""
+
+    def __init__(self, root: Path) -> None:
+        name = hashlib.sha256(os.fsencode(root) + sys.version.encode()).hexdigest()[:32]
+        self.file = _folder() / f"{name}{_SUFFIX}"
+        self.entries: dict[bytes, bytes] = {}
+        with contextlib.suppress(OSError), self.file.open("rb") as file:
+            checksum, body = file.readline(100), file.read()
+            if checksum == _checksum(body):
+                self.entries = {key: value for key, _, value in (line.partition(b" ") for line in body.split(b"\n"))}
+
+    def save(self, used: Mapping[bytes, bytes]) -> None:
+        if used.keys() <= self.entries.keys():
+            with contextlib.suppress(OSError):
+                os.utime(self.file)  # the folder is pruned by last use
+            return
+        spare = itertools.islice((item for item in self.entries.items() if item[0] not in used), SPARE_ENTRIES)
+        body = b"\n".join(map(b" ".join, itertools.chain(used.items(), spare)))
+        staged = self.file.with_name(f"{os.urandom(8).hex()}{_SUFFIX}")  # if it is left behind, it is pruned in time
+        try:
+            self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with staged.open("xb") as file:
+                file.writelines((_checksum(body), body))
+            staged.replace(self.file)
+            _prune(self.file.parent)
+        except OSError:
+            with contextlib.suppress(OSError):
+                staged.unlink()
+
+
+def _folder() -> Path:
+    if chosen := os.environ.get("SPAWNFIX_CACHE_DIR"):
+        return Path(chosen)
+    import platformdirs
+
+    return platformdirs.user_cache_path("spawnfix", appauthor=False)
+
+
+def _prune(folder: Path) -> None:
+    files = [(file.stat(), file) for file in folder.glob(f"*{_SUFFIX}")]
+    files.sort(key=lambda item: item[0].st_mtime, reverse=True)
+    total = 0
+    for count, (status, file) in enumerate(files):
+        total += status.st_size
+        if count and (count >= MAX_FOLDER_FILES or total > MAX_FOLDER_BYTES):
+            file.unlink(missing_ok=True)
+
+
+def _checksum(body: bytes) -> bytes:
+    digest = hashlib.sha256(_code_version())
+    digest.update(body)
+    return digest.hexdigest().encode() + b"\n"
+
+
+@functools.cache
+def _code_version() -> bytes:
+    """The version alone would miss an install from a later commit."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256(f"{__version__} {sys.version}".encode())
+    for file in sorted([*package.glob("analysis/*.py"), *package.glob("project/*.py")]):
+        digest.update(file.read_bytes())
+    return digest.digest()

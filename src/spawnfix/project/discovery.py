@@ -1,0 +1,156 @@
+"""Lists the Python files of a project, and tells those that the user named from those that are only read."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from spawnfix.project.patterns import Patterns, read_patterns
+from spawnfix.project.roots import INSTALL_FOLDERS, enclosing_folders, is_project, is_too_wide
+
+_SUFFIXES = (".py", ".pyw", ".ipynb")
+_NEVER_SOURCE = frozenset(
+    {".git", ".hg", ".svn", ".bzr", ".tox", ".nox", ".eggs", ".venv", ".direnv", ".pixi", ".history", ".hypothesis"}
+    | {".ipynb_checkpoints", ".virtual_documents", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".pytype"}
+    | {"__pycache__", "__pypackages__", "__MACOSX", "node_modules", *INSTALL_FOLDERS}
+)
+_BUILD_FOLDERS = ("build", "_build", "dist")
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_IGNORE_FILES = (os.path.join(".git", "info", "exclude"), ".gitignore")
+_SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\r\n]*\b(?:python|pypy|uv run)")
+
+
+class Discovery:
+    """Walks the roots and the named paths, all of which are real paths."""
+
+    def __init__(self, roots: Sequence[Path], named: Sequence[Path], exclude: Patterns | None) -> None:
+        self.files: set[str] = set()
+        self.unlisted: dict[str, str] = {}
+        """The folders that could not be listed, with the cause."""
+        self._exclude = exclude
+        self._named = tuple(os.path.join(os.path.normcase(path), "") for path in named)
+        self._visited: set[str] = set()
+        self._links: list[tuple[str, list[Patterns]]] = []
+        self._linked: set[str] = set()
+
+        folders = [path for path in named if os.path.isdir(path)]
+        self.files.update(str(path) for path in set(named).difference(folders))
+        for folder in folders:
+            self._walk(str(folder), self._patterns_for(folder))
+        for root in roots:
+            self._walk(str(root), self._patterns_for(root), packages_only=is_too_wide(root))
+        self._follow_links()
+
+    def is_named(self, path: str | Path) -> bool:
+        """A file that was reached through a link lies elsewhere, so it is not."""
+        name = os.fspath(path)
+        real = name if name in self.files and name not in self._linked else os.path.realpath(name)
+        return name not in self._linked and os.path.join(os.path.normcase(real), "").startswith(self._named)
+
+    def _patterns_for(self, start: Path) -> list[Patterns]:
+        """The patterns in force where a walk starts, strongest last, less those that leave out all that is there."""
+        folders = reversed(list(enclosing_folders(start)))
+        found = [patterns for folder in folders for patterns in read_patterns(str(folder), *_IGNORE_FILES)]
+        found += [self._exclude] if self._exclude else []
+        own = str(start) if is_project(start) else None  # a project may ignore everything, then list what it keeps
+        probe = os.path.join(start, "any-name.py")
+        return [patterns for patterns in found if patterns.folder == own or not patterns.verdict(probe, False)]
+
+    def _walk(self, start: str, patterns: list[Patterns], packages_only: bool = False) -> None:
+        pending = [(start, os.path.realpath(start), patterns)]
+        while pending:
+            folder, real, patterns = pending.pop()
+            if real in self._visited:
+                continue
+            entries = self._list(folder)
+            if folder != start:
+                if _is_generated(folder, entries, start) or (packages_only and "__init__.py" not in entries):
+                    continue
+                if ".gitignore" in entries:
+                    patterns = [*patterns, *read_patterns(folder, ".gitignore")]
+                    patterns.sort(key=lambda item: item is self._exclude)
+            self._visited.add(real)
+            for name, entry in entries.items():
+                if _is_link(entry):
+                    self._links.append((entry.path, patterns))
+                elif entry.is_dir():
+                    if name not in _NEVER_SOURCE and not _is_left_out(entry.path, True, patterns):
+                        pending.append((entry.path, os.path.join(real, name), patterns))
+                elif entry.is_file() and _is_source(entry.path, name, patterns):
+                    self.files.add(entry.path)
+
+    def _list(self, folder: str) -> dict[str, os.DirEntry[str]]:
+        try:
+            with os.scandir(folder) as entries:
+                return {entry.name: entry for entry in entries}
+        except OSError as error:
+            self.unlisted[folder] = error.strerror or str(error)
+            return {}
+
+    def _follow_links(self) -> None:
+        """Links come last, so that a file with several names is read once and under its own."""
+        direct = set(self.files)
+        targets = set(self.files)
+        while self._links:
+            links, self._links = sorted(self._links, key=lambda link: link[0]), []
+            for path, patterns in links:
+                real, name = os.path.realpath(path), os.path.basename(path)
+                if os.path.isfile(real):
+                    is_read = real in targets or (os.path.dirname(real) in self._visited and name == Path(real).name)
+                    if not is_read and _is_source(path, name, patterns):
+                        targets.add(real)
+                        self.files.add(path)
+                elif name not in _NEVER_SOURCE and not _is_left_out(path, True, patterns) and self._leads_to_code(real):
+                    self._walk(path, patterns)
+        self._linked = self.files - direct
+
+    def _leads_to_code(self, real: str) -> bool:
+        """Not to a data set of a million files, and not up to a folder around the project."""
+        if real in self._visited or any(path.startswith(os.path.join(real, "")) for path in self._visited):
+            return False
+        try:
+            return any(name.endswith(".py") for name in os.listdir(real))
+        except OSError:
+            return False
+
+
+def _is_generated(folder: str, entries: dict[str, os.DirEntry[str]], start: str) -> bool:
+    """An environment is known by its contents, and a build folder by its place: either name may be a package's."""
+    if any(mark in entries for mark in _ENVIRONMENT_MARKS):
+        return True
+    parent, name = os.path.split(folder)
+    return name in _BUILD_FOLDERS and "__init__.py" not in entries and _is_top(Path(parent), start)
+
+
+def _is_top(folder: Path, start: str) -> bool:
+    return is_project(folder) or (str(folder) == start and not any(map(is_project, enclosing_folders(folder))))
+
+
+def _is_link(entry: os.DirEntry[str]) -> bool:
+    if sys.platform == "win32" and entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
+        return True
+    return entry.is_symlink()
+
+
+def _is_left_out(path: str, is_folder: bool, patterns: list[Patterns]) -> bool:
+    verdicts = (item.verdict(path, is_folder) for item in reversed(patterns))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _is_source(path: str, name: str, patterns: list[Patterns]) -> bool:
+    if "." not in name:
+        return _has_python_shebang(path) and not _is_left_out(path, False, patterns)
+    # macOS keeps a file's attributes in "._name" on foreign disks.
+    return name.lower().endswith(_SUFFIXES) and not name.startswith("._") and not _is_left_out(path, False, patterns)
+
+
+def _has_python_shebang(path: str) -> bool:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return _SHEBANG.match(file.read(256)) is not None
+    except OSError:
+        return False

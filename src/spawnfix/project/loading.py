@@ -1,0 +1,135 @@
+"""From the paths that the user names to a Workspace."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from spawnfix.project.cache import Cache, key_for
+from spawnfix.project.discovery import Discovery
+from spawnfix.project.documents import Document, Unreadable, is_notebook
+from spawnfix.project.jobs import survey_all
+from spawnfix.project.limits import check_size
+from spawnfix.project.patterns import Patterns
+from spawnfix.project.roots import enclosing_folders, find_root
+from spawnfix.project.settings import Settings, read_settings, with_options
+from spawnfix.project.survey import Survey, collector_paused
+from spawnfix.project.workspace import Source, Workspace
+from spawnfix.results import Finding, Location, SpawnfixError
+
+StrPath = str | os.PathLike[str]
+Progress = Callable[[int, int], None]
+
+
+def load_workspace(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    scope: str | None = None,
+    select: Sequence[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    jobs: int | None = None,
+    cache: bool = True,
+    buffers: Mapping[Path, bytes] = {},
+    progress: Progress | None = None,
+) -> Workspace:
+    """Read the projects around `paths`. Links in the paths, and in those of `buffers`, are resolved."""
+    if jobs is not None and jobs < 1:
+        raise SpawnfixError(f"'jobs' must be at least 1, not {jobs}")
+    unsaved = {os.path.realpath(path): data for path, data in buffers.items()}
+    named = _named_paths([paths] if isinstance(paths, str | os.PathLike) else paths, unsaved)
+    folders = {path if os.path.isdir(path) else path.parent for path in named}
+    roots = sorted({find_root(folder) for folder in folders})
+    root = _common_folder(roots)
+
+    configured, base = _find_settings(_common_folder(folders))
+    settings = with_options(configured, {"scope": scope, "select": select, "ignore": ignore, "exclude": exclude})
+    found = Discovery(roots, named, Patterns(str(base or root), settings.exclude) if settings.exclude else None)
+
+    problems = {path: Unreadable("SF902", f"folder cannot be read: {why}") for path, why in found.unlisted.items()}
+    files = {}
+    for path in sorted(found.files | unsaved.keys(), key=lambda path: os.path.normcase(path).split(os.sep)):
+        try:
+            files[path] = unsaved[path] if path in unsaved else _read(path)
+        except Unreadable as problem:
+            problems[path] = problem
+
+    sources = {}
+    with collector_paused():
+        surveys = _survey(files, Cache(root) if cache else None, jobs, progress)
+        for path, data in files.items():
+            outline, failure = surveys[path]
+            if failure:
+                problems[path] = failure
+            if outline is not None:
+                document = Document(Path(path), data)
+                sources[document.path] = Source(document, outline)
+    findings = (_finding(path, problems[path]) for path in sorted(problems) if found.is_named(path))
+    return Workspace(root, sources, tuple(findings), settings, found.is_named)
+
+
+def _named_paths(paths: Iterable[StrPath], unsaved: Mapping[str, bytes]) -> list[Path]:
+    named = set()
+    for path in paths:
+        try:
+            real = os.path.realpath(path)
+            mode = stat.S_IFREG if real in unsaved else os.stat(path).st_mode
+        except FileNotFoundError:
+            raise SpawnfixError(f"{os.fspath(path)}: no such file or folder") from None
+        except (OSError, ValueError) as error:
+            raise SpawnfixError(f"{os.fspath(path)}: {getattr(error, 'strerror', error)}") from None
+        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+            raise SpawnfixError(f"{os.fspath(path)}: is neither a file nor a folder")
+        named.add(Path(real))
+    if not named:
+        raise SpawnfixError("no path was given")
+    return sorted(named)
+
+
+def _common_folder(folders: Iterable[Path]) -> Path:
+    try:
+        return Path(os.path.commonpath(list(folders)))
+    except ValueError:
+        raise SpawnfixError("the paths are on different drives; run spawnfix once for each") from None
+
+
+def _find_settings(start: Path) -> tuple[Settings, Path | None]:
+    """The nearest settings, and their folder."""
+    for folder in enclosing_folders(start):
+        if settings := read_settings(folder / "pyproject.toml"):
+            return settings, folder
+    return Settings(), None
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            check_size(os.fstat(file.fileno()).st_size, is_notebook(path))
+            return file.readall()
+    except OSError as error:
+        raise Unreadable("SF902", f"file cannot be read: {error.strerror}") from None
+    except MemoryError:
+        raise Unreadable("SF903", "file is too large for the memory that is available") from None
+
+
+def _survey(
+    files: Mapping[str, bytes], cache: Cache | None, jobs: int | None, progress: Progress | None
+) -> dict[str, Survey]:
+    keys = {path: key_for(path, data) for path, data in files.items()} if cache else {}
+    dumps = {path: cache.entries[key] for path, key in keys.items() if cache and key in cache.entries}
+    surveys = {path: Survey.load(dump) for path, dump in dumps.items()}
+    if progress:
+        progress(len(surveys), len(files))
+    for path, dump in survey_all({path: data for path, data in files.items() if path not in dumps}, jobs):
+        dumps[path], surveys[path] = dump, Survey.load(dump)
+        if progress:
+            progress(len(surveys), len(files))
+    if cache:
+        cache.save({key: dumps[path] for path, key in keys.items() if surveys[path].is_repeatable})
+    return surveys
+
+
+def _finding(path: str, problem: Unreadable) -> Finding:
+    return Finding(problem.code, problem.message, Location(Path(path), problem.line, problem.column, problem.cell))

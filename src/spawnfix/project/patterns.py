@@ -1,0 +1,57 @@
+"""Patterns in the form of .gitignore, tied to the folder that they are relative to."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+class Patterns:
+    def __init__(self, folder: str, lines: Iterable[str]) -> None:
+        self.folder = folder
+        self._prefix = os.path.join(folder, "")
+        lines = list(lines)
+        try:
+            self._spec = _compile(lines)
+        except (ValueError, re.error):  # git passes over a line that it cannot understand
+            self._spec = _compile([line for line in lines if not pattern_error(line)])
+
+    def verdict(self, path: str, is_folder: bool) -> bool | None:
+        """True if the path is left out, False if a `!` pattern takes it back in, and None if nothing matches."""
+        if not path.startswith(self._prefix):
+            return None
+        return self._spec.check_file(path[len(self._prefix) :] + "/" * is_folder).include
+
+
+def read_patterns(folder: str, *names: str) -> list[Patterns]:
+    """The patterns of those files under `folder` that exist."""
+    found = []
+    for file in filter(os.path.isfile, (os.path.join(folder, name) for name in names)):
+        try:
+            with open(file, encoding="utf-8-sig", errors="surrogateescape") as lines:
+                found.append(Patterns(folder, (line.rstrip("\n") for line in lines)))
+        except OSError:
+            continue
+    return found
+
+
+def pattern_error(pattern: str) -> str:
+    try:
+        _compile([pattern])
+    except (ValueError, re.error) as error:
+        return str(error)
+    return ""
+
+
+def _compile(lines: list[str]) -> GitIgnoreSpec:
+    from pathspec import GitIgnoreSpec  # slow to import, and not every project has patterns
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # `re` warns about sets such as [[:alpha:]]
+        return GitIgnoreSpec.from_lines(lines)

@@ -1,0 +1,68 @@
+"""What is learnt from one file's bytes alone, as JSON: the unit of work of a parallel job, and of the cache."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from spawnfix.analysis.outline import Outline, outline
+from spawnfix.project.documents import Document, read_document
+from spawnfix.project.syntax import PARSE_ERRORS, explain
+from spawnfix.project.text import Unreadable
+
+
+class Survey(NamedTuple):
+    outline: Outline | None
+    problem: Unreadable | None
+    """A notebook with a bad cell has both."""
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Running out of memory or stack, and an internal error, may depend on more than the file."""
+        return self.problem is None or self.problem.code not in ("SF903", "SF990")
+
+    def dump(self) -> bytes:
+        plain = [None if self.outline is None else self.outline.to_plain(), self.problem and self.problem.args]
+        return json.dumps(plain, separators=(",", ":")).encode()
+
+    @classmethod
+    def load(cls, data: bytes) -> Survey:
+        plain, problem = json.loads(data)
+        return cls(None if plain is None else Outline.from_plain(plain), problem and Unreadable(*problem))
+
+
+def survey(path: str, data: bytes) -> Survey:
+    try:
+        document = read_document(Path(path), data)
+        return Survey(_outline(document), document.skipped_cell)
+    except Unreadable as problem:
+        return Survey(None, problem)
+    except MemoryError:
+        return Survey(None, Unreadable("SF903", "file is too large for the memory that is available"))
+    except Exception as error:
+        return Survey(None, Unreadable("SF990", f"internal error while reading this file: {error!r}"))
+
+
+def _outline(document: Document) -> Outline:
+    try:
+        return outline(document.text)
+    except PARSE_ERRORS as error:
+        problem = explain(error, document.text)
+        place = document.locate(problem.line, problem.column)
+        raise Unreadable(problem.code, problem.message, place.line, place.column, place.cell) from None
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Syntax trees have no cycles, and looking for some takes a third of the time of parsing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
