@@ -1,1 +1,1 @@
-"""Findings and changes as text for people and for other programs."""
+"""Findings and changes as text, diffs, JSON, SARIF and GitHub annotations. Nothing here prints."""

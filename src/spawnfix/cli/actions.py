@@ -1,0 +1,116 @@
+"""What `check` and `apply` do. Each returns the exit status."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from spawnfix import engine
+from spawnfix.cli import output
+from spawnfix.cli.buffer import Buffer
+from spawnfix.cli.options import FormatName
+from spawnfix.cli.progress import progress_bar
+from spawnfix.cli.request import STDIN, Request, split_codes
+from spawnfix.project.loading import load_workspace
+from spawnfix.project.workspace import Workspace
+from spawnfix.project.writing import write_changes
+from spawnfix.report import summary
+from spawnfix.results import Result, SpawnfixError
+
+
+def check(request: Request, buffer: Buffer) -> int:
+    request.validate()
+    error_text = _read_traceback(request)
+    with progress_bar(request.quiet) as progress:
+        workspace = _load(request, buffer, progress)
+        if error_text is None:
+            findings = engine.check(workspace)
+        else:
+            from spawnfix.runtime import tracebacks
+
+            findings = tracebacks.check(error_text, workspace)
+
+    output.print_report(Result(remaining=tuple(findings)), request.output_format)
+    if not request.quiet:
+        output.print_summary(summary.after_check(findings, _count_named(workspace)))
+    return 1 if findings else 0
+
+
+def apply(request: Request, buffer: Buffer) -> int:
+    request.validate()
+    if request.reads_buffer and request.output_format is not FormatName.text:
+        raise SpawnfixError("- cannot be used with --format, because stdout holds the source")
+    workspace, result = _fix_chosen(request, buffer) if request.interactive else _fix(request, buffer)
+
+    if request.dry_run:
+        output.print_diff(result.changes)
+        output.print_findings(result.remaining, sys.stderr)
+    elif request.is_filter:
+        buffer.answer(result.changes[0].after if result.changes else buffer.read())
+        output.print_findings(result.remaining, sys.stderr)
+    else:
+        write_changes(result.changes)
+        if request.interactive:
+            result = replace(result, remaining=tuple(engine.check(_load(request, buffer))))
+        output.print_report(result, request.output_format)
+
+    if not request.quiet:
+        is_targeted = request.line is not None or request.traceback is not None
+        lines = summary.after_apply(result, _count_named(workspace), dry_run=request.dry_run, targeted=is_targeted)
+        output.print_summary(lines)
+    return 1 if result.remaining or (request.dry_run and result.changes) else 0
+
+
+def _fix(request: Request, buffer: Buffer) -> tuple[Workspace, Result]:
+    error_text = _read_traceback(request)
+    with progress_bar(request.quiet) as progress:
+        workspace = _load(request, buffer, progress)
+        if error_text is None:
+            return workspace, engine.fix(workspace, request.targets(), one_file=request.reads_buffer)
+        from spawnfix.runtime import tracebacks
+
+        return workspace, tracebacks.fix(error_text, workspace)
+
+
+def _fix_chosen(request: Request, buffer: Buffer) -> tuple[Workspace, Result]:
+    from spawnfix.cli.review import choose
+
+    with progress_bar(request.quiet) as progress:
+        workspace = _load(request, buffer, progress)
+        findings = engine.check(workspace)
+    chosen = choose(workspace, [finding for finding in findings if finding.fixable])
+    return workspace, engine.fix(workspace, chosen) if chosen else Result()
+
+
+def _load(request: Request, buffer: Buffer, progress: Callable[[int, int], None] | None = None) -> Workspace:
+    files = request.files()
+    return load_workspace(
+        files,
+        scope=request.scope.value if request.scope else None,
+        select=split_codes(request.select),
+        ignore=split_codes(request.ignore),
+        exclude=request.exclude or None,
+        jobs=request.jobs,
+        cache=not request.no_cache,
+        buffers={files[0]: buffer.read()} if request.reads_buffer else {},
+        progress=progress,
+    )
+
+
+def _read_traceback(request: Request) -> bytes | None:
+    if request.traceback is None:
+        return None
+    if request.traceback == STDIN:
+        output.ask_for_paste()
+        return sys.stdin.buffer.read()
+    try:
+        return Path(request.traceback).read_bytes()
+    except OSError as error:
+        raise SpawnfixError(f"{request.traceback}: cannot read the traceback: {error.strerror}") from error
+
+
+def _count_named(workspace: Workspace) -> int:
+    unreadable = {problem.location.path for problem in workspace.problems}
+    return len(unreadable.union(filter(workspace.is_named, workspace.sources)))

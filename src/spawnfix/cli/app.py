@@ -1,0 +1,159 @@
+"""The commands, as Typer sees them. The work is in `actions`, which is imported when one of them runs."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from spawnfix._version import __version__
+from spawnfix.cli import options, streams
+from spawnfix.cli.buffer import Buffer
+from spawnfix.cli.request import Request
+from spawnfix.runtime.command import CONTEXT_SETTINGS, run
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        streams.say(f"spawnfix {__version__}\n", sys.stdout)
+        raise typer.Exit
+
+
+@app.callback(
+    epilog="""\b
+Examples:
+  spawnfix check                     see what would stop a spawned worker
+  spawnfix apply --diff              review the fixes
+  spawnfix apply                     make them
+  spawnfix run -- python train.py    try the program under spawn
+
+Exit status: 0 nothing remains, 1 findings remain or there is a diff, 2 spawnfix could not do its job."""
+)
+def spawnfix(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find and fix the code that dies with "Can't pickle local object" when workers start by spawn."""
+
+
+@app.command(
+    short_help="Report what would stop a spawned worker.",
+    epilog="""\b
+Examples:
+  spawnfix check
+  spawnfix check train.py --select SF1
+  spawnfix check --traceback error.txt
+  spawnfix check --format sarif""",
+)
+def check(
+    paths: options.Paths = None,
+    traceback: options.Traceback = None,
+    stdin_filename: options.StdinFilename = None,
+    scope: options.Scope = None,
+    select: options.Select = None,
+    ignore: options.Ignore = None,
+    exclude: options.Exclude = None,
+    jobs: options.Jobs = None,
+    no_cache: options.NoCache = False,
+    output_format: options.Format = options.FormatName.text,
+    quiet: options.Quiet = False,
+) -> None:
+    """Report what would stop a spawned worker, and change nothing. The whole project around PATH is read."""
+    request = Request(**locals())
+    from spawnfix.cli import actions
+
+    raise typer.Exit(actions.check(request, Buffer()))
+
+
+class _ApplyCommand(TyperCommand):
+    """An editor replaces its buffer with our stdout, so `apply -` must hand it back even after a misspelt option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        is_filter = any(arg == "-" and before != "--traceback" for before, arg in zip(["", *args], args, strict=False))
+        try:
+            return super().parse_args(ctx, args)
+        except typer.Exit:
+            raise
+        except Exception:
+            if is_filter and not ctx.resilient_parsing:
+                Buffer().hand_back()
+            raise
+
+
+@app.command(
+    cls=_ApplyCommand,
+    short_help="Fix it in place, then report what remains.",
+    epilog="""\b
+Examples:
+  spawnfix apply
+  spawnfix apply --diff
+  spawnfix apply --interactive
+  spawnfix apply train.py --line 12
+  spawnfix apply --traceback error.txt
+  spawnfix apply - --stdin-filename train.py < train.py""",
+)
+def apply(
+    paths: options.Paths = None,
+    dry_run: options.DryRun = False,
+    interactive: options.Interactive = False,
+    line: options.Line = None,
+    column: options.Column = None,
+    cell: options.Cell = None,
+    traceback: options.Traceback = None,
+    stdin_filename: options.StdinFilename = None,
+    scope: options.Scope = None,
+    select: options.Select = None,
+    ignore: options.Ignore = None,
+    exclude: options.Exclude = None,
+    jobs: options.Jobs = None,
+    no_cache: options.NoCache = False,
+    output_format: options.Format = options.FormatName.text,
+    quiet: options.Quiet = False,
+) -> None:
+    """Fix in place, then report what remains. The whole project around PATH is read, and only PATH is edited."""
+    request = Request(**locals())
+    buffer = Buffer()
+    try:
+        from spawnfix.cli import actions
+
+        status = actions.apply(request, buffer)
+    finally:
+        if request.is_filter:
+            buffer.hand_back()
+    raise typer.Exit(status)
+
+
+app.command(
+    context_settings=CONTEXT_SETTINGS,
+    short_help="Run a program under spawn, and explain what fails.",
+    epilog="""\b
+Examples:
+  spawnfix run -- python train.py
+  spawnfix run --timeout 60 --fix -- python train.py
+  spawnfix run --start-method forkserver -- pytest""",
+)(run)
+
+
+@app.command(
+    short_help="Show a rule's page, or list the rules.",
+    epilog="""\b
+Examples:
+  spawnfix explain
+  spawnfix explain SF101""",
+)
+def explain(code: options.Code = None) -> None:
+    """Show a rule's page: why the code fails under spawn, and how it is fixed. Without CODE, list the rules."""
+    from spawnfix.cli.explain import list_rules, show_page
+
+    if code is None:
+        list_rules()
+    else:
+        show_page(code)

@@ -1,0 +1,58 @@
+"""`apply --interactive`: show each fix, and ask."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from spawnfix import engine
+from spawnfix.cli import output, streams
+from spawnfix.project.workspace import Workspace
+from spawnfix.results import Finding, Location
+
+_ANSWERS = ("yes", "no", "all", "quit")
+_HELP = """\
+y  make this fix
+n  leave this one
+a  make this fix and all that follow
+q  leave the rest; the fixes accepted so far are made (Ctrl-C makes none)
+"""
+
+
+def choose(workspace: Workspace, findings: Sequence[Finding]) -> list[Location]:
+    """The places whose fixes the user accepts. Nothing is written here."""
+    chosen: list[Location] = []
+    covered: set[Location] = set()
+    for index, finding in enumerate(findings):
+        if finding.location in covered:
+            continue
+        preview = engine.fix(workspace, [finding.location])
+        if not preview.changes:
+            continue
+        # A fix may need others, and its diff then holds theirs too.
+        included = [other for other in preview.fixed if other.location not in {finding.location, *covered}]
+        output.print_findings([finding, *included], sys.stdout)
+        output.print_diff(preview.changes)
+
+        answer = _ask(f"({index + 1}/{len(findings)}) Make this fix?")
+        if answer == "quit":
+            break
+        if answer == "all":
+            chosen += [later.location for later in findings[index:]]
+            break
+        if answer == "yes":
+            chosen.append(finding.location)
+            covered.update(other.location for other in preview.fixed)
+    return chosen
+
+
+def _ask(question: str) -> str:
+    while True:
+        streams.show([(f"{question} [y]es, [n]o, [a]ll, [q]uit:", "bold blue"), (" ", "")], sys.stderr)
+        line = sys.stdin.buffer.readline()
+        typed = line.decode(errors="replace").strip().lower()
+        answer = next((word for word in _ANSWERS if typed in (word, word[0])), None) if line else "quit"
+        if answer is not None:
+            streams.say("\n", sys.stderr)
+            return answer
+        streams.say(_HELP, sys.stderr)

@@ -1,0 +1,23 @@
+"""`--format github`: workflow commands, which GitHub Actions shows as annotations on the pull request."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from spawnfix.report.paths import relative_path
+from spawnfix.report.text import format_finding
+from spawnfix.results import Finding
+
+_MESSAGE_ESCAPES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
+_IN_MESSAGE = str.maketrans(_MESSAGE_ESCAPES)
+_IN_PROPERTY = str.maketrans({**_MESSAGE_ESCAPES, ":": "%3A", ",": "%2C"})
+
+
+def format_annotation(finding: Finding, checkout: Path) -> str:
+    """One line. Its message is the whole finding, because the job's log shows nothing else."""
+    location = finding.location
+    properties = {"title": f"spawnfix {finding.code}", "file": relative_path(location.path, checkout)}
+    if location.cell is None:  # a cell's line is not a line of the notebook's JSON
+        properties |= {"line": str(location.line), "col": str(max(location.column, 1))}
+    listed = ",".join(f"{name}={value.translate(_IN_PROPERTY)}" for name, value in properties.items())
+    return f"::error {listed}::{format_finding(finding, checkout).translate(_IN_MESSAGE)}"

@@ -1,0 +1,43 @@
+"""`--format json`, as docs/ci.md describes it."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from spawnfix.report.paths import relative_path
+from spawnfix.results import Finding, Location, Result
+
+FORMAT_VERSION = 1
+"""Goes up when a key is removed or changes its meaning, not when one is added."""
+
+
+def format_json(result: Result, cwd: Path) -> str:
+    report = {
+        "version": FORMAT_VERSION,
+        "findings": [_finding(finding, cwd) for finding in result.remaining],
+        "fixed": [_finding(finding, cwd) for finding in result.fixed],
+        "changed": [relative_path(change.path, cwd) for change in result.changes],
+    }
+    return json.dumps(report, indent=2) + "\n"
+
+
+def _finding(finding: Finding, cwd: Path) -> dict[str, object]:
+    return {
+        "code": finding.code,
+        "message": finding.message,
+        **_location(finding.location, cwd),
+        "fixable": finding.fixable,
+        "reason": finding.reason or None,
+        "remedy": finding.remedy or None,
+        "route": [{**_location(step.location, cwd), "text": step.text} for step in finding.route],
+    }
+
+
+def _location(location: Location, cwd: Path) -> dict[str, object]:
+    return {
+        "path": relative_path(location.path, cwd),
+        "cell": location.cell,
+        "line": location.line,
+        "column": max(location.column, 1),
+    }
