@@ -130,6 +130,20 @@ class Catalog:
         """Paths are built a part at a time, so an alias also covers everything below it."""
         return self._aliases.get(path, path)
 
+    def resolve(self, path: str) -> str:
+        """`canonical` for a whole path."""
+        built = ""
+        for part in re.findall(r"\(\)|\.?[^.(]+", path):
+            built = self.canonical(built + part)
+        return built
+
+    @functools.cached_property
+    def libraries(self) -> set[str]:
+        return {path.partition(".")[0] for row in self._rows for path in row.call}
+
+    def knows(self, path: str) -> bool:
+        return any(self.rows(kind, path) for kind in (Boundary, Carrier, Unpicklable))
+
     def rows(self, kind: type[R], path: str) -> list[R]:
         key = (kind, path)
         if key not in self._found:

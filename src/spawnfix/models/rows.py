@@ -105,6 +105,8 @@ class Consumer(Row):
     """name: reads `__name__`. signature: reads the parameters. stateless: saves a callable object's attributes.
     function: takes real functions only. unchanged: notices any rewrite. class: takes real classes only.
     copy: copies deeply. wraps: copies the metadata and `__dict__`."""
+    deep: bool = False
+    """It looks at whatever the argument holds, too."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,167 @@
+"""Backward evaluation of `x[key]` and of iteration."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from spawnfix.analysis.classes import receiver_class
+from spawnfix.analysis.nodes import call_of, constant, is_store, module_of, parent, positional, scope_of, variable_of
+from spawnfix.analysis.outline import last_name
+from spawnfix.analysis.values import Container, Frame, Instance, Library, Target, Value, Values
+from spawnfix.models.rows import Carrier
+
+if TYPE_CHECKING:
+    from spawnfix.analysis.evaluation import Evaluator
+
+Index = str | int | None
+
+MAPPINGS = frozenset({"builtins.dict", "collections.OrderedDict", "collections.defaultdict", "collections.ChainMap"})
+SEQUENCES = frozenset(
+    {f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed", "iter")}
+    | {"collections.deque"}
+)
+ADDERS = {"append": 0, "appendleft": 0, "add": 0, "insert": 1, "setdefault": 1}
+"""Methods that put an argument into a container, with that argument's position."""
+EXTENDERS = frozenset({"extend", "update"})
+GETTERS = frozenset({"get", "pop", "popleft", "setdefault"})
+
+
+def is_mapping(node: ast.AST) -> bool:
+    """Whether the container made at this node is a dict, which yields its keys when iterated."""
+    if isinstance(node, ast.Call):
+        return last_name(node.func).lower().endswith("dict")
+    if isinstance(node, ast.arg):
+        return scope_of(node).function.args.kwarg is node
+    return isinstance(node, (ast.Dict, ast.DictComp))
+
+
+def _agree(wanted: Index, given: Index) -> bool:
+    return wanted is None or given is None or wanted == given
+
+
+class Items:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._known: dict[tuple[Container, Index], Values] = {}
+
+    def of(self, wholes: Iterable[Value], index: Index) -> Iterator[Value]:
+        for whole in wholes:
+            if isinstance(whole, Container):
+                key = (whole, index)
+                if key not in self._known:
+                    self._known[key] = ()
+                    found = (*self._initial(whole.node, index, whole.frame), *self._added(whole, index))
+                    self._known[key] = tuple(dict.fromkeys(found))
+                yield from self._known[key]
+            elif isinstance(whole, Library):
+                yield from self._of_library(whole)
+            elif isinstance(whole, Instance) and (getter := self._evaluator.classes.method(whole.cls, "__getitem__")):
+                yield from self._evaluator.calls.returned(None, Target(getter, whole, 1), None)
+
+    def _of_library(self, whole: Library) -> Iterator[Value]:
+        catalog = self._evaluator.catalog
+        alias = catalog.canonical(whole.path + "[]")
+        if not alias.endswith("[]"):
+            yield replace(whole, path=alias)
+        elif not whole.node or any(row.into == "items" for row in catalog.rows(Carrier, whole.path[:-2])):
+            yield whole  # a generic alias such as `DataLoader[T]`, or parts that each stand for the whole
+
+    def at(self, node: ast.AST, index: Index, frame: Frame | None) -> Iterator[Value]:
+        return self.of(self._evaluator.values(node, frame), index)
+
+    def iterated(self, node: ast.expr, frame: Frame | None) -> Iterator[Value]:
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "values":
+            return self.at(node.func.value, None, frame)
+        wholes = self._evaluator.values(node, frame)
+        return self.of((whole for whole in wholes if isinstance(whole, Container) and not is_mapping(whole.node)), None)
+
+    def paired(self, call: ast.Call, place: int, frame: Frame | None) -> Iterable[Value] | None:
+        """One side of the pairs that `d.items()`, `enumerate` or `zip` yield; None for any other call."""
+        name = last_name(call.func)
+        if name == "items" and isinstance(call.func, ast.Attribute):
+            return self.at(call.func.value, None, frame) if place == 1 else ()
+        if name == "enumerate" and call.args:
+            return self.iterated(call.args[0], frame) if place == 1 else ()
+        if name == "zip" and place < len(call.args):
+            return self.iterated(call.args[place], frame)
+        return None
+
+    def _initial(self, node: ast.AST, index: Index, frame: Frame | None) -> Iterator[Value]:
+        values = self._evaluator.values
+        if isinstance(node, (ast.List, ast.Tuple, ast.Set)):
+            fixed = isinstance(node, ast.Tuple) and not any(isinstance(part, ast.Starred) for part in node.elts)
+            for place, element in enumerate(node.elts):
+                if isinstance(element, ast.Starred):
+                    yield from self.at(element.value, None, frame)
+                elif not fixed or _agree(index, place):
+                    yield from values(element, frame)
+        elif isinstance(node, ast.Dict):
+            for key, value in zip(node.keys, node.values, strict=True):
+                if key is None:
+                    yield from self.at(value, index, frame)
+                elif _agree(index, constant(key)):
+                    yield from values(value, frame)
+        elif isinstance(node, ast.Call):
+            yield from self._merged(node, index, frame)
+        elif isinstance(node, ast.arg):
+            yield from self._collected(node, index, frame)
+        elif isinstance(node, ast.DictComp):
+            yield from values(node.value, frame)
+        elif isinstance(node, (ast.ListComp, ast.SetComp, ast.GeneratorExp)):
+            yield from values(node.elt, frame)
+
+    def _merged(self, call: ast.Call, index: Index, frame: Frame | None) -> Iterator[Value]:
+        """What `dict(a, k=v)`, `list(a)` or `d.update(a, k=v)` takes in."""
+        for argument in call.args[:1]:
+            yield from self.at(argument, index, frame)
+        yield from self._keywords(call, index, frame)
+
+    def _keywords(self, call: ast.Call, index: Index, frame: Frame | None) -> Iterator[Value]:
+        for keyword in call.keywords:
+            if keyword.arg is None:
+                yield from self.at(keyword.value, index, frame)
+            elif _agree(index, keyword.arg):
+                yield from self._evaluator.values(keyword.value, frame)
+
+    def _collected(self, parameter: ast.arg, index: Index, frame: Frame | None) -> Iterator[Value]:
+        """What a `*args` or `**kwargs` parameter is given."""
+        named = len(positional(scope_of(parameter).function))
+        for caller in [frame] if frame else self._evaluator.references.frames(scope_of(parameter)):
+            if not isinstance(caller.call, ast.Call):
+                continue
+            if is_mapping(parameter):
+                yield from self._keywords(caller.call, index, caller.outer)
+                continue
+            for place, argument in enumerate(caller.call.args, caller.shift - named):
+                if isinstance(argument, ast.Starred):
+                    yield from self.at(argument.value, None, caller.outer)
+                elif place >= 0 and _agree(index, place):
+                    yield from self._evaluator.values(argument, caller.outer)
+
+    def _added(self, container: Container, index: Index) -> Iterator[Value]:
+        """What is put in later, through the variable or attribute that first held the container."""
+        for use in self._uses(container.node):
+            frame = container.frame if scope_of(use).home is scope_of(container.node).home else None
+            above = parent(use)
+            if isinstance(above, ast.Subscript) and above.value is use and is_store(above):
+                if _agree(index, constant(above.slice)):
+                    yield from self._evaluator.assigned(above, frame)
+            elif isinstance(above, ast.Attribute) and (call := call_of(above)):
+                if above.attr in EXTENDERS:
+                    yield from self._merged(call, index, frame)
+                elif above.attr in ADDERS and ADDERS[above.attr] < len(call.args):
+                    yield from self._evaluator.values(call.args[ADDERS[above.attr]], frame)
+
+    def _uses(self, node: ast.AST) -> Iterable[ast.AST]:
+        above = parent(node)
+        target = node if isinstance(node, ast.arg) else getattr(above, "targets", [getattr(above, "target", None)])[0]
+        if isinstance(target, (ast.Name, ast.arg)) and variable_of(target).scope.kind != "class":
+            return self._evaluator.references.loads(variable_of(target))
+        if isinstance(target, ast.Name) or (isinstance(target, ast.Attribute) and receiver_class(target.value)):
+            name, module = last_name(target), module_of(target)
+            module.open_mentions("." + name)
+            return list(module.attributes.get(name, ()))
+        return ()

@@ -1,0 +1,197 @@
+"""The facts about one file that are worth caching: where its function bodies lie, and what each mentions.
+
+With them the analysis parses only the few bodies that a culprit passes through. A body's words are:
+
+    name     a name, imported or used         .name    an attribute, read        =name    an attribute, set
+    (name    a base class                     !name    a `global` name           +name    a call whose result is kept
+    <def>    a lambda, local def or class     <lazy>   a kept generator or dict view, or a module used as a value
+"""
+
+from __future__ import annotations
+
+import ast
+import io
+import warnings
+from typing import Any, NamedTuple
+
+MAX_DEPTH = 1000
+"""Levels of nesting, where each term of `a + b + ...` and each `elif` is one."""
+
+DICT_VIEWS = frozenset({"keys", "values", "items"})
+_DRAINS = frozenset(
+    {"all", "any", "dict", "enumerate", "extend", "frozenset", "join", "len", "list", "max", "min", "next", "set"}
+    | {"sorted", "sum", "tuple", "update", "zip", "isinstance", "hasattr", "getattr", "print"}
+)
+_LEAVES = {"ctx", "op", "ops", "id", "attr", "arg", "name", "kind", "type_comment", "level", "module", "is_async"}
+
+
+def _child_fields(kind: type[ast.AST]) -> tuple[str, ...]:
+    named_by_node = kind.__name__ == "TypeAlias"
+    return tuple(field for field in kind._fields if named_by_node or field not in _LEAVES)
+
+
+CHILD_FIELDS: dict[type, tuple[str, ...]] = {
+    kind: _child_fields(kind) for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)
+}
+"""Each kind of node's fields that may hold other nodes."""
+
+
+class TooDeep(Exception):
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+
+class Body(NamedTuple):
+    """The lines of an outermost function's body, or with `first == 0` everything outside such bodies."""
+
+    first: int
+    last: int
+    words: str
+
+
+class Outline(NamedTuple):
+    bodies: tuple[Body, ...]
+
+    def to_plain(self) -> list[Any]:
+        """Only lists, tuples, strings and integers, for the cache."""
+        return [tuple(body) for body in self.bodies]
+
+    @classmethod
+    def from_plain(cls, plain: list[Any]) -> Outline:
+        return cls(tuple(map(Body._make, plain)))
+
+
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text)
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines as the parser counts them; `str.splitlines` also breaks at a form feed."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def outline(text: str) -> Outline:
+    """Raises what `ast.parse` raises, and TooDeep."""
+    reader = _Reader(split_lines(text))
+    bodies = [Body(0, 0, reader.words(parse(text).body, outermost=True))]
+    bodies += [Body(first, last, reader.words(body, outermost=False)) for first, last, body in reader.deferred]
+    return Outline(tuple(bodies))
+
+
+class _Reader:
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+        self.deferred: list[tuple[int, int, list[ast.stmt]]] = []
+        self.modules: set[str] = set()
+
+    def words(self, body: list[ast.stmt], outermost: bool) -> str:
+        """One hand-tuned loop, level by level: it visits every node of every file."""
+        names: set[str] = set()
+        words: set[str] = set()
+        drained: set[ast.AST] = set()
+        level: list[Any] = body
+        for _ in range(MAX_DEPTH):
+            below: list[Any] = []
+            for node in level:
+                kind = type(node)
+                if kind is ast.Name:
+                    names.add(node.id)
+                elif kind is ast.Constant:
+                    continue
+                elif kind is ast.Attribute:
+                    words.add(("." if type(node.ctx) is ast.Load else "=") + node.attr)
+                    if type(node.value) is ast.Name:
+                        words.add(node.value.id)
+                    else:
+                        below.append(node.value)
+                elif kind is ast.Call:
+                    self._call(node, words, drained)
+                    below.append(node.func)
+                    below += node.args
+                    below += node.keywords
+                elif kind in CHILD_FIELDS:
+                    fields = CHILD_FIELDS[kind]
+                    if kind in _NOTABLE:
+                        fields = self._notable(node, words, drained, outermost)
+                    for field in fields:
+                        child = getattr(node, field)
+                        if type(child) is list:
+                            below += child
+                        elif child is not None:
+                            below.append(child)
+            if not below:
+                if not names.isdisjoint(self.modules):
+                    words.add("<lazy>")
+                return " ".join(sorted(words | names))
+            level = below
+        raise TooDeep(next((node.lineno for node in level if hasattr(node, "lineno")), 1))
+
+    def _call(self, call: ast.Call, words: set[str], drained: set[ast.AST]) -> None:
+        name = last_name(call.func)
+        if name in _DRAINS:
+            drained.update(call.args)
+        elif call not in drained:
+            words.add("+" + name)
+            if name in DICT_VIEWS and not call.args:
+                words.add("<lazy>")
+
+    def _notable(self, node: Any, words: set[str], drained: set[ast.AST], outermost: bool) -> tuple[str, ...]:
+        """Note what this node says about its body, and return the fields to descend into."""
+        fields = CHILD_FIELDS[type(node)]
+        if isinstance(node, (ast.Expr, ast.Starred, ast.YieldFrom)):
+            drained.add(node.value)
+        elif isinstance(node, (ast.For, ast.comprehension)):
+            drained.add(node.iter)
+        elif isinstance(node, ast.Compare):
+            drained.update(node.comparators, [node.left])
+        elif isinstance(node, ast.GeneratorExp) and node not in drained:
+            words.add("<lazy>")
+        elif isinstance(node, ast.Lambda):
+            words.add("<def>")
+        elif isinstance(node, ast.Global):
+            words.update(node.names, ["!" + name for name in node.names])
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
+            words.update((getattr(node, "module", None) or "").split("."))
+            for alias in node.names:
+                words.update(alias.name.split("."), [alias.asname or ""])
+                if isinstance(node, ast.Import):
+                    self.modules.add(alias.asname or alias.name.partition(".")[0])
+            words.discard("")
+            return ()
+        elif isinstance(node, ast.ClassDef):
+            words.update("(" + last_name(base) for base in node.bases)
+            words.add(node.name if outermost else "<def>")
+        elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            words.add(node.name if outermost else "<def>")
+            if outermost and self._defer(node):
+                return tuple(field for field in fields if field != "body")
+            if outermost:
+                words.add("<def>")  # Its body is read as the module's, so a def in there would go unnoticed.
+        return fields
+
+    def _defer(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+        start = function.body[0]
+        decorators = getattr(start, "decorator_list", None)
+        first = decorators[0].lineno if decorators else start.lineno
+        line = self.lines[first - 1]
+        own_line = line.lstrip().startswith("@") if decorators else line[: start.col_offset].isspace()
+        if own_line:
+            self.deferred.append((first, function.end_lineno or first, function.body))
+        return own_line
+
+
+_NOTABLE = frozenset(
+    {ast.Expr, ast.Starred, ast.YieldFrom, ast.For, ast.comprehension, ast.Compare, ast.GeneratorExp, ast.Lambda}
+    | {ast.Global, ast.Import, ast.ImportFrom, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef}
+)
+
+
+def last_name(node: ast.AST) -> str:
+    """`c` for `c`, `a.b.c` and `a.b.c[T]`; otherwise empty."""
+    if type(node) is ast.Attribute:
+        return node.attr
+    if type(node) is ast.Name:
+        return node.id
+    return last_name(node.value) if type(node) is ast.Subscript else ""

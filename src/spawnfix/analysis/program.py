@@ -1,0 +1,123 @@
+"""All modules of a project: which file an import means, and which files mention a word."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from spawnfix.analysis.modules import Module
+from spawnfix.analysis.nodes import module_of, parent
+from spawnfix.models.catalog import Catalog, builtin_models
+from spawnfix.project.workspace import Workspace
+
+
+class Program:
+    """A module or package is identified by its *stem*: its path without `.py` or `/__init__.py`."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.catalog = Catalog([*builtin_models().values(), workspace.settings.model])
+        self.modules = {path: Module(source) for path, source in workspace.sources.items()}
+        self._root = str(workspace.root)
+        self._stems: dict[str, Module] = {}
+        self._folders: set[str] = set()
+        self._packages: set[str] = set()
+        for module in self.modules.values():
+            if module.path.suffix in (".py", ".pyw"):
+                self._register(module)
+        self._top_level: dict[str, list[str]] = defaultdict(list)
+        for stem in self._stems:
+            if os.path.dirname(stem) not in self._packages:
+                self._top_level[os.path.basename(stem)].append(stem)
+        self._found: dict[tuple[str, str], str | None] = {}
+
+    def _register(self, module: Module) -> None:
+        stem = self.stem(module)
+        if module.path.stem == "__init__":
+            self._packages.add(stem)
+            self._stems[stem] = module
+        self._stems.setdefault(stem, module)
+        folder = os.path.dirname(stem)
+        while folder not in self._folders and len(folder) >= len(self._root):
+            self._folders.add(folder)
+            folder = os.path.dirname(folder)
+
+    @staticmethod
+    def stem(module: Module) -> str:
+        return str(module.path.parent) if module.path.stem == "__init__" else os.path.splitext(module.path)[0]
+
+    def module_at(self, stem: str) -> Module | None:
+        return self._stems.get(stem)
+
+    def submodule(self, stem: str, name: str) -> str | None:
+        below = os.path.join(stem, name)
+        return below if below in self._stems or below in self._folders else None
+
+    def in_package(self, module: Module) -> bool:
+        return str(module.path.parent) in self._packages
+
+    def imported_stem(self, alias: ast.alias) -> str | None:
+        """The project's module that `import a.b` or `from a.b import ...` names; None for a library's."""
+        statement, module = parent(alias), module_of(alias)
+        if not isinstance(statement, ast.ImportFrom):
+            return self.find(alias.name, module)
+        if not statement.level:
+            return self.find(statement.module or "", module)
+        stem = str(module.path)
+        for _ in range(statement.level):
+            stem = os.path.dirname(stem)
+        return self._descend(stem, statement.module.split(".") if statement.module else [])
+
+    def find(self, dotted: str, importer: Module) -> str | None:
+        key = (dotted, str(importer.path.parent))
+        if key not in self._found:
+            top, *rest = dotted.split(".")
+            found = (self._descend(stem, rest) for stem in self._candidates(top, key[1]))
+            self._found[key] = next(filter(None, found), None)
+        return self._found[key]
+
+    def _descend(self, stem: str | None, names: list[str]) -> str | None:
+        for name in names:
+            stem = stem and self.submodule(stem, name)
+        return stem
+
+    def _candidates(self, top: str, folder: str) -> Iterator[str]:
+        """Where a top-level name may live, likeliest first. `sys.path` is unknown, so nearness stands in for it."""
+        if top in sys.stdlib_module_names:
+            return
+        folders = [folder]
+        while len(folders[-1]) >= len(self._root) and os.path.dirname(folders[-1]) != folders[-1]:
+            folders.append(os.path.dirname(folders[-1]))
+        outside = [folder for folder in folders if folder not in self._packages] + [os.path.join(self._root, "src")]
+        yield from (stem for folder in outside if (stem := os.path.join(folder, top)) in self._stems)
+        if top in self.catalog.libraries:
+            return
+        yield from filter(None, (self.submodule(folder, top) for folder in outside + folders))
+        if len(self._top_level.get(top, ())) == 1:
+            yield self._top_level[top][0]
+
+    @cached_property
+    def _index(self) -> dict[str, list[Module]]:
+        index: dict[str, list[Module]] = defaultdict(list)
+        for module in self.modules.values():
+            for word in set(" ".join([body.words for body in module.source.outline.bodies]).split()):
+                index[word].append(module)
+        return index
+
+    def mentioning(self, word: str) -> list[Module]:
+        """The modules whose outline has this word."""
+        return self._index.get(word, [])
+
+    def importers(self, module: Module) -> Iterator[ast.alias]:
+        stem = self.stem(module)
+        name = os.path.basename(stem)
+        for other in self.mentioning(name):
+            other.open_mentions(name)
+            for alias in list(other.imports):
+                source = self.imported_stem(alias)
+                if other is not module and source and stem in (source, os.path.join(source, alias.name)):
+                    yield alias

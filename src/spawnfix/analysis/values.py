@@ -1,0 +1,146 @@
+"""What an expression may evaluate to, as far as the analysis can tell."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from spawnfix.analysis.scopes import Scope
+
+
+class Frame:
+    """One call of a function, so that a value returns to the caller it came from. Frames are interned."""
+
+    __slots__ = ("call", "closure", "depth", "function", "outer", "receiver", "shift")
+
+    def __init__(self, call: ast.AST | None, target: Target, outer: Frame | None) -> None:
+        self.call = call
+        """None for a call from unseen code, whose result goes nowhere."""
+        self.function, self.receiver, self.shift, self.closure = target
+        self.outer = outer
+        self.depth: int = outer.depth + 1 if outer else 1
+
+
+def frame_for(scope: Scope, frame: Frame | None) -> Frame | None:
+    """The frame of this scope, seen from a frame of the same or of an inner function."""
+    while frame and frame.function is not scope.home:
+        frame = frame.closure
+    return frame
+
+
+@dataclass(frozen=True, slots=True)
+class ModuleValue:
+    stem: str
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionValue:
+    scope: Scope
+    closure: Frame | None = None
+    receiver: Value | None = None
+    """Set for a bound method."""
+
+
+@dataclass(frozen=True, slots=True)
+class ClassValue:
+    scope: Scope
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """An instance of a project's class made at `node`, or without one any instance of it or of a subclass."""
+
+    cls: Scope
+    node: ast.Call | None = None
+    frame: Frame | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Super:
+    cls: Scope
+    receiver: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Library:
+    """Something of a library's, by access path. `node` is the last call on that path."""
+
+    path: str
+    node: ast.Call | None = None
+    frame: Frame | None = None
+    forked: bool = False
+    """It comes from a context whose start method is fork on every platform."""
+
+
+@dataclass(frozen=True, slots=True)
+class Partial:
+    node: ast.Call
+    frame: Frame | None
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    """A display, a comprehension, a call that builds a container, or a `*args` or `**kwargs` parameter."""
+
+    node: ast.AST
+    frame: Frame | None
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    value: object
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """Whatever `node` yields: an expression, or the binding of a variable."""
+
+    node: ast.AST
+    frame: Frame | None
+
+
+Value = ModuleValue | FunctionValue | ClassValue | Instance | Super | Library | Partial | Container | Constant | Unknown
+Values = tuple[Value, ...]
+
+
+class Target(NamedTuple):
+    """A project's function as a callee. `shift` counts the parameters that come before the call's own arguments."""
+
+    function: Scope
+    receiver: Value | None = None
+    shift: int = 0
+    closure: Frame | None = None
+
+
+class LibraryTarget(NamedTuple):
+    callee: Library
+    shift: int = 0
+    instance: Instance | None = None
+    """Set where the callee is the `__init__` that this instance inherits."""
+
+
+class FieldsTarget(NamedTuple):
+    """A constructor that only stores its arguments, as a dataclass's does."""
+
+    instance: Instance
+    fields: tuple[str, ...]
+
+
+Callee = Target | LibraryTarget | FieldsTarget
+
+
+class Key(NamedTuple):
+    """Where an object keeps another. A name of None is unknown, and matches any."""
+
+    kind: Literal["attribute", "item", "key", "inside"]
+    name: str | int | None = None
+
+    def matches(self, other: Key) -> bool:
+        return self.kind == other.kind and (self.name is None or other.name is None or self.name == other.name)
+
+
+ANY_ITEM = Key("item")
+CLASS = Key("attribute", "__class__")
+CAPTURE = Key("inside", "capture")
+INSIDE = Key("inside")
