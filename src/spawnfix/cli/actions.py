@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from spawnfix import engine
-from spawnfix.cli import output
+from spawnfix.cli import streams
 from spawnfix.cli.buffer import Buffer
 from spawnfix.cli.options import FormatName
+from spawnfix.cli.output import Output
 from spawnfix.cli.progress import progress_bar
 from spawnfix.cli.request import STDIN, Request, split_codes
 from spawnfix.project.loading import load_workspace
@@ -22,6 +24,7 @@ from spawnfix.results import Result, SpawnfixError
 
 def check(request: Request, buffer: Buffer) -> int:
     request.validate()
+    output = Output(request.output_format, request.absolute_paths)
     error_text = _read_traceback(request)
     with progress_bar(request.quiet) as progress:
         workspace = _load(request, buffer, progress)
@@ -32,34 +35,35 @@ def check(request: Request, buffer: Buffer) -> int:
 
             findings = tracebacks.check(error_text, workspace)
 
-    output.print_report(Result(remaining=tuple(findings)), request.output_format)
+    output.report(Result(remaining=tuple(findings)))
     if not request.quiet:
-        output.print_summary(summary.after_check(findings, _count_named(workspace)))
+        streams.show(summary.after_check(findings, _count_named(workspace)), sys.stderr)
     return 1 if findings else 0
 
 
 def apply(request: Request, buffer: Buffer) -> int:
     request.validate()
+    output = Output(request.output_format, request.absolute_paths)
     if request.reads_buffer and request.output_format is not FormatName.text:
         raise SpawnfixError("- cannot be used with --format, because stdout holds the source")
-    workspace, result = _fix_chosen(request, buffer) if request.interactive else _fix(request, buffer)
+    workspace, result = _fix_chosen(request, buffer, output) if request.interactive else _fix(request, buffer)
 
     if request.dry_run:
-        output.print_diff(result.changes)
-        output.print_findings(result.remaining, sys.stderr)
+        output.diff(result.changes)
+        output.findings(result.remaining, sys.stderr)
     elif request.is_filter:
         buffer.answer(result.changes[0].after if result.changes else buffer.read())
-        output.print_findings(result.remaining, sys.stderr)
+        output.findings(result.remaining, sys.stderr)
     else:
         write_changes(result.changes)
         if request.interactive:
             result = replace(result, remaining=tuple(engine.check(_load(request, buffer))))
-        output.print_report(result, request.output_format)
+        output.report(result)
 
     if not request.quiet:
         is_targeted = request.line is not None or request.traceback is not None
         lines = summary.after_apply(result, _count_named(workspace), dry_run=request.dry_run, targeted=is_targeted)
-        output.print_summary(lines)
+        streams.show(lines, sys.stderr)
     return 1 if result.remaining or (request.dry_run and result.changes) else 0
 
 
@@ -74,13 +78,13 @@ def _fix(request: Request, buffer: Buffer) -> tuple[Workspace, Result]:
         return workspace, tracebacks.fix(error_text, workspace)
 
 
-def _fix_chosen(request: Request, buffer: Buffer) -> tuple[Workspace, Result]:
+def _fix_chosen(request: Request, buffer: Buffer, output: Output) -> tuple[Workspace, Result]:
     from spawnfix.cli.review import choose
 
     with progress_bar(request.quiet) as progress:
         workspace = _load(request, buffer, progress)
         findings = engine.check(workspace)
-    chosen = choose(workspace, [finding for finding in findings if finding.fixable])
+    chosen = choose(workspace, [finding for finding in findings if finding.fixable], output)
     return workspace, engine.fix(workspace, chosen) if chosen else Result()
 
 
@@ -103,7 +107,9 @@ def _read_traceback(request: Request) -> bytes | None:
     if request.traceback is None:
         return None
     if request.traceback == STDIN:
-        output.ask_for_paste()
+        if sys.stdin.isatty():
+            end_of_input = "Ctrl-Z and Enter" if os.name == "nt" else "Ctrl-D"
+            streams.say(f"Paste the error, then press {end_of_input} on an empty line.\n", sys.stderr)
         return sys.stdin.buffer.read()
     try:
         return Path(request.traceback).read_bytes()

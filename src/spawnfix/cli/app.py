@@ -64,6 +64,7 @@ def check(
     jobs: options.Jobs = None,
     no_cache: options.NoCache = False,
     output_format: options.Format = options.FormatName.text,
+    absolute_paths: options.AbsolutePaths = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Report what would stop a spawned worker, and change nothing. The whole project around PATH is read."""
@@ -116,6 +117,7 @@ def apply(
     jobs: options.Jobs = None,
     no_cache: options.NoCache = False,
     output_format: options.Format = options.FormatName.text,
+    absolute_paths: options.AbsolutePaths = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Fix in place, then report what remains. The whole project around PATH is read, and only PATH is edited."""

@@ -27,11 +27,11 @@ def _complete_code(incomplete: str) -> list[tuple[str, str]]:
 
 Paths = Annotated[
     list[str] | None,
-    Argument(metavar="[PATH]...", help="Files and folders, or - for stdin.  [default: .]", show_default=False),
+    Argument(metavar="PATH", help="Files and folders, or - for stdin.  [default: .]", show_default=False),
 ]
 Code = Annotated[
     str | None,
-    Argument(metavar="[CODE]", help="A rule's code or name.", show_default=False, autocompletion=_complete_code),
+    Argument(metavar="CODE", help="A rule's code or name.", show_default=False, autocompletion=_complete_code),
 ]
 
 DryRun = Annotated[bool, Option("--dry-run", "--diff", help="Print a unified diff and change nothing.")]
@@ -67,4 +67,7 @@ Exclude = Annotated[
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Read files with N processes.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
 Format = Annotated[FormatName, Option("--format", help="How findings are printed.")]
+AbsolutePaths = Annotated[
+    bool, Option("--absolute-paths", help="Print absolute paths, which PyCharm turns into links.")
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no progress and no summary.")]

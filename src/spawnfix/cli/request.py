@@ -27,6 +27,7 @@ class Request:
     jobs: int | None
     no_cache: bool
     output_format: FormatName
+    absolute_paths: bool
     quiet: bool
     dry_run: bool = False
     interactive: bool = False

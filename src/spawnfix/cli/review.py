@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 
 from spawnfix import engine
-from spawnfix.cli import output, streams
+from spawnfix.cli import streams
+from spawnfix.cli.output import Output
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Finding, Location
 
@@ -19,7 +20,7 @@ q  leave the rest; the fixes accepted so far are made (Ctrl-C makes none)
 """
 
 
-def choose(workspace: Workspace, findings: Sequence[Finding]) -> list[Location]:
+def choose(workspace: Workspace, findings: Sequence[Finding], output: Output) -> list[Location]:
     """The places whose fixes the user accepts. Nothing is written here."""
     chosen: list[Location] = []
     covered: set[Location] = set()
@@ -31,8 +32,8 @@ def choose(workspace: Workspace, findings: Sequence[Finding]) -> list[Location]:
             continue
         # A fix may need others, and its diff then holds theirs too.
         included = [other for other in preview.fixed if other.location not in {finding.location, *covered}]
-        output.print_findings([finding, *included], sys.stdout)
-        output.print_diff(preview.changes)
+        output.findings([finding, *included], sys.stdout)
+        output.diff(preview.changes)
 
         answer = _ask(f"({index + 1}/{len(findings)}) Make this fix?")
         if answer == "quit":

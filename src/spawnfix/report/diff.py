@@ -22,11 +22,9 @@ def format_diff(changes: Sequence[Change], cwd: Path) -> bytes:
     """A patch for `git apply`, with paths from the top of the repository as in `git diff`, else from `cwd`."""
     # git refuses to patch through a symbolic link, so the patch names the file that `apply` would write to.
     paths = [change.path.resolve() for change in changes]
-    return b"".join(
-        line
-        for change, path in zip(changes, paths, strict=True)
-        for line in _file_diff(change, os.fsencode(relative_path(path, _base(paths, path, cwd))))
-    )
+    base = _base(paths, cwd)
+    names = [os.fsencode(relative_path(path, base)) for path in paths]
+    return b"".join(line for change, name in zip(changes, names, strict=True) for line in _file_diff(change, name))
 
 
 def diff_spans(diff: bytes) -> Iterator[Span]:
@@ -40,12 +38,13 @@ def diff_spans(diff: bytes) -> Iterator[Span]:
             yield "\n", ""
 
 
-def _base(paths: Sequence[Path], path: Path, cwd: Path) -> Path:
-    """The folder that the patch names `path` from. It must hold it, since git takes no `..`."""
-    start = cwd
-    if not path.is_relative_to(_repository(cwd) or cwd):
-        start = Path(os.path.commonpath([other.parent for other in paths if other.anchor == path.anchor]))
-    return _repository(start) or start
+def _base(paths: Sequence[Path], cwd: Path) -> Path:
+    """The folder that the patch names its files from. It must hold them all, since git takes no `..`."""
+    here = _repository(cwd) or cwd
+    if all(path.is_relative_to(here) for path in paths):
+        return here
+    there = Path(os.path.commonpath([path.parent for path in paths]))
+    return _repository(there) or there
 
 
 def _repository(folder: Path) -> Path | None:

@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 """Goes up when a key is removed or changes its meaning, not when one is added."""
 
 
-def format_json(result: Result, cwd: Path) -> str:
+def format_json(result: Result, cwd: Path | None) -> str:
     report = {
         "version": FORMAT_VERSION,
         "findings": [_finding(finding, cwd) for finding in result.remaining],
@@ -22,7 +22,7 @@ def format_json(result: Result, cwd: Path) -> str:
     return json.dumps(report, indent=2) + "\n"
 
 
-def _finding(finding: Finding, cwd: Path) -> dict[str, object]:
+def _finding(finding: Finding, cwd: Path | None) -> dict[str, object]:
     return {
         "code": finding.code,
         "message": finding.message,
@@ -34,7 +34,7 @@ def _finding(finding: Finding, cwd: Path) -> dict[str, object]:
     }
 
 
-def _location(location: Location, cwd: Path) -> dict[str, object]:
+def _location(location: Location, cwd: Path | None) -> dict[str, object]:
     return {
         "path": relative_path(location.path, cwd),
         "cell": location.cell,

@@ -16,12 +16,12 @@ from spawnfix.results import Finding, Location
 _INDENT = "    "
 
 
-def format_finding(finding: Finding, cwd: Path) -> str:
+def format_finding(finding: Finding, cwd: Path | None) -> str:
     """The finding's lines, without colour and without a final newline."""
     return plain(finding_spans(finding, cwd)).removesuffix("\n")
 
 
-def finding_spans(finding: Finding, cwd: Path) -> list[Span]:
+def finding_spans(finding: Finding, cwd: Path | None) -> list[Span]:
     spans = [
         (f"{_place(finding.location, cwd)}:{max(finding.location.column, 1)}:", "bold"),
         (" ", ""),
@@ -45,6 +45,6 @@ def finding_spans(finding: Finding, cwd: Path) -> list[Span]:
     return spans
 
 
-def _place(location: Location, cwd: Path) -> str:
+def _place(location: Location, cwd: Path | None) -> str:
     cell = "" if location.cell is None else f":cell {location.cell}"
     return f"{printable(relative_path(location.path, cwd))}{cell}:{location.line}"
