@@ -14,11 +14,12 @@ import re
 from typing import Literal, NamedTuple
 
 from spawnfix.analysis.outline import parse
+from spawnfix.project.limits import check_chains
 from spawnfix.project.syntax import PARSE_ERRORS, explain
 from spawnfix.project.text import Unreadable
 
 _RUNS_PYTHON = "time|timeit|prun|memit|capture|debug"
-_TARGETS = r"(?:[\w.,()\[\]*'\" \t]+=[ \t]*)"
+_TARGETS = r"(?:[\w.,:()* \t]|\[[^\]=#]*\])+=[ \t]*"
 _MAGIC = re.compile(rf"({_TARGETS}(?=!(?!=)|%[^\W\d])|(?=[%!?,;/]))")
 _HELP = re.compile(r"[\w*.\[\]'\"-]+\?\??\s*(?:#.*)?$")
 _WRAPPER = re.compile(r"%(?:time|timeit|prun|memit)(?:\s+-[nrpslTD]\s*\S+|\s+-[-a-z]+)*\s+(?=[^\s#])")
@@ -207,6 +208,7 @@ def _content(lines: list[str]) -> list[str]:
 def _failure(lines: list[str]) -> Unreadable | None:
     text = "\n".join(lines) + "\n"
     try:
+        check_chains(text)
         parse(text)
     except PARSE_ERRORS as error:
         return explain(error, text)

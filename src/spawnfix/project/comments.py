@@ -10,7 +10,7 @@ import warnings
 from spawnfix.project.text import split_lines
 
 _MENTION = re.compile(r"spawnfix\s*:\s*ignore")
-_COMMENT = re.compile(r"#\s*spawnfix\s*:\s*ignore(?:\s*\[([^\]#]*)\]|(?![\w-]|\s*[\[(=:]))")
+_COMMENT = re.compile(r"#\s*spawnfix\s*:\s*ignore(?:\s*\[([^\]#]*)\]|(?![\w-]|\s*(?:[\[(=:]|[Ss][Ff]\d)))")
 
 
 def ignore_comments(text: str) -> dict[int, tuple[str, ...]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 import stat
@@ -55,10 +56,11 @@ class Discovery:
         """The patterns in force where a walk starts, strongest last, less those that leave out all that is there."""
         folders = reversed(list(enclosing_folders(start)))
         found = [patterns for folder in folders for patterns in read_patterns(str(folder), *_IGNORE_FILES)]
-        found += [self._exclude] if self._exclude else []
-        own = str(start) if is_project(start) else None  # a project may ignore everything, then list what it keeps
-        probe = os.path.join(start, "any-name.py")
-        return [patterns for patterns in found if patterns.folder == own or not patterns.verdict(probe, False)]
+        found += [copy.copy(self._exclude)] if self._exclude else []
+        for patterns in found:
+            if patterns.folder != str(start) or not is_project(start):  # a project may ignore all but a list
+                patterns.open_up(str(start))
+        return found
 
     def _walk(self, start: str, patterns: list[Patterns], packages_only: bool = False) -> None:
         pending = [(start, os.path.realpath(start), patterns)]
@@ -72,7 +74,7 @@ class Discovery:
                     continue
                 if ".gitignore" in entries:
                     patterns = [*patterns, *read_patterns(folder, ".gitignore")]
-                    patterns.sort(key=lambda item: item is self._exclude)
+                    patterns.sort(key=lambda item: item.is_final)
             self._visited.add(real)
             for name, entry in entries.items():
                 if _is_link(entry):

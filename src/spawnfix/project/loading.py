@@ -46,7 +46,8 @@ def load_workspace(
 
     configured, base = _find_settings(_common_folder(folders))
     settings = with_options(configured, {"scope": scope, "select": select, "ignore": ignore, "exclude": exclude})
-    found = Discovery(roots, named, Patterns(str(base or root), settings.exclude) if settings.exclude else None)
+    excluded = Patterns(str(base or root), settings.exclude, is_final=True) if settings.exclude else None
+    found = Discovery(roots, named, excluded)
 
     problems = {path: Unreadable("SF902", f"folder cannot be read: {why}") for path, why in found.unlisted.items()}
     files = {}

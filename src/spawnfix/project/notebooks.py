@@ -9,7 +9,7 @@ from typing import Any
 
 from spawnfix.project.cells import Cell
 from spawnfix.project.jsonedit import replace_sources
-from spawnfix.project.limits import check_size
+from spawnfix.project.limits import check_size, check_tokens
 from spawnfix.project.text import Unreadable, keep_unchanged, split_lines
 
 
@@ -19,8 +19,11 @@ class Notebook:
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._sources = _python_sources(data)
-        check_size(sum(map(len, self._sources.values())), notebook=False)
-        taken = re.findall(r"spawnfix(x*)-", "\n".join(self._sources.values()))
+        code = "\n".join(self._sources.values())
+        check_size(len(code), notebook=False)
+        check_tokens(code)
+        # Markers and placeholders start with a word that the notebook's own code does not have.
+        taken = re.findall(r"spawnfix(x*)-", code)
         self._tag = "spawnfix" + "x" * max((len(padding) + 1 for padding in taken), default=0)
         self._cells = {number: Cell(source, self._tag) for number, source in self._sources.items()}
 
@@ -91,9 +94,9 @@ def _join_like(lines: list[str], source: str) -> str:
     """Join lines with the line ends that `source` has."""
     found = re.search(r"\r\n?|\n", source)
     newline = found[0] if found else "\n"
-    old = split_lines(source + newline)
-    joined = keep_unchanged([line.rstrip("\r\n") for line in old], old, lines, lambda line: line + newline)
-    return "".join(joined[:-1] + lines[-1:])
+    old = [line for line in split_lines(source) if line.endswith(("\r", "\n"))]
+    ended = keep_unchanged([line.rstrip("\r\n") for line in old], old, lines[:-1], lambda line: line + newline)
+    return "".join(ended + lines[-1:])
 
 
 def _python_sources(data: bytes) -> dict[int, str]:

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 
 
 class Patterns:
-    def __init__(self, folder: str, lines: Iterable[str]) -> None:
+    def __init__(self, folder: str, lines: Iterable[str], is_final: bool = False) -> None:
         self.folder = folder
+        self.is_final = is_final
+        """No .gitignore further down overrules them."""
         self._prefix = os.path.join(folder, "")
         lines = list(lines)
         try:
@@ -26,7 +28,19 @@ class Patterns:
         """True if the path is left out, False if a `!` pattern takes it back in, and None if nothing matches."""
         if not path.startswith(self._prefix):
             return None
-        return self._spec.check_file(path[len(self._prefix) :] + "/" * is_folder).include
+        relative = path[len(self._prefix) :]
+        match = self._spec.check_file(relative + "/" * is_folder)
+        parent = os.path.dirname(relative)
+        if match.include is False and parent and self._spec.check_file(parent + "/").index == match.index:
+            return None  # taking a folder back in does not overrule what other files say about its contents
+        return match.include
+
+    def open_up(self, folder: str) -> None:
+        """Drop the patterns that leave out everything in this folder."""
+        probe = os.path.join(folder, "any-name.py")
+        while self.verdict(probe, False):
+            index = self._spec.check_file(probe[len(self._prefix) :]).index
+            self._spec = type(self._spec)([item for n, item in enumerate(self._spec.patterns) if n != index])
 
 
 def read_patterns(folder: str, *names: str) -> list[Patterns]:

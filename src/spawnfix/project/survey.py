@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from spawnfix.analysis.outline import Outline, outline
 from spawnfix.project.documents import Document, read_document
+from spawnfix.project.limits import check_chains, check_tokens
 from spawnfix.project.syntax import PARSE_ERRORS, explain
 from spawnfix.project.text import Unreadable
 
@@ -48,7 +49,9 @@ def survey(path: str, data: bytes) -> Survey:
 
 
 def _outline(document: Document) -> Outline:
+    check_tokens(document.text)
     try:
+        check_chains(document.text)
         return outline(document.text)
     except PARSE_ERRORS as error:
         problem = explain(error, document.text)

@@ -1,0 +1,192 @@
+"""Times spawnfix beside ast.parse, ruff, pyupgrade and Fixit, and prints Markdown tables.
+
+    python scripts/benchmark.py CORPUS --small DIR... --deep DIR --apply PROJECT FILE --fixit-part torchvision
+
+Everything runs on copies, with a cache of its own. A time is the median wall time of a whole command, start-up
+included. The other tools are looked for beside this Python, then on PATH.
+"""
+
+import argparse
+import os
+import platform
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+SPAWNFIX = [sys.executable, "-m", "spawnfix"]
+PARSE = """
+import ast, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
+    try:
+        ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):
+        pass
+"""
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The peak memory of the largest process, or 0 where the system does not tell it."""
+
+
+class Bench:
+    def __init__(self, scratch, repeat):
+        self.scratch, self.repeat = scratch, repeat
+        self.environment = os.environ | {"SPAWNFIX_CACHE_DIR": str(scratch / "cache")}
+
+    def copy(self, *folders):
+        """The Python files of these folders, together in a new project that has no settings."""
+        project = Path(tempfile.mkdtemp(dir=self.scratch))
+        (project / "pyproject.toml").touch()
+        for folder in folders:
+            for path in folder.rglob("*.py"):
+                copy = project / path.relative_to(folder if len(folders) == 1 else folder.parent)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
+        return project
+
+    def time(self, command, folder, before=lambda: None, repeat=None):
+        runs = []
+        for _ in range(repeat or self.repeat):
+            before()
+            runs.append(self.run(command, folder))
+        return Timing(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
+
+    def run(self, command, folder):
+        with tempfile.TemporaryFile("w+", errors="replace") as errors:
+            start = time.perf_counter()
+            child = subprocess.Popen(
+                command, cwd=folder, env=self.environment, stdout=subprocess.DEVNULL, stderr=errors
+            )
+            megabytes = 0
+            if hasattr(os, "wait4"):
+                _, status, usage = os.wait4(child.pid, 0)
+                child.returncode = os.waitstatus_to_exitcode(status)
+                megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+            child.wait()
+            seconds = time.perf_counter() - start
+            errors.seek(0)
+            message = errors.read()
+        if child.returncode not in (0, 1) or "Traceback (most recent call last)" in message:  # 1 means findings
+            sys.exit(f"{' '.join(map(str, command[:6]))} failed with exit {child.returncode}:\n{message[-2000:]}")
+        return Timing(seconds, megabytes)
+
+    def parse(self, folder):
+        return self.time([sys.executable, "-I", "-W", "ignore", "-c", PARSE, "."], folder).seconds
+
+    def cold_check(self, folder):
+        return self.time([*SPAWNFIX, "check", "--no-cache", "."], folder)
+
+    def importing(self, modules):
+        return self.time([sys.executable, "-c", f"import {modules}"], self.scratch, repeat=3 * self.repeat).seconds
+
+
+def count_lines(folder):
+    return sum(path.read_bytes().count(b"\n") for path in folder.rglob("*.py"))
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def ratio_row(name, seconds, base, base_name, target):
+    row(name, f"{seconds:.2f} s", f"{seconds / base:.2f}x {base_name} ({base:.2f} s)", f"at most {target}x")
+
+
+def time_edit(bench, corpus):
+    """Each run sees new content in a file of median size."""
+    files = sorted(corpus.rglob("*.py"), key=lambda path: (path.stat().st_size, path))
+    file = files[len(files) // 2]
+    bench.run([*SPAWNFIX, "check", "."], corpus)
+    return bench.time([*SPAWNFIX, "check", "."], corpus, lambda: file.write_bytes(file.read_bytes() + b"\nedit = 1\n"))
+
+
+def time_apply(bench, folder, name):
+    project = bench.copy(folder)
+    original = (project / name).read_bytes()
+    bench.run([*SPAWNFIX, "check", "."], project)
+    timing = bench.time([*SPAWNFIX, "apply", name], project, lambda: (project / name).write_bytes(original))
+    if (project / name).read_bytes() == original:
+        sys.exit(f"apply changed nothing in {name}; choose a file that has something to fix")
+    return timing
+
+
+def print_targets(bench, corpus, parse, options):
+    row("spawnfix", "Measured", "Ratio", "Target")
+    row(*["---"] * 4)
+    cold = bench.cold_check(corpus)
+    ratio_row("`check --no-cache`", cold.seconds, parse, "`ast.parse`", 2)
+    ratio_row("`check` after editing one file", time_edit(bench, corpus).seconds, parse, "`ast.parse`", 0.6)
+    row("largest process", f"{cold.megabytes:.0f} MB" if cold.megabytes else "not known here", "", "at most 500 MB")
+    if options.small:
+        small = bench.copy(*options.small)
+        base = bench.cold_check(small).seconds / count_lines(small)
+        per_line = cold.seconds / count_lines(corpus)
+        against = f"{per_line / base:.2f}x that on {count_lines(small):,} lines"
+        row("time per line", f"{per_line * 1e6:.1f} microseconds", against, "at most 1.5x")
+    if options.deep:
+        deep = bench.copy(options.deep)
+        name = f"`check --no-cache` on {options.deep.name} ({count_lines(deep):,} lines)"
+        ratio_row(name, bench.cold_check(deep).seconds, bench.parse(deep), "`ast.parse`", 2)
+    if options.apply:
+        folder, name = options.apply
+        seconds, base = time_apply(bench, Path(folder), name).seconds, bench.importing("libcst, typer")
+        ratio_row(f"`apply FILE` in {Path(folder).name}, warm", seconds, base, "`import libcst, typer`", 2.5)
+    version = bench.time([*SPAWNFIX, "--version"], bench.scratch, repeat=3 * bench.repeat)
+    ratio_row("`--version`", version.seconds, bench.importing("typer"), "`import typer`", 1.5)
+
+
+def print_others(bench, corpus, parse, fixit_part):
+    row("Other tools", "Measured", "Ratio")
+    row(*["---"] * 3)
+    files = [str(path.relative_to(corpus)) for path in corpus.rglob("*.py")]
+    tools = [
+        ("ruff", ["check", "--no-cache", "--isolated", "."], ".", bench.repeat),
+        ("fixit", ["lint", "."], fixit_part, 1),
+        ("pyupgrade", files, ".", 1),  # last, and once, as it rewrites the files
+    ]
+    for name, arguments, part, repeat in tools:
+        program = shutil.which(name, path=os.path.dirname(sys.executable)) or shutil.which(name)
+        if not program:
+            row(name, "not installed", "")
+            continue
+        base = parse if part == "." else bench.parse(corpus / part)
+        seconds = bench.time([program, *arguments], corpus / part, repeat=repeat).seconds
+        row(name if part == "." else f"{name}, on {part}", f"{seconds:.2f} s", f"{seconds / base:.2f}x `ast.parse`")
+
+
+def folder_argument(text):
+    if not any(Path(text).rglob("*.py")):
+        raise argparse.ArgumentTypeError(f"{text} is not a folder with Python files")
+    return Path(text).resolve()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=folder_argument, help="a large body of code")
+    parser.add_argument("--small", type=folder_argument, nargs="+", metavar="DIR", help="about a tenth as much code")
+    parser.add_argument("--deep", type=folder_argument, metavar="DIR", help="code with deep class hierarchies")
+    parser.add_argument("--apply", nargs=2, metavar=("PROJECT", "FILE"), help="a file to fix, relative to its project")
+    parser.add_argument("--fixit-part", default=".", metavar="DIR", help="a folder in the corpus, as Fixit is slow")
+    parser.add_argument("--repeat", type=int, default=3, help="runs of each command (default: 3)")
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), options.repeat)
+        corpus = bench.copy(options.corpus)
+        print(f"{len(list(corpus.rglob('*.py'))):,} files, {count_lines(corpus):,} lines;", end=" ")
+        print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n")
+        parse = bench.parse(corpus)
+        print_targets(bench, corpus, parse, options)
+        print()
+        print_others(bench, corpus, parse, options.fixit_part)
+
+
+if __name__ == "__main__":
+    main()
