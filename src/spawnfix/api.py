@@ -48,7 +48,8 @@ def apply(
 ) -> Result:
     """Fix what can be fixed in these files and folders; with `write=False`, only return the changes.
 
-    `targets` limits the fixes to the constructs at those places. The other options are those of `check`.
+    `targets` limits the fixes to the constructs at those places. The other options are those of `check`. A file is
+    written only if it still holds what was analysed, so an unsaved buffer needs `write=False`.
     """
     if targets is not None:
         targets = [dataclasses.replace(target, path=Path(os.path.realpath(target.path))) for target in targets]

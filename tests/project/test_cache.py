@@ -74,10 +74,20 @@ def test_a_folder_that_cannot_be_written_is_no_error(make, parsed, monkeypatch):
     assert parsed(base) == parsed(base) == list(FILES)
 
 
+def test_a_user_without_a_home_gets_no_cache_in_the_working_folder(make, parsed, monkeypatch):
+    pwd = pytest.importorskip("pwd")
+    base = make(FILES)
+    monkeypatch.chdir(base)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    for name in ("HOME", "XDG_CACHE_HOME", "SPAWNFIX_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    assert parsed(base) == parsed(base) == sorted(os.listdir(base))
+
+
 def test_runs_that_share_a_file_never_see_a_mixture(tmp_path, cache_folder):
     def save_and_read(number):
-        cache.Cache(tmp_path).save({b"%d" % number: b"%d" % number * 50_000})
-        return cache.Cache(tmp_path).entries
+        cache.open_cache(tmp_path).save({b"%d" % number: b"%d" % number * 50_000})
+        return cache.open_cache(tmp_path).entries
 
     with ThreadPoolExecutor(4) as pool:
         seen = [item for entries in pool.map(save_and_read, range(20)) for item in entries.items()]
@@ -90,7 +100,7 @@ def test_old_entries_are_dropped(make, monkeypatch):
     for number in range(6):
         base = make({"a.py": f"a = {number}"})
         load_workspace(base)
-    assert list(cache.Cache(base).entries) == [cache.key_for("a.py", b"a = %d" % number) for number in (5, 4, 3)]
+    assert list(cache.open_cache(base).entries) == [cache.key_for("a.py", b"a = %d" % number) for number in (5, 4, 3)]
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_FOLDER_FILES", 2), ("MAX_FOLDER_BYTES", 2500)])
@@ -98,8 +108,8 @@ def test_the_projects_used_longest_ago_are_dropped(tmp_path, cache_folder, monke
     monkeypatch.setattr(cache, limit, value)
     (cache_folder / "not ours.txt").touch()
     for time, name in enumerate("abac"):
-        project = cache.Cache(tmp_path / name)
+        project = cache.open_cache(tmp_path / name)
         project.save({b"key": b"x" * 1000})
         os.utime(project.file, (1e9 + time, 1e9 + time))
-    assert [name for name in "abc" if cache.Cache(tmp_path / name).entries] == ["a", "c"]
+    assert [name for name in "abc" if cache.open_cache(tmp_path / name).entries] == ["a", "c"]
     assert (cache_folder / "not ours.txt").exists()

@@ -57,6 +57,7 @@ def test_the_home_folder_is_not_walked(make, monkeypatch):
     monkeypatch.setenv("USERPROFILE", str(base))
     assert found(base, "Documents/a/m.py") == {"Documents/a/m.py*"}
     assert found(base, "m.py") == {"m.py*", "n.py", "k/__init__.py"}
+    assert load_workspace(make(empty("setup.py")) / "Documents").root == base
 
 
 def test_kinds_of_file(make):
@@ -142,6 +143,7 @@ def test_exclude(make):
     base = make({**config, **empty("m.py", "old/m.py", "a/gen_x.py", "b/c/m.py")})
     assert found(base) == {"m.py*", "b/c/m.py*"}
     assert found(base, exclude=[".\\b\\c"]) == {"m.py*"}
+    assert found(base, "b", exclude=["*.py"]) == set()
     assert found(base, "old", "a") == {"m.py", "b/c/m.py", "old/m.py*"}
 
 

@@ -29,12 +29,25 @@ def key_for(path: str, data: bytes) -> bytes:
     return hashlib.sha256(data).hexdigest()[:32].encode() + (b"n" if is_notebook(path) else b"p")
 
 
+def open_cache(root: Path) -> Cache | None:
+    """None for a user who has no home folder, as in some containers."""
+    if chosen := os.environ.get("SPAWNFIX_CACHE_DIR"):
+        return Cache(Path(chosen), root)
+    import platformdirs
+
+    try:
+        folder = platformdirs.user_cache_path("spawnfix", appauthor=False)
+    except (OSError, RuntimeError):
+        return None
+    return Cache(folder, root) if folder.is_absolute() else None
+
+
 class Cache:
     """Never raises for a file or folder that cannot be read or written."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, folder: Path, root: Path) -> None:
         name = hashlib.sha256(os.fsencode(root) + sys.version.encode()).hexdigest()[:32]
-        self.file = _folder() / f"{name}{_SUFFIX}"
+        self.file = folder / f"{name}{_SUFFIX}"
         self.entries: dict[bytes, bytes] = {}
         with contextlib.suppress(OSError), self.file.open("rb") as file:
             checksum, body = file.readline(100), file.read()
@@ -58,14 +71,6 @@ class Cache:
         except OSError:
             with contextlib.suppress(OSError):
                 staged.unlink()
-
-
-def _folder() -> Path:
-    if chosen := os.environ.get("SPAWNFIX_CACHE_DIR"):
-        return Path(chosen)
-    import platformdirs
-
-    return platformdirs.user_cache_path("spawnfix", appauthor=False)
 
 
 def _prune(folder: Path) -> None:

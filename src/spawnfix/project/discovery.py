@@ -100,18 +100,18 @@ class Discovery:
         while self._links:
             links, self._links = sorted(self._links, key=lambda link: link[0]), []
             for path, patterns in links:
-                real, name = os.path.realpath(path), os.path.basename(path)
-                if os.path.isfile(real):
-                    is_read = real in targets or (os.path.dirname(real) in self._visited and name == Path(real).name)
-                    if not is_read and _is_source(path, name, patterns):
+                name = os.path.basename(path)
+                if os.path.isfile(path):
+                    if _is_source(path, name, patterns) and (real := os.path.realpath(path)) not in targets:
                         targets.add(real)
                         self.files.add(path)
-                elif name not in _NEVER_SOURCE and not _is_left_out(path, True, patterns) and self._leads_to_code(real):
+                elif name not in _NEVER_SOURCE and not _is_left_out(path, True, patterns) and self._leads_to_code(path):
                     self._walk(path, patterns)
         self._linked = self.files - direct
 
-    def _leads_to_code(self, real: str) -> bool:
+    def _leads_to_code(self, link: str) -> bool:
         """Not to a data set of a million files, and not up to a folder around the project."""
+        real = os.path.realpath(link)
         if real in self._visited or any(path.startswith(os.path.join(real, "")) for path in self._visited):
             return False
         try:

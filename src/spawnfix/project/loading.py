@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from spawnfix.project.cache import Cache, key_for
+from spawnfix.project.cache import Cache, key_for, open_cache
 from spawnfix.project.discovery import Discovery
 from spawnfix.project.documents import Document, Unreadable, is_notebook
 from spawnfix.project.jobs import survey_all
@@ -59,7 +59,7 @@ def load_workspace(
 
     sources = {}
     with collector_paused():
-        surveys = _survey(files, Cache(root) if cache else None, jobs, progress)
+        surveys = _survey(files, open_cache(root) if cache else None, jobs, progress)
         for path, data in files.items():
             outline, failure = surveys[path]
             if failure:

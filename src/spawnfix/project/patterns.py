@@ -37,7 +37,7 @@ class Patterns:
 
     def open_up(self, folder: str) -> None:
         """Drop the patterns that leave out everything in this folder."""
-        probe = os.path.join(folder, "any-name.py")
+        probe = os.path.join(folder, "any-name")
         while self.verdict(probe, False):
             index = self._spec.check_file(probe[len(self._prefix) :]).index
             self._spec = type(self._spec)([item for n, item in enumerate(self._spec.patterns) if n != index])

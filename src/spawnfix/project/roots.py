@@ -41,8 +41,12 @@ def is_project(folder: Path) -> bool:
 
 
 def is_too_wide(folder: Path) -> bool:
-    """The home folder, those above it and a drive's root are no project, whatever dotfiles they hold."""
-    return folder == folder.parent or Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(folder)
+    """The home folder, those above it and a drive's root are no project, even with dotfiles in a repository."""
+    home = os.path.expanduser("~")
+    holds_home = os.path.isabs(home) and Path(os.path.realpath(home)).is_relative_to(folder)
+    if not holds_home and folder != folder.parent:
+        return False
+    return not (has(folder, *REPOSITORY_MARKS) and has(folder, *PROJECT_FILES))  # a container's home may be a checkout
 
 
 def has(folder: Path, *names: str) -> bool:
