@@ -54,6 +54,7 @@ def test_one_finding_for_a_bad_file(make, content, code, message):
         (12, 'f"{a["b"]}"'),
         (12, "f'{\"\\n\".join(a)}'"),
         (12, "f'{a +\n b}'"),
+        (12, "f'''\n{'\\t'.join(a)}\n'''"),
         (13, "class C[T = int]: pass"),
         (14, "x = t'{a}'"),
         (14, "try: pass\nexcept KeyError, os.Error: pass"),

@@ -58,7 +58,7 @@ def _diagnose(complaint: str, line: str) -> tuple[str, str]:
         return "SF901", "syntax error: file has an unresolved merge conflict"
     code = re.sub(_STRING_OR_COMMENT, lambda match: "" if match[1] else '""', line)
     features = [(version, name) for version, name, pattern in _NEWER if re.search(pattern, code)]
-    if re.search(_OPEN_FIELD, line):
+    if re.search(_OPEN_FIELD, line) or complaint.startswith("f-string expression part cannot"):
         features.append(((3, 12), "this form of f-string"))
     if features and features[0][0] > sys.version_info[:2]:
         (major, minor), name = features[0]
@@ -68,4 +68,6 @@ def _diagnose(complaint: str, line: str) -> tuple[str, str]:
         return "SF901", "syntax error: `async` and `await` cannot be names since Python 3.7"
     if re.search(_PYTHON_2, code):
         return "SF901", f"syntax error: this looks like Python 2, which spawnfix does not read ({complaint})"
+    if complaint.startswith("f-string") and sys.version_info < (3, 12):
+        return "SF901", f"syntax error: {complaint}; if the code is for Python 3.12 or newer, run spawnfix on that"
     return "SF901", f"syntax error: {complaint}"
