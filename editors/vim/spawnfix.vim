@@ -9,8 +9,8 @@ if exists('g:loaded_spawnfix')
 endif
 let g:loaded_spawnfix = 1
 
-" Routes and remedies are text under their finding. A notebook's finding names a cell, which is no line of the file.
-let s:errorformat = '%+G    %.%#,%f:%\%%(cell %\d%\)%\@=%m,%f:%l:%c: %m'
+" A notebook's finding names a cell, which is no line of the file. Routes match neither form and stay as text.
+let s:errorformat = '%f:%\%%(cell %\d%\+:%\d%\+:%\d%\+: %\)%\@=%m,%f:%l:%c: %m'
 
 function! s:Command(arguments) abort
   return join(map([get(g:, 'spawnfix_command', 'spawnfix')] + a:arguments, 'shellescape(v:val)'))
@@ -28,7 +28,7 @@ function! s:Report(lines, status) abort
   endif
   call setqflist([], ' ', {'title': 'spawnfix', 'lines': l:lines, 'efm': s:errorformat})
   cwindow
-  echomsg empty(l:lines) ? 'spawnfix: no findings remain' : 'spawnfix: findings are in the quickfix list'
+  echomsg empty(l:lines) ? 'spawnfix: done' : 'spawnfix: findings are in the quickfix list'
 endfunction
 
 function! s:Check(...) abort

@@ -2,33 +2,37 @@
 
 import sys
 
-INTERRUPTED = 130
-FAILED = 2
+from spawnfix.cli import buffer, streams
+from spawnfix.results import SpawnfixError
+
+_FAILED = 2
+_INTERRUPTED = 130
 
 
 def main() -> None:
     """Run the command line, and turn whatever stops it into a message and an exit status."""
+    streams.prepare()
     try:
         _run()
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
-
-
-def _run() -> None:
-    from spawnfix.cli import streams
-    from spawnfix.cli.app import app
-    from spawnfix.results import SpawnfixError
-
-    streams.prepare()
-    try:
-        # On Windows, Typer would expand the patterns of --exclude and the arguments of `run` as if they were paths.
-        app(prog_name="spawnfix", windows_expand_args=False)
+        sys.exit(_INTERRUPTED)
     except (SpawnfixError, OSError) as error:
         streams.complain(str(error))
-        sys.exit(FAILED)
+        sys.exit(_FAILED)
     except Exception:
         import traceback
 
         # Left to Python this would exit with 1, which scripts take for "findings remain".
         streams.complain(f"this is a bug in spawnfix; please report it\n{traceback.format_exc().rstrip()}")
-        sys.exit(FAILED)
+        sys.exit(_FAILED)
+
+
+def _run() -> None:
+    try:
+        from spawnfix.cli.app import app
+
+        # On Windows, Typer would expand the patterns of --exclude and the arguments of `run` as if they were paths.
+        app(prog_name="spawnfix", windows_expand_args=False)
+    finally:
+        if buffer.is_awaited(sys.argv[1:]):
+            buffer.BUFFER.hand_back()

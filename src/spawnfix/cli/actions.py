@@ -10,7 +10,7 @@ from pathlib import Path
 
 from spawnfix import engine
 from spawnfix.cli import streams
-from spawnfix.cli.buffer import Buffer
+from spawnfix.cli.buffer import BUFFER
 from spawnfix.cli.options import FormatName
 from spawnfix.cli.output import Output
 from spawnfix.cli.progress import progress_bar
@@ -22,12 +22,12 @@ from spawnfix.report import summary
 from spawnfix.results import Result, SpawnfixError
 
 
-def check(request: Request, buffer: Buffer) -> int:
+def check(request: Request) -> int:
     request.validate()
     output = Output(request.output_format, request.absolute_paths)
     error_text = _read_traceback(request)
     with progress_bar(request.quiet) as progress:
-        workspace = _load(request, buffer, progress)
+        workspace = _load(request, progress)
         if error_text is None:
             findings = engine.check(workspace)
         else:
@@ -41,23 +41,23 @@ def check(request: Request, buffer: Buffer) -> int:
     return 1 if findings else 0
 
 
-def apply(request: Request, buffer: Buffer) -> int:
+def apply(request: Request) -> int:
     request.validate()
     output = Output(request.output_format, request.absolute_paths)
     if request.reads_buffer and request.output_format is not FormatName.text:
         raise SpawnfixError("- cannot be used with --format, because stdout holds the source")
-    workspace, result = _fix_chosen(request, buffer, output) if request.interactive else _fix(request, buffer)
+    workspace, result = _fix_chosen(request, output) if request.interactive else _fix(request)
 
     if request.dry_run:
         output.diff(result.changes)
         output.findings(result.remaining, sys.stderr)
-    elif request.is_filter:
-        buffer.answer(result.changes[0].after if result.changes else buffer.read())
+    elif request.reads_buffer:
+        BUFFER.answer(result.changes[0].after if result.changes else BUFFER.read())
         output.findings(result.remaining, sys.stderr)
     else:
         write_changes(result.changes)
         if request.interactive:
-            result = replace(result, remaining=tuple(engine.check(_load(request, buffer))))
+            result = replace(result, remaining=tuple(engine.check(_load(request))))
         output.report(result)
 
     if not request.quiet:
@@ -67,10 +67,10 @@ def apply(request: Request, buffer: Buffer) -> int:
     return 1 if result.remaining or (request.dry_run and result.changes) else 0
 
 
-def _fix(request: Request, buffer: Buffer) -> tuple[Workspace, Result]:
+def _fix(request: Request) -> tuple[Workspace, Result]:
     error_text = _read_traceback(request)
     with progress_bar(request.quiet) as progress:
-        workspace = _load(request, buffer, progress)
+        workspace = _load(request, progress)
         if error_text is None:
             return workspace, engine.fix(workspace, request.targets(), one_file=request.reads_buffer)
         from spawnfix.runtime import tracebacks
@@ -78,17 +78,17 @@ def _fix(request: Request, buffer: Buffer) -> tuple[Workspace, Result]:
         return workspace, tracebacks.fix(error_text, workspace)
 
 
-def _fix_chosen(request: Request, buffer: Buffer, output: Output) -> tuple[Workspace, Result]:
+def _fix_chosen(request: Request, output: Output) -> tuple[Workspace, Result]:
     from spawnfix.cli.review import choose
 
     with progress_bar(request.quiet) as progress:
-        workspace = _load(request, buffer, progress)
+        workspace = _load(request, progress)
         findings = engine.check(workspace)
     chosen = choose(workspace, [finding for finding in findings if finding.fixable], output)
     return workspace, engine.fix(workspace, chosen) if chosen else Result()
 
 
-def _load(request: Request, buffer: Buffer, progress: Callable[[int, int], None] | None = None) -> Workspace:
+def _load(request: Request, progress: Callable[[int, int], None] | None = None) -> Workspace:
     files = request.files()
     return load_workspace(
         files,
@@ -98,7 +98,7 @@ def _load(request: Request, buffer: Buffer, progress: Callable[[int, int], None]
         exclude=request.exclude or None,
         jobs=request.jobs,
         cache=not request.no_cache,
-        buffers={files[0]: buffer.read()} if request.reads_buffer else {},
+        buffers={files[0]: BUFFER.read()} if request.reads_buffer else {},
         progress=progress,
     )
 

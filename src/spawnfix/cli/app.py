@@ -8,7 +8,6 @@ from typer.core import TyperCommand
 
 from spawnfix._version import __version__
 from spawnfix.cli import options, streams
-from spawnfix.cli.buffer import Buffer
 from spawnfix.cli.request import Request
 from spawnfix.runtime.command import CONTEXT_SETTINGS, run
 
@@ -71,26 +70,10 @@ def check(
     request = Request(**locals())
     from spawnfix.cli import actions
 
-    raise typer.Exit(actions.check(request, Buffer()))
-
-
-class _ApplyCommand(TyperCommand):
-    """An editor replaces its buffer with our stdout, so `apply -` must hand it back even after a misspelt option."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        is_filter = any(arg == "-" and before != "--traceback" for before, arg in zip(["", *args], args, strict=False))
-        try:
-            return super().parse_args(ctx, args)
-        except typer.Exit:
-            raise
-        except Exception:
-            if is_filter and not ctx.resilient_parsing:
-                Buffer().hand_back()
-            raise
+    raise typer.Exit(actions.check(request))
 
 
 @app.command(
-    cls=_ApplyCommand,
     short_help="Fix it in place, then report what remains.",
     epilog="""\b
 Examples:
@@ -122,18 +105,18 @@ def apply(
 ) -> None:
     """Fix in place, then report what remains. The whole project around PATH is read, and only PATH is edited."""
     request = Request(**locals())
-    buffer = Buffer()
-    try:
-        from spawnfix.cli import actions
+    from spawnfix.cli import actions
 
-        status = actions.apply(request, buffer)
-    finally:
-        if request.is_filter:
-            buffer.hand_back()
-    raise typer.Exit(status)
+    raise typer.Exit(actions.apply(request))
+
+
+class _RunCommand(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS] -- COMMAND..."]  # Typer has no way to show the `--`
 
 
 app.command(
+    cls=_RunCommand,
     context_settings=CONTEXT_SETTINGS,
     short_help="Run a program under spawn, and explain what fails.",
     epilog="""\b

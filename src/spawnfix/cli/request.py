@@ -39,11 +39,6 @@ class Request:
     def reads_buffer(self) -> bool:
         return STDIN in (self.paths or ())
 
-    @property
-    def is_filter(self) -> bool:
-        """Whether `apply` writes source to stdout."""
-        return self.reads_buffer and not self.dry_run
-
     def files(self) -> list[Path]:
         if self.stdin_filename is not None:
             return [self.stdin_filename]
