@@ -1,0 +1,83 @@
+"""Makes plain text of a pasted traceback, and reads its frames in the formats of Python, IPython, pytest and Rich."""
+
+from __future__ import annotations
+
+import codecs
+import html
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+_COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|[\u2190\u241b\ufffd])\[[\d;]*[mK]")
+_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\xa0\u2502", "''\"\"  ")
+_FRAME = re.compile(
+    r"""File\ "(?P<quoted>[^"\n]{0,500})",\s+line\s+(?P<line>\d{1,8})
+      | File\ (?P<named>[^\n"]{1,500}?\.pyw?):(?P<named_line>\d{1,8})
+      | (?<!\S)(?P<bare>\S{1,500}?\.pyw?)(?::(?P<bare_line>\d{1,8}):?)?\ in\ (?=[\w<])
+      | ^(?P<last>\S{1,500}?\.pyw?):(?P<last_line>\d{1,8}):\ (?:\w+)?$
+      | Cell\ In\ ?\[\d+\] | <ipython-input-[\w-]+>\ in""",
+    re.VERBOSE | re.MULTILINE,
+)
+_MARKED_LINE = re.compile(r"(?:-+>|\u2771) +(\d{1,8}) (.*)")
+_STDLIB = re.compile(
+    r"(?:^|/)lib(?:64)?/(?:python[\d.]*t?/|multiprocessing/|concurrent/|(?:runpy|pickle|threading)\.py)"
+)
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    source: str = ""
+
+
+def clean(data: bytes) -> str:
+    text = html.unescape(re.sub(r"&#\d{8,}", "", _decode(data)))
+    text = _COLOUR.sub("", text).translate(_QUOTES)
+    text = re.sub(r"\r\n?|<br ?/?>", "\n", text)
+    return re.sub(r"\\{1,4}(?=['\"<>])", "", text)
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    # UTF-16 without its mark, as when PowerShell appends to a file: what matters here is ASCII.
+    return data.replace(b"\0", b"").decode("utf-8-sig", "replace")
+
+
+def read_frames(text: str) -> list[tuple[int, Frame]]:
+    """Each frame with its offset in the text."""
+    matches = list(_FRAME.finditer(text))
+    frames = []
+    for match, end in zip(matches, [*(each.start() for each in matches[1:]), len(text)], strict=False):
+        file = match["quoted"] or match["named"] or match["bare"] or match["last"] or ""
+        line = int(match["line"] or match["named_line"] or match["bare_line"] or match["last_line"] or 0)
+        below = text[match.end() : min(end, match.end() + 3000)]
+        if marked := _MARKED_LINE.search(below):
+            line, source = int(marked[1]), marked[2]
+        else:
+            source = below.partition("\n")[2].partition("\n")[0]
+        frames.append((match.start(), Frame(file, line, source.strip())))
+    return frames
+
+
+def same_file(foreign: str, paths: Iterable[Path]) -> list[Path]:
+    """The paths that best match one from another machine: those that end like it for the most folders."""
+    name = re.sub(r"[\\/]+", "/", foreign).lower()
+    _, installed, inside = name.rpartition("-packages/")
+    if not installed and _STDLIB.search(name):
+        return []
+    parts = [without_emphasis(part) for part in reversed(name.split("/"))]
+    scores = {}
+    for path in paths:
+        pairs = zip(parts, reversed(path.parts), strict=False)
+        agree = [theirs == without_emphasis(ours.lower()) for theirs, ours in pairs]
+        scores[path] = [*agree, False].index(False)
+    # torch/utils/data/dataset.py is not the project's data/dataset.py.
+    best = max([inside.count("/") + 1 if installed else 1, *scores.values()])
+    return [path for path, score in scores.items() if score == best]
+
+
+def without_emphasis(name: str) -> str:
+    """Markdown shows `__init__` as a bold `init`, which is pasted as `init` or `**init**`."""
+    return ".".join(part.strip("_*") for part in name.split("."))

@@ -1,0 +1,185 @@
+"""From what the probes saw to places in the source."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from spawnfix.results import Location, Step
+from spawnfix.runtime import suspects
+from spawnfix.runtime.constructs import Construct, plain_qualname
+from spawnfix.runtime.installed import is_installed
+from spawnfix.runtime.matching import place_in, place_of_pasted, suspects_for
+from spawnfix.runtime.messages import Trouble, read_error
+from spawnfix.runtime.observations import Event, Failure
+from spawnfix.runtime.pasted import Frame
+from spawnfix.runtime.sources import Sources
+from spawnfix.runtime.suspects import Suspect
+
+
+def suspects_of(failures: Sequence[Failure], sources: Sources) -> list[Suspect]:
+    found: dict[tuple[Location, str], Suspect] = {}
+    # An uncaught error usually repeats what another process has already explained.
+    for failure in [each for each in failures if each.stage != "crash"] or failures:
+        for suspect in _explain(failure, sources):
+            found.setdefault((suspect.finding.location, suspect.finding.message), suspect)
+    return list(found.values())
+
+
+def real(file: str) -> Path:
+    return Path(os.path.realpath(file))
+
+
+def _explain(failure: Failure, sources: Sources) -> Iterator[Suspect]:
+    places = _places(failure.frames, sources)
+    launches = _places(failure.launch, sources)
+    launch = _own_first([*places, *launches] if failure.stage in ("dump", "crash") else launches, failure)
+    for culprit in failure.culprits:
+        yield from _explain_culprit(culprit, launch, sources)
+    if failure.culprits or failure.stage in ("initializer", "exit"):
+        return
+    if failure.stage == "main":
+        in_main = [place for place in places if place.path == real(failure.main)]
+        yield suspects.guard_suspect(failure.error.partition(". ")[0], (in_main or places or [launch])[-1])
+        return
+    is_dump = failure.stage in ("dump", "crash")
+    step = Step(launch, "pickled here" if is_dump else "sent to or from the worker that starts here, and not loaded")
+    route = (step,) if is_dump or launches else ()
+    clue = read_error(failure.error)
+    if clue and clue.trouble is Trouble.MISSING and not clue.file:
+        clue = replace(clue, file=failure.main)
+    own = [place for place in places if not is_installed(place.path)]
+    if found := suspects_for(clue, own, sources, route) if clue else []:
+        yield from found
+    elif failure.stage == "dump" or (failure.stage == "crash" and clue):
+        yield suspects.value_suspect("something that is sent here", failure.error, launch)
+    elif not is_dump:
+        yield suspects.load_suspect(failure.error, (own or [launch])[0], route if own else ())
+
+
+def _places(frames: Sequence[Frame], sources: Sources) -> list[Location]:
+    places = []
+    for frame in dict.fromkeys(frames):
+        if frame.source:
+            places.append(place_of_pasted(frame, sources))
+        elif is_installed(Path(frame.file)):  # not worth parsing
+            places.append(Location(real(frame.file), frame.line, 1))
+        else:
+            places.append(place_in(real(frame.file), frame.line, sources))
+    return list(filter(None, places))
+
+
+def _own_first(places: list[Location], failure: Failure) -> Location:
+    """The innermost line of the user's own code; a console script that only calls a package is not that."""
+    own = [place for place in places if not is_installed(place.path)]
+    if own or places:
+        return (own or places)[0]
+    frame = next(iter((*failure.frames, *failure.launch)), Frame(failure.main or "<command>", 1))
+    return Location(real(frame.file), frame.line, 1)
+
+
+def _explain_culprit(culprit: Event, launch: Location, sources: Sources) -> list[Suspect]:
+    route = (Step(launch, f"pickled as {_shortened(culprit['path'])}"),)
+    definition = culprit["definition"]
+    if culprit["kind"] == "value":
+        return [_value(culprit, launch, route, sources)]
+    found = _classes(definition, sources) if culprit["kind"] == "class" else _functions(definition, sources)
+    if culprit["kind"] == "method":
+        return [suspects.load_suspect(culprit["error"], (found[0].location if found else launch), route)]
+    if found:
+        return [suspects.construct_suspect(each, route, len(found)) for each in found]
+    what = f"{culprit['kind']} `{definition['qualname']}`"
+    place = _holder(culprit, sources)[1] or launch
+    suspect = suspects.value_suspect(what, "its source was not found; it may be made at run time", place, route)
+    code = "SF103" if culprit["kind"] == "class" else "SF101" if definition["name"] == "<lambda>" else "SF102"
+    remedy = "define it at the top level of an importable module"
+    return [Suspect(replace(suspect.finding, code=code, remedy=remedy))]
+
+
+def _shortened(path: str) -> str:
+    return path if len(path) <= 300 else f"{path[:150]} ... {path[-150:]}"
+
+
+def _value(culprit: Event, launch: Location, route: tuple[Step, ...], sources: Sources) -> Suspect:
+    kind, place = _holder(culprit, sources)
+    return suspects.value_suspect(f"`{kind}` object", culprit["error"], place or launch, route)
+
+
+def _holder(culprit: Event, sources: Sources) -> tuple[str, Location | None]:
+    """The assignment nearest to the culprit, and the type that it stores: an Event, say, rather than its lock."""
+    for attribute, kind, classes in culprit["holders"]:
+        for file, qualname in classes:
+            if place := sources.store_in_class(attribute, qualname, _files(file, sources)):
+                return kind, place
+        if not attribute.startswith("_") and (place := sources.store_from_outside(attribute)):
+            return kind, place
+    return culprit["type"], None
+
+
+def _files(file: str, sources: Sources) -> list[Path]:
+    """A notebook's code has no file, or one that its kernel has made up."""
+    return [real(file)] if os.path.isfile(file) and "ipykernel_" not in file else sources.notebooks()
+
+
+def _constructs(file: str, sources: Sources) -> list[Construct]:
+    return [each for index in filter(None, map(sources.index, _files(file, sources))) for each in index.constructs]
+
+
+def _functions(definition: Event, sources: Sources) -> list[Construct]:
+    found = [each for each in _constructs(definition["file"], sources) if each.kind != "class"]
+    found = [each for each in found if each.name == definition["name"]]
+    found = [each for each in found if _first_line(each) == definition["line"]]
+    if len(found) > 1:
+        found = [each for each in found if each.qualname == plain_qualname(definition["qualname"])] or found
+    if len(found) > 1 and definition["ends_at"] and found[0].location.cell is None:
+        found = [each for each in found if _ends_at(each, definition["ends_at"])] or found
+    differences = [len(_words(each.node) ^ set(definition["words"])) for each in found]
+    return [each for each, difference in zip(found, differences, strict=True) if difference == min(differences)]
+
+
+def _first_line(construct: Construct) -> int:
+    """Within its cell, in a notebook."""
+    return construct.first_line + construct.location.line - construct.node.lineno
+
+
+def _ends_at(construct: Construct, end: tuple[int, int]) -> bool:
+    node = construct.node
+    return (node.lineno, node.col_offset) < end <= (node.end_lineno or 0, node.end_col_offset or 0)
+
+
+def _words(node: ast.AST) -> set[str]:
+    """The names and constants that its code object would list."""
+    words = set()
+    for part in ast.walk(node):
+        if isinstance(part, ast.Constant) and type(part.value) in (int, float, str):
+            words.add(repr(part.value))
+        elif isinstance(part, ast.Name | ast.Attribute | ast.arg):
+            words.add(
+                part.id if isinstance(part, ast.Name) else part.attr if isinstance(part, ast.Attribute) else part.arg
+            )
+    return words
+
+
+def _classes(definition: Event, sources: Sources) -> list[Construct]:
+    qualname = plain_qualname(definition["qualname"])
+    by_method = [
+        each
+        for file, line in definition["methods"]
+        if os.path.isfile(file)
+        for each in _constructs(file, sources)
+        if isinstance(each.node, ast.ClassDef) and line in map(_start_of_statement, each.node.body)
+    ]
+    by_name = [each for each in _constructs(definition["file"], sources) if each.kind == "class"]
+    by_name = [each for each in by_name if each.qualname == qualname]
+    if not by_name and not by_method and not definition["file"]:  # it claims the module of `type` or of a metaclass
+        indexes = sources.mentioning(qualname.rpartition(".")[2])
+        by_name = [each for index in indexes for each in index.constructs if each.qualname == qualname]
+    exact = [each for each in by_name if each in by_method or _first_line(each) == definition["line"]]
+    return exact or by_name or [each for each in by_method if each.is_nested][:1]
+
+
+def _start_of_statement(node: ast.stmt) -> int:
+    return min(int(each.lineno) for each in (node, *getattr(node, "decorator_list", ())))

@@ -1,0 +1,71 @@
+"""What a failure says about a place in the code, before the engine has looked at it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from spawnfix.results import Finding, Location, Step
+from spawnfix.runtime.constructs import Construct
+
+_VALUE_REMEDIES = {
+    "through inheritance": "pass it as the worker starts (`initargs=`, `Process(args=)`), or make it with a Manager",
+    "fork context": "make it from the same multiprocessing context that starts the worker",
+    "AuthenticationString": "keep the Process or Manager out of what is sent; a manager's proxies can be sent",
+}
+_VALUE_REMEDY = "create it in the worker, on first use, and leave it out of `__getstate__`"
+
+
+@dataclass(frozen=True)
+class Suspect:
+    finding: Finding
+    """What is reported if the engine knows no better."""
+    is_construct: bool = False
+    """Whether the finding stands at a lambda, def or class, so that the engine can be aimed at it."""
+    matches: int = 1
+    """How many places fit the same error. Only one of them need be at fault."""
+
+
+def construct_suspect(construct: Construct, route: tuple[Step, ...] = (), matches: int = 1) -> Suspect:
+    """A function or class that cannot be found by its name, in the parent or in the worker."""
+    what = f"{construct.kind} `{construct.name}`"
+    path = construct.location.path
+    remedy = "define it at the top level of an importable module, under its own name"
+    if construct.kind == "lambda":
+        code, message = "SF101", "lambda cannot be pickled"
+    elif construct.is_nested:
+        code, message = ("SF103" if construct.kind == "class" else "SF102"), f"local {what} cannot be pickled"
+    elif path.suffix == ".ipynb" or path.name == "__main__.py":
+        code, message = "SF203", f"{what} is defined where a worker cannot import it"
+    elif construct.is_guarded:
+        code, message = "SF202", f"{what} is defined under the main guard, so a worker does not have it"
+    elif getattr(construct.node, "decorator_list", None):
+        code, message = "SF105", f"{what} cannot be pickled, because its name leads to something else"
+    else:
+        code, message = "SF302", f"{what} is pickled by name, and the name does not lead to it"
+    return Suspect(Finding(code, message, construct.location, route, remedy=remedy), True, matches)
+
+
+def value_suspect(what: str, error: str, location: Location, route: tuple[Step, ...] = ()) -> Suspect:
+    remedy = next((remedy for words, remedy in _VALUE_REMEDIES.items() if words in error), _VALUE_REMEDY)
+    return Suspect(Finding("SF301", f"{what} cannot be pickled", location, route, reason=error, remedy=remedy))
+
+
+def load_suspect(error: str, location: Location, route: tuple[Step, ...] = ()) -> Suspect:
+    if "RecursionError" in error:
+        remedy = "make `__getattr__` raise AttributeError for the attribute that it forwards to"
+    elif "() missing" in error:
+        remedy = "pass every argument of the exception's `__init__` to `super().__init__`, or define `__reduce__`"
+    elif "object has no attribute" in error:
+        remedy = (
+            "a bound method is looked up by its name: make it a `def` whose name has at most one leading underscore"
+        )
+    else:
+        remedy = "send only what the worker can import and rebuild"
+    message = "an object is pickled, but the other process cannot load it"
+    return Suspect(Finding("SF302", message, location, route, reason=error, remedy=remedy))
+
+
+def guard_suspect(error: str, location: Location) -> Suspect:
+    message = "each worker runs this top-level code again, and dies of it"
+    remedy = 'move the code that only the parent should run under `if __name__ == "__main__":`'
+    return Suspect(Finding("SF201", message, location, reason=error, remedy=remedy))

@@ -1,0 +1,119 @@
+"""Asks the engine about each suspect: whether it can be fixed, and if not, why."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from spawnfix import engine
+from spawnfix.project.documents import Document
+from spawnfix.project.text import split_lines
+from spawnfix.project.workspace import Workspace
+from spawnfix.results import Change, Finding, Location, Result, SpawnfixError, Step
+from spawnfix.runtime.suspects import Suspect
+
+
+class Judge:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+
+    @cached_property
+    def seen(self) -> list[Finding]:
+        """What the engine finds by itself."""
+        return engine.check(self.workspace)
+
+    def findings(self, suspects: Sequence[Suspect]) -> list[Finding]:
+        aimed = self._aim([each.finding.location for each in suspects if each.is_construct])
+        return in_order(self._verdict(suspect, aimed) for suspect in suspects)
+
+    def fix(self, findings: Sequence[Finding]) -> Result:
+        targets = [finding.location for finding in findings if finding.fixable]
+        result = engine.fix(self.workspace, targets) if targets else Result()
+        fixed = {finding.location for finding in result.fixed}  # one fix may have needed another
+        left = moved([each for each in findings if not each.fixable and each.location not in fixed], result.changes)
+        return replace(result, remaining=tuple(in_order([*result.remaining, *left])))
+
+    def _aim(self, targets: list[Location]) -> dict[Location, Finding]:
+        """One analysis serves all the targets, unless the engine rejects one of them."""
+        try:
+            return {each.location: each for each in engine.check(self.workspace, targets)} if targets else {}
+        except SpawnfixError:
+            return {}
+
+    def _verdict(self, suspect: Suspect, aimed: dict[Location, Finding]) -> Finding:
+        own = suspect.finding
+        if suspect.is_construct:
+            known = aimed.get(own.location) or self._alone(own)
+        elif own.code == "SF201":
+            known = self._seen(own, lambda place: place.path == own.location.path)
+        else:
+            known = self._seen(own, lambda place: replace(place, column=0) == replace(own.location, column=0))
+        if known is not own:
+            known = replace(known, route=known.route + own.route)
+        if suspect.matches > 1 and all(each.location != known.location for each in self.seen):
+            return as_one_of(known, suspect.matches)
+        return known
+
+    def _alone(self, own: Finding) -> Finding:
+        try:
+            found = engine.check(self.workspace, [own.location])
+        except SpawnfixError as error:
+            return replace(own, reason=str(error).rpartition(f":{own.location.line}: ")[2])
+        found = [each for each in found if each.location.path == own.location.path]
+        return min(found, key=lambda each: abs(each.location.line - own.location.line), default=own)
+
+    def _seen(self, own: Finding, is_near: Callable[[Location], bool]) -> Finding:
+        return next((each for each in self.seen if each.code == own.code and is_near(each.location)), own)
+
+
+def as_one_of(finding: Finding, matches: int) -> Finding:
+    """A guess is listed, never edited."""
+    reason = f"{matches} places fit the error, and nothing shows that this is the one"
+    if not finding.fixable:
+        return replace(finding, reason="\n".join(filter(None, [reason, finding.reason])))
+    place = finding.location
+    flags = f"--line {place.line} --column {place.column}" + ("" if place.cell is None else f" --cell {place.cell}")
+    remedy = f"if it is, run `spawnfix apply` on this file with `{flags}`; `spawnfix run` can tell which it is"
+    return replace(finding, fixable=False, reason=reason, remedy=remedy)
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """Sorted by place, with the first of those that say the same thing there."""
+    unique: dict[tuple[object, ...], Finding] = {}
+    for each in findings:
+        place = each.location
+        unique.setdefault((place.path, place.cell or 0, place.line, place.column, each.code, each.message), each)
+    return [unique[key] for key in sorted(unique)]
+
+
+def moved(findings: Sequence[Finding], changes: Sequence[Change]) -> list[Finding]:
+    """The findings with their places in the changed files."""
+    movers = {change.path: _mover(change) for change in changes if change.before is not None and findings}
+
+    def move(place: Location) -> Location:
+        return movers[place.path](place) if place.path in movers else place
+
+    return [
+        replace(each, location=move(each.location), route=tuple(Step(move(s.location), s.text) for s in each.route))
+        for each in findings
+    ]
+
+
+def _mover(change: Change) -> Callable[[Location], Location]:
+    before, after = Document(change.path, change.before or b""), Document(change.path, change.after)
+    old, new = split_lines(before.text), split_lines(after.text)
+    # A guard indents lines without changing them otherwise.
+    blocks = difflib.SequenceMatcher(None, [x.strip() for x in old], [x.strip() for x in new], False).get_opcodes()
+
+    def move(place: Location) -> Location:
+        line = before.line_of(place) - 1
+        for _, old_start, old_end, new_start, new_end in blocks:
+            if old_start <= line < old_end:
+                now = min(max(new_start, min(new_start + line - old_start, new_end - 1)), len(new) - 1)
+                indent = len(new[now]) - len(new[now].lstrip()) - len(old[line]) + len(old[line].lstrip())
+                return after.locate(now + 1, max(place.column + indent, 1))
+        return place
+
+    return move
