@@ -114,9 +114,9 @@ class Attributes:
                     yield from self._evaluator.calls.annotated(statement.annotation)
 
     def _set_from_outside(self, cls: Scope, name: str) -> Iterator[Value]:
-        modules = self._evaluator.program.mentioning("=" + name)
+        modules = self._evaluator.program.mentioning("^" + name)
         for module in modules if len(modules) <= 4 else ():
-            module.open_mentions("=" + name)
+            module.open_mentions("^" + name)
             for store in [node for node in module.attributes.get(name, ()) if is_store(node)]:
                 owners = self._evaluator.values(store.value)
                 if any(isinstance(owner, Instance) and owner.cls is cls for owner in owners):

@@ -206,7 +206,7 @@ class Calls:
             if row.returns and (given := argument_node(call, row.returns, target.shift)):
                 return values(given, frame)
         forked = callee.forked
-        if last_name(call.func) == "get_context":
+        if last_name(call.func) == "get_context" and (call.args or call.keywords):
             forked = self.argument(call, Parameter("method", 0), frame) == [Constant("fork")]
         return [Library(catalog.canonical(callee.path + "()"), call, frame, forked)]
 

@@ -14,9 +14,10 @@ from spawnfix.results import Location
 
 
 class Module:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, in_package: bool = False) -> None:
         self.source = source
         self.path = source.document.path
+        self.is_package_main = in_package and self.path.name == "__main__.py"
         # What the linker has met so far. Bodies that are not open yet are missing.
         self.attributes: dict[str, list[ast.Attribute]] = {}
         self.definitions: list[ast.AST] = []
@@ -66,6 +67,10 @@ class Module:
         if isinstance(function, Def) and function.body[0].lineno in self._closed and function.end_lineno:
             return self._functions.setdefault(function.end_lineno, function) is function
         return False
+
+    def has_own_body(self, function: Def) -> bool:
+        """Whether the outline lists this function's body apart from the module's."""
+        return self._functions.get(function.end_lineno or 0) is function
 
     def open(self, function: Scope) -> Scope:
         last = getattr(function.node, "end_lineno", 0)

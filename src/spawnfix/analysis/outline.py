@@ -4,6 +4,7 @@ With them the analysis parses only the few bodies that a culprit passes through.
 
     name     a name, imported or used         .name    an attribute, read        =name    an attribute, set
     (name    a base class                     !name    a `global` name           +name    a call whose result is kept
+    ^name    an attribute, set on something other than `self`
     <def>    a lambda, local def or class     <lazy>   a kept generator or dict view, or a module used as a value
 """
 
@@ -101,7 +102,12 @@ class _Reader:
                 elif kind is ast.Constant:
                     continue
                 elif kind is ast.Attribute:
-                    words.add(("." if type(node.ctx) is ast.Load else "=") + node.attr)
+                    if type(node.ctx) is ast.Load:
+                        words.add("." + node.attr)
+                    else:
+                        words.add("=" + node.attr)
+                        if last_name(node.value) != "self":
+                            words.add("^" + node.attr)
                     if type(node.value) is ast.Name:
                         words.add(node.value.id)
                     else:

@@ -58,14 +58,14 @@ class References:
                 yield node
 
     def module_attributes(self, variable: Variable, prefix: str = ".") -> Iterator[ast.Attribute]:
-        """Each `module.name` that reads this global, or with the prefix `=` sets it."""
+        """Each `module.name` that reads this global, or with the prefix `^` sets it."""
         home = variable.scope.module
         for module in self._program.mentioning(prefix + variable.name):
             if not (module.mentions("*") or self._names_package(module, home)):
                 continue
             module.open_mentions(prefix + variable.name)
             for node in list(module.attributes.get(variable.name, ())):
-                if is_store(node) == (prefix == "=") and _may_be_module(node.value):
+                if is_store(node) == (prefix == "^") and _may_be_module(node.value):
                     owners = self._evaluator.values(node.value)
                     if any(isinstance(owner, ModuleValue) and self._exports(owner, variable) for owner in owners):
                         yield node

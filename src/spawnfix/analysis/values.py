@@ -69,8 +69,8 @@ class Library:
     path: str
     node: ast.Call | None = None
     frame: Frame | None = None
-    forked: bool = False
-    """It comes from a context whose start method is fork on every platform."""
+    forked: bool | None = None
+    """Whether it comes from a context that forks on every platform; None for the default context."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,6 +56,8 @@ class Boundary(Row):
     default_workers: int = 0
     context: Parameter | None = None
     """A start method or a multiprocessing context."""
+    default_context: bool = True
+    """False where the call spawns whatever the default start method is."""
     only_if: dict[Parameter, tuple[Scalar, ...]] = field(default_factory=dict)
     """Arguments that must be given with one of these values: literals (`*` allowed in text), or access paths."""
     unless: tuple[Parameter, ...] = ()

@@ -1,0 +1,183 @@
+"""Everything in a project that pickle would refuse, whether or not it ever gets there."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from spawnfix.analysis.captures import workers_skip
+from spawnfix.analysis.flow import Flow
+from spawnfix.analysis.modules import Module
+from spawnfix.analysis.nodes import (
+    Def,
+    Definition,
+    assigned_name,
+    call_of,
+    constant,
+    guard_of,
+    is_store,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+)
+from spawnfix.analysis.outline import DICT_VIEWS, last_name
+from spawnfix.analysis.traces import Trace
+from spawnfix.analysis.values import Instance, Library, ModuleValue
+from spawnfix.models.rows import Boundary, Unpicklable
+
+CLASS_MAKERS = {
+    "collections.namedtuple": "by call",
+    "typing.NamedTuple": "by call",
+    "dataclasses.make_dataclass": "by call",
+    "builtins.type": "by call",
+    **dict.fromkeys((f"enum.{name}" for name in ("Enum", "IntEnum", "StrEnum", "Flag", "IntFlag")), "by attribute"),
+}
+
+
+@dataclass(eq=False)
+class Candidate:
+    code: str
+    node: ast.AST
+    subject: str
+    trace: Trace
+    fails: Literal["always", "spawn", "file", "task", "started"] = "always"
+    """Where it fails: at any boundary; only in a fresh interpreter; see `Unpicklable.to`; once it has been started."""
+
+    @property
+    def is_code(self) -> bool:
+        return self.code < "SF300"
+
+
+class Candidates:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._heap = flow.heap
+        self._evaluator = flow.evaluator
+        self._catalog = flow.evaluator.catalog
+        rows = list(self._catalog.all(Unpicklable))
+        processes = [row for row in self._catalog.all(Boundary) if row.starts == "start"]
+        self._makers = self._catalog.last_names([*(row for row in rows if row.called), *processes])
+        self._makers |= {path.rpartition(".")[2] for path in CLASS_MAKERS}
+        self._objects = self._catalog.last_names(row for row in rows if not row.called)
+        self._words = {"<def>", "<lazy>", *(f"+{name}" for name in self._makers), *(f".{name}" for name in self._objects)}
+
+    def of(self, module: Module) -> Iterator[Candidate]:
+        for body in module.source.outline.bodies:
+            words = body.words.split()
+            is_script = not body.first and ("__name__" in words or workers_skip(module))
+            if is_script or not self._words.isdisjoint(words):
+                for node in _walk_body(module, body.last):
+                    if found := self.at(node):
+                        yield found
+
+    def at(self, node: ast.AST) -> Candidate | None:
+        if isinstance(node, ast.Lambda):
+            return Candidate("SF101", node, "lambda", self._heap.made_at(node))
+        if isinstance(node, Definition):
+            return self._definition(node)
+        if isinstance(node, ast.Call):
+            return self._call(node)
+        if isinstance(node, ast.GeneratorExp) and _may_be_kept(node):
+            return self._value(node, "a generator")
+        if isinstance(node, (ast.Name, ast.Attribute)) and not is_store(node) and _may_be_kept(node):
+            return self._named(node)
+        return None
+
+    def _definition(self, node: Definition) -> Candidate | None:
+        is_class = isinstance(node, ast.ClassDef)
+        outer = scope_of(node)
+        if outer.kind == "class" and not is_class:
+            return None
+        if outer.home.kind == "function":
+            code, subject = ("SF103", "local class") if is_class else ("SF102", "nested function")
+        elif outer.kind == "module" and (workers_skip(outer.module) or guard_of(node)):
+            code, subject = "SF202" if guard_of(node) else "SF203", "class" if is_class else "function"
+        else:
+            return None
+        trace = self._heap.local_class(node) if isinstance(node, ast.ClassDef) else self._heap.made_at(node)
+        if is_class:
+            bases = self._evaluator.classes.library_bases(own_scope(node))
+            trace.makes_instances = "by attribute" if any(base.startswith("enum.") for base in bases) else "by call"
+        return Candidate(code, node, f"{subject} `{node.name}`", trace, "spawn" if variable_of(node).is_global else "always")
+
+    def _call(self, call: ast.Call) -> Candidate | None:
+        name = last_name(call.func)
+        if not _may_be_kept(call):
+            return None
+        if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
+            owners = self._evaluator.values(call.func.value)
+            if not any(isinstance(owner, (Instance, ModuleValue, Library)) for owner in owners):
+                return self._value(call, "a dict view")
+        if name not in self._makers:
+            return None
+        for path in self._evaluator.calls.paths(call):
+            if path in CLASS_MAKERS and len(call.args) > 1:
+                return self._made_class(call, path)
+            for row in self._catalog.rows(Unpicklable, path):
+                if row.called:
+                    return self._value(call, row.what, row.to)
+            if any(row.starts == "start" for row in self._catalog.rows(Boundary, path)):
+                return Candidate("SF301", call, "a started process", self._heap.made_at(call), "started")
+        return None
+
+    def _made_class(self, call: ast.Call, path: str) -> Candidate | None:
+        name, target, module = constant(call.args[0]), assigned_name(call), scope_of(call).module
+        if scope_of(call).kind == "module" and not isinstance(name, str):
+            return None
+        fails: Literal["always", "spawn"] = "always"
+        if isinstance(name, str) and _is_importable(module, name, target):
+            if not (guard_of(call) or workers_skip(module)):
+                return None
+            fails = "spawn"
+        trace = self._heap.made_at(call)
+        trace.makes_instances = "by attribute" if CLASS_MAKERS[path] == "by attribute" else "by call"
+        code = "SF203" if fails == "spawn" and not guard_of(call) else "SF103"
+        return Candidate(code, call, f"class `{name}`" if name else "class made at run time", trace, fails)
+
+    def _named(self, node: ast.Name | ast.Attribute) -> Candidate | None:
+        if isinstance(node, ast.Name):
+            bindings = variable_of(node).bindings
+            if bindings and all(isinstance(item, ast.alias) and isinstance(parent(item), ast.Import) for item in bindings):
+                return self._value(node, f"the module `{node.id}`")
+        elif node.attr in self._objects:
+            for path in self._evaluator.paths(node):
+                for row in self._catalog.rows(Unpicklable, path):
+                    if not row.called:
+                        return self._value(node, row.what, row.to)
+        return None
+
+    def _value(self, node: ast.AST, what: str, to: Literal["any", "file", "task"] = "any") -> Candidate:
+        return Candidate("SF301", node, what, self._heap.made_at(node), "always" if to == "any" else to)
+
+
+def _is_importable(module: Module, name: str, target: ast.Name | None) -> bool:
+    """Whether the module's global of this name is the class that is assigned to `target`."""
+    for binding in module.global_variable(name).bindings if target else ():
+        source = getattr(parent(binding), "value", None)
+        if binding is target or (target and isinstance(source, ast.Name) and variable_of(source) is variable_of(target)):
+            return True
+    return False
+
+
+def _may_be_kept(node: ast.AST) -> bool:
+    above = parent(node)
+    if isinstance(above, ast.Attribute):
+        return False
+    if isinstance(above, (ast.For, ast.comprehension, ast.Starred, ast.Expr, ast.Compare, ast.Subscript)):
+        return False
+    return not call_of(node)
+
+
+def _walk_body(module: Module, last: int) -> Iterator[ast.AST]:
+    """The nodes of one body of the outline, in source order."""
+    pending: list[ast.AST] = list(reversed(module.body_at(last)))
+    while pending:
+        node = pending.pop()
+        yield node
+        children = [child for child in ast.iter_child_nodes(node) if hasattr(child, "_parent")]
+        if not last and isinstance(node, Def) and module.has_own_body(node):
+            children = [child for child in children if not isinstance(child, ast.stmt)]
+        pending += reversed(children)

@@ -1,0 +1,345 @@
+"""Follows one object forwards, from expression to expression, through variables, containers and returns."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict, deque
+from collections.abc import Callable
+from typing import Any
+
+from spawnfix.analysis.calls import real_call
+from spawnfix.analysis.captures import closures_between
+from spawnfix.analysis.containers import is_mapping
+from spawnfix.analysis.control import reaches
+from spawnfix.analysis.evaluation import Evaluator
+from spawnfix.analysis.flow_calls import CallFlow
+from spawnfix.analysis.flow_members import MemberFlow
+from spawnfix.analysis.heap import Heap, key_of
+from spawnfix.analysis.nodes import (
+    Definition,
+    constant,
+    decorations,
+    decorator_names,
+    defaults,
+    module_of,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+)
+from spawnfix.analysis.scopes import Scope, Variable
+from spawnfix.analysis.sites import Sites
+from spawnfix.analysis.traces import Reader, State, Trace
+from spawnfix.analysis.values import ANY_ITEM, CAPTURE, Frame, Key
+
+MAX_STATES = 4000
+"""Per object. Few get near it: those that a whole framework passes around."""
+
+
+class Flow:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator = evaluator
+        self.sites = Sites(evaluator)
+        self.heap = Heap(self)
+        self.calls = CallFlow(self)
+        self.members = MemberFlow(self)
+        self.occupants: dict[Variable, dict[Trace, None]] = defaultdict(dict)
+        """The traced objects that each variable may hold."""
+        self._pending: deque[tuple[State, ast.AST] | Callable[[], None]] = deque()
+        self._returned: set[tuple[Trace, Scope, Frame | None]] = set()
+
+    def reach(self, state: State, node: ast.AST) -> None:
+        """Note that `node` may evaluate to the object."""
+        trace = state.trace
+        if (node, state.frame) not in trace.seen:
+            if len(trace.seen) >= MAX_STATES:
+                trace.incomplete = True
+                return
+            trace.seen.add((node, state.frame))
+            self._pending.append((state, node))
+
+    def later(self, work: Callable[[], None]) -> None:
+        self._pending.append(work)
+
+    def settle(self) -> None:
+        while self._pending:
+            work = self._pending.popleft()
+            if isinstance(work, tuple):
+                self._step(*work)
+            else:
+                work()
+
+    def _step(self, state: State, node: ast.AST) -> None:
+        above = parent(node)
+        if isinstance(node, Definition):
+            self._defined(state, node)
+        elif isinstance(above, ast.Call):
+            if real_call(node):
+                self.calls.returned_to_library(state, node)
+            elif above.func is node:
+                self.calls.called(state, above)
+            else:
+                self.calls.argument(state, above, _position(above, node), node)
+        elif step := getattr(self, "_in_" + type(above).__name__, None):
+            step(state, node, above)
+
+    def _defined(self, state: State, node: Definition) -> None:
+        if decorations(node):
+            self.calls.argument(state, decorations(node)[0], 0, node)
+        else:
+            self.bind(state, variable_of(node), node)
+
+    def _in_FunctionDef(self, state: State, node: ast.AST, definition: Definition) -> None:
+        if node not in decorations(definition):
+            return
+        if state.trace.node is not definition and scope_of(definition).home.kind == "module":
+            state.trace.use("replaces", definition)
+            if takes_name_of_wrapped(state.trace.node):
+                return  # From here on it is pickled by that name.
+        self.bind(state, variable_of(definition), definition)
+
+    _in_AsyncFunctionDef = _in_FunctionDef
+
+    def _in_ClassDef(self, state: State, node: ast.AST, definition: ast.ClassDef) -> None:
+        if node not in definition.bases:
+            self._in_FunctionDef(state, node, definition)
+            return
+        state.trace.use("class", node)
+        if state.trace.makes_instances:
+            self.heap.store(state, self.heap.made_at(definition), Key("inside", "base"), definition)
+
+    def _in_keyword(self, state: State, node: ast.AST, keyword: ast.keyword) -> None:
+        call = parent(keyword)
+        if not isinstance(call, ast.Call):
+            state.trace.use("class", node)
+        elif keyword.arg:
+            self.calls.argument(state, call, keyword.arg, node)
+        else:
+            self.calls.spread(state, call, None)
+
+    def _in_Starred(self, state: State, node: ast.AST, star: ast.Starred) -> None:
+        above = parent(star)
+        state.trace.use("iterated", star)
+        if isinstance(above, ast.Call):
+            self.calls.spread(state, above, above.args.index(star))
+        else:
+            self.copy_items(state, above)
+
+    def _in_Attribute(self, state: State, node: ast.AST, attribute: ast.Attribute) -> None:
+        self.members.attribute(state, attribute)
+
+    def _in_Subscript(self, state: State, node: ast.AST, subscript: ast.Subscript) -> None:
+        if node is subscript.slice:
+            state.trace.use("compared", subscript)
+            if isinstance(subscript.ctx, ast.Store):
+                self.heap.store_into(state, subscript.value, Key("key"), subscript)
+        elif isinstance(subscript.slice, ast.Slice):
+            self.copy_items(state, subscript)
+        elif isinstance(subscript.ctx, ast.Load):
+            if state.trace.makes_instances:
+                self.reach(state, subscript)
+            self.heap.read(state, key_of(subscript), lambda item, _: self.reach(item, subscript))
+            self.members.enter(state, "__getitem__", subscript)
+
+    def _in_Assign(self, state: State, node: ast.AST, statement: Any) -> None:
+        if node is statement.value:
+            for target in getattr(statement, "targets", None) or [statement.target]:
+                self.assign(state, target)
+            if isinstance(statement, ast.NamedExpr):
+                self.reach(state, statement)
+
+    _in_AnnAssign = _in_NamedExpr = _in_Assign
+
+    def _in_AugAssign(self, state: State, node: ast.AST, statement: ast.AugAssign) -> None:
+        target = statement.target
+        if node is not target:
+            self.iterate(state, lambda item, _: self.heap.store_into(item, target, ANY_ITEM, statement))
+        if node is target or state.trace.role:
+            self.assign(state, target)
+
+    def _in_withitem(self, state: State, node: ast.AST, item: ast.withitem) -> None:
+        state.trace.use("entered", node)
+        if target := item.optional_vars:
+            if state.trace.view == "yielded":
+                self.iterate(state, lambda yielded, _: self.assign(yielded, target))
+            else:
+                self.assign(state, target)
+
+    def _in_For(self, state: State, node: ast.AST, loop: ast.For | ast.comprehension) -> None:
+        if node is loop.iter:
+            state.trace.use("iterated", node)
+            if state.trace.makes_instances == "by attribute":
+                self.members.instance_at(state, loop.target)
+            self.iterate(state, lambda item, _: self.assign(item, loop.target))
+
+    _in_AsyncFor = _in_comprehension = _in_For
+
+    def _in_Tuple(self, state: State, node: ast.AST, display: ast.Tuple | ast.List | ast.Set) -> None:
+        # A list may be reordered later, unless it is handed on at once.
+        ordered = isinstance(display, ast.Tuple) or isinstance(parent(display), (ast.keyword, ast.Call))
+        starred = any(isinstance(element, ast.Starred) for element in display.elts)
+        place = next(place for place, element in enumerate(display.elts) if element is node)
+        self._put(state, display, Key("item", place if ordered and not starred else None))
+
+    _in_List = _in_Set = _in_Tuple
+
+    def _in_ListComp(self, state: State, node: ast.AST, comprehension: ast.AST) -> None:
+        self._put(state, comprehension, Key("key") if node is getattr(comprehension, "key", None) else ANY_ITEM)
+
+    _in_SetComp = _in_DictComp = _in_GeneratorExp = _in_ListComp
+
+    def _in_Dict(self, state: State, node: ast.AST, display: ast.Dict) -> None:
+        for key, value in zip(display.keys, display.values, strict=True):
+            if key is node:
+                self._put(state, display, Key("key"))
+            elif value is node and key is None:
+                self.copy_items(state, display)
+            elif value is node:
+                self._put(state, display, Key("item", constant(key)))
+
+    def _put(self, state: State, container: ast.AST, key: Key) -> None:
+        if key.kind == "key" or isinstance(container, (ast.Set, ast.SetComp)):
+            state.trace.use("compared", container)
+        self.heap.store(state, self.heap.made_at(container, state.frame), key, container)
+
+    def _in_IfExp(self, state: State, node: ast.AST, above: ast.AST) -> None:
+        is_only_tested = isinstance(above, ast.BoolOp) and isinstance(above.op, ast.And) and node is not above.values[-1]
+        if node is not getattr(above, "test", None) and not is_only_tested:
+            self.reach(state, above)
+
+    _in_BoolOp = _in_Await = _in_IfExp
+
+    def _in_BinOp(self, state: State, node: ast.AST, operation: ast.BinOp) -> None:
+        if state.trace.role:  # datasets add up to a dataset that keeps both
+            self.heap.store(state, self.heap.made_at(operation, state.frame), Key("inside"), operation)
+        elif isinstance(operation.op, (ast.Add, ast.BitOr, ast.Mult)):
+            self.copy_items(state, operation)
+
+    def _in_Compare(self, state: State, node: ast.AST, comparison: ast.Compare) -> None:
+        sides = [comparison.left, *comparison.comparators]
+        if node is not comparison.left and isinstance(comparison.ops[0], (ast.In, ast.NotIn)):
+            self.iterate(state, lambda item, _: item.trace.use("compared", comparison))
+        elif not any(isinstance(side, ast.Constant) for side in sides):
+            state.trace.use("compared", comparison)
+
+    def _in_ExceptHandler(self, state: State, node: ast.AST, above: ast.AST) -> None:
+        state.trace.use("instance test", node)
+
+    _in_MatchClass = _in_ExceptHandler
+
+    def _in_arguments(self, state: State, node: ast.AST, arguments: ast.arguments) -> None:
+        function = own_scope(parent(arguments))
+        for parameter, default in defaults(function.function).items():
+            if default is node:
+                self.bind(state.within(None), variable_of(parameter), parameter)
+
+    def _in_Return(self, state: State, node: ast.AST, above: ast.AST) -> None:
+        self._return(state, scope_of(node).home)
+
+    _in_Lambda = _in_Return
+
+    def _in_Yield(self, state: State, node: ast.AST, above: ast.AST) -> None:
+        function = scope_of(node).home
+        generator = self.heap.trace(function.node, state.frame, "yielded", lambda made: self._return(made, function))
+        if isinstance(above, ast.YieldFrom):
+            state.trace.use("iterated", node)
+            self.iterate(state, lambda item, _: self.heap.store(item, generator, ANY_ITEM, above))
+        else:
+            self.heap.store(state, generator, ANY_ITEM, above)
+
+    _in_YieldFrom = _in_Yield
+
+    def _return(self, state: State, function: Scope) -> None:
+        frame, onward = state.frame, state.via("returned by", function.node)
+        if frame and frame.function is function:
+            if frame.call:
+                self.reach(onward.within(frame.outer), frame.call)
+            return
+        if function.kind == "module" or (state.trace, function, frame) in self._returned:
+            return
+        self._returned.add((state.trace, function, frame))
+        state.trace.use("returned", function.node)
+        if function.is_property:
+            for load in self.evaluator.references.mentions(function):
+                self.reach(onward.within(None), load)
+            return
+        called = function.owner and function.name == "__call__"
+        source = self.heap.any_instance(function.owner) if function.owner and called else self.heap.definition(function, frame)
+        self.heap.watch_calls(source, lambda call, caller: self.reach(onward.within(caller), call))
+
+    def iterate(self, state: State, reader: Reader) -> None:
+        self.heap.read(state, Key("key") if not state.trace.view and is_mapping(state.trace.node) else ANY_ITEM, reader)
+
+    def copy_items(self, state: State, node: ast.AST) -> None:
+        """The container made at `node` has this one's items."""
+
+        def copy(item: State, key: Key) -> None:
+            kept = key if isinstance(key.name, str) or (key.kind == "key" and is_mapping(node)) else ANY_ITEM
+            self.heap.store(item, self.heap.made_at(node, state.frame), kept, node)
+
+        if is_mapping(node) or isinstance(node, ast.BinOp):
+            self.heap.read(state, ANY_ITEM, copy)
+            self.heap.read(state, Key("key"), copy)
+        else:
+            self.iterate(state, copy)
+
+    def assign(self, state: State, target: ast.AST) -> None:
+        if isinstance(target, (ast.Name, ast.arg)):
+            self.bind(state, variable_of(target), target)
+        elif isinstance(target, (ast.Attribute, ast.Subscript)):
+            if isinstance(target, ast.Attribute):
+                state.trace.use("stored", target)
+            self.heap.store_into(state.via("stored in", target), target.value, key_of(target), target)
+        elif isinstance(target, (ast.Tuple, ast.List)):
+            starred = any(isinstance(element, ast.Starred) for element in target.elts)
+            for place, element in enumerate(target.elts):
+                self._unpack(state, Key("item", None if starred else place), element)
+
+    def _unpack(self, state: State, key: Key, target: ast.expr) -> None:
+        if isinstance(target, ast.Starred):
+            self.copy_items(state, target.value)
+        else:
+            self.heap.read(state, key, lambda item, _: self.assign(item, target))
+
+    def enter_receiver(self, state: State, method: Scope) -> None:
+        if method.receiver:
+            self.bind(state, variable_of(method.receiver), method.receiver)
+
+    def bind(self, state: State, variable: Variable, binding: ast.AST | None) -> None:
+        self.occupants[variable][state.trace] = None
+        if variable.is_global:
+            state = state.within(None)
+            if binding and not isinstance(binding, Definition):
+                state.trace.use("stored", binding)
+        elif variable.scope.kind == "class" and binding:
+            if state.trace.node is not binding:
+                state.trace.use("bound", binding)
+            state = state.within(None)
+        for load in self.evaluator.references.loads(variable):
+            own = isinstance(load, ast.Name) and variable_of(load) is variable
+            if own and binding and not reaches(variable, binding, load):
+                continue
+            self.reach(state, load)
+            for closure in closures_between(load, variable) if own and module_of(load) else ():
+                holder = self.heap.made_at(closure.node, None if variable.is_global else state.frame)
+                self.heap.store(state.via("captured by", closure.node), holder, CAPTURE, load)
+
+
+def takes_name_of_wrapped(function: ast.AST) -> bool:
+    """Whether a wrapper gets the qualified name of what it wraps, by `functools.wraps` or by hand."""
+    if "wraps" in decorator_names(function):
+        return True
+    if not isinstance(function, Definition):
+        return False
+    uses = [parent(load) for load in variable_of(function).loads]
+    named = any(isinstance(use, ast.Attribute) and use.attr == "__qualname__" for use in uses)
+    return named or any(isinstance(use, ast.Call) and "wrap" in ast.unparse(use.func) for use in uses)
+
+
+def _position(call: ast.Call, argument: ast.AST) -> int | None:
+    for place, node in enumerate(call.args):
+        if node is argument:
+            return place
+        if isinstance(node, ast.Starred):
+            break
+    return None

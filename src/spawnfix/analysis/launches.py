@@ -1,0 +1,135 @@
+"""The calls that start worker processes, and the scripts that reach one without a main guard."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from spawnfix.analysis.calls import real_call
+from spawnfix.analysis.captures import workers_skip
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.flow import Flow
+from spawnfix.analysis.modules import Module
+from spawnfix.analysis.nodes import brief, call_of, guard_of, module_of, own_scope, parent, scope_of, start_of
+from spawnfix.analysis.outline import last_name
+from spawnfix.analysis.reachability import CallGraph
+from spawnfix.analysis.sites import Site
+from spawnfix.analysis.traces import Trace
+from spawnfix.models.rows import Boundary
+from spawnfix.results import Step
+
+
+@dataclass(eq=False)
+class Launch:
+    """One Process, pool or loader."""
+
+    site: Site
+    moments: list[ast.AST]
+    """Where it starts processes or hands them work."""
+    tasks: list[Site] = field(default_factory=list)
+
+
+class Launches:
+    def __init__(self, flow: Flow, graph: CallGraph) -> None:
+        self._flow = flow
+        self._graph = graph
+        self._evaluator = flow.evaluator
+        catalog = flow.evaluator.catalog
+        self._rows = [row for row in catalog.all(Boundary) if row.starts != "never"]
+
+    @cached_property
+    def all(self) -> list[Launch]:
+        found: dict[tuple[ast.Call, int], Launch] = {}
+        for call in dict.fromkeys(self._calls()):
+            for site in self._flow.sites.of(call):
+                if site.row.starts != "never" and site.spawns and (call, id(site.row)) not in found:
+                    found[call, id(site.row)] = self._launch(site)
+        return list(found.values())
+
+    def _calls(self) -> Iterator[ast.Call]:
+        """The calls that may be launches: those of a launching class or function, however it got there."""
+        program = self._evaluator.program
+        makers = {path.partition("(")[0] for row in self._rows for path in row.call}
+        for name in sorted(program.catalog.last_names([Boundary(tuple(makers))])):
+            for module in dict.fromkeys(program.mentioning(name) + program.mentioning("." + name)):
+                for mention in self._mentions(module, name):
+                    if makers.isdisjoint(self._evaluator.paths(mention)):
+                        continue
+                    if isinstance(parent(mention), ast.ClassDef):
+                        yield from self._of_subclass(parent(mention))
+                    elif call := call_of(mention):
+                        yield from self._with_methods(call)
+                    else:
+                        for call, _ in self._settled(self._flow.heap.made_at(mention)).calls:
+                            if not real_call(call):
+                                yield from self._with_methods(call)
+
+    def _mentions(self, module: Module, name: str) -> Iterator[ast.expr]:
+        module.open_mentions(name)
+        module.open_mentions("." + name)
+        yield from list(module.attributes.get(name, ()))
+        variables = [alias._variable for alias in module.imports if alias.name == name]  # type: ignore[attr-defined]
+        for variable in dict.fromkeys([*variables, module.scope.variable(name)]):
+            module.open_mentions(variable.name)
+            yield from list(variable.loads)
+
+    def _with_methods(self, call: ast.Call) -> Iterator[ast.Call]:
+        yield call
+        yield from self._method_calls(self._flow.heap.made_at(call))
+
+    def _of_subclass(self, cls: ast.AST) -> Iterator[ast.Call]:
+        classes = self._evaluator.classes
+        for member in (own_scope(cls), *classes.descendants(own_scope(cls))):
+            if initializer := classes.method(member, "__init__"):
+                nodes = self._graph.nodes(initializer)
+                yield from (node for node in nodes if isinstance(node, ast.Call) and last_name(node.func) == "__init__")
+            yield from (call for call, _ in self._settled(self._flow.heap.definition(member)).calls)
+        yield from self._method_calls(self._flow.heap.any_instance(own_scope(cls)))
+
+    def _settled(self, trace: Trace) -> Trace:
+        self._flow.settle()
+        return trace
+
+    def _method_calls(self, trace: Trace) -> list[ast.Call]:
+        return [call for node in self._settled(trace).used("attribute read") if (call := call_of(node))]
+
+    def _launch(self, site: Site) -> Launch:
+        instance = site.target.instance
+        trace = self._flow.heap.any_instance(instance.cls) if instance and not instance.node else self._flow.heap.made_at(site.call)
+        methods = self._method_calls(trace)
+        tasks = [task for call in methods for task in self._flow.sites.of(call) if task.row.starts == "never"]
+        if site.row.starts == "start":
+            return Launch(site, [call for call in methods if last_name(call.func) == "start"], tasks)
+        if site.row.starts == "iteration":
+            return Launch(site, trace.used("iterated", "unknown"))
+        return Launch(site, [site.call, *methods], tasks)
+
+    @cached_property
+    def unguarded(self) -> dict[Module, dict[ast.AST, list[Launch]]]:
+        """For each module, the nodes that launch workers when it is merely imported."""
+        found: dict[Module, dict[ast.AST, list[Launch]]] = defaultdict(lambda: defaultdict(list))
+        for launch in self.all:
+            for moment in launch.moments:
+                for node in self._graph.ways_to(moment):
+                    if scope_of(node).home.kind == "module" and not guard_of(node) and not workers_skip(module_of(node)):
+                        found[module_of(node)][node].append(launch)
+        return dict(found)
+
+    def missing_guards(self) -> Iterator[Culprit]:
+        for nodes in self.unguarded.values():
+            first = min(nodes, key=start_of)
+            sites = list(dict.fromkeys(launch.site for launches in nodes.values() for launch in launches))
+            yield Culprit("SF201", first, "", steps=self._steps(first, nodes[first][0]), sites=sites)
+
+    def _steps(self, first: ast.AST, launch: Launch) -> tuple[Step, ...]:
+        ways = next(ways for moment in launch.moments if first in (ways := self._graph.ways_to(moment)))
+        told = []
+        node = first
+        while inner := ways[node]:
+            told.append((inner, f"which runs this line of {scope_of(inner).home.name}()"))
+            node = inner
+        told.append((launch.site.call, f"workers come from {brief(launch.site.call.func)}(...)"))
+        return tuple(Step(module_of(node).locate(node), text) for node, text in told)

@@ -1,0 +1,138 @@
+"""Which code runs before what, and which code runs in a worker: a call graph, built only where it is asked about."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from spawnfix.analysis.classes import methods, receiver_class
+from spawnfix.analysis.flow import Flow
+from spawnfix.analysis.nodes import Function, call_of, guard_of, is_store, scope_of, variable_of
+from spawnfix.analysis.pickling import WORKER_METHODS
+from spawnfix.analysis.scopes import Scope
+from spawnfix.analysis.sites import Site
+from spawnfix.analysis.values import ClassValue, Container, FunctionValue, Instance, Library, Partial, Target, Value
+from spawnfix.models.rows import Parameter
+
+MAX_CALL_DEPTH = 7
+MAX_FUNCTIONS = 120
+_CALLED_IMPLICITLY = (*WORKER_METHODS, "__call__", "__setstate__")
+
+
+class CallGraph:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._evaluator = flow.evaluator
+        self._callees: dict[Scope, list[Scope]] = {}
+        self._nodes: dict[Scope, list[ast.AST]] = {}
+        self._ways: dict[ast.AST, dict[ast.AST, ast.AST | None]] = {}
+
+    def nodes(self, function: Scope) -> list[ast.AST]:
+        """The nodes that a call of this function may evaluate, those of inner functions included."""
+        if function not in self._nodes:
+            node = function.module.open(function).function
+            body = node.body if isinstance(node.body, list) else [node.body]
+            self._nodes[function] = [inner for part in body for inner in ast.walk(part) if hasattr(inner, "_parent")]
+        return self._nodes[function]
+
+    def ways_to(self, node: ast.AST) -> dict[ast.AST, ast.AST | None]:
+        """The node and every call that can lead to it, each with the next one on the way."""
+        if node not in self._ways:
+            ways = self._ways[node] = {node: None}
+            level, seen = [node], set()
+            for _ in range(MAX_CALL_DEPTH):
+                above = []
+                for inner in level:
+                    function = scope_of(inner).home
+                    if function.kind == "function" and function not in seen and len(seen) < MAX_FUNCTIONS and not guard_of_inside(inner):
+                        seen.add(function)
+                        for call in self._entries(function):
+                            if call not in ways:
+                                ways[call] = inner
+                                above.append(call)
+                level = above
+        return self._ways[node]
+
+    def _entries(self, function: Scope) -> Iterator[ast.AST]:
+        references = self._evaluator.references
+        yield from (frame.call for frame in references.frames(function) if frame.call)
+        if function.owner and function.name in ("__iter__", "__enter__", "__call__"):
+            instances = self._flow.heap.any_instance(function.owner)
+            self._flow.settle()
+            if function.name == "__iter__":
+                yield from instances.used("iterated")
+            elif function.name == "__call__":
+                yield from (call for call, _ in instances.calls)
+            else:
+                yield from instances.used("entered")
+
+    def called_in(self, nodes: Iterable[ast.AST]) -> Iterator[Scope]:
+        """The project's functions that these nodes call, or hand to others who will."""
+        evaluator = self._evaluator
+        for node in nodes:
+            if isinstance(node, ast.Call):
+                yield from (callee.function for callee in evaluator.calls.callees(node) if isinstance(callee, Target))
+            elif isinstance(node, (ast.Name, ast.Attribute)) and not is_store(node) and not call_of(node):
+                if isinstance(node, ast.Attribute) or all(isinstance(item, Function | ast.alias) for item in variable_of(node).bindings):
+                    yield from self._named(node)
+
+    def _named(self, node: ast.Name | ast.Attribute) -> Iterator[Scope]:
+        evaluator = self._evaluator
+        if isinstance(node, ast.Name):
+            yield from evaluator.references.functions(node)
+        elif cls := receiver_class(node.value):
+            yield from filter(None, [evaluator.classes.method(cls, node.attr)])
+
+    def closure(self, entries: Iterable[Scope]) -> dict[Scope, Scope | None]:
+        """These functions and all that they call, each with its caller."""
+        found: dict[Scope, Scope | None] = dict.fromkeys(entries)
+        pending = list(found)
+        for function in pending:
+            if function not in self._callees:
+                self._callees[function] = list(dict.fromkeys(self.called_in(self.nodes(function))))
+            for callee in self._callees[function]:
+                if callee not in found and len(found) < MAX_FUNCTIONS:
+                    found[callee] = function
+                    pending.append(callee)
+        return found
+
+    def worker_entries(self, site: Site) -> list[Scope]:
+        """The functions that the workers of this boundary call."""
+        calls, found, seen = self._evaluator.calls, [], set()
+        for parameter in site.row.runs:
+            for value in calls.argument(site.call, parameter, site.frame, site.target.shift):
+                found += self._entries_of(value, seen)
+        if site.row.pickles[:1] == (Parameter("self"),) and isinstance(site.call.func, ast.Attribute):
+            for value in self._evaluator.values(site.call.func.value, site.frame):
+                if isinstance(value, Instance):
+                    found += filter(None, [self._evaluator.classes.method(value.cls, "run")])
+        return list(dict.fromkeys(found))
+
+    def _entries_of(self, value: Value, seen: set[Value]) -> Iterator[Scope]:
+        if value in seen or len(seen) > MAX_FUNCTIONS:
+            return
+        seen.add(value)
+        evaluator = self._evaluator
+        inner: Iterable[Value] = ()
+        if isinstance(value, FunctionValue):
+            yield value.scope
+        elif isinstance(value, ClassValue):
+            yield from (method for method in methods(value.scope) if method.name == "__init__")
+        elif isinstance(value, Instance):
+            yield from filter(None, (evaluator.classes.method(value.cls, name) for name in _CALLED_IMPLICITLY))
+        elif isinstance(value, Container):
+            inner = evaluator.items.of([value], None)
+        wraps = isinstance(value, Instance) and evaluator.classes.library_bases(value.cls)
+        if (isinstance(value, (Library, Partial)) or wraps) and (call := getattr(value, "node", None)):
+            arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+            if isinstance(value, Partial):
+                arguments = arguments[:1]
+            inner = [item for node in arguments for item in evaluator.values(node, getattr(value, "frame", None))]
+        for item in inner:
+            yield from self._entries_of(item, seen)
+
+
+def guard_of_inside(node: ast.AST) -> bool:
+    """Whether a guard within the node's own function protects it."""
+    guard = guard_of(node)
+    return guard is not None and scope_of(guard) is scope_of(node).home

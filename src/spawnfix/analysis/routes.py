@@ -1,0 +1,117 @@
+"""Confirms that an object crosses: finds a chain of holders, each of which pickles the one before, up to a boundary."""
+
+from __future__ import annotations
+
+import ast
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from spawnfix.analysis.classes import receiver_class
+from spawnfix.analysis.control import graph_of
+from spawnfix.analysis.flow import Flow
+from spawnfix.analysis.nodes import Definition, brief, module_of, scope_of
+from spawnfix.analysis.pickling import Pickling
+from spawnfix.analysis.sites import Site
+from spawnfix.analysis.traces import Hop, Route, Stored, Trace, hops
+from spawnfix.analysis.values import CLASS
+from spawnfix.results import Step
+
+MAX_HOLDERS = 3000
+MAX_CHAIN = 10
+"""Holders within holders. Longer chains exist, but nobody could check one."""
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """A way out of the process: to a boundary, or with no `site` to code outside the project."""
+
+    site: Site | None
+    chain: tuple[Stored, ...]
+    route: Route | None
+    last_word: tuple[ast.AST, str] | None = None
+
+    def steps(self) -> tuple[Step, ...]:
+        told = [(hop.node, _describe(hop)) for stored in self.chain for hop in hops(stored.route)]
+        told += [(hop.node, _describe(hop)) for hop in hops(self.route)]
+        told += filter(None, [self.last_word])
+        return tuple(dict.fromkeys(Step(module_of(node).locate(node), text) for node, text in told))
+
+
+def _describe(hop: Hop) -> str:
+    node = hop.node
+    if hop.verb == "stored in":
+        return f"stored in {brief(node)}"
+    if hop.verb == "bound by":
+        return f"kept by the bound method {brief(node)}"
+    if isinstance(node, ast.Call):
+        if hop.slot == "" and hop.verb == "pickled by":
+            return f"pickled as a result of {brief(node.func)}()"
+        return f"{hop.verb} {brief(node.func)}({f'{hop.slot}=...' if hop.slot and isinstance(hop.slot, str) else '...'})"
+    return f"{hop.verb} {f'{node.name}()' if isinstance(node, Definition) else 'a lambda'}"
+
+
+class Router:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self.pickling = Pickling(flow)
+
+    def holders(self, trace: Trace, pickled: bool = True) -> Iterator[tuple[Trace, tuple[Stored, ...]]]:
+        """The object and all that keeps it, nearest first. With `pickled`, only holders that would pickle it."""
+        seen = {trace}
+        pending: deque[tuple[Trace, tuple[Stored, ...]]] = deque([(trace, ())])
+        while pending and len(seen) < MAX_HOLDERS:
+            current, chain = pending.popleft()
+            yield current, chain
+            for stored in current.holders if len(chain) < MAX_CHAIN else ():
+                if stored.holder not in seen and (not pickled or self.pickling.carries(stored)):
+                    seen.add(stored.holder)
+                    pending.append((stored.holder, (*chain, stored)))
+
+    def crossings(self, trace: Trace) -> Iterator[Crossing]:
+        """Every arrival at a boundary, whether or not that one has workers."""
+        for holder, chain in self.holders(trace):
+            for sink in holder.sinks:
+                if sink.only and not (chain and chain[-1].key == sink.only):
+                    continue
+                if not (chain and self._stored_too_late(chain[-1], sink.site)):
+                    yield Crossing(sink.site, chain, sink.route)
+
+    def first(self, trace: Trace, counts: Callable[[Crossing, Site], bool]) -> Crossing | None:
+        return next((found for found in self.crossings(trace) if found.site and counts(found, found.site)), None)
+
+    def _stored_too_late(self, stored: Stored, site: Site) -> bool:
+        """Whether an attribute is set only after its object was sent, in the same function."""
+        home = scope_of(stored.node).home
+        if stored.key.kind != "attribute" or stored.key == CLASS or home is not scope_of(site.call).home:
+            return False
+        if home.kind == "function" and not isinstance(home.node, Definition):
+            return False
+        graph = graph_of(home)
+        moments = self.moments(site)
+        if not moments or any(scope_of(moment).home is not home for moment in moments):
+            return False
+        return not any(graph.point(stored.node) is graph.point(at) or graph.can_follow(stored.node, at) for at in moments)
+
+    def moments(self, site: Site) -> list[ast.AST]:
+        """The places where a boundary does its pickling; empty if they are not known."""
+        if site.row.starts == "start":
+            return self.starts(site.call)
+        return [site.call] if site.row.waits or site.row.starts == "call" or site.row.pickles[0].name == "self" else []
+
+    def starts(self, process: ast.Call) -> list[ast.AST]:
+        trace = self._flow.heap.made_at(process)
+        self._flow.settle()
+        return [node for node in trace.used("attribute read") if getattr(node, "attr", "") == "start"]
+
+    def made_for_loader(self, trace: Trace) -> Crossing | None:
+        """A dataset or transform that keeps the object and that reaches no loader in the project."""
+        for holder, chain in self.holders(trace):
+            if holder.role and chain and not self._meets_loader(holder):
+                node = holder.cls.node if holder.cls and receiver_class(getattr(chain[-1].node, "value", chain[-1].node)) else holder.node
+                name = holder.cls.name if holder.cls else brief(getattr(node, "func", node))
+                return Crossing(None, chain, None, (node, f"{name} is a {holder.role}, which a loader's workers receive"))
+        return None
+
+    def _meets_loader(self, trace: Trace) -> bool:
+        return any(found.site and found.site.row.workers for found in self.crossings(trace))

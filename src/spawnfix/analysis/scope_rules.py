@@ -1,0 +1,89 @@
+"""What counts as crossing although no boundary is in sight: library code by default, and all that escapes on request."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.candidates import Candidate
+from spawnfix.analysis.flow import Flow, takes_name_of_wrapped
+from spawnfix.analysis.modules import Module
+from spawnfix.analysis.nodes import Definition, brief, own_scope, parent, scope_of, variable_of
+from spawnfix.analysis.routes import Crossing, Router
+from spawnfix.analysis.scopes import Scope
+from spawnfix.analysis.traces import Use
+from spawnfix.models.rows import Carrier
+
+
+class ScopeRules:
+    def __init__(self, flow: Flow, router: Router) -> None:
+        self._evaluator = flow.evaluator
+        self._router = router
+        self._data_modules: dict[Module, bool] = {}
+
+    def for_users_of_library(self, candidate: Candidate) -> Crossing | None:
+        """The loader is in the hands of the library's users."""
+        if any(found.site and found.site.row.workers for found in self._router.crossings(candidate.trace)):
+            return None
+        if found := self._router.made_for_loader(candidate.trace):
+            return found
+        if not candidate.is_code:
+            return None
+        for node in candidate.trace.used("returned"):
+            function = own_scope(node)
+            is_public = function.outer and function.outer.kind == "module" and not function.name.startswith(("_", "<"))
+            if is_public and scope_of(candidate.node).home is function and self._is_data_module(function.module):
+                if not is_decorator(function, candidate.node) and not self._serves_another_purpose(candidate):
+                    return Crossing(None, (), None, (node, f"returned by {function.name}(), for its callers' loaders"))
+        return None
+
+    @staticmethod
+    def _serves_another_purpose(candidate: Candidate) -> bool:
+        """Whether the project's own use shows that the result is no transform."""
+        return bool(candidate.trace.used("stateless", "bound"))
+
+    def _is_data_module(self, module: Module) -> bool:
+        if module not in self._data_modules:
+            catalog, classes = self._evaluator.catalog, self._evaluator.classes
+            defined = [own_scope(node) for node in module.definitions if isinstance(node, ast.ClassDef)]
+            bases = [base for cls in defined for base in classes.library_bases(cls)]
+            imported = [f"{getattr(parent(alias), 'module', None) or ''}.{alias.name}".lstrip(".") for alias in module.imports]
+            self._data_modules[module] = any(
+                row.role == "dataset" for base in bases for row in catalog.rows(Carrier, base)
+            ) or any(f"{name}.".startswith(f"{known}.") for name in imported for known in catalog.transform_modules)
+        return self._data_modules[module]
+
+    def escaping(self, candidate: Candidate) -> Crossing | None:
+        if candidate.code not in ("SF101", "SF102", "SF103") or candidate.fails != "always":
+            return None
+        if takes_name_of_wrapped(candidate.node) or scope_of(candidate.node).kind == "class":
+            return None
+        for holder, chain in self._router.holders(candidate.trace):
+            if chain and takes_name_of_wrapped(holder.node):
+                continue
+            for use in holder.uses:
+                if use.kind in ("returned", "stored", "unknown"):
+                    return Crossing(None, chain, None, (use.node, _describe(use)))
+        return None
+
+
+def _describe(use: Use) -> str:
+    if use.kind == "returned":
+        return f"returned by {own_scope(use.node).name}()"
+    if use.kind == "stored":
+        return f"stored in {brief(use.node)}"
+    return f"handed to {brief(use.node)}, which may keep it"
+
+
+def is_decorator(function: Scope, inner: ast.AST) -> bool:
+    """Whether what a function returns wraps a function that it was given, or makes such a wrapper."""
+    if takes_name_of_wrapped(inner):
+        return True
+    if not isinstance(inner, Definition | ast.Lambda) or isinstance(inner, ast.ClassDef):
+        return False
+    nested = [node for node in ast.walk(inner) if isinstance(node, Definition) and node is not inner]
+    returned = [node for node in own_scope(inner).returns if isinstance(node, ast.Name)]
+    if any(set(variable_of(name).bindings) & {*nested, *inner.args.args[:1]} for name in returned) and nested:
+        return True
+    calls = (node.func for node in ast.walk(inner) if isinstance(node, ast.Call) and isinstance(node.func, ast.Name))
+    wraps = any(variable_of(name).scope is function and isinstance(variable_of(name).bindings[0], ast.arg) for name in calls)
+    return wraps and inner.args.vararg is not None

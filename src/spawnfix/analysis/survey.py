@@ -1,0 +1,126 @@
+"""The whole analysis of one project: from candidates, through flow and routes, to culprits."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from spawnfix.analysis.candidates import Candidate, Candidates
+from spawnfix.analysis.control import graph_of
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.evaluation import Evaluator
+from spawnfix.analysis.flow import Flow
+from spawnfix.analysis.inherited import Inheritance
+from spawnfix.analysis.launches import Launches
+from spawnfix.analysis.modules import Module
+from spawnfix.analysis.nodes import is_store, scope_of
+from spawnfix.analysis.program import Program
+from spawnfix.analysis.reachability import CallGraph
+from spawnfix.analysis.routes import Crossing, Router
+from spawnfix.analysis.scope_rules import ScopeRules
+from spawnfix.analysis.sites import Site
+from spawnfix.analysis.traces import Trace
+from spawnfix.analysis.unloadable import Unloadable
+from spawnfix.analysis.values import CAPTURE
+from spawnfix.project.workspace import Workspace
+
+
+class Survey:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.program = Program(workspace)
+        self.evaluator = Evaluator(self.program)
+        self.flow = Flow(self.evaluator)
+        self.router = Router(self.flow)
+        self.graph = CallGraph(self.flow)
+        self.launches = Launches(self.flow, self.graph)
+        self.inheritance = Inheritance(self.flow, self.graph)
+        self.failures: dict[Module, Exception] = {}
+        """Modules at which the analysis itself failed."""
+        self._rules = ScopeRules(self.flow, self.router)
+
+    def guarded(self, module: Module, work: Callable[[], object]) -> None:
+        """A bug of ours that one file brings out must not hide the findings of the others."""
+        try:
+            work()
+            self.flow.settle()
+        except Exception as error:
+            self.failures.setdefault(module, error)
+
+    @cached_property
+    def candidates(self) -> dict[ast.AST, Candidate]:
+        found: dict[ast.AST, Candidate] = {}
+        finders = (Candidates(self.flow), Unloadable(self.flow))
+
+        def collect(module: Module) -> None:
+            found.update((candidate.node, candidate) for finder in finders for candidate in finder.of(module))
+
+        for module in self.program.modules.values():
+            self.guarded(module, lambda: collect(module))  # noqa: B023 (called at once)
+        return found
+
+    @cached_property
+    def by_trace(self) -> dict[Trace, Candidate]:
+        return {candidate.trace: candidate for candidate in self.candidates.values()}
+
+    @cached_property
+    def culprits(self) -> list[Culprit]:
+        found: dict[tuple[str, ast.AST], Culprit] = {}
+
+        def add(culprits: Iterator[Culprit] | list[Culprit]) -> None:
+            for culprit in culprits:
+                found.setdefault((culprit.code, culprit.node), culprit)
+
+        for candidate in self.candidates.values():
+            self.guarded(scope_of(candidate.node).module, lambda: add(self._judge(candidate)))  # noqa: B023
+        add(self.launches.missing_guards())
+        add(self.inheritance.culprits(self.launches.all))
+        return list(found.values())
+
+    def _judge(self, candidate: Candidate) -> Iterator[Culprit]:
+        crossing = self.crossing(candidate)
+        if not crossing and candidate.fails == "always" and not candidate.trace.used("replaces"):
+            crossing = self._rules.for_users_of_library(candidate)
+        if not crossing and self.workspace.settings.scope == "escaping":
+            crossing = self._rules.escaping(candidate)
+        if crossing:
+            yield self.culprit(candidate, crossing)
+
+    def crossing(self, candidate: Candidate) -> Crossing | None:
+        return self.router.first(candidate.trace, lambda found, site: self._fails_at(candidate, found, site))
+
+    def culprit(self, candidate: Candidate, crossing: Crossing | None) -> Culprit:
+        node = candidate.node
+        if candidate.code == "SF301" and crossing:  # A value stands where it is put on the object that crosses.
+            stores = (stored.node for stored in crossing.chain[:2] if stored.key.kind == "attribute")
+            node = next((store for store in stores if is_store(store)), node)
+        return Culprit(candidate.code, node, candidate.subject, candidate.trace, crossing)
+
+    def _fails_at(self, candidate: Candidate, crossing: Crossing, site: Site) -> bool:
+        if candidate.code == "SF105" and any(stored.key == CAPTURE for stored in crossing.chain):
+            return False  # That is the wrapper's finding.
+        if candidate.fails == "spawn":
+            return site.spawns
+        if candidate.fails == "file":
+            return site.pickles and site.row.to == "file"
+        if candidate.fails == "task":
+            return site.pickles and site.row.when == "always" and site.row.starts == "never"
+        if candidate.fails == "started":
+            return site.pickles and self._is_started_before(candidate, crossing, site)
+        return site.pickles
+
+    def _is_started_before(self, process: Candidate, crossing: Crossing, site: Site) -> bool:
+        """A process pickles while it is being started, but not afterwards."""
+        assert isinstance(process.node, ast.Call)
+        starts = self.router.starts(process.node)
+        if not starts or not any(stored.key.kind == "attribute" for stored in crossing.chain):
+            return False
+        if site.call is process.node:  # Only a collection can hold an earlier process from the same line.
+            return any(stored.key.kind == "item" and not isinstance(stored.node, ast.Tuple) for stored in crossing.chain)
+        moments = self.router.moments(site)
+        return any(
+            scope_of(start).home is scope_of(moment).home and graph_of(scope_of(start)).can_follow(start, moment)
+            for start in starts
+            for moment in moments
+        )

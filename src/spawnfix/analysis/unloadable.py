@@ -1,0 +1,116 @@
+"""Candidates that pickle refuses, or cannot load again, for less plain reasons than being local."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.candidates import Candidate
+from spawnfix.analysis.classes import methods, receiver_class
+from spawnfix.analysis.flow import Flow
+from spawnfix.analysis.modules import Module
+from spawnfix.analysis.nodes import (
+    Def,
+    ancestors,
+    call_of,
+    decorations,
+    defaults,
+    is_store,
+    own_scope,
+    parent,
+    positional,
+    scope_of,
+    variable_of,
+)
+from spawnfix.analysis.outline import last_name
+from spawnfix.analysis.pickling import STATE_HOOKS
+from spawnfix.analysis.scopes import Scope, is_private
+from spawnfix.analysis.traces import Sink, State
+
+
+class Unloadable:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._classes = flow.evaluator.classes
+
+    def of(self, module: Module) -> Iterator[Candidate]:
+        words = " ".join(body.words for body in module.source.outline.bodies).split()
+        for name in sorted({word[1:] for word in words if word[0] == "." and is_private(word[1:])}):
+            yield from self._private_methods(module, name)
+        if "__getattr__" in words or any(word[0] == "(" and word.endswith(("Error", "Exception")) for word in words):
+            for node in [node for node in (module.scope and module.definitions) if isinstance(node, ast.ClassDef)]:
+                yield from self._class(own_scope(node))
+        if "<def>" in words:
+            for node in [node for node in module.definitions if isinstance(node, Def)]:
+                yield from self._hidden_function(node)
+
+    def _private_methods(self, module: Module, name: str) -> Iterator[Candidate]:
+        """A bound method is found again by its unmangled name, which its object does not have."""
+        module.open_mentions("." + name)
+        for node in module.attributes.get(name, ()):
+            cls = receiver_class(node.value)
+            method = cls and self._classes.method(cls, cls.mangle(name))
+            if method and method.receiver and not method.is_property and not call_of(node) and not is_store(node):
+                yield Candidate("SF302", node, f"the private method `{name}`", self._flow.heap.made_at(node))
+
+    def _class(self, cls: Scope) -> Iterator[Candidate]:
+        if any(self._classes.member(cls, hook) for hook in (*STATE_HOOKS[:2], "__setstate__")):
+            return
+        for method in methods(cls):
+            if method.name == "__getattr__" and self._forwards_unguarded(method):
+                subject = f"`{cls.name}`, whose __getattr__ recurses until its attributes are set,"
+            elif method.name == "__init__" and self._loses_arguments(cls, method):
+                subject = f"`{cls.name}`, whose __init__ needs more arguments than it passes up,"
+            else:
+                continue
+            yield Candidate("SF302", method.node, subject, self._flow.heap.any_instance(cls))
+
+    def _forwards_unguarded(self, method: Scope) -> bool:
+        """`return getattr(self.inner, name)`, with no test of the name and no class-level `inner`."""
+        assert method.owner
+        for result in method.module.open(method).returns:
+            if isinstance(result, ast.Call) and last_name(result.func) == "getattr" and len(result.args) == 2:
+                inner = result.args[0]
+                plain = not any(isinstance(node, (ast.If, ast.Try)) for node in ast.walk(method.node))
+                if plain and isinstance(inner, ast.Attribute) and receiver_class(inner.value):
+                    return not self._classes.member(method.owner, inner.attr)
+        return False
+
+    def _loses_arguments(self, cls: Scope, initializer: Scope) -> bool:
+        """An exception is rebuilt by calling its class with the arguments that `BaseException.__init__` got."""
+        bases = self._classes.library_bases(cls)
+        if len(self._classes.lineage(cls)) > 1 or not all(base.startswith("builtins.") for base in bases):
+            return False
+        if not any(base.endswith(("Error", "Exception")) for base in bases):
+            return False
+        function = initializer.module.open(initializer).function
+        required = len([item for item in positional(function)[1:] if item not in defaults(function)])
+        for node in ast.walk(function):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "__init__":
+                passed = len(node.args) - (not isinstance(node.func.value, ast.Call))
+                return passed < required and not any(isinstance(item, ast.Starred) for item in node.args)
+        return False
+
+    def _hidden_function(self, wrapper: Def) -> Iterator[Candidate]:
+        """A wrapper that sends the function it replaced: that function's name now means the wrapper."""
+        decorator = scope_of(wrapper)
+        if decorator.kind != "function" or not positional(decorator.function):
+            return
+        parameter = positional(decorator.function)[bool(decorator.receiver) :][:1]
+        loads = [load for item in parameter for load in variable_of(item).loads if wrapper in ancestors(load)]
+        handed = [load for load in loads if scope_of(load) is not decorator and not call_of(load)]
+        if not any(isinstance(parent(load), (ast.Tuple, ast.List, ast.keyword, ast.Call)) for load in handed):
+            return
+        heap = self._flow.heap
+        sent = heap.trace(parameter[0], None, "hidden", lambda state: self._reach_all(state, handed))
+        self._flow.settle()
+        if not (sent.sinks or sent.holders):
+            return
+        for frame in self._flow.evaluator.references.frames(decorator):
+            hidden = frame.call and parent(frame.call)
+            if isinstance(hidden, Def) and frame.call in decorations(hidden) and scope_of(hidden).kind == "module":
+                yield Candidate("SF105", hidden, f"function `{hidden.name}`", sent)
+
+    def _reach_all(self, state: State, loads: list[ast.Name]) -> None:
+        for load in loads:
+            self._flow.reach(state, load)
