@@ -57,7 +57,9 @@ class Attributes:
             return self._bind(member, owner) if member else self._inherited(owner.scope, "." + name)
         if isinstance(owner, Super):
             receiver = owner.receiver
-            member = self._classes.member(receiver.cls if isinstance(receiver, Instance) else owner.cls, name, owner.cls)
+            member = self._classes.member(
+                receiver.cls if isinstance(receiver, Instance) else owner.cls, name, owner.cls
+            )
             return self._bind(member, receiver) if member else self._inherited(owner.cls, "()." + name)
         return ()
 

@@ -213,7 +213,9 @@ class Calls:
     def _super(self, call: ast.Call, frame: Frame | None) -> Iterator[Value]:
         method = enclosing_method(call)
         if method and method.owner and method.receiver:
-            for receiver in self._evaluator.assigned(method.receiver, frame if frame and frame.function is method else None):
+            for receiver in self._evaluator.assigned(
+                method.receiver, frame if frame and frame.function is method else None
+            ):
                 yield Super(method.owner, receiver)
 
     def _getattr(self, call: ast.Call, frame: Frame | None) -> Iterator[Value]:
@@ -316,7 +318,9 @@ class Calls:
             if isinstance(text, str):
                 named = self._evaluator.variable(scope_of(annotation).resolve(text)) if text.isidentifier() else ()
             else:
-                named = iter(self._evaluator.values(annotation.value if isinstance(annotation, ast.Subscript) else annotation))
+                named = iter(
+                    self._evaluator.values(annotation.value if isinstance(annotation, ast.Subscript) else annotation)
+                )
             for value in named:
                 if isinstance(value, ClassValue):
                     yield Instance(value.scope)

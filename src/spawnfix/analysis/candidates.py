@@ -62,7 +62,12 @@ class Candidates:
         self._makers = self._catalog.last_names([*(row for row in rows if row.called), *processes])
         self._makers |= {path.rpartition(".")[2] for path in CLASS_MAKERS}
         self._objects = self._catalog.last_names(row for row in rows if not row.called)
-        self._words = {"<def>", "<lazy>", *(f"+{name}" for name in self._makers), *(f".{name}" for name in self._objects)}
+        self._words = {
+            "<def>",
+            "<lazy>",
+            *(f"+{name}" for name in self._makers),
+            *(f".{name}" for name in self._objects),
+        }
 
     def of(self, module: Module) -> Iterator[Candidate]:
         for body in module.source.outline.bodies:
@@ -101,7 +106,9 @@ class Candidates:
         if is_class:
             bases = self._evaluator.classes.library_bases(own_scope(node))
             trace.makes_instances = "by attribute" if any(base.startswith("enum.") for base in bases) else "by call"
-        return Candidate(code, node, f"{subject} `{node.name}`", trace, "spawn" if variable_of(node).is_global else "always")
+        return Candidate(
+            code, node, f"{subject} `{node.name}`", trace, "spawn" if variable_of(node).is_global else "always"
+        )
 
     def _call(self, call: ast.Call) -> Candidate | None:
         name = last_name(call.func)
@@ -140,7 +147,9 @@ class Candidates:
     def _named(self, node: ast.Name | ast.Attribute) -> Candidate | None:
         if isinstance(node, ast.Name):
             bindings = variable_of(node).bindings
-            if bindings and all(isinstance(item, ast.alias) and isinstance(parent(item), ast.Import) for item in bindings):
+            if bindings and all(
+                isinstance(item, ast.alias) and isinstance(parent(item), ast.Import) for item in bindings
+            ):
                 return self._value(node, f"the module `{node.id}`")
         elif node.attr in self._objects:
             for path in self._evaluator.paths(node):
@@ -157,7 +166,9 @@ def _is_importable(module: Module, name: str, target: ast.Name | None) -> bool:
     """Whether the module's global of this name is the class that is assigned to `target`."""
     for binding in module.global_variable(name).bindings if target else ():
         source = getattr(parent(binding), "value", None)
-        if binding is target or (target and isinstance(source, ast.Name) and variable_of(source) is variable_of(target)):
+        if binding is target or (
+            target and isinstance(source, ast.Name) and variable_of(source) is variable_of(target)
+        ):
             return True
     return False
 

@@ -12,7 +12,7 @@ from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.scopes import Scope, Variable
 
 Point = ast.AST
-"""A simple statement, the header of a compound one, a loop's target, a handler or a case. The entry is the scope's node."""
+"""A simple statement, a compound one's header, a loop's target, a handler or a case; the scope's node is the entry."""
 
 _EXITS = frozenset({"exit", "_exit", "quit"})
 
@@ -68,9 +68,11 @@ class Graph:
         known = self._reaching[variable]
         if binding not in known:
             known[binding] = self.after(self.point(binding), self._sure_bindings(variable))
-            if isinstance(parent(binding), ast.NamedExpr) or not isinstance(binding, (ast.Name, ast.stmt)):
-                known[binding].add(self.point(binding))
-            elif isinstance(parent(binding), ast.withitem):
+            if (
+                isinstance(parent(binding), ast.NamedExpr)
+                or not isinstance(binding, (ast.Name, ast.stmt))
+                or isinstance(parent(binding), ast.withitem)
+            ):
                 known[binding].add(self.point(binding))
         return self.point(load) in known[binding]
 

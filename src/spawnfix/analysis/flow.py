@@ -203,7 +203,9 @@ class Flow:
         self.heap.store(state, self.heap.made_at(container, state.frame), key, container)
 
     def _in_IfExp(self, state: State, node: ast.AST, above: ast.AST) -> None:
-        is_only_tested = isinstance(above, ast.BoolOp) and isinstance(above.op, ast.And) and node is not above.values[-1]
+        is_only_tested = (
+            isinstance(above, ast.BoolOp) and isinstance(above.op, ast.And) and node is not above.values[-1]
+        )
         if node is not getattr(above, "test", None) and not is_only_tested:
             self.reach(state, above)
 
@@ -264,7 +266,11 @@ class Flow:
                 self.reach(onward.within(None), load)
             return
         called = function.owner and function.name == "__call__"
-        source = self.heap.any_instance(function.owner) if function.owner and called else self.heap.definition(function, frame)
+        source = (
+            self.heap.any_instance(function.owner)
+            if function.owner and called
+            else self.heap.definition(function, frame)
+        )
         self.heap.watch_calls(source, lambda call, caller: self.reach(onward.within(caller), call))
 
     def iterate(self, state: State, reader: Reader) -> None:

@@ -97,7 +97,9 @@ class CallFlow:
             takers = [item for item in function.args.args + function.args.kwonlyargs if item.arg == slot]
         made = isinstance(target.receiver, Instance) and target.receiver.node is call
         label = takers[0].arg if len(takers) == 1 else slot
-        inside = (state if real_call(call) else state.via("kept by" if made else "passed to", call, label)).within(frame)
+        inside = (state if real_call(call) else state.via("kept by" if made else "passed to", call, label)).within(
+            frame
+        )
         for parameter in takers:
             self._flow.bind(inside, variable_of(parameter), parameter)
         collector = function.args.kwarg if isinstance(slot, str) else function.args.vararg
@@ -121,7 +123,9 @@ class CallFlow:
         elif name in EXTENDERS:
 
             def merge(item: State, key: Key) -> None:
-                heap.store_into(item.via("stored in", owner), owner, key if isinstance(key.name, str) else ANY_ITEM, call)
+                heap.store_into(
+                    item.via("stored in", owner), owner, key if isinstance(key.name, str) else ANY_ITEM, call
+                )
 
             heap.read(state, ANY_ITEM, merge)
         return name in (*ADDERS, *EXTENDERS, *GETTERS, "remove", "discard", "index", "count", "sort", "join")

@@ -34,7 +34,9 @@ class MemberFlow:
         catalog = flow.evaluator.catalog
         sending = [row for row in catalog.all(Boundary) if any(part.name in ("self", "type") for part in row.pickles)]
         passing = [
-            row for row in catalog.all(Carrier) if any(part and part.name == "self" for part in (*row.keeps, row.returns))
+            row
+            for row in catalog.all(Carrier)
+            if any(part and part.name == "self" for part in (*row.keeps, row.returns))
         ]
         self._takes_receiver = catalog.last_names([*sending, *passing])
 
@@ -84,7 +86,9 @@ class MemberFlow:
         flow, heap = self._flow, self._heap
         if name in GETTERS:
             index = constant(call.args[0]) if call.args else None
-            heap.read(state, Key("item", index if isinstance(index, str) else None), lambda item, _: flow.reach(item, call))
+            heap.read(
+                state, Key("item", index if isinstance(index, str) else None), lambda item, _: flow.reach(item, call)
+            )
         elif name == "copy" and not state.trace.cls:
             flow.reach(state, call)
         elif name in ("values", "keys"):

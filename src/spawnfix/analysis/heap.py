@@ -70,7 +70,9 @@ class Heap:
             for method in self._instance_methods(classes.family(cls)):
                 self._flow.enter_receiver(state, method)
             for member in (cls, *classes.descendants(cls)):
-                self.watch_calls(self.definition(member), lambda call, frame: self._flow.reach(state.within(frame), call))
+                self.watch_calls(
+                    self.definition(member), lambda call, frame: self._flow.reach(state.within(frame), call)
+                )
 
         return self.trace(cls.node, None, "any instance", seed)
 

@@ -103,7 +103,9 @@ class Inheritance:
         reads = (node for node in nodes if isinstance(node, ast.Name) and not closures_between(node, variable_of(node)))
         for variable, read in self.globals_read(reads).items():
             changes = self.changes(variable)
-            if any(_runs_in(change, code) and not mutation_of(read) and self._sets_up(change, launch) for change in changes):
+            if any(
+                _runs_in(change, code) and not mutation_of(read) and self._sets_up(change, launch) for change in changes
+            ):
                 continue
             if any(_runs_in(change, code) and change in variable.bindings for change in changes):
                 continue  # The worker sets it for itself.
@@ -150,7 +152,9 @@ class Inheritance:
     def _logging(
         self, launch: Launch, code: dict[Scope, Scope | None], nodes: list[ast.AST]
     ) -> Iterator[tuple[object, Culprit]]:
-        quiet = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("info", "debug")]
+        quiet = [
+            node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("info", "debug")
+        ]
         writer = next((call for call in quiet if self._does(call, "logs")), None)
         if not writer:
             return
@@ -165,7 +169,9 @@ class Inheritance:
     def _logging_setups(self) -> list[ast.Call]:
         program = self._evaluator.program
         found = []
-        for name in sorted(program.catalog.last_names(row for row in program.catalog.all(Effect) if row.does == "logging")):
+        for name in sorted(
+            program.catalog.last_names(row for row in program.catalog.all(Effect) if row.does == "logging")
+        ):
             for module in program.mentioning("." + name):
                 module.open_mentions("." + name)
                 calls = [call for node in module.attributes.get(name, ()) if isinstance(call := parent(node), ast.Call)]
@@ -174,7 +180,9 @@ class Inheritance:
 
     def _does(self, call: ast.Call, effect: str) -> bool:
         catalog = self._evaluator.catalog
-        return any(row.does == effect for path in self._evaluator.calls.paths(call) for row in catalog.rows(Effect, path))
+        return any(
+            row.does == effect for path in self._evaluator.calls.paths(call) for row in catalog.rows(Effect, path)
+        )
 
     def _runs_on_import(self, node: ast.AST) -> bool:
         return any(scope_of(way).home.kind == "module" and not guard_of(way) for way in self._graph.ways_to(node))
@@ -204,7 +212,9 @@ class Inheritance:
     def _reads_from(self, read: ast.Attribute, owner: ClassValue | Library) -> bool:
         for value in self._evaluator.values(read.value):
             cls = getattr(value, "cls", None) or getattr(value, "scope", None)
-            if value == owner or (isinstance(owner, ClassValue) and cls and owner.scope in self._evaluator.classes.lineage(cls)):
+            if value == owner or (
+                isinstance(owner, ClassValue) and cls and owner.scope in self._evaluator.classes.lineage(cls)
+            ):
                 return True
         return False
 
@@ -212,7 +222,9 @@ class Inheritance:
 def _is_rooted_at_definition(node: ast.AST) -> bool:
     while isinstance(node, ast.Attribute):
         node = node.value
-    return isinstance(node, ast.Name) and all(isinstance(item, ast.ClassDef | ast.alias) for item in variable_of(node).bindings)
+    return isinstance(node, ast.Name) and all(
+        isinstance(item, ast.ClassDef | ast.alias) for item in variable_of(node).bindings
+    )
 
 
 def _runs_in(node: ast.AST, code: dict[Scope, Scope | None]) -> bool:
@@ -229,7 +241,9 @@ def _can_precede(first: ast.AST, second: ast.AST, loosely: bool) -> bool:
 
 def _has_value_on_import(variable: Variable) -> bool:
     on_import = (binding for binding in variable.bindings if scope_of(binding).home.kind == "module")
-    return any(getattr(getattr(parent(binding), "value", binding), "value", binding) is not None for binding in on_import)
+    return any(
+        getattr(getattr(parent(binding), "value", binding), "value", binding) is not None for binding in on_import
+    )
 
 
 def _steps(node: ast.AST, text: str, launch: Launch) -> tuple[Step, ...]:

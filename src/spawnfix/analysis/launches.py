@@ -98,7 +98,11 @@ class Launches:
 
     def _launch(self, site: Site) -> Launch:
         instance = site.target.instance
-        trace = self._flow.heap.any_instance(instance.cls) if instance and not instance.node else self._flow.heap.made_at(site.call)
+        trace = (
+            self._flow.heap.any_instance(instance.cls)
+            if instance and not instance.node
+            else self._flow.heap.made_at(site.call)
+        )
         methods = self._method_calls(trace)
         tasks = [task for call in methods for task in self._flow.sites.of(call) if task.row.starts == "never"]
         if site.row.starts == "start":
@@ -114,7 +118,11 @@ class Launches:
         for launch in self.all:
             for moment in launch.moments:
                 for node in self._graph.ways_to(moment):
-                    if scope_of(node).home.kind == "module" and not guard_of(node) and not workers_skip(module_of(node)):
+                    if (
+                        scope_of(node).home.kind == "module"
+                        and not guard_of(node)
+                        and not workers_skip(module_of(node))
+                    ):
                         found[module_of(node)][node].append(launch)
         return dict(found)
 

@@ -118,6 +118,10 @@ class Module:
             self._open(last)
         return self._functions[last].body if last in self._functions else tree.body
 
+    def classes(self) -> list[Scope]:
+        """The classes outside functions, and those in the bodies that are open."""
+        return [own_scope(node) for node in self.definitions if isinstance(node, ast.ClassDef)] if self.scope else []
+
     def global_variable(self, name: str) -> Variable:
         """With all of its bindings, but perhaps not all of its loads."""
         self.open_mentions("!" + name)

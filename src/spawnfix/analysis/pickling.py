@@ -62,7 +62,11 @@ class Pickling:
             return False
         if any(isinstance(node, (ast.For, ast.comprehension)) for node in nodes):
             filters = [node for node in nodes if isinstance(node, (ast.For, ast.comprehension, ast.Compare))]
-            if any(last_name(part) not in ("", "items", "__dict__") and isinstance(part, (ast.Attribute, ast.Call)) for node in filters for part in ast.walk(node)):
+            if any(
+                last_name(part) not in ("", "items", "__dict__") and isinstance(part, (ast.Attribute, ast.Call))
+                for node in filters
+                for part in ast.walk(node)
+            ):
                 return False  # The choice of attributes is computed.
         return key.name not in map(constant, nodes) and not any(last_name(node) == "dumps" for node in nodes)
 

@@ -39,12 +39,18 @@ class CallGraph:
         """The node and every call that can lead to it, each with the next one on the way."""
         if node not in self._ways:
             ways = self._ways[node] = {node: None}
-            level, seen = [node], set()
+            level = [node]
+            seen: set[Scope] = set()
             for _ in range(MAX_CALL_DEPTH):
                 above = []
                 for inner in level:
                     function = scope_of(inner).home
-                    if function.kind == "function" and function not in seen and len(seen) < MAX_FUNCTIONS and not guard_of_inside(inner):
+                    if (
+                        function.kind == "function"
+                        and function not in seen
+                        and len(seen) < MAX_FUNCTIONS
+                        and not guard_of_inside(inner)
+                    ):
                         seen.add(function)
                         for call in self._entries(function):
                             if call not in ways:
@@ -73,7 +79,9 @@ class CallGraph:
             if isinstance(node, ast.Call):
                 yield from (callee.function for callee in evaluator.calls.callees(node) if isinstance(callee, Target))
             elif isinstance(node, (ast.Name, ast.Attribute)) and not is_store(node) and not call_of(node):
-                if isinstance(node, ast.Attribute) or all(isinstance(item, Function | ast.alias) for item in variable_of(node).bindings):
+                if isinstance(node, ast.Attribute) or all(
+                    isinstance(item, Function | ast.alias) for item in variable_of(node).bindings
+                ):
                     yield from self._named(node)
 
     def _named(self, node: ast.Name | ast.Attribute) -> Iterator[Scope]:
@@ -98,7 +106,9 @@ class CallGraph:
 
     def worker_entries(self, site: Site) -> list[Scope]:
         """The functions that the workers of this boundary call."""
-        calls, found, seen = self._evaluator.calls, [], set()
+        calls = self._evaluator.calls
+        found: list[Scope] = []
+        seen: set[Value] = set()
         for parameter in site.row.runs:
             for value in calls.argument(site.call, parameter, site.frame, site.target.shift):
                 found += self._entries_of(value, seen)

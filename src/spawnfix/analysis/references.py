@@ -93,7 +93,9 @@ class References:
             for module in self._near(member.scope, self._program.mentioning("." + name)):
                 module.open_mentions("." + name)
                 for node in list(module.attributes.get(name, ())):
-                    if not is_store(node) and any(self._has(owner, member) for owner in self._evaluator.values(node.value)):
+                    if not is_store(node) and any(
+                        self._has(owner, member) for owner in self._evaluator.values(node.value)
+                    ):
                         found.append(node)
             self._members[member] = found
         return self._members[member]

@@ -47,7 +47,9 @@ def _describe(hop: Hop) -> str:
     if isinstance(node, ast.Call):
         if hop.slot == "" and hop.verb == "pickled by":
             return f"pickled as a result of {brief(node.func)}()"
-        return f"{hop.verb} {brief(node.func)}({f'{hop.slot}=...' if hop.slot and isinstance(hop.slot, str) else '...'})"
+        return (
+            f"{hop.verb} {brief(node.func)}({f'{hop.slot}=...' if hop.slot and isinstance(hop.slot, str) else '...'})"
+        )
     return f"{hop.verb} {f'{node.name}()' if isinstance(node, Definition) else 'a lambda'}"
 
 
@@ -91,7 +93,9 @@ class Router:
         moments = self.moments(site)
         if not moments or any(scope_of(moment).home is not home for moment in moments):
             return False
-        return not any(graph.point(stored.node) is graph.point(at) or graph.can_follow(stored.node, at) for at in moments)
+        return not any(
+            graph.point(stored.node) is graph.point(at) or graph.can_follow(stored.node, at) for at in moments
+        )
 
     def moments(self, site: Site) -> list[ast.AST]:
         """The places where a boundary does its pickling; empty if they are not known."""
@@ -108,9 +112,15 @@ class Router:
         """A dataset or transform that keeps the object and that reaches no loader in the project."""
         for holder, chain in self.holders(trace):
             if holder.role and chain and not self._meets_loader(holder):
-                node = holder.cls.node if holder.cls and receiver_class(getattr(chain[-1].node, "value", chain[-1].node)) else holder.node
+                node = (
+                    holder.cls.node
+                    if holder.cls and receiver_class(getattr(chain[-1].node, "value", chain[-1].node))
+                    else holder.node
+                )
                 name = holder.cls.name if holder.cls else brief(getattr(node, "func", node))
-                return Crossing(None, chain, None, (node, f"{name} is a {holder.role}, which a loader's workers receive"))
+                return Crossing(
+                    None, chain, None, (node, f"{name} is a {holder.role}, which a loader's workers receive")
+                )
         return None
 
     def _meets_loader(self, trace: Trace) -> bool:

@@ -1,4 +1,4 @@
-"""What counts as crossing although no boundary is in sight: library code by default, and all that escapes on request."""
+"""What counts as crossing with no boundary in sight: library code by default, and all that escapes on request."""
 
 from __future__ import annotations
 
@@ -46,7 +46,9 @@ class ScopeRules:
             catalog, classes = self._evaluator.catalog, self._evaluator.classes
             defined = [own_scope(node) for node in module.definitions if isinstance(node, ast.ClassDef)]
             bases = [base for cls in defined for base in classes.library_bases(cls)]
-            imported = [f"{getattr(parent(alias), 'module', None) or ''}.{alias.name}".lstrip(".") for alias in module.imports]
+            imported = [
+                f"{getattr(parent(alias), 'module', None) or ''}.{alias.name}".lstrip(".") for alias in module.imports
+            ]
             self._data_modules[module] = any(
                 row.role == "dataset" for base in bases for row in catalog.rows(Carrier, base)
             ) or any(f"{name}.".startswith(f"{known}.") for name in imported for known in catalog.transform_modules)
@@ -85,5 +87,7 @@ def is_decorator(function: Scope, inner: ast.AST) -> bool:
     if any(set(variable_of(name).bindings) & {*nested, *inner.args.args[:1]} for name in returned) and nested:
         return True
     calls = (node.func for node in ast.walk(inner) if isinstance(node, ast.Call) and isinstance(node.func, ast.Name))
-    wraps = any(variable_of(name).scope is function and isinstance(variable_of(name).bindings[0], ast.arg) for name in calls)
+    wraps = any(
+        variable_of(name).scope is function and isinstance(variable_of(name).bindings[0], ast.arg) for name in calls
+    )
     return wraps and inner.args.vararg is not None

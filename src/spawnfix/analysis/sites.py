@@ -76,7 +76,9 @@ class Sites:
         plain += [value.path for value in given if isinstance(value, Library)]
         patterns = [option for option in wanted if isinstance(option, str)]
         return any(
-            any(fnmatch.fnmatchcase(value, pattern) for pattern in patterns) if isinstance(value, str) else value in wanted
+            any(fnmatch.fnmatchcase(value, pattern) for pattern in patterns)
+            if isinstance(value, str)
+            else value in wanted
             for value in plain
         )
 

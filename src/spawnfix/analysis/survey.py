@@ -117,7 +117,9 @@ class Survey:
         if not starts or not any(stored.key.kind == "attribute" for stored in crossing.chain):
             return False
         if site.call is process.node:  # Only a collection can hold an earlier process from the same line.
-            return any(stored.key.kind == "item" and not isinstance(stored.node, ast.Tuple) for stored in crossing.chain)
+            return any(
+                stored.key.kind == "item" and not isinstance(stored.node, ast.Tuple) for stored in crossing.chain
+            )
         moments = self.router.moments(site)
         return any(
             scope_of(start).home is scope_of(moment).home and graph_of(scope_of(start)).can_follow(start, moment)

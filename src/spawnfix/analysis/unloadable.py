@@ -16,7 +16,6 @@ from spawnfix.analysis.nodes import (
     decorations,
     defaults,
     is_store,
-    own_scope,
     parent,
     positional,
     scope_of,
@@ -25,7 +24,7 @@ from spawnfix.analysis.nodes import (
 from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.pickling import STATE_HOOKS
 from spawnfix.analysis.scopes import Scope, is_private
-from spawnfix.analysis.traces import Sink, State
+from spawnfix.analysis.traces import State
 
 
 class Unloadable:
@@ -38,8 +37,8 @@ class Unloadable:
         for name in sorted({word[1:] for word in words if word[0] == "." and is_private(word[1:])}):
             yield from self._private_methods(module, name)
         if "__getattr__" in words or any(word[0] == "(" and word.endswith(("Error", "Exception")) for word in words):
-            for node in [node for node in (module.scope and module.definitions) if isinstance(node, ast.ClassDef)]:
-                yield from self._class(own_scope(node))
+            for cls in module.classes():
+                yield from self._class(cls)
         if "<def>" in words:
             for node in [node for node in module.definitions if isinstance(node, Def)]:
                 yield from self._hidden_function(node)

@@ -62,12 +62,12 @@ def parse_model(data: Mapping[str, Any], origin: str) -> Model:
 
 
 @functools.cache
-def _field_types(kind: type[Row]) -> dict[str, Any]:
+def _field_types(kind: type) -> dict[str, Any]:
     return typing.get_type_hints(kind)
 
 
 def _parse_row(kind: type[Row], table: Mapping[str, Any], origin: str) -> Row:
-    known = _field_types(kind)
+    known = _field_types(typing.cast(type, kind))
     for key in table:
         if key not in known:
             raise SpawnfixError(f"{origin}: unknown key '{key}'; the keys are {', '.join(known)}")
