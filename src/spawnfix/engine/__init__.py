@@ -1,0 +1,29 @@
+"""Joins the stages: a workspace goes in, and findings or verified changes come out. Nothing is written here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spawnfix.engine.assessment import Assessment
+from spawnfix.engine.stack import with_deep_stack
+from spawnfix.project.workspace import Workspace
+from spawnfix.results import Finding, Location, Result
+
+
+def check(workspace: Workspace, targets: Sequence[Location] | None = None) -> list[Finding]:
+    """With `targets`, the findings for exactly the constructs at those places, whether or not a route is seen."""
+    return with_deep_stack(lambda: Assessment.of(workspace, targets).findings())
+
+
+def fix(workspace: Workspace, targets: Sequence[Location] | None = None, one_file: bool = False) -> Result:
+    """`one_file` declines each fix that would create a file. New files come first among the changes."""
+
+    def work() -> Result:
+        first = Assessment.of(workspace, targets, one_file)
+        if not first.plans():
+            return Result(remaining=tuple(first.findings()))
+        from spawnfix.engine.rounds import Rounds  # LibCST is slow to import
+
+        return Rounds(first).run()
+
+    return with_deep_stack(work)

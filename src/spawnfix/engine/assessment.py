@@ -1,0 +1,120 @@
+"""One analysis of the project as it stands: which culprits concern the user, and what can be done about each."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.modules import Module
+from spawnfix.analysis.nodes import line_of, module_of
+from spawnfix.analysis.survey import Survey
+from spawnfix.engine import messages, targets
+from spawnfix.plans.plan import Declined, Plan
+from spawnfix.plans.planner import Planner
+from spawnfix.project.workspace import Workspace
+from spawnfix.results import Finding, Location
+
+Aim = Callable[[Survey], Iterable[Culprit]]
+"""Picks the culprits, where the user has pointed at some."""
+
+
+class Assessment:
+    def __init__(self, workspace: Workspace, aim: Aim | None, one_file: bool) -> None:
+        self.workspace = workspace
+        self.survey = Survey(workspace)
+        self.planner = Planner(self.survey)
+        self.one_file = one_file
+        self.is_aimed = aim is not None
+        self._aim = aim
+
+    @classmethod
+    def of(cls, workspace: Workspace, places: Sequence[Location] | None, one_file: bool = False) -> Assessment:
+        def aim(survey: Survey) -> list[Culprit]:
+            return [culprit for place in places or () for culprit in targets.at(survey, place)]
+
+        return cls(workspace, None if places is None else aim, one_file)
+
+    @cached_property
+    def chosen(self) -> list[Culprit]:
+        """The culprits to report, and to fix where that can be done."""
+        if not self._aim:
+            return [culprit for culprit in self.survey.culprits if self._concerns_user(culprit)]
+        found = {(culprit.code, culprit.node): culprit for culprit in self._aim(self.survey)}
+        pending = list(found.values())
+        for culprit in pending:
+            plan = self.verdict(culprit)
+            for other in plan.needs + plan.brings if isinstance(plan, Plan) else ():
+                if (other.code, other.node) not in found and not self._is_silenced(other):
+                    found[other.code, other.node] = other
+                    pending.append(other)
+        return pending
+
+    def _concerns_user(self, culprit: Culprit) -> bool:
+        sites = [*culprit.sites, *filter(None, [culprit.crossing and culprit.crossing.site])]
+        modules = [culprit.module, *(module_of(site.call) for site in sites)]
+        return any(self.workspace.is_named(module.path) for module in modules) and not self._is_silenced(culprit)
+
+    def _is_silenced(self, culprit: Culprit) -> bool:
+        code, document = self.code(culprit), culprit.module.source.document
+        return not self.workspace.settings.reports(code) or document.ignored(line_of(culprit.node))(code)
+
+    def code(self, culprit: Culprit) -> str:
+        verdict = self.planner.own_verdict(culprit) if isinstance(culprit.node, ast.ClassDef) else None
+        return verdict.code if isinstance(verdict, Plan) and verdict.code else culprit.code
+
+    def verdict(self, culprit: Culprit) -> Plan | Declined:
+        plan = self.planner.verdict(culprit)
+        if isinstance(plan, Declined):
+            return plan
+        needed = self.planner.needed_by(plan)
+        if silenced := next(filter(self._is_silenced, needed), None):
+            reason = f"it uses the {silenced.subject} ({silenced.module.cite(silenced.node)}), which is ignored"
+            return Declined(reason, "ignore both or neither")
+        for part in (plan, *map(self.planner.own_verdict, needed)):
+            assert isinstance(part, Plan)
+            if part.creates_file and self.one_file:
+                return Declined("the fix needs a new file too", "save the file and run `spawnfix apply` on it")
+            for module in part.modules:
+                if refusal := self._may_not_edit(module, culprit):
+                    return refusal
+        return plan
+
+    def _may_not_edit(self, module: Module, culprit: Culprit) -> Declined | None:
+        if module in self.survey.failures:
+            return Declined(f"spawnfix failed while it analysed {module.path.name}", "move it by hand")
+        if self.workspace.is_named(module.path):
+            return None
+        if module is culprit.module:
+            return Declined("this file is not among the paths to edit", "run `spawnfix apply` on this file too")
+        return Declined(f"the fix needs another file too, {module.path.name}", "run `spawnfix apply` on both files")
+
+    def plans(self) -> list[Plan]:
+        """The plans for the chosen culprits, and for all that those need."""
+        found: dict[Plan, None] = {}
+        for culprit in self.chosen:
+            if isinstance(plan := self.verdict(culprit), Plan):
+                parts = (plan, *map(self.planner.own_verdict, self.planner.needed_by(plan)))
+                found |= dict.fromkeys(part for part in parts if isinstance(part, Plan))
+        return [plan for plan in found if plan.culprit.module not in self.survey.failures]
+
+    def finding(self, culprit: Culprit) -> Finding:
+        return messages.finding(culprit, self.code(culprit), self.verdict(culprit))
+
+    def findings(self) -> list[Finding]:
+        found = [self.finding(culprit) for culprit in self.chosen]
+        problems = list(self.workspace.problems)
+        for module, error in self.survey.failures.items():
+            if self.workspace.is_named(module.path):
+                message = f"internal error, so this file was not fully checked or fixed: {error!r}"
+                problems.append(Finding("SF990", message, Location(module.path, 1, 1)))
+        return in_order(found + [problem for problem in problems if self.workspace.settings.reports(problem.code)])
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    def place(finding: Finding) -> tuple[object, ...]:
+        location = finding.location
+        return location.path, location.cell or 0, location.line, location.column, finding.code
+
+    return sorted(findings, key=place)

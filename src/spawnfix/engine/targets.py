@@ -1,0 +1,69 @@
+"""Which constructs a user points at, and how they are known again after an edit."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.modules import Module
+from spawnfix.analysis.nodes import Definition, end_of, is_within, module_of, start_of
+from spawnfix.analysis.survey import Survey
+from spawnfix.results import Location, SpawnfixError
+
+
+class Mark(NamedTuple):
+    """A culprit, by its offset in the file's text."""
+
+    path: Path
+    offset: int
+    code: str
+
+    @classmethod
+    def of(cls, culprit: Culprit) -> Mark:
+        module, (line, column) = culprit.module, start_of(culprit.node)
+        return cls(module.path, sum(map(len, module.lines[: line - 1])) + module.column(line, column), culprit.code)
+
+
+def constructs(survey: Survey, module: Module) -> Iterator[Culprit]:
+    """A file's culprits, then its other lambdas, closures and local classes."""
+    found = [culprit for culprit in survey.culprits if culprit.module is module]
+    yield from found
+    nodes = {culprit.node for culprit in found}
+    for candidate in survey.candidates.values():
+        if candidate.is_code and module_of(candidate.node) is module and candidate.node not in nodes:
+            yield survey.culprit(candidate, None)
+
+
+def at(survey: Survey, target: Location) -> list[Culprit]:
+    module = survey.program.modules.get(target.path)
+    if not module:
+        if any(problem.location.path == target.path for problem in survey.workspace.problems):
+            return []
+        raise SpawnfixError(f"{target.path}: is not among the Python files that were read")
+    line = module.source.document.line_of(target)
+    module.open_all()
+
+    def place(position: tuple[int, int]) -> tuple[int, int]:
+        return position[0], module.column(*position) + 1
+
+    def holds(node: ast.AST, column: int) -> bool:
+        first = min(map(start_of, [node, *(node.decorator_list if isinstance(node, Definition) else ())]))
+        return place(first) <= (line, column) <= place(end_of(node)) if column else first[0] <= line <= end_of(node)[0]
+
+    known = list(constructs(survey, module))
+    starting = [culprit for culprit in known if start_of(culprit.node)[0] == line]
+    exact = [culprit for culprit in starting if place(start_of(culprit.node))[1] == target.column]
+    around = [culprit for culprit in known if holds(culprit.node, target.column)]
+    innermost = [
+        one for one in around if not any(two.node is not one.node and is_within(two.node, one.node) for two in around)
+    ]
+    under_cursor = [culprit for culprit in innermost if target.column and culprit in starting]
+    found = exact or under_cursor or starting or innermost
+    if not found:
+        raise SpawnfixError(
+            f"{target.path}:{target.line}: there is no lambda, nested function or local class on this line"
+        )
+    return found

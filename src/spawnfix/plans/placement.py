@@ -1,0 +1,70 @@
+"""Facts about where a statement stands, and about what it would find at module level."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+
+from spawnfix.analysis.control import graph_of
+from spawnfix.analysis.nodes import end_of, guard_of, line_of, module_of, scope_of, start_of, top_statement
+from spawnfix.analysis.program import Program
+from spawnfix.analysis.scopes import Variable
+
+
+def has_own_lines(statement: ast.stmt) -> bool:
+    """False for a statement that shares a line, by `;` or with the header of its block."""
+    module = module_of(statement)
+    (first, start), (last, end) = start_of(statement), end_of(statement)
+    before = module.lines[first - 1][: module.column(first, start)]
+    after = module.lines[last - 1][module.column(last, end) :].strip()
+    continued = first > 1 and module.lines[first - 2].rstrip("\r\n").endswith("\\")
+    return not before.strip() and not continued and after[:1] in ("", "#")
+
+
+def runs_once(node: ast.AST) -> bool:
+    """Whether one run of its function or module evaluates this node at most once."""
+    graph = graph_of(scope_of(node))
+    in_comprehension = any(
+        scope.kind == "comprehension" for scope in scope_of(node).chain() if scope.home is graph.scope
+    )
+    return not in_comprehension and not graph.can_follow(node, node)
+
+
+def is_ready_above(variable: Variable, node: ast.AST) -> bool:
+    """Whether code hoisted above this node can read the variable, in the parent and in a worker alike."""
+    if not variable.is_global:
+        return False
+    top = top_statement(node)
+    if not variable.bindings:
+        stars = [alias for alias in variable.scope.module.imports if alias.name == "*"]
+        return (
+            hasattr(builtins, variable.name)
+            or variable.name.startswith("__")
+            or all(line_of(star) < top.lineno for star in stars)
+        )
+    return all(
+        scope_of(binding).home.kind == "module" and not guard_of(binding) and start_of(binding) < start_of(top)
+        for binding in variable.bindings
+    ) and graph_of(variable.scope).is_bound(variable, top)
+
+
+def may_keep_name(program: Program, variable: Variable) -> bool:
+    """Whether a definition can stand at module level under its own name, and its uses stay as they are."""
+    name, module = variable.name, variable.scope.module
+    if hasattr(builtins, name) or name.startswith("__"):
+        return False
+    stars = [alias for alias in module.imports if alias.name == "*"]
+    if variable.is_global:
+        return len(variable.bindings) == 1 and not any(line_of(star) > line_of(variable.bindings[0]) for star in stars)
+    outer = variable.scope.outer
+    assert outer
+    found = outer.resolve(name) if outer.kind != "class" or not outer.outer else outer.outer.resolve(name)
+    if not found.is_global or found.bindings or found.loads or name.lower().startswith("test"):
+        return False  # pytest would collect a global named test...
+    if name.startswith("_"):
+        return True
+    is_exported = not module.scope.variable("__all__").bindings and any(
+        alias.name == "*" for alias in program.importers(module)
+    )
+    is_submodule = module.path.stem == "__init__" and program.submodule(program.stem(module), name)
+    return not stars and not is_exported and not is_submodule

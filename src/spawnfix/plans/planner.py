@@ -1,0 +1,87 @@
+"""Hands each culprit to its rule, and declines a whole chain where one link is declined."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.survey import Survey
+from spawnfix.analysis.values import CAPTURE
+from spawnfix.plans import advice, classes, extraction, functions, guard, initializer
+from spawnfix.plans.plan import Declined, Plan
+
+Rule = Callable[[Survey, Culprit], Plan]
+_RULES: dict[str, Rule] = {"SF201": guard.plan, "SF203": extraction.plan, "SF401": initializer.plan}
+_LIFTED = ("SF101", "SF102", "SF103", "SF202")
+
+
+def _rule_for(culprit: Culprit) -> Rule:
+    if culprit.code in _LIFTED:
+        return classes.plan if isinstance(culprit.node, ast.ClassDef | ast.Call) else functions.plan
+    return _RULES.get(culprit.code, advice.refuse)
+
+
+class Planner:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._own: dict[tuple[str, ast.AST], Plan | Declined] = {}
+
+    def own_verdict(self, culprit: Culprit) -> Plan | Declined:
+        """The verdict on this construct alone."""
+        key = (culprit.code, culprit.node)
+        if key not in self._own:
+            try:
+                culprit.module.open_all()
+                self._own[key] = _rule_for(culprit)(self._survey, culprit)
+            except Declined as refusal:
+                self._own[key] = refusal
+            except Exception as error:
+                self._survey.failures.setdefault(culprit.module, error)
+                self._own[key] = Declined("spawnfix failed while planning the fix", "move it by hand")
+        return self._own[key]
+
+    def refuse(self, culprit: Culprit, refusal: Declined) -> None:
+        self._own[culprit.code, culprit.node] = refusal
+
+    def verdict(self, culprit: Culprit) -> Plan | Declined:
+        own = self.own_verdict(culprit)
+        if isinstance(own, Declined):
+            return own
+        for other in self.needed_by(own):
+            if isinstance(refusal := self.own_verdict(other), Declined):
+                return Declined(
+                    f"it uses {_cite(other, culprit)}, which cannot be moved: {refusal.reason}", refusal.remedy
+                )
+        for other in self._captors(culprit):
+            if isinstance(self.own_verdict(other), Declined):
+                reason = f"it travels inside {_cite(other, culprit)}, which cannot be moved"
+                return Declined(reason, "mend that one first, then run spawnfix again")
+        return own
+
+    def needed_by(self, plan: Plan) -> list[Culprit]:
+        """All that a plan needs, directly or not."""
+        found = {other.node: other for other in plan.needs}
+        pending = list(found.values())
+        for other in pending:
+            verdict = self.own_verdict(other)
+            for further in verdict.needs if isinstance(verdict, Plan) else ():
+                if further.node not in found and further.node is not plan.culprit.node:
+                    found[further.node] = further
+                    pending.append(further)
+        return pending
+
+    def _captors(self, culprit: Culprit) -> list[Culprit]:
+        """The closure of the same file through which alone this construct crosses, if there is one."""
+        crossing = culprit.crossing
+        if not crossing or not crossing.chain or crossing.chain[0].key != CAPTURE:
+            return []
+        captor = self._survey.candidates.get(crossing.chain[0].holder.node)
+        if not captor or not captor.is_code or len(crossing.chain[0].value.holders) > 1:
+            return []
+        return [self._survey.culprit(captor, self._survey.crossing(captor))]
+
+
+def _cite(other: Culprit, beside: Culprit) -> str:
+    file = "" if other.module is beside.module else f"{other.module.path.name}, "
+    return f"the {other.subject} ({file}{other.module.cite(other.node)})"
