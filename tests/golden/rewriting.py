@@ -1,0 +1,67 @@
+"""Runs `apply` on a project, and holds it to what is true of every run, on fixtures and generated programs alike."""
+
+import io
+import tokenize
+from collections import Counter
+from dataclasses import dataclass
+
+from golden.programs import project, read_files
+
+import spawnfix
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    files: dict[str, bytes]
+    fixed: list[str]
+    """The code of each finding that was fixed."""
+    remaining: list[str]
+    """The code of each that remains."""
+    report: str
+    """The findings that remain, with their reasons and remedies."""
+
+
+def rewrite(files, **options):
+    with project(files) as folder:
+        announced = spawnfix.check(folder, cache=False, **options)
+        assert read_files(folder) == files, "check changed a file"
+        first = spawnfix.apply(folder, cache=False, **options)
+        after = read_files(folder)
+        report = _describe(first.remaining, folder)
+        assert not any(finding.code == "SF990" for finding in first.remaining), report
+        assert not any(finding.fixable for finding in first.remaining), f"fixable, but not fixed:\n{report}"
+        unkept = _places(finding for finding in announced if finding.fixable) - _places(first.fixed)
+        assert not unkept, f"check called these fixable: {sorted(unkept)}\n{report}"
+        assert bool(first.fixed) == (after != files), "the files and the list of fixes disagree"
+        if after != files:
+            assert not (lost := _comments(files) - _comments(after)), f"lost the comments {list(lost)}"
+            second = spawnfix.apply(folder, cache=False, **options)
+            assert not second.changes, "a second apply changes more"
+            assert _describe(second.remaining, folder) == report, "a second apply reports something else"
+    return Rewrite(after, _codes(first.fixed), _codes(first.remaining), report)
+
+
+def _codes(findings):
+    return [finding.code for finding in findings]
+
+
+def _places(findings):
+    return {(finding.location.path.name, finding.location.line, finding.location.column) for finding in findings}
+
+
+def _describe(findings, folder):
+    lines = []
+    for finding in findings:
+        place = finding.location
+        cell = f"cell {place.cell}:" if place.cell else ""
+        path = place.path.relative_to(folder).as_posix()
+        lines.append(f"{path}:{cell}{place.line}:{place.column}: {finding.code} {finding.message}")
+        notes = {"reason": finding.reason, "remedy": finding.remedy}
+        lines += [f"    {label}: {note}" for label, note in notes.items() if note]
+    return "".join(line + "\n" for line in lines)
+
+
+def _comments(files):
+    sources = (io.BytesIO(data) for name, data in files.items() if name.endswith(".py"))
+    tokens = (token for source in sources for token in tokenize.tokenize(source.readline))
+    return Counter(token.string.strip() for token in tokens if token.type == tokenize.COMMENT)

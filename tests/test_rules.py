@@ -1,0 +1,70 @@
+"""Each rule's page tells the truth: its example gets that code, breaks under spawn, and is repaired as shown."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from golden.pages import MANUAL, examples, manual
+from golden.programs import HAS_FORK, run
+from golden.rewriting import rewrite
+
+import spawnfix
+from spawnfix.rules import RULES
+
+EXAMPLES = {code: examples(rule.page()) for code, rule in RULES.items()}
+
+
+def with_example(*roles):
+    return pytest.mark.parametrize("code", [code for code, found in EXAMPLES.items() if found.keys() & set(roles)])
+
+
+def test_manual_is_made_of_the_pages():
+    assert MANUAL.read_text(encoding="utf-8") == manual(), "run scripts/update_golden.py"
+
+
+def test_each_code_in_the_source_has_a_rule_and_each_rule_is_raised():
+    sources = [path for path in Path(spawnfix.__file__).parent.rglob("*.py") if path.parent.name != "rules"]
+    raised = {code for path in sources for code in re.findall(r'"(SF\d{3})"', path.read_text(encoding="utf-8"))}
+    assert raised == set(RULES)
+
+
+@pytest.mark.parametrize("code", [code for code in RULES if not code.startswith("SF9")])
+def test_page_has_an_example_and_its_repair(code):
+    assert list(EXAMPLES[code]) == (["before", "after"] if RULES[code].fixable else ["failing", "corrected"])
+
+
+@with_example("before")
+def test_after_is_what_apply_writes(code):
+    before, after = EXAMPLES[code].values()
+    result = rewrite(before.files)
+    assert (result.fixed, result.report) == ([code], "")
+    assert result.files[after.name].decode() == after.text
+
+
+@with_example("failing")
+def test_failing_example_is_reported_and_its_correction_is_not(code):
+    failing, corrected = EXAMPLES[code].values()
+    result = rewrite(failing.files)
+    assert (result.fixed, result.remaining) == ([], [code])
+    result = rewrite(corrected.files)
+    assert (result.fixed, result.remaining) == ([], [])
+
+
+@with_example("before", "failing")
+def test_example_breaks_under_spawn_and_its_repair_works(code):
+    broken, repair = EXAMPLES[code].values()
+    repaired = run(rewrite(broken.files).files if RULES[code].fixable else repair.files, broken.command, "spawn")
+    assert repaired.output, repaired.errors
+    assert run(broken.files, broken.command, "spawn").output != repaired.output
+    if HAS_FORK:  # A pool pickles its tasks under fork too, so some examples fail there as well.
+        assert run(broken.files, broken.command, "fork").output in (repaired.output, None)
+
+
+@with_example("unreadable")
+def test_unreadable_example_gets_its_code(code, tmp_path):
+    if code == "SF904" and sys.version_info >= (3, 12):
+        pytest.skip("this Python reads the example")
+    example = EXAMPLES[code]["unreadable"]
+    (tmp_path / example.name).write_text(example.text, encoding="utf-8")
+    assert [finding.code for finding in spawnfix.check(tmp_path, cache=False)] == [code]
