@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, get_args
 
 from spawnfix.analysis.captures import workers_skip
 from spawnfix.analysis.flow import Flow
@@ -21,12 +21,13 @@ from spawnfix.analysis.nodes import (
     own_scope,
     parent,
     scope_of,
+    start_of,
     variable_of,
 )
-from spawnfix.analysis.outline import DICT_VIEWS, last_name
+from spawnfix.analysis.outline import CHILD_FIELDS, DICT_VIEWS, last_name
 from spawnfix.analysis.traces import Trace
 from spawnfix.analysis.values import Instance, Library, ModuleValue
-from spawnfix.models.rows import Boundary, Unpicklable
+from spawnfix.models.rows import Boundary, Row, Unpicklable
 
 CLASS_MAKERS = {
     "collections.namedtuple": "by call",
@@ -35,6 +36,7 @@ CLASS_MAKERS = {
     "builtins.type": "by call",
     **dict.fromkeys((f"enum.{name}" for name in ("Enum", "IntEnum", "StrEnum", "Flag", "IntFlag")), "by attribute"),
 }
+DICT_VIEW = "a dict view"
 
 
 @dataclass(eq=False)
@@ -59,24 +61,40 @@ class Candidates:
         self._catalog = flow.evaluator.catalog
         rows = list(self._catalog.all(Unpicklable))
         processes = [row for row in self._catalog.all(Boundary) if row.starts == "start"]
-        self._makers = self._catalog.last_names([*(row for row in rows if row.called), *processes])
-        self._makers |= {path.rpartition(".")[2] for path in CLASS_MAKERS}
+        self._makers = self._catalog.last_names(
+            [*(row for row in rows if row.called), *processes, Row(tuple(CLASS_MAKERS))]
+        )
         self._objects = self._catalog.last_names(row for row in rows if not row.called)
-        self._words = {
-            "<def>",
-            "<lazy>",
-            *(f"+{name}" for name in self._makers),
-            *(f".{name}" for name in self._objects),
-        }
+        self._names = self._makers | self._objects
+        self._signs = {mark + name for name in self._makers for mark in "+@"} | {"." + name for name in self._objects}
+        launchers = self._catalog.last_names(row for row in self._catalog.all(Boundary) if row.to == "process")
+        self._launchers = {mark + name for name in launchers.keys() - {"map", "apply", "start"} for mark in ("", ".")}
 
     def of(self, module: Module) -> Iterator[Candidate]:
+        makers = [word for word in self._signs & module.words if self._may_mean(module, word[1:], self._names)]
+        # What a `with` opens is soon closed, so it matters only near a launch.
+        is_launcher = not module.words.isdisjoint(self._launchers)
+        signs = {"<def>", "<lazy>", "<main>", *(word for word in makers if word[0] != "@" or is_launcher)}
+        if signs.isdisjoint(module.words) and not workers_skip(module):
+            return
         for body in module.source.outline.bodies:
-            words = body.words.split()
-            is_script = not body.first and ("__name__" in words or workers_skip(module))
-            if is_script or not self._words.isdisjoint(words):
-                for node in _walk_body(module, body.last):
-                    if found := self.at(node):
-                        yield found
+            if (not body.first and workers_skip(module)) or not signs.isdisjoint(body.words.split()):
+                yield from filter(None, map(self.at, _walk_body(module, body.last)))
+
+    def definitions(self, module: Module) -> Iterator[Candidate]:
+        module.open_all()
+        return filter(None, map(self.at, sorted(module.definitions, key=start_of)))
+
+    @staticmethod
+    def _may_mean(module: Module, name: str, names: dict[str, set[str]]) -> bool:
+        """`count` is only `itertools.count` where that is imported; `ctx.Lock` and `open` need no import."""
+        libraries = names.get(name, ())
+        return bool(libraries) and (
+            name[0].isupper()
+            or "builtins" in libraries
+            or "*" in module.words
+            or not module.words.isdisjoint(libraries)
+        )
 
     def at(self, node: ast.AST) -> Candidate | None:
         if isinstance(node, ast.Lambda):
@@ -115,10 +133,8 @@ class Candidates:
         if not _may_be_kept(call):
             return None
         if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
-            owners = self._evaluator.values(call.func.value)
-            if not any(isinstance(owner, (Instance, ModuleValue, Library)) for owner in owners):
-                return self._value(call, "a dict view")
-        if name not in self._makers:
+            return self._value(call, DICT_VIEW)
+        if not self._may_mean(scope_of(call).module, name, self._makers):
             return None
         for path in self._evaluator.calls.paths(call):
             if path in CLASS_MAKERS and len(call.args) > 1:
@@ -129,6 +145,13 @@ class Candidates:
             if any(row.starts == "start" for row in self._catalog.rows(Boundary, path)):
                 return Candidate("SF301", call, "a started process", self._heap.made_at(call), "started")
         return None
+
+    def is_confirmed(self, candidate: Candidate) -> bool:
+        """The tests that cost too much to make before a candidate is seen to cross."""
+        if candidate.subject != DICT_VIEW:
+            return True
+        owners = self._evaluator.values(candidate.node.func.value)  # type: ignore[attr-defined]
+        return not any(isinstance(owner, (Instance, ModuleValue, Library)) for owner in owners)
 
     def _made_class(self, call: ast.Call, path: str) -> Candidate | None:
         name, target, module = constant(call.args[0]), assigned_name(call), scope_of(call).module
@@ -182,13 +205,20 @@ def _may_be_kept(node: ast.AST) -> bool:
     return not call_of(node)
 
 
-def _walk_body(module: Module, last: int) -> Iterator[ast.AST]:
-    """The nodes of one body of the outline, in source order."""
-    pending: list[ast.AST] = list(reversed(module.body_at(last)))
-    while pending:
-        node = pending.pop()
-        yield node
-        children = [child for child in ast.iter_child_nodes(node) if hasattr(child, "_parent")]
-        if not last and isinstance(node, Def) and module.has_own_body(node):
-            children = [child for child in children if not isinstance(child, ast.stmt)]
-        pending += reversed(children)
+def _walk_body(module: Module, last: int) -> list[ast.AST]:
+    """The nodes of one body of the outline that may be candidates, in source order."""
+    nodes: list[Any] = list(module.body_at(last))
+    for node in nodes:
+        kind = type(node)
+        if kind is ast.Attribute and type(node.value) is ast.Name:
+            continue
+        for field in CHILD_FIELDS.get(kind, ()) if kind is not ast.Constant else ():
+            child = getattr(node, field)
+            if type(child) is not list:
+                nodes.append(child)
+            elif last or field != "body" or not (isinstance(node, Def) and module.has_own_body(node)):
+                nodes += child
+    return sorted((node for node in nodes if type(node) in _KINDS and hasattr(node, "_parent")), key=start_of)
+
+
+_KINDS = frozenset({ast.Lambda, *get_args(Definition), ast.Call, ast.GeneratorExp, ast.Name, ast.Attribute})

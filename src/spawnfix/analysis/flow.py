@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict, deque
-from collections.abc import Callable
+from collections import defaultdict
 from typing import Any
 
+from spawnfix.analysis.agenda import Agenda
 from spawnfix.analysis.calls import real_call
 from spawnfix.analysis.captures import closures_between
 from spawnfix.analysis.containers import is_mapping
@@ -32,42 +32,28 @@ from spawnfix.analysis.sites import Sites
 from spawnfix.analysis.traces import Reader, State, Trace
 from spawnfix.analysis.values import ANY_ITEM, CAPTURE, Frame, Key
 
-MAX_STATES = 4000
-"""Per object. Few get near it: those that a whole framework passes around."""
-
 
 class Flow:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
         self.sites = Sites(evaluator)
+        self.agenda = Agenda()
         self.heap = Heap(self)
         self.calls = CallFlow(self)
         self.members = MemberFlow(self)
         self.occupants: dict[Variable, dict[Trace, None]] = defaultdict(dict)
         """The traced objects that each variable may hold."""
-        self._pending: deque[tuple[State, ast.AST] | Callable[[], None]] = deque()
         self._returned: set[tuple[Trace, Scope, Frame | None]] = set()
 
     def reach(self, state: State, node: ast.AST) -> None:
         """Note that `node` may evaluate to the object."""
-        trace = state.trace
-        if (node, state.frame) not in trace.seen:
-            if len(trace.seen) >= MAX_STATES:
-                trace.incomplete = True
-                return
-            trace.seen.add((node, state.frame))
-            self._pending.append((state, node))
-
-    def later(self, work: Callable[[], None]) -> None:
-        self._pending.append(work)
+        trace, place = state.trace, (node, state.frame)
+        if place not in trace.seen:
+            trace.seen.add(place)
+            trace.pending.append((self._step, state, node))
 
     def settle(self) -> None:
-        while self._pending:
-            work = self._pending.popleft()
-            if isinstance(work, tuple):
-                self._step(*work)
-            else:
-                work()
+        self.agenda.settle()
 
     def _step(self, state: State, node: ast.AST) -> None:
         above = parent(node)
@@ -271,7 +257,7 @@ class Flow:
             if function.owner and called
             else self.heap.definition(function, frame)
         )
-        self.heap.watch_calls(source, lambda call, caller: self.reach(onward.within(caller), call))
+        self.heap.yielded_by(source, onward)
 
     def iterate(self, state: State, reader: Reader) -> None:
         self.heap.read(state, Key("key") if not state.trace.view and is_mapping(state.trace.node) else ANY_ITEM, reader)

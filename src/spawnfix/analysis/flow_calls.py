@@ -42,8 +42,8 @@ class CallFlow:
     def called(self, state: State, call: ast.Call) -> None:
         trace = state.trace
         trace.calls.append((call, state.frame))
-        for watcher in list(trace.call_watchers):
-            watcher(call, state.frame)
+        for result in trace.results:
+            self._flow.reach(result.within(state.frame), call)
         if trace.makes_instances and not isinstance(trace.node, ast.ClassDef):
             self._flow.members.instance_at(state, call)
         self._flow.members.enter(state, "__call__", call)
@@ -81,9 +81,9 @@ class CallFlow:
                     self._heap.store(state.via("kept by", call, name), holder, _attribute(name), call)
             else:
                 self._library(state, call, callee, _shifted(slot, callee.shift), node)
-        if not any(isinstance(callee, Target) for callee in callees) and not self._container_method(state, call, slot):
-            if not callees:
-                self._unresolved(state, call, slot)
+        is_own = any(isinstance(callee, Target) for callee in callees)
+        if not is_own and not self._container_method(state, call, slot) and not callees:
+            self._unresolved(state, call, slot)
 
     def _enter(self, state: State, call: ast.Call, target: Target, slot: Slot) -> None:
         function = target.function.function

@@ -47,6 +47,7 @@ class Heap:
         if key not in self._traces:
             trace = self._traces[key] = Trace(node, frame, view)
             seed(State(trace, frame, None))
+        self._flow.agenda.request(self._traces[key])
         return self._traces[key]
 
     def made_at(self, node: ast.AST, frame: Frame | None = None, view: str = "") -> Trace:
@@ -70,9 +71,7 @@ class Heap:
             for method in self._instance_methods(classes.family(cls)):
                 self._flow.enter_receiver(state, method)
             for member in (cls, *classes.descendants(cls)):
-                self.watch_calls(
-                    self.definition(member), lambda call, frame: self._flow.reach(state.within(frame), call)
-                )
+                self.yielded_by(self.definition(member), state)
 
         return self.trace(cls.node, None, "any instance", seed)
 
@@ -166,15 +165,16 @@ class Heap:
             if key.matches(stored.key):
                 self._deliver(stored, at, reader)
 
-    def _deliver(self, stored: Stored, at: State, reader: Reader) -> None:
-        state = State(stored.value, at.frame, Route(stored.route, at.route))
-        self._flow.later(lambda: reader(state, stored.key))
-
     @staticmethod
-    def watch_calls(trace: Trace, watcher: Callable[[ast.Call, Frame | None], None]) -> None:
-        trace.call_watchers.append(watcher)
-        for call, frame in list(trace.calls):
-            watcher(call, frame)
+    def _deliver(stored: Stored, at: State, reader: Reader) -> None:
+        stored.value.pending.append((reader, State(stored.value, at.frame, Route(stored.route, at.route)), stored.key))
+
+    def yielded_by(self, source: Trace, state: State) -> None:
+        """Each call of `source`, now or later, evaluates to the object."""
+        state.trace.sources.append(source)
+        source.results.append(state)
+        for call, frame in source.calls:
+            self._flow.reach(state.within(frame), call)
 
     def local_class(self, node: ast.ClassDef) -> Trace:
         """A class that crosses whenever one of its instances does."""

@@ -205,9 +205,10 @@ class Inheritance:
             module.open_mentions("^" + name)
             for store in [node for node in module.attributes.get(name, ()) if isinstance(node.ctx, ast.Store)]:
                 for owner in self._evaluator.values(store.value) if _is_rooted_at_definition(store) else ():
-                    if isinstance(owner, ClassValue) or (isinstance(owner, Library) and not owner.node):
-                        if not (isinstance(owner, Library) and owner.path == "sys"):
-                            yield store, owner
+                    if isinstance(owner, ClassValue) or (
+                        isinstance(owner, Library) and not owner.node and owner.path != "sys"
+                    ):
+                        yield store, owner
 
     def _reads_from(self, read: ast.Attribute, owner: ClassValue | Library) -> bool:
         for value in self._evaluator.values(read.value):

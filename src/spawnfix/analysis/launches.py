@@ -90,8 +90,7 @@ class Launches:
         yield from self._method_calls(self._flow.heap.any_instance(own_scope(cls)))
 
     def _settled(self, trace: Trace) -> Trace:
-        self._flow.settle()
-        return trace
+        return self._flow.agenda.follow(trace)
 
     def _method_calls(self, trace: Trace) -> list[ast.Call]:
         return [call for node in self._settled(trace).used("attribute read") if (call := call_of(node))]

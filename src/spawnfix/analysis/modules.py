@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,7 @@ class Module:
     def __init__(self, source: Source, in_package: bool = False) -> None:
         self.source = source
         self.path = source.document.path
+        self.folder = os.path.dirname(self.path)
         self.is_package_main = in_package and self.path.name == "__main__.py"
         # What the linker has met so far. Bodies that are not open yet are missing.
         self.attributes: dict[str, list[ast.Attribute]] = {}
@@ -30,6 +32,10 @@ class Module:
     @cached_property
     def lines(self) -> list[str]:
         return split_lines(self.source.document.text)
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(" ".join([body.words for body in self.source.outline.bodies]).split())
 
     @property
     def scope(self) -> Scope:
@@ -101,7 +107,7 @@ class Module:
 
     def open_mentions(self, word: str) -> None:
         """Open the bodies whose outline has this word."""
-        if word not in self._searched and self.scope:
+        if word not in self._searched and self.scope and word in self.words:
             self._searched.add(word)
             padded = f" {word} "
             for last in [last for last, body in self._closed.items() if word in body.words]:
@@ -109,7 +115,7 @@ class Module:
                     self._open(last)
 
     def mentions(self, word: str) -> bool:
-        return any(f" {word} " in f" {body.words} " for body in self.source.outline.bodies if word in body.words)
+        return word in self.words
 
     def body_at(self, last: int) -> list[ast.stmt]:
         """The statements of the outline's body that ends on this line, or for 0 those of the module."""

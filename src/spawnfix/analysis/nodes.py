@@ -111,7 +111,7 @@ def assigned_name(value: ast.AST) -> ast.Name | None:
 
 
 def is_store(node: ast.AST) -> bool:
-    return not isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+    return isinstance(getattr(node, "ctx", None), (ast.Store, ast.Del))
 
 
 def is_literal(node: ast.AST) -> bool:

@@ -4,8 +4,9 @@ With them the analysis parses only the few bodies that a culprit passes through.
 
     name     a name, imported or used         .name    an attribute, read        =name    an attribute, set
     (name    a base class                     !name    a `global` name           +name    a call whose result is kept
-    ^name    an attribute, set on something other than `self`
-    <def>    a lambda, local def or class     <lazy>   a kept generator or dict view, or a module used as a value
+    ^name    an attribute, set on something other than `self`                    @name    a call in a `with`
+    <def>    a local class, or a lambda or nested def that may be handed on      <main>   a test of `__name__`
+    <lazy>   a kept generator or dict view, or a module used as a value
 """
 
 from __future__ import annotations
@@ -21,8 +22,9 @@ MAX_DEPTH = 1000
 DICT_VIEWS = frozenset({"keys", "values", "items"})
 _DRAINS = frozenset(
     {"all", "any", "dict", "enumerate", "extend", "frozenset", "join", "len", "list", "max", "min", "next", "set"}
-    | {"sorted", "sum", "tuple", "update", "zip", "isinstance", "hasattr", "getattr", "print"}
+    | {"sorted", "sum", "tuple", "update", "zip", "isinstance", "hasattr", "getattr", "print", "sort"}
 )
+_SORTS = frozenset({"sort", "sorted", "min", "max"})
 _LEAVES = {"ctx", "op", "ops", "id", "attr", "arg", "name", "kind", "type_comment", "level", "module", "is_async"}
 
 
@@ -86,10 +88,12 @@ class _Reader:
         self.lines = lines
         self.deferred: list[tuple[int, int, list[ast.stmt]]] = []
         self.modules: set[str] = set()
+        self.nested: set[str] = set()
 
     def words(self, body: list[ast.stmt], outermost: bool) -> str:
         """One hand-tuned loop, level by level: it visits every node of every file."""
-        names: set[str] = set()
+        self.nested.clear()
+        names: set[str] = set()  # those used as values, not just called or asked for an attribute
         words: set[str] = set()
         drained: set[ast.AST] = set()
         level: list[Any] = body
@@ -114,7 +118,10 @@ class _Reader:
                         below.append(node.value)
                 elif kind is ast.Call:
                     self._call(node, words, drained)
-                    below.append(node.func)
+                    if type(node.func) is ast.Name:
+                        words.add(node.func.id)
+                    else:
+                        below.append(node.func)
                     below += node.args
                     below += node.keywords
                 elif kind in CHILD_FIELDS:
@@ -130,6 +137,8 @@ class _Reader:
             if not below:
                 if not names.isdisjoint(self.modules):
                     words.add("<lazy>")
+                if not names.isdisjoint(self.nested):
+                    words.add("<def>")
                 return " ".join(sorted(words | names))
             level = below
         raise TooDeep(next((node.lineno for node in level if hasattr(node, "lineno")), 1))
@@ -137,7 +146,9 @@ class _Reader:
     def _call(self, call: ast.Call, words: set[str], drained: set[ast.AST]) -> None:
         name = last_name(call.func)
         if name in _DRAINS:
-            drained.update(call.args)
+            drained.update(argument for argument in call.args if type(argument) is not ast.Lambda)
+            if name in _SORTS:
+                drained.update(keyword.value for keyword in call.keywords if keyword.arg == "key")
         elif call not in drained:
             words.add("+" + name)
             if name in DICT_VIEWS and not call.args:
@@ -150,11 +161,16 @@ class _Reader:
             drained.add(node.value)
         elif isinstance(node, (ast.For, ast.comprehension)):
             drained.add(node.iter)
+        elif isinstance(node, ast.withitem) and isinstance(node.context_expr, ast.Call):
+            drained.add(node.context_expr)
+            words.add("@" + last_name(node.context_expr.func))
         elif isinstance(node, ast.Compare):
+            if "__name__" in (getattr(node.left, "id", ""), getattr(node.comparators[0], "id", "")):
+                words.add("<main>")
             drained.update(node.comparators, [node.left])
         elif isinstance(node, ast.GeneratorExp) and node not in drained:
             words.add("<lazy>")
-        elif isinstance(node, ast.Lambda):
+        elif isinstance(node, ast.Lambda) and node not in drained:
             words.add("<def>")
         elif isinstance(node, ast.Global):
             words.update(node.names, ["!" + name for name in node.names])
@@ -170,11 +186,13 @@ class _Reader:
             words.update("(" + last_name(base) for base in node.bases)
             words.add(node.name if outermost else "<def>")
         elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            words.add(node.name if outermost else "<def>")
+            words.add(node.name)
             if outermost and self._defer(node):
                 return tuple(field for field in fields if field != "body")
-            if outermost:
-                words.add("<def>")  # Its body is read as the module's, so a def in there would go unnoticed.
+            # An outermost body that is read as the module's might hide a def.
+            if outermost or node.decorator_list or "!" + node.name in words:
+                words.add("<def>")
+            self.nested.add(node.name)
         return fields
 
     def _defer(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
@@ -190,6 +208,7 @@ class _Reader:
 
 _NOTABLE = frozenset(
     {ast.Expr, ast.Starred, ast.YieldFrom, ast.For, ast.comprehension, ast.Compare, ast.GeneratorExp, ast.Lambda}
+    | {ast.withitem}
     | {ast.Global, ast.Import, ast.ImportFrom, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef}
 )
 

@@ -37,6 +37,7 @@ class Program:
             if os.path.dirname(stem) not in self._packages:
                 self._top_level[os.path.basename(stem)].append(stem)
         self._found: dict[tuple[str, str], str | None] = {}
+        self._sources: dict[ast.ImportFrom, str | None] = {}
 
     def _register(self, module: Module) -> None:
         stem = self.stem(module)
@@ -51,7 +52,7 @@ class Program:
 
     @staticmethod
     def stem(module: Module) -> str:
-        return str(module.path.parent) if module.path.stem == "__init__" else os.path.splitext(module.path)[0]
+        return module.folder if module.path.stem == "__init__" else os.path.splitext(module.path)[0]
 
     def module_at(self, stem: str) -> Module | None:
         return self._stems.get(stem)
@@ -61,13 +62,18 @@ class Program:
         return below if below in self._stems or below in self._folders else None
 
     def in_package(self, module: Module) -> bool:
-        return str(module.path.parent) in self._packages
+        return module.folder in self._packages
 
     def imported_stem(self, alias: ast.alias) -> str | None:
         """The project's module that `import a.b` or `from a.b import ...` names; None for a library's."""
-        statement, module = parent(alias), module_of(alias)
+        statement = parent(alias)
         if not isinstance(statement, ast.ImportFrom):
-            return self.find(alias.name, module)
+            return self.find(alias.name, module_of(alias))
+        if statement not in self._sources:
+            self._sources[statement] = self._source_of(statement, module_of(alias))
+        return self._sources[statement]
+
+    def _source_of(self, statement: ast.ImportFrom, module: Module) -> str | None:
         if not statement.level:
             return self.find(statement.module or "", module)
         stem = str(module.path)
@@ -76,7 +82,7 @@ class Program:
         return self._descend(stem, statement.module.split(".") if statement.module else [])
 
     def find(self, dotted: str, importer: Module) -> str | None:
-        key = (dotted, str(importer.path.parent))
+        key = (dotted, importer.folder)
         if key not in self._found:
             top, *rest = dotted.split(".")
             found = (self._descend(stem, rest) for stem in self._candidates(top, key[1]))
@@ -107,7 +113,7 @@ class Program:
     def _index(self) -> dict[str, list[Module]]:
         index: dict[str, list[Module]] = defaultdict(list)
         for module in self.modules.values():
-            for word in set(" ".join([body.words for body in module.source.outline.bodies]).split()):
+            for word in module.words:
                 index[word].append(module)
         return index
 

@@ -63,8 +63,7 @@ class CallGraph:
         references = self._evaluator.references
         yield from (frame.call for frame in references.frames(function) if frame.call)
         if function.owner and function.name in ("__iter__", "__enter__", "__call__"):
-            instances = self._flow.heap.any_instance(function.owner)
-            self._flow.settle()
+            instances = self._flow.agenda.follow(self._flow.heap.any_instance(function.owner))
             if function.name == "__iter__":
                 yield from instances.used("iterated")
             elif function.name == "__call__":
@@ -79,15 +78,13 @@ class CallGraph:
             if isinstance(node, ast.Call):
                 yield from (callee.function for callee in evaluator.calls.callees(node) if isinstance(callee, Target))
             elif isinstance(node, (ast.Name, ast.Attribute)) and not is_store(node) and not call_of(node):
-                if isinstance(node, ast.Attribute) or all(
-                    isinstance(item, Function | ast.alias) for item in variable_of(node).bindings
-                ):
-                    yield from self._named(node)
+                yield from self._named(node)
 
     def _named(self, node: ast.Name | ast.Attribute) -> Iterator[Scope]:
         evaluator = self._evaluator
         if isinstance(node, ast.Name):
-            yield from evaluator.references.functions(node)
+            if all(isinstance(item, Function | ast.alias) for item in variable_of(node).bindings):
+                yield from evaluator.references.functions(node)
         elif cls := receiver_class(node.value):
             yield from filter(None, [evaluator.classes.method(cls, node.attr)])
 

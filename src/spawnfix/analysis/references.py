@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -72,9 +73,9 @@ class References:
 
     def _names_package(self, module: Module, home: Module) -> bool:
         """A quick test of whether `module` could import `home`, or a package above it."""
-        if home.path.parent in module.path.parents:
+        if (module.folder + os.sep).startswith(home.folder + os.sep):
             return True
-        return any(module in self._program.mentioning(part) for part in (home.path.stem, *home.path.parent.parts[-2:]))
+        return not module.words.isdisjoint((home.path.stem, *home.folder.split(os.sep)[-2:]))
 
     @staticmethod
     def _imports_of(module: Module, name: str) -> list[ast.alias]:

@@ -104,8 +104,7 @@ class Router:
         return [site.call] if site.row.waits or site.row.starts == "call" or site.row.pickles[0].name == "self" else []
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
-        trace = self._flow.heap.made_at(process)
-        self._flow.settle()
+        trace = self._flow.agenda.follow(self._flow.heap.made_at(process))
         return [node for node in trace.used("attribute read") if getattr(node, "attr", "") == "start"]
 
     def made_for_loader(self, trace: Trace) -> Crossing | None:

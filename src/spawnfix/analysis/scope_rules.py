@@ -31,9 +31,10 @@ class ScopeRules:
         for node in candidate.trace.used("returned"):
             function = own_scope(node)
             is_public = function.outer and function.outer.kind == "module" and not function.name.startswith(("_", "<"))
-            if is_public and scope_of(candidate.node).home is function and self._is_data_module(function.module):
-                if not is_decorator(function, candidate.node) and not self._serves_another_purpose(candidate):
-                    return Crossing(None, (), None, (node, f"returned by {function.name}(), for its callers' loaders"))
+            if not (is_public and scope_of(candidate.node).home is function and self._is_data_module(function.module)):
+                continue
+            if not is_decorator(function, candidate.node) and not self._serves_another_purpose(candidate):
+                return Crossing(None, (), None, (node, f"returned by {function.name}(), for its callers' loaders"))
         return None
 
     @staticmethod

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from spawnfix.analysis.candidates import Candidate, Candidates
@@ -14,7 +15,7 @@ from spawnfix.analysis.flow import Flow
 from spawnfix.analysis.inherited import Inheritance
 from spawnfix.analysis.launches import Launches
 from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import is_store, scope_of
+from spawnfix.analysis.nodes import is_store, module_of, scope_of
 from spawnfix.analysis.program import Program
 from spawnfix.analysis.reachability import CallGraph
 from spawnfix.analysis.routes import Crossing, Router
@@ -24,6 +25,10 @@ from spawnfix.analysis.traces import Trace
 from spawnfix.analysis.unloadable import Unloadable
 from spawnfix.analysis.values import CAPTURE
 from spawnfix.project.workspace import Workspace
+
+FIRST_STEPS = 250
+FURTHER_STEPS = 40_000
+STEPS_FOR_A_CULPRIT = 10_000
 
 
 class Survey:
@@ -38,27 +43,55 @@ class Survey:
         self.inheritance = Inheritance(self.flow, self.graph)
         self.failures: dict[Module, Exception] = {}
         """Modules at which the analysis itself failed."""
+        self._finder = Candidates(self.flow)
         self._rules = ScopeRules(self.flow, self.router)
 
-    def guarded(self, module: Module, work: Callable[[], object]) -> None:
+    @contextmanager
+    def guarded(self, module: Module) -> Iterator[None]:
         """A bug of ours that one file brings out must not hide the findings of the others."""
         try:
-            work()
-            self.flow.settle()
+            yield
         except Exception as error:
             self.failures.setdefault(module, error)
 
     @cached_property
     def candidates(self) -> dict[ast.AST, Candidate]:
+        """All that might cross. What plainly stays where it is made, as a sort key does, may be missing."""
         found: dict[ast.AST, Candidate] = {}
-        finders = (Candidates(self.flow), Unloadable(self.flow))
-
-        def collect(module: Module) -> None:
-            found.update((candidate.node, candidate) for finder in finders for candidate in finder.of(module))
-
+        finders = (self._finder, Unloadable(self.flow))
         for module in self.program.modules.values():
-            self.guarded(module, lambda: collect(module))  # noqa: B023 (called at once)
+            with self.guarded(module):
+                found.update((candidate.node, candidate) for finder in finders for candidate in finder.of(module))
+        self.flow.agenda.forget_requests()
+        self._follow(list(found.values()))
         return found
+
+    def code_in(self, module: Module) -> list[Candidate]:
+        """Every lambda, nested function and local class of one module. They join `candidates`."""
+        known = self.candidates
+        for candidate in self._finder.definitions(module):
+            if known.setdefault(candidate.node, candidate) is candidate:
+                self.by_trace[self.flow.agenda.follow(candidate.trace)] = candidate
+        return [found for found in known.values() if found.is_code and module_of(found.node) is module]
+
+    def _follow(self, candidates: list[Candidate]) -> None:
+        """Give each a short turn, then longer ones to those that need them, while the project's budget lasts."""
+        agenda, steps = self.flow.agenda, FIRST_STEPS
+        unfinished = [candidate for candidate in candidates if not self._advance(candidate, steps)]
+        limit = agenda.spent + FURTHER_STEPS
+        while unfinished and agenda.spent < limit and steps < FURTHER_STEPS:
+            steps *= 3
+            unfinished = [
+                candidate
+                for candidate in sorted(unfinished, key=lambda candidate: not candidate.is_code)
+                if agenda.spent < limit and not self._advance(candidate, steps if candidate.is_code else steps // 3)
+            ]
+
+    def _advance(self, candidate: Candidate, steps: int) -> bool:
+        """True if there is no more to do."""
+        with self.guarded(module_of(candidate.node)):
+            return not self.flow.agenda.follow(candidate.trace, steps).incomplete
+        return True
 
     @cached_property
     def by_trace(self) -> dict[Trace, Candidate]:
@@ -73,7 +106,8 @@ class Survey:
                 found.setdefault((culprit.code, culprit.node), culprit)
 
         for candidate in self.candidates.values():
-            self.guarded(scope_of(candidate.node).module, lambda: add(self._judge(candidate)))  # noqa: B023
+            with self.guarded(module_of(candidate.node)):
+                add(self._judge(candidate))
         add(self.launches.missing_guards())
         add(self.inheritance.culprits(self.launches.all))
         return list(found.values())
@@ -84,7 +118,9 @@ class Survey:
             crossing = self._rules.for_users_of_library(candidate)
         if not crossing and self.workspace.settings.scope == "escaping":
             crossing = self._rules.escaping(candidate)
-        if crossing:
+        if crossing and self._finder.is_confirmed(candidate):
+            if candidate.is_code and candidate.trace.incomplete:  # A rewrite needs all of its uses.
+                self.flow.agenda.follow(candidate.trace, STEPS_FOR_A_CULPRIT)
             yield self.culprit(candidate, crossing)
 
     def crossing(self, candidate: Candidate) -> Crossing | None:

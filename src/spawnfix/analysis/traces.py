@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from spawnfix.analysis.scopes import Scope
 from spawnfix.analysis.sites import Site
@@ -89,7 +90,7 @@ class State(NamedTuple):
 Reader = Callable[[State, Key], None]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Trace:
     """The objects made at one node in one frame. `view` tells apart several traces of one node."""
 
@@ -102,14 +103,20 @@ class Trace:
     makes_instances: Literal["", "by call", "by attribute"] = ""
     """For a class: an instance cannot be pickled without it."""
     seen: set[tuple[ast.AST, Frame | None]] = field(default_factory=set)
+    pending: deque[tuple[Callable[[Any, Any], None], Any, Any]] = field(default_factory=deque)
+    """The steps not taken yet, each as a function and its two arguments."""
+    sources: list[Trace] = field(default_factory=list)
+    """The functions and classes whose calls yield this object."""
     incomplete: bool = False
+    """It was followed only part of the way, so it may have more uses and holders than are known."""
     uses: dict[Use, None] = field(default_factory=dict)
     sinks: list[Sink] = field(default_factory=list)
     holders: list[Stored] = field(default_factory=list)
     contents: dict[tuple[Trace, Key, ast.AST], Stored] = field(default_factory=dict)
     readers: list[tuple[Key, State, Reader]] = field(default_factory=list)
     calls: list[tuple[ast.Call, Frame | None]] = field(default_factory=list)
-    call_watchers: list[Callable[[ast.Call, Frame | None], None]] = field(default_factory=list)
+    results: list[State] = field(default_factory=list)
+    """What a call of this object yields."""
 
     def use(self, kind: UseKind, node: ast.AST, deep: bool = False) -> None:
         self.uses[Use(kind, node, deep)] = None

@@ -33,7 +33,7 @@ class Unloadable:
         self._classes = flow.evaluator.classes
 
     def of(self, module: Module) -> Iterator[Candidate]:
-        words = " ".join(body.words for body in module.source.outline.bodies).split()
+        words = module.words
         for name in sorted({word[1:] for word in words if word[0] == "." and is_private(word[1:])}):
             yield from self._private_methods(module, name)
         if "__getattr__" in words or any(word[0] == "(" and word.endswith(("Error", "Exception")) for word in words):
@@ -102,7 +102,7 @@ class Unloadable:
             return
         heap = self._flow.heap
         sent = heap.trace(parameter[0], None, "hidden", lambda state: self._reach_all(state, handed))
-        self._flow.settle()
+        self._flow.agenda.follow(sent)
         if not (sent.sinks or sent.holders):
             return
         for frame in self._flow.evaluator.references.frames(decorator):

@@ -1,4 +1,7 @@
-"""What an expression may evaluate to, as far as the analysis can tell."""
+"""What an expression may evaluate to, as far as the analysis can tell.
+
+Values are never changed. They are not frozen only because that makes them several times slower to build.
+"""
 
 from __future__ import annotations
 
@@ -29,12 +32,12 @@ def frame_for(scope: Scope, frame: Frame | None) -> Frame | None:
     return frame
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class ModuleValue:
     stem: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class FunctionValue:
     scope: Scope
     closure: Frame | None = None
@@ -42,12 +45,12 @@ class FunctionValue:
     """Set for a bound method."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class ClassValue:
     scope: Scope
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Instance:
     """An instance of a project's class made at `node`, or without one any instance of it or of a subclass."""
 
@@ -56,13 +59,13 @@ class Instance:
     frame: Frame | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Super:
     cls: Scope
     receiver: Value
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Library:
     """Something of a library's, by access path. `node` is the last call on that path."""
 
@@ -73,13 +76,13 @@ class Library:
     """Whether it comes from a context that forks on every platform; None for the default context."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Partial:
     node: ast.Call
     frame: Frame | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Container:
     """A display, a comprehension, a call that builds a container, or a `*args` or `**kwargs` parameter."""
 
@@ -87,12 +90,12 @@ class Container:
     frame: Frame | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Constant:
     value: object
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Unknown:
     """Whatever `node` yields: an expression, or the binding of a variable."""
 

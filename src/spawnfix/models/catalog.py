@@ -162,8 +162,15 @@ class Catalog:
     def all(self, kind: type[R]) -> Iterator[R]:
         return (row for row in self._rows if isinstance(row, kind))
 
-    def last_names(self, rows: Iterable[Row]) -> set[str]:
-        """The last words of these rows' paths and of their aliases: what source code must spell to use them."""
+    def last_names(self, rows: Iterable[Row]) -> dict[str, set[str]]:
+        """The last words of these rows' paths and of their aliases, which source code must spell to use them.
+
+        Each comes with the libraries that it may be from.
+        """
         paths = {path for row in rows for path in row.call}
         paths |= {alias for alias, path in self._aliases.items() if path in paths}
-        return {name for path in paths if (name := path.rpartition(".")[2]).isidentifier()}
+        found: dict[str, set[str]] = {}
+        for path in sorted(paths):
+            if (name := path.rpartition(".")[2]).isidentifier():
+                found.setdefault(name, set()).add(path.partition(".")[0])
+        return found
