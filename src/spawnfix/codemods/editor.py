@@ -50,7 +50,7 @@ class FileEditor:
         self, wanted: list[tuple[imports.NewImport, ast.stmt]], hoists: list[tuple[ast.stmt, str]]
     ) -> list[Splice]:
         source = self.source
-        limits = {new: limit for new, limit in sorted(wanted, key=lambda pair: start_of(pair[1]), reverse=True)}
+        limits = dict(sorted(wanted, key=lambda pair: start_of(pair[1]), reverse=True))  # the earliest wins
         placed = [imports.insertion(source, new, limits[new]) for new in sorted(limits, key=lambda new: new.statement)]
         found = [Splice(offset, offset, text) for offset, text in placed]
         above: dict[int, list[str]] = defaultdict(list)
@@ -92,7 +92,11 @@ class Editor:
     def accept(self, patch: Patch) -> bool:
         """All of a fix, or nothing if it touches what another has; it then waits for the next round."""
         parts = [(self.file(part.source.module), part) for part in (patch, *patch.others.values())]
-        if not all(file.admits(part) for file, part in parts) or self.created.keys() & patch.created.keys():
+        if (
+            patch.waits
+            or not all(file.admits(part) for file, part in parts)
+            or self.created.keys() & patch.created.keys()
+        ):
             return False
         for file, part in parts:
             file.add(part)
@@ -102,7 +106,8 @@ class Editor:
 
 def spliced(text: str, splices: Iterable[Splice], base: int = 0) -> str:
     """`text`, which starts at the offset `base`, with these edits."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, new in sorted(splices, key=lambda splice: (splice.start, splice.end)):
         assert start - base >= done, "edits overlap"
         parts += (text[done : start - base], new)

@@ -36,12 +36,12 @@ class NewImport(NamedTuple):
         return f"from {self.module} import {self.clause}" if self.name else f"import {self.clause}"
 
 
-def statement_for(alias: ast.alias) -> str:
+def of_alias(alias: ast.alias) -> NewImport:
     """An import of this one name."""
     statement = parent(alias)
     if isinstance(statement, ast.ImportFrom):
-        return NewImport("." * statement.level + (statement.module or ""), alias.name, alias.asname).statement
-    return NewImport(alias.name, None, alias.asname).statement
+        return NewImport("." * statement.level + (statement.module or ""), alias.name, alias.asname)
+    return NewImport(alias.name, None, alias.asname)
 
 
 def _imports_before(source: SourceText, limit: ast.stmt) -> list[Import]:
@@ -86,8 +86,12 @@ def _origin(statement: Import) -> str:
     return "." * statement.level + (statement.module or "")
 
 
-def is_standard(statement: Import) -> bool:
-    return _origin(statement).partition(".")[0] in sys.stdlib_module_names
+def is_standard(node: Import | ast.alias) -> bool:
+    statement = parent(node) if isinstance(node, ast.alias) else node
+    origin = node.name if isinstance(node, ast.alias) else node.names[0].name
+    return (_origin(statement) if isinstance(statement, ast.ImportFrom) else origin).partition(".")[
+        0
+    ] in sys.stdlib_module_names
 
 
 def insertion(source: SourceText, new: NewImport, limit: ast.stmt) -> tuple[int, str]:

@@ -38,6 +38,7 @@ class Patch:
         self.names: set[str] = set()
         """The globals that new code mentions on purpose."""
         self.shared: dict[str, str] = {}
+        self.waits = False
         self.others: dict[Module, Patch] = {}
         self.created: dict[Path, str] = {}
 
@@ -46,6 +47,10 @@ class Patch:
         if module is self.source.module:
             return self
         return self.others.setdefault(module, Patch(self._editor, self._editor.file(module)))
+
+    def wait(self) -> None:
+        """Leave this fix for the next round."""
+        self.waits = True
 
     def create(self, path: Path, text: str) -> None:
         self.created[path] = text

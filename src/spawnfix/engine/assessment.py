@@ -52,7 +52,7 @@ class Assessment:
         return pending
 
     def _concerns_user(self, culprit: Culprit) -> bool:
-        sites = [*culprit.sites, *filter(None, [culprit.crossing and culprit.crossing.site])]
+        sites = [culprit.crossing.site] if culprit.crossing and culprit.crossing.site else culprit.sites
         modules = [culprit.module, *(module_of(site.call) for site in sites)]
         return any(self.workspace.is_named(module.path) for module in modules) and not self._is_silenced(culprit)
 
@@ -62,7 +62,7 @@ class Assessment:
 
     def code(self, culprit: Culprit) -> str:
         verdict = self.planner.own_verdict(culprit) if isinstance(culprit.node, ast.ClassDef) else None
-        return verdict.code if isinstance(verdict, Plan) and verdict.code else culprit.code
+        return verdict.code if verdict and verdict.code else culprit.code
 
     def verdict(self, culprit: Culprit) -> Plan | Declined:
         plan = self.planner.verdict(culprit)

@@ -1,9 +1,220 @@
+"""The rule for lambdas, nested defs, and defs under the main guard."""
+
 from __future__ import annotations
 
+import ast
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from spawnfix.analysis.control import graph_of
 from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.nodes import (
+    Def,
+    Function,
+    assigned_name,
+    decorations,
+    guard_of,
+    is_within,
+    own_scope,
+    parent,
+    positional,
+    scope_of,
+    variable_of,
+)
+from spawnfix.analysis.scopes import Variable
 from spawnfix.analysis.survey import Survey
+from spawnfix.analysis.values import Target
+from spawnfix.plans import building, closures, forms, portability, spelling, wrappers
+from spawnfix.plans.building import Building
+from spawnfix.plans.closures import Closure, cite
+from spawnfix.plans.forms import Form
+from spawnfix.plans.observers import Observations, attributes_used, observations
+from spawnfix.plans.placement import has_own_lines, runs_once
 from spawnfix.plans.plan import Declined, Plan
 
 
+@dataclass(eq=False)
+class DefInPlacePlan(Plan):
+    """`name = lambda` in a module or class becomes `def name`."""
+
+
+@dataclass(eq=False)
+class FunctionPlan(Plan):
+    closure: Closure
+    form: Form
+    seen: Observations
+    computed: dict[ast.arg, ast.expr]
+    """The defaults that are evaluated where the callable is built."""
+    state: list[Variable]
+    """The captures that it rebinds with `nonlocal`."""
+    cell_uses: list[ast.Name]
+    hides_attributes: bool
+    """Other code uses its attributes, so ours must keep out of the way."""
+    buildings: dict[Function, Building]
+
+    @property
+    def batch(self) -> Hashable:
+        return frozenset(self.closure.members)
+
+
 def plan(survey: Survey, culprit: Culprit) -> Plan:
-    raise Declined("no rule yet", "edit it by hand")
+    node = culprit.node
+    assert isinstance(node, Function)
+    if spelling.in_f_string(node):
+        raise Declined("it stands inside an f-string", "assign it to a variable first")
+    if found := wrappers.plan(survey, culprit, node):
+        return found
+    trace = survey.candidates[node].trace
+    closure = closures.of_function(node, _leaves_globals(culprit))
+    members = [member for member in closure.members if isinstance(member, Function)]
+    seen = _observations(survey, members)
+    if _can_become_def(node, closure, seen):
+        return DefInPlacePlan(culprit)
+
+    computed = {name: value for member in members for name, value in forms.computed_defaults(survey, member).items()}
+    cell_uses = [use for member in members for use in closures.class_cell_uses(member)]
+    state = _private_state(closure)
+    form = forms.choose(trace, closure, seen, computed, bool(state), bool(cell_uses))
+    for member in members:
+        _check_body(member, closure, form, cell_uses)
+    if len(members) > 1 and (computed or cell_uses or any(map(decorations, members))):
+        raise Declined("it is one of several functions that call each other", "move them to module level together")
+    needs, brings = portability.companions(survey, culprit, closure, computed.values())
+    brings += [closures.culprit_at(survey, member) for member in members if member is not node]
+    copied = [variable for variable in closure.captures if variable not in state]
+    is_movable = not computed and "compared" not in seen and "attribute set" not in seen and not state
+    buildings = {member: building.choose(survey, member, closure, copied, form, is_movable) for member in members}
+    used = attributes_used(trace)
+    hides = None in used or any(variable.name in used for variable in (*closure.captures, *map(variable_of, computed)))
+    return FunctionPlan(
+        culprit, closure, form, seen, computed, state, cell_uses, hides, buildings, needs=needs, brings=brings
+    )
+
+
+def _leaves_globals(culprit: Culprit) -> bool:
+    """A def under the guard goes on reading the parent's globals, and SF401 takes over, where it cannot carry them:
+    where workers call it by name, or where a pool would pickle them anew for each task."""
+    node = culprit.node
+    if culprit.code != "SF202":
+        return False
+    site = culprit.crossing.site if culprit.crossing else None
+    is_task = site is not None and site.row.when == "always" and site.row.to == "process"
+    return is_task or any(not guard_of(load) for load in variable_of(node).loads)
+
+
+def _observations(survey: Survey, members: list[Function]) -> Observations:
+    seen: Observations = {}
+    for member in members:
+        seen = observations(survey, survey.candidates[member].trace) | seen
+        first = next(iter(positional(member)), None)
+        if first and first.arg in ("self", "cls") and not survey.crossing(survey.candidates[member]):
+            seen.setdefault("bound", member)
+        for call in decorations(member):
+            if _is_wraps(survey, call):
+                seen = {kind: node for kind, node in seen.items() if kind not in ("name", "qualname", "doc")}
+                seen |= {"attribute set": call, "wraps": call}
+            elif not _is_own_code(survey, call):
+                reason = f"its decorator `{ast.unparse(call.func)}` is a library's, whose result may not pickle"
+                raise Declined(
+                    reason, "move it to module level with its decorator, and pass what it captures as arguments"
+                )
+    return seen
+
+
+def _is_wraps(survey: Survey, decoration: ast.Call) -> bool:
+    return isinstance(decoration.func, ast.Call) and survey.evaluator.calls.paths(decoration.func) == [
+        "functools.wraps"
+    ]
+
+
+def _is_own_code(survey: Survey, decoration: ast.Call) -> bool:
+    callees = survey.evaluator.calls.callees(decoration)
+    return bool(callees) and all(isinstance(callee, Target) for callee in callees)
+
+
+def _can_become_def(node: Function, closure: Closure, seen: Observations) -> bool:
+    name, statement, scope = assigned_name(node), parent(node), scope_of(node)
+    if not name or not isinstance(statement, ast.Assign) or scope.kind not in ("module", "class"):
+        return False
+    if scope.home.kind != "module" or guard_of(node) or closure.captures or closure.imports or closure.helpers:
+        return False
+    if scope.kind == "module":
+        graph = graph_of(scope)
+        others = (binding for binding in variable_of(name).bindings if binding is not name)
+        if not runs_once(node) or any(
+            scope_of(other) is not scope or graph.can_follow(node, other) for other in others
+        ):
+            return False
+        return has_own_lines(statement) and not {"name", "attribute set", "unchanged"} & seen.keys()
+    if not has_own_lines(statement) or "name" in seen or len(variable_of(name).bindings) > 1:
+        reason = f"a bound method is pickled by its `__name__`, which cannot become `{name.id}` here"
+        raise Declined(reason, f"write it as `def {name.id}(...)`")
+    return True
+
+
+def _private_state(closure: Closure) -> list[Variable]:
+    """The variables that this def alone uses from its definition on, and rebinds. They can live on an instance."""
+    node = closure.members[0]
+    state = []
+    for variable in closure.captures:
+        inside = [binding for binding in variable.bindings if any(is_within(binding, item) for item in closure.members)]
+        if not inside:
+            continue
+        graph = graph_of(scope_of(node))
+        mentions = [*variable.bindings, *variable.loads]
+        outside = [name for name in mentions if not is_within(name, node) and not isinstance(name, ast.arg)]
+        sharer = next(
+            (name for name in outside if scope_of(name).home is not graph.scope or graph.can_follow(node, name)), None
+        )
+        if sharer or variable.scope is not scope_of(node) or not runs_once(node):
+            where = f"the code on {cite(sharer)}" if sharer else "the other closures that this line makes"
+            reason = f"it rebinds `{variable.name}` with `nonlocal`, and shares it with {where}"
+            raise Declined(
+                reason, "a worker has its own copy in any case: return the value, or use `multiprocessing.Value`"
+            )
+        for name in closure.captures[variable]:
+            is_plain = isinstance(name, ast.Name) and not isinstance(parent(name), ast.NamedExpr | ast.Delete)
+            if not is_plain or scope_of(name).home is not own_scope(node) or not spelling.can_respell(name):
+                reason = f"`{variable.name}` cannot become an attribute on {cite(name)}"
+                raise Declined(reason, "write it as a class with `__call__`")
+        if not any(isinstance(binding, ast.arg) for binding in variable.bindings) and not graph.is_bound(
+            variable, node
+        ):
+            raise Declined(f"`{variable.name}` has no value yet on {cite(node)}", "give it one before that line")
+        state.append(variable)
+    return state
+
+
+def _check_body(member: Function, closure: Closure, form: Form, cell_uses: list[ast.Name]) -> None:
+    spelling.check_private_names(member)
+    if (form is not Form.FUNCTION or closure.imports or closure.helpers or closure.own) and (
+        call := closures.frame_reader(member)
+    ):
+        reason = f"`{ast.unparse(call)}` on {cite(call)} sees its variables by name, and would see others"
+        raise Declined(reason, "name the variables that it needs instead")
+    for node in ast.walk(member):
+        if isinstance(node, ast.Nonlocal):
+            outer = [
+                name
+                for name in node.names
+                if not is_within(scope_of(node).resolve(scope_of(node).mangle(name)).scope.node, member)
+            ]
+            rebound = all(
+                any(
+                    is_within(binding, member)
+                    for binding in scope_of(node).resolve(scope_of(node).mangle(name)).bindings
+                )
+                for name in outer
+            )
+            if outer and (
+                not has_own_lines(node)
+                or len(outer) < len(node.names)
+                or (scope_of(node) is not own_scope(member) and rebound)
+            ):
+                raise Declined(f"`nonlocal` on {cite(node)} reaches out of it", "write it as a class with `__call__`")
+    for name in (name for name in cell_uses if is_within(name, member)):
+        has_receiver = name.id == "__class__" or (scope_of(name) is own_scope(member) and positional(member))
+        if not has_receiver or not spelling.can_respell(name) or scope_of(member).kind == "class":
+            raise Declined(f"`{name.id}` on {cite(name)} depends on the class around it", "name the class instead")
+    if isinstance(member, Def) and form is Form.CLASS and getattr(member, "type_params", None):
+        raise Declined("it has type parameters", "move it to module level by hand")

@@ -4,9 +4,21 @@ from __future__ import annotations
 
 import ast
 import builtins
+import sys
 
 from spawnfix.analysis.control import graph_of
-from spawnfix.analysis.nodes import end_of, guard_of, line_of, module_of, scope_of, start_of, top_statement
+from spawnfix.analysis.nodes import (
+    Import,
+    end_of,
+    guard_of,
+    is_guard,
+    line_of,
+    module_of,
+    parent,
+    scope_of,
+    start_of,
+    top_statement,
+)
 from spawnfix.analysis.program import Program
 from spawnfix.analysis.scopes import Variable
 
@@ -68,3 +80,31 @@ def may_keep_name(program: Program, variable: Variable) -> bool:
     )
     is_submodule = module.path.stem == "__init__" and program.submodule(program.stem(module), name)
     return not stars and not is_exported and not is_submodule
+
+
+def can_hoist_import(variable: Variable) -> bool:
+    """Whether a local import can stand at the top of the file, loading nothing early that has an effect."""
+    alias, module = variable.bindings[0], variable.scope.module
+    statement = parent(alias)
+    assert isinstance(alias, ast.alias) and isinstance(statement, Import)
+    if scope_of(statement).node is not parent(statement) and not is_guard(parent(statement)):
+        return False  # It may be conditional for a reason, such as the platform.
+    loaded = {_package(other) for item in module.tree.body if isinstance(item, Import) for other in item.names}
+    if _package(alias) not in sys.stdlib_module_names and (_package(alias) not in loaded or not _package(alias)):
+        return False
+    if variable.is_global:
+        return has_own_lines(statement)
+    outer = variable.scope.outer.resolve(variable.name) if variable.scope.outer else variable
+    is_same = all(isinstance(other, ast.alias) and _meaning(other) == _meaning(alias) for other in outer.bindings)
+    return outer.is_global and is_same and (is_ready_above(outer, alias) if outer.bindings else not outer.loads)
+
+
+def _meaning(alias: ast.alias) -> tuple[str, str]:
+    statement = parent(alias)
+    origin = "." * statement.level + (statement.module or "") if isinstance(statement, ast.ImportFrom) else ""
+    return origin, alias.name
+
+
+def _package(alias: ast.alias) -> str:
+    origin, name = _meaning(alias)
+    return (origin or name).partition(".")[0]

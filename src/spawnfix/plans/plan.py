@@ -14,10 +14,11 @@ from spawnfix.analysis.modules import Module
 class Declined(Exception):
     """No safe edit is known. The reason names the line that is in the way; the remedy is an edit for a person."""
 
-    def __init__(self, reason: str, remedy: str) -> None:
+    def __init__(self, reason: str, remedy: str, code: str = "") -> None:
         super().__init__(reason)
         self.reason = reason
         self.remedy = remedy
+        self.code = code
 
 
 class Phase(IntEnum):

@@ -49,6 +49,9 @@ class Planner:
         if isinstance(own, Declined):
             return own
         for other in self.needed_by(own):
+            if other.node is culprit.node:
+                reason = f"it and {_cite(own.needs[0], culprit)} refer to each other"
+                return Declined(reason, "write both as plain nested defs, or move them to module level")
             if isinstance(refusal := self.own_verdict(other), Declined):
                 return Declined(
                     f"it uses {_cite(other, culprit)}, which cannot be moved: {refusal.reason}", refusal.remedy
@@ -66,7 +69,7 @@ class Planner:
         for other in pending:
             verdict = self.own_verdict(other)
             for further in verdict.needs if isinstance(verdict, Plan) else ():
-                if further.node not in found and further.node is not plan.culprit.node:
+                if further.node not in found:
                     found[further.node] = further
                     pending.append(further)
         return pending
