@@ -22,11 +22,20 @@ from spawnfix.runtime.observations import Observations
 from spawnfix.runtime.processes import Family
 
 POLL_SECONDS = 0.05
-CENSUS_SECONDS = 1.0
+CENSUS_SECONDS = 2.0
 POOL_PATIENCE = 0.5
 """Seconds for the worker of a broken Pool to finish printing its traceback."""
 PATIENCE = 6.0
 """Seconds for a program to notice another worker's death by itself. A DataLoader looks every five."""
+
+# The probe's bytecode is kept whatever the settings, in our own folder, or each worker would compile it again.
+_SITECUSTOMIZE = """\
+import sys
+setting, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+from _spawnfix_probe import startup
+sys.dont_write_bytecode = setting
+startup.install({!r})
+"""
 
 
 class Ending(Enum):
@@ -74,7 +83,7 @@ def _install_probe(home: Path, start_method: str) -> None:
     for file in resources.files("spawnfix.runtime.probe").iterdir():
         if file.name.endswith(".py"):
             (home / "_spawnfix_probe" / file.name).write_bytes(file.read_bytes())
-    (home / "sitecustomize.py").write_text(f"from _spawnfix_probe import startup\nstartup.install({start_method!r})\n")
+    (home / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(start_method))
 
 
 def _launch(command: Sequence[str], home: Path) -> subprocess.Popen[bytes]:
@@ -157,11 +166,8 @@ class _Watch:
             del self.observations.failures[known:]  # those are of our own making
 
     def _has_exited(self) -> bool:
-        try:
-            self.child.wait(POLL_SECONDS)
-        except subprocess.TimeoutExpired:
-            return False
-        return True
+        time.sleep(POLL_SECONDS)  # Popen.wait would wake several times as often
+        return self.child.poll() is not None
 
     def _pass_on(self, number: int) -> bool:
         """Leaves a signal to the program, and says whether to go on waiting for it."""

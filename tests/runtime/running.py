@@ -1,0 +1,91 @@
+"""Runs the real command on small programs."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import pytest
+
+SPAWNFIX = [sys.executable, "-m", "spawnfix"]
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals or start methods")
+
+
+def interpreters():
+    others = [path for path in os.environ.get("SPAWNFIX_TEST_PYTHONS", "").split(os.pathsep) if path]
+    absent = pytest.param(None, id="others", marks=pytest.mark.skip(reason="SPAWNFIX_TEST_PYTHONS is not set"))
+    named = [pytest.param(path, id=(re.findall(r"3\.?\d+", path) or ["other"])[-1]) for path in others]
+    return [pytest.param(sys.executable, id="this"), *(named or [absent])]
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def findings(self):
+        """Such as `main.py:3 SF101`."""
+        return [f"{place} {code}" for place, code in re.findall(r"^(.+?:\d+):\d+: (SF\d+)", self.out, re.MULTILINE)]
+
+    @property
+    def paths(self):
+        return re.findall(r"pickled as (.*)", self.out)
+
+
+@dataclass
+class Project:
+    folder: Path
+
+    def write(self, name, source):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(textwrap.dedent(source).lstrip("\n").encode())
+        return path
+
+    def read(self, name):
+        return (self.folder / name).read_text("utf-8")
+
+    def at(self, name, text):
+        """`name:line` of the only line that holds this text."""
+        (number,) = [n for n, line in enumerate(self.read(name).splitlines(), 1) if text in line]
+        return f"{name}:{number}"
+
+    @contextlib.contextmanager
+    def start(self, command, env=None, **options):
+        """In a process group of its own, which is ended afterwards whatever the test did."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        options = pipes | {"cwd": self.folder, "env": os.environ | (env or {}), "start_new_session": True} | options
+        with subprocess.Popen(command, encoding="utf-8", errors="replace", **options) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+                if os.name != "nt":
+                    with contextlib.suppress(ProcessLookupError, PermissionError):
+                        os.killpg(process.pid, signal.SIGKILL)
+
+    def execute(self, *command, stdin="", **options):
+        with self.start(command, **options) as process:
+            out, err = process.communicate(stdin, timeout=120)
+        return Done(process.returncode, out, err)
+
+    def spawnfix(self, *arguments, **options):
+        return self.execute(*SPAWNFIX, *arguments, **options)
+
+    def run(self, *flags, python=sys.executable, arguments=("main.py",), **options):
+        return self.spawnfix("run", *flags, "--", python, *arguments, **options)
