@@ -8,6 +8,7 @@ from typing import Any
 from spawnfix.codemods import (
     classes,
     def_in_place,
+    extraction,
     factories,
     functions,
     guard,
@@ -18,6 +19,7 @@ from spawnfix.codemods import (
 )
 from spawnfix.codemods.patch import Patch
 from spawnfix.plans.classes import ClassPlan
+from spawnfix.plans.extraction import Extract
 from spawnfix.plans.factories import FactoryCallsPlan, FactoryPlan
 from spawnfix.plans.functions import DefInPlacePlan, FunctionPlan
 from spawnfix.plans.guard import AddGuard
@@ -36,6 +38,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     MixinPlan: mixins.rewrite,
     FactoryPlan: factories.rewrite,
     FactoryCallsPlan: factories.rewrite_calls,
+    Extract: extraction.rewrite,
     AddGuard: guard.rewrite,
     AddInitializer: initializer.rewrite,
 }
