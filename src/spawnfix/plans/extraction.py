@@ -56,7 +56,7 @@ def plan(survey: Survey, culprit: Culprit) -> Plan:
     if ready_from > belongings.first_line:
         first, barrier = (_statement_at(module, line) for line in (belongings.first_line, ready_from))
         raise Declined(
-            f"a new module would be imported at {module.cite(first)}, before {module.cite(barrier)} has prepared for it",
+            f"a new module would be imported at {module.cite(first)}, but needs {module.cite(barrier)} to run first",
             f"move {module.cite(barrier)} above {module.cite(first)}; then run spawnfix again",
         )
     if ready_from and ready_from < _first_import_line(survey, module, packer):

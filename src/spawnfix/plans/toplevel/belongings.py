@@ -219,9 +219,10 @@ class Packer:
         for call in self._footprints.of(statement).calls:
             is_dropped = isinstance(parent(call), ast.Expr) and is_within(call, statement)
             is_module_call = any("(" not in path for path in self._survey.evaluator.calls.paths(call))
-            if self._effects.does(call, "setup") or (is_dropped and is_module_call and last_name(call.func) != "print"):
-                if not self._effects.does(call, "seed", "logs", "logging"):
-                    return True
+            is_for_effect = is_dropped and is_module_call and last_name(call.func) != "print"
+            is_setup = is_for_effect or self._effects.does(call, "setup")
+            if is_setup and not self._effects.does(call, "seed", "logs", "logging"):
+                return True
         return False
 
     def _redefined(self, variable: Variable, again: ast.AST) -> Declined:
