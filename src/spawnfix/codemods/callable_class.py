@@ -17,7 +17,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from spawnfix.analysis.nodes import Comprehension, Def, Function, is_docstring, parameters
+from spawnfix.analysis.nodes import Comprehension, Def, Function, is_docstring, parameters, variable_of
 from spawnfix.codemods import bodies, fragments, moving
 from spawnfix.codemods.patch import Patch, Splice
 from spawnfix.plans import names
@@ -59,7 +59,7 @@ class _Fields:
 
     def __init__(self, plan: FunctionPlan, node: Function) -> None:
         self.captures = bodies.parameters_for(plan)
-        self.defaults = [parameter.arg for parameter in plan.computed]
+        self.defaults = [variable_of(parameter).name for parameter in plan.computed]
         owner = moving.fresh_local([node], "owner", "instance")
         self.parameter = {name: owner if name == "self" else name for name in self.captures + self.defaults}
         self.in_slots = "wraps" in plan.seen  # `wraps` copies one wrapper's `__dict__` over another's
@@ -105,11 +105,9 @@ def _call_method(plan: FunctionPlan, patch: Patch, node: Function, fields: _Fiel
     def field(name: str) -> str:
         return f"{receiver}.{fields.attribute[name]}"
 
-    edits = list(bodies.common_edits(plan, patch, node))
     inlined = list(closure.captures) if substitutes else plan.state
-    edits += [
-        moving.over(source, name, field(variable.name)) for variable in inlined for name in closure.captures[variable]
-    ]
+    edits = [moving.over(source, name, field(item.name)) for item in inlined for name in closure.captures[item]]
+    edits += bodies.common_edits(plan, patch, node)
     prologue = moving.repeated_imports(closure, node)
     prologue += [f"{name} = {field(name)}" for name in fields.captures if name not in [item.name for item in inlined]]
     prologue += [f"{variable.name} = {receiver}" for variable in closure.own]
@@ -122,7 +120,10 @@ def _call_method(plan: FunctionPlan, patch: Patch, node: Function, fields: _Fiel
                 f" = {unset}" if parameter.annotation else f"={unset}",
             )
         )
-        prologue += [f"if {parameter.arg} is {unset}:", f"    {parameter.arg} = {field(parameter.arg)}"]
+        prologue += [
+            f"if {variable_of(parameter).name} is {unset}:",
+            f"    {variable_of(parameter).name} = {field(variable_of(parameter).name)}",
+        ]
     function = bodies.as_def(
         plan,
         patch,

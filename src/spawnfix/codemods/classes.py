@@ -56,9 +56,11 @@ def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
         below.append(
             moving.comments_above(source, statement) + text.replace("\n" + source.indent_at(statement.lineno), "\n")
         )
-    patch.hoist(
-        node, moving.comments_above(source, node) + fragments.render(cls) + ("\n\n" + "".join(below) if below else "")
-    )
+    code = moving.comments_above(source, node) + fragments.render(cls) + ("\n\n" + "".join(below) if below else "")
+    if plan.after:
+        patch.put_below(plan.after, code)
+    else:
+        patch.hoist(node, code)
 
     if not (keeps_name or plan.owns_name) or (variable.is_global and not keeps_name):
         moving.assign_instead(patch, node, name, through=parts[-1])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from spawnfix.analysis.modules import Module
 from spawnfix.analysis.nodes import start_of
+from spawnfix.analysis.program import Program
 from spawnfix.codemods import imports
 from spawnfix.codemods.patch import Patch, Splice
 from spawnfix.codemods.source import SourceText
@@ -74,7 +75,8 @@ class FileEditor:
 
 
 class Editor:
-    def __init__(self) -> None:
+    def __init__(self, program: Program) -> None:
+        self.program = program
         self._files: dict[Module, FileEditor] = {}
         self.created: dict[Path, str] = {}
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import libcst as cst
 
-Compound = TypeVar("Compound", bound=cst.FunctionDef | cst.ClassDef)
+Compound = TypeVar("Compound", bound=cst.BaseCompoundStatement)
 
 
 def _unify(text: str) -> str:

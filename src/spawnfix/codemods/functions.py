@@ -14,7 +14,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
-from spawnfix.analysis.nodes import Def, Function, call_of, is_within, line_of, parameters, parent, statement_of
+from spawnfix.analysis.nodes import (
+    Def,
+    Function,
+    call_of,
+    is_within,
+    line_of,
+    parameters,
+    parent,
+    statement_of,
+    variable_of,
+)
 from spawnfix.codemods import bodies, callable_class, fragments, moving
 from spawnfix.codemods.moving import over
 from spawnfix.codemods.patch import Patch, Splice
@@ -80,7 +90,7 @@ def _name(plan: FunctionPlan, patch: Patch, node: Function) -> str:
 def _value(plan: FunctionPlan, patch: Patch, node: Function, name: str) -> str:
     if plan.form is Form.FUNCTION or plan.buildings[node].process:
         return name
-    keywords = [f"{parameter.arg}={patch.source.of(value)}" for parameter, value in plan.computed.items()]
+    keywords = [f"{variable_of(parameter).name}={patch.source.of(value)}" for parameter, value in plan.computed.items()]
     return f"{patch.imported('functools', 'partial', node)}({', '.join([name, *bodies.arguments(plan), *keywords])})"
 
 
@@ -110,7 +120,10 @@ def _recursive_calls(plan: FunctionPlan, patch: Patch, node: Function, chosen: d
             call = call_of(mention)
             if not is_within(mention, node):
                 continue
-            bound = [*passed, *(f"{parameter.arg}={parameter.arg}" for parameter in plan.computed)]
+            bound = [
+                *passed,
+                *(f"{variable_of(parameter).name}={variable_of(parameter).name}" for parameter in plan.computed),
+            ]
             if not bound:
                 yield over(source, mention, name)
             elif call and not plan.computed and (opening := bodies.start_of_arguments(source, call)):

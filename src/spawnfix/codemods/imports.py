@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
+from spawnfix.analysis.modules import Module
 from spawnfix.analysis.nodes import Import, end_of, is_docstring, line_of, parent, scope_of, top_statement, variable_of
+from spawnfix.analysis.program import Program
 from spawnfix.codemods.source import SourceText
 from spawnfix.plans.placement import has_own_lines
 
@@ -61,18 +63,28 @@ def existing(source: SourceText, module: str, name: str, at: ast.AST) -> str | N
     return None
 
 
-def choose(source: SourceText, module: str, name: str, is_unused: Callable[[str], bool]) -> NewImport:
+def choose(program: Program, source: SourceText, module: str, name: str, is_unused: Callable[[str], bool]) -> NewImport:
     statements = [statement for statement in source.tree.body if isinstance(statement, Import)]
     prefers_modules = len(statements) > 2 and all(isinstance(statement, ast.Import) for statement in statements)
     has_star = any(alias.name == "*" for alias in source.module.imports)
+    is_free = _is_free(source, name) and not _would_override(program, source.module, module, name)
     takes_names = any(isinstance(item, ast.ImportFrom) and _origin(item) == module for item in statements)
     # A star import may bring any common word, but a module's name hardly means anything else.
-    if (prefers_modules or has_star or not _is_free(source, name)) and not takes_names and _is_free(source, module):
+    if (not is_free or ((prefers_modules or has_star) and not takes_names)) and _is_free(source, module):
         return NewImport(module, None)
-    if _is_free(source, name):
+    if is_free:
         return NewImport(module, name)
     aliases = (f"_{name}{number if number > 1 else ''}" for number in count(1))
     return NewImport(module, name, next(filter(is_unused, aliases)))
+
+
+def _would_override(program: Program, importer: Module, module: str, name: str) -> bool:
+    """Whether a star import of this file could hand the name to a module that means something else by it."""
+    if not any(alias.name == "*" for alias in program.importers(importer)):
+        return False
+    others = (other.global_variable(name) for other in program.mentioning(name))
+    bindings = (binding for variable in others for binding in variable.bindings)
+    return any(not isinstance(item, ast.alias) or of_alias(item) != NewImport(module, name) for item in bindings)
 
 
 def _is_free(source: SourceText, name: str) -> bool:

@@ -87,6 +87,12 @@ class Patch:
         """Put a definition at module level, above the top-level statement that holds `node`."""
         self.hoists.append((top_statement(node), code.strip("\r\n")))
 
+    def put_below(self, statement: ast.stmt, code: str) -> None:
+        """Put a definition right after a top-level statement."""
+        last = self.source.last_line(statement)
+        end = self.source.line_start(last) + len(self.source.lines[last - 1].rstrip("\r\n"))
+        self.insert(end, "\n\n\n" + code.strip("\r\n"))
+
     def is_unused(self, name: str) -> bool:
         return name not in self.source.words and self.is_unclaimed(name) and not hasattr(builtins, name)
 
@@ -121,7 +127,7 @@ class Patch:
         if not found:
             pending = (new for new, _ in self.imports + self._file.imports)
             new = next((new for new in pending if new.offers(module, name)), None)
-            new = new or imports.choose(self.source, module, name, self.is_unused)
+            new = new or imports.choose(self._editor.program, self.source, module, name, self.is_unused)
             self.imports.append((new, top_statement(at)))
             found = new.expression(name)
         self.names.add(found.partition(".")[0])

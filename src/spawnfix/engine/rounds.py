@@ -15,6 +15,7 @@ from spawnfix.analysis.culprits import Culprit
 from spawnfix.analysis.modules import Module
 from spawnfix.analysis.nodes import end_of
 from spawnfix.analysis.outline import TooDeep, outline
+from spawnfix.analysis.program import Program
 from spawnfix.analysis.survey import Survey
 from spawnfix.codemods import dispatch
 from spawnfix.codemods.editor import Editor, moved, spliced
@@ -37,14 +38,14 @@ Batch = list[Plan]
 class Draft:
     """The edits of one round."""
 
-    def __init__(self, batches: Iterable[Batch]) -> None:
+    def __init__(self, program: Program, batches: Iterable[Batch]) -> None:
         self.taken: list[Batch] = []
         self.refused: list[tuple[Batch, Declined]] = []
         self.sources: dict[Path, Source] = {}
         self.splices: dict[Path, list[Splice]] = {}
         self.faults: dict[Module, str] = {}
         self.errors: dict[Module, Exception] = {}
-        editor = Editor()
+        editor = Editor(program)
         for batch in batches:
             self._try(batch, editor)
         for module in editor.changed():
@@ -126,9 +127,9 @@ class Rounds:
         return list(batches.values())
 
     def _advance(self, batches: list[Batch]) -> None:
-        draft = Draft(batches)
+        draft = Draft(self._now.survey.program, batches)
         if draft.faults and not draft.errors:
-            draft = Draft(self._sound(batches, draft))
+            draft = Draft(self._now.survey.program, self._sound(batches, draft))
         for batch, refusal in draft.refused:
             self._refuse(batch, refusal)
         for module, error in draft.errors.items():
@@ -152,7 +153,7 @@ class Rounds:
             if modules.isdisjoint(draft.faults):
                 if batch in draft.taken:
                     yield batch
-            elif fault := next(iter(Draft([batch]).faults.values()), None):
+            elif fault := next(iter(Draft(self._now.survey.program, [batch]).faults.values()), None):
                 self._refuse(batch, _unverified(fault))
             elif modules.isdisjoint(busy) and modules <= draft.faults.keys():
                 busy |= modules

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from spawnfix.analysis.culprits import Culprit
 from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import Definition, end_of, is_within, module_of, start_of
+from spawnfix.analysis.nodes import Definition, end_of, is_within, start_of
 from spawnfix.analysis.survey import Survey
 from spawnfix.results import Location, SpawnfixError
 
@@ -32,8 +32,8 @@ def constructs(survey: Survey, module: Module) -> Iterator[Culprit]:
     found = [culprit for culprit in survey.culprits if culprit.module is module]
     yield from found
     nodes = {culprit.node for culprit in found}
-    for candidate in survey.candidates.values():
-        if candidate.is_code and module_of(candidate.node) is module and candidate.node not in nodes:
+    for candidate in survey.code_in(module):
+        if candidate.node not in nodes:
             yield survey.culprit(candidate, None)
 
 

@@ -23,7 +23,7 @@ from spawnfix.analysis.nodes import (
 from spawnfix.analysis.scopes import Variable
 from spawnfix.analysis.survey import Survey
 from spawnfix.plans import copying
-from spawnfix.plans.closures import Closure, cite, frame_reader, name_variable
+from spawnfix.plans.closures import Closure, cite, frame_reader, name_variable, trace_of
 from spawnfix.plans.forms import Form
 from spawnfix.plans.placement import has_own_lines, may_keep_name
 from spawnfix.plans.plan import Declined
@@ -45,14 +45,14 @@ def choose(
     survey: Survey, node: Function, closure: Closure, copied: list[Variable], form: Form, is_movable: bool
 ) -> Building:
     """`is_movable`: nothing would notice if the callable were built later, or more than once."""
-    trace, variable = survey.candidates[node].trace, name_variable(node)
+    trace, variable = trace_of(survey, node), name_variable(node)
     _check_recursion(node, closure, form)
     if not variable or (isinstance(node, ast.Lambda) and not (form is Form.FUNCTION and _is_like_def(node, variable))):
         copying.check(survey, trace, copied, node)
         return Building(node)
     uses = [load for load in variable.loads if not any(is_within(load, member) for member in closure.members)]
     is_own = _owns_name(node, variable) and not decorations(node)
-    keeps_name = is_own and may_keep_name(survey.program, variable)
+    keeps_name = is_own and form is Form.FUNCTION and may_keep_name(survey.program, variable)
     if form is Form.FUNCTION and is_own and (keeps_name or (all(map(can_respell, uses)) and not variable.is_global)):
         return Building(None, keeps_name)
     if (
@@ -73,9 +73,7 @@ def choose(
         and can_respell(uses[0])
         and _holds(survey, node, copied, uses[0])
     ):
-        return Building(
-            uses[0], keeps_name and form is Form.PARTIAL, _process(survey, uses[0]) if form is Form.PARTIAL else None
-        )
+        return Building(uses[0], False, _process(survey, uses[0]) if form is Form.PARTIAL else None)
     first_use = _first_use(node, uses)
     if first_use and not _holds(survey, node, copied, node) and _holds(survey, node, copied, first_use):
         return Building(first_use)
@@ -85,7 +83,7 @@ def choose(
 
 def _holds(survey: Survey, node: Function, copied: list[Variable], place: ast.AST) -> bool:
     try:
-        copying.check(survey, survey.candidates[node].trace, copied, place)
+        copying.check(survey, trace_of(survey, node), copied, place)
     except Declined:
         return False
     return True

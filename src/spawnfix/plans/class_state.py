@@ -6,8 +6,10 @@ import ast
 
 from spawnfix.analysis.classes import receiver_class
 from spawnfix.analysis.nodes import (
+    Def,
     Definition,
     assigned_name,
+    defaults,
     guard_of,
     is_docstring,
     is_literal,
@@ -19,7 +21,8 @@ from spawnfix.analysis.nodes import (
 )
 from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.survey import Survey
-from spawnfix.plans.closures import cite
+from spawnfix.plans import lifetimes
+from spawnfix.plans.closures import cite, trace_of
 from spawnfix.plans.observers import Observations
 from spawnfix.plans.placement import runs_once
 from spawnfix.plans.plan import Declined
@@ -37,10 +40,8 @@ def check(survey: Survey, node: ast.ClassDef, seen: Observations) -> None:
     is_single = bool(guard_of(node)) and scope_of(node).kind == "module" and runs_once(node)
     if change := seen.get("attribute set"):
         raise Declined(f"the class itself holds state, set on {cite(change, node)}", _BY_HAND)
-    if "compared" in seen and not is_single:
-        raise Declined(
-            f"each call makes a new class, and they are told apart on {cite(seen['compared'], node)}", _BY_HAND
-        )
+    if not is_single and (test := seen.get("compared") or _test_across_calls(survey, node, seen)):
+        raise Declined(f"each call makes a new class, and {cite(test, node)} can tell them apart", _BY_HAND)
     _check_hooks(survey, node)
     check_body(node)
 
@@ -50,6 +51,9 @@ def check_body(node: ast.ClassDef) -> None:
     if change := _class_store(node):
         raise Declined(f"the class itself holds state, set on {cite(change)}", _BY_HAND)
     for statement in node.body:
+        for default in defaults(statement).values() if isinstance(statement, Def) else ():
+            if _own_object(default):
+                raise Declined(f"the default on {cite(default)} is made anew with the class", _BY_HAND)
         if (
             isinstance(statement, Definition | ast.Pass)
             or is_docstring(statement)
@@ -62,6 +66,24 @@ def check_body(node: ast.ClassDef) -> None:
             raise Declined(f"its attribute on {cite(part)} is made anew with the class", _BY_HAND)
 
 
+def _test_across_calls(survey: Survey, node: ast.ClassDef, seen: Observations) -> ast.AST | None:
+    """An `isinstance` or a dataclass's `==` that may meet an instance from another call of the function."""
+    function = scope_of(node).home
+    calls = (
+        [frame.call for frame in survey.evaluator.references.frames(function)] if function.kind == "function" else []
+    )
+    if len(calls) == 1 and calls[0] and runs_once(calls[0]) and runs_once(node):
+        return None
+    holders = lifetimes.holders(survey, trace_of(survey, node))
+    leaves = any(
+        use is function.node or isinstance(use, ast.Name) for item in holders for use in item.used("returned", "stored")
+    )
+    instances = [item for item in holders if item.cls is own_scope(node)]
+    by_fields = survey.evaluator.classes.record_fields(own_scope(node)) is not None and node.decorator_list
+    comparisons = [use for item in instances for use in item.used("compared")] if by_fields else []
+    return seen.get("instance test", next(iter(comparisons), None)) if leaves else None
+
+
 def _check_hooks(survey: Survey, node: ast.ClassDef) -> None:
     for decorator in node.decorator_list:
         if last_name(getattr(decorator, "func", decorator)) not in _PURE:
@@ -69,6 +91,8 @@ def _check_hooks(survey: Survey, node: ast.ClassDef) -> None:
     for base in (base for base in node.bases if isinstance(base, ast.Call) and last_name(base.func) not in _PURE):
         raise Declined(f"its base `{ast.unparse(base)}` is computed", _BY_HAND)
     for cls in survey.evaluator.classes.lineage(own_scope(node)):
+        if cls is not own_scope(node) and cls.module.mentions(".__subclasses__"):
+            raise Declined(f"it would always be among `{cls.name}.__subclasses__()`", _BY_HAND)
         keywords = getattr(cls.node, "keywords", [])
         metaclass = next(
             (item for item in keywords if item.arg == "metaclass" and last_name(item.value) != "ABCMeta"), None

@@ -12,6 +12,8 @@ from spawnfix.analysis.classes import receiver_class
 from spawnfix.analysis.culprits import Culprit
 from spawnfix.analysis.nodes import (
     Def,
+    Definition,
+    Import,
     ancestors,
     block_of,
     call_of,
@@ -20,13 +22,15 @@ from spawnfix.analysis.nodes import (
     own_scope,
     parent,
     scope_of,
+    start_of,
+    top_statement,
     variable_of,
 )
 from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.scopes import Variable
 from spawnfix.analysis.survey import Survey
-from spawnfix.plans import class_state, closures, copying, factories, made_classes, mixins, portability
-from spawnfix.plans.closures import Closure, cite
+from spawnfix.plans import class_state, closures, copying, factories, lifetimes, made_classes, mixins, portability
+from spawnfix.plans.closures import Closure, cite, trace_of
 from spawnfix.plans.observers import Observations, observations
 from spawnfix.plans.placement import can_hoist_import, has_own_lines, is_ready_above, may_keep_name
 from spawnfix.plans.plan import Declined, Plan
@@ -55,6 +59,8 @@ class ClassPlan(Plan):
     keeps_name: bool
     shows_name: bool
     has_setattr: bool
+    after: ast.stmt | None
+    """The statement that it must follow, where its usual place is too early."""
 
 
 def plan(survey: Survey, culprit: Culprit) -> Plan:
@@ -67,12 +73,13 @@ def plan(survey: Survey, culprit: Culprit) -> Plan:
     if found := factories.plan(survey, culprit, node):
         return found
     closure = _closure(node)
-    seen = observations(survey, survey.candidates[node].trace)
+    seen = observations(survey, trace_of(survey, node))
     if any(is_within(name, base) for names in closure.captures.values() for name in names for base in node.bases):
         return mixins.plan(survey, culprit, node, closure)
     class_state.check(survey, node, seen)
     hoisted = [variable for variable in closure.imports if can_hoist_import(variable)]
-    _check_creation(node, closure, hoisted)
+    after = _last_prerequisite(node)
+    _check_creation(node, closure, hoisted, after)
     variable, registrations = variable_of(node), list(_registrations(node))
     uses = [load for load in variable.loads if not any(is_within(load, part) for part in (node, *registrations))]
     owns_name = len(variable.bindings) == 1 and all(map(can_respell, variable.loads))
@@ -102,6 +109,7 @@ def plan(survey: Survey, culprit: Culprit) -> Plan:
         keeps_name,
         shows_name,
         has_setattr,
+        after,
         needs=needs,
         brings=brings,
     )
@@ -136,7 +144,7 @@ def _in_annotation(name: ast.AST) -> bool:
     return any(step in (getattr(above, "annotation", None), getattr(above, "returns", None)) for step, above in steps)
 
 
-def _check_creation(node: ast.ClassDef, closure: Closure, hoisted: list[Variable]) -> None:
+def _check_creation(node: ast.ClassDef, closure: Closure, hoisted: list[Variable], after: ast.stmt | None) -> None:
     """What the class statement itself evaluates must be at hand where it moves to."""
     for name in ast.walk(node):
         if not isinstance(name, ast.Name) or scope_of(name).home is not scope_of(node).home or _in_annotation(name):
@@ -147,11 +155,29 @@ def _check_creation(node: ast.ClassDef, closure: Closure, hoisted: list[Variable
         if variable in closure.imports:
             reason = f"it needs `{name.id}` on {cite(name)}, which is imported only on {cite(variable.bindings[0])}"
             raise Declined(reason, "move that import to the top of the file, then run spawnfix again")
-        if not is_ready_above(variable, node):
+        if not is_ready_above(variable, node) and not (
+            after and (found := _defined_later(variable, node)) and found.lineno <= after.lineno
+        ):
             raise Declined(
                 f"its definition uses `{name.id}` on {cite(name)}, which has no value at module level above it",
                 _BY_HAND,
             )
+
+
+def _defined_later(variable: Variable, node: ast.ClassDef) -> Definition | None:
+    """The top-level definition of a name, if nothing can call the class's function before that is reached."""
+    found = variable.bindings[0] if variable.is_global and len(variable.bindings) == 1 else None
+    body = variable.scope.module.tree.body
+    if not isinstance(found, Definition) or found not in body:
+        return None
+    between = body[body.index(top_statement(node)) : body.index(found) + 1]
+    return found if between and all(isinstance(item, Definition | Import) for item in between) else None
+
+
+def _last_prerequisite(node: ast.ClassDef) -> ast.stmt | None:
+    """A base may be defined further down, or be the very class around this one. The class then goes below that."""
+    later = (_defined_later(variable_of(name), node) for name in _header_names(node))
+    return max(filter(None, later), key=start_of, default=None)
 
 
 def _registrations(node: ast.ClassDef) -> Iterator[ast.stmt]:
@@ -208,6 +234,16 @@ def _check_captures(
     for inner in ast.walk(node):
         if isinstance(inner, ast.Nonlocal) or _makes_own_instance(inner, node):
             raise decline(f"{cite(inner)} would not work without the closure")
+    for base in classes.lineage(scope)[1:]:
+        base.module.open_all()
+        if maker := next((inner for inner in ast.walk(base.node) if _calls_own_class(inner)), None):
+            raise decline(f"its base makes instances without them, on {cite(maker, node)}")
+    instances = (item for item in lifetimes.holders(survey, trace_of(survey, node)) if item.cls is scope)
+    if use := next(
+        (use for item in instances for use in item.used("function") if last_name(getattr(use, "func", use)) != "type"),
+        None,
+    ):
+        raise decline(f"{cite(use, node)} would see them among an instance's attributes")
     is_only_called = all(map(call_of, uses))
     for kind in ("class", "instance test", "attribute read", "attribute set", "name", "signature", "bound"):
         if kind in seen and (kind == "instance test" or not is_only_called):
@@ -215,15 +251,20 @@ def _check_captures(
     if not owns_name:
         raise decline(f"`{node.name}` names other things too")
     for use in uses:
-        copying.check(survey, survey.candidates[node].trace, closure.captures, use)
+        copying.check(survey, trace_of(survey, node), closure.captures, use)
 
 
 def _makes_own_instance(inner: ast.AST, cls: ast.ClassDef) -> bool:
     if isinstance(inner, ast.Name) and variable_of(inner) is variable_of(cls):
         return last_name(getattr(parent(inner), "func", inner)) != "super"
-    if not isinstance(inner, ast.Call):
+    return _calls_own_class(inner)
+
+
+def _calls_own_class(node: ast.AST) -> bool:
+    """`type(self)(...)`, `self.__class__(...)` or `cls(...)`."""
+    if not isinstance(node, ast.Call):
         return False
-    callee = inner.func
+    callee = node.func
     is_type = isinstance(callee, ast.Call) and last_name(callee.func) == "type"
-    is_cls = receiver_class(callee) is own_scope(cls) and scope_of(variable_of(callee).bindings[0]).takes_class
+    is_cls = receiver_class(callee) is not None and scope_of(variable_of(callee).bindings[0]).takes_class
     return is_type or is_cls or last_name(callee) == "__class__"

@@ -25,6 +25,7 @@ from spawnfix.analysis.nodes import (
 from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.scopes import Scope, Variable
 from spawnfix.analysis.survey import Survey
+from spawnfix.analysis.traces import Trace
 from spawnfix.plans.plan import Declined
 
 Mentions = dict[Variable, list[ast.AST]]
@@ -114,8 +115,14 @@ def _reachable(node: ast.AST) -> set[ast.AST]:
 
 
 def culprit_at(survey: Survey, node: ast.AST) -> Culprit:
-    candidate = survey.candidates[node]
+    candidate = survey.by_trace[trace_of(survey, node)]
     return survey.culprit(candidate, survey.crossing(candidate))
+
+
+def trace_of(survey: Survey, node: ast.AST) -> Trace:
+    if node not in survey.candidates:  # The survey skips what plainly stays, such as a def that is only called.
+        survey.code_in(module_of(node))
+    return survey.flow.agenda.follow(survey.candidates[node].trace)
 
 
 def enclosing_class(node: ast.AST) -> Scope | None:
@@ -152,8 +159,10 @@ def frame_reader(node: ast.AST) -> ast.Call | None:
 
 
 def cite(node: ast.AST, beside: ast.AST | None = None) -> str:
-    """`line 7`, with the file's name if that is not the file of `beside`."""
+    """`line 7`, or `line 7 of data.py` if that is not the file of `beside`."""
     module = module_of(node)
     return (
-        f"{module.path.name}, {module.cite(node)}" if beside and module_of(beside) is not module else module.cite(node)
+        f"{module.cite(node)} of {module.path.name}"
+        if beside and module_of(beside) is not module
+        else module.cite(node)
     )

@@ -5,11 +5,22 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from spawnfix.analysis.control import Graph, Point, graph_of
-from spawnfix.analysis.nodes import Def, ancestors, is_within, parent, scope_of, statement_of, variable_of
+from spawnfix.analysis.control import Graph, graph_of
+from spawnfix.analysis.nodes import (
+    Def,
+    ancestors,
+    end_of,
+    guard_of,
+    is_within,
+    scope_of,
+    start_of,
+    statement_of,
+    variable_of,
+)
 from spawnfix.analysis.scopes import Variable
 from spawnfix.analysis.survey import Survey
 from spawnfix.analysis.traces import Trace
+from spawnfix.plans import lifetimes
 from spawnfix.plans.closures import cite
 from spawnfix.plans.plan import Declined
 
@@ -36,7 +47,7 @@ def check(survey: Survey, trace: Trace, variables: Iterable[Variable], built_at:
 
 def _check_comprehension(survey: Survey, trace: Trace, variable: Variable, built_at: ast.AST) -> None:
     """Fine only where each turn is done with its closure, as in `[pool.submit(lambda: f(x)) for x in xs]`."""
-    holders = _holders(survey, trace)
+    holders = lifetimes.holders(survey, trace)
     is_sent = any(sink.site.row.when == "always" for holder in holders for sink in holder.sinks)
     inside = all(
         is_within(holder.node, variable.scope.node) and holder.node is not variable.scope.node for holder in holders
@@ -47,21 +58,34 @@ def _check_comprehension(survey: Survey, trace: Trace, variable: Variable, built
 
 
 def _check_bound(variable: Variable, anchor: ast.AST, built_at: ast.AST) -> None:
-    own = [binding for binding in variable.bindings if not isinstance(binding, ast.arg)]
-    if len(own) < len(variable.bindings) and not any(map(_unbinds, own)):
+    if all(isinstance(binding, ast.arg) for binding in variable.bindings) and variable.bindings:
         return
+    is_bound = _is_bound(variable, anchor)
+    if not is_bound and anchor is not built_at and isinstance(anchor, Def) and not anchor.decorator_list:
+        calls = variable_of(anchor).loads  # The def around it need not run before the variable is bound.
+        is_bound = bool(calls) and all(_is_bound(variable, call) for call in calls)
+    if not is_bound:
+        reason = f"`{variable.name}` may not have a value yet on {cite(built_at)}"
+        raise Declined(reason, f"give `{variable.name}` a value before that line, on every path")
+
+
+def _is_bound(variable: Variable, place: ast.AST) -> bool:
+    is_parameter = any(isinstance(binding, ast.arg) for binding in variable.bindings)
+    if isinstance(variable.scope.node, ast.Lambda):
+        return is_parameter
     graph = graph_of(variable.scope)
-    places = [anchor]
-    if anchor is not built_at and isinstance(anchor, Def) and not anchor.decorator_list and variable_of(anchor).loads:
-        places = [*variable_of(anchor).loads] if not graph.is_bound(variable, anchor) else places
-    for place in places:
-        is_bound = not isinstance(variable.scope.node, ast.Lambda) and (
-            len(own) < len(variable.bindings) or graph.is_bound(variable, place) or _bound_in_header(variable, place)
-        )
-        deleted = any(_unbinds(binding) and not _rebound_since(graph, variable, binding, place) for binding in own)
-        if not is_bound or deleted:
-            reason = f"`{variable.name}` may not have a value yet on {cite(built_at)}"
-            raise Declined(reason, f"give `{variable.name}` a value before that line, on every path")
+    if any(_unbinds(item) and not _rebound_since(graph, variable, item, place) for item in variable.bindings):
+        return False
+    # Code under one guard can count on the guards above it having run.
+    guards = filter(None, map(guard_of, variable.bindings)) if guard_of(place) else ()
+    starts = [
+        guard.body[0] for guard in guards if isinstance(parent(guard), ast.Module) and end_of(guard) < start_of(place)
+    ]
+    return (
+        is_parameter
+        or _bound_in_header(variable, place)
+        or any(graph.is_bound(variable, place, start) for start in (None, *starts))
+    )
 
 
 def _bound_in_header(variable: Variable, place: ast.AST) -> bool:
@@ -106,90 +130,6 @@ def _check_stable(survey: Survey, trace: Trace, variable: Variable, anchor: ast.
             how = "when its `except` block ends" if isinstance(binding, ast.ExceptHandler) else f"on {cite(binding)}"
             raise Declined(f"`{name}` is deleted {how}, and a copy would outlive it", _PASS_IT.format(name))
         is_direct = anchor is built_at and not isinstance(variable.scope.node, ast.Lambda)
-        if not is_direct or _is_used_after(survey, trace, built_at, binding):
+        if not is_direct or lifetimes.is_used_after(survey, trace, built_at, binding):
             reason = f"`{name}` is rebound on {cite(binding)}, so the closure may see a later value than a copy would"
             raise Declined(reason, _PASS_IT.format(name))
-
-
-def _holders(survey: Survey, trace: Trace) -> list[Trace]:
-    return [holder for holder, _ in survey.router.holders(trace, pickled=False)]
-
-
-def _is_used_after(survey: Survey, trace: Trace, built_at: ast.AST, rebinding: ast.AST) -> bool:
-    """Whether the closure of one turn, or anything that keeps it, can still be used once the variable has changed."""
-    home = scope_of(built_at).home
-    graph = graph_of(home)
-    built, changed = graph.point(built_at), graph.point(rebinding)
-    if built is changed or (
-        isinstance(built, ast.For | ast.With)
-        and is_within(rebinding, built)
-        and changed is not getattr(built, "target", None)
-    ):
-        return True
-    live = _live_holders(survey, trace, graph, changed)
-    if any(holder.incomplete or _outlives_call(holder) for holder in live):
-        return True
-    for variable, occupants in survey.flow.occupants.items():
-        if live.isdisjoint(occupants) or not (variable.is_global or variable.scope is home):
-            continue
-        if variable.scope is not home or any(isinstance(binding, ast.arg) for binding in variable.bindings):
-            return True
-        if variable.is_global and any(scope_of(load).home is not home for load in variable.loads):
-            return True
-        renewals = {graph.point(binding) for binding in variable.bindings if scope_of(binding).home is home}
-        if isinstance(built_at, ast.stmt) and variable is variable_of(
-            trace.node if isinstance(trace.node, Def) else built_at
-        ):
-            renewals.add(built)
-        stale = graph.after(changed, renewals)
-        if any(graph.point(load) in stale for load in variable.loads if scope_of(load).home is home):
-            return True
-    return False
-
-
-def _live_holders(survey: Survey, trace: Trace, graph: Graph, changed: Point) -> set[Trace]:
-    """The closure and what keeps it, except for a process that has surely been started by then."""
-    found, pending = {trace}, [trace]
-    while pending:
-        for stored in pending.pop().holders:
-            holder = stored.holder
-            if holder not in found and holder.view != "self" and not _is_started_first(survey, holder, graph, changed):
-                found.add(holder)
-                pending.append(holder)
-    for holder in list(found):  # A process or loader keeps its arguments until it starts.
-        for sink in holder.sinks:
-            if sink.site.row.starts in ("start", "iteration") and sink.site.row.pickles[0].name != "self":
-                keeper = survey.flow.heap.made_at(sink.site.call, sink.site.frame)
-                survey.flow.settle()
-                if keeper not in found and not _is_started_first(survey, keeper, graph, changed):
-                    found |= {keeper, *_holders(survey, keeper)}
-    return found
-
-
-def _is_started_first(survey: Survey, holder: Trace, graph: Graph, changed: Point) -> bool:
-    call = holder.node
-    if not isinstance(call, ast.Call) or scope_of(call).home is not graph.scope:
-        return False
-    if not any(site.row.starts == "start" for site in survey.flow.sites.of(call)):
-        return False
-    owners = [start for start in survey.router.starts(call) if scope_of(start).home is graph.scope]
-    starts = {graph.point(start) for start in owners if _is_this_process(getattr(start, "value", start), call)}
-    made = graph.point(call)
-    return made in starts or (bool(starts) and changed not in graph.after(made, starts, unwinding=False) - starts)
-
-
-def _is_this_process(owner: ast.AST, call: ast.Call) -> bool:
-    """`p` after `p = Process()`, or `ps[-1]` after `ps.append(Process())`; not an element picked by a later loop."""
-    if owner is call:
-        return True
-    if isinstance(owner, ast.Subscript) and ast.unparse(owner.slice) == "-1":
-        return True
-    return any(ast.unparse(target) == ast.unparse(owner) for target in getattr(parent(call), "targets", ()))
-
-
-def _outlives_call(holder: Trace) -> bool:
-    if holder.view in ("any instance", "variable", "named", "yielded") or holder.used("unknown"):
-        return True
-    return not isinstance(holder.node, ast.Call | ast.Lambda | ast.stmt | ast.arg) and isinstance(
-        holder.node, ast.Attribute | ast.Subscript | ast.Name
-    )

@@ -11,7 +11,7 @@ from spawnfix.analysis.nodes import call_of, guard_of, is_within, module_of, sco
 from spawnfix.analysis.survey import Survey
 from spawnfix.analysis.traces import Trace
 from spawnfix.analysis.values import ClassValue
-from spawnfix.plans.closures import cite
+from spawnfix.plans.closures import cite, trace_of
 from spawnfix.plans.observers import Observations, observations
 from spawnfix.plans.plan import Declined, Plan
 from spawnfix.plans.presets import is_preset_factory
@@ -57,7 +57,7 @@ def plan(survey: Survey, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
     seen = {call: _observations(survey, trace, factory) for call, trace in results.items()}
     as_class = {call: use for call in calls if (use := _use_as_class(survey, call, results[call], seen[call]))}
     if not as_class:
-        overall = _observations(survey, survey.candidates[cls].trace, factory)
+        overall = _observations(survey, trace_of(survey, cls), factory)
         return FactoryPlan(
             culprit, factory, overall | {kind: node for each in seen.values() for kind, node in each.items()}
         )

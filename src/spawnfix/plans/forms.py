@@ -17,7 +17,7 @@ from spawnfix.analysis.nodes import (
     variable_of,
 )
 from spawnfix.analysis.outline import last_name
-from spawnfix.analysis.scopes import Variable
+from spawnfix.analysis.scopes import Variable, is_private
 from spawnfix.analysis.survey import Survey
 from spawnfix.analysis.traces import Trace
 from spawnfix.analysis.values import Library
@@ -102,10 +102,12 @@ def _why_a_class(
         return f"{_observer(seen['copy'], node)} would copy its captures"
     if has_state:
         return "it keeps state between calls"
+    if "attribute set" in seen:  # multiprocessing pickles a partial without its attributes
+        return f"{_observer(seen['attribute set'], node)} sets attributes on it"
     if attributes_used(trace) & _PARTIAL_ATTRIBUTES:
         return "its attributes are read"
     as_value = any(not call_of(name) for names in closure.own.values() for name in names)
-    if as_value and ("attribute set" in seen or "compared" in seen):
+    if as_value and "compared" in seen:
         return "it refers to itself"
     return "a default is computed" if computed and not _can_bind_by_keyword(trace, computed) else ""
 
@@ -129,7 +131,9 @@ def _can_bind_by_keyword(trace: Trace, computed: dict[ast.arg, ast.expr]) -> boo
     """The idiom `lambda x, i=i:`, where no caller gives `i` by position."""
     function = trace.node
     assert isinstance(function, Function)
-    if trace.used("unknown") or not all(isinstance(value, ast.Name | ast.Attribute) for value in computed.values()):
+    is_idiom = all(isinstance(value, ast.Name) and value.id == name.arg for name, value in computed.items())
+    # Before Python 3.8, `partial` takes these two keywords for its own.
+    if not is_idiom or any(name.arg in ("self", "func") or is_private(name.arg) for name in computed):
         return False
     named = positional(function)
     first = next((place for place, parameter in enumerate(named) if parameter in computed), None)

@@ -26,7 +26,7 @@ from spawnfix.analysis.survey import Survey
 from spawnfix.analysis.values import Target
 from spawnfix.plans import building, closures, forms, portability, spelling, wrappers
 from spawnfix.plans.building import Building
-from spawnfix.plans.closures import Closure, cite
+from spawnfix.plans.closures import Closure, cite, trace_of
 from spawnfix.plans.forms import Form
 from spawnfix.plans.observers import Observations, attributes_used, observations
 from spawnfix.plans.placement import has_own_lines, runs_once
@@ -64,7 +64,7 @@ def plan(survey: Survey, culprit: Culprit) -> Plan:
         raise Declined("it stands inside an f-string", "assign it to a variable first")
     if found := wrappers.plan(survey, culprit, node):
         return found
-    trace = survey.candidates[node].trace
+    trace = trace_of(survey, node)
     closure = closures.of_function(node, _leaves_globals(culprit))
     members = [member for member in closure.members if isinstance(member, Function)]
     seen = _observations(survey, members)
@@ -105,9 +105,9 @@ def _leaves_globals(culprit: Culprit) -> bool:
 def _observations(survey: Survey, members: list[Function]) -> Observations:
     seen: Observations = {}
     for member in members:
-        seen = observations(survey, survey.candidates[member].trace) | seen
+        seen = observations(survey, trace_of(survey, member)) | seen
         first = next(iter(positional(member)), None)
-        if first and first.arg in ("self", "cls") and not survey.crossing(survey.candidates[member]):
+        if first and first.arg in ("self", "cls") and not closures.culprit_at(survey, member).crossing:
             seen.setdefault("bound", member)
         for call in decorations(member):
             if _is_wraps(survey, call):
@@ -194,27 +194,19 @@ def _check_body(member: Function, closure: Closure, form: Form, cell_uses: list[
         raise Declined(reason, "name the variables that it needs instead")
     for node in ast.walk(member):
         if isinstance(node, ast.Nonlocal):
-            outer = [
-                name
-                for name in node.names
-                if not is_within(scope_of(node).resolve(scope_of(node).mangle(name)).scope.node, member)
-            ]
-            rebound = all(
-                any(
-                    is_within(binding, member)
-                    for binding in scope_of(node).resolve(scope_of(node).mangle(name)).bindings
-                )
-                for name in outer
-            )
-            if outer and (
-                not has_own_lines(node)
-                or len(outer) < len(node.names)
-                or (scope_of(node) is not own_scope(member) and rebound)
-            ):
-                raise Declined(f"`nonlocal` on {cite(node)} reaches out of it", "write it as a class with `__call__`")
+            _check_nonlocal(node, member)
     for name in (name for name in cell_uses if is_within(name, member)):
         has_receiver = name.id == "__class__" or (scope_of(name) is own_scope(member) and positional(member))
         if not has_receiver or not spelling.can_respell(name) or scope_of(member).kind == "class":
             raise Declined(f"`{name.id}` on {cite(name)} depends on the class around it", "name the class instead")
     if isinstance(member, Def) and form is Form.CLASS and getattr(member, "type_params", None):
         raise Declined("it has type parameters", "move it to module level by hand")
+
+
+def _check_nonlocal(statement: ast.Nonlocal, member: Function) -> None:
+    """A declaration of outer variables has to go when the function moves."""
+    scope = scope_of(statement)
+    outer = [not is_within(scope.resolve(scope.mangle(name)).scope.node, member) for name in statement.names]
+    if any(outer) and not (all(outer) and has_own_lines(statement)):
+        reason = f"the `nonlocal` on {cite(statement)} has to go, but shares its line with other names or code"
+        raise Declined(reason, "give each name a `nonlocal` on a line of its own, then run spawnfix again")

@@ -13,7 +13,7 @@ from spawnfix.analysis.nodes import constant, is_within, parent, scope_of, varia
 from spawnfix.analysis.scopes import Variable
 from spawnfix.analysis.survey import Survey
 from spawnfix.plans import closures
-from spawnfix.plans.closures import Closure, cite
+from spawnfix.plans.closures import Closure, cite, trace_of
 from spawnfix.plans.placement import can_hoist_import, has_own_lines, is_ready_above, may_keep_name
 from spawnfix.plans.plan import Declined, Plan
 
@@ -31,7 +31,7 @@ class MadeClassPlan(Plan):
 
 
 def plan(survey: Survey, culprit: Culprit, call: ast.Call) -> Plan:
-    name, trace = constant(call.args[0]), survey.candidates[call].trace
+    name, trace = constant(call.args[0]), trace_of(survey, call)
     if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
         raise Declined("its name is not a fixed identifier", _BY_HAND)
     if use := next(iter(trace.used("attribute set", "compared")), None):

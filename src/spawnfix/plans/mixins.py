@@ -11,7 +11,7 @@ from spawnfix.analysis.nodes import is_within, own_scope, parent
 from spawnfix.analysis.survey import Survey
 from spawnfix.analysis.values import CLASS, Key
 from spawnfix.plans import class_state
-from spawnfix.plans.closures import Closure, cite
+from spawnfix.plans.closures import Closure, cite, trace_of
 from spawnfix.plans.plan import Declined, Plan
 
 _BY_HAND = "define each combination that you need as a class at module level"
@@ -24,7 +24,7 @@ class MixinPlan(Plan):
 
 
 def plan(survey: Survey, culprit: Culprit, node: ast.ClassDef, closure: Closure) -> Plan:
-    trace, classes = survey.candidates[node].trace, survey.evaluator.classes
+    trace, classes = trace_of(survey, node), survey.evaluator.classes
 
     def decline(obstacle: str) -> Declined:
         return Declined(f"its bases are chosen at run time, and {obstacle}", _BY_HAND)

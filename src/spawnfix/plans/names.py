@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from spawnfix.analysis.nodes import Def, ancestors, constant, parameters, parent, scope_of
+from spawnfix.analysis.nodes import Def, ancestors, constant, parameters, parent, scope_of, variable_of
 from spawnfix.analysis.outline import last_name
 
 _SAYS_NOTHING = frozenset(
@@ -53,8 +53,8 @@ def words(node: ast.AST) -> list[str]:
     """In snake case, without a leading underscore."""
     if isinstance(node, Def):
         outer = scope_of(node).home
-        own = snake_case(node.name)
-        return [own, f"{snake_case(outer.name)}_{own}".strip("_")] if outer.kind == "function" else [own]
+        own, is_alone = snake_case(node.name), len(variable_of(node).bindings) == 1
+        return [own, f"{snake_case(outer.name)}_{own}".strip("_")] if outer.kind == "function" and is_alone else [own]
     assert isinstance(node, ast.Lambda)
     role, actions = _role(node), list(_actions(node))
     outer = scope_of(node).home

@@ -49,11 +49,8 @@ def is_ready_above(variable: Variable, node: ast.AST) -> bool:
     top = top_statement(node)
     if not variable.bindings:
         stars = [alias for alias in variable.scope.module.imports if alias.name == "*"]
-        return (
-            hasattr(builtins, variable.name)
-            or variable.name.startswith("__")
-            or all(line_of(star) < top.lineno for star in stars)
-        )
+        is_starred = bool(stars) and all(line_of(star) < top.lineno for star in stars)
+        return variable.name in (*vars(builtins), "__file__") or (is_starred and variable.name != "__class__")
     return all(
         scope_of(binding).home.kind == "module" and not guard_of(binding) and start_of(binding) < start_of(top)
         for binding in variable.bindings
@@ -75,6 +72,8 @@ def may_keep_name(program: Program, variable: Variable) -> bool:
         return False  # pytest would collect a global named test...
     if name.startswith("_"):
         return True
+    if len(name) < 3 or module.scope.variable("globals").loads or module.mentions(".modules"):
+        return False  # Too short for a global, or the module's public names may be listed.
     is_exported = not module.scope.variable("__all__").bindings and any(
         alias.name == "*" for alias in program.importers(module)
     )

@@ -9,6 +9,7 @@ from spawnfix.analysis.culprits import Culprit
 from spawnfix.analysis.survey import Survey
 from spawnfix.analysis.values import CAPTURE
 from spawnfix.plans import advice, classes, extraction, functions, guard, initializer
+from spawnfix.plans.closures import cite
 from spawnfix.plans.plan import Declined, Plan
 
 Rule = Callable[[Survey, Culprit], Plan]
@@ -86,5 +87,4 @@ class Planner:
 
 
 def _cite(other: Culprit, beside: Culprit) -> str:
-    file = "" if other.module is beside.module else f"{other.module.path.name}, "
-    return f"the {other.subject} ({file}{other.module.cite(other.node)})"
+    return f"the {other.subject} ({cite(other.node, beside.node)})"

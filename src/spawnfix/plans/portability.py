@@ -19,7 +19,7 @@ from spawnfix.analysis.nodes import (
 from spawnfix.analysis.scopes import Variable
 from spawnfix.analysis.survey import Survey
 from spawnfix.analysis.traces import Trace
-from spawnfix.analysis.values import Container, Instance, Library
+from spawnfix.analysis.values import Container, Instance, Library, Target
 from spawnfix.plans.closures import Closure, cite, culprit_at
 from spawnfix.plans.plan import Declined
 
@@ -94,16 +94,17 @@ def _check_identity(survey: Survey, variable: Variable, mentions: list[ast.AST])
     for value in survey.evaluator.variable(variable):
         made = value.node if isinstance(value, Library | Container | Instance) else None
         name = assigned_name(made) if made and scope_of(made).kind == "module" and not guard_of(made) else None
-        if name and (is_tested or any(map(_is_read_in_function, variable_of(name).loads))):
+        if name and (is_tested or any(_is_read_in_function(survey, load) for load in variable_of(name).loads)):
             what = f"the module-level object `{name.id}` ({cite(name, mentions[0])})"
             reason = f"`{variable.name}` may be {what}, of which a worker would get a copy"
             raise Declined(reason, f"settle in the parent what depends on `{name.id}`, or let the worker use that name")
 
 
-def _is_read_in_function(load: ast.Name) -> bool:
-    return scope_of(load).home.kind == "function" and isinstance(
-        parent(load), ast.Attribute | ast.Subscript | ast.Compare | ast.For
-    )
+def _is_read_in_function(survey: Survey, load: ast.Name) -> bool:
+    """Other than to hand it to the project's own code, which is how it came to be captured."""
+    call = parent(parent(load)) if isinstance(parent(load), ast.keyword) else parent(load)
+    callees = survey.evaluator.calls.callees(call) if isinstance(call, ast.Call) else []
+    return scope_of(load).home.kind == "function" and not any(isinstance(callee, Target) for callee in callees)
 
 
 def _is_identity_test(node: ast.AST) -> bool:

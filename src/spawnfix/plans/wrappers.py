@@ -22,7 +22,7 @@ from spawnfix.analysis.nodes import (
 from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.scopes import Scope
 from spawnfix.analysis.survey import Survey
-from spawnfix.plans.closures import cite, taken_along
+from spawnfix.plans.closures import cite, taken_along, trace_of
 from spawnfix.plans.plan import Declined, Plan
 
 
@@ -37,7 +37,7 @@ def plan(survey: Survey, culprit: Culprit, wrapper: Function) -> Plan | None:
     if decorator.kind != "function" or not _is_returned(survey, wrapper, decorator):
         return None
     calls = [frame.call for frame in survey.evaluator.references.frames(decorator) if frame.call]
-    replacing = [call for call in calls if _replaced_by(call)] or survey.candidates[wrapper].trace.used("replaces")
+    replacing = [call for call in calls if _replaced_by(call)] or trace_of(survey, wrapper).used("replaces")
     given = [parameter for parameter in positional(decorator.function) if parameter is not decorator.receiver]
     wrapped = variable_of(given[0]) if given else None
     if not wrapped or wrapped not in taken_along(wrapper):
@@ -61,7 +61,7 @@ def plan(survey: Survey, culprit: Culprit, wrapper: Function) -> Plan | None:
 
 
 def _is_returned(survey: Survey, wrapper: Function, decorator: Scope) -> bool:
-    return any(node in decorator.returns for node, _ in survey.candidates[wrapper].trace.seen)
+    return any(node in decorator.returns for node, _ in trace_of(survey, wrapper).seen)
 
 
 def _replaced_by(call: ast.AST) -> bool:
