@@ -12,6 +12,7 @@ from spawnfix.codemods import (
     factories,
     functions,
     guard,
+    guarded_imports,
     initializer,
     made_classes,
     mixins,
@@ -23,6 +24,7 @@ from spawnfix.plans.extraction import Extract
 from spawnfix.plans.factories import FactoryCallsPlan, FactoryPlan
 from spawnfix.plans.functions import DefInPlacePlan, FunctionPlan
 from spawnfix.plans.guard import AddGuard
+from spawnfix.plans.guarded_imports import RaiseImport
 from spawnfix.plans.initializer import AddInitializer
 from spawnfix.plans.made_classes import MadeClassPlan
 from spawnfix.plans.mixins import MixinPlan
@@ -39,6 +41,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     FactoryPlan: factories.rewrite,
     FactoryCallsPlan: factories.rewrite_calls,
     Extract: extraction.rewrite,
+    RaiseImport: guarded_imports.rewrite,
     AddGuard: guard.rewrite,
     AddInitializer: initializer.rewrite,
 }

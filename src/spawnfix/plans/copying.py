@@ -12,6 +12,7 @@ from spawnfix.analysis.nodes import (
     end_of,
     guard_of,
     is_within,
+    parent,
     scope_of,
     start_of,
     statement_of,
