@@ -68,7 +68,7 @@ class Attributes:
         if owner.node and owner.path.endswith("()"):
             for row in catalog.rows(Carrier, owner.path[:-2]):
                 for kept in row.keeps:
-                    if name == kept.name and (given := self._evaluator.calls.argument(owner.node, kept, owner.frame)):
+                    if name == kept.name and (given := self._evaluator.arguments.of(owner.node, kept, owner.frame)):
                         yield from given
                         return
         if owner.path.count(".") < MAX_PATH_PARTS:
@@ -97,7 +97,7 @@ class Attributes:
                 found += self._evaluator.assigned(store, self._frame_of(store, instance))
         fields = self._classes.record_fields(instance.cls) if exact else None
         if fields and name in fields and instance.node:
-            found += self._evaluator.calls.given(instance.node, name, fields.index(name), instance.frame)
+            found += self._evaluator.arguments.given(instance.node, name, fields.index(name), instance.frame)
         if all(isinstance(value, Constant) for value in found):
             found += self._declared(instance.cls, name)
             found += self._set_from_outside(instance.cls, name)
@@ -113,7 +113,7 @@ class Attributes:
         for member in self._classes.lineage(cls):
             for statement in getattr(member.node, "body", ()):
                 if isinstance(statement, ast.AnnAssign) and getattr(statement.target, "id", None) == name:
-                    yield from self._evaluator.calls.annotated(statement.annotation)
+                    yield from self._evaluator.arguments.annotated(statement.annotation)
 
     def _set_from_outside(self, cls: Scope, name: str) -> Iterator[Value]:
         modules = self._evaluator.program.mentioning("^" + name)
@@ -137,7 +137,7 @@ class Attributes:
             elif isinstance(receiver, ClassValue):
                 yield value
             elif value.scope.is_property:
-                yield from self._evaluator.calls.returned(None, Target(value.scope, receiver, 1), None)
+                yield from self._evaluator.returns.returned(None, Target(value.scope, receiver, 1), None)
             elif "setter" not in decorator_names(value.scope.node):
                 yield replace(value, receiver=receiver)
 

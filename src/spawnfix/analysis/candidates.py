@@ -16,6 +16,7 @@ from spawnfix.analysis.nodes import (
     assigned_name,
     call_of,
     constant,
+    decorator_names,
     guard_of,
     is_store,
     own_scope,
@@ -25,8 +26,9 @@ from spawnfix.analysis.nodes import (
     variable_of,
 )
 from spawnfix.analysis.outline import CHILD_FIELDS, DICT_VIEWS, last_name
+from spawnfix.analysis.pickling import STATE_HOOKS
 from spawnfix.analysis.traces import Trace
-from spawnfix.analysis.values import Instance, Library, ModuleValue
+from spawnfix.analysis.values import Instance, Library, ModuleValue, Target
 from spawnfix.models.rows import Boundary, Row, Unpicklable
 
 CLASS_MAKERS = {
@@ -37,6 +39,8 @@ CLASS_MAKERS = {
     **dict.fromkeys((f"enum.{name}" for name in ("Enum", "IntEnum", "StrEnum", "Flag", "IntFlag")), "by attribute"),
 }
 DICT_VIEW = "a dict view"
+GENERATOR = "a generator"
+_PLAIN_DECORATORS = {"staticmethod", "classmethod"}
 
 
 @dataclass(eq=False)
@@ -69,17 +73,38 @@ class Candidates:
         self._signs = {mark + name for name in self._makers for mark in "+@"} | {"." + name for name in self._objects}
         launchers = self._catalog.last_names(row for row in self._catalog.all(Boundary) if row.to == "process")
         self._launchers = {mark + name for name in launchers.keys() - {"map", "apply", "start"} for mark in ("", ".")}
+        self._generators = {word[1:] for word in flow.evaluator.program.words if word[0] == "~"}
+        self._stored_generators = {"&" + name for name in self._generators}
+        self._kept_generators = {"+" + name for name in self._generators}
 
     def of(self, module: Module) -> Iterator[Candidate]:
         makers = [word for word in self._signs & module.words if self._may_mean(module, word[1:], self._names)]
         # What a `with` opens is soon closed, so it matters only near a launch.
         is_launcher = not module.words.isdisjoint(self._launchers)
         signs = {"<def>", "<lazy>", "<main>", *(word for word in makers if word[0] != "@" or is_launcher)}
+        signs.update(
+            self._stored_generators & module.words, self._kept_generators & module.words if is_launcher else ()
+        )
+        if is_launcher:
+            yield from self._subclasses(module)
         if signs.isdisjoint(module.words) and not workers_skip(module):
             return
         for body in module.source.outline.bodies:
             if (not body.first and workers_skip(module)) or not signs.isdisjoint(body.words.split()):
                 yield from filter(None, map(self.at, _walk_body(module, body.last)))
+
+    def _subclasses(self, module: Module) -> Iterator[Candidate]:
+        """Instances of a class that extends what cannot be pickled, as a window or a thread does."""
+        classes = self._evaluator.classes
+        for cls in module.classes() if not module.words.isdisjoint("(" + name for name in self._makers) else ():
+            rows = [row for base in classes.library_bases(cls) for row in self._catalog.rows(Unpicklable, base)]
+            if (
+                rows
+                and scope_of(cls.node).kind == "module"
+                and not any(classes.member(cls, hook) for hook in STATE_HOOKS)
+            ):
+                subject = f"`{cls.name}`, which is {rows[0].what},"
+                yield Candidate("SF301", cls.node, subject, self._heap.any_instance(cls), _fails(rows[0].to))
 
     def definitions(self, module: Module) -> Iterator[Candidate]:
         module.open_all()
@@ -104,7 +129,7 @@ class Candidates:
         if isinstance(node, ast.Call):
             return self._call(node)
         if isinstance(node, ast.GeneratorExp) and _may_be_kept(node):
-            return self._value(node, "a generator")
+            return self._value(node, GENERATOR)
         if isinstance(node, (ast.Name, ast.Attribute)) and not is_store(node) and _may_be_kept(node):
             return self._named(node)
         return None
@@ -134,6 +159,8 @@ class Candidates:
             return None
         if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
             return self._value(call, DICT_VIEW)
+        if name in self._generators and name not in self._makers:
+            return self._value(call, GENERATOR) if self._makes_generator(call) else None
         if not self._may_mean(scope_of(call).module, name, self._makers):
             return None
         for path in self._evaluator.calls.paths(call):
@@ -141,10 +168,19 @@ class Candidates:
                 return self._made_class(call, path)
             for row in self._catalog.rows(Unpicklable, path):
                 if row.called:
-                    return self._value(call, row.what, row.to)
+                    found = self._value(call, row.what, row.to)
+                    found.trace.has_parts = row.items
+                    return found
             if any(row.starts == "start" for row in self._catalog.rows(Boundary, path)):
                 return Candidate("SF301", call, "a started process", self._heap.made_at(call), "started")
         return None
+
+    def _makes_generator(self, call: ast.Call) -> bool:
+        callees = [callee.function for callee in self._evaluator.calls.callees(call) if isinstance(callee, Target)]
+        return bool(callees) and all(
+            function.module.open(function).is_generator and {*decorator_names(function.node)} <= _PLAIN_DECORATORS
+            for function in callees
+        )
 
     def is_confirmed(self, candidate: Candidate) -> bool:
         """The tests that cost too much to make before a candidate is seen to cross."""
@@ -182,7 +218,11 @@ class Candidates:
         return None
 
     def _value(self, node: ast.AST, what: str, to: Literal["any", "file", "task"] = "any") -> Candidate:
-        return Candidate("SF301", node, what, self._heap.made_at(node), "always" if to == "any" else to)
+        return Candidate("SF301", node, what, self._heap.made_at(node), _fails(to))
+
+
+def _fails(to: Literal["any", "file", "task"]) -> Literal["always", "file", "task"]:
+    return "always" if to == "any" else to
 
 
 def _is_importable(module: Module, name: str, target: ast.Name | None) -> bool:

@@ -80,7 +80,24 @@ class Hierarchy:
 
     def method(self, cls: Scope, name: str) -> Scope | None:
         variable = self.member(cls, name)
-        return own_scope(variable.bindings[-1]) if variable and isinstance(variable.bindings[-1], Def) else None
+        for binding in reversed(variable.bindings) if variable else ():
+            if {"setter", "deleter"}.isdisjoint(decorator_names(binding)):
+                return own_scope(binding) if isinstance(binding, Def) else None
+        return None
+
+    def setter(self, cls: Scope, name: str) -> Scope | None:
+        variable = self.member(cls, name)
+        setters = (binding for binding in variable.bindings if "setter" in decorator_names(binding)) if variable else ()
+        return next(map(own_scope, setters), None)
+
+    def leading_library_bases(self, cls: Scope) -> list[str]:
+        """The library's classes that come before all of the project's in the list of bases."""
+        assert isinstance(cls.node, ast.ClassDef)
+        own, foreign = self._direct_bases(cls)
+        if not (own and foreign):
+            return foreign
+        first = cls.node.bases[0]
+        return foreign[:1] if self._evaluator.paths(first.value if isinstance(first, ast.Subscript) else first) else []
 
     def stores(self, cls: Scope, name: str) -> list[ast.Attribute]:
         """Each `self.name = ...` in the methods of this one class."""

@@ -59,7 +59,7 @@ class Items:
             elif isinstance(whole, Library):
                 yield from self._of_library(whole)
             elif isinstance(whole, Instance) and (getter := self._evaluator.classes.method(whole.cls, "__getitem__")):
-                yield from self._evaluator.calls.returned(None, Target(getter, whole, 1), None)
+                yield from self._evaluator.returns.returned(None, Target(getter, whole, 1), None)
 
     def _of_library(self, whole: Library) -> Iterator[Value]:
         catalog = self._evaluator.catalog
@@ -71,6 +71,19 @@ class Items:
 
     def at(self, node: ast.AST, index: Index, frame: Frame | None) -> Iterator[Value]:
         return self.of(self._evaluator.values(node, frame), index)
+
+    def are_known(self, mapping: ast.AST, frame: Frame | None) -> bool:
+        """Whether every key of a dict is written out where it is made or set."""
+        for value in self._evaluator.values(mapping, frame) or [None]:
+            node = value.node if isinstance(value, Container) else None
+            is_display = isinstance(node, ast.Dict) and all(node.keys)
+            is_call = isinstance(node, ast.Call) and not node.args and all(keyword.arg for keyword in node.keywords)
+            if not (node and (is_display or is_call)):
+                return False
+            uses = [parent(use) for use in self._uses(node)]
+            if any(getattr(use, "attr", "") == "update" or isinstance(use, (ast.Call, ast.AugAssign)) for use in uses):
+                return False
+        return True
 
     def iterated(self, node: ast.expr, frame: Frame | None) -> Iterator[Value]:
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "values":

@@ -6,6 +6,7 @@ import ast
 import builtins
 from collections.abc import Iterable, Iterator
 
+from spawnfix.analysis.arguments import Arguments
 from spawnfix.analysis.attributes import Attributes
 from spawnfix.analysis.calls import Calls
 from spawnfix.analysis.classes import Hierarchy
@@ -24,6 +25,7 @@ from spawnfix.analysis.nodes import (
 )
 from spawnfix.analysis.program import Program
 from spawnfix.analysis.references import References
+from spawnfix.analysis.returns import Returns
 from spawnfix.analysis.scopes import Variable
 from spawnfix.analysis.values import (
     ClassValue,
@@ -58,6 +60,8 @@ class Evaluator:
         self.attributes = Attributes(self)
         self.items = Items(self)
         self.calls = Calls(self)
+        self.arguments = Arguments(self)
+        self.returns = Returns(self)
         self.references = References(self)
         self._known: dict[tuple[ast.AST, Frame | None], Values] = {}
         self._assigned: dict[tuple[ast.AST, Frame | None], Values] = {}
@@ -89,7 +93,7 @@ class Evaluator:
         if isinstance(node, ast.Attribute):
             return self.attributes.of(self.values(node.value, frame), node.attr)
         if isinstance(node, ast.Call):
-            return self.calls.results(node, frame)
+            return self.returns.of(node, frame)
         if isinstance(node, ast.Constant):
             return (Constant(node.value),)
         if isinstance(node, Function):
@@ -160,7 +164,7 @@ class Evaluator:
     def _assign(self, target: ast.AST, frame: Frame | None) -> Iterable[Value]:
         above = parent(target)
         if isinstance(target, ast.arg):
-            return self.calls.parameter(target, frame)
+            return self.arguments.parameter(target, frame)
         if isinstance(target, ast.alias):
             return self._imported(target)
         if isinstance(target, Function | ast.ClassDef):
@@ -171,7 +175,7 @@ class Evaluator:
             before = self.variable(variable_of(target), frame, target)
             return (value for value in (*before, *self.values(above.value, frame)) if isinstance(value, Container))
         if isinstance(above, ast.withitem):
-            return self.calls.entered(above.context_expr, frame)
+            return self.returns.entered(above.context_expr, frame)
         if isinstance(above, (ast.For, ast.comprehension)):
             return self.items.iterated(above.iter, frame)
         if isinstance(above, (ast.Tuple, ast.List)) and isinstance(target, ast.expr):

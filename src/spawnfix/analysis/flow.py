@@ -12,16 +12,18 @@ from spawnfix.analysis.captures import closures_between
 from spawnfix.analysis.containers import is_mapping
 from spawnfix.analysis.control import reaches
 from spawnfix.analysis.evaluation import Evaluator
+from spawnfix.analysis.flow_builtins import BuiltinFlow
 from spawnfix.analysis.flow_calls import CallFlow
+from spawnfix.analysis.flow_library import LibraryFlow
 from spawnfix.analysis.flow_members import MemberFlow
 from spawnfix.analysis.heap import Heap, key_of
+from spawnfix.analysis.narrowing import is_converted, is_turned_away
 from spawnfix.analysis.nodes import (
     Definition,
     constant,
     decorations,
     decorator_names,
     defaults,
-    module_of,
     own_scope,
     parent,
     scope_of,
@@ -41,6 +43,8 @@ class Flow:
         self.heap = Heap(self)
         self.calls = CallFlow(self)
         self.members = MemberFlow(self)
+        self.builtins = BuiltinFlow(self)
+        self.library = LibraryFlow(self)
         self.occupants: dict[Variable, dict[Trace, None]] = defaultdict(dict)
         """The traced objects that each variable may hold."""
         self._returned: set[tuple[Trace, Scope, Frame | None]] = set()
@@ -61,17 +65,17 @@ class Flow:
             self._defined(state, node)
         elif isinstance(above, ast.Call):
             if real_call(node):
-                self.calls.returned_to_library(state, node)
+                self.library.result(state, node)
             elif above.func is node:
                 self.calls.called(state, above)
             else:
-                self.calls.argument(state, above, _position(above, node), node)
+                self.calls.argument(state, above, _position(above, node))
         elif step := getattr(self, "_in_" + type(above).__name__, None):
             step(state, node, above)
 
     def _defined(self, state: State, node: Definition) -> None:
         if decorations(node):
-            self.calls.argument(state, decorations(node)[0], 0, node)
+            self.calls.argument(state, decorations(node)[0], 0)
         else:
             self.bind(state, variable_of(node), node)
 
@@ -99,7 +103,7 @@ class Flow:
         if not isinstance(call, ast.Call):
             state.trace.use("class", node)
         elif keyword.arg:
-            self.calls.argument(state, call, keyword.arg, node)
+            self.calls.argument(state, call, keyword.arg)
         else:
             self.calls.spread(state, call, None)
 
@@ -122,10 +126,29 @@ class Flow:
         elif isinstance(subscript.slice, ast.Slice):
             self.copy_items(state, subscript)
         elif isinstance(subscript.ctx, ast.Load):
-            if state.trace.makes_instances:
+            if state.trace.makes_instances or (state.trace.has_parts and self._names_part(subscript, state.frame)):
                 self.reach(state, subscript)
             self.heap.read(state, key_of(subscript), lambda item, _: self.reach(item, subscript))
             self.members.enter(state, "__getitem__", subscript)
+
+    def _names_part(self, subscript: ast.Subscript, frame: Frame | None) -> bool:
+        """`file["images"]` is part of an open file, whereas `file["images"][0]` is data."""
+        if isinstance(subscript.slice, ast.JoinedStr) or isinstance(constant(subscript.slice), str):
+            return True
+        return any(path.endswith("()") for path in self.evaluator.paths(subscript.value, frame))
+
+    def _in_Match(self, state: State, node: ast.AST, match: ast.Match) -> None:
+        state.trace.use("compared", match)
+        for case in match.cases:
+            for pattern in ast.walk(case.pattern):
+                if isinstance(pattern, ast.MatchAs) and pattern.name:
+                    self._capture(state, pattern, is_whole=pattern is case.pattern)
+
+    def _capture(self, state: State, pattern: ast.MatchAs, is_whole: bool) -> None:
+        if is_whole:
+            self.bind(state, variable_of(pattern), pattern)
+        else:
+            self.heap.read(state, ANY_ITEM, lambda item, _: self.bind(item, variable_of(pattern), pattern))
 
     def _in_Assign(self, state: State, node: ast.AST, statement: Any) -> None:
         if node is statement.value:
@@ -198,7 +221,7 @@ class Flow:
     _in_BoolOp = _in_Await = _in_IfExp
 
     def _in_BinOp(self, state: State, node: ast.AST, operation: ast.BinOp) -> None:
-        if state.trace.role:  # datasets add up to a dataset that keeps both
+        if state.trace.role == "dataset":  # datasets add up to a dataset that keeps both
             self.heap.store(state, self.heap.made_at(operation, state.frame), Key("inside"), operation)
         elif isinstance(operation.op, (ast.Add, ast.BitOr, ast.Mult)):
             self.copy_items(state, operation)
@@ -299,6 +322,7 @@ class Flow:
 
     def bind(self, state: State, variable: Variable, binding: ast.AST | None) -> None:
         self.occupants[variable][state.trace] = None
+        loads = self.evaluator.references.loads(variable)
         if variable.is_global:
             state = state.within(None)
             if binding and not isinstance(binding, Definition):
@@ -307,14 +331,27 @@ class Flow:
             if state.trace.node is not binding:
                 state.trace.use("bound", binding)
             state = state.within(None)
-        for load in self.evaluator.references.loads(variable):
+            self._default_of_field(state, variable, binding)
+        elif is_converted(state.trace, variable):
+            return
+        for load in loads:
             own = isinstance(load, ast.Name) and variable_of(load) is variable
             if own and binding and not reaches(variable, binding, load):
                 continue
-            self.reach(state, load)
-            for closure in closures_between(load, variable) if own and module_of(load) else ():
+            if not (own and isinstance(load, ast.Name) and is_turned_away(state.trace, load)):
+                self.reach(state, load)
+            for closure in closures_between(load, variable) if own else ():
                 holder = self.heap.made_at(closure.node, None if variable.is_global else state.frame)
                 self.heap.store(state.via("captured by", closure.node), holder, CAPTURE, load)
+
+    def _default_of_field(self, state: State, variable: Variable, binding: ast.AST) -> None:
+        """A dataclass copies a field's default to each instance."""
+        cls = variable.scope
+        if isinstance(parent(binding), ast.AnnAssign) and variable.name in (
+            self.evaluator.classes.record_fields(cls) or ()
+        ):
+            key = Key("attribute", variable.name)
+            self.heap.store(state.via("stored in", binding), self.heap.any_instance(cls), key, binding)
 
 
 def takes_name_of_wrapped(function: ast.AST) -> bool:

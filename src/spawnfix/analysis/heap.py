@@ -11,9 +11,19 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from spawnfix.analysis.classes import methods
-from spawnfix.analysis.nodes import Definition, constant, is_store, own_scope, scope_of, variable_of
+from spawnfix.analysis.nodes import (
+    Definition,
+    constant,
+    decorations,
+    is_store,
+    own_scope,
+    positional,
+    scope_of,
+    variable_of,
+)
+from spawnfix.analysis.roles import role_of
 from spawnfix.analysis.scopes import Scope
-from spawnfix.analysis.traces import Reader, Route, State, Stored, Trace
+from spawnfix.analysis.traces import Reader, Route, Sink, State, Stored, Trace
 from spawnfix.analysis.values import (
     ClassValue,
     Constant,
@@ -30,7 +40,6 @@ from spawnfix.analysis.values import (
     Value,
     frame_for,
 )
-from spawnfix.models.rows import Carrier
 
 if TYPE_CHECKING:
     from spawnfix.analysis.flow import Flow
@@ -72,8 +81,24 @@ class Heap:
                 self._flow.enter_receiver(state, method)
             for member in (cls, *classes.descendants(cls)):
                 self.yielded_by(self.definition(member), state)
+                self.yielded_by(self._class_object(member), state)
 
         return self.trace(cls.node, None, "any instance", seed)
+
+    def _class_object(self, cls: Scope) -> Trace:
+        """A class as its decorators and class methods get it, which is how it comes into a registry."""
+
+        def seed(state: State) -> None:
+            for call in decorations(cls.node):
+                if any(isinstance(callee, Target) for callee in self._evaluator.calls.callees(call)):
+                    self._flow.calls.argument(state, call, 0)
+            for member in self._evaluator.classes.lineage(cls):
+                for method in methods(member):
+                    if method.takes_class and method.receiver:
+                        frame = self._evaluator.calls.frame(None, Target(method, ClassValue(cls), 1), None)
+                        self._flow.enter_receiver(state.within(frame if method.name[0] == "_" else None), method)
+
+        return self.trace(cls.node, None, "class object", seed)
 
     def _seen_as_self(self, cls: Scope) -> Trace:
         """Instances as their own methods see them when unseen code, such as a framework, calls those."""
@@ -92,8 +117,7 @@ class Heap:
 
     def _describe(self, trace: Trace, cls: Scope) -> None:
         trace.cls = cls
-        for base in self._evaluator.classes.library_bases(cls):
-            trace.role = trace.role or next((row.role for row in self._evaluator.catalog.rows(Carrier, base)), "")
+        trace.role = role_of(cls, self._evaluator)
 
     def of_value(self, value: Value) -> Iterator[Trace]:
         if isinstance(value, Instance):
@@ -137,9 +161,21 @@ class Heap:
                 continue
             for holder in self.of_value(value):
                 self.store(state, holder, key, node)
+            self._intercept(state, value, key, node)
             placed = True
         if not placed:
             self.store(state, self._unknown(owner, state.frame), key, node)
+
+    def _intercept(self, state: State, owner: Value, key: Key, node: ast.AST) -> None:
+        """A store that does more: it runs a property's setter, or gives a boundary something to pickle."""
+        for site in self._flow.sites.receiving(owner, key):
+            label = key.name if key.kind == "attribute" else None
+            state.trace.sinks.append(Sink(site, state.via("pickled by", site.call, label).route))
+        if isinstance(owner, Instance) and key.kind == "attribute":
+            setter = self._evaluator.classes.setter(owner.cls, str(key.name))
+            for parameter in positional(setter.function)[1:] if setter else ():
+                frame = self._evaluator.calls.frame(None, Target(scope_of(parameter), owner, 1), None)
+                self._flow.bind(state.within(frame), variable_of(parameter), parameter)
 
     def store_on_class(self, state: State, cls: Scope, key: Key, node: ast.AST) -> None:
         if key.kind != "item":

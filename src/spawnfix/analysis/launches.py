@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,6 +21,9 @@ from spawnfix.analysis.sites import Site
 from spawnfix.analysis.traces import Trace
 from spawnfix.models.rows import Boundary
 from spawnfix.results import Step
+
+_RUNS_LOADER = re.compile(r"^(?:fit|train|valid|eval|test|predict|infer|run|extract|range_test|lr_find|track)")
+"""What a library's function must be called to count as iterating the loader that it is given."""
 
 
 @dataclass(eq=False)
@@ -107,7 +111,10 @@ class Launches:
         if site.row.starts == "start":
             return Launch(site, [call for call in methods if last_name(call.func) == "start"], tasks)
         if site.row.starts == "iteration":
-            return Launch(site, trace.used("iterated", "unknown"))
+            unseen = [
+                call for call in trace.used("unknown") if _RUNS_LOADER.search(last_name(getattr(call, "func", call)))
+            ]
+            return Launch(site, trace.used("iterated") + unseen)
         return Launch(site, [site.call, *methods], tasks)
 
     @cached_property
@@ -115,15 +122,16 @@ class Launches:
         """For each module, the nodes that launch workers when it is merely imported."""
         found: dict[Module, dict[ast.AST, list[Launch]]] = defaultdict(lambda: defaultdict(list))
         for launch in self.all:
+            if launch.site.row.lazy and not any(self._on_import(moment) for moment in launch.moments[1:]):
+                continue
             for moment in launch.moments:
-                for node in self._graph.ways_to(moment):
-                    if (
-                        scope_of(node).home.kind == "module"
-                        and not guard_of(node)
-                        and not workers_skip(module_of(node))
-                    ):
-                        found[module_of(node)][node].append(launch)
+                for node in self._on_import(moment):
+                    found[module_of(node)][node].append(launch)
         return dict(found)
+
+    def _on_import(self, moment: ast.AST) -> list[ast.AST]:
+        outermost = (node for node in self._graph.ways_to(moment) if scope_of(node).home.kind == "module")
+        return [node for node in outermost if not guard_of(node) and not workers_skip(module_of(node))]
 
     def missing_guards(self) -> Iterator[Culprit]:
         for nodes in self.unguarded.values():

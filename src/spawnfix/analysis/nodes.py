@@ -114,6 +114,13 @@ def is_store(node: ast.AST) -> bool:
     return isinstance(getattr(node, "ctx", None), (ast.Store, ast.Del))
 
 
+def is_clear(target: ast.AST) -> bool:
+    """Whether this target is deleted, or set to a constant such as None."""
+    statement = parent(target)
+    is_constant = isinstance(getattr(statement, "value", None), ast.Constant)
+    return is_store(target) and (isinstance(statement, ast.Delete) or is_constant)
+
+
 def is_literal(node: ast.AST) -> bool:
     """An immutable value that is the same wherever and whenever it is evaluated."""
     if isinstance(node, ast.Tuple):

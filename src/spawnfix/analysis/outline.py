@@ -5,6 +5,7 @@ With them the analysis parses only the few bodies that a culprit passes through.
     name     a name, imported or used         .name    an attribute, read        =name    an attribute, set
     (name    a base class                     !name    a `global` name           +name    a call whose result is kept
     ^name    an attribute, set on something other than `self`                    @name    a call in a `with`
+    &name    a call whose result is put in an attribute                          ~name    a function that yields
     <def>    a local class, or a lambda or nested def that may be handed on      <main>   a test of `__name__`
     <lazy>   a kept generator or dict view, or a module used as a value
 """
@@ -79,14 +80,17 @@ def outline(text: str) -> Outline:
     """Raises what `ast.parse` raises, and TooDeep."""
     reader = _Reader(split_lines(text))
     bodies = [Body(0, 0, reader.words(parse(text).body, outermost=True))]
-    bodies += [Body(first, last, reader.words(body, outermost=False)) for first, last, body in reader.deferred]
+    for first, function in reader.deferred:
+        reader.function = function.name
+        bodies.append(Body(first, function.end_lineno or first, reader.words(function.body, outermost=False)))
     return Outline(tuple(bodies))
 
 
 class _Reader:
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
-        self.deferred: list[tuple[int, int, list[ast.stmt]]] = []
+        self.deferred: list[tuple[int, ast.FunctionDef | ast.AsyncFunctionDef]] = []
+        self.function = ""
         self.modules: set[str] = set()
         self.nested: set[str] = set()
 
@@ -161,6 +165,12 @@ class _Reader:
             drained.add(node.value)
         elif isinstance(node, (ast.For, ast.comprehension)):
             drained.add(node.iter)
+        elif isinstance(node, (ast.Assign, ast.AnnAssign)):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if isinstance(node.value, ast.Call) and isinstance(target, ast.Attribute):
+                words.add("&" + last_name(node.value.func))
+        elif isinstance(node, ast.Yield):
+            words.add("~" + self.function)
         elif isinstance(node, ast.withitem) and isinstance(node.context_expr, ast.Call):
             drained.add(node.context_expr)
             words.add("@" + last_name(node.context_expr.func))
@@ -202,13 +212,13 @@ class _Reader:
         line = self.lines[first - 1]
         own_line = line.lstrip().startswith("@") if decorators else line[: start.col_offset].isspace()
         if own_line:
-            self.deferred.append((first, function.end_lineno or first, function.body))
+            self.deferred.append((first, function))
         return own_line
 
 
 _NOTABLE = frozenset(
     {ast.Expr, ast.Starred, ast.YieldFrom, ast.For, ast.comprehension, ast.Compare, ast.GeneratorExp, ast.Lambda}
-    | {ast.withitem}
+    | {ast.withitem, ast.Assign, ast.AnnAssign, ast.Yield}
     | {ast.Global, ast.Import, ast.ImportFrom, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef}
 )
 

@@ -6,11 +6,21 @@ import ast
 
 from spawnfix.analysis.classes import enclosing_method, receiver_class
 from spawnfix.analysis.flow import Flow
-from spawnfix.analysis.nodes import ancestors, call_of, constant, guard_of, is_store, parent, scope_of, start_of
+from spawnfix.analysis.nodes import (
+    ancestors,
+    call_of,
+    constant,
+    guard_of,
+    is_clear,
+    is_store,
+    parent,
+    scope_of,
+    start_of,
+)
 from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.scopes import Scope
 from spawnfix.analysis.traces import Stored
-from spawnfix.analysis.values import CLASS, Key
+from spawnfix.analysis.values import CLASS, ClassValue, Key
 
 WORKER_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__")
 """The methods of a dataset that a loader calls in its workers."""
@@ -39,12 +49,17 @@ class Pickling:
         if holder.cls and not self._in_state(holder.cls, stored.key):
             return False
         method = enclosing_method(stored.node)
-        if stored.key == CLASS or not method or not _root_is_self(stored.node):
+        if stored.key == CLASS or not method:
             return True
+        if not _root_is_self(stored.node):
+            is_made_here = scope_of(holder.node).home is method
+            return is_made_here or method.name not in WORKER_METHODS or not isinstance(stored.node, ast.Attribute)
         return not self.runs_only_in_worker(method) and not _is_reset(stored.node)
 
     def _in_state(self, cls: Scope, key: Key) -> bool:
         """Whether the class's own pickling hooks, if it has any, pass this attribute on."""
+        if self._has_reducer(cls):
+            return False
         name = next((name for name in STATE_HOOKS if self._classes.member(cls, name)), None)
         if not name or (key == CLASS and name == "__getstate__"):
             return True
@@ -57,7 +72,9 @@ class Pickling:
         own = [node for node in nodes if isinstance(node, ast.Attribute) and receiver_class(node.value)]
         if any(node.attr == key.name and not is_store(node) and _is_handed_on(node) for node in own):
             return True
-        takes_all = any(node.attr == "__dict__" for node in own) or any(last_name(node) == "vars" for node in nodes)
+        takes_all = any(node.attr == "__dict__" for node in own) or any(
+            last_name(node) in ("vars", "__getstate__") for node in nodes
+        )
         if not takes_all or any(node.attr == key.name for node in own):
             return False
         if any(isinstance(node, (ast.For, ast.comprehension)) for node in nodes):
@@ -68,7 +85,20 @@ class Pickling:
                 for part in ast.walk(node)
             ):
                 return False  # The choice of attributes is computed.
-        return key.name not in map(constant, nodes) and not any(last_name(node) == "dumps" for node in nodes)
+        named = [node.arg if isinstance(node, ast.keyword) else constant(node) for node in nodes]
+        return key.name not in named and not any(last_name(node) == "dumps" for node in nodes)
+
+    def _has_reducer(self, cls: Scope) -> bool:
+        """`copyreg.pickle(cls, ...)` or `ForkingPickler.register(cls, ...)`."""
+        evaluator = self._flow.evaluator
+        for word in ("copyreg", "ForkingPickler"):
+            for module in evaluator.program.mentioning(word):
+                module.open_mentions(word)
+                for call in map(call_of, module.attributes.get("pickle", []) + module.attributes.get("register", [])):
+                    is_named = call and len(call.args) > 1 and last_name(call.args[0]) == cls.name
+                    if call and is_named and ClassValue(cls) in evaluator.values(call.args[0]):
+                        return True
+        return False
 
     def runs_only_in_worker(self, method: Scope) -> bool:
         """What such a method stores on `self` is made after the object has arrived, as lazy handles are."""
@@ -78,6 +108,8 @@ class Pickling:
         return self._in_worker[method]
 
     def _decide(self, method: Scope) -> bool:
+        if self._sends_itself(method):
+            return False
         if method.name in (*WORKER_METHODS, "__setstate__"):
             return True
         if method.name in ("__init__", "__post_init__") or not method.owner:
@@ -87,6 +119,16 @@ class Pickling:
             return True
         mentions = self._flow.evaluator.references.mentions(method)
         return bool(mentions) and all(self._is_worker_entry(mention) for mention in mentions)
+
+    def _sends_itself(self, method: Scope) -> bool:
+        """Whether it hands one of its object's methods to a boundary."""
+        for node in ast.walk(method.module.open(method).node):
+            if isinstance(node, ast.Attribute) and (cls := receiver_class(node.value)) and not call_of(node):
+                above = parent(node)
+                call = parent(above) if isinstance(above, ast.keyword) else above
+                if isinstance(call, ast.Call) and self._classes.method(cls, node.attr) and self._flow.sites.of(call):
+                    return True
+        return False
 
     def _is_worker_entry(self, mention: ast.expr) -> bool:
         if caller := enclosing_method(mention):
@@ -124,9 +166,7 @@ def _is_reset(store: ast.AST) -> bool:
     function = scope_of(store).home
     for other in function.module.attributes.get(store.attr, ()):
         if is_store(other) and scope_of(other).home is function and start_of(other) > start_of(store):
-            statement = parent(other)
-            cleared = isinstance(statement, ast.Delete) or isinstance(getattr(statement, "value", None), ast.Constant)
-            block = parent(statement)
-            if cleared and not isinstance(block, (ast.If, ast.ExceptHandler)) and block in ancestors(store):
+            block = parent(parent(other))
+            if is_clear(other) and not isinstance(block, (ast.If, ast.ExceptHandler)) and block in ancestors(store):
                 return True
     return False

@@ -6,7 +6,7 @@ import ast
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from spawnfix.analysis.modules import Module
@@ -116,6 +116,10 @@ class Program:
             for word in module.words:
                 index[word].append(module)
         return index
+
+    @property
+    def words(self) -> Iterable[str]:
+        return self._index.keys()
 
     def mentioning(self, word: str) -> list[Module]:
         """The modules whose outline has this word."""

@@ -103,11 +103,10 @@ class CallGraph:
 
     def worker_entries(self, site: Site) -> list[Scope]:
         """The functions that the workers of this boundary call."""
-        calls = self._evaluator.calls
         found: list[Scope] = []
         seen: set[Value] = set()
         for parameter in site.row.runs:
-            for value in calls.argument(site.call, parameter, site.frame, site.target.shift):
+            for value in self._evaluator.arguments.of(site.call, parameter, site.frame, site.target.shift):
                 found += self._entries_of(value, seen)
         if site.row.pickles[:1] == (Parameter("self"),) and isinstance(site.call.func, ast.Attribute):
             for value in self._evaluator.values(site.call.func.value, site.frame):

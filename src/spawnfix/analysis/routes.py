@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from spawnfix.analysis.classes import receiver_class
-from spawnfix.analysis.control import graph_of
 from spawnfix.analysis.flow import Flow
-from spawnfix.analysis.nodes import Definition, brief, module_of, scope_of
+from spawnfix.analysis.nodes import Definition, brief, guard_of, module_of
 from spawnfix.analysis.pickling import Pickling
+from spawnfix.analysis.reachability import CallGraph
 from spawnfix.analysis.sites import Site
+from spawnfix.analysis.timing import Timing
 from spawnfix.analysis.traces import Hop, Route, Stored, Trace, hops
-from spawnfix.analysis.values import CLASS
+from spawnfix.analysis.values import GUESSED
 from spawnfix.results import Step
 
 MAX_HOLDERS = 3000
@@ -54,9 +55,10 @@ def _describe(hop: Hop) -> str:
 
 
 class Router:
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: Flow, graph: CallGraph) -> None:
         self._flow = flow
         self.pickling = Pickling(flow)
+        self._timing = Timing(flow, graph)
 
     def holders(self, trace: Trace, pickled: bool = True) -> Iterator[tuple[Trace, tuple[Stored, ...]]]:
         """The object and all that keeps it, nearest first. With `pickled`, only holders that would pickle it."""
@@ -76,26 +78,14 @@ class Router:
             for sink in holder.sinks:
                 if sink.only and not (chain and chain[-1].key == sink.only):
                     continue
-                if not (chain and self._stored_too_late(chain[-1], sink.site)):
+                if not sink.site.row.workers and any(stored.key == GUESSED for stored in chain):
+                    continue
+                moments = self.moments(sink.site) if chain else []
+                if not any(self._timing.is_absent(stored, moments) for stored in chain):
                     yield Crossing(sink.site, chain, sink.route)
 
     def first(self, trace: Trace, counts: Callable[[Crossing, Site], bool]) -> Crossing | None:
         return next((found for found in self.crossings(trace) if found.site and counts(found, found.site)), None)
-
-    def _stored_too_late(self, stored: Stored, site: Site) -> bool:
-        """Whether an attribute is set only after its object was sent, in the same function."""
-        home = scope_of(stored.node).home
-        if stored.key.kind != "attribute" or stored.key == CLASS or home is not scope_of(site.call).home:
-            return False
-        if home.kind == "function" and not isinstance(home.node, Definition):
-            return False
-        graph = graph_of(home)
-        moments = self.moments(site)
-        if not moments or any(scope_of(moment).home is not home for moment in moments):
-            return False
-        return not any(
-            graph.point(stored.node) is graph.point(at) or graph.can_follow(stored.node, at) for at in moments
-        )
 
     def moments(self, site: Site) -> list[ast.AST]:
         """The places where a boundary does its pickling; empty if they are not known."""
@@ -108,19 +98,28 @@ class Router:
         return [node for node in trace.used("attribute read") if getattr(node, "attr", "") == "start"]
 
     def made_for_loader(self, trace: Trace) -> Crossing | None:
-        """A dataset or transform that keeps the object and that reaches no loader in the project."""
+        """A dataset, transform or process that keeps the object, and that the project leaves to others to send."""
         for holder, chain in self.holders(trace):
-            if holder.role and chain and not self._meets_loader(holder):
-                node = (
-                    holder.cls.node
-                    if holder.cls and receiver_class(getattr(chain[-1].node, "value", chain[-1].node))
-                    else holder.node
-                )
+            if holder.role and chain and not self._meets_boundary(holder) and self._escapes(holder):
+                is_own = holder.cls and receiver_class(getattr(chain[-1].node, "value", chain[-1].node))
+                node = holder.cls.node if holder.cls and is_own else holder.node
                 name = holder.cls.name if holder.cls else brief(getattr(node, "func", node))
-                return Crossing(
-                    None, chain, None, (node, f"{name} is a {holder.role}, which a loader's workers receive")
-                )
+                fate = "is pickled when it starts" if holder.role == "process" else "a loader's workers receive"
+                return Crossing(None, chain, None, (node, f"{name} is a {holder.role}, which {fate}"))
         return None
 
-    def _meets_loader(self, trace: Trace) -> bool:
-        return any(found.site and found.site.row.workers for found in self.crossings(trace))
+    def _meets_boundary(self, trace: Trace) -> bool:
+        if trace.role == "process":
+            return any(getattr(node, "attr", "") == "start" for node in trace.used("attribute read"))
+        return any(sink.site.row.workers for holder, _ in self.holders(trace) for sink in holder.sinks)
+
+    def _escapes(self, trace: Trace) -> bool:
+        """False for an object that one function makes, uses and drops."""
+        for holder, _ in self.holders(trace, pickled=False):
+            if holder.view == "self":
+                continue
+            if holder.view == "any instance" or holder.pending or holder.used("returned", "unknown"):
+                return True
+            if any(not (guard_of(node) or module_of(node).is_notebook) for node in holder.used("stored")):
+                return True
+        return False

@@ -8,6 +8,7 @@ from spawnfix.analysis.candidates import Candidate
 from spawnfix.analysis.flow import Flow, takes_name_of_wrapped
 from spawnfix.analysis.modules import Module
 from spawnfix.analysis.nodes import Definition, brief, own_scope, parent, scope_of, variable_of
+from spawnfix.analysis.roles import role_of
 from spawnfix.analysis.routes import Crossing, Router
 from spawnfix.analysis.scopes import Scope
 from spawnfix.analysis.traces import Use
@@ -30,12 +31,24 @@ class ScopeRules:
             return None
         for node in candidate.trace.used("returned"):
             function = own_scope(node)
-            is_public = function.outer and function.outer.kind == "module" and not function.name.startswith(("_", "<"))
-            if not (is_public and scope_of(candidate.node).home is function and self._is_data_module(function.module)):
+            if scope_of(candidate.node).home is not function or not self._offers_transforms(function):
                 continue
             if not is_decorator(function, candidate.node) and not self._serves_another_purpose(candidate):
                 return Crossing(None, (), None, (node, f"returned by {function.name}(), for its callers' loaders"))
         return None
+
+    def _offers_transforms(self, function: Scope) -> bool:
+        """A public function of a module that deals in datasets or transforms, or a dataset's maker of collators."""
+        if function.name.startswith(("_", "<")):
+            return False
+        if function.owner:
+            return "collat" in function.name and role_of(function.owner, self._evaluator) == "dataset"
+        if not function.outer or function.outer.kind != "module" or not self._is_data_module(function.module):
+            return False
+        if function.module.path.stem.startswith("_") and function.module.path.stem != "__init__":
+            users = self._evaluator.program.mentioning(function.name)
+            return any(user.path.stem == "__init__" for user in users)
+        return True
 
     @staticmethod
     def _serves_another_purpose(candidate: Candidate) -> bool:

@@ -7,11 +7,21 @@ import fnmatch
 from dataclasses import dataclass
 from functools import cached_property
 
-from spawnfix.analysis.calls import argument_node
+from spawnfix.analysis.calls import argument_node, real_call
 from spawnfix.analysis.evaluation import Evaluator
 from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import ancestors, call_of, is_guard, module_of
-from spawnfix.analysis.values import Constant, Frame, Library, LibraryTarget, Partial, Unknown, Value
+from spawnfix.analysis.nodes import (
+    ancestors,
+    assigned_name,
+    call_of,
+    constant,
+    is_guard,
+    module_of,
+    scope_of,
+    variable_of,
+)
+from spawnfix.analysis.outline import last_name
+from spawnfix.analysis.values import Constant, Frame, Instance, Key, Library, LibraryTarget, Partial, Unknown, Value
 from spawnfix.models.rows import Boundary, Parameter, Scalar
 
 
@@ -41,10 +51,26 @@ class Sites:
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
         self._known: dict[tuple[ast.Call, Frame | None, LibraryTarget], list[Site]] = {}
+        loaders = (row for row in evaluator.catalog.all(Boundary) if row.starts == "iteration")
+        self._settable = {part.name for row in loaders for part in row.pickles}
 
     def of(self, call: ast.Call, frame: Frame | None = None) -> list[Site]:
         targets = (callee for callee in self._evaluator.calls.callees(call, frame) if isinstance(callee, LibraryTarget))
         return [site for target in targets for site in self.at(call, frame, target)]
+
+    def receiving(self, owner: Value, key: Key) -> list[Site]:
+        """The boundaries that pickle what is stored into an object, as with `loader.collate_fn = f` or a shelf."""
+        if key.kind == "item" and isinstance(owner, Library) and owner.node:
+            return self.at(owner.node, owner.frame, LibraryTarget(Library(owner.path + ".__setitem__")))
+        if key.kind != "attribute" or key.name not in self._settable or not isinstance(owner, (Library, Instance)):
+            return []
+        sites = self.of(owner.node, owner.frame) if owner.node else []
+        if isinstance(owner, Instance) and not sites:
+            for cls in self._evaluator.classes.lineage(owner.cls):
+                cls.module.open_mentions(".__init__")
+                inits = [node for node in cls.module.attributes.get("__init__", ()) if scope_of(node).owner is cls]
+                sites += (site for call in filter(None, map(call_of, inits)) for site in self.of(call))
+        return [site for site in sites if site.row.workers and key.name in (part.name for part in site.row.pickles)]
 
     def at(self, call: ast.Call, frame: Frame | None, target: LibraryTarget) -> list[Site]:
         key = (call, frame, target)
@@ -54,21 +80,41 @@ class Sites:
                 for row in self._evaluator.catalog.rows(Boundary, target.callee.path)
                 if all(self._is_one_of(self._given(key, name), wanted) for name, wanted in row.only_if.items())
                 and not any(argument_node(call, name, target.shift) for name in row.unless)
+                and (not row.sent_by or self._is_used_with(call, row.sent_by))
             ]
         return self._known[key]
+
+    def _is_used_with(self, call: ast.Call, method: str) -> bool:
+        """Whether the method may be called on the class that this call is made on."""
+        owner = last_name(getattr(call.func, "value", call.func))
+        return any(module.mentions("." + method) for module in self._evaluator.program.mentioning(owner))
 
     def _given(self, place: tuple[ast.Call, Frame | None, LibraryTarget], parameter: Parameter) -> list[Value]:
         """An argument of the call, else of a partial around the callee, else of the call that made its receiver."""
         call, frame, target = place
-        calls = self._evaluator.calls
-        found = calls.argument(call, parameter, frame, target.shift)
+        arguments = self._evaluator.arguments
+        found = arguments.of(call, parameter, frame, target.shift)
         if not found:
             for value in self._evaluator.values(call.func, frame):
                 if isinstance(value, Partial):
-                    found += calls.argument(value.node, parameter, value.frame, -1)
+                    found += arguments.of(value.node, parameter, value.frame, -1)
         if not found and target.callee.node:
-            found = calls.argument(target.callee.node, parameter, target.callee.frame)
+            found = arguments.of(target.callee.node, parameter, target.callee.frame)
         return found
+
+    def _given_later(self, call: ast.Call, parameter: Parameter, frame: Frame | None) -> list[Value]:
+        """What the callers of a partial add, where `call` is the call that it stands for."""
+        maker = real_call(call)
+        if not maker or last_name(maker.func) != "partial":
+            return []
+        name = assigned_name(maker)
+        uses = [call_of(load) for load in self._evaluator.references.loads(variable_of(name))] if name else [None]
+        keyword = Parameter(parameter.name)
+        return [
+            value
+            for use in uses
+            for value in (self._evaluator.arguments.of(use, keyword, frame) if use else [Unknown(call, frame)])
+        ]
 
     @staticmethod
     def _is_one_of(given: list[Value], wanted: tuple[Scalar, ...]) -> bool:
@@ -85,17 +131,28 @@ class Sites:
     def _has_workers(self, place: tuple[ast.Call, Frame | None, LibraryTarget], row: Boundary) -> bool:
         if not row.workers:
             return True
-        given = self._given(place, row.workers) or [Constant(row.default_workers)]
+        if row.settings:
+            given = [value for owner in self._given(place, row.settings) for value in self._setting(owner, row.workers)]
+        else:
+            given = self._given(place, row.workers) or self._given_later(place[0], row.workers, place[1])
+        given = given or [Constant(row.default_workers)]
         return not all(isinstance(value, Constant) and value.value in row.serial for value in given)
+
+    def _setting(self, owner: Value, parameter: Parameter) -> list[Value]:
+        if isinstance(owner, Library) and owner.node and owner.path.rpartition(".")[2][0].isupper():
+            return self._evaluator.arguments.of(owner.node, parameter, owner.frame)
+        return [] if isinstance(owner, Constant) else [owner]
 
     def _forked(self, place: tuple[ast.Call, Frame | None, LibraryTarget], row: Boundary) -> bool:
         call, _, target = place
+        if row.default_context and _runs_only_under_fork(call):
+            return True
         callee = target.callee
         context = row.context
         if not context and callee.node:
             makers = self._evaluator.catalog.rows(Boundary, callee.path.rpartition("()")[0])
             context = next((maker.context for maker in makers if maker.context), None)
-            given = self._evaluator.calls.argument(callee.node, context, callee.frame) if context else []
+            given = self._evaluator.arguments.of(callee.node, context, callee.frame) if context else []
         else:
             given = self._given(place, context) if context else []
         given = [value for value in given if not (isinstance(value, Unknown) and isinstance(value.node, ast.keyword))]
@@ -130,5 +187,18 @@ class Sites:
 
     def _forces_fork(self, call: ast.Call) -> bool:
         conditional = any(isinstance(node, ast.If | ast.IfExp) and not is_guard(node) for node in ancestors(call))
-        method = self._evaluator.calls.argument(call, Parameter("method", 0), None)
+        method = self._evaluator.arguments.of(call, Parameter("method", 0), None)
         return not conditional and method == [Constant("fork")]
+
+
+def _runs_only_under_fork(node: ast.AST) -> bool:
+    """Whether it is in the branch of `if get_start_method() == "fork"` that forks."""
+    for above in ancestors(node):
+        test = above.test if isinstance(above, ast.If) else None
+        if isinstance(above, ast.If) and isinstance(test, ast.Compare) and isinstance(test.left, ast.Call):
+            branch = above.body if isinstance(test.ops[0], ast.Eq) else above.orelse
+            asks = last_name(test.left.func) == "get_start_method" and constant(test.comparators[0]) == "fork"
+            if asks and node in branch:
+                return True
+        node = above
+    return False

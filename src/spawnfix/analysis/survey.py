@@ -8,22 +8,22 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from spawnfix.analysis.candidates import Candidate, Candidates
-from spawnfix.analysis.control import graph_of
+from spawnfix.analysis.containers import ADDERS
 from spawnfix.analysis.culprits import Culprit
 from spawnfix.analysis.evaluation import Evaluator
+from spawnfix.analysis.failures import fails_at, raised_in_task
 from spawnfix.analysis.flow import Flow
 from spawnfix.analysis.inherited import Inheritance
 from spawnfix.analysis.launches import Launches
 from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import is_store, module_of, scope_of
+from spawnfix.analysis.nodes import is_store, module_of
+from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.program import Program
 from spawnfix.analysis.reachability import CallGraph
 from spawnfix.analysis.routes import Crossing, Router
 from spawnfix.analysis.scope_rules import ScopeRules
-from spawnfix.analysis.sites import Site
 from spawnfix.analysis.traces import Trace
 from spawnfix.analysis.unloadable import Unloadable
-from spawnfix.analysis.values import CAPTURE
 from spawnfix.project.workspace import Workspace
 
 FIRST_STEPS = 250
@@ -37,8 +37,8 @@ class Survey:
         self.program = Program(workspace)
         self.evaluator = Evaluator(self.program)
         self.flow = Flow(self.evaluator)
-        self.router = Router(self.flow)
         self.graph = CallGraph(self.flow)
+        self.router = Router(self.flow, self.graph)
         self.launches = Launches(self.flow, self.graph)
         self.inheritance = Inheritance(self.flow, self.graph)
         self.failures: dict[Module, Exception] = {}
@@ -116,6 +116,8 @@ class Survey:
         crossing = self.crossing(candidate)
         if not crossing and candidate.fails == "always" and not candidate.trace.used("replaces"):
             crossing = self._rules.for_users_of_library(candidate)
+        if not crossing and candidate.code == "SF302":
+            crossing = raised_in_task(candidate, self.launches.all, self.graph)
         if not crossing and self.workspace.settings.scope == "escaping":
             crossing = self._rules.escaping(candidate)
         if crossing and self._finder.is_confirmed(candidate):
@@ -124,41 +126,19 @@ class Survey:
             yield self.culprit(candidate, crossing)
 
     def crossing(self, candidate: Candidate) -> Crossing | None:
-        return self.router.first(candidate.trace, lambda found, site: self._fails_at(candidate, found, site))
+        return self.router.first(candidate.trace, lambda found, site: fails_at(candidate, found, site, self.router))
 
     def culprit(self, candidate: Candidate, crossing: Crossing | None) -> Culprit:
         node = candidate.node
         if candidate.code == "SF301" and crossing:  # A value stands where it is put on the object that crosses.
-            stores = (stored.node for stored in crossing.chain[:2] if stored.key.kind == "attribute")
-            node = next((store for store in stores if is_store(store)), node)
+            node = next((stored.node for stored in crossing.chain[:2] if _is_on_attribute(stored.node)), node)
+            if isinstance(candidate.node, ast.ClassDef):
+                node = crossing.chain[0].node if crossing.chain else crossing.site.call if crossing.site else node
         return Culprit(candidate.code, node, candidate.subject, candidate.trace, crossing)
 
-    def _fails_at(self, candidate: Candidate, crossing: Crossing, site: Site) -> bool:
-        if candidate.code == "SF105" and any(stored.key == CAPTURE for stored in crossing.chain):
-            return False  # That is the wrapper's finding.
-        if candidate.fails == "spawn":
-            return site.spawns
-        if candidate.fails == "file":
-            return site.pickles and site.row.to == "file"
-        if candidate.fails == "task":
-            return site.pickles and site.row.when == "always" and site.row.starts == "never"
-        if candidate.fails == "started":
-            return site.pickles and self._is_started_before(candidate, crossing, site)
-        return site.pickles
 
-    def _is_started_before(self, process: Candidate, crossing: Crossing, site: Site) -> bool:
-        """A process pickles while it is being started, but not afterwards."""
-        assert isinstance(process.node, ast.Call)
-        starts = self.router.starts(process.node)
-        if not starts or not any(stored.key.kind == "attribute" for stored in crossing.chain):
-            return False
-        if site.call is process.node:  # Only a collection can hold an earlier process from the same line.
-            return any(
-                stored.key.kind == "item" and not isinstance(stored.node, ast.Tuple) for stored in crossing.chain
-            )
-        moments = self.router.moments(site)
-        return any(
-            scope_of(start).home is scope_of(moment).home and graph_of(scope_of(start)).can_follow(start, moment)
-            for start in starts
-            for moment in moments
-        )
+def _is_on_attribute(store: ast.AST) -> bool:
+    """`x.a = v`, `x.a[k] = v` or `x.a.append(v)`."""
+    if isinstance(store, ast.Call):
+        return last_name(store.func) in ADDERS and isinstance(getattr(store.func, "value", None), ast.Attribute)
+    return is_store(store) and isinstance(store.value if isinstance(store, ast.Subscript) else store, ast.Attribute)

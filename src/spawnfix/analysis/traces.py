@@ -13,7 +13,7 @@ from spawnfix.analysis.sites import Site
 from spawnfix.analysis.values import Frame, Key
 from spawnfix.models.rows import Slot
 
-Verb = Literal["passed to", "kept by", "stored in", "returned by", "captured by", "bound by", "pickled by"]
+Verb = Literal["passed to", "kept by", "stored in", "returned by", "captured by", "bound by", "raised by", "pickled by"]
 
 
 class Hop(NamedTuple):
@@ -102,6 +102,8 @@ class Trace:
     role: str = ""
     makes_instances: Literal["", "by call", "by attribute"] = ""
     """For a class: an instance cannot be pickled without it."""
+    has_parts: bool = False
+    """What it yields by name cannot be pickled either, as with an HDF5 file."""
     seen: set[tuple[ast.AST, Frame | None]] = field(default_factory=set)
     pending: deque[tuple[Callable[[Any, Any], None], Any, Any]] = field(default_factory=deque)
     """The steps not taken yet, each as a function and its two arguments."""

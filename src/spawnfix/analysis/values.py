@@ -147,3 +147,9 @@ ANY_ITEM = Key("item")
 CLASS = Key("attribute", "__class__")
 CAPTURE = Key("inside", "capture")
 INSIDE = Key("inside")
+GUESSED = Key("inside", "guessed")
+"""In the result of a call that is out of sight. That counts only if a loader takes the result."""
+
+
+def attribute_key(name: object) -> Key:
+    return Key("attribute", name) if name and isinstance(name, str) else INSIDE

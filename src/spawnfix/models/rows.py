@@ -48,10 +48,16 @@ class Boundary(Row):
     to: Literal["process", "file"] = "process"
     starts: Literal["never", "call", "start", "iteration"] = "never"
     """When processes start: in this call, in the result's `start()`, or when the result is iterated."""
+    lazy: bool = False
+    """For a pool: no process starts before the first task."""
+    sent_by: str = ""
+    """A method that does the pickling later; the row is off if the project never calls one of this name."""
     waits: bool = False
     """The call is done with its arguments when it returns."""
     workers: Parameter | None = None
     """The number of workers; nothing is pickled where it is known to be one of `serial`."""
+    settings: Parameter | None = None
+    """Set where `workers` is a parameter of the call that made this argument."""
     serial: tuple[int, ...] = (0,)
     default_workers: int = 0
     context: Parameter | None = None
@@ -80,6 +86,8 @@ class Caller(Row):
     kwargs: Parameter | None = None
     items: Parameter | None = None
     """An iterable whose items are passed one by one."""
+    result: Literal["", "result", "items"] = ""
+    """What the function's results become: the call's own result, or that one's items."""
 
 
 @dataclass(frozen=True)
@@ -93,9 +101,12 @@ class Carrier(Row):
     into: Literal["result", "self", "items"] = "result"
     """What keeps them: the result, the receiver, or each item of the result."""
     returns: Parameter | None = None
-    """The argument that the result is, or stands in for."""
-    role: Literal["", "dataset", "transform"] = ""
-    """The result, like an instance of a subclass, is made to be sent to a loader's workers."""
+    """The argument that the result is, or stands in for; with `*` a tuple of them all, unless there is one."""
+    role: Literal["", "dataset", "transform", "process"] = ""
+    """The result, like an instance of a subclass, is made to be sent to workers."""
+    given: tuple[Parameter, ...] = ()
+    becomes: str = ""
+    """The access path of the result where one of the arguments in `given` is true."""
 
 
 @dataclass(frozen=True)

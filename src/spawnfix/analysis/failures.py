@@ -1,0 +1,91 @@
+"""Whether a candidate that arrives at a boundary really stops the program there."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.candidates import Candidate
+from spawnfix.analysis.control import graph_of
+from spawnfix.analysis.launches import Launch
+from spawnfix.analysis.nodes import ancestors, is_within, parent, scope_of, start_of
+from spawnfix.analysis.outline import last_name
+from spawnfix.analysis.reachability import CallGraph
+from spawnfix.analysis.routes import Crossing, Router
+from spawnfix.analysis.scopes import Scope
+from spawnfix.analysis.sites import Site
+from spawnfix.analysis.traces import Hop, Route, hops
+from spawnfix.analysis.values import CAPTURE
+
+_PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError", "AttributeError", "TypeError"}
+
+
+def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Router) -> bool:
+    if candidate.code == "SF105" and any(stored.key == CAPTURE for stored in crossing.chain):
+        return False  # That is the wrapper's finding.
+    if _is_meant_to_fail(crossing, site):
+        return False
+    if candidate.fails == "spawn":
+        return site.spawns
+    if candidate.fails == "file":
+        return site.pickles and site.row.to == "file"
+    if candidate.fails == "task":
+        return site.pickles and site.row.when == "always" and site.row.starts == "never"
+    if candidate.fails == "started":
+        return site.pickles and _is_started_before(candidate, crossing, site, router)
+    return site.pickles
+
+
+def _is_started_before(process: Candidate, crossing: Crossing, site: Site, router: Router) -> bool:
+    """A process pickles while it is being started, but not afterwards."""
+    assert isinstance(process.node, ast.Call)
+    starts = router.starts(process.node)
+    if not starts or not any(stored.key.kind == "attribute" for stored in crossing.chain):
+        return False
+    if site.call is process.node:  # Only a collection can hold an earlier process from the same line.
+        return any(stored.key.kind == "item" and not isinstance(stored.node, ast.Tuple) for stored in crossing.chain)
+    moments = router.moments(site)
+    return any(
+        scope_of(start).home is scope_of(moment).home and graph_of(scope_of(start)).can_follow(start, moment)
+        for start in starts
+        for moment in moments
+    )
+
+
+def _is_meant_to_fail(crossing: Crossing, site: Site) -> bool:
+    """Whether the program expects the error: in a test of it, or to ask whether something can be pickled."""
+    for node in (hop.node for hop in hops(crossing.route) if isinstance(hop.node, ast.Call)):
+        for above in ancestors(node):
+            if isinstance(above, ast.With):
+                managers = (getattr(item.context_expr, "func", item) for item in above.items)
+                if any("raises" in last_name(manager).lower() for manager in managers):
+                    return True
+    if site.row.to != "file":
+        return False
+    attempt = next((above for above in ancestors(site.call) if isinstance(above, ast.Try)), None)
+    if not attempt or not any(is_within(site.call, statement) for statement in attempt.body):
+        return False
+    for handler in attempt.handlers:
+        caught = set(map(last_name, getattr(handler.type, "elts", [handler.type]))) if handler.type else {"Exception"}
+        if caught & _PICKLING_ERRORS and not any(isinstance(node, ast.Raise) for node in handler.body):
+            return True
+    return False
+
+
+def raised_in_task(candidate: Candidate, launches: list[Launch], graph: CallGraph) -> Crossing | None:
+    """An exception that a pool's task raises is pickled on its way to the parent."""
+    raised = [node for node, _ in candidate.trace.seen if isinstance(parent(node), ast.Raise)]
+    if not raised or not candidate.trace.cls:
+        return None
+    for site in (site for launch in launches for site in (launch.site, *launch.tasks) if site.row.returns):
+        code = graph.closure(graph.worker_entries(site))
+        for node in sorted(raised, key=lambda node: (scope_of(node).module.path, start_of(node))):
+            if scope_of(node).home in code and not _may_be_caught(scope_of(node).home, code, graph):
+                route = Route(Route(None, Hop("raised by", scope_of(node).home.node)), Hop("pickled by", site.call, ""))
+                return Crossing(site, (), route)
+    return None
+
+
+def _may_be_caught(function: Scope | None, callers: dict[Scope, Scope | None], graph: CallGraph) -> bool:
+    while function and not any(isinstance(node, ast.ExceptHandler) for node in graph.nodes(function)):
+        function = callers[function]
+    return function is not None

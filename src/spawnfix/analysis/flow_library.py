@@ -1,0 +1,139 @@
+"""Forward flow into a library, as its model describes it."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from functools import partial
+from typing import TYPE_CHECKING
+
+from spawnfix.analysis.calls import implied_by, real_call
+from spawnfix.analysis.flow_calls import shifted
+from spawnfix.analysis.sites import Site
+from spawnfix.analysis.traces import Sink, State
+from spawnfix.analysis.values import ANY_ITEM, CLASS, Key, LibraryTarget, attribute_key
+from spawnfix.models.rows import Boundary, Caller, Carrier, Consumer, Parameter, Slot
+
+if TYPE_CHECKING:
+    from spawnfix.analysis.flow import Flow
+
+_KEEPS_ALL = Carrier((), keeps=(Parameter("*"),))
+
+
+class LibraryFlow:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._heap = flow.heap
+        self._evaluator = flow.evaluator
+        self._catalog = catalog = flow.evaluator.catalog
+        sending = [row for row in catalog.all(Boundary) if any(part.name in ("self", "type") for part in row.pickles)]
+        passing = [row for row in catalog.all(Carrier) if Parameter("self") in (*row.keeps, row.returns)]
+        self._takes_receiver = catalog.last_names([*sending, *passing])
+
+    def argument(self, state: State, call: ast.Call, target: LibraryTarget, slot: Slot) -> None:
+        path = target.callee.path
+        if isinstance(slot, int) and slot < 0:
+            return
+        if not target.instance and self._flow.builtins.argument(state, call, target.callee, slot):
+            return
+        sites = self._flow.sites.at(call, state.frame, target)
+        for site in sites:
+            self._cross(state, site, slot)
+        callers = self._catalog.rows(Caller, path)
+        for caller in callers:
+            self._pass_on(state, call, target, caller, slot)
+        consumers = self._catalog.rows(Consumer, path)
+        for consumer in consumers:
+            if any(part.takes(slot) for part in consumer.reads):
+                state.trace.use(consumer.needs, call, consumer.deep)
+        carriers = self._catalog.rows(Carrier, path)
+        if not (carriers or sites or callers):
+            is_standard = path.partition(".")[0] in sys.stdlib_module_names
+            if not consumers and (not is_standard or (state.trace.makes_instances and not target.instance)):
+                self._flow.calls.unknown(state, call, slot)
+            if target.instance or path.rpartition(".")[2][:1].isupper():
+                carriers = [_KEEPS_ALL]
+        for row in carriers:
+            if row.returns and row.returns.takes(slot):
+                self._hand_back(state, call, row.returns, slot)
+            elif kept := next((part for part in row.keeps if part.takes(slot)), None):
+                self._keep(state, call, target, row, slot if kept.name == "*" else kept.name)
+
+    def receiver(self, state: State, name: str, call: ast.Call) -> None:
+        """A library's method is called on the object."""
+        for callee in self._evaluator.calls.callees(call, state.frame) if name in self._takes_receiver else ():
+            if not isinstance(callee, LibraryTarget):
+                continue
+            for site in self._flow.sites.at(call, state.frame, callee):
+                names = [part.name for part in site.row.pickles]
+                if state.trace.cls and ("self" in names or "type" in names):
+                    only = None if "self" in names else CLASS
+                    state.trace.sinks.append(Sink(site, state.via("pickled by", call).route, only))
+            for row in self._catalog.rows(Carrier, callee.callee.path):
+                if row.returns and row.returns.name == "self":
+                    self._flow.reach(state, call)
+                elif any(part.name == "self" for part in row.keeps):
+                    self._keep(state, call, callee, row, None)
+
+    def result(self, state: State, implied: ast.AST) -> None:
+        """The object is what a function returns to the library that called it."""
+        call, row = real_call(implied), implied_by(implied)
+        assert call
+        for site in self._flow.sites.of(call, state.frame):
+            if site.row.returns:
+                state.trace.sinks.append(Sink(site, state.via("pickled by", call, "").route))
+        if row.result == "result":
+            self._flow.reach(state, call)
+        elif row.result == "items":
+            self._heap.store(state, self._heap.made_at(call, state.frame), ANY_ITEM, call)
+
+    def _cross(self, state: State, site: Site, slot: Slot) -> None:
+        row = site.row
+        label = next((part.name for part in row.pickles + row.items if part.takes(slot)), None)
+        send = partial(_send, site, slot if label == "*" else label)
+        if any(part.takes(slot) for part in row.pickles):
+            send(state)
+        elif label:
+            state.trace.use("iterated", site.call)
+            self._flow.iterate(state, send)
+
+    def _hand_back(self, state: State, call: ast.Call, returned: Parameter, slot: Slot) -> None:
+        if returned.name == "*" and len(call.args) > 1:
+            self._heap.store(state, self._heap.made_at(call, state.frame), Key("item", slot), call)
+        else:
+            self._flow.reach(state, call)
+
+    def _keep(self, state: State, call: ast.Call, target: LibraryTarget, row: Carrier, name: Slot) -> None:
+        heap, onward, key = self._heap, state.via("kept by", call, name), attribute_key(name)
+        if target.instance:
+            for holder in heap.of_value(target.instance):
+                heap.store(onward, holder, key, call)
+        elif row.into == "self" and isinstance(call.func, ast.Attribute):
+            heap.store_into(onward, call.func.value, key, call)
+        else:
+            holder = heap.made_at(call, state.frame)
+            holder.role = holder.role or row.role
+            if row.into == "items":
+                whole = holder
+                holder = heap.trace(call, state.frame, "part", lambda part: heap.store(part, whole, ANY_ITEM, call))
+            heap.store(onward, holder, key, call)
+
+    def _pass_on(self, state: State, call: ast.Call, target: LibraryTarget, row: Caller, slot: Slot) -> None:
+        calls = self._flow.calls
+        implied = self._evaluator.calls.implied(call, row, target.shift)
+        if not implied or not row.function:
+            return
+        if row.function.takes(slot):
+            calls.called(state, implied)
+        elif row.args and row.args.name == "*":
+            calls.argument(state, implied, shifted(slot, -(row.args.position or 0)))
+        elif row.args and row.args.takes(slot):
+            calls.spread(state, implied, 0)
+        elif row.kwargs and row.kwargs.takes(slot):
+            calls.spread(state, implied, None)
+        elif row.items and row.items.takes(slot):
+            calls.spread(state, implied, 0, each=True)
+
+
+def _send(site: Site, label: Slot, state: State, _: Key | None = None) -> None:
+    state.trace.sinks.append(Sink(site, state.via("pickled by", site.call, label).route))

@@ -1,0 +1,64 @@
+"""Reads of a variable that one object cannot reach, because a type test turns it away."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.nodes import Function, assigned_name, call_of, parent, scope_of, variable_of
+from spawnfix.analysis.outline import DICT_VIEWS, last_name
+from spawnfix.analysis.scopes import Variable
+from spawnfix.analysis.traces import Trace
+
+_LIST = frozenset({"list", "List", "Sequence", "MutableSequence"})
+_TUPLE = frozenset({"tuple", "Tuple", "Sequence"})
+_DICT = frozenset({"dict", "Dict", "Mapping", "MutableMapping"})
+_DATA = _LIST | _TUPLE | _DICT | {"str", "bytes", "int", "float", "bool", "Number", "Path", "Tensor", "ndarray"}
+_TYPES: dict[type, frozenset[str]] = {
+    **dict.fromkeys((ast.List, ast.ListComp), _LIST),
+    **dict.fromkeys((ast.Dict, ast.DictComp), _DICT),
+    ast.Tuple: _TUPLE,
+}
+
+
+def is_turned_away(trace: Trace, load: ast.Name) -> bool:
+    """Whether the load is under an `isinstance` test of its variable that the object fails."""
+    if trace.view or not (isinstance(trace.node, Function) or type(trace.node) in _TYPES or _is_lazy(trace)):
+        return False
+    types = _TYPES.get(type(trace.node), frozenset())
+    node: ast.AST = load
+    home = scope_of(load).home.node
+    while node is not home:
+        above = parent(node)
+        if isinstance(above, (ast.If, ast.IfExp)) and node is not above.test:
+            tested = _tested_types(above.test, variable_of(load))
+            in_body = node is above.body or (isinstance(above.body, list) and node in above.body)
+            if tested and (tested <= _DATA - types if in_body else tested & types):
+                return True
+        node = above
+    return False
+
+
+def _tested_types(test: ast.expr, variable: Variable) -> set[str]:
+    if not (isinstance(test, ast.Call) and last_name(test.func) == "isinstance" and len(test.args) == 2):
+        return set()
+    subject, types = test.args
+    if not isinstance(subject, ast.Name) or variable_of(subject) is not variable:
+        return set()
+    return {last_name(node) for node in getattr(types, "elts", [types])}
+
+
+def is_converted(trace: Trace, variable: Variable) -> bool:
+    """Whether a generator or view goes into a variable that some branch normalises, as in `x = list(x)`."""
+    if len(variable.bindings) < 2 or not _is_lazy(trace):
+        return False
+    calls = [parent(load) for load in variable.loads if not call_of(load)]
+    drains = [
+        call for call in calls if isinstance(call, ast.Call) and last_name(call.func) in ("list", "tuple", "sorted")
+    ]
+    return any(assigned_name(call) in variable.bindings for call in drains)
+
+
+def _is_lazy(trace: Trace) -> bool:
+    node = trace.node
+    is_view = isinstance(node, ast.Call) and last_name(node.func) in DICT_VIEWS and not node.args
+    return is_view or isinstance(node, ast.GeneratorExp)

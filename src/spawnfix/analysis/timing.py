@@ -1,0 +1,76 @@
+"""Whether an attribute is set at the time when its object is pickled."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.calls import real_call
+from spawnfix.analysis.control import graph_of
+from spawnfix.analysis.flow import Flow
+from spawnfix.analysis.nodes import is_clear, parent, scope_of
+from spawnfix.analysis.reachability import CallGraph
+from spawnfix.analysis.traces import Stored
+from spawnfix.analysis.values import CLASS
+
+
+class Timing:
+    def __init__(self, flow: Flow, graph: CallGraph) -> None:
+        self._classes = flow.evaluator.classes
+        self._sites = flow.sites
+        self._graph = graph
+
+    def is_absent(self, stored: Stored, moments: list[ast.AST]) -> bool:
+        """True only if every function that leads to both sets it too late, or clears it again in time."""
+        if stored.key.kind != "attribute" or stored.key == CLASS or not moments:
+            return False
+        clears = self._clears(stored)
+        is_initial = any(scope_of(way).home.name == "__init__" for way in self._graph.ways_to(stored.node))
+        orders = [order for moment in moments for order in self._meetings(stored.node, moment)]
+        if not orders or (is_initial and not clears and all(scope_of(at).home.name != "__init__" for at, _ in orders)):
+            return False
+        return not any(self._lasts(stored, first, second, clears) for first, second in orders)
+
+    def _meetings(self, one: ast.AST, other: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+        """Pairs of places in one function, of which the first leads to `one` and the second to `other`."""
+        seconds = self._graph.ways_to(other)
+        for first in self._graph.ways_to(one):
+            home = scope_of(first).home
+            launch = real_call(first)
+            is_in_worker = launch and self._sites.of(launch)
+            if not is_in_worker and (first is one or first not in seconds):
+                yield from ((first, second) for second in seconds if scope_of(second).home is home)
+
+    def _lasts(self, stored: Stored, first: ast.AST, second: ast.AST, clears: list[ast.AST]) -> bool:
+        graph = graph_of(scope_of(first))
+        if graph.point(first) is not graph.point(second) and not graph.can_follow(first, second):
+            return False
+        for clear in clears:
+            for between in self._graph.ways_to(clear):
+                if between is first and any(_follows(*pair) for pair in self._inner_meetings(stored.node, clear)):
+                    return False
+                if between is not second and _follows(first, between) and _is_on_every_path(first, between, second):
+                    return False
+        return True
+
+    def _inner_meetings(self, store: ast.AST, clear: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+        return (pair for pair in self._meetings(store, clear) if _is_on_every_path(*pair, None))
+
+    def _clears(self, stored: Stored) -> list[ast.AST]:
+        """Each `x.name = None` or `del x.name` on the holder, outside its initializer."""
+        holder, name = stored.holder, str(stored.key.name)
+        nodes = [node for node in holder.used("attribute set") if getattr(node, "attr", "") == name]
+        for cls in self._classes.lineage(holder.cls) if holder.cls else ():
+            nodes += self._classes.stores(cls, name)
+        return [node for node in dict.fromkeys(nodes) if is_clear(node) and scope_of(node).home.name != "__init__"]
+
+
+def _follows(first: ast.AST, second: ast.AST) -> bool:
+    return scope_of(first).home is scope_of(second).home and graph_of(scope_of(first)).can_follow(first, second)
+
+
+def _is_on_every_path(start: ast.AST, between: ast.AST, end: ast.AST | None) -> bool:
+    graph = graph_of(scope_of(start))
+    if end is None:
+        return not isinstance(parent(graph.point(between)), (ast.If, ast.ExceptHandler))
+    return graph.point(end) not in graph.after(graph.point(start), [graph.point(between)])
