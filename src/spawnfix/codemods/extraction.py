@@ -13,14 +13,25 @@ import ast
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 
-from spawnfix.analysis.nodes import Definition, Import, line_of, parent, scope_of, start_of, top_statement, variable_of
+from spawnfix.analysis.nodes import (
+    Definition,
+    Import,
+    is_docstring,
+    line_of,
+    parent,
+    scope_of,
+    start_of,
+    top_statement,
+    variable_of,
+)
 from spawnfix.codemods import imports
 from spawnfix.codemods.editor import spliced
 from spawnfix.codemods.patch import Patch, Splice
 from spawnfix.codemods.source import SourceText
 from spawnfix.plans.extraction import Extract
+from spawnfix.plans.placement import has_own_lines
 
 Run = list[ast.stmt]
 
@@ -33,14 +44,33 @@ def rewrite(batch: Sequence[Extract], patch: Patch) -> None:
     runs = _runs(moved, source)
     blocks = [_header(source), *_import_groups(aliases), *(_text(run, source) for run in _runs(copied, source))]
     patch.create(source.module.path.with_name(plan.name + ".py"), _module_text(blocks, runs, source))
+    head = list(takewhile(lambda node: isinstance(node, Import) or is_docstring(node), source.tree.body))
+    leads = bool(head) and all(each.may_lead for each in batch) and source.tree.body[len(head)] not in moved
     for _, group in groupby(runs, lambda run: _cell_of(run[0], source)):
         first, *others = group
         names = [name for run in (first, *others) for name in _wanted_back(run, moved, plan, source)]
-        _replace(patch, first, _import_of(names, plan, source))
+        text = _import_of(names, plan, source)
+        if leads and has_own_lines(head[-1]):
+            patch.insert(source.line_start(source.last_line(head[-1]) + 1), "\n" + text)
+            text = ""
+        _replace(patch, first, text)
         for run in others:
             _replace(patch, run, "")
     if not source.module.is_notebook and not plan.is_imported:
-        imports.remove(patch, [alias for alias in aliases if _is_orphaned(alias, moved)])
+        _drop_imports(patch, [alias for alias in aliases if _is_orphaned(alias, moved)])
+
+
+def _drop_imports(patch: Patch, aliases: list[ast.alias]) -> None:
+    source = patch.source
+    for statement, group in groupby(aliases, parent):
+        assert isinstance(statement, Import)
+        names, first, last = list(group), line_of(statement), source.last_line(statement)
+        if len(names) < len(statement.names) or statement not in source.tree.body:
+            imports.remove(patch, names)
+        elif has_own_lines(statement) and "#" not in source.between(first, last):
+            is_alone = source.is_blank(first - 1) and source.is_blank(last + 1)
+            follows_import = isinstance(source.tree.body[source.tree.body.index(statement) - 1], Import)
+            patch.replace_lines(first - (is_alone and follows_import), last, "")
 
 
 def _cell_of(statement: ast.stmt, source: SourceText) -> int:
@@ -134,6 +164,7 @@ def _replace(patch: Patch, run: Run, text: str) -> None:
     """Puts an import, or nothing, in place of the run, with the blank lines that suit its new neighbours."""
     source, body = patch.source, patch.source.tree.body
     first, last = source.lead_line(run[0]), source.last_line(run[-1])
+    is_spaced = source.is_blank(first - 1) or source.is_blank(last + 1)
     while source.is_blank(first - 1):
         first -= 1
     while source.is_blank(last + 1):
@@ -145,9 +176,10 @@ def _replace(patch: Patch, run: Run, text: str) -> None:
     above = 2 if isinstance(before, Definition) else 0 if source.starts_cell(first) else 1
     below = 2 if isinstance(after, Definition) else 0 if ends_cell else 1
     if text:
+        above *= first - 1 not in source.module.source.document.magics
         text = "\n" * above + text + "\n" * below
     elif above and below:
-        text = "\n" * max(above, below)
+        text = "\n" * max(above, below) * is_spaced
     patch.replace_lines(first, last, text)
 
 

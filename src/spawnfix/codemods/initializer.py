@@ -27,10 +27,10 @@ from spawnfix.analysis.nodes import (
     top_statement,
     variable_of,
 )
-from spawnfix.analysis.sites import Site
 from spawnfix.codemods.patch import Patch
 from spawnfix.codemods.source import SourceText
-from spawnfix.plans.initializer import AddInitializer, Handover
+from spawnfix.plans.initializer import AddInitializer
+from spawnfix.plans.toplevel.targets import Handover
 
 _DOCSTRING = '"""A spawned worker does not inherit the globals that the parent has set."""'
 
@@ -47,7 +47,7 @@ def rewrite(batch: Sequence[AddInitializer], patch: Patch) -> None:
             if (part, statement) not in imported:
                 imported.add((part, statement))
                 _add_import(part, statement, call)
-        _hand_over(part, handovers[0].pool, list(dict.fromkeys(handover.target for handover in handovers)))
+        _hand_over(part, handovers)
 
 
 def _add_import(patch: Patch, statement: str, call: ast.Call) -> None:
@@ -57,15 +57,17 @@ def _add_import(patch: Patch, statement: str, call: ast.Call) -> None:
     patch.insert(patch.source.line_start(line) + len(patch.source.lines[line - 1].rstrip("\r\n")), "\n" + statement)
 
 
-def _hand_over(patch: Patch, pool: Site, targets: list[str]) -> None:
-    source = patch.source
+def _hand_over(patch: Patch, handovers: list[Handover]) -> None:
+    source, pool = patch.source, handovers[0].pool
+    targets = [handover.target for handover in handovers]
     function, arguments = (pool.argument(parameter) for parameter in pool.row.initializer)
     values = list(targets)
     patch.names.update(target.partition(".")[0] for target in targets)
     parameters = _parameters(targets, source)
-    own = [target for target in targets if "." not in target]
+    own = [handover.target for handover in handovers if "." not in handover.target and not handover.filling]
     lines = [_DOCSTRING, *([f"global {', '.join(own)}"] if own else [])]
-    lines += [f"{target} = {parameter}" for target, parameter in zip(targets, parameters, strict=True)]
+    for handover, parameter in zip(handovers, parameters, strict=True):
+        lines += _setting(handover, parameter, source.indent)
     if function and not _is_none(function):
         rest = "" if not arguments else "*" + _free("args", [*targets, source.of(function)])
         if _is_importable_function(function):
@@ -91,6 +93,16 @@ def _hand_over(patch: Patch, pool: Site, targets: list[str]) -> None:
             added.append(f"{parameter.name}={text}")
     if added:
         _append_arguments(patch, pool.call, added)
+
+
+def _setting(handover: Handover, value: str, indent: str) -> list[str]:
+    target = handover.target
+    if handover.filling == "update":
+        test = f"if {target} is not {value}:  # a forked worker gets the very same object"
+        return [test, f"{indent}{target}.clear()", f"{indent}{target}.update({value})"]
+    if handover.filling == "attributes":
+        return [f"{target}.__dict__.update({value}.__dict__)"]
+    return [f"{target}{'[:]' if handover.filling else ''} = {value}"]
 
 
 def _parameters(targets: list[str], source: SourceText) -> list[str]:
@@ -152,6 +164,9 @@ def _append_arguments(patch: Patch, call: ast.Call, added: list[str]) -> None:
         one_line = len(inner) + close - opening + len(text) <= source.width
         patch.insert(opening + 1, inner)
         separator = " " if one_line else inner
+        for argument in given[1:] if not one_line else ():
+            if source.text[: (start := source.start(argument))].endswith(", "):
+                patch.splice(start - 1, start, inner)
         ending = "" if one_line else ","
         lead = "" if not given else separator if has_comma else "," + separator
         patch.insert(close, f"{lead}{(',' + separator).join(added)}{ending}\n{outer}")

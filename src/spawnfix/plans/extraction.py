@@ -35,6 +35,8 @@ class Extract(Plan):
     ready_from: int
     """0, unless the module that takes the file's other definitions is imported too early for this one."""
     is_imported: bool
+    may_lead: bool
+    """Whether the new module can be imported along with the imports at the top."""
 
     @property
     def creates_file(self) -> bool:
@@ -59,11 +61,12 @@ def plan(survey: Survey, culprit: Culprit) -> Plan:
             f"a new module would be imported at {module.cite(first)}, but needs {module.cite(barrier)} to run first",
             f"move {module.cite(barrier)} above {module.cite(first)}; then run spawnfix again",
         )
+    may_lead = not ready_from and not module.is_notebook
     if ready_from and ready_from < _first_import_line(survey, module, packer):
         ready_from = 0
     name = next(name for name in _names(culprit) if _is_free(survey, module, name))
     is_imported = any(survey.program.importers(module))
-    return Extract(culprit, belongings, name, _style(survey, module), ready_from, is_imported)
+    return Extract(culprit, belongings, name, _style(survey, module), ready_from, is_imported, may_lead)
 
 
 def _statement_at(module: Module, line: int) -> ast.stmt:
@@ -88,7 +91,7 @@ def _names(culprit: Culprit) -> Iterator[str]:
     prefix = "_".join(words) + "_" if module.is_notebook else ""
     yield f"{prefix}workers"
     if name := getattr(culprit.node, "name", "").strip("_"):
-        yield (prefix or "workers_") + re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+        yield f"{prefix}workers_" + re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
     yield from (f"{prefix}workers_{number}" for number in count(2))
 
 

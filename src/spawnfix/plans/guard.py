@@ -51,7 +51,7 @@ def plan(survey: Survey, culprit: Culprit) -> Plan:
 
 
 def _refuse_if_imported(survey: Survey, module: Module) -> None:
-    remedy = "move the code that starts workers into a function, and call that under the main guard of the script"
+    remedy = "start the workers in a function, not on import, and let the main script call it under its guard"
     if module.path.stem == "__init__":
         raise Declined("a package's __init__.py is only ever imported, so guarded code would never run", remedy)
     if alias := next(iter(survey.program.importers(module)), None):
@@ -173,20 +173,23 @@ class _Script:
                 self._pinned |= set(changers) - self._kept
 
     def _hand_over(self, variable: Variable, launches: list[Launch], obstacle: Unrepeatable) -> None:
-        """Leaves a global to the initializer rule, which meets it as SF401 once the guard is there."""
-        moving = set(self._keeper.changers[variable]) - self._kept
+        """Leaves a global to the rules that meet it once the guard is there."""
+        inheritance, graph = self._survey.inheritance, self._survey.graph
+        changers, changes = self._keeper.changers[variable], inheritance.changes(variable)
+        if len(self._top_level(variable.bindings)) > 1 and changers[0] < min(self._launching):
+            self._try(changers[:1], self._is_trivial)  # a default, such as None
+        moving = set(changers) - self._kept
         self._pinned |= moving
         if variable.scope.module is not self._module:
             return  # The guard is right all the same, and the next analysis reports another module's state.
-        if all(isinstance(binding, Definition) for binding in variable.bindings) and all(
-            top_statement(binding) is not binding for binding in variable.bindings
-        ):
+        if all(isinstance(item, Definition) and top_statement(item) is not item for item in variable.bindings):
             return  # A definition in the midst of script code is lifted out of the guard.
-        inheritance, graph = self._survey.inheritance, self._survey.graph
         nodes = [node for each in launches for scope in inheritance.worker_code(each) for node in graph.nodes(scope)]
-        changes = inheritance.changes(variable)
-        is_seen = variable in inheritance.globals_read(nodes) and not moving.isdisjoint(self._top_level(changes))
-        if not is_seen or any(change in variable.bindings for change in set(changes).intersection(nodes)):
+        # The analysis takes a global that workers change for their own, so it would not report these.
+        by_workers = set(changes).intersection(nodes)
+        reported = self._top_level(variable.bindings if by_workers else changes)
+        is_seen = variable in inheritance.globals_read(nodes) and not moving.isdisjoint(reported)
+        if not is_seen or not by_workers.isdisjoint(variable.bindings):
             raise self._refusal(variable, obstacle)
         try:
             initializer.handovers(self._survey, variable, launches)

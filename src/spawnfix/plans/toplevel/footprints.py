@@ -25,7 +25,7 @@ from spawnfix.analysis.nodes import (
 from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.scopes import Scope, Variable
 from spawnfix.analysis.survey import Survey
-from spawnfix.analysis.values import ClassValue, Instance, Library, ModuleValue, Target
+from spawnfix.analysis.values import ClassValue, Container, Instance, Library, ModuleValue, Target, Value
 
 MAX_FUNCTIONS = 300
 _CHANGES_RECEIVER = re.compile(r"(partial_)?fit|(add|set|update|register|build|load|put|insert)(_|$)|.*[^_]_$")
@@ -34,6 +34,7 @@ _ONLY_SHOWS = re.compile(
     r"|critical|exit|close|flush|join|wait|acquire|release|start)"
 )
 _CHANGES_ARGUMENT = re.compile(r"shuffle|setattr|delattr|next|heap(push|pop|ify)|insort|copyto|fill_diagonal|.*[^_]_$")
+_CALLS_ARGUMENT = {"map", "filter", "reduce", "starmap", "sorted", "sort", "min", "max", "apply", "applymap", "timeit"}
 _SHARES_PARTS = re.compile(r"(get|setdefault|values|items|parameters|view|reshape|ravel|to)$|add_")
 
 
@@ -74,9 +75,15 @@ class Footprints:
     def __init__(self, survey: Survey, module: Module) -> None:
         self._survey = survey
         self._evaluator = survey.evaluator
-        self._module = module
         self._known: dict[ast.stmt, Footprint] = {}
         self._aliases = self._find_aliases(evaluated(module.open_all().body))
+        self._holders: dict[Value, list[Variable]] = defaultdict(list)
+        for variable in list(module.scope.variables.values()):
+            for value in self._evaluator.variable(variable) if len(variable.bindings) == 1 else ():
+                if isinstance(value, Container | Instance):
+                    self._holders[value].append(variable)
+                if isinstance(value, Instance):
+                    self._holders[ClassValue(value.cls)].append(variable)
 
     def of(self, statement: ast.stmt) -> Footprint:
         if statement not in self._known:
@@ -100,14 +107,15 @@ class Footprints:
         for value in evaluator.values(call.func):
             if isinstance(value, Instance):
                 called += filter(None, [evaluator.classes.method(value.cls, "forward")])
-        name = last_name(call.func)
-        keeps = name[:1].isupper() or name in ("partial", "register", "signal", "append", "defaultdict")
-        if not called and not keeps and call not in decorations(parent(call)) and not self._survey.flow.sites.of(call):
-            given = [*call.args, *(keyword.value for keyword in call.keywords)]
-            called = [function for node in given for function in evaluator.references.functions(node)]
+        if not called and last_name(call.func) in _CALLS_ARGUMENT and not self._survey.flow.sites.of(call):
+            called = self._functions_given(call)
         for function in called:
             yield function
             yield from self.wrappers(function.node)
+
+    def _functions_given(self, call: ast.Call) -> list[Scope]:
+        given = [node for node in (*call.args, *(item.value for item in call.keywords)) if isinstance(node, ast.expr)]
+        return [function for node in given for function in self._evaluator.references.functions(node)]
 
     def wrappers(self, definition: ast.AST) -> Iterator[Scope]:
         """The inner functions of its decorators, which run when it is called."""
@@ -120,9 +128,11 @@ class Footprints:
         return [callee for callee in self._evaluator.calls.callees(call) if isinstance(callee, Target)]
 
     def _run_implicitly(self, nodes: list[ast.AST]) -> list[ast.AST]:
-        """Code that may run with no call in sight: kept lambdas, and the operators and properties of new objects."""
+        """Code that may run with no call in sight: callbacks, and the operators and properties of new objects."""
         functions = [own_scope(node) for node in nodes if isinstance(node, ast.Lambda)]
         for call in (node for node in nodes if isinstance(node, ast.Call)):
+            if scope_of(call).home.kind == "module":
+                functions += self._functions_given(call)
             for value in self._evaluator.values(call.func):
                 for cls in self._evaluator.classes.lineage(value.scope) if isinstance(value, ClassValue) else ():
                     functions += (method for method in methods(cls) if method.name[:2] == "__" or method.is_property)
@@ -135,7 +145,12 @@ class Footprints:
             if hasattr(node, "_variable") and (is_store(node) or not isinstance(node, ast.Name)):
                 found.setdefault(variable_of(node), node)
         local_aliases = self._find_aliases([node for node in nodes if scope_of(node).home.kind == "function"])
-        pending = [(variable, node) for node in nodes for part in self._mutated(node) for variable in self._roots(part)]
+        pending = [
+            (variable, node)
+            for node in nodes
+            for part in self._mutated(node)
+            for variable in (*self._roots(part), *self._holding(part))
+        ]
         passed = self._passed(nodes)
         seen: set[Variable] = set()
         for variable, node in pending:
@@ -145,6 +160,12 @@ class Footprints:
                 for table in (self._aliases, local_aliases, passed):
                     pending += ((other, node) for other in table.get(variable, ()))
         return {variable: node for variable, node in found.items() if variable.is_global}
+
+    def _holding(self, part: ast.AST) -> list[Variable]:
+        """The script's globals that are this very object, however they came by it, or an instance of this class."""
+        is_global = all(variable.is_global for variable in self._roots(part))
+        values = self._evaluator.values(part) if is_global else ()
+        return [variable for value in values for variable in self._holders.get(value, ())]
 
     def _mutated(self, node: ast.AST) -> Iterator[ast.AST]:
         """The expressions whose object this node changes in place."""

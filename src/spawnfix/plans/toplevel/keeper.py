@@ -100,6 +100,9 @@ class Keeper:
             raise Unrepeatable(statement, "is a main guard, which a worker skips")
         if obstacle := self._effects.obstacle(footprint.nodes):
             raise Unrepeatable(self.place(obstacle[0], index), obstacle[1])
+        before_launch = self.footprints[index : max(self._launching) + 1]
+        if change := self._effects.outdates(footprint.nodes, (node for each in before_launch for node in each.nodes)):
+            raise Unrepeatable(statement, f"depends on {change}, which a worker gets only as the script has changed it")
         later = [call for other in self.footprints[index + 1 : max(self._launching) + 1] for call in other.calls]
         for read in filter(self._effects.reads_files, footprint.calls):
             for call in later + self._worker_calls:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
+from itertools import takewhile
 
 from spawnfix.analysis.control import graph_of
 from spawnfix.analysis.launches import Launch
@@ -39,25 +40,9 @@ class Boundness:
         if any(isinstance(getattr(binding, "ctx", None), ast.Del) for binding in self._bindings):
             return False
         home, module = scope_of(node).home, self._variable.scope.module
-        for step in (node, *ancestors(node)):
-            if step is home.node:
-                break
-            if isinstance(step, ast.stmt):
-                block = block_of(step)
-                if self._binds(block[: block.index(step)], depth):
-                    return True
-                if (
-                    step in getattr(parent(step), "orelse", ())
-                    and isinstance(tried := parent(step), ast.Try)
-                    and self._binds(tried.body, depth)
-                ):
-                    return True
-            if (
-                isinstance(step, ast.For | ast.With)
-                and not any(is_within(node, part) for part in _header(step))
-                and any(statement_of(binding) is step for binding in self._bindings)
-            ):
-                return True
+        steps = takewhile(lambda step: step is not home.node, (node, *ancestors(node)))
+        if any(self._is_bound_by(step, node, depth) for step in steps if isinstance(step, ast.stmt)):
+            return True
         if home is module.scope:
             return False
         frames = self._evaluator.references.frames(home) if home.kind == "function" and depth < MAX_DEPTH else []
@@ -65,6 +50,14 @@ class Boundness:
         if calls:
             return all(self.holds_at(call, depth + 1) for call in calls)
         return self._binds([statement for statement in module.tree.body if not is_guard(statement)], depth)
+
+    def _is_bound_by(self, holder: ast.stmt, node: ast.AST, depth: int) -> bool:
+        """By the statements before one that holds the node, or by that one's header."""
+        block, above = block_of(holder), parent(holder)
+        before = above.body if isinstance(above, ast.Try) and block is above.orelse else []
+        if isinstance(holder, ast.For | ast.With) and any(is_within(node, inner) for inner in holder.body):
+            before = [*before, *(holder for binding in self._bindings if statement_of(binding) is holder)]
+        return holder in before or self._binds(before + block[: block.index(holder)], depth)
 
     def _binds(self, block: Iterable[ast.stmt], depth: int) -> bool:
         """Whether the variable has a value whenever this block runs to its end."""
@@ -83,6 +76,8 @@ class Boundness:
             return False
         if any(statement_of(binding) is statement for binding in self._bindings):
             return True
+        if any(_always_runs(load, statement) for load in self._variable.loads):
+            return True  # Without a value the program would have stopped there.
         call = getattr(statement, "value", None)
         if isinstance(statement, ast.Raise) or last_name(getattr(call, "func", statement)) in ("exit", "quit"):
             return True  # It never runs to its end.
@@ -103,37 +98,41 @@ class Boundness:
         return False
 
 
-def _header(statement: ast.For | ast.With) -> list[ast.AST]:
-    return [statement.iter] if isinstance(statement, ast.For) else [*statement.items]
+def _always_runs(node: ast.AST, statement: ast.stmt) -> bool:
+    if statement_of(node) is not statement or not isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr):
+        return False
+    return scope_of(node) is scope_of(statement) and not any(
+        isinstance(above, ast.BoolOp | ast.IfExp) for above in ancestors(node)
+    )
 
 
 def happens_during(survey: Survey, change: ast.AST, launch: Launch) -> bool:
     """Whether a change may come after the pool is made and before it is given its last task."""
-    ways_to = survey.graph.ways_to
-    creation = launch.site.call
-    making, changing = list(ways_to(creation)), list(ways_to(change))
+    ways_to, creation = survey.graph.ways_to, launch.site.call
+    outlives = _outlives_function(creation)
+    making, changing = list(ways_to(creation)) if outlives else [creation], list(ways_to(change))
     uses = [site.call for site in launch.tasks] + _other_uses(creation)
     for made in making:
         home = scope_of(made).home
-        if isinstance(home.node, ast.Lambda):
-            continue
         graph = graph_of(home)
         start = graph.point(made)
         using = {graph.point(way) for use in uses for way in ways_to(use) if scope_of(way).home is home} - {start}
-        for point in (graph.point(way) for way in changing if scope_of(way).home is home):
-            if (
-                point is not start
-                and point in graph.after(start)
-                and not using.isdisjoint({point, *graph.after(point, [start])})
-            ):
-                return True
+        points = {graph.point(way) for way in changing if scope_of(way).home is home} - {start}
+        if any(using & {point, *graph.after(point, [start])} for point in points & graph.after(start)):
+            return True
+    # Where the order is not known: a Pool forks all its workers at once, so they never saw a later change.
     homes = {scope_of(made).home for made in making}
-    outlives = any(homes.isdisjoint(scope_of(way).home for way in ways_to(use)) for use in uses)
-    is_ordered = any(scope_of(way).home in homes for way in changing)
-    is_kept = isinstance(above := parent(creation), ast.Assign) and not all(
-        isinstance(target, ast.Name) and variable_of(target).scope is scope_of(creation) for target in above.targets
-    )
-    return not is_ordered and (outlives or is_kept or isinstance(above, ast.Return))
+    recycles = len(creation.args) > 3 or any(keyword.arg == "maxtasksperchild" for keyword in creation.keywords)
+    is_eager = "multiprocessing.Pool" in launch.site.row.call and not recycles
+    return outlives and not is_eager and homes.isdisjoint(scope_of(way).home for way in changing)
+
+
+def _outlives_function(creation: ast.Call) -> bool:
+    above = parent(creation)
+    if isinstance(above, ast.Assign):
+        is_local = (isinstance(name, ast.Name) and not variable_of(name).is_global for name in above.targets)
+        return not all(is_local) or any(not isinstance(parent(use), ast.Call) for use in _other_uses(creation))
+    return not isinstance(above, ast.withitem | ast.Attribute)
 
 
 def _other_uses(creation: ast.Call) -> list[ast.AST]:

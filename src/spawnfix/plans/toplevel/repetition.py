@@ -13,8 +13,12 @@ from spawnfix.analysis.nodes import (
     ancestors,
     block_of,
     brief,
+    call_of,
+    constant,
     is_docstring,
     is_guard,
+    is_store,
+    mutation_of,
     parent,
     scope_of,
     variable_of,
@@ -154,6 +158,31 @@ class Effects:
                     yield variable_of(node)
             if node is path and not isinstance(node, ast.Name | ast.Constant):
                 yield ast.dump(node)
+
+    def outdates(self, nodes: list[ast.AST], later: Iterable[ast.AST]) -> str | None:
+        """`sys.argv` or `os.environ`, if these nodes use what they or later ones change: spawn passes on the result."""
+        used = set(self._process_state(nodes))
+        for name, key, is_changed in self._process_state(later) if used else ():
+            is_read = (name, key, False) in used or (name == "sys.argv" and (name, key, True) in used)
+            if is_changed and is_read:
+                return name
+        return None
+
+    def _process_state(self, nodes: Iterable[ast.AST]) -> Iterator[tuple[str, object, bool]]:
+        """Each use, with the variable of the environment that it names and whether it is a change."""
+        for node in nodes:
+            name, above = last_name(node) if isinstance(node, ast.Name | ast.Attribute) else "", parent(node)
+            if name in ("parse_args", "parse_known_args"):
+                yield "sys.argv", None, False
+            elif name == "argv" and not (isinstance(node, ast.Name) and not variable_of(node).is_global):
+                yield "sys.argv", None, is_store(node) or bool(mutation_of(node))
+            elif name in ("environ", "getenv"):
+                call = call_of(node) or call_of(above)
+                key = constant(call.args[0] if call and call.args else getattr(above, "slice", None))
+                if is_store(above) or last_name(above) == "pop":
+                    yield "os.environ", key, True
+                if not is_store(above) or isinstance(parent(above), ast.AugAssign):
+                    yield "os.environ", key, False
 
     def is_pure(self, call: ast.Call) -> bool:
         paths = self._evaluator.calls.paths(call)
