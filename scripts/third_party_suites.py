@@ -20,7 +20,7 @@ from xml.etree import ElementTree
 
 import spawnfix
 
-DISTRIBUTIONS = ["toolz==1.0.0", "boltons==25.0.0", "click==8.1.8"]
+DISTRIBUTIONS = ["toolz==1.2.0", "boltons==26.2.0", "click==8.5.1"]
 TIMEOUT = 900
 
 
@@ -43,7 +43,7 @@ def outcomes(source):
     report = source.with_suffix(".xml")
     search_path = source / "src" if (source / "src").is_dir() else source
     packages = [str(path.parent) for path in search_path.glob("*/__init__.py")]
-    tests = [str(path) for path in source.glob("tests") if str(path) not in packages]
+    tests = sorted(map(str, source.glob("tests/**/test_*.py")))
     flags = ["--doctest-modules", "--continue-on-collection-errors", f"--junitxml={report}", "-q"]
     with source.with_suffix(".log").open("wb") as log:
         subprocess.run(
@@ -55,6 +55,8 @@ def outcomes(source):
             stderr=log,
             timeout=TIMEOUT,
         )
+    if not report.exists():
+        sys.exit(f"pytest did not start in {source}:\n{source.with_suffix('.log').read_text(errors='replace')}")
     return {
         f"{case.get('classname')}::{case.get('name')}": next(
             (child.tag for child in case if child.tag in ("failure", "error", "skipped")), "passed"

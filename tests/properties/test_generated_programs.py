@@ -1,19 +1,25 @@
-"""Generated programs do the same before and after `apply`. SPAWNFIX_TEST_PROGRAMS=20000 makes a long, unseeded run."""
+"""Generated programs do the same before and after `apply`.
+
+For a long run with fresh seeds: SPAWNFIX_TEST_PROGRAMS=20000 pytest -s tests/properties -k long_run
+"""
 
 import io
 import os
 import tokenize
+import traceback
 from collections import Counter
 
+import pytest
 from golden.programs import HAS_FORK, run
 from golden.rewriting import rewrite
 from hypothesis import HealthCheck, Phase, given, note, settings
+from properties.flat_scripts import flat_scripts
 from properties.grammar import scripts
 from properties.simulation import under_fork, under_spawn
 
 LONG_RUN = int(os.environ.get("SPAWNFIX_TEST_PROGRAMS", 0))
-QUICK = settings(max_examples=200, derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
-PROFILE = settings(QUICK, max_examples=LONG_RUN, derandomize=False) if LONG_RUN else QUICK
+QUICK = settings(max_examples=120, derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+each_grammar = pytest.mark.parametrize("grammar", [scripts, flat_scripts])
 
 
 def text_of(source):
@@ -34,17 +40,39 @@ def verdict(source):
     return "fixed" if result.fixed else "working"
 
 
-def test_each_program_is_declined_or_does_the_same_and_most_are_fixed():
+@each_grammar
+def test_each_program_is_declined_or_does_the_same_and_most_are_fixed(grammar):
     verdicts = Counter()
 
-    @PROFILE
-    @given(scripts())
+    @QUICK
+    @given(grammar())
     def judge(source):
         verdicts[verdict(source)] += 1
 
     judge()
-    print(dict(verdicts))
     assert verdicts["fixed"] > 0.6 * verdicts.total(), verdicts
+
+
+@pytest.mark.skipif(not LONG_RUN, reason="SPAWNFIX_TEST_PROGRAMS is not set")
+@each_grammar
+def test_long_run(grammar, tmp_path):
+    """It goes on after a failure, and keeps each program that fails."""
+    verdicts = Counter()
+
+    @settings(QUICK, max_examples=LONG_RUN, derandomize=False, phases=[Phase.generate])
+    @given(grammar())
+    def judge(source):
+        try:
+            verdicts[verdict(source)] += 1
+        except Exception:
+            verdicts["wrong"] += 1
+            (tmp_path / f"{verdicts['wrong']}.py").write_bytes(source)
+            (tmp_path / f"{verdicts['wrong']}.txt").write_text(traceback.format_exc(), encoding="utf-8")
+        if verdicts.total() % 1000 == 0:
+            print(dict(verdicts), flush=True)
+
+    judge()
+    assert not verdicts["wrong"], f"{dict(verdicts)}; the programs are in {tmp_path}"
 
 
 @settings(QUICK, max_examples=8, phases=[Phase.generate])

@@ -1,6 +1,6 @@
 """One program that fails in each known way, and a recorder of what real interpreters say to it.
 
-    python tests/runtime/failing.py NAME INTERPRETER    writes recorded/NAME.json, with made-up folders
+python tests/runtime/failing.py NAME INTERPRETER    writes recorded/NAME.json, with made-up folders
 """
 
 import json
