@@ -86,11 +86,11 @@ def _hand_over(patch: Patch, handovers: list[Handover]) -> None:
         patch.hoist(pool.call, f"def {name}{definition}")
     added = []
     texts = (name, f"({', '.join(values)}{',' * (len(values) == 1)})")
-    for parameter, node, text in zip(pool.row.initializer, (function, arguments), texts, strict=True):
+    for slot, node, text in zip(pool.row.initializer, (function, arguments), texts, strict=True):
         if node:
             patch.replace(node, text)
         else:
-            added.append(f"{parameter.name}={text}")
+            added.append(f"{slot.name}={text}")
     if added:
         _append_arguments(patch, pool.call, added)
 
