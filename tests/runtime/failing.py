@@ -94,7 +94,7 @@ WAYS = {
     "function": ["shop/parts.py:28 SF102"],
     "class": ["shop/parts.py:23 SF103"],
     "top": ["shop/parts.py:4 SF101"],
-    "renamed": ["shop/parts.py:5 SF302"],
+    "renamed": ["shop/parts.py:5 SF103"],
     "result": ["shop/parts.py:33 SF101"],
     "lock": ["shop/parts.py:13 SF301"],
     "file": ["main.py:10 SF301"],
@@ -102,7 +102,7 @@ WAYS = {
     "private": ["shop/parts.py:16 SF302"],
     "guarded": ["main.py:19 SF202"],
     "unguarded": ["main.py:14 SF201"],
-    "method": ["main.py:16 SF201"],
+    "method": ["main.py:14 SF201"],
 }
 """For each argument of the program, what its error leads to."""
 

@@ -52,7 +52,7 @@ def demo(project):
     ],
 )  # fmt: skip
 def test_message_alone(demo, text, way):
-    assert places(text, demo)[:1] == failing.WAYS[way] or (way == "unguarded" and places(text, demo))
+    assert places(text, demo)[:1] == failing.WAYS[way]
 
 
 @pytest.mark.parametrize(

@@ -78,10 +78,12 @@ class Arguments:
 
     def _from_any_caller(self, parameter: ast.arg, function: Scope) -> Iterator[Value]:
         declared = list(self.annotated(parameter.annotation))
-        yield from declared
         if any(isinstance(value, Instance) for value in declared):
+            yield from declared
             return
         frames = self._evaluator.references.frames(function) if self._hops < MAX_CALLER_HOPS else []
+        if len(declared) == 1 or not frames:  # Which of a union's types it is, the callers tell better.
+            yield from declared
         self._hops += 1
         try:
             decorated = [frame for frame in frames if isinstance(frame.call and parent(frame.call), Definition)]

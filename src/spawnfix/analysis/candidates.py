@@ -51,10 +51,11 @@ class Candidate:
     trace: Trace
     fails: Literal["always", "spawn", "file", "task", "started"] = "always"
     """Where it fails: at any boundary; only in a fresh interpreter; see `Unpicklable.to`; once it has been started."""
+    is_version_dependent: bool = False
 
     @property
     def is_code(self) -> bool:
-        return self.code < "SF300"
+        return self.code.startswith(("SF1", "SF2"))
 
 
 class Candidates:
@@ -155,7 +156,9 @@ class Candidates:
 
     def _call(self, call: ast.Call) -> Candidate | None:
         name = last_name(call.func)
-        if not _may_be_kept(call):
+        above = parent(call)
+        is_asked_for_part = isinstance(above, ast.Subscript) and isinstance(constant(above.slice), str)
+        if not (_may_be_kept(call) or is_asked_for_part):
             return None
         if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
             return self._value(call, DICT_VIEW)
@@ -168,7 +171,9 @@ class Candidates:
                 return self._made_class(call, path)
             for row in self._catalog.rows(Unpicklable, path):
                 if row.called:
-                    found = self._value(call, row.what, row.to)
+                    what = f"{row.what} (from Python {row.since})" if row.since else row.what
+                    found = self._value(call, what, row.to)
+                    found.is_version_dependent = bool(row.since)
                     found.trace.has_parts = row.items
                     return found
             if any(row.starts == "start" for row in self._catalog.rows(Boundary, path)):

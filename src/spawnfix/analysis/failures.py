@@ -16,6 +16,9 @@ from spawnfix.analysis.sites import Site
 from spawnfix.analysis.traces import Hop, Route, hops
 from spawnfix.analysis.values import CAPTURE
 
+MAX_STEPS_TO_A_FILE = 6
+"""Plain pickle fails on the author's machine too, so a handle's long route to it is most likely never taken."""
+
 _PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError", "AttributeError", "TypeError"}
 
 
@@ -23,6 +26,8 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
     if candidate.code == "SF105" and any(stored.key == CAPTURE for stored in crossing.chain):
         return False  # That is the wrapper's finding.
     if _is_meant_to_fail(crossing, site):
+        return False
+    if site.row.to == "file" and not candidate.is_code and len(crossing.steps()) > MAX_STEPS_TO_A_FILE:
         return False
     if candidate.fails == "spawn":
         return site.spawns

@@ -33,6 +33,8 @@ class CallFlow:
         if trace.makes_instances and not isinstance(trace.node, ast.ClassDef):
             self._flow.members.instance_at(state, call)
         self._flow.members.enter(state, "__call__", call)
+        if not real_call(call):
+            self._flow.library.receiver(state, "", call)
 
     def spread(self, state: State, call: ast.Call, start: int | None, each: bool = False) -> None:
         """The object is unpacked into arguments: by `*` from position `start`, or else by `**`."""

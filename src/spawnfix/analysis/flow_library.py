@@ -60,13 +60,16 @@ class LibraryFlow:
                 self._keep(state, call, target, row, slot if kept.name == "*" else kept.name)
 
     def receiver(self, state: State, name: str, call: ast.Call) -> None:
-        """A library's method is called on the object."""
-        for callee in self._evaluator.calls.callees(call, state.frame) if name in self._takes_receiver else ():
+        """A library's method is called on the object, or with an empty `name` the object itself is."""
+        is_from_library = isinstance(state.trace.node, ast.Call) and not state.trace.view
+        if not (is_from_library or name in self._takes_receiver):
+            return
+        for callee in self._evaluator.calls.callees(call, state.frame):
             if not isinstance(callee, LibraryTarget):
                 continue
             for site in self._flow.sites.at(call, state.frame, callee):
                 names = [part.name for part in site.row.pickles]
-                if state.trace.cls and ("self" in names or "type" in names):
+                if "self" in names or (state.trace.cls and "type" in names):
                     only = None if "self" in names else CLASS
                     state.trace.sinks.append(Sink(site, state.via("pickled by", call).route, only))
             for row in self._catalog.rows(Carrier, callee.callee.path):

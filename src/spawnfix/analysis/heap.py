@@ -23,7 +23,7 @@ from spawnfix.analysis.nodes import (
 )
 from spawnfix.analysis.roles import role_of
 from spawnfix.analysis.scopes import Scope
-from spawnfix.analysis.traces import Reader, Route, Sink, State, Stored, Trace
+from spawnfix.analysis.traces import Hop, Reader, Route, Sink, State, Stored, Trace
 from spawnfix.analysis.values import (
     ClassValue,
     Constant,
@@ -116,8 +116,10 @@ class Heap:
         return [method for cls in classes for method in methods(cls) if method.receiver and not method.takes_class]
 
     def _describe(self, trace: Trace, cls: Scope) -> None:
-        trace.cls = cls
-        trace.role = role_of(cls, self._evaluator)
+        if trace.cls is not cls:
+            trace.cls, trace.role = cls, role_of(cls, self._evaluator)
+            for site in self._flow.sites.sending_instances(cls):
+                trace.sinks.append(Sink(site, Route(None, Hop("pickled by", site.call))))
 
     def of_value(self, value: Value) -> Iterator[Trace]:
         if isinstance(value, Instance):

@@ -15,11 +15,11 @@ from spawnfix.results import Location
 
 
 class Module:
-    def __init__(self, source: Source, in_package: bool = False) -> None:
+    def __init__(self, source: Source) -> None:
         self.source = source
         self.path = source.document.path
         self.folder = os.path.dirname(self.path)
-        self.is_package_main = in_package and self.path.name == "__main__.py"
+        self.is_package_main = self.path.name == "__main__.py"
         # What the linker has met so far. Bodies that are not open yet are missing.
         self.attributes: dict[str, list[ast.Attribute]] = {}
         self.definitions: list[ast.AST] = []
@@ -53,6 +53,10 @@ class Module:
     @property
     def is_notebook(self) -> bool:
         return self.source.document.is_notebook
+
+    @property
+    def is_test(self) -> bool:
+        return self.path.stem.startswith("test_") or self.path.stem.endswith("_test") or self.path.stem == "conftest"
 
     def _skeleton(self) -> ast.Module:
         lines = self.lines.copy()

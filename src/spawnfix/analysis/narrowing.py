@@ -9,6 +9,7 @@ from spawnfix.analysis.outline import DICT_VIEWS, last_name
 from spawnfix.analysis.scopes import Variable
 from spawnfix.analysis.traces import Trace
 
+_TESTS = (("isinstance", 2), ("callable", 1))
 _LIST = frozenset({"list", "List", "Sequence", "MutableSequence"})
 _TUPLE = frozenset({"tuple", "Tuple", "Sequence"})
 _DICT = frozenset({"dict", "Dict", "Mapping", "MutableMapping"})
@@ -24,7 +25,7 @@ def is_turned_away(trace: Trace, load: ast.Name) -> bool:
     """Whether the load is under an `isinstance` test of its variable that the object fails."""
     if trace.view or not (isinstance(trace.node, Function) or type(trace.node) in _TYPES or _is_lazy(trace)):
         return False
-    types = _TYPES.get(type(trace.node), frozenset())
+    types = _TYPES.get(type(trace.node), frozenset({"Callable"} if isinstance(trace.node, Function) else ()))
     node: ast.AST = load
     home = scope_of(load).home.node
     while node is not home:
@@ -39,9 +40,9 @@ def is_turned_away(trace: Trace, load: ast.Name) -> bool:
 
 
 def _tested_types(test: ast.expr, variable: Variable) -> set[str]:
-    if not (isinstance(test, ast.Call) and last_name(test.func) == "isinstance" and len(test.args) == 2):
+    if not isinstance(test, ast.Call) or (last_name(test.func), len(test.args)) not in _TESTS:
         return set()
-    subject, types = test.args
+    subject, types = (*test.args, ast.Name("Callable"))[:2]
     if not isinstance(subject, ast.Name) or variable_of(subject) is not variable:
         return set()
     return {last_name(node) for node in getattr(types, "elts", [types])}

@@ -13,6 +13,7 @@ from spawnfix.analysis.nodes import (
     guard_of,
     is_clear,
     is_store,
+    module_of,
     parent,
     scope_of,
     start_of,
@@ -118,6 +119,7 @@ class Pickling:
         if method.name == "__call__" or (method.name == "run" and "multiprocessing.Process" in bases):
             return True
         mentions = self._flow.evaluator.references.mentions(method)
+        mentions = [mention for mention in mentions if not module_of(mention).is_test] or mentions
         return bool(mentions) and all(self._is_worker_entry(mention) for mention in mentions)
 
     def _sends_itself(self, method: Scope) -> bool:

@@ -21,10 +21,7 @@ class Program:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.catalog = Catalog([*builtin_models().values(), workspace.settings.model])
-        self.modules = {
-            path: Module(source, path.name == "__main__.py" and path.with_name("__init__.py") in workspace.sources)
-            for path, source in workspace.sources.items()
-        }
+        self.modules = {path: Module(source) for path, source in workspace.sources.items()}
         self._root = str(workspace.root)
         self._stems: dict[str, Module] = {}
         self._folders: set[str] = set()

@@ -21,6 +21,7 @@ from spawnfix.analysis.nodes import (
     variable_of,
 )
 from spawnfix.analysis.outline import last_name
+from spawnfix.analysis.scopes import Scope
 from spawnfix.analysis.values import Constant, Frame, Instance, Key, Library, LibraryTarget, Partial, Unknown, Value
 from spawnfix.models.rows import Boundary, Parameter, Scalar
 
@@ -66,11 +67,22 @@ class Sites:
             return []
         sites = self.of(owner.node, owner.frame) if owner.node else []
         if isinstance(owner, Instance) and not sites:
-            for cls in self._evaluator.classes.lineage(owner.cls):
-                cls.module.open_mentions(".__init__")
-                inits = [node for node in cls.module.attributes.get("__init__", ()) if scope_of(node).owner is cls]
-                sites += (site for call in filter(None, map(call_of, inits)) for site in self.of(call))
+            sites = self._in_initializers(owner.cls)
         return [site for site in sites if site.row.workers and key.name in (part.name for part in site.row.pickles)]
+
+    def sending_instances(self, cls: Scope) -> list[Site]:
+        """The calls of a library base's `__init__` that arrange for the instance itself to be sent."""
+        catalog, bases = self._evaluator.catalog, self._evaluator.classes.library_bases(cls)
+        rows = [row for base in bases for row in catalog.rows(Boundary, base) if Parameter("self") in row.pickles]
+        return [site for site in self._in_initializers(cls) if site.row in rows] if rows else []
+
+    def _in_initializers(self, cls: Scope) -> list[Site]:
+        sites: list[Site] = []
+        for member in self._evaluator.classes.lineage(cls):
+            member.module.open_mentions(".__init__")
+            inits = [node for node in member.module.attributes.get("__init__", ()) if scope_of(node).owner is member]
+            sites += (site for call in filter(None, map(call_of, inits)) for site in self.of(call))
+        return sites
 
     def at(self, call: ast.Call, frame: Frame | None, target: LibraryTarget) -> list[Site]:
         key = (call, frame, target)
@@ -136,7 +148,13 @@ class Sites:
         else:
             given = self._given(place, row.workers) or self._given_later(place[0], row.workers, place[1])
         given = given or [Constant(row.default_workers)]
-        return not all(isinstance(value, Constant) and value.value in row.serial for value in given)
+        return not all(self._is_serial(value, row) for value in given)
+
+    def _is_serial(self, workers: Value, row: Boundary) -> bool:
+        """Some libraries take a `map` function in place of a number."""
+        if isinstance(workers, Library) and workers.path.endswith(".map"):
+            return not any(row.pickles for row in self._evaluator.catalog.rows(Boundary, workers.path))
+        return isinstance(workers, Constant) and workers.value in row.serial
 
     def _setting(self, owner: Value, parameter: Parameter) -> list[Value]:
         if isinstance(owner, Library) and owner.node and owner.path.rpartition(".")[2][0].isupper():

@@ -25,7 +25,7 @@ from spawnfix.analysis.nodes import (
     statement_of,
     variable_of,
 )
-from spawnfix.codemods import bodies, callable_class, fragments, moving
+from spawnfix.codemods import bodies, callable_class, fragments, layout, moving
 from spawnfix.codemods.moving import over
 from spawnfix.codemods.patch import Patch, Splice
 from spawnfix.plans import names
@@ -102,7 +102,7 @@ def _function(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Fun
     function = bodies.as_def(plan, patch, node, name, edits, "")
     function = fragments.with_leading_parameters(function, bodies.parameters_for(plan))
     function = fragments.with_prologue(function, moving.repeated_imports(plan.closure, node), source.indent)
-    code = fragments.render(function)
+    code = layout.fitted_def(source, function)
     statement = statement_of(node)
     if isinstance(node, Def) or plan.buildings[node].at is None:
         code = moving.comments_above(source, statement) + code
@@ -142,15 +142,15 @@ def _leave(plan: FunctionPlan, patch: Patch, node: Function, value: str, name: s
         if isinstance(node, Def):
             moving.assign_instead(patch, node, value)
         else:
-            patch.splice(*_with_own_brackets(patch, node), value)
+            patch.splice(*_with_own_brackets(patch, node), layout.fitted_in_place_of(source, node, value))
         return
     assert variable
     patch.remove(statement_of(node))
     if isinstance(building.at, ast.stmt):
         line = source.lead_line(building.at)
-        patch.insert(source.line_start(line), f"{source.indent_at(line_of(building.at))}{variable.name} = {value}\n")
-    elif building.at:
-        patch.replace(building.at, value)
+        patch.insert(source.line_start(line), moving.assignment(source, building.at, variable.name, value))
+    elif isinstance(building.at, ast.expr):
+        patch.replace(building.at, layout.fitted_in_place_of(source, building.at, value))
         if building.process:
             _prepend_args(patch, building.process, building.at, bodies.arguments(plan))
     elif name != variable.name:

@@ -31,6 +31,7 @@ from spawnfix.codemods.patch import Patch
 from spawnfix.codemods.source import SourceText
 from spawnfix.plans.initializer import AddInitializer
 from spawnfix.plans.toplevel.targets import Handover
+from spawnfix.plans.vocabulary import snake_case
 
 _DOCSTRING = '"""A spawned worker does not inherit the globals that the parent has set."""'
 
@@ -109,7 +110,7 @@ def _parameters(targets: list[str], source: SourceText) -> list[str]:
     found: list[str] = []
     for target in targets:
         name = target.rpartition(".")[2]
-        plain = name.lower().strip("_")
+        plain = snake_case(name)
         is_clear = plain.isidentifier() and not keyword.iskeyword(plain) and not hasattr(builtins, plain)
         taken = found + [other.partition(".")[0] for other in targets]
         is_free = is_clear and plain not in taken and not source.module.scope.variable(plain).bindings

@@ -20,7 +20,7 @@ import libcst as cst
 from spawnfix.codemods import fragments, moving
 from spawnfix.codemods.patch import Patch
 from spawnfix.plans.mixins import MixinPlan
-from spawnfix.plans.names import snake_case
+from spawnfix.plans.vocabulary import snake_case
 
 
 def rewrite(plans: Sequence[MixinPlan], patch: Patch) -> None:

@@ -11,19 +11,18 @@ from spawnfix.analysis.nodes import (
     Definition,
     is_within,
     line_of,
-    parameters,
     parent,
     scope_of,
     top_statement,
     variable_of,
 )
 from spawnfix.analysis.scopes import Variable
-from spawnfix.codemods import imports
+from spawnfix.codemods import imports, layout
 from spawnfix.codemods.editor import spliced
 from spawnfix.codemods.patch import Patch, Splice
 from spawnfix.codemods.source import SourceText
 from spawnfix.plans.closures import Closure
-from spawnfix.plans.placement import is_ready_above
+from spawnfix.plans.placement import unready_annotations
 from spawnfix.plans.spelling import private_names
 
 
@@ -63,25 +62,9 @@ def quoted_annotations(
     source: SourceText, construct: ast.AST, signatures: Iterable[ast.AST], hoisted: Collection[Variable] = ()
 ) -> Iterator[Splice]:
     """Annotations are evaluated with their definition, and above the construct some names do not exist yet."""
-    if any(
-        alias.name == "annotations" and getattr(parent(alias), "module", "") == "__future__"
-        for alias in source.module.imports
-    ):
-        return
-    for node in signatures:
-        found = (
-            [*(item.annotation for item in parameters(node)), node.returns]
-            if isinstance(node, Def)
-            else [getattr(node, "annotation", None)]
-        )
-        for annotation in filter(None, found):
-            variables = (variable_of(name) for name in ast.walk(annotation) if isinstance(name, ast.Name))
-            if not all(
-                is_within(item.scope.node, construct) or item in hoisted or is_ready_above(item, construct)
-                for item in variables
-            ):
-                text = source.of(annotation)
-                yield over(source, annotation, source.string(ast.unparse(annotation) if "\n" in text else text))
+    for annotation in unready_annotations(construct, signatures, hoisted):
+        text = source.of(annotation)
+        yield over(source, annotation, source.string(ast.unparse(annotation) if "\n" in text else text))
 
 
 def repeated_imports(closure: Closure, within: ast.AST) -> list[str]:
@@ -112,7 +95,13 @@ def assign_instead(patch: Patch, node: Definition, value: str, through: ast.stmt
         is_primary = isinstance(decorator, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
         value = f"{source.of(decorator)}({value})" if is_primary else f"({source.of(decorator)})({value})"
     last = source.last_line(through or node)
-    patch.replace_lines(source.lead_line(node), last, f"{comments}{indent}{node.name} = {value}\n")
+    patch.replace_lines(source.lead_line(node), last, comments + assignment(source, node, node.name, value))
+
+
+def assignment(source: SourceText, beside: ast.stmt, name: str, value: str) -> str:
+    indent = source.indent_at(line_of(beside))
+    start = f"{indent}{name} = "
+    return f"{start}{layout.fitted_call(source, value, indent, len(start))}\n"
 
 
 def fresh_local(within: Iterable[ast.AST], *choices: str) -> str:

@@ -132,6 +132,8 @@ class Unpicklable(Row):
     """`file`: it travels between processes. `task`: it travels only while a process starts."""
     items: bool = False
     """Its items cannot be pickled either."""
+    since: str = ""
+    """The Python version from which it fails. Such a value is reported, but holds back no other fix."""
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,12 @@ from spawnfix.analysis.survey import Survey
 from spawnfix.plans import copying
 from spawnfix.plans.closures import Closure, cite, frame_reader, name_variable, trace_of
 from spawnfix.plans.forms import Form
+from spawnfix.plans.names import is_vague
 from spawnfix.plans.placement import has_own_lines, may_keep_name
 from spawnfix.plans.plan import Declined
 from spawnfix.plans.spelling import can_respell
+
+_LONG_LINE = 100
 
 
 @dataclass(frozen=True)
@@ -52,28 +55,29 @@ def choose(
         return Building(node)
     uses = [load for load in variable.loads if not any(is_within(load, member) for member in closure.members)]
     is_own = _owns_name(node, variable) and not decorations(node)
-    keeps_name = is_own and form is Form.FUNCTION and may_keep_name(survey.program, variable)
+    is_telling = variable.is_global or not is_vague(variable.name)
+    may_keep = is_own and is_telling and may_keep_name(survey.program, variable)
+    keeps_name = may_keep and form is Form.FUNCTION
     if form is Form.FUNCTION and is_own and (keeps_name or (all(map(can_respell, uses)) and not variable.is_global)):
         return Building(None, keeps_name)
     if (
         variable.is_global
         and scope_of(node).kind == "module"
-        and (use := next((use for use in uses if not guard_of(use)), None))
+        and (outside := next((use for use in uses if not guard_of(use)), None))
     ):
-        reason = f"`{variable.name}` is also used on {cite(use)}, so it must keep its name, and it cannot"
+        reason = f"`{variable.name}` is also used on {cite(outside)}, so it must keep its name, and it cannot"
         raise Declined(reason, "move it above the guard by hand")
     if isinstance(node, ast.Lambda) or not (is_own and (is_movable or _is_returned_at_once(node, uses))):
         copying.check(survey, trace, copied, node)
         return Building(node)
     if not uses:
         return Building(None, keeps_name)
-    if (
-        len(uses) == 1
-        and scope_of(uses[0]) is scope_of(node)
-        and can_respell(uses[0])
-        and _holds(survey, node, copied, uses[0])
-    ):
-        return Building(uses[0], False, _process(survey, uses[0]) if form is Form.PARTIAL else None)
+    use = uses[0]
+    is_single = len(uses) == 1 and scope_of(use) is scope_of(node) and can_respell(use)
+    if is_single and _holds(survey, node, copied, use):
+        process = _process(survey, use) if form is Form.PARTIAL else None
+        if process or _has_room(use, copied) or not _holds(survey, node, copied, node):
+            return Building(use, may_keep and variable.name.startswith("_"), process)
     first_use = _first_use(node, uses)
     if first_use and not _holds(survey, node, copied, node) and _holds(survey, node, copied, first_use):
         return Building(first_use)
@@ -87,6 +91,13 @@ def _holds(survey: Survey, node: Function, copied: list[Variable], place: ast.AS
     except Declined:
         return False
     return True
+
+
+def _has_room(use: ast.Name, copied: list[Variable]) -> bool:
+    """Whether the call that builds it fits in the line of its use, or stands at the end, where it can be broken."""
+    line = scope_of(use).module.lines[use.lineno - 1].rstrip()
+    grown = len(line) + len("partial(_)") + sum(len(variable.name) + 2 for variable in copied)
+    return grown <= _LONG_LINE or line.rstrip(",").endswith(use.id)
 
 
 def _is_returned_at_once(node: Def, uses: list[ast.Name]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -32,7 +33,7 @@ from spawnfix.analysis.survey import Survey
 from spawnfix.plans import class_state, closures, copying, factories, lifetimes, made_classes, mixins, portability
 from spawnfix.plans.closures import Closure, cite, trace_of
 from spawnfix.plans.observers import Observations, observations
-from spawnfix.plans.placement import can_hoist_import, has_own_lines, is_ready_above, may_keep_name
+from spawnfix.plans.placement import can_hoist_import, has_own_lines, is_ready_above, may_keep_name, unready_annotations
 from spawnfix.plans.plan import Declined, Plan
 from spawnfix.plans.spelling import can_respell
 
@@ -80,6 +81,7 @@ def plan(survey: Survey, culprit: Culprit) -> Plan:
     hoisted = [variable for variable in closure.imports if can_hoist_import(variable)]
     after = _last_prerequisite(node)
     _check_creation(node, closure, hoisted, after)
+    _check_fields(survey, node, hoisted)
     variable, registrations = variable_of(node), list(_registrations(node))
     uses = [load for load in variable.loads if not any(is_within(load, part) for part in (node, *registrations))]
     owns_name = len(variable.bindings) == 1 and all(map(can_respell, variable.loads))
@@ -162,6 +164,16 @@ def _check_creation(node: ast.ClassDef, closure: Closure, hoisted: list[Variable
                 f"its definition uses `{name.id}` on {cite(name)}, which has no value at module level above it",
                 _BY_HAND,
             )
+
+
+def _check_fields(survey: Survey, node: ast.ClassDef, hoisted: list[Variable]) -> None:
+    """A library's base, such as a pydantic model, may evaluate the annotations that would have to become strings."""
+    bases = survey.evaluator.classes.library_bases(own_scope(node))
+    if any(base.partition(".")[0] not in sys.stdlib_module_names for base in bases):
+        fields = [statement for statement in node.body if isinstance(statement, ast.AnnAssign)]
+        if annotation := next(unready_annotations(node, fields, hoisted), None):
+            what = f"the annotation `{ast.unparse(annotation)}` on {cite(annotation)} has no value at module level"
+            raise Declined(f"{what}, and its base may read it", "move it to module level with what it names")
 
 
 def _defined_later(variable: Variable, node: ast.ClassDef) -> Definition | None:

@@ -87,7 +87,7 @@ def _first_import_line(survey: Survey, module: Module, packer: Packer) -> int:
 def _names(culprit: Culprit) -> Iterator[str]:
     """A later run makes another module: the first may have been edited, and a running kernel has it cached."""
     module = culprit.module
-    words = re.findall(r"[a-z][a-z0-9]*", module.path.stem.lower())[:3] or ["notebook"]
+    words = re.findall(r"[a-z][a-z0-9]*", module.path.stem.lower())[:5] or ["notebook"]
     prefix = "_".join(words) + "_" if module.is_notebook else ""
     yield f"{prefix}workers"
     if name := getattr(culprit.node, "name", "").strip("_"):

@@ -29,7 +29,7 @@ from spawnfix.plans.building import Building
 from spawnfix.plans.closures import Closure, cite, trace_of
 from spawnfix.plans.forms import Form
 from spawnfix.plans.observers import Observations, attributes_used, observations
-from spawnfix.plans.placement import has_own_lines, runs_once
+from spawnfix.plans.placement import has_own_lines, runs_once, unready_annotations
 from spawnfix.plans.plan import Declined, Plan
 
 
@@ -77,6 +77,7 @@ def plan(survey: Survey, culprit: Culprit) -> Plan:
     form = forms.choose(trace, closure, seen, computed, bool(state), bool(cell_uses))
     for member in members:
         _check_body(member, closure, form, cell_uses)
+        _check_annotations(member, seen)
     if len(members) > 1 and (computed or cell_uses or any(map(decorations, members))):
         raise Declined("it is one of several functions that call each other", "move them to module level together")
     needs, brings = portability.companions(survey, culprit, closure, computed.values())
@@ -201,6 +202,14 @@ def _check_body(member: Function, closure: Closure, form: Form, cell_uses: list[
             raise Declined(f"`{name.id}` on {cite(name)} depends on the class around it", "name the class instead")
     if isinstance(member, Def) and form is Form.CLASS and getattr(member, "type_params", None):
         raise Declined("it has type parameters", "move it to module level by hand")
+
+
+def _check_annotations(member: Function, seen: Observations) -> None:
+    """An annotation that names a local has to become a string, which is fine unless somebody reads it."""
+    reader = seen.get("signature") or seen.get("function")
+    if reader and (annotation := next(unready_annotations(member, [member]), None)):
+        what = f"its annotation `{ast.unparse(annotation)}` has no value at module level"
+        raise Declined(f"{what}, and {cite(reader, member)} may read it", "move it to module level by hand")
 
 
 def _check_nonlocal(statement: ast.Nonlocal, member: Function) -> None:

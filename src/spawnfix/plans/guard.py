@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -60,7 +59,7 @@ def _refuse_if_imported(survey: Survey, module: Module) -> None:
             f"{user.path.name} imports this file ({user.cite(alias)}) and would miss what is guarded", remedy
         )
     has_tests = any(getattr(node, "name", "").lower().startswith("test") for node in module.tree.body)
-    if module.path.stem == "conftest" or (has_tests and re.match(r"test_|.*_test$", module.path.stem)):
+    if module.path.stem == "conftest" or (has_tests and module.is_test):
         raise Declined("a test runner imports this file and would miss what is guarded", "start the workers in a test")
 
 

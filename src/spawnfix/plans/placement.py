@@ -5,19 +5,24 @@ from __future__ import annotations
 import ast
 import builtins
 import sys
+from collections.abc import Collection, Iterable, Iterator
 
 from spawnfix.analysis.control import graph_of
 from spawnfix.analysis.nodes import (
+    Def,
     Import,
     end_of,
     guard_of,
     is_guard,
+    is_within,
     line_of,
     module_of,
+    parameters,
     parent,
     scope_of,
     start_of,
     top_statement,
+    variable_of,
 )
 from spawnfix.analysis.program import Program
 from spawnfix.analysis.scopes import Variable
@@ -55,6 +60,23 @@ def is_ready_above(variable: Variable, node: ast.AST) -> bool:
         scope_of(binding).home.kind == "module" and not guard_of(binding) and start_of(binding) < start_of(top)
         for binding in variable.bindings
     ) and graph_of(variable.scope).is_bound(variable, top)
+
+
+def unready_annotations(
+    construct: ast.AST, signatures: Iterable[ast.AST], hoisted: Collection[Variable] = ()
+) -> Iterator[ast.expr]:
+    """The annotations that would be evaluated above the construct, where one of their names does not exist yet."""
+    if any(_meaning(alias) == ("__future__", "annotations") for alias in module_of(construct).imports):
+        return
+    for node in signatures:
+        own = [*parameters(node), node] if isinstance(node, Def) else [node]
+        for annotation in filter(None, (getattr(part, "annotation", getattr(part, "returns", None)) for part in own)):
+            variables = (variable_of(name) for name in ast.walk(annotation) if isinstance(name, ast.Name))
+            if not all(
+                is_within(item.scope.node, construct) or item in hoisted or is_ready_above(item, construct)
+                for item in variables
+            ):
+                yield annotation
 
 
 def may_keep_name(program: Program, variable: Variable) -> bool:

@@ -73,10 +73,13 @@ def as_one_of(finding: Finding, matches: int) -> Finding:
     reason = f"{matches} places fit the error, and nothing shows that this is the one"
     if not finding.fixable:
         return replace(finding, reason="\n".join(filter(None, [reason, finding.reason])))
-    place = finding.location
-    flags = f"--line {place.line} --column {place.column}" + ("" if place.cell is None else f" --cell {place.cell}")
-    remedy = f"if it is, run `spawnfix apply` on this file with `{flags}`; `spawnfix run` can tell which it is"
+    flags = _flags(finding.location)
+    remedy = f"if it is, run `spawnfix apply` on this file with {flags}; `spawnfix run` can tell which it is"
     return replace(finding, fixable=False, reason=reason, remedy=remedy)
+
+
+def _flags(place: Location) -> str:
+    return f"`--line {place.line} --column {place.column}" + ("`" if place.cell is None else f" --cell {place.cell}`")
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
@@ -96,7 +99,12 @@ def moved(findings: Sequence[Finding], changes: Sequence[Change]) -> list[Findin
         return movers[place.path](place) if place.path in movers else place
 
     return [
-        replace(each, location=move(each.location), route=tuple(Step(move(s.location), s.text) for s in each.route))
+        replace(
+            each,
+            location=move(each.location),
+            route=tuple(Step(move(step.location), step.text) for step in each.route),
+            remedy=each.remedy and each.remedy.replace(_flags(each.location), _flags(move(each.location))),
+        )
         for each in findings
     ]
 
