@@ -47,7 +47,7 @@ def _describe(hop: Hop) -> str:
         return f"kept by the bound method {brief(node)}"
     if isinstance(node, ast.Call):
         if hop.slot == "" and hop.verb == "pickled by":
-            return f"pickled as a result of {brief(node.func)}()"
+            return f"pickled on its way back to {brief(node.func)}()"
         return (
             f"{hop.verb} {brief(node.func)}({f'{hop.slot}=...' if hop.slot and isinstance(hop.slot, str) else '...'})"
         )
@@ -91,7 +91,8 @@ class Router:
         """The places where a boundary does its pickling; empty if they are not known."""
         if site.row.starts == "start":
             return self.starts(site.call)
-        return [site.call] if site.row.waits or site.row.starts == "call" or site.row.pickles[0].name == "self" else []
+        sends_receiver = site.row.pickles[0].name == "self" and not site.target.instance
+        return [site.call] if site.row.waits or site.row.starts == "call" or sends_receiver else []
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
         trace = self._flow.agenda.follow(self._flow.heap.made_at(process))

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
+from spawnfix.analysis.captures import workers_skip
 from spawnfix.analysis.culprits import Culprit
 from spawnfix.analysis.modules import Module
 from spawnfix.analysis.nodes import line_of, module_of
@@ -74,7 +75,7 @@ class Assessment:
             return Declined(reason, "ignore both or neither")
         for part in (plan, *map(self.planner.own_verdict, needed)):
             assert isinstance(part, Plan)
-            if part.creates_file and self.one_file:
+            if self.one_file and (part.creates_file or _must_leave_file(part.culprit)):
                 return Declined("the fix needs a new file too", "save the file and run `spawnfix apply` on it")
             for module in part.modules:
                 if refusal := self._may_not_edit(module, culprit):
@@ -110,6 +111,12 @@ class Assessment:
                 message = f"internal error, so this file was not fully checked or fixed: {error!r}"
                 problems.append(Finding("SF990", message, Location(module.path, 1, 1)))
         return in_order(found + [problem for problem in problems if self.workspace.settings.reports(problem.code)])
+
+
+def _must_leave_file(culprit: Culprit) -> bool:
+    """At the top level of a notebook, it would still be out of its workers' reach."""
+    site = culprit.crossing and culprit.crossing.site
+    return workers_skip(culprit.module) and site is not None and site.spawns
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

@@ -29,9 +29,8 @@ def words(node: Function) -> list[str]:
     ]
     extras = [extra for extra in _qualifiers(node, rivals) if not set(extra.split("_")) <= set(word.split("_"))]
     qualified = [name for extra in extras if len(name := f"{stem}_{extra}") <= _LONGEST]
-    return list(
-        dict.fromkeys([*qualified[:1], word, *qualified] if rivals and word != "identity" else [word, *qualified])
-    )
+    leading = qualified[:1] if rivals and word != "identity" else []
+    return list(dict.fromkeys([*leading, word, *qualified]))
 
 
 def camel_case(word: str) -> str:

@@ -81,8 +81,8 @@ def _check_value(survey: Survey, culprit: Culprit, value: Candidate, label: str,
         return
     if not (survey.crossing(value) if culprit.crossing and culprit.crossing.site else value.fails == "always"):
         return
-    where = cite(value.node, culprit.node)
-    reason = f"{label} {'is' if is_itself else 'holds'} {value.subject.rstrip(',')} ({where}), which cannot be pickled either"
+    what = f"{value.subject.rstrip(',')} ({cite(value.node, culprit.node)})"
+    reason = f"{label} {'is' if is_itself else 'holds'} {what}, which cannot be pickled either"
     if is_itself:
         raise Declined(reason, "make it in the worker, or use a kind that can be shared between processes")
     raise Declined(reason, f"give it only the parts of {label} that it needs, then run spawnfix again")

@@ -72,7 +72,7 @@ _STARTING = re.compile(r"_fixup_main_from_|import_main_path")
 _ECHO = re.compile(
     r"EOFError: Ran out of input|WinError (?:5|87)\]|BrokenPipeError|BrokenProcessPool|ConnectionResetError"
 )
-_NOTE = re.compile(r"when serializing dict item '(\w+)'\s+[^\n']{0,200}?when serializing ([\w.<>]+) state")
+_NOTE = re.compile(r"when serializing dict item '(\w+)'\s*[^\n']{0,200}?when serializing ([\w.<>]+) state")
 
 
 def read_clues(text: str) -> list[Clue]:
