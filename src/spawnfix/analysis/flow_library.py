@@ -69,7 +69,8 @@ class LibraryFlow:
                 continue
             for site in self._flow.sites.at(call, state.frame, callee):
                 names = [part.name for part in site.row.pickles]
-                if "self" in names or (state.trace.cls and "type" in names):
+                is_receiver = state.trace.cls or callee.callee.node is state.trace.node
+                if is_receiver and ("self" in names or "type" in names):
                     only = None if "self" in names else CLASS
                     state.trace.sinks.append(Sink(site, state.via("pickled by", call).route, only))
             for row in self._catalog.rows(Carrier, callee.callee.path):

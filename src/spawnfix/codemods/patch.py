@@ -75,10 +75,10 @@ class Patch:
         if block[0] is statement and block[-1] is final and block is not source.tree.body:
             self.replace_lines(first, last, source.indent_at(source.first_line(statement)) + "pass\n")
             return
-        if block[-1] is final:
-            while source.is_blank(first - 1):
-                first -= 1
-        elif block[0] is statement or source.is_blank(first - 1) or hasattr(final, "body"):
+        is_last, opens_block = block[-1] is final, block[0] is statement and block is not source.tree.body
+        while (is_last or opens_block) and source.is_blank(first - 1):
+            first -= 1
+        if not is_last and (block[0] is statement or source.is_blank(first - 1) or hasattr(final, "body")):
             while source.is_blank(last + 1):
                 last += 1
         self.replace_lines(first, last, "")

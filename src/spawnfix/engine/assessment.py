@@ -115,7 +115,7 @@ class Assessment:
 
 def _must_leave_file(culprit: Culprit) -> bool:
     """At the top level of a notebook, it would still be out of its workers' reach."""
-    site = culprit.crossing and culprit.crossing.site
+    site = culprit.crossing.site if culprit.crossing else None
     return workers_skip(culprit.module) and site is not None and site.spawns
 
 

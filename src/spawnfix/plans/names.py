@@ -25,7 +25,10 @@ def words(node: Function) -> list[str]:
     rivals = [
         other
         for other in others[:_MOST_RIVALS]
-        if isinstance(other, Function) and _word(other) == word and ast.dump(other) != ast.dump(node)
+        if isinstance(other, Function)
+        and getattr(parent(other), "arg", "") != "key"  # a sort key stays where it is
+        and _word(other) == word
+        and ast.dump(other) != ast.dump(node)
     ]
     extras = [extra for extra in _qualifiers(node, rivals) if not set(extra.split("_")) <= set(word.split("_"))]
     qualified = [name for extra in extras if len(name := f"{stem}_{extra}") <= _LONGEST]

@@ -71,7 +71,7 @@ def role(node: ast.Lambda, within: tuple[type, ...] = ()) -> str:
 def action(node: ast.Lambda) -> str:
     """The call that does the work: the outermost, except that a chain of methods is named after its first."""
     body = node.body
-    if isinstance(body, ast.JoinedStr):
+    if isinstance(body, ast.JoinedStr) or last_name(getattr(body, "func", body)) == "print":
         return ""
     calls = [call for call in ast.walk(body) if isinstance(call, ast.Call)]
     calls.sort(key=lambda call: isinstance(getattr(call.func, "value", None), ast.Call))
@@ -136,13 +136,20 @@ def details(node: ast.AST) -> Iterator[str]:
 def _plain_call(call: ast.Call) -> str:
     name = last_name(call.func)
     if name == "print":
-        printed = (last_name(part) for argument in call.args for part in ast.walk(argument))
-        return f"print_{snake_case(next((name for name in printed if len(name) > 2 and name != 'self'), 'result'))}"
+        return f"print_{next(_printed(call), 'result')}"
     if name in _CONVERSIONS:
         return f"to_{name}"
     if name in _PLUMBING:
         return name
     return f"call_{snake_case(name)}" if name else ""
+
+
+def _printed(call: ast.Call) -> Iterator[str]:
+    for part in (part for argument in call.args for part in ast.walk(argument)):
+        text = re.match(r"[A-Za-z]*", str(constant(part) or "")) if isinstance(part, ast.Constant) else None
+        word = text[0] if text else last_name(part)
+        if len(word) > 2 and word not in SAYS_NOTHING and word not in _PLUMBING and word != "join":
+            yield snake_case(word)
 
 
 def _arithmetic(operation: ast.BinOp) -> str:
