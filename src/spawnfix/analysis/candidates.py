@@ -158,7 +158,8 @@ class Candidates:
         name = last_name(call.func)
         above = parent(call)
         is_asked_for_part = isinstance(above, ast.Subscript) and isinstance(constant(above.slice), str)
-        if not (_may_be_kept(call) or is_asked_for_part):
+        is_instantiated = call_of(call) and len(call.args) > 1  # as in `type(name, bases, {})()`
+        if not (_may_be_kept(call) or is_asked_for_part or is_instantiated):
             return None
         if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
             return self._value(call, DICT_VIEW)

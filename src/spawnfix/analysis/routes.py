@@ -16,6 +16,7 @@ from spawnfix.analysis.sites import Site
 from spawnfix.analysis.timing import Timing
 from spawnfix.analysis.traces import Hop, Route, Stored, Trace, hops
 from spawnfix.analysis.values import GUESSED
+from spawnfix.models.rows import Parameter
 from spawnfix.results import Step
 
 MAX_HOLDERS = 3000
@@ -91,7 +92,7 @@ class Router:
         """The places where a boundary does its pickling; empty if they are not known."""
         if site.row.starts == "start":
             return self.starts(site.call)
-        sends_receiver = site.row.pickles[0].name == "self" and not site.target.instance
+        sends_receiver = Parameter("self") in site.row.pickles and not site.target.instance
         return [site.call] if site.row.waits or site.row.starts == "call" or sends_receiver else []
 
     def starts(self, process: ast.Call) -> list[ast.AST]:

@@ -9,6 +9,7 @@ from spawnfix.analysis.nodes import ancestors, is_within, parent, scope_of
 from spawnfix.analysis.scopes import Variable
 from spawnfix.analysis.survey import Survey
 from spawnfix.analysis.traces import Trace
+from spawnfix.models.rows import Parameter
 from spawnfix.plans.closures import name_variable
 
 
@@ -54,7 +55,7 @@ def _live_holders(survey: Survey, trace: Trace, graph: Graph, changed: Point) ->
         current = survey.flow.agenda.follow(pending.pop())
         keepers = [stored.holder for stored in current.holders if stored.holder.view != "self"]
         for site in (sink.site for sink in current.sinks):  # A process or loader keeps its arguments until it starts.
-            if site.row.starts in ("start", "iteration") and site.row.pickles[0].name != "self":
+            if site.row.starts in ("start", "iteration") and Parameter("self") not in site.row.pickles:
                 keepers.append(survey.flow.heap.made_at(site.call, site.frame))
         for keeper in keepers:
             if keeper not in found and not _is_started_first(survey, keeper, graph, changed):
