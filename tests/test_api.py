@@ -158,3 +158,10 @@ def test_after_random_edits_a_warm_check_equals_a_cold_one(program, seed):
         assert findings == spawnfix.check(".", cache=False)
         seen.update(finding.code[:3] for finding in findings)
     assert {"SF1", "SF9"} <= seen
+
+
+def test_escaping_leaves_a_documented_closure_a_function(tmp_path):
+    source = "def getter(key):\n    return lambda row: row[key]\n\n\nfirst = getter(0)\nfirst.__doc__ = 'The first.'\n"
+    (tmp_path / "rows.py").write_text(source)
+    result = spawnfix.apply(tmp_path, scope="escaping", cache=False)
+    assert result.changes == () and "docstring on line 6" in result.remaining[0].reason

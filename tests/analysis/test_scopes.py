@@ -61,9 +61,7 @@ def by_resolver(module):
             for name in statement.names
             if scope not in (variable := scope_of(statement).resolve(scope.mangle(name))).scope.chain()
         ]
-        in_comprehensions = {
-            variable_of(node).name for node in inside if variable_of(node).scope.kind == "comprehension"
-        }
+        in_comprehensions = {item.name for item in map(variable_of, inside) if item.scope.kind == "comprehension"}
         captured = {variable.name for variable in outer if not variable.is_global}
         yield function.lineno, frozenset(scope.variables), frozenset(captured - IMPLICIT), in_comprehensions
 

@@ -30,7 +30,9 @@ def rewrite(files, **options):
         report = _describe(first.remaining, folder)
         assert not any(finding.code == "SF990" for finding in first.remaining), report
         assert not any(finding.fixable for finding in first.remaining), f"fixable, but not fixed:\n{report}"
-        unkept = _places(finding for finding in announced if finding.fixable) - _places(first.fixed)
+        # What is planned for a script's lambdas before it has its guard is provisional; see docs/guarantees.md.
+        promised = [finding for finding in announced if finding.code == "SF201"] or announced
+        unkept = _places(finding for finding in promised if finding.fixable) - _places(first.fixed)
         assert not unkept, f"check called these fixable: {sorted(unkept)}\n{report}"
         assert bool(first.fixed) == (after != files), "the files and the list of fixes disagree"
         if after != files:

@@ -96,7 +96,7 @@ def _value(plan: FunctionPlan, patch: Patch, node: Function, name: str) -> str:
 
 def _function(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Function, str]) -> str:
     source, name = patch.source, chosen[node]
-    edits = [*bodies.common_edits(plan, patch, node), *_recursive_calls(plan, patch, node, chosen)]
+    edits = [*_recursive_calls(plan, patch, node, chosen), *bodies.common_edits(plan, patch, node)]
     for parameter, value in plan.computed.items():
         edits.append(Splice(source.end(parameter), bodies.end_of_default(source, parameter, value), ""))
     function = bodies.as_def(plan, patch, node, name, edits, "")
@@ -107,7 +107,8 @@ def _function(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Fun
     if isinstance(node, Def) or plan.buildings[node].at is None:
         code = moving.comments_above(source, statement) + code
     old_name = getattr(node, "name", "<lambda>")
-    if plan.form is Form.FUNCTION and "name" in plan.seen and name != old_name:
+    is_method = "bound" in plan.seen and isinstance(node, Def)  # a bound method is pickled by its function's name
+    if plan.form is Form.FUNCTION and ("name" in plan.seen or is_method) and name != old_name:
         code += f"\n\n{name}.__name__ = {source.string(old_name)}\n"
     return code
 

@@ -23,6 +23,7 @@ from spawnfix.analysis.nodes import (
 )
 from spawnfix.analysis.scopes import Variable
 from spawnfix.analysis.survey import Survey
+from spawnfix.analysis.traces import Trace
 from spawnfix.analysis.values import Target
 from spawnfix.plans import building, closures, forms, portability, spelling, wrappers
 from spawnfix.plans.building import Building
@@ -75,6 +76,8 @@ def plan(survey: Survey, culprit: Culprit) -> Plan:
     cell_uses = [use for member in members for use in closures.class_cell_uses(member)]
     state = _private_state(closure)
     form = forms.choose(trace, closure, seen, computed, bool(state), bool(cell_uses))
+    if form is not Form.FUNCTION and not (culprit.crossing and culprit.crossing.site):
+        _check_not_documented(trace)
     for member in members:
         _check_body(member, closure, form, cell_uses)
         _check_annotations(member, seen)
@@ -202,6 +205,14 @@ def _check_body(member: Function, closure: Closure, form: Form, cell_uses: list[
             raise Declined(f"`{name.id}` on {cite(name)} depends on the class around it", "name the class instead")
     if isinstance(member, Def) and form is Form.CLASS and getattr(member, "type_params", None):
         raise Declined("it has type parameters", "move it to module level by hand")
+
+
+def _check_not_documented(trace: Trace) -> None:
+    """With no worker in sight, a place in `help` and doctest, which list real functions only, is worth more."""
+    for store in trace.used("attribute set"):
+        if getattr(store, "attr", "") == "__doc__":
+            reason = f"it is given a docstring on {cite(store, trace.node)}, which tools find on real functions only"
+            raise Declined(reason, "write it out as a module-level function")
 
 
 def _check_annotations(member: Function, seen: Observations) -> None:

@@ -49,7 +49,7 @@ def _word(node: Function) -> str:
     purpose = _purpose(node)
     if isinstance(node, Def):
         own = snake_case(node.name)
-        if not is_vague(own) or not purpose:
+        if not is_vague(own) or not purpose or node.name.startswith("__"):
             return own
         return f"{purpose}_{own}" if own in _ONLY_A_PART and own not in purpose.split("_") else purpose
     if vocabulary.is_identity(node):

@@ -121,9 +121,12 @@ def surroundings(node: ast.Lambda) -> str:
 
 
 def details(node: ast.AST) -> Iterator[str]:
-    """What may tell it from similar ones: the sizes that it passes to a call, and the names and keys that it uses."""
-    own = {parameter.arg for parameter in parameters(node)} if isinstance(node, ast.Lambda) else set()
-    for part in ast.walk(node.body) if isinstance(node, ast.Lambda) else ():
+    """What may tell a lambda from similar ones: what its list is for, and the sizes, names and keys that it uses."""
+    if not isinstance(node, ast.Lambda):
+        return
+    own = {parameter.arg for parameter in parameters(node)}
+    yield from filter(None, [role(node, within=(ast.Tuple, ast.List))])
+    for part in ast.walk(node.body):
         if isinstance(part, ast.Call) and 1 < len(part.args) <= 3:
             sizes = [constant(argument) for argument in part.args]
             if all(type(size) is int for size in sizes):
