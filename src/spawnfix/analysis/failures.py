@@ -25,7 +25,7 @@ _PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError"
 def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Router) -> bool:
     if candidate.code == "SF105" and any(stored.key == CAPTURE for stored in crossing.chain):
         return False  # That is the wrapper's finding.
-    if _is_meant_to_fail(crossing, site):
+    if _is_meant_to_fail(crossing, site) or not router.is_one_run(candidate.node, crossing):
         return False
     if site.row.to == "file" and not candidate.is_code and len(crossing.steps()) > MAX_STEPS_TO_A_FILE:
         return False
