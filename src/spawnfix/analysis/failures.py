@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+from itertools import combinations
 
 from spawnfix.analysis.candidates import Candidate
+from spawnfix.analysis.classes import receiver_class
 from spawnfix.analysis.control import graph_of
 from spawnfix.analysis.launches import Launch
-from spawnfix.analysis.nodes import ancestors, is_within, parent, scope_of, start_of
+from spawnfix.analysis.nodes import ancestors, is_within, module_of, parent, scope_of, start_of, statement_of
 from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.reachability import CallGraph
 from spawnfix.analysis.routes import Crossing, Router
@@ -25,7 +27,7 @@ _PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError"
 def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Router) -> bool:
     if candidate.code == "SF105" and any(stored.key == CAPTURE for stored in crossing.chain):
         return False  # That is the wrapper's finding.
-    if _is_meant_to_fail(crossing, site) or not router.is_one_run(candidate.node, crossing):
+    if _is_meant_to_fail(crossing, site) or _is_pieced_together(candidate, crossing):
         return False
     if site.row.to == "file" and not candidate.is_code and len(crossing.steps()) > MAX_STEPS_TO_A_FILE:
         return False
@@ -54,6 +56,33 @@ def _is_started_before(process: Candidate, crossing: Crossing, site: Site, route
         for start in starts
         for moment in moments
     )
+
+
+def _is_pieced_together(candidate: Candidate, crossing: Crossing) -> bool:
+    """Whether a shared class has joined the route from things that never happen together."""
+    nodes = [candidate.node, *(hop.node for hop in crossing.hops())]
+    if _test_of(candidate.node) and len(set(filter(None, map(_test_of, nodes)))) > 1:
+        return True
+    stores = dict.fromkeys(filter(None, map(_attribute_assigned, nodes)))
+    return any(_exclude_each_other(*pair) for pair in combinations(stores, 2))
+
+
+def _test_of(node: ast.AST) -> Scope | None:
+    tests = (scope for scope in scope_of(node).chain() if scope.kind == "function" and scope.name.startswith("test"))
+    return next(tests, None) if module_of(node).is_test else None
+
+
+def _attribute_assigned(node: ast.AST) -> ast.Attribute | None:
+    target = getattr(statement_of(node), "targets", [None])[0]
+    return target if isinstance(target, ast.Attribute) and receiver_class(target.value) else None
+
+
+def _exclude_each_other(first: ast.Attribute, second: ast.Attribute) -> bool:
+    """Whether two stores to one attribute stand in different branches of an `if`."""
+    fork = next((above for above in ancestors(first) if is_within(second, above)), None)
+    if first.attr != second.attr or not isinstance(fork, ast.If):
+        return False
+    return len({any(is_within(store, statement) for statement in fork.body) for store in (first, second)}) == 2
 
 
 def _is_meant_to_fail(crossing: Crossing, site: Site) -> bool:

@@ -6,12 +6,10 @@ import ast
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import combinations
 
 from spawnfix.analysis.classes import receiver_class
 from spawnfix.analysis.flow import Flow
-from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import Definition, ancestors, brief, guard_of, is_within, module_of
+from spawnfix.analysis.nodes import Definition, brief, guard_of, module_of
 from spawnfix.analysis.pickling import Pickling
 from spawnfix.analysis.reachability import CallGraph
 from spawnfix.analysis.sites import Site
@@ -59,14 +57,6 @@ def _describe(hop: Hop) -> str:
     return f"{hop.verb} {f'{node.name}()' if isinstance(node, Definition) else 'a lambda'}"
 
 
-def _exclude_each_other(first: ast.Attribute, second: ast.Attribute) -> bool:
-    """Whether two stores to one attribute stand in different branches of an `if`."""
-    fork = next((above for above in ancestors(first) if is_within(second, above)), None)
-    if first.attr != second.attr or not isinstance(fork, ast.If):
-        return False
-    return len({any(is_within(store, statement) for statement in fork.body) for store in (first, second)}) == 2
-
-
 class Router:
     def __init__(self, flow: Flow, graph: CallGraph) -> None:
         self._flow = flow
@@ -96,17 +86,6 @@ class Router:
                 moments = self.moments(sink.site) if chain else []
                 if not any(self._timing.is_absent(stored, moments) for stored in chain):
                     yield Crossing(sink.site, chain, sink.route)
-
-    def is_one_run(self, start: ast.AST, crossing: Crossing) -> bool:
-        """False for a route that a shared class has pieced together from things that never happen together."""
-        nodes = [start, *(hop.node for hop in crossing.hops())]
-        programs = [module for module in set(map(module_of, nodes)) if self._is_program(module)]
-        stores = [node for node in nodes if isinstance(node, ast.Attribute) and receiver_class(node.value)]
-        return len(programs) < 2 and not any(_exclude_each_other(*pair) for pair in combinations(stores, 2))
-
-    def _is_program(self, module: Module) -> bool:
-        is_test = module.is_test and module.path.stem != "conftest"
-        return module.is_notebook or (is_test and not any(self._flow.evaluator.program.importers(module)))
 
     def first(self, trace: Trace, counts: Callable[[Crossing, Site], bool]) -> Crossing | None:
         return next((found for found in self.crossings(trace) if found.site and counts(found, found.site)), None)
