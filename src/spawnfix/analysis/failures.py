@@ -16,6 +16,7 @@ from spawnfix.analysis.routes import Crossing, Router
 from spawnfix.analysis.scopes import Scope
 from spawnfix.analysis.sites import Site
 from spawnfix.analysis.traces import Hop, Route, hops
+from spawnfix.analysis.unloadable import is_redefined_in_loop
 from spawnfix.analysis.values import CAPTURE
 
 MAX_STEPS_TO_A_FILE = 6
@@ -27,6 +28,8 @@ _PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError"
 def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Router) -> bool:
     if candidate.code == "SF105" and any(stored.key == CAPTURE for stored in crossing.chain):
         return False  # That is the wrapper's finding.
+    if candidate.code == "SF105" and is_redefined_in_loop(candidate.node):
+        return site.pickles and _is_kept_past_its_turn(parent(candidate.node), crossing, site, router)
     if _is_meant_to_fail(crossing, site) or _is_pieced_together(candidate, crossing):
         return False
     if site.row.to == "file" and not candidate.is_code and len(crossing.steps()) > MAX_STEPS_TO_A_FILE:
@@ -40,6 +43,11 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
     if candidate.fails == "started":
         return site.pickles and _is_started_before(candidate, crossing, site, router)
     return site.pickles
+
+
+def _is_kept_past_its_turn(loop: ast.AST, crossing: Crossing, site: Site, router: Router) -> bool:
+    is_kept = is_within(crossing.chain[0].node if crossing.chain else site.call, loop)
+    return is_kept and any(not is_within(moment, loop) for moment in router.moments(site) or [site.call])
 
 
 def _is_started_before(process: Candidate, crossing: Crossing, site: Site, router: Router) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from spawnfix.analysis.agenda import Agenda
 from spawnfix.analysis.calls import real_call
-from spawnfix.analysis.captures import closures_between
+from spawnfix.analysis.captures import closures_between, workers_skip
 from spawnfix.analysis.containers import is_mapping
 from spawnfix.analysis.control import reaches
 from spawnfix.analysis.evaluation import Evaluator
@@ -24,6 +24,8 @@ from spawnfix.analysis.nodes import (
     decorations,
     decorator_names,
     defaults,
+    guard_of,
+    module_of,
     own_scope,
     parent,
     scope_of,
@@ -76,7 +78,9 @@ class Flow:
     def _defined(self, state: State, node: Definition) -> None:
         if decorations(node):
             self.calls.argument(state, decorations(node)[0], 0)
-        else:
+        # A wrapper that takes over the name is pickled by it, and so is missing wherever the definition is.
+        is_missing = scope_of(node).kind == "module" and (guard_of(node) or workers_skip(module_of(node)))
+        if is_missing or not decorations(node):
             self.bind(state, variable_of(node), node)
 
     def _in_FunctionDef(self, state: State, node: ast.AST, definition: Definition) -> None:

@@ -165,6 +165,8 @@ class _Reader:
             drained.add(node.value)
         elif isinstance(node, (ast.For, ast.comprehension)):
             drained.add(node.iter)
+            if outermost and any(type(inner) is ast.FunctionDef for inner in getattr(node, "body", ())):
+                words.add("<def>")
         elif isinstance(node, (ast.Assign, ast.AnnAssign)):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             if isinstance(node.value, ast.Call) and isinstance(target, ast.Attribute):

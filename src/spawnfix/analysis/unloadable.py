@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.candidates import Candidate
+from spawnfix.analysis.captures import workers_skip
 from spawnfix.analysis.classes import methods, receiver_class
 from spawnfix.analysis.flow import Flow
 from spawnfix.analysis.modules import Module
@@ -15,6 +16,7 @@ from spawnfix.analysis.nodes import (
     call_of,
     decorations,
     defaults,
+    guard_of,
     is_store,
     parent,
     positional,
@@ -25,6 +27,10 @@ from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.pickling import STATE_HOOKS
 from spawnfix.analysis.scopes import Scope, is_private
 from spawnfix.analysis.traces import State
+
+
+def is_redefined_in_loop(node: ast.AST) -> bool:
+    return isinstance(parent(node), ast.For) and scope_of(node).kind == "module" and not decorations(node)
 
 
 class Unloadable:
@@ -42,6 +48,8 @@ class Unloadable:
         if "<def>" in words:
             for node in [node for node in module.definitions if isinstance(node, Def)]:
                 yield from self._hidden_function(node)
+                if is_redefined_in_loop(node) and not guard_of(node) and not workers_skip(module):
+                    yield Candidate("SF105", node, f"function `{node.name}`", self._flow.heap.made_at(node))
 
     def _private_methods(self, module: Module, name: str) -> Iterator[Candidate]:
         """A bound method is found again by its unmangled name, which its object does not have."""

@@ -75,11 +75,7 @@ def repeated_imports(closure: Closure, within: ast.AST) -> list[str]:
 
 def remove_orphaned_imports(patch: Patch, closure: Closure) -> None:
     """Only the standard library's: importing anything else may have an effect that the parent relies on."""
-    aliases = [
-        variable.bindings[0]
-        for variable in closure.imports
-        if all(any(is_within(load, member) for member in closure.members) for load in variable.loads)
-    ]
+    aliases = [variable.bindings[0] for variable, moved in closure.imports.items() if set(variable.loads) <= set(moved)]
     standard = [alias for alias in aliases if isinstance(alias, ast.alias) and imports.is_standard(alias)]
     imports.remove(patch, [alias for alias in standard if not isinstance(parent(parent(alias)), ast.Try)])
 

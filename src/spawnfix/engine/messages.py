@@ -8,7 +8,7 @@ from spawnfix.results import Finding
 
 _MESSAGES = {
     "SF104": "{subject}, which a factory returns, {goes} and cannot be pickled",
-    "SF105": "{subject} {goes}, but its decorator has taken the name by which pickle finds it",
+    "SF105": "{subject} {goes}, but the name by which pickle finds it now means something else",
     "SF201": 'workers are started without `if __name__ == "__main__":`, so each would run this script again',
     "SF202": "{subject} is defined under the main guard, where a worker cannot find it",
     "SF203": "{subject} is defined in {file}, which a worker cannot import",

@@ -9,6 +9,7 @@ from spawnfix.analysis.culprits import Culprit
 from spawnfix.analysis.nodes import assigned_name, brief, guard_of, is_store, parent, scope_of
 from spawnfix.analysis.sites import Site
 from spawnfix.analysis.survey import Survey
+from spawnfix.analysis.unloadable import is_redefined_in_loop
 from spawnfix.plans.plan import Declined, Plan
 
 _BELONGS_TO_PROCESS = "it belongs to the process that made it"
@@ -94,6 +95,11 @@ def _value(culprit: Culprit) -> Declined:
 
 def _hidden_function(culprit: Culprit) -> Declined:
     name = brief(culprit.node)
+    if is_redefined_in_loop(culprit.node):
+        return Declined(
+            f"each turn of the loop defines `{name}` anew, and pickle finds only the last",
+            f"define `{name}` once, above the loop, and pass it what differs from turn to turn",
+        )
     return Declined(
         f"pickle looks up `{name}` and finds the decorator's wrapper, which is not the function that is sent",
         f"drop the `@` line, name the function `_{name}`, and write `{name} = decorator(_{name})` below it",

@@ -28,7 +28,7 @@ RULES: dict[str, Rule] = {
         Rule("SF102", "nested-function", "A function defined inside another is sent to a worker", fixable=True),
         Rule("SF103", "local-class", "A class defined inside a function is sent to a worker", fixable=True),
         Rule("SF104", "class-factory", "A class made by a factory is sent to a worker", fixable=True),
-        Rule("SF105", "hidden-function", "A function that its decorator hides is sent to a worker"),
+        Rule("SF105", "hidden-function", "A function whose name has been taken over is sent to a worker"),
         Rule("SF201", "missing-guard", "A script starts workers without a main guard", fixable=True),
         Rule("SF202", "defined-under-guard", "Workers need a definition under the main guard", fixable=True),
         Rule("SF203", "not-importable", "Workers need a definition in a notebook or __main__.py", fixable=True),
