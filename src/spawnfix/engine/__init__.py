@@ -24,6 +24,8 @@ def fix(workspace: Workspace, targets: Sequence[Location] | None = None, one_fil
             return Result(remaining=tuple(first.findings()))
         from spawnfix.engine.rounds import Rounds  # LibCST is slow to import
 
-        return Rounds(first).run()
+        rounds = Rounds(first)
+        del first  # so that this analysis can be freed when the next replaces it
+        return rounds.run()
 
     return with_deep_stack(work)

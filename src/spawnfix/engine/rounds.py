@@ -98,9 +98,10 @@ class Rounds:
 
     def run(self) -> Result:
         for _ in range(MAX_ROUNDS):
-            if not (batches := self._ready()):
+            if not self._advance():
                 break
-            self._advance(batches)
+            if len(self._start.sources) > _LARGE_PROJECT:
+                gc.collect()
         remaining = self._now.findings()
         left = {Mark.of(culprit) for culprit in self._now.chosen}
         self._fixed += [finding for mark, finding in self._open.items() if finding.fixable and mark not in left]
@@ -126,7 +127,13 @@ class Rounds:
                 batches[plan.batch].append(plan)
         return list(batches.values())
 
-    def _advance(self, batches: list[Batch]) -> None:
+    def _advance(self) -> bool:
+        """False when there is nothing left to try."""
+        if batches := self._ready():
+            self._attempt(batches)
+        return bool(batches)
+
+    def _attempt(self, batches: list[Batch]) -> None:
         draft = Draft(self._now.survey.program, batches)
         if draft.faults and not draft.errors:
             draft = Draft(self._now.survey.program, self._sound(batches, draft))
@@ -199,8 +206,6 @@ class Rounds:
                 if refusal := self._refused.get(Mark.of(culprit)):
                     following.planner.refuse(culprit, refusal)
         following.survey.failures.update((modules[path], error) for path, error in self._failed.items())
-        if len(modules) > _LARGE_PROJECT:
-            gc.collect()
 
 
 def _unverified(fault: str) -> Declined:
