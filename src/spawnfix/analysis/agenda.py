@@ -7,18 +7,24 @@ everywhere would need millions.
 
 from __future__ import annotations
 
+from spawnfix.analysis.modules import Meter
 from spawnfix.analysis.traces import Trace
 
+FIRST_STEPS = 250
 STEPS_ON_REQUEST = 3000
 _TURN = 12
 """The steps that one trace takes before the next has its turn."""
 
 
 class Agenda:
-    def __init__(self) -> None:
-        self.spent = 0
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
         self._requested: dict[Trace, None] = {}
         self._is_working = False
+
+    @property
+    def spent(self) -> int:
+        return self._meter.steps
 
     def request(self, trace: Trace) -> None:
         if not self._is_working:
@@ -55,7 +61,7 @@ class Agenda:
                     if not pending:
                         break
                     is_done = False
-                    self.spent += 1
+                    self._meter.steps += 1
                     work, first, second = pending.popleft()
                     work(first, second)
                 holders, sources = linked[trace]
@@ -64,9 +70,9 @@ class Agenda:
                     linked[trace] = len(trace.holders), len(trace.sources)
                     for other in [stored.holder for stored in trace.holders[holders:]] + trace.sources[sources:]:
                         if other not in linked:
-                            self.spent += 1
+                            self._meter.steps += 1
                             linked[other] = (0, 0)
                             needed.append(other)
-                if self.spent > limit:
+                if self._meter.steps > limit:
                     return False
         return True

@@ -26,12 +26,14 @@ if TYPE_CHECKING:
 
 MAX_CALLERS = 16
 MAX_CALLER_HOPS = 5
+MAX_CALLER_STEPS = 800
+"""What one parameter's search through callers, and their callers, may cost."""
 
 
 class Arguments:
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
-        self._hops = 0
+        self._hops = self._deadline = 0
 
     def of(self, call: ast.Call, parameter: Parameter, frame: Frame | None, shift: int = 0) -> list[Value]:
         place = None if parameter.position is None else parameter.position - shift
@@ -81,15 +83,19 @@ class Arguments:
         if any(isinstance(value, Instance) for value in declared):
             yield from declared
             return
-        frames = self._evaluator.references.frames(function) if self._hops < MAX_CALLER_HOPS else []
-        if len(declared) == 1 or not frames:  # Which of a union's types it is, the callers tell better.
-            yield from declared
+        meter = self._evaluator.program.meter
+        if not self._hops:
+            self._deadline = meter.steps + MAX_CALLER_STEPS
+        may_look = self._hops < MAX_CALLER_HOPS and meter.steps < self._deadline
         self._hops += 1
         try:
+            frames = self._evaluator.references.some_frames(function) if may_look else []
             decorated = [frame for frame in frames if isinstance(frame.call and parent(frame.call), Definition)]
             found = [value for frame in decorated or frames[:MAX_CALLERS] for value in self._passed(parameter, frame)]
         finally:
             self._hops -= 1
+        if len(declared) == 1 or not frames:  # Which of a union's types it is, the callers tell better.
+            yield from declared
         yield from found
         if not frames or len(frames) > MAX_CALLERS:
             yield Unknown(parameter, None)

@@ -25,7 +25,7 @@ from spawnfix.analysis.nodes import (
     start_of,
     variable_of,
 )
-from spawnfix.analysis.outline import CHILD_FIELDS, DICT_VIEWS, last_name
+from spawnfix.analysis.outline import CHILD_FIELDS, DICT_VIEWS, DRAINS, last_name
 from spawnfix.analysis.pickling import STATE_HOOKS
 from spawnfix.analysis.traces import Trace
 from spawnfix.analysis.values import Instance, Library, ModuleValue, Target
@@ -71,7 +71,7 @@ class Candidates:
         )
         self._objects = self._catalog.last_names(row for row in rows if not row.called)
         self._names = self._makers | self._objects
-        self._signs = {mark + name for name in self._makers for mark in "+@"} | {"." + name for name in self._objects}
+        self._signs = {mark + name for name in self._makers for mark in "+@"} | {"+" + name for name in self._objects}
         launchers = self._catalog.last_names(row for row in self._catalog.all(Boundary) if row.to == "process")
         self._launchers = {mark + name for name in launchers.keys() - {"map", "apply", "start"} for mark in ("", ".")}
         self._generators = {word[1:] for word in flow.evaluator.program.words if word[0] == "~"}
@@ -247,6 +247,8 @@ def _may_be_kept(node: ast.AST) -> bool:
     if isinstance(above, ast.Attribute):
         return False
     if isinstance(above, (ast.For, ast.comprehension, ast.Starred, ast.Expr, ast.Compare, ast.Subscript)):
+        return False
+    if isinstance(above, ast.Call) and last_name(above.func) in DRAINS and isinstance(above.func, ast.Name):
         return False
     return not call_of(node)
 

@@ -142,7 +142,7 @@ class Items:
     def _collected(self, parameter: ast.arg, index: Index, frame: Frame | None) -> Iterator[Value]:
         """What a `*args` or `**kwargs` parameter is given."""
         named = len(positional(scope_of(parameter).function))
-        for caller in [frame] if frame else self._evaluator.references.frames(scope_of(parameter)):
+        for caller in [frame] if frame else self._evaluator.references.some_frames(scope_of(parameter)):
             if not isinstance(caller.call, ast.Call):
                 continue
             if is_mapping(parameter):

@@ -77,6 +77,7 @@ class Evaluator:
                 return (Unknown(node, frame),)
             self._known[key] = ()  # what a cycle sees
             self._nesting += 1
+            self.program.meter.steps += 1
             try:
                 self._known[key] = distinct(self._evaluate(node, frame)) or (Unknown(node, frame),)
             finally:

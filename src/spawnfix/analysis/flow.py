@@ -17,6 +17,7 @@ from spawnfix.analysis.flow_calls import CallFlow
 from spawnfix.analysis.flow_library import LibraryFlow
 from spawnfix.analysis.flow_members import MemberFlow
 from spawnfix.analysis.heap import Heap, key_of
+from spawnfix.analysis.modules import Module
 from spawnfix.analysis.narrowing import is_converted, is_turned_away
 from spawnfix.analysis.nodes import (
     Definition,
@@ -41,7 +42,7 @@ class Flow:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
         self.sites = Sites(evaluator)
-        self.agenda = Agenda()
+        self.agenda = Agenda(evaluator.program.meter)
         self.heap = Heap(self)
         self.calls = CallFlow(self)
         self.members = MemberFlow(self)
@@ -49,6 +50,7 @@ class Flow:
         self.library = LibraryFlow(self)
         self.occupants: dict[Variable, dict[Trace, None]] = defaultdict(dict)
         """The traced objects that each variable may hold."""
+        self._exported: set[tuple[Trace, Variable]] = set()
         self._returned: set[tuple[Trace, Scope, Frame | None]] = set()
 
     def reach(self, state: State, node: ast.AST) -> None:
@@ -321,14 +323,16 @@ class Flow:
             self.heap.read(state, key, lambda item, _: self.assign(item, target))
 
     def enter_receiver(self, state: State, method: Scope) -> None:
+        """A step of its own, because it may have to parse the method."""
         if method.receiver:
-            self.bind(state, variable_of(method.receiver), method.receiver)
+            state.trace.pending.append((self.assign, state, method.receiver))
 
     def bind(self, state: State, variable: Variable, binding: ast.AST | None) -> None:
         self.occupants[variable][state.trace] = None
-        loads = self.evaluator.references.loads(variable)
+        loads = self.evaluator.references.own_loads(variable)
         if variable.is_global:
             state = state.within(None)
+            self._export(state, variable)
             if binding and not isinstance(binding, Definition):
                 state.trace.use("stored", binding)
         elif variable.scope.kind == "class" and binding:
@@ -347,6 +351,23 @@ class Flow:
             for closure in closures_between(load, variable) if own else ():
                 holder = self.heap.made_at(closure.node, None if variable.is_global else state.frame)
                 self.heap.store(state.via("captured by", closure.node), holder, CAPTURE, load)
+
+    def _export(self, state: State, variable: Variable) -> None:
+        """One step for each module that may read it: a helper that all of a project imports must not cost one step."""
+        if (state.trace, variable) not in self._exported:
+            self._exported.add((state.trace, variable))
+            readers = self.evaluator.references.possible_readers(variable)
+            state.trace.pending += [(self._import, state, (variable, module)) for module in readers]
+
+    def _import(self, state: State, reading: tuple[Variable, Module]) -> None:
+        references = self.evaluator.references
+        loads = list(references.loads_without_import(*reading))
+        for imported in references.imported_as(*reading):
+            loads += references.own_loads(imported)
+            if imported.is_global:
+                self._export(state, imported)
+        for load in loads:
+            self.reach(state, load)
 
     def _default_of_field(self, state: State, variable: Variable, binding: ast.AST) -> None:
         """A dataclass copies a field's default to each instance."""

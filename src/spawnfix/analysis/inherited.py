@@ -91,7 +91,7 @@ class Inheritance:
         """Every node that rebinds this global or changes its object in place."""
         if variable not in self._changes:
             references = self._evaluator.references
-            found = [*variable.bindings, *references.module_attributes(variable, "^")]
+            found = [*variable.bindings, *references.stores_from_outside(variable)]
             if not all(isinstance(binding, Definition | ast.alias) for binding in variable.bindings):
                 found += filter(None, map(mutation_of, references.loads(variable)))
             self._changes[variable] = found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,9 +15,17 @@ from spawnfix.project.workspace import Source
 from spawnfix.results import Location
 
 
+@dataclass
+class Meter:
+    """The work done so far, in steps of the flow and evaluations. Parsing counts too, by about the time that it takes."""
+
+    steps: int = 0
+
+
 class Module:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, meter: Meter | None = None) -> None:
         self.source = source
+        self._meter = meter or Meter()
         self.path = source.document.path
         self.folder = os.path.dirname(self.path)
         self.is_package_main = self.path.name == "__main__.py"
@@ -37,10 +46,16 @@ class Module:
     def words(self) -> set[str]:
         return set(" ".join([body.words for body in self.source.outline.bodies]).split())
 
+    @cached_property
+    def import_roots(self) -> tuple[str, ...]:
+        """The names that an import of this module could start with; the empty one for a relative import."""
+        return ("", *self.folder.split(os.sep), self.path.stem)
+
     @property
     def scope(self) -> Scope:
         if self._scope is None:
             tree: Any = self._skeleton()
+            self._meter.steps += 10 + len(self.lines) // 5
             self._scope = tree._scope = tree._own = Scope(tree, "module", None, self)
             Linker(self).link(tree.body, tree, self._scope)
         return self._scope
@@ -90,6 +105,7 @@ class Module:
 
     def _open(self, last: int) -> None:
         first, function = self._closed.pop(last).first, self._functions[last]
+        self._meter.steps += 3 + (last - first) // 2
         holder: Any
         try:
             holder = parse("\n" * (first - 2) + "if 1:\r\n" + "".join(self.lines[first - 1 : last])).body[0]
@@ -111,7 +127,7 @@ class Module:
 
     def open_mentions(self, word: str) -> None:
         """Open the bodies whose outline has this word."""
-        if word not in self._searched and self.scope and word in self.words:
+        if word in self.words and word not in self._searched and self.scope:
             self._searched.add(word)
             padded = f" {word} "
             for last in [last for last, body in self._closed.items() if word in body.words]:

@@ -3,9 +3,11 @@
 With them the analysis parses only the few bodies that a culprit passes through. A body's words are:
 
     name     a name, imported or used         .name    an attribute, read        =name    an attribute, set
-    (name    a base class                     !name    a `global` name           +name    a call whose result is kept
+    (name    a base class                     !name    a `global` name           +name    a result or import, kept
     ^name    an attribute, set on something other than `self`                    @name    a call in a `with`
     &name    a call whose result is put in an attribute                          ~name    a function that yields
+    >name    a name that a `from` import takes
+    top:name an attribute of something imported from the package `top`, which is empty for a relative import
     <def>    a local class, or a lambda or nested def that may be handed on      <main>   a test of `__name__`
     <lazy>   a kept generator or dict view, or a module used as a value
 """
@@ -21,10 +23,11 @@ MAX_DEPTH = 1000
 """Levels of nesting, where each term of `a + b + ...` and each `elif` is one."""
 
 DICT_VIEWS = frozenset({"keys", "values", "items"})
-_DRAINS = frozenset(
+DRAINS = frozenset(
     {"all", "any", "dict", "enumerate", "extend", "frozenset", "join", "len", "list", "max", "min", "next", "set"}
     | {"sorted", "sum", "tuple", "update", "zip", "isinstance", "hasattr", "getattr", "print", "sort"}
 )
+_MAKE_CLASSES = frozenset({"type", "namedtuple", "make_dataclass"})
 _SORTS = frozenset({"sort", "sorted", "min", "max"})
 _LEAVES = {"ctx", "op", "ops", "id", "attr", "arg", "name", "kind", "type_comment", "level", "module", "is_async"}
 
@@ -92,6 +95,7 @@ class _Reader:
         self.deferred: list[tuple[int, ast.FunctionDef | ast.AsyncFunctionDef]] = []
         self.function = ""
         self.modules: set[str] = set()
+        self.origins: dict[str, str] = {}
         self.nested: set[str] = set()
 
     def words(self, body: list[ast.stmt], outermost: bool) -> str:
@@ -100,6 +104,7 @@ class _Reader:
         names: set[str] = set()  # those used as values, not just called or asked for an attribute
         words: set[str] = set()
         drained: set[ast.AST] = set()
+        reads: set[tuple[str, str]] = set()  # each attribute, with the name that its chain starts from
         level: list[Any] = body
         for _ in range(MAX_DEPTH):
             below: list[Any] = []
@@ -110,22 +115,29 @@ class _Reader:
                 elif kind is ast.Constant:
                     continue
                 elif kind is ast.Attribute:
+                    root = node.value
+                    if type(root) is ast.Name:
+                        words.add(root.id)
+                        if root.id in self.modules and node not in drained:
+                            words.add("+" + node.attr)
+                    else:
+                        below.append(root)
+                        drained.add(root)
+                        while type(root) is ast.Attribute:
+                            root = root.value
                     if type(node.ctx) is ast.Load:
-                        words.add("." + node.attr)
+                        reads.add((root.id if type(root) is ast.Name else "", node.attr))
                     else:
                         words.add("=" + node.attr)
                         if last_name(node.value) != "self":
                             words.add("^" + node.attr)
-                    if type(node.value) is ast.Name:
-                        words.add(node.value.id)
-                    else:
-                        below.append(node.value)
                 elif kind is ast.Call:
                     self._call(node, words, drained)
                     if type(node.func) is ast.Name:
                         words.add(node.func.id)
                     else:
                         below.append(node.func)
+                        drained.add(node.func)
                     below += node.args
                     below += node.keywords
                 elif kind in CHILD_FIELDS:
@@ -143,17 +155,19 @@ class _Reader:
                     words.add("<lazy>")
                 if not names.isdisjoint(self.nested):
                     words.add("<def>")
+                words.update(["." + name for _, name in reads])
+                words.update([f"{self.origins[root]}:{name}" for root, name in reads if root in self.origins])
                 return " ".join(sorted(words | names))
             level = below
         raise TooDeep(next((node.lineno for node in level if hasattr(node, "lineno")), 1))
 
     def _call(self, call: ast.Call, words: set[str], drained: set[ast.AST]) -> None:
         name = last_name(call.func)
-        if name in _DRAINS:
+        if name in DRAINS:
             drained.update(argument for argument in call.args if type(argument) is not ast.Lambda)
             if name in _SORTS:
                 drained.update(keyword.value for keyword in call.keywords if keyword.arg == "key")
-        elif call not in drained:
+        elif (name != "type" or len(call.args) > 1) and (call not in drained or name in _MAKE_CLASSES):
             words.add("+" + name)
             if name in DICT_VIEWS and not call.args:
                 words.add("<lazy>")
@@ -163,6 +177,9 @@ class _Reader:
         fields = CHILD_FIELDS[type(node)]
         if isinstance(node, (ast.Expr, ast.Starred, ast.YieldFrom)):
             drained.add(node.value)
+        elif isinstance(node, ast.Subscript):
+            if type(node.value) is ast.Attribute:
+                drained.add(node.value)
         elif isinstance(node, (ast.For, ast.comprehension)):
             drained.add(node.iter)
             if outermost and any(type(inner) is ast.FunctionDef for inner in getattr(node, "body", ())):
@@ -190,8 +207,13 @@ class _Reader:
             words.update((getattr(node, "module", None) or "").split("."))
             for alias in node.names:
                 words.update(alias.name.split("."), [alias.asname or ""])
+                bound = alias.asname or alias.name.partition(".")[0]
+                origin = "" if getattr(node, "level", 0) else getattr(node, "module", alias.name)
+                self.origins[bound] = origin.partition(".")[0]
                 if isinstance(node, ast.Import):
-                    self.modules.add(alias.asname or alias.name.partition(".")[0])
+                    self.modules.add(bound)
+                else:
+                    words.add(">" + alias.name)
             words.discard("")
             return ()
         elif isinstance(node, ast.ClassDef):
@@ -220,7 +242,7 @@ class _Reader:
 
 _NOTABLE = frozenset(
     {ast.Expr, ast.Starred, ast.YieldFrom, ast.For, ast.comprehension, ast.Compare, ast.GeneratorExp, ast.Lambda}
-    | {ast.withitem, ast.Assign, ast.AnnAssign, ast.Yield}
+    | {ast.withitem, ast.Subscript, ast.Assign, ast.AnnAssign, ast.Yield}
     | {ast.Global, ast.Import, ast.ImportFrom, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef}
 )
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from spawnfix.analysis.modules import Module
+from spawnfix.analysis.modules import Meter, Module
 from spawnfix.analysis.nodes import module_of, parent
 from spawnfix.models.catalog import Catalog, builtin_models
 from spawnfix.project.workspace import Workspace
@@ -21,7 +21,8 @@ class Program:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.catalog = Catalog([*builtin_models().values(), workspace.settings.model])
-        self.modules = {path: Module(source) for path, source in workspace.sources.items()}
+        self.meter = Meter()
+        self.modules = {path: Module(source, self.meter) for path, source in workspace.sources.items()}
         self._root = str(workspace.root)
         self._stems: dict[str, Module] = {}
         self._folders: set[str] = set()

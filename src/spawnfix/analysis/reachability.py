@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
+from spawnfix.analysis.agenda import FIRST_STEPS
 from spawnfix.analysis.classes import methods, receiver_class
 from spawnfix.analysis.flow import Flow
 from spawnfix.analysis.nodes import Function, call_of, guard_of, is_store, scope_of, variable_of
@@ -16,6 +17,8 @@ from spawnfix.models.rows import Parameter
 
 MAX_CALL_DEPTH = 7
 MAX_FUNCTIONS = 120
+MAX_STEPS = 5000
+"""What one question may cost. Only those about the core of a large framework come near it."""
 _CALLED_IMPLICITLY = (*WORKER_METHODS, "__call__", "__setstate__")
 
 
@@ -39,31 +42,24 @@ class CallGraph:
         """The node and every call that can lead to it, each with the next one on the way."""
         if node not in self._ways:
             ways = self._ways[node] = {node: None}
-            level = [node]
-            seen: set[Scope] = set()
-            for _ in range(MAX_CALL_DEPTH):
-                above = []
-                for inner in level:
-                    function = scope_of(inner).home
-                    if (
-                        function.kind == "function"
-                        and function not in seen
-                        and len(seen) < MAX_FUNCTIONS
-                        and not guard_of_inside(inner)
-                    ):
-                        seen.add(function)
-                        for call in self._entries(function):
-                            if call not in ways:
-                                ways[call] = inner
-                                above.append(call)
-                level = above
+            pending, seen = [(node, 0)], set[Scope]()
+            limit = self._flow.agenda.spent + MAX_STEPS
+            for inner, depth in pending:
+                function = scope_of(inner).home
+                if depth == MAX_CALL_DEPTH or len(seen) == MAX_FUNCTIONS or self._flow.agenda.spent > limit:
+                    break
+                if function.kind == "function" and function not in seen and not guard_of_inside(inner):
+                    seen.add(function)
+                    calls = dict.fromkeys((call for call in self._entries(function) if call not in ways), inner)
+                    ways.update(calls)
+                    pending += [(call, depth + 1) for call in calls]
         return self._ways[node]
 
     def _entries(self, function: Scope) -> Iterator[ast.AST]:
         references = self._evaluator.references
         yield from (frame.call for frame in references.frames(function) if frame.call)
         if function.owner and function.name in ("__iter__", "__enter__", "__call__"):
-            instances = self._flow.agenda.follow(self._flow.heap.any_instance(function.owner))
+            instances = self._flow.agenda.follow(self._flow.heap.any_instance(function.owner), 4 * FIRST_STEPS)
             if function.name == "__iter__":
                 yield from instances.used("iterated")
             elif function.name == "__call__":
@@ -92,8 +88,11 @@ class CallGraph:
         """These functions and all that they call, each with its caller."""
         found: dict[Scope, Scope | None] = dict.fromkeys(entries)
         pending = list(found)
+        limit = self._flow.agenda.spent + MAX_STEPS
         for function in pending:
             if function not in self._callees:
+                if self._flow.agenda.spent > limit:
+                    continue
                 self._callees[function] = list(dict.fromkeys(self.called_in(self.nodes(function))))
             for callee in self._callees[function]:
                 if callee not in found and len(found) < MAX_FUNCTIONS:

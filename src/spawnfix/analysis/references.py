@@ -16,6 +16,7 @@ from spawnfix.models.rows import Caller
 if TYPE_CHECKING:
     from spawnfix.analysis.evaluation import Evaluator
 
+MAX_IMPORTERS = 30
 MAX_MODULES_PER_METHOD = 12
 """A method name that more modules use is looked for only near its class."""
 
@@ -30,57 +31,84 @@ class References:
 
     def loads(self, variable: Variable) -> list[ast.expr]:
         """Every expression that reads this variable: under any imported name, or as an attribute."""
-        if variable.scope.kind == "class":
-            return [*variable.loads, *self._member_loads(variable)]
         if not variable.is_global:
-            variable.scope.module.open(variable.scope)
-            return list(variable.loads)
+            return self.own_loads(variable)
         if variable not in self._globals:
             self._globals[variable] = []
-            variable.scope.module.open_mentions(variable.name)
-            self._globals[variable] = list(dict.fromkeys([*variable.loads, *self._imported_loads(variable)]))
+            self._globals[variable] = list(dict.fromkeys([*self.own_loads(variable), *self._imported_loads(variable)]))
         return self._globals[variable]
 
+    def own_loads(self, variable: Variable) -> list[ast.expr]:
+        """All but those that read a global from another module."""
+        if variable.scope.kind == "class":
+            return [*variable.loads, *self._member_loads(variable)]
+        if variable.is_global:
+            variable.scope.module.open_mentions(variable.name)
+        else:
+            variable.scope.module.open(variable.scope)
+        return list(variable.loads)
+
     def _imported_loads(self, variable: Variable) -> Iterator[ast.expr]:
+        for module in self.possible_readers(variable):
+            for imported in self.imported_as(variable, module):
+                yield from self.loads(imported)
+            yield from self.loads_without_import(variable, module)
+
+    def possible_readers(self, variable: Variable) -> list[Module]:
+        """The other modules that may read a global, judging by their outlines alone."""
         name, home = variable.name, variable.scope.module
         if home.path.suffix != ".py":
-            return
-        for module in self._program.mentioning(name):
-            if module is home or not (module.mentions("*") or self._names_package(module, home)):
-                continue
-            for alias in self._imports_of(module, name):
-                stem = self._program.imported_stem(alias)
-                if stem and self._exports(ModuleValue(stem), variable):
-                    yield from self.loads(variable_of(alias))
-            if module.mentions("*") and self._evaluator.exporter(module, name) is variable:
-                yield from module.scope.variable(name).loads
-        for node in self.module_attributes(variable):
-            if not is_store(node):
+            return []
+        starring = [module for module in self._program.mentioning("*") if module.mentions(name)]
+        importing = [module for module in self._program.mentioning(">" + name) if self._may_import(module, home)]
+        dotting = [module for module in self._program.mentioning("." + name) if self._dotted_words(module, variable)]
+        return [module for module in dict.fromkeys(importing + starring + dotting) if module is not home]
+
+    def imported_as(self, variable: Variable, module: Module) -> Iterator[Variable]:
+        """The variables that this module's `from` imports of a global bind."""
+        module.open_mentions(">" + variable.name)
+        for alias in [alias for alias in module.imports if alias.name == variable.name]:
+            stem = isinstance(parent(alias), ast.ImportFrom) and self._program.imported_stem(alias)
+            if stem and self._exports(ModuleValue(stem), variable):
+                yield variable_of(alias)
+
+    def loads_without_import(self, variable: Variable, module: Module) -> Iterator[ast.expr]:
+        """This module's reads of a global through a star import, or as `module.name`."""
+        name = variable.name
+        if module.mentions("*") and module.mentions(name) and self._evaluator.exporter(module, name) is variable:
+            module.open_mentions(name)
+            yield from module.scope.variable(name).loads
+        for word in self._dotted_words(module, variable):
+            module.open_mentions(word)
+            yield from (node for node in self._attributes(variable, module) if not is_store(node))
+
+    def stores_from_outside(self, variable: Variable) -> Iterator[ast.Attribute]:
+        """Each `module.name = ...` that sets this global."""
+        for module in self._program.mentioning("^" + variable.name):
+            if self._may_import(module, variable.scope.module):
+                module.open_mentions("^" + variable.name)
+                yield from filter(is_store, self._attributes(variable, module))
+
+    def _attributes(self, variable: Variable, module: Module) -> Iterator[ast.Attribute]:
+        for node in list(module.attributes.get(variable.name, ())):
+            owners = self._evaluator.values(node.value) if _may_be_module(node.value) else ()
+            if any(isinstance(owner, ModuleValue) and self._exports(owner, variable) for owner in owners):
                 yield node
 
-    def module_attributes(self, variable: Variable, prefix: str = ".") -> Iterator[ast.Attribute]:
-        """Each `module.name` that reads this global, or with the prefix `^` sets it."""
+    def _dotted_words(self, module: Module, variable: Variable) -> list[str]:
+        """The words of this module's outline that may stand for `package.module.name`."""
         home = variable.scope.module
-        for module in self._program.mentioning(prefix + variable.name):
-            if not (module.mentions("*") or self._names_package(module, home)):
-                continue
-            module.open_mentions(prefix + variable.name)
-            for node in list(module.attributes.get(variable.name, ())):
-                if is_store(node) == (prefix == "^") and _may_be_module(node.value):
-                    owners = self._evaluator.values(node.value)
-                    if any(isinstance(owner, ModuleValue) and self._exports(owner, variable) for owner in owners):
-                        yield node
-
-    def _names_package(self, module: Module, home: Module) -> bool:
-        """A quick test of whether `module` could import `home`, or a package above it."""
-        if (module.folder + os.sep).startswith(home.folder + os.sep):
-            return True
-        return not module.words.isdisjoint((home.path.stem, *home.folder.split(os.sep)[-2:]))
+        words = [word for top in home.import_roots if (word := f"{top}:{variable.name}") in module.words]
+        if not words and module.mentions("*") and module.mentions("." + variable.name):
+            return ["." + variable.name]  # the star may have brought the module
+        return words if words and self._may_import(module, home) else []
 
     @staticmethod
-    def _imports_of(module: Module, name: str) -> list[ast.alias]:
-        module.open_mentions(name)
-        return [alias for alias in module.imports if alias.name == name and isinstance(parent(alias), ast.ImportFrom)]
+    def _may_import(module: Module, home: Module) -> bool:
+        """A quick test of whether `module` could import `home`, or a package above it."""
+        if module.mentions("*") or (module.folder + os.sep).startswith(home.folder + os.sep):
+            return True
+        return not module.words.isdisjoint(home.import_roots[-3:])
 
     def _exports(self, owner: ModuleValue, variable: Variable) -> bool:
         module = self._program.module_at(owner.stem)
@@ -131,6 +159,11 @@ class References:
                 if classes.method(cls, "__init__") is function:
                     found += self.loads(variable_of(cls.node))
         return found
+
+    def some_frames(self, function: Scope) -> list[Frame]:
+        """To guess what a parameter is given. None for a helper that a whole project imports: it is given anything."""
+        is_common = not function.owner and len(self._program.mentioning(">" + function.name)) > MAX_IMPORTERS
+        return [] if is_common else self.frames(function)
 
     def frames(self, function: Scope) -> list[Frame]:
         """A frame for each call of a function that can be seen without following it through variables."""

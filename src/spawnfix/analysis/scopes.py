@@ -90,7 +90,7 @@ class Scope:
             scope = scope.outer
 
     def mangle(self, name: str) -> str:
-        return f"_{self.mangler}{name}" if self.mangler and is_private(name) else name
+        return f"_{self.mangler}{name}" if name[:2] == "__" and self.mangler and is_private(name) else name
 
     def variable(self, name: str) -> Variable:
         if name not in self.variables:
@@ -99,15 +99,16 @@ class Scope:
 
     def resolve(self, name: str) -> Variable:
         """Any name that no function or class binds is a variable of the module, perhaps one without bindings."""
-        sees_class = True
-        for scope in self.chain():
+        scope, sees_class = self, True
+        while scope.outer:
             if scope.kind != "class" or sees_class:
-                if isinstance(scope.declared.get(name), ast.Global):
-                    break
+                if scope.declared and isinstance(scope.declared.get(name), ast.Global):
+                    return self.module.scope.variable(name)
                 if name in scope.variables:
                     return scope.variables[name]
             sees_class = sees_class and scope.kind == "type parameters"
-        return self.module.scope.variable(name)
+            scope = scope.outer
+        return scope.variables.get(name) or scope.variable(name)
 
 
 def is_private(name: str) -> bool:
@@ -131,8 +132,10 @@ class Linker:
             node._variable = owner.resolve(name)
             if not (isinstance(node._parent, ast.AnnAssign) and node._parent.value is None):
                 node._variable.bindings.append(node)
+        resolved: dict[tuple[Scope, str], Variable] = {}
         for node in self.loads:
-            variable = node._scope.resolve(node._scope.mangle(node.id))
+            key = (node._scope, node.id)
+            variable = resolved.get(key) or resolved.setdefault(key, node._scope.resolve(node._scope.mangle(node.id)))
             if variable.scope.kind == "class" and not _bound_before(variable, node):
                 variable = self.module.scope.variable(variable.name)  # `x = x` in a class body reads the global
             node._variable = variable
@@ -140,7 +143,7 @@ class Linker:
 
     def _all(self, nodes: Iterable[Any], above: ast.AST, scope: Scope) -> None:
         for node in nodes:
-            if isinstance(node, ast.AST):
+            if type(node) in CHILD_FIELDS:
                 self._visit(node, above, scope)
 
     def _bind(self, scope: Scope, name: str, node: ast.AST) -> None:
@@ -162,8 +165,10 @@ class Linker:
             for field in CHILD_FIELDS[kind]:
                 child = getattr(node, field)
                 if type(child) is list:
-                    self._all(child, node, scope)
-                elif isinstance(child, ast.AST):
+                    for item in child:
+                        if type(item) in CHILD_FIELDS:
+                            self._visit(item, node, scope)
+                elif type(child) in CHILD_FIELDS:
                     self._visit(child, node, scope)
 
     def _store(self, name: ast.Name, above: ast.AST, scope: Scope) -> None:
@@ -224,7 +229,8 @@ class Linker:
             for parameter in parameters(node):
                 parameter._parent, parameter._scope = node.args, inner
                 self._bind(inner, parameter.arg, parameter)
-                self._all([parameter.annotation], parameter, header)
+                if parameter.annotation:
+                    self._visit(parameter.annotation, parameter, header)
         if type(node) is ast.Lambda:
             inner.returns.append(node.body)
             self._visit(node.body, node, inner)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
+from spawnfix.analysis.agenda import FIRST_STEPS
 from spawnfix.analysis.candidates import Candidate, Candidates
 from spawnfix.analysis.containers import ADDERS
 from spawnfix.analysis.culprits import Culprit
@@ -26,7 +27,6 @@ from spawnfix.analysis.traces import Trace
 from spawnfix.analysis.unloadable import Unloadable
 from spawnfix.project.workspace import Workspace
 
-FIRST_STEPS = 250
 FURTHER_STEPS = 40_000
 STEPS_FOR_A_CULPRIT = 10_000
 
@@ -58,7 +58,7 @@ class Survey:
     def candidates(self) -> dict[ast.AST, Candidate]:
         """All that might cross. What plainly stays where it is made, as a sort key does, may be missing."""
         found: dict[ast.AST, Candidate] = {}
-        finders = (self._finder, Unloadable(self.flow))
+        finders = (self._finder, Unloadable(self.flow, self.router))
         for module in self.program.modules.values():
             with self.guarded(module):
                 found.update((candidate.node, candidate) for finder in finders for candidate in finder.of(module))

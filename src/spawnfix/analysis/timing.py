@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 
 from spawnfix.analysis.calls import real_call
@@ -10,6 +11,7 @@ from spawnfix.analysis.control import graph_of
 from spawnfix.analysis.flow import Flow
 from spawnfix.analysis.nodes import is_clear, parent, scope_of
 from spawnfix.analysis.reachability import CallGraph
+from spawnfix.analysis.scopes import Scope
 from spawnfix.analysis.traces import Stored
 from spawnfix.analysis.values import CLASS
 
@@ -19,6 +21,7 @@ class Timing:
         self._classes = flow.evaluator.classes
         self._sites = flow.sites
         self._graph = graph
+        self._met: dict[tuple[ast.AST, ast.AST], list[tuple[ast.AST, ast.AST]]] = {}
 
     def is_absent(self, stored: Stored, moments: list[ast.AST]) -> bool:
         """True only if every function that leads to both sets it too late, or clears it again in time."""
@@ -31,15 +34,24 @@ class Timing:
             return False
         return not any(self._lasts(stored, first, second, clears) for first, second in orders)
 
-    def _meetings(self, one: ast.AST, other: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+    def _meetings(self, one: ast.AST, other: ast.AST) -> list[tuple[ast.AST, ast.AST]]:
         """Pairs of places in one function, of which the first leads to `one` and the second to `other`."""
-        seconds = self._graph.ways_to(other)
-        for first in self._graph.ways_to(one):
-            home = scope_of(first).home
-            launch = real_call(first)
-            is_in_worker = launch and self._sites.of(launch)
-            if not is_in_worker and (first is one or first not in seconds):
-                yield from ((first, second) for second in seconds if scope_of(second).home is home)
+        if (one, other) not in self._met:
+            seconds = self._graph.ways_to(other)
+            by_home: dict[Scope, list[ast.AST]] = defaultdict(list)
+            for second in seconds:
+                by_home[scope_of(second).home].append(second)
+            self._met[one, other] = [
+                (first, second)
+                for first in self._graph.ways_to(one)
+                if (first is one or first not in seconds) and not self._is_in_worker(first)
+                for second in by_home[scope_of(first).home]
+            ]
+        return self._met[one, other]
+
+    def _is_in_worker(self, call: ast.AST) -> bool:
+        launch = real_call(call)
+        return bool(launch and self._sites.of(launch))
 
     def _lasts(self, stored: Stored, first: ast.AST, second: ast.AST, clears: list[ast.AST]) -> bool:
         graph = graph_of(scope_of(first))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from spawnfix.analysis.agenda import FIRST_STEPS
 from spawnfix.analysis.candidates import Candidate
 from spawnfix.analysis.captures import workers_skip
 from spawnfix.analysis.classes import methods, receiver_class
@@ -25,6 +26,7 @@ from spawnfix.analysis.nodes import (
 )
 from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.pickling import STATE_HOOKS
+from spawnfix.analysis.routes import Router
 from spawnfix.analysis.scopes import Scope, is_private
 from spawnfix.analysis.traces import State
 
@@ -34,8 +36,9 @@ def is_redefined_in_loop(node: ast.AST) -> bool:
 
 
 class Unloadable:
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: Flow, router: Router) -> None:
         self._flow = flow
+        self._router = router
         self._classes = flow.evaluator.classes
 
     def of(self, module: Module) -> Iterator[Candidate]:
@@ -110,8 +113,8 @@ class Unloadable:
             return
         heap = self._flow.heap
         sent = heap.trace(parameter[0], None, "hidden", lambda state: self._reach_all(state, handed))
-        self._flow.agenda.follow(sent)
-        if not (sent.sinks or sent.holders):
+        self._flow.agenda.follow(sent, FIRST_STEPS)
+        if not any(holder.sinks for holder, _ in self._router.holders(sent, pickled=False)):
             return
         for frame in self._flow.evaluator.references.frames(decorator):
             hidden = frame.call and parent(frame.call)

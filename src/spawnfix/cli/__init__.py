@@ -1,5 +1,6 @@
 """The `spawnfix` command. It imports late, so that `--version`, `--help` and completion answer at once."""
 
+import gc
 import sys
 
 from spawnfix.cli import buffer, streams
@@ -12,6 +13,7 @@ _INTERRUPTED = 130
 def main() -> None:
     """Run the command line, and turn whatever stops it into a message and an exit status."""
     streams.prepare()
+    gc.disable()  # The analysis is one large web of cycles, which the end of the process frees for nothing.
     try:
         _run()
     except KeyboardInterrupt:
@@ -34,5 +36,6 @@ def _run() -> None:
         # On Windows, Typer would expand the patterns of --exclude and the arguments of `run` as if they were paths.
         app(prog_name="spawnfix", windows_expand_args=False)
     finally:
+        gc.freeze()  # Python would collect once more as it exits.
         if buffer.is_awaited(sys.argv[1:]):
             buffer.BUFFER.hand_back()

@@ -34,7 +34,7 @@ class Boundness:
     def __init__(self, survey: Survey, variable: Variable) -> None:
         self._evaluator = survey.evaluator
         self._variable = variable
-        self._bindings = [*variable.bindings, *survey.evaluator.references.module_attributes(variable, "^")]
+        self._bindings = [*variable.bindings, *survey.evaluator.references.stores_from_outside(variable)]
 
     def holds_at(self, node: ast.AST, depth: int = 0) -> bool:
         if any(isinstance(getattr(binding, "ctx", None), ast.Del) for binding in self._bindings):
