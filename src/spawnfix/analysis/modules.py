@@ -17,7 +17,7 @@ from spawnfix.results import Location
 
 @dataclass
 class Meter:
-    """The work done so far, in steps of the flow and evaluations. Parsing counts too, by about the time that it takes."""
+    """The work done so far, in steps of the flow and evaluations. Parsing counts by about the time that it takes."""
 
     steps: int = 0
 
