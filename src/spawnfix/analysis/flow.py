@@ -287,6 +287,8 @@ class Flow:
             else self.heap.definition(function, frame)
         )
         self.heap.yielded_by(source, onward)
+        if decorations(function.node) and scope_of(function.node).kind == "module":
+            self.heap.yielded_by(self.heap.as_decorated(function), onward)
 
     def iterate(self, state: State, reader: Reader) -> None:
         self.heap.read(state, Key("key") if not state.trace.view and is_mapping(state.trace.node) else ANY_ITEM, reader)

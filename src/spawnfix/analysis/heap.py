@@ -89,9 +89,7 @@ class Heap:
         """A class as its decorators and class methods get it, which is how it comes into a registry."""
 
         def seed(state: State) -> None:
-            for call in decorations(cls.node):
-                if any(isinstance(callee, Target) for callee in self._evaluator.calls.callees(call)):
-                    self._flow.calls.argument(state, call, 0)
+            self._hand_to_decorators(state)
             for member in self._evaluator.classes.lineage(cls):
                 for method in methods(member):
                     if method.takes_class and method.receiver:
@@ -99,6 +97,15 @@ class Heap:
                         self._flow.enter_receiver(state.within(frame if method.name[0] == "_" else None), method)
 
         return self.trace(cls.node, None, "class object", seed)
+
+    def as_decorated(self, function: Scope) -> Trace:
+        """A function as its decorators get it, which is how it comes into a registry."""
+        return self.trace(function.node, None, "decorated", self._hand_to_decorators)
+
+    def _hand_to_decorators(self, state: State) -> None:
+        for call in decorations(state.trace.node):
+            if any(isinstance(callee, Target) for callee in self._evaluator.calls.callees(call)):
+                self._flow.calls.argument(state, call, 0)
 
     def _seen_as_self(self, cls: Scope) -> Trace:
         """Instances as their own methods see them when unseen code, such as a framework, calls those."""

@@ -4,11 +4,22 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from spawnfix.analysis.classes import receiver_class
 from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import Definition, assigned_name, call_of, is_store, parent, scope_of, variable_of
+from spawnfix.analysis.nodes import (
+    Definition,
+    assigned_name,
+    call_of,
+    constant,
+    is_store,
+    parent,
+    scope_of,
+    variable_of,
+)
 from spawnfix.analysis.scopes import Scope, Variable
 from spawnfix.analysis.values import ClassValue, Frame, FunctionValue, Instance, ModuleValue, Super, Target, Value
 from spawnfix.models.rows import Caller
@@ -126,8 +137,19 @@ class References:
                         self._has(owner, member) for owner in self._evaluator.values(node.value)
                     ):
                         found.append(node)
-            self._members[member] = found
+            self._members[member] = [*found, *self._dispatches(member)]
         return self._members[member]
+
+    @staticmethod
+    def _dispatches(member: Variable) -> Iterator[ast.Call]:
+        """Each `getattr(self, "prefix_" + name)` in the member's own class that may pick it."""
+        module = member.scope.module
+        module.open_mentions("getattr")
+        for call in filter(None, map(call_of, module.scope.variable("getattr").loads)):
+            if len(call.args) > 1 and receiver_class(call.args[0]) is member.scope:
+                prefix = _fixed_start(call.args[1])
+                if prefix.strip("_") and member.name.startswith(prefix):
+                    yield call
 
     def _near(self, cls: Scope, modules: list[Module]) -> list[Module]:
         if len(modules) <= MAX_MODULES_PER_METHOD:
@@ -198,6 +220,19 @@ class References:
 
     def functions(self, node: ast.AST) -> list[Scope]:
         return [value.scope for value in self._evaluator.values(node) if isinstance(value, FunctionValue)]
+
+
+def _fixed_start(text: ast.expr) -> str:
+    """Of `"a" + x`, `f"a{x}"`, `"a%s" % x` or `"a{}".format(x)`."""
+    if isinstance(text, ast.Call):
+        text = getattr(text.func, "value", text)
+    elif isinstance(text, ast.BinOp):
+        text = text.left
+    elif isinstance(text, ast.JoinedStr) and text.values:
+        text = text.values[0]
+    else:
+        return ""
+    return re.split(r"[%{]", str(constant(text) or ""))[0]
 
 
 def _may_be_module(node: ast.expr) -> bool:

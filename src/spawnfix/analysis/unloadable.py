@@ -48,6 +48,8 @@ class Unloadable:
         if "__getattr__" in words or any(word[0] == "(" and word.endswith(("Error", "Exception")) for word in words):
             for cls in module.classes():
                 yield from self._class(cls)
+        if "lru_cache" in words or ".lru_cache" in words:
+            yield from self._caches(module)
         if "<def>" in words:
             for node in [node for node in module.definitions if isinstance(node, Def)]:
                 yield from self._hidden_function(node)
@@ -62,6 +64,18 @@ class Unloadable:
             method = cls and self._classes.method(cls, cls.mangle(name))
             if method and method.receiver and not method.is_property and not call_of(node) and not is_store(node):
                 yield Candidate("SF302", node, f"the private method `{name}`", self._flow.heap.made_at(node))
+
+    def _caches(self, module: Module) -> Iterator[Candidate]:
+        """`self.get = lru_cache(...)(self._get)`, the usual way to give each instance a cache of its own."""
+        if not any("lru_cache" in body.words for body in module.source.outline.bodies[1:]):
+            return
+        module.open_mentions("lru_cache")
+        module.open_mentions(".lru_cache")
+        for mention in [*module.scope.variable("lru_cache").loads, *module.attributes.get("lru_cache", ())]:
+            maker = call_of(mention)
+            cache = maker and (call_of(maker) or maker)
+            if cache and isinstance(getattr(parent(cache), "targets", [None])[0], ast.Attribute):
+                yield Candidate("SF301", cache, "a function under lru_cache", self._flow.heap.made_at(cache))
 
     def _class(self, cls: Scope) -> Iterator[Candidate]:
         if any(self._classes.member(cls, hook) for hook in (*STATE_HOOKS[:2], "__setstate__")):

@@ -195,6 +195,8 @@ class Rounds:
     def _commit(self, draft: Draft, following: Assessment) -> None:
         done = {Mark.of(plan.culprit) for batch in draft.taken for plan in batch}
         self._fixed += [self._open.pop(mark) for mark in done if mark in self._open]
+        # One fix may take another finding's code along, as a class does the import that it needs.
+        self._fixed += [finding for mark, finding in self._open.items() if finding.fixable and not draft.follow(mark)]
         self._open = {now: finding for mark, finding in self._open.items() if (now := draft.follow(mark))}
         self._refused = {now: refusal for mark, refusal in self._refused.items() if (now := draft.follow(mark))}
         self._aimed = set(filter(None, map(draft.follow, self._aimed - done)))

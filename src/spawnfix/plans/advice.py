@@ -55,6 +55,16 @@ _VALUES = (
         "only the process that started it can use it",
         "{drop}",
     ),
+    (
+        "bound by hand",
+        "a bound method is pickled by its name, which does not lead to this function",
+        "use functools.partial(function, instance), with the function at module level",
+    ),
+    (
+        "lru_cache",
+        "a cached function is pickled by its name, which leads to the function without the cache",
+        "{remake}",
+    ),
     ("handler", "a handler holds a lock and a stream", "{keep} the logger's name, and set up logging in the worker"),
 )
 """A pattern for the kind of value, the reason and the remedy."""
