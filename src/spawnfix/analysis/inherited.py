@@ -10,6 +10,7 @@ from spawnfix.analysis.control import graph_of
 from spawnfix.analysis.culprits import Culprit
 from spawnfix.analysis.flow import Flow
 from spawnfix.analysis.launches import Launch
+from spawnfix.analysis.mutations import mutations
 from spawnfix.analysis.nodes import (
     Definition,
     brief,
@@ -93,7 +94,7 @@ class Inheritance:
             references = self._evaluator.references
             found = [*variable.bindings, *references.stores_from_outside(variable)]
             if not all(isinstance(binding, Definition | ast.alias) for binding in variable.bindings):
-                found += filter(None, map(mutation_of, references.loads(variable)))
+                found += mutations(self._evaluator, variable)
             self._changes[variable] = found
         return self._changes[variable]
 

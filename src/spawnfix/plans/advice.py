@@ -62,7 +62,7 @@ _VALUES = (
     ),
     (
         "lru_cache",
-        "a cached function is pickled by its name, which leads to the function without the cache",
+        "a cached function is pickled by its name, which leads to the uncached function",
         "{remake}",
     ),
     ("handler", "a handler holds a lock and a stream", "{keep} the logger's name, and set up logging in the worker"),
