@@ -14,7 +14,7 @@ needs_installs = pytest.mark.skipif(
 
 def committed_copy(folder):
     """A repository of the files that make the package, as they are now."""
-    shutil.copytree(REPOSITORY / "src", folder / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(REPOSITORY / "src", folder / "src", ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore", ".pre-commit-hooks.yaml"):
         shutil.copy(REPOSITORY / name, folder)
     git(folder, "init")

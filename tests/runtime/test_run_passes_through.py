@@ -87,8 +87,9 @@ def test_module_and_console_script(project):
     project.write("test_it.py", "import multiprocessing as mp\ndef test():\n    mp.Process(target=lambda: 0).start()\n")
     script = os.path.join(sysconfig.get_path("scripts"), "pytest")
     commands = [[sys.executable, "-m", "pytest"], *([[script]] if os.path.exists(script) else [])]
+    plain_pytest = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     for command in commands:
-        done = project.spawnfix("run", "--", *command, "-q", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+        done = project.spawnfix("run", "--", *command, "-q", env=plain_pytest)
         assert (done.status, done.findings) == (1, ["test_it.py:3 SF101"])
 
 

@@ -13,7 +13,6 @@ _INTERRUPTED = 130
 def main() -> None:
     """Run the command line, and turn whatever stops it into a message and an exit status."""
     streams.prepare()
-    gc.disable()  # The analysis is one large web of cycles, which the end of the process frees for nothing.
     try:
         _run()
     except KeyboardInterrupt:
@@ -30,12 +29,14 @@ def main() -> None:
 
 
 def _run() -> None:
+    gc.disable()  # The analysis is one large web of cycles, which the end of the process frees for nothing.
     try:
         from spawnfix.cli.app import app
 
         # On Windows, Typer would expand the patterns of --exclude and the arguments of `run` as if they were paths.
         app(prog_name="spawnfix", windows_expand_args=False)
     finally:
-        gc.freeze()  # Python would collect once more as it exits.
+        gc.freeze()  # or Python would collect it as it exits
+        gc.enable()
         if buffer.is_awaited(sys.argv[1:]):
             buffer.BUFFER.hand_back()

@@ -19,6 +19,9 @@ from spawnfix.runtime.pasted import Frame
 from spawnfix.runtime.sources import Sources
 from spawnfix.runtime.suspects import Suspect
 
+_OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+_OPERATORS |= {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
+
 
 def suspects_of(failures: Sequence[Failure], sources: Sources) -> list[Suspect]:
     found: dict[tuple[Location, str], Suspect] = {}
@@ -151,15 +154,15 @@ def _ends_at(construct: Construct, end: tuple[int, int]) -> bool:
 
 
 def _words(node: ast.AST) -> set[str]:
-    """The names and constants that its code object would list."""
+    """The names, constants and operators that the probe would list for its code object."""
     words = set()
     for part in ast.walk(node):
         if isinstance(part, ast.Constant) and type(part.value) in (int, float, str):
             words.add(repr(part.value))
         elif isinstance(part, ast.Name | ast.Attribute | ast.arg):
-            words.add(
-                part.id if isinstance(part, ast.Name) else part.attr if isinstance(part, ast.Attribute) else part.arg
-            )
+            words.update(getattr(part, field) for field in ("id", "attr", "arg") if hasattr(part, field))
+        elif type(part) in _OPERATORS:
+            words.add(_OPERATORS[type(part)])
     return words
 
 

@@ -24,6 +24,8 @@ ATOMS = frozenset([type(None), bool, int, float, complex, str, bytes, bytearray]
 MAX_DEPTH = 1000
 """Pickle itself gives up sooner, and a `__reduce__` may make new objects for ever."""
 MAX_CULPRITS = 1000
+_OPERATORS = {"BINARY_ADD": "+", "BINARY_SUBTRACT": "-", "BINARY_MULTIPLY": "*", "BINARY_TRUE_DIVIDE": "/"}
+"""Before Python 3.11, code has no columns, and two lambdas on a line may differ in nothing else."""
 
 
 class Node:
@@ -228,13 +230,15 @@ def _describe(function: "types.FunctionType") -> "dict[str, object]":
     """Where the function is, and enough about its code to tell it from another lambda on the same line."""
     code = function.__code__
     spans = [span for span in getattr(code, "co_positions", tuple)() if None not in span and span[3]]
-    constants = [each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_CONST"]
+    instructions = list(dis.get_instructions(code))
+    constants = [each.argval for each in instructions if each.opname in ("LOAD_CONST", "LOAD_SMALL_INT")]
+    operators = [each.argrepr if each.opname == "COMPARE_OP" else _OPERATORS.get(each.opname) for each in instructions]
     return {
         "file": events.absolute(code.co_filename),
         "qualname": getattr(code, "co_qualname", function.__qualname__),
         "name": code.co_name,
         "line": code.co_firstlineno,
         "ends_at": max(((span[1], span[3]) for span in spans), default=None),
-        "words": [*code.co_varnames, *code.co_freevars, *code.co_names]
+        "words": [*code.co_varnames, *code.co_freevars, *code.co_names, *filter(None, operators)]
         + [repr(each) for each in constants if type(each) in (int, float, str)],
     }
