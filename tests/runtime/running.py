@@ -31,6 +31,15 @@ def is_gone(pid):
         return True
 
 
+def kill_tree(pid):
+    """On Windows a survivor would keep the pipes open, and closing them would wait for it."""
+    with contextlib.suppress(psutil.Error):
+        head = psutil.Process(pid)
+        for process in [head, *head.children(recursive=True)]:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+
 @dataclass
 class Done:
     status: int
@@ -74,7 +83,8 @@ class Project:
             try:
                 yield process
             finally:
-                process.kill()
+                if process.poll() is None:
+                    kill_tree(process.pid)
                 if os.name != "nt":
                     with contextlib.suppress(ProcessLookupError, PermissionError):
                         os.killpg(process.pid, signal.SIGKILL)

@@ -110,7 +110,7 @@ def test_executor(project):
                 list(pool.map(lambda x: x, [1]))
     """
     project.write("main.py", source)
-    done = project.run()
+    done = project.run("--timeout", "30")  # the executor may hang as it shuts down after such an error
     assert (done.findings, done.paths) == (["main.py:5 SF301", "main.py:6 SF101"], ["file", "fn"])
 
 
@@ -119,11 +119,6 @@ def test_program_that_waits_for_a_lost_item_is_explained_while_it_waits(project)
     with project.start([*SPAWNFIX, "run", "--timeout", "100", "--", sys.executable, "main.py"]) as process:
         assert process.stdout.readline().startswith("main.py:3:7: SF101")
         assert process.poll() is None
-        if sys.platform == "win32":
-            import psutil
-
-            for child in psutil.Process(process.pid).children(recursive=True):
-                child.kill()
 
 
 def test_plain_pickle_counts_only_when_it_ends_the_program(project, python):
