@@ -84,7 +84,7 @@ def test_file_that_has_changed_since(project, demo):
         ("IPython", ["-m", "IPython", "--quick", "--colors=Linux", "--HistoryManager.enabled=False", "job.py"]),
         ("pytest", ["-m", "pytest", "job.py"]),
         ("pytest", ["-m", "pytest", "--tb=short", "job.py"]),
-        ("rich", ["-c", "import rich.traceback, job; rich.traceback.install(); job.test_send()"]),
+        ("rich", ["-c", "import rich.traceback, job; rich.traceback.install(width=300); job.test_send()"]),
     ],
     ids=["IPython", "pytest", "pytest-short", "Rich"],
 )
@@ -94,6 +94,13 @@ def test_other_formats(project, tmp_path, module, arguments):
     env = {"IPYTHONDIR": str(tmp_path), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTHONUTF8": "1"}
     done = project.execute(sys.executable, *arguments, env=env | {"COLUMNS": "300"})
     assert places(done.out + done.err, workspace_of(project.folder)) == ["job.py:5 SF301"]
+
+
+def test_rich_in_a_narrow_windows_console(project):
+    project.write("job.py", SENDS_LOCK)
+    rows = [r"C:\long\job.py:5", "in test_send", '> 5     mp.get_context("spawn").SimpleQueue().put(lock)']
+    text = "".join(f"\u2502 {row:60} \u2502\n" for row in rows) + "TypeError: cannot pickle '_thread.lock' object"
+    assert places(text, workspace_of(project.folder)) == ["job.py:5 SF301"]
 
 
 def test_notebook_cell(project):

@@ -14,12 +14,12 @@ _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\xa0\u2502", "''\"\"  ")
 _FRAME = re.compile(
     r"""File\ "(?P<quoted>[^"\n]{0,500})",\s+line\s+(?P<line>\d{1,8})
       | File\ (?P<named>[^\n"]{1,500}?\.pyw?):(?P<named_line>\d{1,8})
-      | (?<!\S)(?P<bare>\S{1,500}?\.pyw?)(?::(?P<bare_line>\d{1,8}):?)?\ in\ (?=[\w<])
+      | (?<!\S)(?P<bare>\S{1,500}?\.pyw?)(?::(?P<bare_line>\d{1,8}):?)?\s{1,200}in\s{1,200}(?=[\w<])
       | ^(?P<last>\S{1,500}?\.pyw?):(?P<last_line>\d{1,8}):\ (?:\w+)?$
       | Cell\ In\ ?\[\d+\] | <ipython-input-[\w-]+>\ in""",
     re.VERBOSE | re.MULTILINE,
 )
-_MARKED_LINE = re.compile(r"(?:-+>|\u2771) +(\d{1,8}) (.*)")
+_MARKED_LINE = re.compile(r"(?:-+>|\u2771|(?<=\n  )>) +(\d{1,8}) (.*)")
 _STDLIB = re.compile(
     r"(?:^|/)lib(?:64)?/(?:python[\d.]*t?/|multiprocessing/|concurrent/|(?:runpy|pickle|threading)\.py)"
 )
