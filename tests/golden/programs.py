@@ -1,6 +1,7 @@
 """Runs a small project in real processes, under a start method of our choice."""
 
 import contextlib
+import ctypes
 import functools
 import multiprocessing
 import os
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pytest
 
 SITE = Path(__file__).parent / "site"
 TIMEOUT = 180
@@ -53,7 +55,14 @@ def version_of(python):
     return tuple(map(int, printed.split()))
 
 
+def skip_executor_under_wine():
+    if os.name == "nt" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+        pytest.skip("under Wine, a ProcessPoolExecutor hangs at random on the empty messages that wake its thread")
+
+
 def run(files, arguments, method, python=sys.executable, buffered=False):
+    if any(b"ProcessPoolExecutor" in data for data in files.values()):
+        skip_executor_under_wine()
     runner = [str(SITE / "run_notebook.py")] if arguments[0].endswith(".ipynb") else []
     environment = os.environ | {
         "FIXTURE_START_METHOD": method,

@@ -120,6 +120,8 @@ def fits(wanted, chain):
 def named_parameters(row):
     """Each parameter of a row, with the key that holds it."""
     for key, value in vars(row).items():
+        if key == "workers" and row.settings:
+            continue  # it belongs to whatever makes the settings
         for item in [value] if isinstance(value, Parameter) else value if isinstance(value, (tuple, dict)) else ():
             if isinstance(item, Parameter) and item.name not in ("self", "type") and item != Parameter("*"):
                 yield key, item

@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+from golden.programs import skip_executor_under_wine
 from runtime.running import SPAWNFIX
 
 MANY = """
@@ -101,6 +102,7 @@ def test_failures_in_other_threads_and_in_workers(project, python):
 
 
 def test_executor(project):
+    skip_executor_under_wine()
     source = """
         import concurrent.futures, sys
 
@@ -110,7 +112,7 @@ def test_executor(project):
                 list(pool.map(lambda x: x, [1]))
     """
     project.write("main.py", source)
-    done = project.run("--timeout", "30")  # the executor may hang as it shuts down after such an error
+    done = project.run()
     assert (done.findings, done.paths) == (["main.py:5 SF301", "main.py:6 SF101"], ["file", "fn"])
 
 
