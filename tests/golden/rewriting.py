@@ -21,7 +21,8 @@ class Rewrite:
     """The findings that remain, with their reasons and remedies."""
 
 
-def rewrite(files, **options):
+def rewrite(files, may_withdraw=False, **options):
+    """`may_withdraw`: a fix that has to wait for another may be declined once that one is made."""
     with project(files) as folder:
         announced = spawnfix.check(folder, cache=False, **options)
         assert read_files(folder) == files, "check changed a file"
@@ -30,10 +31,8 @@ def rewrite(files, **options):
         report = _describe(first.remaining, folder)
         assert not any(finding.code == "SF990" for finding in first.remaining), report
         assert not any(finding.fixable for finding in first.remaining), f"fixable, but not fixed:\n{report}"
-        # What is planned for a script's lambdas before it has its guard is provisional; see docs/guarantees.md.
-        promised = [finding for finding in announced if finding.code == "SF201"] or announced
-        unkept = _places(finding for finding in promised if finding.fixable) - _places(first.fixed)
-        assert not unkept, f"check called these fixable: {sorted(unkept)}\n{report}"
+        withdrawn = _places(finding for finding in announced if finding.fixable) - _places(first.fixed)
+        assert may_withdraw or not withdrawn, f"check called these fixable: {sorted(withdrawn)}\n{report}"
         assert bool(first.fixed) == (after != files), "the files and the list of fixes disagree"
         if after != files:
             assert not (lost := _comments(files) - _comments(after)), f"lost the comments {list(lost)}"

@@ -29,7 +29,7 @@ def text_of(source):
 def verdict(source):
     """`fixed`, `partly fixed`, `declined` or `working`; an AssertionError if spawnfix got it wrong."""
     truth = under_fork(source)
-    result = rewrite({"main.py": source})
+    result = rewrite({"main.py": source}, may_withdraw=True)
     after = result.files["main.py"]
     note(f"Before:\n{text_of(source)}\nAfter:\n{text_of(after)}\n{result.report}")
     assert not any(code.startswith("SF9") for code in result.remaining), result.report
@@ -79,7 +79,7 @@ def test_long_run(grammar, tmp_path):
 @given(scripts())
 def test_simulation_agrees_with_real_processes(source):
     """Real workers drop what their target returns, and their lines mix with the parent's."""
-    source = rewrite({"main.py": source}).files["main.py"]
+    source = rewrite({"main.py": source}, may_withdraw=True).files["main.py"]
     for method, simulate in [("spawn", under_spawn), ("fork", under_fork)][: 1 + HAS_FORK]:
         parent, workers = simulate(source)
         lines = [line for printed in (parent, *workers) for line in printed if not line.startswith("returned")]

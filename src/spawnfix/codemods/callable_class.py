@@ -64,9 +64,12 @@ class _Fields:
         self.parameter = {name: owner if name == "self" else name for name in self.captures + self.defaults}
         self.in_slots = "wraps" in plan.seen  # `wraps` copies one wrapper's `__dict__` over another's
         prefix = "_" if plan.hides_attributes or self.in_slots else ""
-        self.attribute = {
-            name: name if (prefix + new).startswith("__") else prefix + new for name, new in self.parameter.items()
-        }
+        self.attribute: dict[str, str] = {}
+        for name, new in self.parameter.items():
+            attribute = name if (prefix + new).startswith("__") else prefix + new
+            while attribute in self.attribute.values():  # as with `size` and `_size`
+                attribute += "_"
+            self.attribute[name] = attribute
 
 
 def _before_call(plan: FunctionPlan, patch: Patch, node: Function, fields: _Fields) -> Iterator[cst.BaseStatement]:

@@ -129,11 +129,18 @@ def _parameters(plan: ClassPlan, initializer: Def | None) -> dict[Variable, str]
 
 def _attribute(plan: ClassPlan, patch: Patch, variable: Variable) -> str:
     """Mangled wherever a base might use the plainer name."""
-    node, name = plan.culprit.node, "owner" if variable.name == "self" else variable.name.strip("_")
+    node, name = plan.culprit.node, _stem(variable)
     assert isinstance(node, ast.ClassDef)
+    twins = [other for other in plan.closure.captures if _stem(other) == name]
+    if len(twins) > 1:
+        return f"__captured_{name}_{twins.index(variable) + 1}"
     if not node.bases and f"_{name}" not in patch.source.words and not plan.has_setattr:
         return f"_{name}"
     return f"__{name}" if f"__{name}" not in patch.source.words else f"__captured_{name}"
+
+
+def _stem(variable: Variable) -> str:
+    return "owner" if variable.name == "self" else variable.name.strip("_")
 
 
 def _stores(

@@ -33,7 +33,7 @@ def words(node: Function) -> list[str]:
     extras = [extra for extra in _qualifiers(node, rivals) if not set(extra.split("_")) <= set(word.split("_"))]
     qualified = [name for extra in extras if len(name := f"{stem}_{extra}") <= _LONGEST]
     leading = qualified[:1] if rivals and word != "identity" else []
-    return list(dict.fromkeys([*leading, word, *qualified]))
+    return list(dict.fromkeys([*leading, word, *qualified, snake_case(getattr(node, "name", word))]))
 
 
 def camel_case(word: str) -> str:
