@@ -13,8 +13,8 @@ FILES = {"a.py": "def f():\n    return lambda: 1\n", "b.py": "b = 1\n", "bad.py"
 def parsed(monkeypatch):
     """Loads a folder, checks the result against a load without the cache, and returns the names that were parsed."""
     names = []
-    survey = jobs.survey
-    monkeypatch.setattr(jobs, "survey", lambda path, data: names.append(os.path.basename(path)) or survey(path, data))
+    scan = jobs.scan
+    monkeypatch.setattr(jobs, "scan", lambda path, data: names.append(os.path.basename(path)) or scan(path, data))
 
     def load(base):
         cold = load_workspace(base, cache=False)

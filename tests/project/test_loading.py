@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from spawnfix.project import jobs, survey
+from spawnfix.project import jobs, scans
 from spawnfix.project.loading import load_workspace
 
 
@@ -84,9 +84,9 @@ def test_a_notebook_with_a_bad_cell_is_both_reported_and_read(make):
 
 
 def test_an_internal_error_names_its_file_and_is_not_cached(make, monkeypatch):
-    outline = survey.outline
+    outline = scans.outline
     with monkeypatch.context() as patch:
-        patch.setattr(survey, "outline", lambda text: {}["key"] if "bad" in text else outline(text))
+        patch.setattr(scans, "outline", lambda text: {}["key"] if "bad" in text else outline(text))
         problem = only_problem(make, "bad = 1")
     assert (problem.code, "KeyError" in problem.message) == ("SF990", True)
     assert load_workspace(problem.location.path).problems == ()
@@ -172,7 +172,7 @@ def contents(workspace):
 def test_any_number_of_jobs_gives_the_same(make, monkeypatch):
     base = make(MANY)
     expected = contents(load_workspace(base, jobs=1, cache=False))
-    monkeypatch.setattr(jobs, "survey", None)  # so that only other processes can do the work
+    monkeypatch.setattr(jobs, "scan", None)  # so that only other processes can do the work
     for count in (2, 3):
         assert contents(load_workspace(base, jobs=count, cache=False)) == expected
 
@@ -193,7 +193,7 @@ def test_jobs_run_neither_an_unguarded_caller_nor_the_project(make):
         import multiprocessing
         from spawnfix.project import jobs, loading
         multiprocessing.set_start_method("spawn")
-        jobs.survey = None
+        jobs.scan = None
         print(len(loading.load_workspace(".", jobs=2).sources))
     """
     trap = "open('ran', 'w')"

@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from spawnfix.analysis.nodes import Def, ancestors, own_scope, start_of
-from spawnfix.analysis.outline import Body, parse, split_lines
+from spawnfix.analysis.outline import Body, parse
 from spawnfix.analysis.scopes import Linker, Scope, Variable
+from spawnfix.project.text import split_lines
 from spawnfix.project.workspace import Source
 from spawnfix.results import Location
 

@@ -15,9 +15,10 @@ With them the analysis parses only the few bodies that a culprit passes through.
 from __future__ import annotations
 
 import ast
-import io
 import warnings
 from typing import Any, NamedTuple
+
+from spawnfix.project.text import split_lines
 
 MAX_DEPTH = 1000
 """Levels of nesting, where each term of `a + b + ...` and each `elif` is one."""
@@ -72,11 +73,6 @@ def parse(text: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return ast.parse(text)
-
-
-def split_lines(text: str) -> list[str]:
-    """Lines as the parser counts them; `str.splitlines` also breaks at a form feed."""
-    return io.StringIO(text, newline="").readlines()
 
 
 def outline(text: str) -> Outline:

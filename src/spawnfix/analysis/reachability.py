@@ -48,7 +48,7 @@ class CallGraph:
                 function = scope_of(inner).home
                 if depth == MAX_CALL_DEPTH or len(seen) == MAX_FUNCTIONS or self._flow.agenda.spent > limit:
                     break
-                if function.kind == "function" and function not in seen and not guard_of_inside(inner):
+                if function.kind == "function" and function not in seen and not _is_guarded_in_its_function(inner):
                     seen.add(function)
                     calls = dict.fromkeys((call for call in self._entries(function) if call not in ways), inner)
                     ways.update(calls)
@@ -137,7 +137,7 @@ class CallGraph:
             yield from self._entries_of(item, seen)
 
 
-def guard_of_inside(node: ast.AST) -> bool:
+def _is_guarded_in_its_function(node: ast.AST) -> bool:
     """Whether a guard within the node's own function protects it."""
     guard = guard_of(node)
     return guard is not None and scope_of(guard) is scope_of(node).home

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from spawnfix.analysis.classes import receiver_class
 from spawnfix.analysis.flow import Flow
 from spawnfix.analysis.nodes import Definition, brief, guard_of, module_of
-from spawnfix.analysis.pickling import Pickling
+from spawnfix.analysis.pickling import WORKER_METHODS, Pickling
 from spawnfix.analysis.reachability import CallGraph
+from spawnfix.analysis.scopes import Scope
 from spawnfix.analysis.sites import Site
 from spawnfix.analysis.timing import Timing
 from spawnfix.analysis.traces import Hop, Route, Stored, Trace, hops
@@ -118,12 +119,19 @@ class Router:
         return any(sink.site.row.workers for holder, _ in self.holders(trace) for sink in holder.sinks)
 
     def _escapes(self, trace: Trace) -> bool:
-        """False for an object that one function makes, uses and drops."""
+        """False for an object that the project makes for its own use, and hands to nobody."""
+        is_applied_here = trace.role == "transform" and bool(trace.calls)
         for holder, _ in self.holders(trace, pickled=False):
             if holder.view == "self":
                 continue
+            if is_applied_here and holder.cls and not self._may_serve_loader(holder.cls):
+                continue
             if holder.view == "any instance" or holder.pending or holder.used("returned", "unknown"):
                 return True
-            if any(not (guard_of(node) or module_of(node).is_notebook) for node in holder.used("stored")):
+            kept = (node for node in holder.used("stored") if not (guard_of(node) or module_of(node).is_notebook))
+            if not is_applied_here and any(kept):
                 return True
         return False
+
+    def _may_serve_loader(self, cls: Scope) -> bool:
+        return any(self._flow.evaluator.classes.member(cls, name) for name in (*WORKER_METHODS, "__call__", "forward"))

@@ -1,4 +1,4 @@
-"""Surveys kept between runs, by content, in one file a project.
+"""Scans kept between runs, by content, in one file a project.
 
 The file is a checksum line, then a line for each entry: its key, a space and JSON. The checksum also covers the code
 that made the entries, so a file that is stale and one that is damaged are both taken as empty.

@@ -1,4 +1,4 @@
-"""Surveys many files in several processes.
+"""Scans many files in several processes.
 
 The processes are plain subprocesses. Those of multiprocessing would, under spawn, run the caller's script again,
 and would have its folder on their import path.
@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from spawnfix.project.survey import collector_paused, survey
+from spawnfix.project.scans import collector_paused, scan
 
 if TYPE_CHECKING:
     from queue import SimpleQueue
@@ -32,8 +32,8 @@ _START = (
 )
 
 
-def survey_all(files: Mapping[str, bytes], jobs: int | None) -> Iterator[tuple[str, bytes]]:
-    """Each file's dumped survey, in any order. What a process fails to deliver is done in this one."""
+def scan_all(files: Mapping[str, bytes], jobs: int | None) -> Iterator[tuple[str, bytes]]:
+    """Each file's dumped scan, in any order. What a process fails to deliver is done in this one."""
     count = min(jobs or _default_jobs(), sum(map(len, files.values())) // BYTES_PER_JOB, len(files))
     waiting = dict(files)
     if count > 1 and _can_start_python():
@@ -41,7 +41,7 @@ def survey_all(files: Mapping[str, bytes], jobs: int | None) -> Iterator[tuple[s
             del waiting[path]
             yield path, result
     for path, data in waiting.items():
-        yield path, survey(path, data).dump()
+        yield path, scan(path, data).dump()
 
 
 def serve() -> None:
@@ -49,7 +49,7 @@ def serve() -> None:
     with collector_paused(), contextlib.suppress(EOFError):
         while True:
             batch = _receive(sys.stdin.buffer)
-            _send(sys.stdout.buffer, {path: survey(path, data).dump() for path, data in batch.items()})
+            _send(sys.stdout.buffer, {path: scan(path, data).dump() for path, data in batch.items()})
 
 
 def _default_jobs() -> int:

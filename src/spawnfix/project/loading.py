@@ -10,12 +10,12 @@ from pathlib import Path
 from spawnfix.project.cache import Cache, key_for, open_cache
 from spawnfix.project.discovery import Discovery
 from spawnfix.project.documents import Document, Unreadable, is_notebook
-from spawnfix.project.jobs import survey_all
+from spawnfix.project.jobs import scan_all
 from spawnfix.project.limits import check_size
 from spawnfix.project.patterns import Patterns
 from spawnfix.project.roots import enclosing_folders, find_root
+from spawnfix.project.scans import Scan, collector_paused
 from spawnfix.project.settings import Settings, read_settings, with_options
-from spawnfix.project.survey import Survey, collector_paused
 from spawnfix.project.workspace import Source, Workspace
 from spawnfix.results import Finding, Location, SpawnfixError
 
@@ -59,9 +59,9 @@ def load_workspace(
 
     sources = {}
     with collector_paused():
-        surveys = _survey(files, open_cache(root) if cache else None, jobs, progress)
+        scans = _scan(files, open_cache(root) if cache else None, jobs, progress)
         for path, data in files.items():
-            outline, failure = surveys[path]
+            outline, failure = scans[path]
             if failure:
                 problems[path] = failure
             if outline is not None:
@@ -115,21 +115,21 @@ def _read(path: str) -> bytes:
         raise Unreadable("SF903", "file is too large for the memory that is available") from None
 
 
-def _survey(
+def _scan(
     files: Mapping[str, bytes], cache: Cache | None, jobs: int | None, progress: Progress | None
-) -> dict[str, Survey]:
+) -> dict[str, Scan]:
     keys = {path: key_for(path, data) for path, data in files.items()} if cache else {}
     dumps = {path: cache.entries[key] for path, key in keys.items() if cache and key in cache.entries}
-    surveys = {path: Survey.load(dump) for path, dump in dumps.items()}
+    scans = {path: Scan.load(dump) for path, dump in dumps.items()}
     if progress:
-        progress(len(surveys), len(files))
-    for path, dump in survey_all({path: data for path, data in files.items() if path not in dumps}, jobs):
-        dumps[path], surveys[path] = dump, Survey.load(dump)
+        progress(len(scans), len(files))
+    for path, dump in scan_all({path: data for path, data in files.items() if path not in dumps}, jobs):
+        dumps[path], scans[path] = dump, Scan.load(dump)
         if progress:
-            progress(len(surveys), len(files))
+            progress(len(scans), len(files))
     if cache:
-        cache.save({key: dumps[path] for path, key in keys.items() if surveys[path].is_repeatable})
-    return surveys
+        cache.save({key: dumps[path] for path, key in keys.items() if scans[path].is_repeatable})
+    return scans
 
 
 def _finding(path: str, problem: Unreadable) -> Finding:

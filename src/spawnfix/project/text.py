@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import codecs
+import io
 import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _CODING = re.compile(rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
@@ -27,7 +27,7 @@ class Unreadable(Exception):
 
 def split_lines(text: str) -> list[str]:
     """Lines with their ends. Unlike `str.splitlines`, and like the parser, it does not break at a form feed."""
-    return _LINE.findall(text)
+    return io.StringIO(text, newline="").readlines()
 
 
 def decode(data: bytes) -> str:

@@ -16,7 +16,7 @@ from spawnfix.project.syntax import PARSE_ERRORS, explain
 from spawnfix.project.text import Unreadable
 
 
-class Survey(NamedTuple):
+class Scan(NamedTuple):
     outline: Outline | None
     problem: Unreadable | None
     """A notebook with a bad cell has both."""
@@ -31,21 +31,21 @@ class Survey(NamedTuple):
         return json.dumps(plain, separators=(",", ":")).encode()
 
     @classmethod
-    def load(cls, data: bytes) -> Survey:
+    def load(cls, data: bytes) -> Scan:
         plain, problem = json.loads(data)
         return cls(None if plain is None else Outline.from_plain(plain), problem and Unreadable(*problem))
 
 
-def survey(path: str, data: bytes) -> Survey:
+def scan(path: str, data: bytes) -> Scan:
     try:
         document = read_document(Path(path), data)
-        return Survey(_outline(document), document.skipped_cell)
+        return Scan(_outline(document), document.skipped_cell)
     except Unreadable as problem:
-        return Survey(None, problem)
+        return Scan(None, problem)
     except MemoryError:
-        return Survey(None, Unreadable("SF903", "file is too large for the memory that is available"))
+        return Scan(None, Unreadable("SF903", "file is too large for the memory that is available"))
     except Exception as error:
-        return Survey(None, Unreadable("SF990", f"internal error while reading this file: {error!r}"))
+        return Scan(None, Unreadable("SF990", f"internal error while reading this file: {error!r}"))
 
 
 def _outline(document: Document) -> Outline:
