@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from spawnfix.analysis.nodes import Def, decorator_names, is_store, own_scope, parent, scope_of, variable_of
+from spawnfix.analysis.nodes import Def, decorator_names, is_store, own_scope, scope_of, variable_of
 from spawnfix.analysis.outline import last_name
 from spawnfix.analysis.scopes import Scope, Variable
 from spawnfix.analysis.values import ClassValue, Library
@@ -133,7 +133,3 @@ def receiver_class(node: ast.AST) -> Scope | None:
 
 def enclosing_method(node: ast.AST) -> Scope | None:
     return next((scope for scope in scope_of(node).chain() if scope.owner), None)
-
-
-def is_bare_super(node: ast.AST) -> bool:
-    return isinstance(node, ast.Name) and node.id == "super" and not getattr(parent(node), "args", True)
