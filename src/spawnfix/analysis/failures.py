@@ -17,7 +17,7 @@ from spawnfix.analysis.scopes import Scope
 from spawnfix.analysis.sites import Site
 from spawnfix.analysis.traces import Hop, Route, hops
 from spawnfix.analysis.unloadable import is_redefined_in_loop
-from spawnfix.analysis.values import CAPTURE
+from spawnfix.analysis.values import CAPTURE, CLASS
 
 MAX_STEPS_TO_A_FILE = 6
 """Plain pickle fails on the author's machine too, so a handle's long route to it is most likely never taken."""
@@ -46,7 +46,7 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
 
 
 def _is_kept_past_its_turn(loop: ast.AST, crossing: Crossing, site: Site, router: Router) -> bool:
-    is_kept = is_within(crossing.chain[0].node if crossing.chain else site.call, loop)
+    is_kept = is_within(next((stored.node for stored in crossing.chain if stored.key != CLASS), site.call), loop)
     return is_kept and any(not is_within(moment, loop) for moment in router.moments(site) or [site.call])
 
 

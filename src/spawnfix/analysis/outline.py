@@ -178,7 +178,7 @@ class _Reader:
                 drained.add(node.value)
         elif isinstance(node, (ast.For, ast.comprehension)):
             drained.add(node.iter)
-            if outermost and any(type(inner) is ast.FunctionDef for inner in getattr(node, "body", ())):
+            if outermost and any(type(inner) in (ast.FunctionDef, ast.ClassDef) for inner in getattr(node, "body", ())):
                 words.add("<def>")
         elif isinstance(node, (ast.Assign, ast.AnnAssign)):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target

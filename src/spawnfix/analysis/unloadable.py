@@ -32,7 +32,8 @@ from spawnfix.analysis.traces import State
 
 
 def is_redefined_in_loop(node: ast.AST) -> bool:
-    return isinstance(parent(node), ast.For) and scope_of(node).kind == "module" and not decorations(node)
+    is_importable = scope_of(node).kind == "module" and not guard_of(node)
+    return is_importable and isinstance(parent(node), ast.For) and not decorations(node)
 
 
 class Unloadable:
@@ -53,7 +54,10 @@ class Unloadable:
         if "<def>" in words:
             for node in [node for node in module.definitions if isinstance(node, Def)]:
                 yield from self._hidden_function(node)
-                if is_redefined_in_loop(node) and not guard_of(node) and not workers_skip(module):
+            for node in filter(is_redefined_in_loop, list(module.definitions) if not workers_skip(module) else ()):
+                if isinstance(node, ast.ClassDef):
+                    yield Candidate("SF105", node, f"class `{node.name}`", self._flow.heap.local_class(node))
+                elif isinstance(node, Def):
                     yield Candidate("SF105", node, f"function `{node.name}`", self._flow.heap.made_at(node))
 
     def _private_methods(self, module: Module, name: str) -> Iterator[Candidate]:
