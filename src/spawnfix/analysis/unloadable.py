@@ -54,11 +54,16 @@ class Unloadable:
         if "<def>" in words:
             for node in [node for node in module.definitions if isinstance(node, Def)]:
                 yield from self._hidden_function(node)
-            for node in filter(is_redefined_in_loop, list(module.definitions) if not workers_skip(module) else ()):
-                if isinstance(node, ast.ClassDef):
-                    yield Candidate("SF105", node, f"class `{node.name}`", self._flow.heap.local_class(node))
-                elif isinstance(node, Def):
-                    yield Candidate("SF105", node, f"function `{node.name}`", self._flow.heap.made_at(node))
+            yield from self._redefined(module)
+
+    def _redefined(self, module: Module) -> Iterator[Candidate]:
+        if workers_skip(module):
+            return
+        for node in filter(is_redefined_in_loop, list(module.definitions)):
+            if isinstance(node, ast.ClassDef):
+                yield Candidate("SF105", node, f"class `{node.name}`", self._flow.heap.local_class(node))
+            elif isinstance(node, Def):
+                yield Candidate("SF105", node, f"function `{node.name}`", self._flow.heap.made_at(node))
 
     def _private_methods(self, module: Module, name: str) -> Iterator[Candidate]:
         """A bound method is found again by its unmangled name, which its object does not have."""
