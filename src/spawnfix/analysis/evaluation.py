@@ -43,6 +43,8 @@ from spawnfix.analysis.values import (
 
 MAX_VALUES = 48
 MAX_NESTING = 36
+MAX_STEPS = 3000
+"""What one question may cost. Objects that wrap each other in many ways would need millions."""
 
 
 def distinct(values: Iterable[Value]) -> Values:
@@ -66,18 +68,22 @@ class Evaluator:
         self._known: dict[tuple[ast.AST, Frame | None], Values] = {}
         self._assigned: dict[tuple[ast.AST, Frame | None], Values] = {}
         self._exporters: dict[tuple[Module, str], Variable | None] = {}
-        self._nesting = 0
+        self._nesting = self._deadline = 0
 
     def values(self, node: ast.AST, frame: Frame | None = None) -> Values:
         if isinstance(node, ast.Name) and variable_of(node).is_global:
             frame = None
         key = (node, frame)
         if key not in self._known:
-            if self._nesting > MAX_NESTING and not isinstance(node, (ast.Name, ast.Attribute)):
-                return (Unknown(node, frame),)
+            meter = self.program.meter
+            if not self._nesting:
+                self._deadline = meter.steps + MAX_STEPS
+            elif self._nesting > MAX_NESTING or meter.steps > self._deadline:
+                if not isinstance(node, (ast.Name, ast.Attribute)):
+                    return (Unknown(node, frame),)
             self._known[key] = ()  # what a cycle sees
             self._nesting += 1
-            self.program.meter.steps += 1
+            meter.steps += 1
             try:
                 self._known[key] = distinct(self._evaluate(node, frame)) or (Unknown(node, frame),)
             finally:
