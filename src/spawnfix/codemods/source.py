@@ -121,7 +121,8 @@ class SourceText:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(re.findall(r"\w+", self.text)) | self.module.scope.variables.keys()
+        used = (name for name, variable in self.module.scope.variables.items() if variable.bindings or variable.loads)
+        return frozenset(re.findall(r"\w+", self.text)).union(used)
 
     def string(self, value: str) -> str:
         if self.quote in value or "\\" in value or not value.isprintable():
