@@ -156,7 +156,7 @@ class Rounds:
         """In a file that fails verification, declines the fixes that fail alone and lets one other go ahead."""
         busy: set[Module] = set()
         for batch in batches:
-            modules = set(batch[0].modules)
+            modules = {module for plan in batch for module in plan.modules}
             if modules.isdisjoint(draft.faults):
                 if batch in draft.taken:
                     yield batch

@@ -39,7 +39,7 @@ class AddInitializer(Plan):
 
     @property
     def batch(self) -> Hashable:
-        return AddInitializer, frozenset(self.modules)
+        return AddInitializer  # all at once, so that a pool gets one initializer for all of its globals
 
 
 def plan(survey: Survey, culprit: Culprit) -> Plan:
