@@ -15,6 +15,7 @@ Point = ast.AST
 """A simple statement, a compound one's header, a loop's target, a handler or a case; the scope's node is the entry."""
 
 _EXITS = frozenset({"exit", "_exit", "quit"})
+_STRICT = (ast.Call, ast.keyword, ast.Attribute, ast.Subscript, ast.BinOp, ast.Tuple, ast.List, ast.Dict)
 
 
 class Graph:
@@ -61,6 +62,11 @@ class Graph:
         binders, start = self._sure_bindings(variable), since or self.entry
         in_finally = any(step in getattr(parent(step), "finalbody", ()) for step in [node, *ancestors(node)][:-1])
         return start in binders or self.point(node) not in self.after(start, binders, unwinding=in_finally)
+
+    def is_proven(self, variable: Variable, node: ast.AST) -> bool:
+        """Whether every path to this node binds the variable, or reads it and so would have failed without a value."""
+        reads = {self.point(load) for load in variable.loads if scope_of(load) is self.scope and _always_read(load)}
+        return self.point(node) not in self.after(self.entry, self._sure_bindings(variable) | reads)
 
     def reaches(self, variable: Variable, binding: ast.AST, load: ast.AST) -> bool:
         if variable not in self._reaching:
@@ -164,6 +170,13 @@ def _always_binds(binding: ast.AST) -> bool:
             return False
         node = above
     return True
+
+
+def _always_read(load: ast.AST) -> bool:
+    """Whether it is an argument, or the like, that a simple statement evaluates whatever happens."""
+    while isinstance(above := parent(load), _STRICT):
+        load = above
+    return isinstance(above, (ast.Assign, ast.Expr))
 
 
 def graph_of(scope: Scope) -> Graph:

@@ -86,6 +86,7 @@ def _is_bound(variable: Variable, place: ast.AST) -> bool:
         is_parameter
         or _bound_in_header(variable, place)
         or any(graph.is_bound(variable, place, start) for start in (None, *starts))
+        or graph.is_proven(variable, place)
     )
 
 
