@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from spawnfix.analysis.calls import implied_by, real_call
-from spawnfix.analysis.flow_calls import shifted
+from spawnfix.analysis.flow_calls import is_one_shot, shifted
 from spawnfix.analysis.sites import Site
 from spawnfix.analysis.traces import Sink, State
 from spawnfix.analysis.values import ANY_ITEM, CLASS, Key, LibraryTarget, attribute_key
@@ -48,10 +48,11 @@ class LibraryFlow:
                 state.trace.use(consumer.needs, call, consumer.deep)
         carriers = self._catalog.rows(Carrier, path)
         if not (carriers or sites or callers):
-            is_standard = path.partition(".")[0] in sys.stdlib_module_names
+            # What the command line has chosen may be any of the project's own classes.
+            is_standard = path.partition(".")[0] in sys.stdlib_module_names and "args()." not in path
             if not consumers and (not is_standard or (state.trace.makes_instances and not target.instance)):
                 self._flow.calls.unknown(state, call, slot)
-            if target.instance or path.rpartition(".")[2][:1].isupper():
+            if target.instance or (path.rpartition(".")[2][:1].isupper() and not is_one_shot(state.trace)):
                 carriers = [_KEEPS_ALL]
         for row in carriers:
             if row.returns and row.returns.takes(slot):
@@ -90,6 +91,8 @@ class LibraryFlow:
             self._flow.reach(state, call)
         elif row.result == "items":
             self._heap.store(state, self._heap.made_at(call, state.frame), ANY_ITEM, call)
+        elif row.result == "calls":
+            self._heap.yielded_by(self._heap.made_at(call, state.frame), state)
 
     def _cross(self, state: State, site: Site, slot: Slot) -> None:
         row = site.row

@@ -176,6 +176,8 @@ class _Reader:
         elif isinstance(node, ast.Subscript):
             if type(node.value) is ast.Attribute:
                 drained.add(node.value)
+            elif name := global_set_by(node):
+                words.update((name, "!" + name))
         elif isinstance(node, (ast.For, ast.comprehension)):
             drained.add(node.iter)
             if outermost and any(type(inner) in (ast.FunctionDef, ast.ClassDef) for inner in getattr(node, "body", ())):
@@ -250,3 +252,11 @@ def last_name(node: ast.AST) -> str:
     if type(node) is ast.Name:
         return node.id
     return last_name(node.value) if type(node) is ast.Subscript else ""
+
+
+def global_set_by(node: ast.Subscript) -> str | None:
+    """`x` for the target of `globals()["x"] = ...`."""
+    if type(node.ctx) is not ast.Store or type(node.value) is not ast.Call or last_name(node.value.func) != "globals":
+        return None
+    name = node.slice.value if isinstance(node.slice, ast.Constant) else None
+    return name if isinstance(name, str) and name.isidentifier() else None

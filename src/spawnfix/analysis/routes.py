@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from spawnfix.analysis.classes import receiver_class
 from spawnfix.analysis.flow import Flow
-from spawnfix.analysis.nodes import Definition, brief, guard_of, module_of
+from spawnfix.analysis.nodes import Definition, assigned_name, brief, guard_of, module_of, scope_of
 from spawnfix.analysis.pickling import WORKER_METHODS, Pickling
 from spawnfix.analysis.reachability import CallGraph
 from spawnfix.analysis.scopes import Scope
@@ -56,6 +56,14 @@ def _describe(hop: Hop) -> str:
             f"{hop.verb} {brief(node.func)}({f'{hop.slot}=...' if hop.slot and isinstance(hop.slot, str) else '...'})"
         )
     return f"{hop.verb} {f'{node.name}()' if isinstance(node, Definition) else 'a lambda'}"
+
+
+def _is_open_to_eval(node: ast.AST) -> bool:
+    """Whether it is given a name in a function that looks names up by their text."""
+    if not assigned_name(node):
+        return False
+    names = module_of(node).scope.variable
+    return any(scope_of(load) is scope_of(node) for name in ("eval", "locals") for load in names(name).loads)
 
 
 class Router:
@@ -114,8 +122,9 @@ class Router:
         return None
 
     def _meets_boundary(self, trace: Trace) -> bool:
+        """Whether the project decides its fate. A process whose `run()` is called directly stays in this one."""
         if trace.role == "process":
-            return any(getattr(node, "attr", "") == "start" for node in trace.used("attribute read"))
+            return any(getattr(node, "attr", "") in ("start", "run") for node in trace.used("attribute read"))
         return any(sink.site.row.workers for holder, _ in self.holders(trace) for sink in holder.sinks)
 
     def _escapes(self, trace: Trace) -> bool:
@@ -127,6 +136,8 @@ class Router:
             if is_applied_here and holder.cls and not self._may_serve_loader(holder.cls):
                 continue
             if holder.view == "any instance" or holder.pending or holder.used("returned", "unknown"):
+                return True
+            if not is_applied_here and _is_open_to_eval(holder.node):
                 return True
             kept = (node for node in holder.used("stored") if not (guard_of(node) or module_of(node).is_notebook))
             if not is_applied_here and any(kept):

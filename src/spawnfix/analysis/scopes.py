@@ -17,7 +17,7 @@ from spawnfix.analysis.nodes import (
     start_of,
     statement_of,
 )
-from spawnfix.analysis.outline import CHILD_FIELDS
+from spawnfix.analysis.outline import CHILD_FIELDS, global_set_by
 
 if TYPE_CHECKING:
     from spawnfix.analysis.modules import Module
@@ -26,7 +26,10 @@ Kind = Literal["module", "function", "class", "comprehension", "type parameters"
 
 
 class Variable:
-    """`bindings` holds names, parameters, definitions, import aliases, handlers and patterns; `del x` is one too."""
+    """`bindings` holds names, parameters, definitions, import aliases, handlers and patterns.
+
+    `del x` is one too, and so is the target of `globals()["x"] = ...`.
+    """
 
     __slots__ = ("bindings", "loads", "name", "scope")
 
@@ -193,6 +196,9 @@ class Linker:
         elif isinstance(node, (ast.Global, ast.Nonlocal)):
             if scope.kind != "module":
                 scope.declared.update(dict.fromkeys(map(scope.mangle, node.names), node))
+        elif isinstance(node, ast.Subscript):
+            if name := global_set_by(node):
+                self.bindings.append((self.module.scope, name, node))
         elif isinstance(node, ast.alias):
             self.module.imports.append(node)
             if node.name != "*":
@@ -274,5 +280,5 @@ _SPECIAL = frozenset(
     for kind in CHILD_FIELDS
     if issubclass(kind, Function | Comprehension | ast.ClassDef | ast.Return | ast.Yield | ast.YieldFrom | ast.alias)
     or kind.__name__ in ("Global", "Nonlocal", "ExceptHandler", "MatchAs", "MatchStar", "MatchMapping")
-    or kind.__name__ in ("TypeAlias", "TypeVar", "ParamSpec", "TypeVarTuple")
+    or kind.__name__ in ("Subscript", "TypeAlias", "TypeVar", "ParamSpec", "TypeVarTuple")
 )

@@ -86,8 +86,8 @@ class Caller(Row):
     kwargs: Parameter | None = None
     items: Parameter | None = None
     """An iterable whose items are passed one by one."""
-    result: Literal["", "result", "items"] = ""
-    """What the function's results become: the call's own result, or that one's items."""
+    result: Literal["", "result", "items", "calls"] = ""
+    """What the function's results become: the call's own result, that one's items, or what calling it returns."""
 
 
 @dataclass(frozen=True)
