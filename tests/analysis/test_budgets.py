@@ -21,7 +21,7 @@ NARROWING = "    for name in names:\n        store = Proxy(store).view(name)\n"
 
 
 def test_a_proxy_that_wraps_what_its_own_methods_return(tmp_path):
-    text = PROXY + NARROWING * 7 + "    store.inner.call(lambda: 0)\n"
+    text = PROXY + "    store = Proxy(store)\n" + NARROWING * 5 + "    store.inner.call(lambda: 0)\n"
     result = survey(text, tmp_path)
     assert found(result) == marked(text)
-    assert result.program.meter.steps < 20_000
+    assert result.program.meter.steps < 10_000

@@ -78,9 +78,9 @@ class Evaluator:
             meter = self.program.meter
             if not self._nesting:
                 self._deadline = meter.steps + MAX_STEPS
-            elif self._nesting > MAX_NESTING or meter.steps > self._deadline:
-                if not isinstance(node, (ast.Name, ast.Attribute)):
-                    return (Unknown(node, frame),)
+            is_spent = self._nesting > MAX_NESTING or meter.steps > self._deadline
+            if is_spent and not isinstance(node, (ast.Name, ast.Attribute)):
+                return (Unknown(node, frame),)
             self._known[key] = ()  # what a cycle sees
             self._nesting += 1
             meter.steps += 1

@@ -19,8 +19,8 @@ from spawnfix.analysis.traces import Hop, Route, hops
 from spawnfix.analysis.unloadable import is_redefined_in_loop
 from spawnfix.analysis.values import CAPTURE, CLASS
 
-MAX_STEPS_TO_A_FILE = 6
-"""Plain pickle fails on the author's machine too, so a handle's long route to it is most likely never taken."""
+LONGEST_DOUBTFUL_ROUTE = 7
+"""Plain pickle and a pool's tasks fail under fork too, so a long route to one is most likely never taken."""
 
 _PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError", "AttributeError", "TypeError"}
 
@@ -32,10 +32,10 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
         return site.pickles and _is_kept_past_its_turn(parent(candidate.node), crossing, site, router)
     if _is_meant_to_fail(crossing, site) or _is_pieced_together(candidate, crossing):
         return False
-    if site.row.to == "file" and not candidate.is_code and len(crossing.steps()) > MAX_STEPS_TO_A_FILE:
-        return False
     if candidate.fails == "spawn":
         return site.spawns
+    if site.row.when == "always" and len(crossing.steps()) > LONGEST_DOUBTFUL_ROUTE:
+        return False
     if candidate.fails == "file":
         return site.pickles and site.row.to == "file"
     if candidate.fails == "task":
