@@ -97,7 +97,8 @@ class Candidates:
     def _subclasses(self, module: Module) -> Iterator[Candidate]:
         """Instances of a class that extends what cannot be pickled, as a window or a thread does."""
         classes = self._evaluator.classes
-        for cls in module.classes() if any(word[0] == "(" for word in module.words) else ():
+        may_extend = module.is_test or not module.words.isdisjoint("(" + name for name in self._makers)
+        for cls in module.classes() if may_extend else ():
             rows = [row for base in classes.library_bases(cls) for row in self._catalog.rows(Unpicklable, base)]
             if (
                 rows
