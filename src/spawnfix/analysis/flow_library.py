@@ -117,6 +117,8 @@ class LibraryFlow:
                 heap.store(onward, holder, key, call)
         elif row.into == "self" and isinstance(call.func, ast.Attribute):
             heap.store_into(onward, call.func.value, key, call)
+            for holder in (stored.holder for stored in state.trace.holders if stored.node is call):
+                holder.role = holder.role or row.role
         else:
             holder = heap.made_at(call, state.frame)
             holder.role = holder.role or row.role

@@ -143,7 +143,8 @@ def _plain_call(call: ast.Call) -> str:
     if name in _CONVERSIONS:
         return f"to_{name}"
     if name in _PLUMBING:
-        return name
+        subject = call.args[0].attr if call.args and isinstance(call.args[0], ast.Attribute) else ""
+        return f"{name}_of_{snake_case(subject)}" if subject else name
     return f"call_{snake_case(name)}" if name else ""
 
 
