@@ -7,8 +7,10 @@ included. The other tools are looked for beside this Python, then on PATH.
 """
 
 import argparse
+import ast
 import os
 import platform
+import random
 import shutil
 import statistics
 import subprocess
@@ -99,12 +101,23 @@ def ratio_row(name, seconds, base, base_name, target):
     row(name, f"{seconds:.2f} s", f"{seconds / base:.2f}x {base_name} ({base:.2f} s)", f"at most {target}x")
 
 
-def time_edit(bench, corpus):
-    """Each run sees new content in a file of median size."""
-    files = sorted(corpus.rglob("*.py"), key=lambda path: (path.stat().st_size, path))
-    file = files[len(files) // 2]
+def time_edits(bench, corpus, count):
+    """The times of a check after each of these edits: a function gains a line that uses what the next one does."""
+    files, chance = sorted(corpus.rglob("*.py")), random.Random(0)
+    places = [(file, node) for file in files for node in assignments_in_functions(file)]
+    times = []
     bench.run([*SPAWNFIX, "check", "."], corpus)
-    return bench.time([*SPAWNFIX, "check", "."], corpus, lambda: file.write_bytes(file.read_bytes() + b"\nedit = 1\n"))
+    for file, node in sorted(chance.sample(places, count), key=lambda place: -place[1].lineno):
+        lines = file.read_bytes().splitlines(keepends=True)
+        lines.insert(node.lineno - 1, b" " * node.col_offset + f"logged = {ast.unparse(node.value)}\n".encode())
+        file.write_bytes(b"".join(lines))
+        times.append(bench.run([*SPAWNFIX, "check", "."], corpus).seconds)
+    return times
+
+
+def assignments_in_functions(file):
+    functions = (node for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, ast.FunctionDef))
+    return [node for function in functions for node in function.body if isinstance(node, ast.Assign)]
 
 
 def time_apply(bench, folder, name):
@@ -122,7 +135,10 @@ def print_targets(bench, corpus, parse, options):
     row(*["---"] * 4)
     cold = bench.cold_check(corpus)
     ratio_row("`check --no-cache`", cold.seconds, parse, "`ast.parse`", 2)
-    ratio_row("`check` after editing one file", time_edit(bench, corpus).seconds, parse, "`ast.parse`", 0.6)
+    edits = time_edits(bench, corpus, options.edits)
+    ratio_row(f"`check` after an edit, median of {len(edits)}", statistics.median(edits), parse, "`ast.parse`", 0.6)
+    if slow := [seconds for seconds in edits if seconds > 2 * min(edits)]:
+        ratio_row(f"the {len(slow)} of those that need an analysis", statistics.median(slow), parse, "`ast.parse`", 0.6)
     row("largest process", f"{cold.megabytes:.0f} MB" if cold.megabytes else "not known here", "", "at most 500 MB")
     if options.small:
         small = bench.copy(*options.small)
@@ -175,6 +191,7 @@ def main():
     parser.add_argument("--apply", nargs=2, metavar=("PROJECT", "FILE"), help="a file to fix, relative to its project")
     parser.add_argument("--fixit-part", default=".", metavar="DIR", help="a folder in the corpus, as Fixit is slow")
     parser.add_argument("--repeat", type=int, default=3, help="runs of each command (default: 3)")
+    parser.add_argument("--edits", type=int, default=40, help="edits to time a warm check after (default: 40)")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:

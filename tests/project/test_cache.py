@@ -110,6 +110,6 @@ def test_the_projects_used_longest_ago_are_dropped(tmp_path, cache_folder, monke
     for time, name in enumerate("abac"):
         project = cache.open_cache(tmp_path / name)
         project.save({b"key": b"x" * 1000})
-        os.utime(project.file, (1e9 + time, 1e9 + time))
+        os.utime(project.scans.path, (1e9 + time, 1e9 + time))
     assert [name for name in "abc" if cache.open_cache(tmp_path / name).entries] == ["a", "c"]
     assert (cache_folder / "not ours.txt").exists()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -27,6 +28,7 @@ from spawnfix.analysis.nodes import (
 )
 from spawnfix.analysis.outline import CHILD_FIELDS, DICT_VIEWS, DRAINS, last_name
 from spawnfix.analysis.pickling import STATE_HOOKS
+from spawnfix.analysis.program import Program
 from spawnfix.analysis.traces import Trace
 from spawnfix.analysis.values import Instance, Library, ModuleValue, Target
 from spawnfix.models.rows import Boundary, Row, Unpicklable
@@ -74,31 +76,27 @@ class Candidates:
         self._signs = {mark + name for name in self._makers for mark in "+@"} | {"+" + name for name in self._objects}
         launchers = self._catalog.last_names(row for row in self._catalog.all(Boundary) if row.to == "process")
         self._launchers = {mark + name for name in launchers.keys() - {"map", "apply", "start"} for mark in ("", ".")}
-        self._generators = {word[1:] for word in flow.evaluator.program.words if word[0] == "~"}
-        self._stored_generators = {"&" + name for name in self._generators}
-        self._kept_generators = {"+" + name for name in self._generators}
+        self._bases = {"(" + name for name in self._makers}
+        program = flow.evaluator.program
+        self._generators = {word[1:] for module in program.modules.values() for word in module.words_starting("~")}
+        self._stored_generators = _words_by_module(program, ("&" + name for name in self._generators))
+        self._kept_generators = _words_by_module(program, ("+" + name for name in self._generators))
 
     def of(self, module: Module) -> Iterator[Candidate]:
-        makers = [word for word in self._signs & module.words if self._may_mean(module, word[1:], self._names)]
+        makers = [word for word in module.mentioned(self._signs) if self._may_mean(module, word[1:], self._names)]
         # What a `with` opens is soon closed, so it matters only near a launch.
-        is_launcher = not module.words.isdisjoint(self._launchers)
+        is_launcher = bool(module.mentioned(self._launchers))
         signs = {"<def>", "<lazy>", "<main>", *(word for word in makers if word[0] != "@" or is_launcher)}
-        signs.update(
-            self._stored_generators & module.words, self._kept_generators & module.words if is_launcher else ()
-        )
+        signs.update(self._stored_generators[module], self._kept_generators[module] if is_launcher else ())
         if is_launcher:
             yield from self._subclasses(module)
-        if signs.isdisjoint(module.words) and not workers_skip(module):
-            return
-        for body in module.source.outline.bodies:
-            if (not body.first and workers_skip(module)) or not signs.isdisjoint(body.words.split()):
-                yield from filter(None, map(self.at, _walk_body(module, body.last)))
+        for last in sorted({*module.bodies_with(signs), *([0] if workers_skip(module) else [])}):
+            yield from filter(None, map(self.at, _walk_body(module, last)))
 
     def _subclasses(self, module: Module) -> Iterator[Candidate]:
         """Instances of a class that extends what cannot be pickled, as a window or a thread does."""
         classes = self._evaluator.classes
-        may_extend = module.is_test or not module.words.isdisjoint("(" + name for name in self._makers)
-        for cls in module.classes() if may_extend else ():
+        for cls in module.classes() if module.is_test or module.mentioned(self._bases) else ():
             rows = [row for base in classes.library_bases(cls) for row in self._catalog.rows(Unpicklable, base)]
             if (
                 rows
@@ -117,10 +115,7 @@ class Candidates:
         """`count` is only `itertools.count` where that is imported; `ctx.Lock` and `open` need no import."""
         libraries = names.get(name, ())
         return bool(libraries) and (
-            name[0].isupper()
-            or "builtins" in libraries
-            or "*" in module.words
-            or not module.words.isdisjoint(libraries)
+            name[0].isupper() or "builtins" in libraries or module.mentions("*") or bool(module.mentioned(libraries))
         )
 
     def at(self, node: ast.AST) -> Candidate | None:
@@ -226,6 +221,14 @@ class Candidates:
 
     def _value(self, node: ast.AST, what: str, to: Literal["any", "file", "task"] = "any") -> Candidate:
         return Candidate("SF301", node, what, self._heap.made_at(node), _fails(to))
+
+
+def _words_by_module(program: Program, words: Iterable[str]) -> dict[Module, list[str]]:
+    found: dict[Module, list[str]] = defaultdict(list)
+    for word in words:
+        for module in program.mentioning(word):
+            found[module].append(word)
+    return found
 
 
 def _fails(to: Literal["any", "file", "task"]) -> Literal["always", "file", "task"]:

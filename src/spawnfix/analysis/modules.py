@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import os
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, get_args
 
 from spawnfix.analysis.nodes import Def, ancestors, own_scope, start_of
 from spawnfix.analysis.outline import Body, parse
@@ -15,12 +17,19 @@ from spawnfix.project.text import split_lines
 from spawnfix.project.workspace import Source
 from spawnfix.results import Location
 
+Prefix = Literal["(", "~", ".__"]
+"""The kinds of word that the analysis may list, without knowing what to look for."""
+PREFIXES: tuple[str, ...] = get_args(Prefix)
+
 
 @dataclass
 class Meter:
-    """The work done so far, in steps of the flow and evaluations. Parsing counts by about the time that it takes."""
+    """What the analysis has done so far."""
 
     steps: int = 0
+    """Steps of the flow, and evaluations. Parsing counts by about the time that it takes."""
+    words: set[str] = field(default_factory=set)
+    """What it has looked for in the outlines. No other word can have had an effect, unless it has a `Prefix`."""
 
 
 class Module:
@@ -30,6 +39,8 @@ class Module:
         self.path = source.document.path
         self.folder = os.path.dirname(self.path)
         self.is_package_main = self.path.name == "__main__.py"
+        self.is_quoted = False
+        """Whether its text or its line numbers have been read, and not only its tree."""
         # What the linker has met so far. Bodies that are not open yet are missing.
         self.attributes: dict[str, list[ast.Attribute]] = {}
         self.definitions: list[ast.AST] = []
@@ -39,13 +50,18 @@ class Module:
         self._scope: Scope | None = None
         self._searched: set[str] = set()
 
-    @cached_property
+    @property
     def lines(self) -> list[str]:
+        self.is_quoted = True
+        return self._lines
+
+    @cached_property
+    def _lines(self) -> list[str]:
         return split_lines(self.source.document.text)
 
     @cached_property
-    def words(self) -> set[str]:
-        return set(" ".join([body.words for body in self.source.outline.bodies]).split())
+    def _words(self) -> set[str]:
+        return self.source.outline.words()
 
     @cached_property
     def import_roots(self) -> tuple[str, ...]:
@@ -56,7 +72,7 @@ class Module:
     def scope(self) -> Scope:
         if self._scope is None:
             tree: Any = self._skeleton()
-            self._meter.steps += 10 + len(self.lines) // 5
+            self._meter.steps += 10 + len(self._outer_lines(tree)) // 2
             self._scope = tree._scope = tree._own = Scope(tree, "module", None, self)
             Linker(self).link(tree.body, tree, self._scope)
         return self._scope
@@ -75,7 +91,7 @@ class Module:
         return self.path.stem.startswith("test_") or self.path.stem.endswith("_test") or self.path.stem == "conftest"
 
     def _skeleton(self) -> ast.Module:
-        lines = self.lines.copy()
+        lines = self._lines.copy()
         bodies = self.source.outline.bodies[1:]
         for first, last, _ in bodies:
             indent = lines[first - 1][: -len(lines[first - 1].lstrip())]
@@ -87,6 +103,27 @@ class Module:
             return parse(self.source.document.text)
         self._closed = {body.last: body for body in bodies}
         return tree
+
+    def _outer_lines(self, tree: ast.Module) -> list[str]:
+        """The lines of the top-level statements, with an empty one in place of each function body."""
+        lines: list[str | None] = list(self._lines)
+        for first, last, _ in self.source.outline.bodies[1:]:
+            lines[first - 1 : last] = [None] * (last - first) + [""]
+        starts = (min(node.lineno for node in (top, *getattr(top, "decorator_list", ()))) for top in tree.body)
+        spans = (lines[first - 1 : top.end_lineno] for first, top in zip(starts, tree.body, strict=True))
+        return [line for span in spans for line in span if line is not None]
+
+    def parsed_bodies(self) -> list[int] | None:
+        """Which of the outline's function bodies are open, by number; None if not even the skeleton is."""
+        bodies = enumerate(self.source.outline.bodies[1:], 1)
+        return [number for number, body in bodies if body.last not in self._closed] if self._scope else None
+
+    def code(self, bodies: Collection[int]) -> Iterator[str]:
+        """The lines of the skeleton and of these bodies: all that their trees are made from."""
+        yield from self._outer_lines(self.tree)
+        for number, (first, last, _) in enumerate(self.source.outline.bodies):
+            if number in bodies:
+                yield from ("", *self._lines[first - 1 : last])
 
     def defers(self, function: ast.AST) -> bool:
         """Asked by the linker: is this function's body only a placeholder?"""
@@ -109,7 +146,7 @@ class Module:
         self._meter.steps += 3 + (last - first) // 2
         holder: Any
         try:
-            holder = parse("\n" * (first - 2) + "if 1:\r\n" + "".join(self.lines[first - 1 : last])).body[0]
+            holder = parse("\n" * (first - 2) + "if 1:\r\n" + "".join(self._lines[first - 1 : last])).body[0]
         except SyntaxError:
             whole = ast.walk(parse(self.source.document.text))
             holder = next(node for node in whole if isinstance(node, Def) and start_of(node) == start_of(function))
@@ -128,7 +165,7 @@ class Module:
 
     def open_mentions(self, word: str) -> None:
         """Open the bodies whose outline has this word."""
-        if word in self.words and word not in self._searched and self.scope:
+        if self.mentions(word) and word not in self._searched and self.scope:
             self._searched.add(word)
             padded = f" {word} "
             for last in [last for last, body in self._closed.items() if word in body.words]:
@@ -136,7 +173,25 @@ class Module:
                     self._open(last)
 
     def mentions(self, word: str) -> bool:
-        return word in self.words
+        self._meter.words.add(word)
+        return word in self._words
+
+    def mentioned(self, words: Collection[str]) -> set[str]:
+        self._meter.words.update(words)
+        return self._words.intersection(words)
+
+    def words_starting(self, prefix: Prefix) -> list[str]:
+        return [word for word in self._marked if word.startswith(prefix)]
+
+    @cached_property
+    def _marked(self) -> list[str]:
+        return sorted([word for word in self._words if word.startswith(PREFIXES)])
+
+    def bodies_with(self, words: Collection[str]) -> list[int]:
+        """The last line of each of the outline's bodies that has one of these words; 0 for the module's own."""
+        found = self.mentioned(words)
+        bodies = self.source.outline.bodies if found and self.scope else ()
+        return [body.last for body in bodies if not found.isdisjoint(body.words.split())]
 
     def body_at(self, last: int) -> list[ast.stmt]:
         """The statements of the outline's body that ends on this line, or for 0 those of the module."""
@@ -160,6 +215,7 @@ class Module:
         return byte_offset if text.isascii() else len(text.encode()[:byte_offset].decode(errors="ignore"))
 
     def locate(self, node: ast.AST) -> Location:
+        self.is_quoted = True
         line, offset = start_of(node)
         return self.source.document.locate(line, self.column(line, offset) + 1)
 
@@ -167,3 +223,11 @@ class Module:
         """`line 7` or `cell 2, line 7`, for a sentence about this file."""
         place = self.locate(node)
         return f"cell {place.cell}, line {place.line}" if place.cell else f"line {place.line}"
+
+
+def index_by_word(modules: Iterable[Module]) -> dict[str, list[Module]]:
+    index: dict[str, list[Module]] = defaultdict(list)
+    for module in modules:
+        for word in module._words:
+            index[word].append(module)
+    return index

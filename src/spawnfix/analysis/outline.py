@@ -60,6 +60,9 @@ class Body(NamedTuple):
 class Outline(NamedTuple):
     bodies: tuple[Body, ...]
 
+    def words(self) -> set[str]:
+        return set(" ".join([body.words for body in self.bodies]).split())
+
     def to_plain(self) -> list[Any]:
         """Only lists, tuples, strings and integers, for the cache."""
         return [tuple(body) for body in self.bodies]

@@ -6,10 +6,10 @@ import ast
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
-from spawnfix.analysis.modules import Meter, Module
+from spawnfix.analysis.modules import Meter, Module, index_by_word
 from spawnfix.analysis.nodes import module_of, parent
 from spawnfix.models.catalog import Catalog, builtin_models
 from spawnfix.project.workspace import Workspace
@@ -109,18 +109,11 @@ class Program:
 
     @cached_property
     def _index(self) -> dict[str, list[Module]]:
-        index: dict[str, list[Module]] = defaultdict(list)
-        for module in self.modules.values():
-            for word in module.words:
-                index[word].append(module)
-        return index
-
-    @property
-    def words(self) -> Iterable[str]:
-        return self._index.keys()
+        return index_by_word(self.modules.values())
 
     def mentioning(self, word: str) -> list[Module]:
         """The modules whose outline has this word."""
+        self.meter.words.add(word)
         return self._index.get(word, [])
 
     def importers(self, module: Module) -> Iterator[ast.alias]:

@@ -109,7 +109,7 @@ class References:
     def _dotted_words(self, module: Module, variable: Variable) -> list[str]:
         """The words of this module's outline that may stand for `package.module.name`."""
         home = variable.scope.module
-        words = [word for top in home.import_roots if (word := f"{top}:{variable.name}") in module.words]
+        words = [word for top in home.import_roots if module.mentions(word := f"{top}:{variable.name}")]
         if not words and module.mentions("*") and module.mentions("." + variable.name):
             return ["." + variable.name]  # the star may have brought the module
         return words if words and self._may_import(module, home) else []
@@ -119,7 +119,7 @@ class References:
         """A quick test of whether `module` could import `home`, or a package above it."""
         if module.mentions("*") or (module.folder + os.sep).startswith(home.folder + os.sep):
             return True
-        return not module.words.isdisjoint(home.import_roots[-3:])
+        return bool(module.mentioned(home.import_roots[-3:]))
 
     def _exports(self, owner: ModuleValue, variable: Variable) -> bool:
         module = self._program.module_at(owner.stem)

@@ -20,7 +20,7 @@ def role_of(cls: Scope, evaluator: Evaluator) -> str:
     for base in bases:
         if rows := [row for row in evaluator.catalog.rows(Carrier, base) if row.role]:
             return rows[0].role
-    if not cls.module.words & {"torch", "torchvision", "mmcv", "mmengine", "paddle"}:
+    if not cls.module.mentioned(("torch", "torchvision", "mmcv", "mmengine", "paddle")):
         return ""
     if any(base.endswith("Dataset") for base in bases):
         return "dataset"

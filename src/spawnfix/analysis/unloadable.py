@@ -43,15 +43,14 @@ class Unloadable:
         self._classes = flow.evaluator.classes
 
     def of(self, module: Module) -> Iterator[Candidate]:
-        words = module.words
-        for name in sorted({word[1:] for word in words if word[0] == "." and is_private(word[1:])}):
-            yield from self._private_methods(module, name)
-        if "__getattr__" in words or any(word[0] == "(" and word.endswith(("Error", "Exception")) for word in words):
+        for word in filter(is_private, (word[1:] for word in module.words_starting(".__"))):
+            yield from self._private_methods(module, word)
+        is_raising = any(word.endswith(("Error", "Exception")) for word in module.words_starting("("))
+        if is_raising or module.mentions("__getattr__"):
             for cls in module.classes():
                 yield from self._class(cls)
-        if "lru_cache" in words or ".lru_cache" in words:
-            yield from self._caches(module)
-        if "<def>" in words:
+        yield from self._caches(module)
+        if module.mentions("<def>"):
             for node in [node for node in module.definitions if isinstance(node, Def)]:
                 yield from self._hidden_function(node)
             yield from self._redefined(module)
@@ -76,7 +75,7 @@ class Unloadable:
 
     def _caches(self, module: Module) -> Iterator[Candidate]:
         """`self.get = lru_cache(...)(self._get)`, the usual way to give each instance a cache of its own."""
-        if not any("lru_cache" in body.words for body in module.source.outline.bodies[1:]):
+        if not any(module.bodies_with(("lru_cache", ".lru_cache"))):
             return
         module.open_mentions("lru_cache")
         module.open_mentions(".lru_cache")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from spawnfix.engine.assessment import Assessment
+from spawnfix.engine import memory
+from spawnfix.engine.assessment import Assessment, with_problems
 from spawnfix.engine.stack import with_deep_stack
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Finding, Location, Result
@@ -12,15 +13,27 @@ from spawnfix.results import Finding, Location, Result
 
 def check(workspace: Workspace, targets: Sequence[Location] | None = None) -> list[Finding]:
     """With `targets`, the findings for exactly the constructs at those places, whether or not a route is seen."""
-    return with_deep_stack(lambda: Assessment.of(workspace, targets).findings())
+
+    def work() -> list[Finding]:
+        if targets is None and (known := memory.recall(workspace)) is not None:
+            return with_problems(known, workspace)
+        assessment = Assessment.of(workspace, targets)
+        assessment.remember()
+        return assessment.findings()
+
+    return with_deep_stack(work)
 
 
 def fix(workspace: Workspace, targets: Sequence[Location] | None = None, one_file: bool = False) -> Result:
     """`one_file` declines each fix that would create a file. New files come first among the changes."""
 
     def work() -> Result:
+        known = memory.recall(workspace) if targets is None else None
+        if known is not None and not any(finding.fixable for finding in known):
+            return Result(remaining=tuple(with_problems(known, workspace)))
         first = Assessment.of(workspace, targets, one_file)
         if not first.plans():
+            first.remember()
             return Result(remaining=tuple(first.findings()))
         from spawnfix.engine.rounds import Rounds  # LibCST is slow to import
 

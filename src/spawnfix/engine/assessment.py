@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from spawnfix.analysis.captures import workers_skip
 from spawnfix.analysis.culprits import Culprit
 from spawnfix.analysis.modules import Module
 from spawnfix.analysis.nodes import line_of, module_of
 from spawnfix.analysis.survey import Survey
-from spawnfix.engine import messages, targets
+from spawnfix.engine import memory, messages, targets
 from spawnfix.plans.plan import Declined, Plan
 from spawnfix.plans.planner import Planner
 from spawnfix.project.workspace import Workspace
@@ -29,6 +30,7 @@ class Assessment:
         self.one_file = one_file
         self.is_aimed = aim is not None
         self._aim = aim
+        self._named: dict[Path, bool] = {}
 
     @classmethod
     def of(cls, workspace: Workspace, places: Sequence[Location] | None, one_file: bool = False) -> Assessment:
@@ -52,12 +54,16 @@ class Assessment:
                     pending.append(other)
         return pending
 
+    def _is_named(self, path: Path) -> bool:
+        return self._named.setdefault(path, self.workspace.is_named(path))
+
     def _concerns_user(self, culprit: Culprit) -> bool:
         sites = [culprit.crossing.site] if culprit.crossing and culprit.crossing.site else culprit.sites
         modules = [culprit.module, *(module_of(site.call) for site in sites)]
-        return any(self.workspace.is_named(module.path) for module in modules) and not self._is_silenced(culprit)
+        return any(self._is_named(module.path) for module in modules) and not self._is_silenced(culprit)
 
     def _is_silenced(self, culprit: Culprit) -> bool:
+        culprit.module.is_quoted = True
         code, document = self.code(culprit), culprit.module.source.document
         return not self.workspace.settings.reports(code) or document.ignored(line_of(culprit.node))(code)
 
@@ -85,7 +91,7 @@ class Assessment:
     def _may_not_edit(self, module: Module, culprit: Culprit) -> Declined | None:
         if module in self.survey.failures:
             return Declined(f"spawnfix failed while it analysed {module.path.name}", "move it by hand")
-        if self.workspace.is_named(module.path):
+        if self._is_named(module.path):
             return None
         if module is culprit.module:
             return Declined("this file is not among the paths to edit", "run `spawnfix apply` on this file too")
@@ -105,12 +111,24 @@ class Assessment:
 
     def findings(self) -> list[Finding]:
         found = [self.finding(culprit) for culprit in self.chosen]
-        problems = list(self.workspace.problems)
         for module, error in self.survey.failures.items():
-            if self.workspace.is_named(module.path):
+            if self._is_named(module.path) and self.workspace.settings.reports("SF990"):
                 message = f"internal error, so this file was not fully checked or fixed: {error!r}"
-                problems.append(Finding("SF990", message, Location(module.path, 1, 1)))
-        return in_order(found + [problem for problem in problems if self.workspace.settings.reports(problem.code)])
+                found.append(Finding("SF990", message, Location(module.path, 1, 1)))
+        return with_problems(found, self.workspace)
+
+    def remember(self) -> None:
+        """Keep the findings for the next run, if they rest on the sources alone: a new file's name does not."""
+        found = [self.finding(culprit) for culprit in self.chosen]
+        if not (self.is_aimed or self.survey.failures or any(workers_skip(culprit.module) for culprit in self.chosen)):
+            memory.remember(self.survey.program, self._named, found)
+
+
+def with_problems(findings: Iterable[Finding], workspace: Workspace) -> list[Finding]:
+    """These and the files that could not be read, in order."""
+    return in_order(
+        [*findings, *(problem for problem in workspace.problems if workspace.settings.reports(problem.code))]
+    )
 
 
 def _must_leave_file(culprit: Culprit) -> bool:

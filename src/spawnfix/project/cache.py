@@ -1,7 +1,7 @@
-"""Scans kept between runs, by content, in one file a project.
+"""What is kept between runs: for each project a file of scans, by content, and a file with the last findings.
 
-The file is a checksum line, then a line for each entry: its key, a space and JSON. The checksum also covers the code
-that made the entries, so a file that is stale and one that is damaged are both taken as empty.
+A file is a checksum line, then its body. The checksum also covers the code that made the body, so a file that is stale
+and one that is damaged are both taken as empty.
 """
 
 from __future__ import annotations
@@ -19,10 +19,10 @@ from spawnfix._version import __version__
 from spawnfix.project.documents import is_notebook
 
 MAX_FOLDER_BYTES = 200_000_000
-MAX_FOLDER_FILES = 200
+MAX_FOLDER_FILES = 400
 SPARE_ENTRIES = 200
 """Entries kept though the last run had no use for them: an edit may be undone, or a branch switched back."""
-_SUFFIX = ".outlines"
+_SUFFIX = ".spawnfix"
 
 
 def key_for(path: str, data: bytes) -> bytes:
@@ -42,35 +42,53 @@ def open_cache(root: Path) -> Cache | None:
     return Cache(folder, root) if folder.is_absolute() else None
 
 
-class Cache:
+class CacheFile:
     """Never raises for a file or folder that cannot be read or written."""
 
-    def __init__(self, folder: Path, root: Path) -> None:
-        name = hashlib.sha256(os.fsencode(root) + sys.version.encode()).hexdigest()[:32]
-        self.file = folder / f"{name}{_SUFFIX}"
-        self.entries: dict[bytes, bytes] = {}
-        with contextlib.suppress(OSError), self.file.open("rb") as file:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def read(self) -> bytes:
+        with contextlib.suppress(OSError), self.path.open("rb") as file:
             checksum, body = file.readline(100), file.read()
             if checksum == _checksum(body):
-                self.entries = {key: value for key, _, value in (line.partition(b" ") for line in body.split(b"\n"))}
+                return body
+        return b""
 
-    def save(self, used: Mapping[bytes, bytes]) -> None:
-        if used.keys() <= self.entries.keys():
-            with contextlib.suppress(OSError):
-                os.utime(self.file)  # the folder is pruned by last use
-            return
-        spare = itertools.islice((item for item in self.entries.items() if item[0] not in used), SPARE_ENTRIES)
-        body = b"\n".join(map(b" ".join, itertools.chain(used.items(), spare)))
-        staged = self.file.with_name(f"{os.urandom(8).hex()}{_SUFFIX}")  # if it is left behind, it is pruned in time
+    def touch(self) -> None:
+        """The folder is pruned by last use."""
+        with contextlib.suppress(OSError):
+            os.utime(self.path)
+
+    def write(self, body: bytes) -> None:
+        staged = self.path.with_name(f"{os.urandom(8).hex()}{_SUFFIX}")  # if it is left behind, it is pruned in time
         try:
-            self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with staged.open("xb") as file:
                 file.writelines((_checksum(body), body))
-            staged.replace(self.file)
-            _prune(self.file.parent)
+            staged.replace(self.path)
+            _prune(self.path.parent)
         except OSError:
             with contextlib.suppress(OSError):
                 staged.unlink()
+
+
+class Cache:
+    """The file of scans has a line for each entry: its key, a space and JSON."""
+
+    def __init__(self, folder: Path, root: Path) -> None:
+        name = hashlib.sha256(os.fsencode(root) + sys.version.encode()).hexdigest()[:32]
+        self.scans = CacheFile(folder / f"{name}.scans{_SUFFIX}")
+        self.findings = CacheFile(folder / f"{name}.findings{_SUFFIX}")
+        lines = (line.partition(b" ") for line in self.scans.read().splitlines())
+        self.entries = {key: value for key, _, value in lines}
+
+    def save(self, used: Mapping[bytes, bytes]) -> None:
+        if used.keys() <= self.entries.keys():
+            self.scans.touch()
+            return
+        spare = itertools.islice((item for item in self.entries.items() if item[0] not in used), SPARE_ENTRIES)
+        self.scans.write(b"\n".join(map(b" ".join, itertools.chain(used.items(), spare))))
 
 
 def _prune(folder: Path) -> None:
@@ -94,6 +112,7 @@ def _code_version() -> bytes:
     """The version alone would miss an install from a later commit."""
     package = Path(__file__).parents[1]
     digest = hashlib.sha256(f"{__version__} {sys.version}".encode())
-    for file in sorted([*package.glob("analysis/*.py"), *package.glob("project/*.py")]):
+    patterns = ("analysis/*.py", "engine/*.py", "models/*.*", "plans/**/*.py", "project/*.py", "rules/*.py")
+    for file in sorted(file for pattern in patterns for file in package.glob(pattern)):
         digest.update(file.read_bytes())
     return digest.digest()

@@ -58,8 +58,9 @@ def load_workspace(
             problems[path] = problem
 
     sources = {}
+    store = open_cache(root) if cache else None
     with collector_paused():
-        scans = _scan(files, open_cache(root) if cache else None, jobs, progress)
+        scans = _scan(files, store, jobs, progress)
         for path, data in files.items():
             outline, failure = scans[path]
             if failure:
@@ -68,7 +69,7 @@ def load_workspace(
                 document = Document(Path(path), data)
                 sources[document.path] = Source(document, outline)
     findings = (_finding(path, problems[path]) for path in sorted(problems) if found.is_named(path))
-    return Workspace(root, sources, tuple(findings), settings, found.is_named)
+    return Workspace(root, sources, tuple(findings), settings, found.is_named, store.findings if store else None)
 
 
 def _named_paths(paths: Iterable[StrPath], unsaved: Mapping[str, bytes]) -> list[Path]:
