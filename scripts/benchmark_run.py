@@ -77,7 +77,7 @@ def compare(source, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--repeats", type=int, default=11)
     repeats = parser.parse_args().repeats
     programs = PROGRAMS | ({"DataLoader, 625 batches": TORCH_PROGRAM} if importlib.util.find_spec("torch") else {})
 
