@@ -68,7 +68,7 @@ class CallFlow:
         is_own = any(isinstance(callee, Target) for callee in callees)
         if not is_own and not self._flow.builtins.method_argument(state, call, slot) and not callees:
             self.unknown(state, call, slot)
-            if last_name(call.func)[:1].isupper() and not is_one_shot(state.trace):  # a class, wherever it is from
+            if is_likely_kept(state.trace, last_name(call.func)):
                 self._heap.store(state.via("kept by", call, slot), self._heap.made_at(call, state.frame), INSIDE, call)
 
     def _enter(self, state: State, call: ast.Call, target: Target, slot: Slot) -> None:
@@ -113,11 +113,11 @@ def _may_make_dataset(call: ast.Call, slot: Slot) -> bool:
     return not name[:1].isupper() and (isinstance(call.func, ast.Subscript) or bool(_MAKES_DATASET.search(name)))
 
 
-def is_one_shot(trace: Trace) -> bool:
-    """An iterator that an unknown class most likely uses up, as in `Adam(filter(...))` or `ModuleList(x for ...)`."""
+def is_likely_kept(trace: Trace, callee: str) -> bool:
+    """An unknown class keeps its arguments, but uses up an iterator, as in `Adam(filter(...))`."""
     node = trace.node
     is_builtin = isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in ("map", "filter")
-    return is_builtin or isinstance(node, ast.GeneratorExp)
+    return callee[:1].isupper() and not (is_builtin or isinstance(node, ast.GeneratorExp))
 
 
 def shifted(slot: Slot, shift: int) -> Slot:

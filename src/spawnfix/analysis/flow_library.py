@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from spawnfix.analysis.calls import implied_by, real_call
-from spawnfix.analysis.flow_calls import is_one_shot, shifted
+from spawnfix.analysis.flow_calls import is_likely_kept, shifted
 from spawnfix.analysis.sites import Site
 from spawnfix.analysis.traces import Sink, State
 from spawnfix.analysis.values import ANY_ITEM, CLASS, Key, LibraryTarget, attribute_key
@@ -52,7 +52,7 @@ class LibraryFlow:
             is_standard = path.partition(".")[0] in sys.stdlib_module_names and "args()." not in path
             if not consumers and (not is_standard or (state.trace.makes_instances and not target.instance)):
                 self._flow.calls.unknown(state, call, slot)
-            if target.instance or (path.rpartition(".")[2][:1].isupper() and not is_one_shot(state.trace)):
+            if target.instance or is_likely_kept(state.trace, path.rpartition(".")[2]):
                 carriers = [_KEEPS_ALL]
         for row in carriers:
             if row.returns and row.returns.takes(slot):

@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args
 from spawnfix.analysis.nodes import Def, ancestors, own_scope, start_of
 from spawnfix.analysis.outline import Body, parse
 from spawnfix.analysis.scopes import Linker, Scope, Variable
+from spawnfix.project.documents import Document
 from spawnfix.project.text import split_lines
 from spawnfix.project.workspace import Source
 from spawnfix.results import Location
@@ -49,6 +50,11 @@ class Module:
         self._functions: dict[int, Def] = {}
         self._scope: Scope | None = None
         self._searched: set[str] = set()
+
+    @property
+    def document(self) -> Document:
+        self.is_quoted = True
+        return self.source.document
 
     @property
     def lines(self) -> list[str]:
@@ -215,9 +221,8 @@ class Module:
         return byte_offset if text.isascii() else len(text.encode()[:byte_offset].decode(errors="ignore"))
 
     def locate(self, node: ast.AST) -> Location:
-        self.is_quoted = True
         line, offset = start_of(node)
-        return self.source.document.locate(line, self.column(line, offset) + 1)
+        return self.document.locate(line, self.column(line, offset) + 1)
 
     def cite(self, node: ast.AST) -> str:
         """`line 7` or `cell 2, line 7`, for a sentence about this file."""

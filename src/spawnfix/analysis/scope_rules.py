@@ -45,8 +45,10 @@ class ScopeRules:
             return "collat" in function.name and role_of(function.owner, self._evaluator) == "dataset"
         if not function.outer or function.outer.kind != "module" or not self._is_data_module(function.module):
             return False
-        if self._is_script(function.module) and variable_of(function.node).loads:
-            return False
+        if self._is_script(function.module):
+            function.module.open_all()
+            if variable_of(function.node).loads:
+                return False
         if function.module.path.stem.startswith("_") and function.module.path.stem != "__init__":
             users = self._evaluator.program.mentioning(function.name)
             return any(user.path.stem == "__init__" for user in users)
@@ -54,7 +56,6 @@ class ScopeRules:
 
     def _is_script(self, module: Module) -> bool:
         """It reads the command line when it is imported, so the callers of its functions are all in it."""
-        module.open_all()
         parsing = module.attributes.get("parse_args", ())
         return any(scope_of(node).kind == "module" for node in parsing) and not any(
             self._evaluator.program.importers(module)

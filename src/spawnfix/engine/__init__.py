@@ -17,9 +17,7 @@ def check(workspace: Workspace, targets: Sequence[Location] | None = None) -> li
     def work() -> list[Finding]:
         if targets is None and (known := memory.recall(workspace)) is not None:
             return with_problems(known, workspace)
-        assessment = Assessment.of(workspace, targets)
-        assessment.remember()
-        return assessment.findings()
+        return Assessment.of(workspace, targets).findings(remember=True)
 
     return with_deep_stack(work)
 
@@ -33,8 +31,7 @@ def fix(workspace: Workspace, targets: Sequence[Location] | None = None, one_fil
             return Result(remaining=tuple(with_problems(known, workspace)))
         first = Assessment.of(workspace, targets, one_file)
         if not first.plans():
-            first.remember()
-            return Result(remaining=tuple(first.findings()))
+            return Result(remaining=tuple(first.findings(remember=True)))
         from spawnfix.engine.rounds import Rounds  # LibCST is slow to import
 
         rounds = Rounds(first)

@@ -63,8 +63,7 @@ class Assessment:
         return any(self._is_named(module.path) for module in modules) and not self._is_silenced(culprit)
 
     def _is_silenced(self, culprit: Culprit) -> bool:
-        culprit.module.is_quoted = True
-        code, document = self.code(culprit), culprit.module.source.document
+        code, document = self.code(culprit), culprit.module.document
         return not self.workspace.settings.reports(code) or document.ignored(line_of(culprit.node))(code)
 
     def code(self, culprit: Culprit) -> str:
@@ -109,19 +108,21 @@ class Assessment:
     def finding(self, culprit: Culprit) -> Finding:
         return messages.finding(culprit, self.code(culprit), self.verdict(culprit))
 
-    def findings(self) -> list[Finding]:
+    def findings(self, remember: bool = False) -> list[Finding]:
+        """`remember` keeps them for the next run, where that is sound."""
         found = [self.finding(culprit) for culprit in self.chosen]
+        if remember and self._rests_on_sources():
+            memory.remember(self.survey.program, self._named, found)
         for module, error in self.survey.failures.items():
             if self._is_named(module.path) and self.workspace.settings.reports("SF990"):
                 message = f"internal error, so this file was not fully checked or fixed: {error!r}"
                 found.append(Finding("SF990", message, Location(module.path, 1, 1)))
         return with_problems(found, self.workspace)
 
-    def remember(self) -> None:
-        """Keep the findings for the next run, if they rest on the sources alone: a new file's name does not."""
-        found = [self.finding(culprit) for culprit in self.chosen]
-        if not (self.is_aimed or self.survey.failures or any(workers_skip(culprit.module) for culprit in self.chosen)):
-            memory.remember(self.survey.program, self._named, found)
+    def _rests_on_sources(self) -> bool:
+        """Whether the sources alone decide the findings. A new file's name depends on what else is in its folder."""
+        may_need_new_file = any(workers_skip(culprit.module) for culprit in self.chosen)
+        return not (self.is_aimed or self.survey.failures or may_need_new_file)
 
 
 def with_problems(findings: Iterable[Finding], workspace: Workspace) -> list[Finding]:

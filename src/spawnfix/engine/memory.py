@@ -16,6 +16,7 @@ from typing import Any
 
 from spawnfix.analysis.modules import PREFIXES, Module
 from spawnfix.analysis.program import Program
+from spawnfix.project.cache import key_for
 from spawnfix.project.workspace import Source, Workspace
 from spawnfix.results import Finding, Location, Step
 
@@ -67,7 +68,7 @@ def _setting(workspace: Workspace) -> str:
 
 
 def _content(source: Source) -> str:
-    return hashlib.sha256(source.document.data).hexdigest()[:32]
+    return key_for(str(source.document.path), source.document.data).decode()
 
 
 def _digest(parts: Iterable[str]) -> str:
