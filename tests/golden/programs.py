@@ -115,3 +115,9 @@ def _end_with_descendants(process):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+    if os.name == "nt":  # a Pool may have replaced a worker since the listing; an orphan keeps its parent's id here
+        for orphan in psutil.process_iter(["ppid"]):
+            if orphan.info["ppid"] == process.pid:
+                with contextlib.suppress(psutil.Error):
+                    if orphan.create_time() >= process.create_time():  # else the id was another process's then
+                        orphan.kill()
