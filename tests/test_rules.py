@@ -11,6 +11,7 @@ from golden.rewriting import rewrite
 
 import spawnfix
 from spawnfix.rules import RULES
+from spawnfix.rules.codes import Code
 
 EXAMPLES = {code: examples(rule.page()) for code, rule in RULES.items()}
 
@@ -25,8 +26,9 @@ def test_manual_is_made_of_the_pages():
 
 def test_each_code_in_the_source_has_a_rule_and_each_rule_is_raised():
     sources = [path for path in Path(spawnfix.__file__).parent.rglob("*.py") if path.parent.name != "rules"]
-    raised = {code for path in sources for code in re.findall(r'"(SF\d{3})"', path.read_text(encoding="utf-8"))}
-    assert raised == set(RULES)
+    text = "".join(path.read_text(encoding="utf-8") for path in sources)
+    raised = {*re.findall(r'"(SF\d{3})"', text), *(Code[name] for name in re.findall(r"\bCode\.([A-Z_]+)", text))}
+    assert raised == set(RULES) == set(Code)
 
 
 @pytest.mark.parametrize("code", [code for code in RULES if not code.startswith("SF9")])

@@ -3,8 +3,8 @@
 import pytest
 
 import spawnfix
-from spawnfix.analysis.candidates import Candidates
-from spawnfix.codemods import dispatch
+from spawnfix.analysis.checks.candidates import Candidates
+from spawnfix.fixes import codemods
 
 PROGRAM = """\
 from multiprocessing import Process
@@ -27,7 +27,7 @@ def project(tmp_path):
 
 def spoil(monkeypatch, edit):
     """Use `edit` in place of the codemod for spoilt.py."""
-    real = dispatch.rewrite
+    real = codemods.rewrite
 
     def rewrite(batch, patch):
         if batch[0].culprit.module.path.name == "spoilt.py":
@@ -35,7 +35,7 @@ def spoil(monkeypatch, edit):
         else:
             real(batch, patch)
 
-    monkeypatch.setattr(dispatch, "rewrite", rewrite)
+    monkeypatch.setattr(codemods, "rewrite", rewrite)
 
 
 def replacing(old, new):

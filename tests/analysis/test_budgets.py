@@ -1,6 +1,6 @@
 """The analysis ends on programs whose objects can be combined in countless ways. Work is counted in steps."""
 
-from analysis.surveying import found, marked, survey
+from analysis.analysing import analyse, found, marked
 
 PROXY = """
 from multiprocessing import Process
@@ -22,6 +22,6 @@ NARROWING = "    for name in names:\n        store = Proxy(store).view(name)\n"
 
 def test_a_proxy_that_wraps_what_its_own_methods_return(tmp_path):
     text = PROXY + "    store = Proxy(store)\n" + NARROWING * 5 + "    store.inner.call(lambda: 0)\n"
-    result = survey(text, tmp_path)
+    result = analyse(text, tmp_path)
     assert found(result) == marked(text)
     assert result.program.meter.steps < 10_000

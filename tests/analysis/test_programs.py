@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 import pytest
-from analysis.surveying import found, marked, survey
+from analysis.analysing import analyse, found, marked
 
 
 def programs():
@@ -19,4 +19,4 @@ def programs():
 
 @pytest.mark.parametrize("text", list(programs()))
 def test_findings_stand_on_the_marked_lines(text, tmp_path):
-    assert found(survey(text, tmp_path)) == marked(text)
+    assert found(analyse(text, tmp_path)) == marked(text)

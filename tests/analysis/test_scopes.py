@@ -12,11 +12,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from properties.grammar import scripts
 
-from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import Function, own_scope, scope_of, variable_of
-from spawnfix.analysis.outline import outline
 from spawnfix.project.documents import Document
 from spawnfix.project.workspace import Source
+from spawnfix.syntax.index import build_index
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import Function, own_scope, scope_of, variable_of
 
 STDLIB = Path(sysconfig.get_path("stdlib"))
 IS_LONG_RUN = bool(os.environ.get("SPAWNFIX_TEST_PROGRAMS"))
@@ -80,7 +80,7 @@ def compare(data):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         theirs = list(by_compiler(symtable.symtable(document.text, "program.py", "exec")))
-    ours = list(by_resolver(Module(Source(document, outline(document.text)))))
+    ours = list(by_resolver(Module(Source(document, build_index(document.text)))))
     # From Python 3.12 a comprehension's variables are listed as those of its function.
     inlined = Counter()
     for line, _, _, names in ours:

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 import pytest
 
 from spawnfix.models.catalog import Model, builtin_models, parse_model
-from spawnfix.models.rows import Parameter
+from spawnfix.models.schema import Parameter
 
 RESULTS = {
     "multiprocessing.Pool": "multiprocessing.pool.Pool",

@@ -84,9 +84,9 @@ def test_a_notebook_with_a_bad_cell_is_both_reported_and_read(make):
 
 
 def test_an_internal_error_names_its_file_and_is_not_cached(make, monkeypatch):
-    outline = scans.outline
+    index = scans.index
     with monkeypatch.context() as patch:
-        patch.setattr(scans, "outline", lambda text: {}["key"] if "bad" in text else outline(text))
+        patch.setattr(scans, "build_index", lambda text: {}["key"] if "bad" in text else index(text))
         problem = only_problem(make, "bad = 1")
     assert (problem.code, "KeyError" in problem.message) == ("SF990", True)
     assert load_workspace(problem.location.path).problems == ()

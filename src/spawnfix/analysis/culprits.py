@@ -5,23 +5,24 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import module_of
-from spawnfix.analysis.routes import Crossing
-from spawnfix.analysis.scopes import Variable
-from spawnfix.analysis.sites import Site
-from spawnfix.analysis.traces import Trace
+from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.flow.objects import AbstractObject
+from spawnfix.analysis.processes.routes import Crossing
 from spawnfix.results import Step
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import module_of
+from spawnfix.syntax.scopes import Variable
 
 
 @dataclass(eq=False)
 class Culprit:
-    code: str
+    code: Code
     node: ast.AST
     """Where the finding stands."""
     subject: str
     """What it is, as the start of a sentence."""
-    trace: Trace | None = None
+    obj: AbstractObject | None = None
     crossing: Crossing | None = None
     steps: tuple[Step, ...] = ()
     """The route of a culprit that has no crossing."""

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from spawnfix.analysis.modules import Meter, Module, index_by_word
-from spawnfix.analysis.nodes import module_of, parent
 from spawnfix.models.catalog import Catalog, builtin_models
 from spawnfix.project.workspace import Workspace
+from spawnfix.syntax.module import Meter, Module, index_by_word
+from spawnfix.syntax.nodes import module_of, parent
 
 
 class Program:
@@ -112,7 +112,7 @@ class Program:
         return index_by_word(self.modules.values())
 
     def mentioning(self, word: str) -> list[Module]:
-        """The modules whose outline has this word."""
+        """The modules whose index has this word."""
         self.meter.words.add(word)
         return self._index.get(word, [])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from spawnfix.engine import memory
+from spawnfix.engine import result_cache
 from spawnfix.engine.assessment import Assessment, with_problems
 from spawnfix.engine.stack import with_deep_stack
 from spawnfix.project.workspace import Workspace
@@ -15,7 +15,7 @@ def check(workspace: Workspace, targets: Sequence[Location] | None = None) -> li
     """With `targets`, the findings for exactly the constructs at those places, whether or not a route is seen."""
 
     def work() -> list[Finding]:
-        if targets is None and (known := memory.recall(workspace)) is not None:
+        if targets is None and (known := result_cache.load(workspace)) is not None:
             return with_problems(known, workspace)
         return Assessment.of(workspace, targets).findings(remember=True)
 
@@ -26,7 +26,7 @@ def fix(workspace: Workspace, targets: Sequence[Location] | None = None, one_fil
     """`one_file` declines each fix that would create a file. New files come first among the changes."""
 
     def work() -> Result:
-        known = memory.recall(workspace) if targets is None else None
+        known = result_cache.load(workspace) if targets is None else None
         if known is not None and not any(finding.fixable for finding in known):
             return Result(remaining=tuple(with_problems(known, workspace)))
         first = Assessment.of(workspace, targets, one_file)

@@ -7,26 +7,28 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from spawnfix.analysis.captures import workers_skip
+from spawnfix.analysis.analysis import Analysis
 from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import line_of, module_of
-from spawnfix.analysis.survey import Survey
-from spawnfix.engine import memory, messages, targets
-from spawnfix.plans.plan import Declined, Plan
-from spawnfix.plans.planner import Planner
+from spawnfix.editing.declined import Declined
+from spawnfix.engine import messages, result_cache, targets
+from spawnfix.fixes.planner import Planner
+from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Finding, Location
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.captures import workers_skip
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import line_of, module_of
 
-Aim = Callable[[Survey], Iterable[Culprit]]
+Aim = Callable[[Analysis], Iterable[Culprit]]
 """Picks the culprits, where the user has pointed at some."""
 
 
 class Assessment:
     def __init__(self, workspace: Workspace, aim: Aim | None, one_file: bool) -> None:
         self.workspace = workspace
-        self.survey = Survey(workspace)
-        self.planner = Planner(self.survey)
+        self.analysis = Analysis(workspace)
+        self.planner = Planner(self.analysis)
         self.one_file = one_file
         self.is_aimed = aim is not None
         self._aim = aim
@@ -34,8 +36,8 @@ class Assessment:
 
     @classmethod
     def of(cls, workspace: Workspace, places: Sequence[Location] | None, one_file: bool = False) -> Assessment:
-        def aim(survey: Survey) -> list[Culprit]:
-            return [culprit for place in places or () for culprit in targets.at(survey, place)]
+        def aim(analysis: Analysis) -> list[Culprit]:
+            return [culprit for place in places or () for culprit in targets.at(analysis, place)]
 
         return cls(workspace, None if places is None else aim, one_file)
 
@@ -43,8 +45,8 @@ class Assessment:
     def chosen(self) -> list[Culprit]:
         """The culprits to report, and to fix where that can be done."""
         if not self._aim:
-            return [culprit for culprit in self.survey.culprits if self._concerns_user(culprit)]
-        found = {(culprit.code, culprit.node): culprit for culprit in self._aim(self.survey)}
+            return [culprit for culprit in self.analysis.culprits if self._concerns_user(culprit)]
+        found = {(culprit.code, culprit.node): culprit for culprit in self._aim(self.analysis)}
         pending = list(found.values())
         for culprit in pending:
             plan = self.verdict(culprit)
@@ -66,7 +68,7 @@ class Assessment:
         code, document = self.code(culprit), culprit.module.document
         return not self.workspace.settings.reports(code) or document.ignored(line_of(culprit.node))(code)
 
-    def code(self, culprit: Culprit) -> str:
+    def code(self, culprit: Culprit) -> Code:
         verdict = self.planner.own_verdict(culprit) if isinstance(culprit.node, ast.ClassDef) else None
         return verdict.code if verdict and verdict.code else culprit.code
 
@@ -88,7 +90,7 @@ class Assessment:
         return plan
 
     def _may_not_edit(self, module: Module, culprit: Culprit) -> Declined | None:
-        if module in self.survey.failures:
+        if module in self.analysis.failures:
             return Declined(f"spawnfix failed while it analysed {module.path.name}", "move it by hand")
         if self._is_named(module.path):
             return None
@@ -103,7 +105,7 @@ class Assessment:
             if isinstance(plan := self.verdict(culprit), Plan):
                 parts = (plan, *map(self.planner.own_verdict, self.planner.needed_by(plan)))
                 found |= dict.fromkeys(part for part in parts if isinstance(part, Plan))
-        return [plan for plan in found if plan.culprit.module not in self.survey.failures]
+        return [plan for plan in found if plan.culprit.module not in self.analysis.failures]
 
     def finding(self, culprit: Culprit) -> Finding:
         return messages.finding(culprit, self.code(culprit), self.verdict(culprit))
@@ -112,17 +114,17 @@ class Assessment:
         """`remember` keeps them for the next run, where that is sound."""
         found = [self.finding(culprit) for culprit in self.chosen]
         if remember and self._rests_on_sources():
-            memory.remember(self.survey.program, self._named, found)
-        for module, error in self.survey.failures.items():
-            if self._is_named(module.path) and self.workspace.settings.reports("SF990"):
+            result_cache.store(self.analysis.program, self._named, found)
+        for module, error in self.analysis.failures.items():
+            if self._is_named(module.path) and self.workspace.settings.reports(Code.INTERNAL_ERROR):
                 message = f"internal error, so this file was not fully checked or fixed: {error!r}"
-                found.append(Finding("SF990", message, Location(module.path, 1, 1)))
+                found.append(Finding(Code.INTERNAL_ERROR.value, message, Location(module.path, 1, 1)))
         return with_problems(found, self.workspace)
 
     def _rests_on_sources(self) -> bool:
         """Whether the sources alone decide the findings. A new file's name depends on what else is in its folder."""
         may_need_new_file = any(workers_skip(culprit.module) for culprit in self.chosen)
-        return not (self.is_aimed or self.survey.failures or may_need_new_file)
+        return not (self.is_aimed or self.analysis.failures or may_need_new_file)
 
 
 def with_problems(findings: Iterable[Finding], workspace: Workspace) -> list[Finding]:

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from spawnfix.analysis.culprits import Culprit
-from spawnfix.plans.plan import Declined, Plan
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared.plan import Plan
 from spawnfix.results import Finding
+from spawnfix.rules.codes import Code
 
 _MESSAGES = {
-    "SF104": "{subject}, which a factory returns, {goes} and cannot be pickled",
-    "SF105": "{subject} {goes}, but the name by which pickle finds it now means something else",
-    "SF201": 'workers are started without `if __name__ == "__main__":`, so each would run this script again',
-    "SF202": "{subject} is defined under the main guard, where a worker cannot find it",
-    "SF203": "{subject} is defined in {file}, which a worker cannot import",
-    "SF302": "{subject} {goes}, and can be pickled but not unpickled",
-    "SF401": "{subject} is set only in the parent, so a spawned worker lacks it or silently uses another value",
-    "SF402": "logging is set up only in the parent, so a spawned worker's records are silently lost",
-    "SF403": "{subject} is replaced only in the parent, so a spawned worker silently uses the original",
+    Code.CLASS_FACTORY: "{subject}, which a factory returns, {goes} and cannot be pickled",
+    Code.HIDDEN_FUNCTION: "{subject} {goes}, but the name by which pickle finds it now means something else",
+    Code.MISSING_GUARD: 'workers are started without `if __name__ == "__main__":`, so each would run this script again',
+    Code.DEFINED_UNDER_GUARD: "{subject} is defined under the main guard, where a worker cannot find it",
+    Code.NOT_IMPORTABLE: "{subject} is defined in {file}, which a worker cannot import",
+    Code.CANNOT_LOAD: "{subject} {goes}, and can be pickled but not unpickled",
+    Code.PARENT_ONLY_GLOBAL: (
+        "{subject} is set only in the parent, so a spawned worker lacks it or silently uses another value"
+    ),
+    Code.PARENT_ONLY_LOGGING: "logging is set up only in the parent, so a spawned worker's records are silently lost",
+    Code.PARENT_ONLY_PATCH: "{subject} is replaced only in the parent, so a spawned worker silently uses the original",
 }
 _UNPICKLABLE = "{subject} {goes} and cannot be pickled"
 
 
-def finding(culprit: Culprit, code: str, verdict: Plan | Declined) -> Finding:
+def finding(culprit: Culprit, code: Code, verdict: Plan | Declined) -> Finding:
     crossing, module = culprit.crossing, culprit.module
     template = _MESSAGES.get(code, _UNPICKLABLE)
     if not crossing or not crossing.site:
@@ -33,5 +37,5 @@ def finding(culprit: Culprit, code: str, verdict: Plan | Declined) -> Finding:
     message = template.format(subject=culprit.subject, goes=goes, file=file)
     route = crossing.steps() if crossing else culprit.steps
     if isinstance(verdict, Declined):
-        return Finding(code, message, module.locate(culprit.node), route, False, verdict.reason, verdict.remedy)
-    return Finding(code, message, module.locate(culprit.node), route, True)
+        return Finding(code.value, message, module.locate(culprit.node), route, False, verdict.reason, verdict.remedy)
+    return Finding(code.value, message, module.locate(culprit.node), route, True)

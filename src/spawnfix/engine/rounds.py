@@ -11,22 +11,23 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from spawnfix.analysis.analysis import Analysis
 from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import end_of
-from spawnfix.analysis.outline import TooDeep, outline
 from spawnfix.analysis.program import Program
-from spawnfix.analysis.survey import Survey
-from spawnfix.codemods import dispatch
-from spawnfix.codemods.editor import Editor, moved, spliced
-from spawnfix.codemods.patch import Splice
+from spawnfix.editing.declined import Declined
+from spawnfix.editing.editor import Editor, moved, spliced
+from spawnfix.editing.patch import Splice
 from spawnfix.engine import targets, verify
 from spawnfix.engine.assessment import Assessment, in_order
 from spawnfix.engine.targets import Mark
-from spawnfix.plans.plan import Declined, Plan
+from spawnfix.fixes import codemods
+from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.documents import Document, Unreadable
 from spawnfix.project.workspace import Source
 from spawnfix.results import Change, Finding, Result
+from spawnfix.syntax.index import TooDeep, build_index
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import end_of
 
 MAX_ROUNDS = 40
 _LARGE_PROJECT = 200
@@ -60,7 +61,7 @@ class Draft:
         module = batch[0].culprit.module
         try:
             patch = editor.patch(module)
-            dispatch.rewrite(batch, patch)
+            codemods.rewrite(batch, patch)
             if editor.accept(patch):
                 self.taken.append(batch)
         except Declined as refusal:
@@ -72,12 +73,12 @@ class Draft:
         file = editor.file(module)
         splices = self.splices[module.path] = file.splices()
         document = module.source.document.with_text(spliced(file.source.text, splices))
-        source = self.sources[module.path] = Source(document, outline(document.text))
+        source = self.sources[module.path] = Source(document, build_index(document.text))
         created = {path: text for path, text in editor.created.items() if path.parent == module.path.parent}
         if fault := verify.fault(module, Module(source), file.names, created.values()):
             self.faults[module] = fault
         for path, text in created.items():
-            self.sources[path] = Source(Document(path, text.encode()), outline(text))
+            self.sources[path] = Source(Document(path, text.encode()), build_index(text))
 
     def follow(self, mark: Mark) -> Mark | None:
         offset = moved(mark.offset, self.splices.get(mark.path, ()))
@@ -94,7 +95,7 @@ class Rounds:
         self._refused: dict[Mark, Declined] = {}
         self._failed: dict[Path, Exception] = {}
         self._aimed = set(self._open)
-        self._bystanders = {Mark.of(culprit) for culprit in first.survey.culprits} - self._aimed
+        self._bystanders = {Mark.of(culprit) for culprit in first.analysis.culprits} - self._aimed
 
     def run(self) -> Result:
         for _ in range(MAX_ROUNDS):
@@ -134,18 +135,18 @@ class Rounds:
         return bool(batches)
 
     def _attempt(self, batches: list[Batch]) -> None:
-        draft = Draft(self._now.survey.program, batches)
+        draft = Draft(self._now.analysis.program, batches)
         if draft.faults and not draft.errors:
-            draft = Draft(self._now.survey.program, self._sound(batches, draft))
+            draft = Draft(self._now.analysis.program, self._sound(batches, draft))
         for batch, refusal in draft.refused:
             self._refuse(batch, refusal)
         for module, error in draft.errors.items():
-            self._failed[module.path] = self._now.survey.failures[module] = error
+            self._failed[module.path] = self._now.analysis.failures[module] = error
         if draft.errors or not draft.taken:
             return
         assert not draft.faults
         following = self._assess(draft)
-        left = {Mark.of(culprit) for culprit in following.survey.culprits if culprit.module.path in draft.splices}
+        left = {Mark.of(culprit) for culprit in following.analysis.culprits if culprit.module.path in draft.splices}
         futile = [batch for batch in draft.taken if any(draft.follow(Mark.of(plan.culprit)) in left for plan in batch)]
         for batch in futile:
             self._refuse(batch, _unverified("the finding would remain"))
@@ -160,7 +161,7 @@ class Rounds:
             if modules.isdisjoint(draft.faults):
                 if batch in draft.taken:
                     yield batch
-            elif fault := next(iter(Draft(self._now.survey.program, [batch]).faults.values()), None):
+            elif fault := next(iter(Draft(self._now.analysis.program, [batch]).faults.values()), None):
                 self._refuse(batch, _unverified(fault))
             elif modules.isdisjoint(busy) and modules <= draft.faults.keys():
                 busy |= modules
@@ -181,12 +182,12 @@ class Rounds:
         edited = {path for path, source in sources.items() if source is not self._start.sources.get(path)}
         done = {draft.follow(Mark.of(plan.culprit)) for batch in draft.taken for plan in batch}
 
-        def aim(survey: Survey) -> Iterator[Culprit]:
+        def aim(analysis: Analysis) -> Iterator[Culprit]:
             """What the user pointed at, and what fixing it has brought to light."""
             for path in sorted(edited | {mark.path for mark in aimed if mark}):
-                for culprit in targets.constructs(survey, survey.program.modules[path]):
+                for culprit in targets.constructs(analysis, analysis.program.modules[path]):
                     mark = Mark.of(culprit)
-                    is_new = path in edited and mark not in bystanders and culprit in survey.culprits
+                    is_new = path in edited and mark not in bystanders and culprit in analysis.culprits
                     if is_new or (mark in aimed and mark not in done):
                         yield culprit
 
@@ -202,12 +203,12 @@ class Rounds:
         self._aimed = set(filter(None, map(draft.follow, self._aimed - done)))
         self._bystanders = set(filter(None, map(draft.follow, self._bystanders)))
         self._now = following
-        modules = following.survey.program.modules
+        modules = following.analysis.program.modules
         for path in {mark.path for mark in self._refused}:
-            for culprit in targets.constructs(following.survey, modules[path]):
+            for culprit in targets.constructs(following.analysis, modules[path]):
                 if refusal := self._refused.get(Mark.of(culprit)):
                     following.planner.refuse(culprit, refusal)
-        following.survey.failures.update((modules[path], error) for path, error in self._failed.items())
+        following.analysis.failures.update((modules[path], error) for path, error in self._failed.items())
 
 
 def _unverified(fault: str) -> Declined:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from spawnfix.analysis.analysis import Analysis
 from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import Definition, end_of, is_within, start_of
-from spawnfix.analysis.survey import Survey
 from spawnfix.results import Location, SpawnfixError
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import Definition, end_of, is_within, start_of
 
 
 class Mark(NamedTuple):
@@ -27,20 +27,20 @@ class Mark(NamedTuple):
         return cls(module.path, sum(map(len, module.lines[: line - 1])) + module.column(line, column), culprit.code)
 
 
-def constructs(survey: Survey, module: Module) -> Iterator[Culprit]:
+def constructs(analysis: Analysis, module: Module) -> Iterator[Culprit]:
     """A file's culprits, then its other lambdas, closures and local classes."""
-    found = [culprit for culprit in survey.culprits if culprit.module is module]
+    found = [culprit for culprit in analysis.culprits if culprit.module is module]
     yield from found
     nodes = {culprit.node for culprit in found}
-    for candidate in survey.code_in(module):
+    for candidate in analysis.code_in(module):
         if candidate.node not in nodes:
-            yield survey.culprit(candidate, None)
+            yield analysis.culprit(candidate, None)
 
 
-def at(survey: Survey, target: Location) -> list[Culprit]:
-    module = survey.program.modules.get(target.path)
+def at(analysis: Analysis, target: Location) -> list[Culprit]:
+    module = analysis.program.modules.get(target.path)
     if not module:
-        if any(problem.location.path == target.path for problem in survey.workspace.problems):
+        if any(problem.location.path == target.path for problem in analysis.workspace.problems):
             return []
         raise SpawnfixError(f"{target.path}: is not among the Python files that were read")
     line = module.source.document.line_of(target)
@@ -53,7 +53,7 @@ def at(survey: Survey, target: Location) -> list[Culprit]:
         first = min(map(start_of, [node, *(node.decorator_list if isinstance(node, Definition) else ())]))
         return place(first) <= (line, column) <= place(end_of(node)) if column else first[0] <= line <= end_of(node)[0]
 
-    known = list(constructs(survey, module))
+    known = list(constructs(analysis, module))
     starting = [culprit for culprit in known if start_of(culprit.node)[0] == line]
     exact = [culprit for culprit in starting if place(start_of(culprit.node))[1] == target.column]
     around = [culprit for culprit in known if holds(culprit.node, target.column)]

@@ -8,8 +8,8 @@ import tokenize
 import warnings
 from collections.abc import Collection, Iterable
 
-from spawnfix.analysis.modules import Module
-from spawnfix.analysis.nodes import is_docstring, parent, variable_of
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import is_docstring, parent, variable_of
 
 
 def fault(old: Module, new: Module, introduced: Collection[str], created: Iterable[str] = ()) -> str | None:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from spawnfix.models.rows import Boundary, Caller, Carrier, Consumer, Effect, Parameter, Row, Unpicklable
+from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer, Effect, Parameter, Row, Unpicklable
 from spawnfix.results import SpawnfixError
 
 if sys.version_info >= (3, 11):
@@ -101,7 +101,7 @@ def _convert(value: Any, wanted: Any, origin: str) -> Any:
 
 @functools.cache
 def builtin_models() -> dict[str, Model]:
-    files = sorted(Path(__file__).parent.glob("*.toml"))
+    files = sorted(Path(__file__).with_name("data").glob("*.toml"))
     return {file.stem: parse_model(tomllib.loads(file.read_text(encoding="utf-8")), file.name) for file in files}
 
 

@@ -112,7 +112,6 @@ def _code_version() -> bytes:
     """The version alone would miss an install from a later commit."""
     package = Path(__file__).parents[1]
     digest = hashlib.sha256(f"{__version__} {sys.version}".encode())
-    patterns = ("analysis/*.py", "engine/*.py", "models/*.*", "plans/**/*.py", "project/*.py", "rules/*.py")
-    for file in sorted(file for pattern in patterns for file in package.glob(pattern)):
+    for file in sorted([*package.rglob("*.py"), *package.rglob("*.toml")]):
         digest.update(file.read_bytes())
     return digest.digest()

@@ -13,10 +13,10 @@ import hashlib
 import re
 from typing import Literal, NamedTuple
 
-from spawnfix.analysis.outline import parse
 from spawnfix.project.limits import check_chains
-from spawnfix.project.syntax import PARSE_ERRORS, explain
+from spawnfix.project.syntax_errors import PARSE_ERRORS, explain
 from spawnfix.project.text import Unreadable
+from spawnfix.syntax.parse import parse
 
 _RUNS_PYTHON = "time|timeit|prun|memit|capture|debug"
 _TARGETS = r"(?:[\w.,:()* \t]|\[[^\]=#]*\])+=[ \t]*"

@@ -7,7 +7,7 @@ import re
 import tokenize
 import warnings
 
-from spawnfix.project.text import split_lines
+from spawnfix.syntax.parse import split_lines
 
 _MENTION = re.compile(r"spawnfix\s*:\s*ignore")
 _COMMENT = re.compile(r"#\s*spawnfix\s*:\s*ignore(?:\s*\[([^\]#]*)\]|(?![\w-]|\s*(?:[\[(=:]|[Ss][Ff]\d)))")

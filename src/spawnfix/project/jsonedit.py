@@ -6,7 +6,8 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from spawnfix.project.text import keep_unchanged, split_lines
+from spawnfix.project.text import keep_unchanged
+from spawnfix.syntax.parse import split_lines
 
 Span = tuple[int, int]
 

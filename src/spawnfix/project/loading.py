@@ -62,12 +62,12 @@ def load_workspace(
     with collector_paused():
         scans = _scan(files, store, jobs, progress)
         for path, data in files.items():
-            outline, failure = scans[path]
+            index, failure = scans[path].index, scans[path].problem
             if failure:
                 problems[path] = failure
-            if outline is not None:
+            if index is not None:
                 document = Document(Path(path), data)
-                sources[document.path] = Source(document, outline)
+                sources[document.path] = Source(document, index)
     findings = (_finding(path, problems[path]) for path in sorted(problems) if found.is_named(path))
     return Workspace(root, sources, tuple(findings), settings, found.is_named, store.findings if store else None)
 

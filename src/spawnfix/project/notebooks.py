@@ -10,7 +10,8 @@ from typing import Any
 from spawnfix.project.cells import Cell
 from spawnfix.project.jsonedit import replace_sources
 from spawnfix.project.limits import check_size, check_tokens
-from spawnfix.project.text import Unreadable, keep_unchanged, split_lines
+from spawnfix.project.text import Unreadable, keep_unchanged
+from spawnfix.syntax.parse import split_lines
 
 
 class Notebook:

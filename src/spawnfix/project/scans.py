@@ -6,18 +6,19 @@ import contextlib
 import gc
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from spawnfix.analysis.outline import Outline, outline
 from spawnfix.project.documents import Document, read_document
 from spawnfix.project.limits import check_chains, check_tokens
-from spawnfix.project.syntax import PARSE_ERRORS, explain
+from spawnfix.project.syntax_errors import PARSE_ERRORS, explain
 from spawnfix.project.text import Unreadable
+from spawnfix.syntax.index import Index, build_index
 
 
-class Scan(NamedTuple):
-    outline: Outline | None
+@dataclass(frozen=True)
+class Scan:
+    index: Index | None
     problem: Unreadable | None
     """A notebook with a bad cell has both."""
 
@@ -27,19 +28,19 @@ class Scan(NamedTuple):
         return self.problem is None or self.problem.code not in ("SF903", "SF990")
 
     def dump(self) -> bytes:
-        plain = [None if self.outline is None else self.outline.to_plain(), self.problem and self.problem.args]
+        plain = [None if self.index is None else self.index.to_plain(), self.problem and self.problem.args]
         return json.dumps(plain, separators=(",", ":")).encode()
 
     @classmethod
     def load(cls, data: bytes) -> Scan:
         plain, problem = json.loads(data)
-        return cls(None if plain is None else Outline.from_plain(plain), problem and Unreadable(*problem))
+        return cls(None if plain is None else Index.from_plain(plain), problem and Unreadable(*problem))
 
 
 def scan(path: str, data: bytes) -> Scan:
     try:
         document = read_document(Path(path), data)
-        return Scan(_outline(document), document.skipped_cell)
+        return Scan(_index(document), document.skipped_cell)
     except Unreadable as problem:
         return Scan(None, problem)
     except MemoryError:
@@ -48,11 +49,11 @@ def scan(path: str, data: bytes) -> Scan:
         return Scan(None, Unreadable("SF990", f"internal error while reading this file: {error!r}"))
 
 
-def _outline(document: Document) -> Outline:
+def _index(document: Document) -> Index:
     check_tokens(document.text)
     try:
         check_chains(document.text)
-        return outline(document.text)
+        return build_index(document.text)
     except PARSE_ERRORS as error:
         problem = explain(error, document.text)
         place = document.locate(problem.line, problem.column)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import codecs
-import io
 import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
+
+from spawnfix.syntax.parse import split_lines
 
 T = TypeVar("T")
 
@@ -23,11 +24,6 @@ class Unreadable(Exception):
 
     def __str__(self) -> str:
         return self.message
-
-
-def split_lines(text: str) -> list[str]:
-    """Lines with their ends. Unlike `str.splitlines`, and like the parser, it does not break at a form feed."""
-    return io.StringIO(text, newline="").readlines()
 
 
 def decode(data: bytes) -> str:

@@ -6,17 +6,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from spawnfix.analysis.outline import Outline
 from spawnfix.project.cache import CacheFile
 from spawnfix.project.documents import Document
 from spawnfix.project.settings import Settings
 from spawnfix.results import Finding
+from spawnfix.syntax.index import Index
 
 
 @dataclass(frozen=True)
 class Source:
     document: Document
-    outline: Outline
+    index: Index
 
 
 @dataclass(frozen=True)
@@ -29,5 +29,5 @@ class Workspace:
     settings: Settings
     is_named: Callable[[Path], bool]
     """Whether the user named this file or a folder above it. Only such files are edited."""
-    memory: CacheFile | None = None
+    result_cache: CacheFile | None = None
     """Where findings are kept for the next run."""

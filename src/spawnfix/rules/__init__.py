@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from spawnfix.rules.codes import Code
+
 
 @dataclass(frozen=True)
 class Rule:
-    code: str
-    name: str
+    code: Code
     summary: str
     fixable: bool = False
     """Whether `apply` has a rewrite for it. A single finding may still be declined."""
+
+    @property
+    def name(self) -> str:
+        return self.code.name.lower().replace("_", "-")
 
     def page(self) -> str:
         """Why it fails, an example and the fix, as Markdown."""
@@ -22,26 +27,26 @@ class Rule:
 
 
 RULES: dict[str, Rule] = {
-    rule.code: rule
+    rule.code.value: rule
     for rule in (
-        Rule("SF101", "lambda", "A lambda is sent to a worker", fixable=True),
-        Rule("SF102", "nested-function", "A function defined inside another is sent to a worker", fixable=True),
-        Rule("SF103", "local-class", "A class defined inside a function is sent to a worker", fixable=True),
-        Rule("SF104", "class-factory", "A class made by a factory is sent to a worker", fixable=True),
-        Rule("SF105", "hidden-function", "A function whose name has been taken over is sent to a worker"),
-        Rule("SF201", "missing-guard", "A script starts workers without a main guard", fixable=True),
-        Rule("SF202", "defined-under-guard", "Workers need a definition under the main guard", fixable=True),
-        Rule("SF203", "not-importable", "Workers need a definition in a notebook or __main__.py", fixable=True),
-        Rule("SF301", "unpicklable-value", "A lock, open file, connection or the like is sent to a worker"),
-        Rule("SF302", "cannot-load", "An object pickles, but the other process cannot load it"),
-        Rule("SF401", "parent-only-global", "Workers read a global that only the parent sets", fixable=True),
-        Rule("SF402", "parent-only-logging", "Workers log, but only the parent sets logging up"),
-        Rule("SF403", "parent-only-patch", "Workers use something that only the parent patches"),
-        Rule("SF901", "syntax-error", "A file has a syntax error"),
-        Rule("SF902", "unreadable-file", "A file cannot be opened or decoded"),
-        Rule("SF903", "over-limit", "A file is too large or too deeply nested"),
-        Rule("SF904", "newer-syntax", "A file needs a newer Python than the one that runs spawnfix"),
-        Rule("SF905", "damaged-notebook", "A notebook is damaged or in an old format"),
-        Rule("SF990", "internal-error", "spawnfix failed on a file"),
+        Rule(Code.LAMBDA, "A lambda is sent to a worker", fixable=True),
+        Rule(Code.NESTED_FUNCTION, "A function defined inside another is sent to a worker", fixable=True),
+        Rule(Code.LOCAL_CLASS, "A class defined inside a function is sent to a worker", fixable=True),
+        Rule(Code.CLASS_FACTORY, "A class made by a factory is sent to a worker", fixable=True),
+        Rule(Code.HIDDEN_FUNCTION, "A function whose name has been taken over is sent to a worker"),
+        Rule(Code.MISSING_GUARD, "A script starts workers without a main guard", fixable=True),
+        Rule(Code.DEFINED_UNDER_GUARD, "Workers need a definition under the main guard", fixable=True),
+        Rule(Code.NOT_IMPORTABLE, "Workers need a definition in a notebook or __main__.py", fixable=True),
+        Rule(Code.UNPICKLABLE_VALUE, "A lock, open file, connection or the like is sent to a worker"),
+        Rule(Code.CANNOT_LOAD, "An object pickles, but the other process cannot load it"),
+        Rule(Code.PARENT_ONLY_GLOBAL, "Workers read a global that only the parent sets", fixable=True),
+        Rule(Code.PARENT_ONLY_LOGGING, "Workers log, but only the parent sets logging up"),
+        Rule(Code.PARENT_ONLY_PATCH, "Workers use something that only the parent patches"),
+        Rule(Code.SYNTAX_ERROR, "A file has a syntax error"),
+        Rule(Code.UNREADABLE_FILE, "A file cannot be opened or decoded"),
+        Rule(Code.OVER_LIMIT, "A file is too large or too deeply nested"),
+        Rule(Code.NEWER_SYNTAX, "A file needs a newer Python than the one that runs spawnfix"),
+        Rule(Code.DAMAGED_NOTEBOOK, "A notebook is damaged or in an old format"),
+        Rule(Code.INTERNAL_ERROR, "spawnfix failed on a file"),
     )
 }

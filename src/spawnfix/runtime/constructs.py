@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from spawnfix.analysis.outline import parse
 from spawnfix.project.documents import Document
-from spawnfix.project.text import split_lines
 from spawnfix.results import Location
+from spawnfix.syntax.parse import parse, split_lines
 
 Kind = Literal["lambda", "function", "class"]
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

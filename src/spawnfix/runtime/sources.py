@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from spawnfix.project.documents import Unreadable, read_document
-from spawnfix.project.syntax import PARSE_ERRORS
+from spawnfix.project.syntax_errors import PARSE_ERRORS
 from spawnfix.project.workspace import Source
 from spawnfix.results import Location
 from spawnfix.runtime.constructs import FileIndex, Store

@@ -9,10 +9,10 @@ from functools import cached_property
 
 from spawnfix import engine
 from spawnfix.project.documents import Document
-from spawnfix.project.text import split_lines
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Change, Finding, Location, Result, SpawnfixError, Step
 from spawnfix.runtime.suspects import Suspect
+from spawnfix.syntax.parse import split_lines
 
 
 class Judge:

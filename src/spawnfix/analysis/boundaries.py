@@ -1,0 +1,234 @@
+"""Whether a call of a library really pickles: that depends on its workers, its start method and its other arguments."""
+
+from __future__ import annotations
+
+import ast
+import fnmatch
+from dataclasses import dataclass
+from functools import cached_property
+
+from spawnfix.analysis.inference.calls import argument_node, real_call
+from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.values import (
+    CallContext,
+    Constant,
+    Field,
+    Instance,
+    Library,
+    LibraryTarget,
+    Partial,
+    Unknown,
+    Value,
+)
+from spawnfix.models.schema import Boundary, Parameter, Scalar
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import (
+    ancestors,
+    assigned_name,
+    call_of,
+    constant,
+    is_guard,
+    module_of,
+    scope_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Scope
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    call: ast.Call
+    context: CallContext | None
+    row: Boundary
+    target: LibraryTarget
+    has_workers: bool
+    forked: bool
+
+    @property
+    def pickles(self) -> bool:
+        return self.has_workers and (self.row.when == "always" or not self.forked)
+
+    @property
+    def spawns(self) -> bool:
+        """Whether the other side may be a fresh interpreter, which has inherited nothing."""
+        return self.has_workers and self.row.to == "process" and not self.forked
+
+    def argument(self, parameter: Parameter) -> ast.expr | None:
+        return argument_node(self.call, parameter, self.target.shift)
+
+
+class Sites:
+    def __init__(self, inference: Inference) -> None:
+        self._inference = inference
+        self._known: dict[tuple[ast.Call, CallContext | None, LibraryTarget], list[Site]] = {}
+        loaders = (row for row in inference.catalog.all(Boundary) if row.starts == "iteration")
+        self._settable = {part.name for row in loaders for part in row.pickles}
+
+    def of(self, call: ast.Call, context: CallContext | None = None) -> list[Site]:
+        targets = (
+            callee for callee in self._inference.calls.callees(call, context) if isinstance(callee, LibraryTarget)
+        )
+        return [site for target in targets for site in self.at(call, context, target)]
+
+    def receiving(self, owner: Value, key: Field) -> list[Site]:
+        """The boundaries that pickle what is stored into an object, as with `loader.collate_fn = f` or a shelf."""
+        if key.kind == "item" and isinstance(owner, Library) and owner.node:
+            return self.at(owner.node, owner.context, LibraryTarget(Library(owner.path + ".__setitem__")))
+        if key.kind != "attribute" or key.name not in self._settable or not isinstance(owner, (Library, Instance)):
+            return []
+        sites = self.of(owner.node, owner.context) if owner.node else []
+        if isinstance(owner, Instance) and not sites:
+            sites = self._in_initializers(owner.cls)
+        return [site for site in sites if site.row.workers and key.name in (part.name for part in site.row.pickles)]
+
+    def sending_instances(self, cls: Scope) -> list[Site]:
+        """The calls of a library base's `__init__` that arrange for the instance itself to be sent."""
+        catalog, bases = self._inference.catalog, self._inference.classes.library_bases(cls)
+        rows = [row for base in bases for row in catalog.rows(Boundary, base) if Parameter("self") in row.pickles]
+        return [site for site in self._in_initializers(cls) if site.row in rows] if rows else []
+
+    def _in_initializers(self, cls: Scope) -> list[Site]:
+        sites: list[Site] = []
+        for member in self._inference.classes.lineage(cls):
+            member.module.open_mentions(".__init__")
+            inits = [node for node in member.module.attributes.get("__init__", ()) if scope_of(node).owner is member]
+            sites += (site for call in filter(None, map(call_of, inits)) for site in self.of(call))
+        return sites
+
+    def at(self, call: ast.Call, context: CallContext | None, target: LibraryTarget) -> list[Site]:
+        key = (call, context, target)
+        if key not in self._known:
+            self._known[key] = [
+                Site(call, context, row, target, self._has_workers(key, row), self._forked(key, row))
+                for row in self._inference.catalog.rows(Boundary, target.callee.path)
+                if all(self._is_one_of(self._given(key, name), wanted) for name, wanted in row.only_if.items())
+                and not any(argument_node(call, name, target.shift) for name in row.unless)
+                and (not row.sent_by or self._is_used_with(call, row.sent_by))
+            ]
+        return self._known[key]
+
+    def _is_used_with(self, call: ast.Call, method: str) -> bool:
+        """Whether the method may be called on the class that this call is made on."""
+        owner = last_name(getattr(call.func, "value", call.func))
+        return any(module.mentions("." + method) for module in self._inference.program.mentioning(owner))
+
+    def _given(self, place: tuple[ast.Call, CallContext | None, LibraryTarget], parameter: Parameter) -> list[Value]:
+        """An argument of the call, else of a partial around the callee, else of the call that made its receiver."""
+        call, context, target = place
+        arguments = self._inference.arguments
+        found = arguments.of(call, parameter, context, target.shift)
+        if not found:
+            for value in self._inference.values(call.func, context):
+                if isinstance(value, Partial):
+                    found += arguments.of(value.node, parameter, value.context, -1)
+        if not found and target.callee.node:
+            found = arguments.of(target.callee.node, parameter, target.callee.context)
+        return found
+
+    def _given_later(self, call: ast.Call, parameter: Parameter, context: CallContext | None) -> list[Value]:
+        """What the callers of a partial add, where `call` is the call that it stands for."""
+        maker = real_call(call)
+        if not maker or last_name(maker.func) != "partial":
+            return []
+        name = assigned_name(maker)
+        uses = [call_of(load) for load in self._inference.references.loads(variable_of(name))] if name else [None]
+        keyword = Parameter(parameter.name)
+        return [
+            value
+            for use in uses
+            for value in (self._inference.arguments.of(use, keyword, context) if use else [Unknown(call, context)])
+        ]
+
+    @staticmethod
+    def _is_one_of(given: list[Value], wanted: tuple[Scalar, ...]) -> bool:
+        plain = [value.value for value in given if isinstance(value, Constant)]
+        plain += [value.path for value in given if isinstance(value, Library)]
+        patterns = [option for option in wanted if isinstance(option, str)]
+        return any(
+            any(fnmatch.fnmatchcase(value, pattern) for pattern in patterns)
+            if isinstance(value, str)
+            else value in wanted
+            for value in plain
+        )
+
+    def _has_workers(self, place: tuple[ast.Call, CallContext | None, LibraryTarget], row: Boundary) -> bool:
+        if not row.workers:
+            return True
+        if row.settings:
+            given = [value for owner in self._given(place, row.settings) for value in self._setting(owner, row.workers)]
+        else:
+            given = self._given(place, row.workers) or self._given_later(place[0], row.workers, place[1])
+        given = given or [Constant(row.default_workers)]
+        return not all(self._is_serial(value, row) for value in given)
+
+    def _is_serial(self, workers: Value, row: Boundary) -> bool:
+        """Some libraries take a `map` function in place of a number."""
+        if isinstance(workers, Library) and workers.path.endswith(".map"):
+            return not any(row.pickles for row in self._inference.catalog.rows(Boundary, workers.path))
+        return isinstance(workers, Constant) and workers.value in row.serial
+
+    def _setting(self, owner: Value, parameter: Parameter) -> list[Value]:
+        if isinstance(owner, Library) and owner.node and owner.path.rpartition(".")[2][0].isupper():
+            return self._inference.arguments.of(owner.node, parameter, owner.context)
+        return [] if isinstance(owner, Constant) else [owner]
+
+    def _forked(self, place: tuple[ast.Call, CallContext | None, LibraryTarget], row: Boundary) -> bool:
+        call, _, target = place
+        if row.default_context and _runs_only_under_fork(call):
+            return True
+        callee = target.callee
+        option = row.context
+        if not option and callee.node:
+            makers = self._inference.catalog.rows(Boundary, callee.path.rpartition("()")[0])
+            option = next((maker.context for maker in makers if maker.context), None)
+            given = self._inference.arguments.of(callee.node, option, callee.context) if option else []
+        else:
+            given = self._given(place, option) if option else []
+        given = [value for value in given if not (isinstance(value, Unknown) and isinstance(value.node, ast.keyword))]
+        if given and given != [Constant(None)]:
+            return all(value == Constant("fork") or (isinstance(value, Library) and value.forked) for value in given)
+        if callee.forked is not None:
+            return callee.forked
+        return row.default_context and module_of(call) in self._forking_modules
+
+    @cached_property
+    def _forking_modules(self) -> set[Module]:
+        """Modules that force fork on every platform, and those that only such modules import."""
+        program = self._inference.program
+        forcing = set()
+        for word in ("set_start_method", ".set_start_method"):
+            for module in program.mentioning(word):
+                module.open_mentions(word)
+                mentions = [*module.attributes.get(word[1:], ()), *module.scope.variable(word).loads]
+                if any((call := call_of(mention)) and self._forces_fork(call) for mention in mentions):
+                    forcing.add(module)
+        found, pending = set(forcing), [module for module in program.modules.values() if module in forcing]
+        while pending:
+            for alias in list(pending.pop().imports):
+                stem = program.imported_stem(alias)
+                imported = stem and program.module_at(program.submodule(stem, alias.name) or stem)
+                if imported and imported not in found:
+                    users = {module_of(user) for user in program.importers(imported)}
+                    if users <= found and imported.scope:
+                        found.add(imported)
+                        pending.append(imported)
+        return found
+
+    def _forces_fork(self, call: ast.Call) -> bool:
+        conditional = any(isinstance(node, ast.If | ast.IfExp) and not is_guard(node) for node in ancestors(call))
+        method = self._inference.arguments.of(call, Parameter("method", 0), None)
+        return not conditional and method == [Constant("fork")]
+
+
+def _runs_only_under_fork(node: ast.AST) -> bool:
+    """Whether it is in the branch of `if get_start_method() == "fork"` that forks."""
+    for above in ancestors(node):
+        test = above.test if isinstance(above, ast.If) else None
+        if isinstance(above, ast.If) and isinstance(test, ast.Compare) and isinstance(test.left, ast.Call):
+            branch = above.body if isinstance(test.ops[0], ast.Eq) else above.orelse
+            asks = last_name(test.left.func) == "get_start_method" and constant(test.comparators[0]) == "fork"
+            if asks and node in branch:
+                return True
+        node = above
+    return False

@@ -1,0 +1,1 @@
+"""What stops a worker: one kind of finding a file."""

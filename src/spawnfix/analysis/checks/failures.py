@@ -1,0 +1,140 @@
+"""Whether a candidate that arrives at a boundary really stops the program there."""
+
+from __future__ import annotations
+
+import ast
+from itertools import combinations
+
+from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.checks.candidates import Candidate
+from spawnfix.analysis.checks.unloadable import is_redefined_in_loop
+from spawnfix.analysis.flow.objects import Hop, Route, hops
+from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.inference.values import CAPTURE, CLASS
+from spawnfix.analysis.processes.call_graph import CallGraph
+from spawnfix.analysis.processes.launches import Launch
+from spawnfix.analysis.processes.routes import Crossing, Router
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import ancestors, is_within, module_of, parent, scope_of, start_of, statement_of
+from spawnfix.syntax.scopes import Scope
+
+LONGEST_DOUBTFUL_ROUTE = 7
+"""Plain pickle and a pool's tasks fail under fork too, so a long route to one is most likely never taken."""
+
+_PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError", "AttributeError", "TypeError"}
+
+
+def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Router) -> bool:
+    if candidate.code == Code.HIDDEN_FUNCTION and any(edge.key == CAPTURE for edge in crossing.chain):
+        return False  # That is the wrapper's finding.
+    if candidate.code == Code.HIDDEN_FUNCTION and is_redefined_in_loop(candidate.node):
+        return site.pickles and _is_kept_past_its_turn(parent(candidate.node), crossing, site, router)
+    if _is_meant_to_fail(crossing, site) or _is_pieced_together(candidate, crossing):
+        return False
+    if candidate.fails == "spawn":
+        return site.spawns
+    if site.row.when == "always" and len(crossing.steps()) > LONGEST_DOUBTFUL_ROUTE:
+        return False
+    if candidate.fails == "file":
+        return site.pickles and site.row.to == "file"
+    if candidate.fails == "task":
+        return site.pickles and site.row.when == "always" and site.row.starts == "never"
+    if candidate.fails == "started":
+        return site.pickles and _is_started_before(candidate, crossing, site, router)
+    return site.pickles
+
+
+def _is_kept_past_its_turn(loop: ast.AST, crossing: Crossing, site: Site, router: Router) -> bool:
+    is_kept = is_within(next((edge.node for edge in crossing.chain if edge.key != CLASS), site.call), loop)
+    return is_kept and any(not is_within(point, loop) for point in router.launch_points(site) or [site.call])
+
+
+def _is_started_before(process: Candidate, crossing: Crossing, site: Site, router: Router) -> bool:
+    """A process pickles while it is being started, but not afterwards."""
+    assert isinstance(process.node, ast.Call)
+    starts = router.starts(process.node)
+    if not starts or not any(edge.key.kind == "attribute" for edge in crossing.chain):
+        return False
+    if site.call is process.node:  # Only a collection can hold an earlier process from the same line.
+        return any(edge.key.kind == "item" and not isinstance(edge.node, ast.Tuple) for edge in crossing.chain)
+    launch_points = router.launch_points(site)
+    return any(
+        scope_of(start).enclosing_function is scope_of(point).enclosing_function
+        and graph_of(scope_of(start)).can_follow(start, point)
+        for start in starts
+        for point in launch_points
+    )
+
+
+def _is_pieced_together(candidate: Candidate, crossing: Crossing) -> bool:
+    """Whether a shared class has joined the route from things that never happen together."""
+    nodes = [candidate.node, *(hop.node for hop in crossing.hops())]
+    if _test_of(candidate.node) and len(set(filter(None, map(_test_of, nodes)))) > 1:
+        return True
+    stores = dict.fromkeys(filter(None, map(_attribute_assigned, nodes)))
+    return any(_exclude_each_other(*pair) for pair in combinations(stores, 2))
+
+
+def _test_of(node: ast.AST) -> Scope | None:
+    tests = (scope for scope in scope_of(node).chain() if scope.kind == "function" and scope.name.startswith("test"))
+    return next(tests, None) if module_of(node).is_test else None
+
+
+def _attribute_assigned(node: ast.AST) -> ast.Attribute | None:
+    target = getattr(statement_of(node), "targets", [None])[0]
+    return target if isinstance(target, ast.Attribute) and receiver_class(target.value) else None
+
+
+def _exclude_each_other(first: ast.Attribute, second: ast.Attribute) -> bool:
+    """Whether two stores to one attribute stand in different branches of an `if`."""
+    fork = next((above for above in ancestors(first) if is_within(second, above)), None)
+    if first.attr != second.attr or not isinstance(fork, ast.If):
+        return False
+    return len({any(is_within(store, statement) for statement in fork.body) for store in (first, second)}) == 2
+
+
+def _is_meant_to_fail(crossing: Crossing, site: Site) -> bool:
+    """Whether the program expects the error: in a test of it, or to ask whether something can be pickled."""
+    for node in (hop.node for hop in hops(crossing.route) if isinstance(hop.node, ast.Call)):
+        for above in ancestors(node):
+            if isinstance(above, ast.With):
+                managers = (getattr(item.context_expr, "func", item) for item in above.items)
+                if any("raises" in last_name(manager).lower() for manager in managers):
+                    return True
+    if site.row.to != "file":
+        return False
+    attempt = next((above for above in ancestors(site.call) if isinstance(above, ast.Try)), None)
+    if not attempt or not any(is_within(site.call, statement) for statement in attempt.body):
+        return False
+    for handler in attempt.handlers:
+        caught = set(map(last_name, getattr(handler.type, "elts", [handler.type]))) if handler.type else {"Exception"}
+        if caught & _PICKLING_ERRORS and not any(isinstance(node, ast.Raise) for node in handler.body):
+            return True
+    return False
+
+
+def raised_in_task(candidate: Candidate, launches: list[Launch], graph: CallGraph) -> Crossing | None:
+    """An exception that a pool's task raises is pickled on its way to the parent."""
+    raised = [node for node, _ in candidate.obj.seen if isinstance(parent(node), ast.Raise)]
+    if not raised or not candidate.obj.cls:
+        return None
+    for site in (site for launch in launches for site in (launch.site, *launch.tasks) if site.row.returns):
+        code = graph.closure(graph.worker_entries(site))
+        for node in sorted(raised, key=lambda node: (scope_of(node).module.path, start_of(node))):
+            if scope_of(node).enclosing_function in code and not _may_be_caught(
+                scope_of(node).enclosing_function, code, graph
+            ):
+                route = Route(
+                    Route(None, Hop("raised by", scope_of(node).enclosing_function.node)),
+                    Hop("pickled by", site.call, ""),
+                )
+                return Crossing(site, (), route)
+    return None
+
+
+def _may_be_caught(function: Scope | None, callers: dict[Scope, Scope | None], graph: CallGraph) -> bool:
+    while function and not any(isinstance(node, ast.ExceptHandler) for node in graph.nodes(function)):
+        function = callers[function]
+    return function is not None

@@ -1,0 +1,119 @@
+"""What counts as crossing with no boundary in sight: library code by default, and all that escapes on request."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.checks.candidates import Candidate
+from spawnfix.analysis.flow.objects import Use
+from spawnfix.analysis.flow.roles import role_of
+from spawnfix.analysis.flow.steps import Flow, takes_name_of_wrapped
+from spawnfix.analysis.processes.routes import Crossing, Router
+from spawnfix.models.schema import Carrier
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import Definition, brief, own_scope, parent, scope_of, variable_of
+from spawnfix.syntax.scopes import Scope
+
+
+class ScopeRules:
+    def __init__(self, flow: Flow, router: Router) -> None:
+        self._inference = flow.inference
+        self._router = router
+        self._data_modules: dict[Module, bool] = {}
+
+    def for_users_of_library(self, candidate: Candidate) -> Crossing | None:
+        """The loader is in the hands of the library's users."""
+        if any(found.site and found.site.row.workers for found in self._router.crossings(candidate.obj)):
+            return None
+        if found := self._router.made_for_loader(candidate.obj):
+            return found
+        if not candidate.is_code:
+            return None
+        for node in candidate.obj.used("returned"):
+            function = own_scope(node)
+            if scope_of(candidate.node).enclosing_function is not function or not self._offers_transforms(function):
+                continue
+            if not is_decorator(function, candidate.node) and not self._serves_another_purpose(candidate):
+                return Crossing(None, (), None, (node, f"returned by {function.name}(), for its callers' loaders"))
+        return None
+
+    def _offers_transforms(self, function: Scope) -> bool:
+        """A public function of a module that deals in datasets or transforms, or a dataset's maker of collators."""
+        if function.name.startswith(("_", "<")):
+            return False
+        if function.owner:
+            return "collat" in function.name and role_of(function.owner, self._inference) == "dataset"
+        if not function.outer or function.outer.kind != "module" or not self._is_data_module(function.module):
+            return False
+        if self._is_script(function.module):
+            function.module.open_all()
+            if variable_of(function.node).loads:
+                return False
+        if function.module.path.stem.startswith("_") and function.module.path.stem != "__init__":
+            users = self._inference.program.mentioning(function.name)
+            return any(user.path.stem == "__init__" for user in users)
+        return True
+
+    def _is_script(self, module: Module) -> bool:
+        """It reads the command line when it is imported, so the callers of its functions are all in it."""
+        parsing = module.attributes.get("parse_args", ())
+        return any(scope_of(node).kind == "module" for node in parsing) and not any(
+            self._inference.program.importers(module)
+        )
+
+    @staticmethod
+    def _serves_another_purpose(candidate: Candidate) -> bool:
+        """Whether the project's own use shows that the result is no transform."""
+        return bool(candidate.obj.used("stateless", "bound"))
+
+    def _is_data_module(self, module: Module) -> bool:
+        if module not in self._data_modules:
+            catalog, classes = self._inference.catalog, self._inference.classes
+            defined = [own_scope(node) for node in module.definitions if isinstance(node, ast.ClassDef)]
+            bases = [base for cls in defined for base in classes.library_bases(cls)]
+            imported = [
+                f"{getattr(parent(alias), 'module', None) or ''}.{alias.name}".lstrip(".") for alias in module.imports
+            ]
+            self._data_modules[module] = any(
+                row.role == "dataset" for base in bases for row in catalog.rows(Carrier, base)
+            ) or any(f"{name}.".startswith(f"{known}.") for name in imported for known in catalog.transform_modules)
+        return self._data_modules[module]
+
+    def escaping(self, candidate: Candidate) -> Crossing | None:
+        if candidate.code not in (Code.LAMBDA, Code.NESTED_FUNCTION, Code.LOCAL_CLASS) or candidate.fails != "always":
+            return None
+        if takes_name_of_wrapped(candidate.node) or scope_of(candidate.node).kind == "class":
+            return None
+        for holder, chain in self._router.holders(candidate.obj):
+            if chain and takes_name_of_wrapped(holder.node):
+                continue
+            for use in holder.uses:
+                if use.kind in ("returned", "stored", "unknown"):
+                    return Crossing(None, chain, None, (use.node, _describe(use)))
+        return None
+
+
+def _describe(use: Use) -> str:
+    if use.kind == "returned":
+        return f"returned by {own_scope(use.node).name}()"
+    if use.kind == "stored":
+        return f"stored in {brief(use.node)}"
+    return f"handed to {brief(use.node)}, which may keep it"
+
+
+def is_decorator(function: Scope, inner: ast.AST) -> bool:
+    """Whether what a function returns wraps a function that it was given, or makes such a wrapper."""
+    if takes_name_of_wrapped(inner):
+        return True
+    if not isinstance(inner, Definition | ast.Lambda) or isinstance(inner, ast.ClassDef):
+        return False
+    nested = [node for node in ast.walk(inner) if isinstance(node, Definition) and node is not inner]
+    returned = [node for node in own_scope(inner).returns if isinstance(node, ast.Name)]
+    if any(set(variable_of(name).bindings) & {*nested, *inner.args.args[:1]} for name in returned) and nested:
+        return True
+    calls = (node.func for node in ast.walk(inner) if isinstance(node, ast.Call) and isinstance(node.func, ast.Name))
+    wraps = any(
+        variable_of(name).scope is function and isinstance(variable_of(name).bindings[0], ast.arg) for name in calls
+    )
+    return wraps and inner.args.vararg is not None

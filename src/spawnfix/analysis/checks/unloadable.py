@@ -1,0 +1,151 @@
+"""Candidates that pickle refuses, or cannot load again, for less plain reasons than being local."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.candidates import Candidate
+from spawnfix.analysis.flow.objects import State
+from spawnfix.analysis.flow.steps import Flow
+from spawnfix.analysis.flow.worklist import FIRST_STEPS
+from spawnfix.analysis.inference.classes import methods, receiver_class
+from spawnfix.analysis.processes.pickling import STATE_HOOKS
+from spawnfix.analysis.processes.routes import Router
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.captures import workers_skip
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import (
+    Def,
+    ancestors,
+    call_of,
+    decorations,
+    defaults,
+    guard_of,
+    is_store,
+    parent,
+    positional,
+    scope_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Scope, is_private
+
+
+def is_redefined_in_loop(node: ast.AST) -> bool:
+    is_importable = scope_of(node).kind == "module" and not guard_of(node)
+    return is_importable and isinstance(parent(node), ast.For) and not decorations(node)
+
+
+class Unloadable:
+    def __init__(self, flow: Flow, router: Router) -> None:
+        self._flow = flow
+        self._router = router
+        self._classes = flow.inference.classes
+
+    def of(self, module: Module) -> Iterator[Candidate]:
+        for word in filter(is_private, (word[1:] for word in module.words_starting(".__"))):
+            yield from self._private_methods(module, word)
+        is_raising = any(word.endswith(("Error", "Exception")) for word in module.words_starting("("))
+        if is_raising or module.mentions("__getattr__"):
+            for cls in module.classes():
+                yield from self._class(cls)
+        yield from self._caches(module)
+        if module.mentions("<def>"):
+            for node in [node for node in module.definitions if isinstance(node, Def)]:
+                yield from self._hidden_function(node)
+            yield from self._redefined(module)
+
+    def _redefined(self, module: Module) -> Iterator[Candidate]:
+        if workers_skip(module):
+            return
+        for node in filter(is_redefined_in_loop, list(module.definitions)):
+            if isinstance(node, ast.ClassDef):
+                yield Candidate(Code.HIDDEN_FUNCTION, node, f"class `{node.name}`", self._flow.heap.local_class(node))
+            elif isinstance(node, Def):
+                yield Candidate(Code.HIDDEN_FUNCTION, node, f"function `{node.name}`", self._flow.heap.made_at(node))
+
+    def _private_methods(self, module: Module, name: str) -> Iterator[Candidate]:
+        """A bound method is found again by its unmangled name, which its object does not have."""
+        module.open_mentions("." + name)
+        for node in module.attributes.get(name, ()):
+            cls = receiver_class(node.value)
+            method = cls and self._classes.method(cls, cls.mangle(name))
+            if method and method.receiver and not method.is_property and not call_of(node) and not is_store(node):
+                yield Candidate(Code.CANNOT_LOAD, node, f"the private method `{name}`", self._flow.heap.made_at(node))
+
+    def _caches(self, module: Module) -> Iterator[Candidate]:
+        """`self.get = lru_cache(...)(self._get)`, the usual way to give each instance a cache of its own."""
+        if not any(module.bodies_with(("lru_cache", ".lru_cache"))):
+            return
+        module.open_mentions("lru_cache")
+        module.open_mentions(".lru_cache")
+        for mention in [*module.scope.variable("lru_cache").loads, *module.attributes.get("lru_cache", ())]:
+            maker = call_of(mention)
+            cache = maker and (call_of(maker) or maker)
+            if cache and isinstance(getattr(parent(cache), "targets", [None])[0], ast.Attribute):
+                yield Candidate(
+                    Code.UNPICKLABLE_VALUE, cache, "a function under lru_cache", self._flow.heap.made_at(cache)
+                )
+
+    def _class(self, cls: Scope) -> Iterator[Candidate]:
+        if any(self._classes.member(cls, hook) for hook in (*STATE_HOOKS[:2], "__setstate__")):
+            return
+        for method in methods(cls):
+            if method.name == "__getattr__" and self._forwards_unguarded(method):
+                subject = f"`{cls.name}`, whose __getattr__ recurses until its attributes are set,"
+            elif method.name == "__init__" and self._loses_arguments(cls, method):
+                subject = f"`{cls.name}`, whose __init__ needs more arguments than it passes up,"
+            else:
+                continue
+            yield Candidate(Code.CANNOT_LOAD, method.node, subject, self._flow.heap.any_instance(cls))
+
+    def _forwards_unguarded(self, method: Scope) -> bool:
+        """`return getattr(self.inner, name)`, with no test of the name and no class-level `inner`."""
+        assert method.owner
+        for result in method.module.open(method).returns:
+            if isinstance(result, ast.Call) and last_name(result.func) == "getattr" and len(result.args) == 2:
+                inner = result.args[0]
+                plain = not any(isinstance(node, (ast.If, ast.Try)) for node in ast.walk(method.node))
+                if plain and isinstance(inner, ast.Attribute) and receiver_class(inner.value):
+                    return not self._classes.member(method.owner, inner.attr)
+        return False
+
+    def _loses_arguments(self, cls: Scope, initializer: Scope) -> bool:
+        """An exception is rebuilt by calling its class with the arguments that `BaseException.__init__` got."""
+        bases = self._classes.library_bases(cls)
+        if len(self._classes.lineage(cls)) > 1 or not all(base.startswith("builtins.") for base in bases):
+            return False
+        if not any(base.endswith(("Error", "Exception")) for base in bases):
+            return False
+        function = initializer.module.open(initializer).function
+        required = len([item for item in positional(function)[1:] if item not in defaults(function)])
+        for node in ast.walk(function):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "__init__":
+                passed = len(node.args) - (not isinstance(node.func.value, ast.Call))
+                return passed < required and not any(isinstance(item, ast.Starred) for item in node.args)
+        return False
+
+    def _hidden_function(self, wrapper: Def) -> Iterator[Candidate]:
+        """A wrapper that sends the function it replaced: that function's name now means the wrapper."""
+        decorator = scope_of(wrapper)
+        if decorator.kind != "function" or not positional(decorator.function):
+            return
+        parameter = positional(decorator.function)[bool(decorator.receiver) :][:1]
+        loads = [load for item in parameter for load in variable_of(item).loads if wrapper in ancestors(load)]
+        handed = [load for load in loads if scope_of(load) is not decorator and not call_of(load)]
+        if not any(isinstance(parent(load), (ast.Tuple, ast.List, ast.keyword, ast.Call)) for load in handed):
+            return
+        heap = self._flow.heap
+        sent = heap.object(parameter[0], None, "hidden", lambda state: self._reach_all(state, handed))
+        self._flow.worklist.follow(sent, FIRST_STEPS)
+        if not any(holder.sinks for holder, _ in self._router.holders(sent, pickled=False)):
+            return
+        for context in self._flow.inference.references.contexts(decorator):
+            hidden = context.call and parent(context.call)
+            if isinstance(hidden, Def) and context.call in decorations(hidden) and scope_of(hidden).kind == "module":
+                yield Candidate(Code.HIDDEN_FUNCTION, hidden, f"function `{hidden.name}`", sent)
+
+    def _reach_all(self, state: State, loads: list[ast.Name]) -> None:
+        for load in loads:
+            self._flow.reach(state, load)

@@ -1,0 +1,1 @@
+"""What a statement reads, changes and does."""

@@ -1,0 +1,1 @@
+"""Where an object goes, followed forwards."""

@@ -1,0 +1,170 @@
+"""Forward flow through the calls that are part of the language: containers, iteration and reflection."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from spawnfix.analysis.flow.objects import State
+from spawnfix.analysis.inference.calls import argument_node
+from spawnfix.analysis.inference.containers import ADDERS, EXTENDERS, GETTERS, MAPPINGS, SEQUENCES
+from spawnfix.analysis.inference.values import ANY_ITEM, CLASS, ClassValue, Field, Instance, Library, attribute_field
+from spawnfix.models.schema import Parameter, Slot
+from spawnfix.syntax.nodes import constant
+
+if TYPE_CHECKING:
+    from spawnfix.analysis.flow.steps import Flow
+
+_FUNCTION_TYPES = ("types.FunctionType", "types.LambdaType", "types.MethodType", "functools.partial")
+_PICKING = ("builtins.next", "builtins.max", "builtins.min", "random.choice", "numpy.random.choice")
+_DRAINING = ("builtins.sum", "builtins.any", "builtins.all")
+_PAIRING = ("builtins.enumerate", "builtins.zip", "itertools.product", "itertools.zip_longest")
+_RELAYING = ("itertools.chain", "itertools.cycle", "itertools.islice", "random.sample", "random.choices")
+_SEARCHES = ("remove", "discard", "index", "count")
+
+
+class BuiltinFlow:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._heap = flow.heap
+        self._inference = flow.inference
+
+    def argument(self, state: State, call: ast.Call, callee: Library, slot: Slot) -> bool:
+        """True if this was such a call."""
+        return self._collects(state, call, callee, slot) or self._reflects(state, call, callee.path, slot)
+
+    def _collects(self, state: State, call: ast.Call, callee: Library, slot: Slot) -> bool:
+        flow, heap, path = self._flow, self._heap, callee.path
+        if path in MAPPINGS and isinstance(slot, str) and slot != "default_factory":
+            heap.store(state, heap.made_at(call, state.context), Field("item", slot or None), call)
+        elif path == "itertools.repeat":
+            heap.store(state, heap.made_at(call, state.context), ANY_ITEM, call)
+        elif path == "collections.namedtuple()" and callee.node:
+            self._named_tuple(state, call, _field_names(callee.node), slot)
+        elif path == "collections.defaultdict" and slot in (0, "default_factory"):
+            return False
+        elif path in MAPPINGS or path in SEQUENCES or path in _RELAYING:
+            if isinstance(slot, int):
+                state.obj.use("iterated", call)
+                flow.copy_items(state, call)
+        elif path in _PAIRING and isinstance(slot, int):
+            state.obj.use("iterated", call)
+            flow.iterate(state, lambda item, _: self.pair(item, call, slot + path.endswith("enumerate")))
+        elif (path in _PICKING or path in _DRAINING) and slot == 0:
+            state.obj.use("iterated", call)
+            if path in _PICKING:
+                flow.iterate(state, lambda item, _: flow.reach(item, call))
+        else:
+            return False
+        return True
+
+    def _named_tuple(self, state: State, call: ast.Call, fields: list[str], slot: Slot) -> None:
+        place = fields.index(slot) if slot in fields else slot if isinstance(slot, int) else None
+        name = fields[place] if place is not None and place < len(fields) else slot if isinstance(slot, str) else None
+        for key in (Field("attribute", name or None), Field("item", place)):
+            self._heap.store(state.via("kept by", call, name), self._heap.made_at(call, state.context), key, call)
+
+    def pair(self, item: State, call: ast.Call, place: int) -> None:
+        """The call yields tuples that have this item at `place`."""
+        heap = self._heap
+        pairs = heap.object(
+            call, item.context, "pair", lambda pair: heap.store(pair, heap.made_at(call, item.context), ANY_ITEM, call)
+        )
+        heap.store(item, pairs, Field("item", place), call)
+
+    def method_receiver(self, state: State, name: str, call: ast.Call) -> None:
+        """A method that a container might have is called on the object."""
+        flow, heap = self._flow, self._heap
+        if name in GETTERS:
+            index = constant(call.args[0]) if call.args else None
+            key = Field("item", index if isinstance(index, str) else None)
+            heap.read(state, key, lambda item, _: flow.reach(item, call))
+        elif name == "copy" and not state.obj.cls:
+            flow.reach(state, call)
+        elif name in ("values", "keys"):
+            key = ANY_ITEM if name == "values" else Field("key")
+            heap.read(state, key, lambda item, _: heap.store(item, heap.made_at(call, state.context), ANY_ITEM, call))
+        elif name == "items":
+            heap.read(state, Field("key"), lambda item, _: self.pair(item, call, 0))
+            heap.read(state, ANY_ITEM, lambda item, _: self.pair(item, call, 1))
+
+    def method_argument(self, state: State, call: ast.Call, slot: Slot) -> bool:
+        """True if the callee is named like a container's method."""
+        if not isinstance(call.func, ast.Attribute) or self._flow.sites.of(call, state.context):
+            return False
+        name, owner, heap = call.func.attr, call.func.value, self._heap
+        onward = state.via("stored in", owner)
+
+        def merge(item: State, key: Field) -> None:
+            heap.store_into(item.via("stored in", owner), owner, key if isinstance(key.name, str) else ANY_ITEM, call)
+
+        if name in GETTERS and slot == 1:
+            self._flow.reach(state, call)
+        if slot == 0 and name in (*GETTERS, "add", *_SEARCHES):
+            state.obj.use("compared", call)
+        if name in ADDERS and ADDERS[name] == slot:
+            heap.store_into(
+                onward, owner, Field("item", constant(call.args[0]) if name == "setdefault" else None), call
+            )
+        elif name in EXTENDERS and isinstance(slot, str):
+            heap.store_into(onward, owner, Field("item", slot or None), call)
+        elif name in EXTENDERS:
+            heap.read(state, ANY_ITEM, merge)
+        return name in (*ADDERS, *EXTENDERS, *GETTERS, *_SEARCHES, "sort", "join")
+
+    def _reflects(self, state: State, call: ast.Call, path: str, slot: Slot) -> bool:
+        flow, obj = self._flow, state.obj
+        if path in ("builtins.isinstance", "builtins.issubclass"):
+            self._type_test(state, call, path, slot)
+        elif path in ("builtins.getattr", "builtins.hasattr", "builtins.setattr") and len(call.args) > 1:
+            self._by_name(state, call, path, slot)
+        elif path == "builtins.type" and len(call.args) == 1:
+            obj.use("function", call)
+            self._heap.read(state, CLASS, lambda cls, _: flow.reach(cls, call))
+        elif path in ("builtins.id", "builtins.hash"):
+            obj.use("compared", call)
+        elif path in ("builtins.vars", "builtins.dir"):
+            obj.use("function", call)
+        elif path == "builtins.type":
+            flow.iterate(state, lambda base, _: base.obj.use("class", call))
+        else:
+            return False
+        return True
+
+    def _type_test(self, state: State, call: ast.Call, path: str, slot: Slot) -> None:
+        if slot == 1:
+            state.obj.use("instance test", call)
+            self._flow.iterate(state, lambda cls, _: cls.obj.use("instance test", call))
+        elif path.endswith("issubclass"):
+            state.obj.use("class", call)
+        elif kinds := argument_node(call, Parameter("classinfo", 1)):
+            paths = [path for kind in getattr(kinds, "elts", [kinds]) for path in self._inference.paths(kind)]
+            if any(path in _FUNCTION_TYPES for path in paths):
+                state.obj.use("function", call)
+            if "builtins.type" in paths:
+                state.obj.use("class", call)
+
+    def _by_name(self, state: State, call: ast.Call, path: str, slot: Slot) -> None:
+        names = self._inference.values(call.args[1], state.context)
+        name = getattr(names[0], "value", None) if len(names) == 1 else None
+        if path.endswith("setattr"):
+            if slot == 0:
+                state.obj.use("attribute set", call)
+            elif slot == 2:
+                state.obj.use("stored", call)
+                self._heap.store_into(state.via("kept by", call), call.args[0], attribute_field(name), call)
+                owners = self._inference.values(call.args[0], state.context)
+                if not any(isinstance(owner, (Instance, ClassValue)) for owner in owners):
+                    state.obj.use("bound", call)  # for all we know, the owner is a class
+        elif slot == 2:
+            self._flow.reach(state, call)
+        elif slot == 0 and isinstance(name, str):
+            self._flow.members.load(state, Field("attribute", name), call)
+        elif slot == 0:
+            state.obj.use("attribute read", call)
+
+
+def _field_names(maker: ast.Call) -> list[str]:
+    given = argument_node(maker, Parameter("field_names", 1))
+    names = [constant(node) for node in getattr(given, "elts", [given])]
+    return " ".join(name for name in names if isinstance(name, str)).replace(",", " ").split()

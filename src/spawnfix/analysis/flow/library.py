@@ -1,0 +1,148 @@
+"""Forward flow into a library, as its model describes it."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from functools import partial
+from typing import TYPE_CHECKING
+
+from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.flow.calls import is_likely_kept, shifted
+from spawnfix.analysis.flow.objects import Sink, State
+from spawnfix.analysis.inference.calls import implied_by, real_call
+from spawnfix.analysis.inference.values import ANY_ITEM, CLASS, Field, LibraryTarget, attribute_field
+from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer, Parameter, Slot
+
+if TYPE_CHECKING:
+    from spawnfix.analysis.flow.steps import Flow
+
+_KEEPS_ALL = Carrier((), keeps=(Parameter("*"),))
+
+
+class LibraryFlow:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._heap = flow.heap
+        self._inference = flow.inference
+        self._catalog = catalog = flow.inference.catalog
+        sending = [row for row in catalog.all(Boundary) if any(part.name in ("self", "type") for part in row.pickles)]
+        passing = [row for row in catalog.all(Carrier) if Parameter("self") in (*row.keeps, row.returns)]
+        self._takes_receiver = catalog.last_names([*sending, *passing])
+
+    def argument(self, state: State, call: ast.Call, target: LibraryTarget, slot: Slot) -> None:
+        path = target.callee.path
+        if isinstance(slot, int) and slot < 0:
+            return
+        if not target.instance and self._flow.builtins.argument(state, call, target.callee, slot):
+            return
+        sites = self._flow.sites.at(call, state.context, target)
+        for site in sites:
+            self._cross(state, site, slot)
+        callers = self._catalog.rows(Caller, path)
+        for caller in callers:
+            self._pass_on(state, call, target, caller, slot)
+        consumers = self._catalog.rows(Consumer, path)
+        for consumer in consumers:
+            if any(part.takes(slot) for part in consumer.reads):
+                state.obj.use(consumer.needs, call, consumer.deep)
+        carriers = self._catalog.rows(Carrier, path)
+        if not (carriers or sites or callers):
+            # What the command line has chosen may be any of the project's own classes.
+            is_standard = path.partition(".")[0] in sys.stdlib_module_names and "args()." not in path
+            if not consumers and (not is_standard or (state.obj.makes_instances and not target.instance)):
+                self._flow.calls.unknown(state, call, slot)
+            if target.instance or is_likely_kept(state.obj, path.rpartition(".")[2]):
+                carriers = [_KEEPS_ALL]
+        for row in carriers:
+            if row.returns and row.returns.takes(slot):
+                self._hand_back(state, call, row.returns, slot)
+            elif kept := next((part for part in row.keeps if part.takes(slot)), None):
+                self._keep(state, call, target, row, slot if kept.name == "*" else kept.name)
+
+    def receiver(self, state: State, name: str, call: ast.Call) -> None:
+        """A library's method is called on the object, or with an empty `name` the object itself is."""
+        is_from_library = isinstance(state.obj.node, ast.Call) and not state.obj.view
+        if not (is_from_library or name in self._takes_receiver):
+            return
+        for callee in self._inference.calls.callees(call, state.context):
+            if not isinstance(callee, LibraryTarget):
+                continue
+            for site in self._flow.sites.at(call, state.context, callee):
+                names = [part.name for part in site.row.pickles]
+                is_receiver = state.obj.cls or callee.callee.node is state.obj.node
+                if is_receiver and ("self" in names or "type" in names):
+                    only = None if "self" in names else CLASS
+                    state.obj.sinks.append(Sink(site, state.via("pickled by", call).route, only))
+            for row in self._catalog.rows(Carrier, callee.callee.path):
+                if row.returns and row.returns.name == "self":
+                    self._flow.reach(state, call)
+                elif any(part.name == "self" for part in row.keeps):
+                    self._keep(state, call, callee, row, None)
+
+    def result(self, state: State, implied: ast.AST) -> None:
+        """The object is what a function returns to the library that called it."""
+        call, row = real_call(implied), implied_by(implied)
+        assert call
+        for site in self._flow.sites.of(call, state.context):
+            if site.row.returns:
+                state.obj.sinks.append(Sink(site, state.via("pickled by", call, "").route))
+        if row.result == "result":
+            self._flow.reach(state, call)
+        elif row.result == "items":
+            self._heap.store(state, self._heap.made_at(call, state.context), ANY_ITEM, call)
+        elif row.result == "calls":
+            self._heap.yielded_by(self._heap.made_at(call, state.context), state)
+
+    def _cross(self, state: State, site: Site, slot: Slot) -> None:
+        row = site.row
+        label = next((part.name for part in row.pickles + row.items if part.takes(slot)), None)
+        send = partial(_send, site, slot if label == "*" else label)
+        if any(part.takes(slot) for part in row.pickles):
+            send(state)
+        elif label:
+            state.obj.use("iterated", site.call)
+            self._flow.iterate(state, send)
+
+    def _hand_back(self, state: State, call: ast.Call, returned: Parameter, slot: Slot) -> None:
+        if returned.name == "*" and len(call.args) > 1:
+            self._heap.store(state, self._heap.made_at(call, state.context), Field("item", slot), call)
+        else:
+            self._flow.reach(state, call)
+
+    def _keep(self, state: State, call: ast.Call, target: LibraryTarget, row: Carrier, name: Slot) -> None:
+        heap, onward, key = self._heap, state.via("kept by", call, name), attribute_field(name)
+        if target.instance:
+            for holder in heap.of_value(target.instance):
+                heap.store(onward, holder, key, call)
+        elif row.into == "self" and isinstance(call.func, ast.Attribute):
+            heap.store_into(onward, call.func.value, key, call)
+            for holder in (edge.holder for edge in state.obj.holders if edge.node is call):
+                holder.role = holder.role or row.role
+        else:
+            holder = heap.made_at(call, state.context)
+            holder.role = holder.role or row.role
+            if row.into == "items":
+                whole = holder
+                holder = heap.object(call, state.context, "part", lambda part: heap.store(part, whole, ANY_ITEM, call))
+            heap.store(onward, holder, key, call)
+
+    def _pass_on(self, state: State, call: ast.Call, target: LibraryTarget, row: Caller, slot: Slot) -> None:
+        calls = self._flow.calls
+        implied = self._inference.calls.implied(call, row, target.shift)
+        if not implied or not row.function:
+            return
+        if row.function.takes(slot):
+            calls.called(state, implied)
+        elif row.args and row.args.name == "*":
+            calls.argument(state, implied, shifted(slot, -(row.args.position or 0)))
+        elif row.args and row.args.takes(slot):
+            calls.spread(state, implied, 0)
+        elif row.kwargs and row.kwargs.takes(slot):
+            calls.spread(state, implied, None)
+        elif row.items and row.items.takes(slot):
+            calls.spread(state, implied, 0, each=True)
+
+
+def _send(site: Site, label: Slot, state: State, _: Field | None = None) -> None:
+    state.obj.sinks.append(Sink(site, state.via("pickled by", site.call, label).route))

@@ -1,0 +1,401 @@
+"""Follows one object forwards, from expression to expression, through variables, containers and returns."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from typing import Any
+
+from spawnfix.analysis.boundaries import Sites
+from spawnfix.analysis.flow.builtins import BuiltinFlow
+from spawnfix.analysis.flow.calls import CallFlow
+from spawnfix.analysis.flow.heap import Heap, field_of
+from spawnfix.analysis.flow.library import LibraryFlow
+from spawnfix.analysis.flow.members import MemberFlow
+from spawnfix.analysis.flow.narrowing import is_converted, is_turned_away
+from spawnfix.analysis.flow.objects import AbstractObject, Reader, State
+from spawnfix.analysis.flow.worklist import Worklist
+from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.inference.containers import is_mapping
+from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.values import ANY_ITEM, CAPTURE, CallContext, Field
+from spawnfix.syntax.captures import closures_between, workers_skip
+from spawnfix.syntax.control_flow import reaches
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import (
+    Definition,
+    constant,
+    decorations,
+    decorator_names,
+    defaults,
+    guard_of,
+    module_of,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Scope, Variable
+
+
+class Flow:
+    def __init__(self, inference: Inference) -> None:
+        self.inference = inference
+        self.sites = Sites(inference)
+        self.worklist = Worklist(inference.program.meter)
+        self.heap = Heap(self)
+        self.calls = CallFlow(self)
+        self.members = MemberFlow(self)
+        self.builtins = BuiltinFlow(self)
+        self.library = LibraryFlow(self)
+        self.points_to: dict[Variable, dict[AbstractObject, None]] = defaultdict(dict)
+        """The traced objects that each variable may hold."""
+        self._exported: set[tuple[AbstractObject, Variable]] = set()
+        self._returned: set[tuple[AbstractObject, Scope, CallContext | None]] = set()
+
+    def reach(self, state: State, node: ast.AST) -> None:
+        """Note that `node` may evaluate to the object."""
+        obj, place = state.obj, (node, state.context)
+        if place not in obj.seen:
+            obj.seen.add(place)
+            obj.pending.append((self._step, state, node))
+
+    def solve(self) -> None:
+        self.worklist.solve()
+
+    def _step(self, state: State, node: ast.AST) -> None:
+        above = parent(node)
+        if isinstance(node, Definition):
+            self._defined(state, node)
+        elif isinstance(above, ast.Call):
+            if real_call(node):
+                self.library.result(state, node)
+            elif above.func is node:
+                self.calls.called(state, above)
+            else:
+                self.calls.argument(state, above, _position(above, node))
+        elif step := getattr(self, "_in_" + type(above).__name__, None):
+            step(state, node, above)
+
+    def _defined(self, state: State, node: Definition) -> None:
+        if decorations(node):
+            self.calls.argument(state, decorations(node)[0], 0)
+        # A wrapper that takes over the name is pickled by it, and so is missing wherever the definition is.
+        is_missing = scope_of(node).kind == "module" and (guard_of(node) or workers_skip(module_of(node)))
+        if is_missing or not decorations(node):
+            self.bind(state, variable_of(node), node)
+
+    def _in_FunctionDef(self, state: State, node: ast.AST, definition: Definition) -> None:
+        if node not in decorations(definition):
+            return
+        if state.obj.node is not definition and scope_of(definition).enclosing_function.kind == "module":
+            state.obj.use("replaces", definition)
+            if takes_name_of_wrapped(state.obj.node):
+                return  # From here on it is pickled by that name.
+        self.bind(state, variable_of(definition), definition)
+
+    _in_AsyncFunctionDef = _in_FunctionDef
+
+    def _in_ClassDef(self, state: State, node: ast.AST, definition: ast.ClassDef) -> None:
+        if node not in definition.bases:
+            self._in_FunctionDef(state, node, definition)
+            return
+        state.obj.use("class", node)
+        if state.obj.makes_instances:
+            self.heap.store(state, self.heap.made_at(definition), Field("inside", "base"), definition)
+
+    def _in_keyword(self, state: State, node: ast.AST, keyword: ast.keyword) -> None:
+        call = parent(keyword)
+        if not isinstance(call, ast.Call):
+            state.obj.use("class", node)
+        elif keyword.arg:
+            self.calls.argument(state, call, keyword.arg)
+        else:
+            self.calls.spread(state, call, None)
+
+    def _in_Starred(self, state: State, node: ast.AST, star: ast.Starred) -> None:
+        above = parent(star)
+        state.obj.use("iterated", star)
+        if isinstance(above, ast.Call):
+            self.calls.spread(state, above, above.args.index(star))
+        else:
+            self.copy_items(state, above)
+
+    def _in_Attribute(self, state: State, node: ast.AST, attribute: ast.Attribute) -> None:
+        self.members.attribute(state, attribute)
+
+    def _in_Subscript(self, state: State, node: ast.AST, subscript: ast.Subscript) -> None:
+        if node is subscript.slice:
+            state.obj.use("compared", subscript)
+            if isinstance(subscript.ctx, ast.Store):
+                self.heap.store_into(state, subscript.value, Field("key"), subscript)
+        elif isinstance(subscript.slice, ast.Slice):
+            self.copy_items(state, subscript)
+        elif isinstance(subscript.ctx, ast.Load):
+            if state.obj.makes_instances or (state.obj.has_parts and self._names_part(subscript, state.context)):
+                self.reach(state, subscript)
+            self.heap.read(state, field_of(subscript), lambda item, _: self.reach(item, subscript))
+            self.members.enter(state, "__getitem__", subscript)
+
+    def _names_part(self, subscript: ast.Subscript, context: CallContext | None) -> bool:
+        """`file["images"]` is part of an open file, whereas `file["images"][0]` is data."""
+        if isinstance(subscript.slice, ast.JoinedStr) or isinstance(constant(subscript.slice), str):
+            return True
+        return any(path.endswith("()") for path in self.inference.paths(subscript.value, context))
+
+    def _in_Match(self, state: State, node: ast.AST, match: ast.Match) -> None:
+        state.obj.use("compared", match)
+        for case in match.cases:
+            for pattern in ast.walk(case.pattern):
+                if isinstance(pattern, ast.MatchAs) and pattern.name:
+                    self._capture(state, pattern, is_whole=pattern is case.pattern)
+
+    def _capture(self, state: State, pattern: ast.MatchAs, is_whole: bool) -> None:
+        if is_whole:
+            self.bind(state, variable_of(pattern), pattern)
+        else:
+            self.heap.read(state, ANY_ITEM, lambda item, _: self.bind(item, variable_of(pattern), pattern))
+
+    def _in_Assign(self, state: State, node: ast.AST, statement: Any) -> None:
+        if node is statement.value:
+            for target in getattr(statement, "targets", None) or [statement.target]:
+                self.assign(state, target)
+            if isinstance(statement, ast.NamedExpr):
+                self.reach(state, statement)
+
+    _in_AnnAssign = _in_NamedExpr = _in_Assign
+
+    def _in_AugAssign(self, state: State, node: ast.AST, statement: ast.AugAssign) -> None:
+        target = statement.target
+        if node is not target:
+            self.iterate(state, lambda item, _: self.heap.store_into(item, target, ANY_ITEM, statement))
+        if node is target or state.obj.role:
+            self.assign(state, target)
+
+    def _in_withitem(self, state: State, node: ast.AST, item: ast.withitem) -> None:
+        state.obj.use("entered", node)
+        if target := item.optional_vars:
+            if state.obj.view == "yielded":
+                self.iterate(state, lambda yielded, _: self.assign(yielded, target))
+            else:
+                self.assign(state, target)
+
+    def _in_For(self, state: State, node: ast.AST, loop: ast.For | ast.comprehension) -> None:
+        if node is loop.iter:
+            state.obj.use("iterated", node)
+            if state.obj.makes_instances == "by attribute":
+                self.members.instance_at(state, loop.target)
+            self.iterate(state, lambda item, _: self.assign(item, loop.target))
+
+    _in_AsyncFor = _in_comprehension = _in_For
+
+    def _in_Tuple(self, state: State, node: ast.AST, display: ast.Tuple | ast.List | ast.Set) -> None:
+        # A list may be reordered later, unless it is handed on at once.
+        ordered = isinstance(display, ast.Tuple) or isinstance(parent(display), (ast.keyword, ast.Call))
+        starred = any(isinstance(element, ast.Starred) for element in display.elts)
+        place = next(place for place, element in enumerate(display.elts) if element is node)
+        self._put(state, display, Field("item", place if ordered and not starred else None))
+
+    _in_List = _in_Set = _in_Tuple
+
+    def _in_ListComp(self, state: State, node: ast.AST, comprehension: ast.AST) -> None:
+        self._put(state, comprehension, Field("key") if node is getattr(comprehension, "key", None) else ANY_ITEM)
+
+    _in_SetComp = _in_DictComp = _in_GeneratorExp = _in_ListComp
+
+    def _in_Dict(self, state: State, node: ast.AST, display: ast.Dict) -> None:
+        for key, value in zip(display.keys, display.values, strict=True):
+            if key is node:
+                self._put(state, display, Field("key"))
+            elif value is node and key is None:
+                self.copy_items(state, display)
+            elif value is node:
+                self._put(state, display, Field("item", constant(key)))
+
+    def _put(self, state: State, container: ast.AST, key: Field) -> None:
+        if key.kind == "key" or isinstance(container, (ast.Set, ast.SetComp)):
+            state.obj.use("compared", container)
+        self.heap.store(state, self.heap.made_at(container, state.context), key, container)
+
+    def _in_IfExp(self, state: State, node: ast.AST, above: ast.AST) -> None:
+        is_only_tested = (
+            isinstance(above, ast.BoolOp) and isinstance(above.op, ast.And) and node is not above.values[-1]
+        )
+        if node is not getattr(above, "test", None) and not is_only_tested:
+            self.reach(state, above)
+
+    _in_BoolOp = _in_Await = _in_IfExp
+
+    def _in_BinOp(self, state: State, node: ast.AST, operation: ast.BinOp) -> None:
+        if state.obj.role == "dataset":  # datasets add up to a dataset that keeps both
+            self.heap.store(state, self.heap.made_at(operation, state.context), Field("inside"), operation)
+        elif isinstance(operation.op, (ast.Add, ast.BitOr, ast.Mult)):
+            self.copy_items(state, operation)
+
+    def _in_Compare(self, state: State, node: ast.AST, comparison: ast.Compare) -> None:
+        sides = [comparison.left, *comparison.comparators]
+        if node is not comparison.left and isinstance(comparison.ops[0], (ast.In, ast.NotIn)):
+            self.iterate(state, lambda item, _: item.obj.use("compared", comparison))
+        elif not any(isinstance(side, ast.Constant) for side in sides):
+            state.obj.use("compared", comparison)
+
+    def _in_ExceptHandler(self, state: State, node: ast.AST, above: ast.AST) -> None:
+        state.obj.use("instance test", node)
+
+    _in_MatchClass = _in_ExceptHandler
+
+    def _in_arguments(self, state: State, node: ast.AST, arguments: ast.arguments) -> None:
+        function = own_scope(parent(arguments))
+        for parameter, default in defaults(function.function).items():
+            if default is node:
+                self.bind(state.within(None), variable_of(parameter), parameter)
+
+    def _in_Return(self, state: State, node: ast.AST, above: ast.AST) -> None:
+        self._return(state, scope_of(node).enclosing_function)
+
+    _in_Lambda = _in_Return
+
+    def _in_Yield(self, state: State, node: ast.AST, above: ast.AST) -> None:
+        function = scope_of(node).enclosing_function
+        generator = self.heap.object(function.node, state.context, "yielded", lambda made: self._return(made, function))
+        if isinstance(above, ast.YieldFrom):
+            state.obj.use("iterated", node)
+            self.iterate(state, lambda item, _: self.heap.store(item, generator, ANY_ITEM, above))
+        else:
+            self.heap.store(state, generator, ANY_ITEM, above)
+
+    _in_YieldFrom = _in_Yield
+
+    def _return(self, state: State, function: Scope) -> None:
+        context, onward = state.context, state.via("returned by", function.node)
+        if context and context.function is function:
+            if context.call:
+                self.reach(onward.within(context.outer), context.call)
+            return
+        if function.kind == "module" or (state.obj, function, context) in self._returned:
+            return
+        self._returned.add((state.obj, function, context))
+        state.obj.use("returned", function.node)
+        if function.is_property:
+            for load in self.inference.references.mentions(function):
+                self.reach(onward.within(None), load)
+            return
+        called = function.owner and function.name == "__call__"
+        source = (
+            self.heap.any_instance(function.owner)
+            if function.owner and called
+            else self.heap.definition(function, context)
+        )
+        self.heap.yielded_by(source, onward)
+        if decorations(function.node) and scope_of(function.node).kind == "module":
+            self.heap.yielded_by(self.heap.as_decorated(function), onward)
+
+    def iterate(self, state: State, reader: Reader) -> None:
+        self.heap.read(state, Field("key") if not state.obj.view and is_mapping(state.obj.node) else ANY_ITEM, reader)
+
+    def copy_items(self, state: State, node: ast.AST) -> None:
+        """The container made at `node` has this one's items."""
+
+        def copy(item: State, key: Field) -> None:
+            kept = key if isinstance(key.name, str) or (key.kind == "key" and is_mapping(node)) else ANY_ITEM
+            self.heap.store(item, self.heap.made_at(node, state.context), kept, node)
+
+        if is_mapping(node) or isinstance(node, ast.BinOp):
+            self.heap.read(state, ANY_ITEM, copy)
+            self.heap.read(state, Field("key"), copy)
+        else:
+            self.iterate(state, copy)
+
+    def assign(self, state: State, target: ast.AST) -> None:
+        if isinstance(target, (ast.Name, ast.arg)):
+            self.bind(state, variable_of(target), target)
+        elif isinstance(target, (ast.Attribute, ast.Subscript)):
+            if isinstance(target, ast.Attribute):
+                state.obj.use("stored", target)
+            self.heap.store_into(state.via("stored in", target), target.value, field_of(target), target)
+        elif isinstance(target, (ast.Tuple, ast.List)):
+            starred = any(isinstance(element, ast.Starred) for element in target.elts)
+            for place, element in enumerate(target.elts):
+                self._unpack(state, Field("item", None if starred else place), element)
+
+    def _unpack(self, state: State, key: Field, target: ast.expr) -> None:
+        if isinstance(target, ast.Starred):
+            self.copy_items(state, target.value)
+        else:
+            self.heap.read(state, key, lambda item, _: self.assign(item, target))
+
+    def enter_receiver(self, state: State, method: Scope) -> None:
+        """A step of its own, because it may have to parse the method."""
+        if method.receiver:
+            state.obj.pending.append((self.assign, state, method.receiver))
+
+    def bind(self, state: State, variable: Variable, binding: ast.AST | None) -> None:
+        self.points_to[variable][state.obj] = None
+        loads = self.inference.references.own_loads(variable)
+        if variable.is_global:
+            state = state.within(None)
+            self._export(state, variable)
+            if binding and not isinstance(binding, Definition):
+                state.obj.use("stored", binding)
+        elif variable.scope.kind == "class" and binding:
+            if state.obj.node is not binding:
+                state.obj.use("bound", binding)
+            state = state.within(None)
+            self._default_of_field(state, variable, binding)
+        elif is_converted(state.obj, variable):
+            return
+        for load in loads:
+            own = isinstance(load, ast.Name) and variable_of(load) is variable
+            if own and binding and not reaches(variable, binding, load):
+                continue
+            if not (own and isinstance(load, ast.Name) and is_turned_away(state.obj, load)):
+                self.reach(state, load)
+            for closure in closures_between(load, variable) if own else ():
+                holder = self.heap.made_at(closure.node, None if variable.is_global else state.context)
+                self.heap.store(state.via("captured by", closure.node), holder, CAPTURE, load)
+
+    def _export(self, state: State, variable: Variable) -> None:
+        """One step for each module that may read it: a helper that all of a project imports must not cost one step."""
+        if (state.obj, variable) not in self._exported:
+            self._exported.add((state.obj, variable))
+            readers = self.inference.references.possible_readers(variable)
+            state.obj.pending += [(self._import, state, (variable, module)) for module in readers]
+
+    def _import(self, state: State, reading: tuple[Variable, Module]) -> None:
+        references = self.inference.references
+        loads = list(references.loads_without_import(*reading))
+        for imported in references.imported_as(*reading):
+            loads += references.own_loads(imported)
+            if imported.is_global:
+                self._export(state, imported)
+        for load in loads:
+            self.reach(state, load)
+
+    def _default_of_field(self, state: State, variable: Variable, binding: ast.AST) -> None:
+        """A dataclass copies a field's default to each instance."""
+        cls = variable.scope
+        if isinstance(parent(binding), ast.AnnAssign) and variable.name in (
+            self.inference.classes.record_fields(cls) or ()
+        ):
+            key = Field("attribute", variable.name)
+            self.heap.store(state.via("stored in", binding), self.heap.any_instance(cls), key, binding)
+
+
+def takes_name_of_wrapped(function: ast.AST) -> bool:
+    """Whether a wrapper gets the qualified name of what it wraps, by `functools.wraps` or by hand."""
+    if "wraps" in decorator_names(function):
+        return True
+    if not isinstance(function, Definition):
+        return False
+    uses = [parent(load) for load in variable_of(function).loads]
+    named = any(isinstance(use, ast.Attribute) and use.attr == "__qualname__" for use in uses)
+    return named or any(isinstance(use, ast.Call) and "wrap" in ast.unparse(use.func) for use in uses)
+
+
+def _position(call: ast.Call, argument: ast.AST) -> int | None:
+    for place, node in enumerate(call.args):
+        if node is argument:
+            return place
+        if isinstance(node, ast.Starred):
+            break
+    return None

@@ -1,0 +1,1 @@
+"""What an expression may be, worked out backwards and on demand."""

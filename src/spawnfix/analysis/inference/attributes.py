@@ -1,0 +1,147 @@
+"""Backward evaluation of `x.name`."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from spawnfix.analysis.inference.values import (
+    CallContext,
+    ClassValue,
+    Constant,
+    FunctionValue,
+    Instance,
+    Library,
+    ModuleValue,
+    Super,
+    Target,
+    Value,
+    Values,
+)
+from spawnfix.models.schema import Carrier
+from spawnfix.syntax.nodes import decorator_names, is_store, parent, scope_of
+from spawnfix.syntax.scopes import Scope, Variable
+
+if TYPE_CHECKING:
+    from spawnfix.analysis.inference.expressions import Inference
+
+MAX_PATH_PARTS = 12
+MAX_OVERRIDES = 24
+
+
+class Attributes:
+    def __init__(self, inference: Inference) -> None:
+        self._inference = inference
+        self._classes = inference.classes
+        self._known: dict[tuple[Value, str], Values] = {}
+
+    def of(self, owners: Iterable[Value], name: str) -> Iterator[Value]:
+        for owner in owners:
+            key = (owner, name)
+            if key not in self._known:
+                self._known[key] = ()
+                self._known[key] = tuple(dict.fromkeys(self._look_up(owner, name)))
+            yield from self._known[key]
+
+    def _look_up(self, owner: Value, name: str) -> Iterable[Value]:
+        if isinstance(owner, Library):
+            return self._of_library(owner, name)
+        if isinstance(owner, ModuleValue):
+            return self._of_module(owner, name)
+        if isinstance(owner, Instance):
+            return [ClassValue(owner.cls)] if name == "__class__" else self._of_instance(owner, name)
+        if isinstance(owner, ClassValue):
+            member = self._classes.member(owner.scope, name)
+            return self._bind(member, owner) if member else self._inherited(owner.scope, "." + name)
+        if isinstance(owner, Super):
+            receiver = owner.receiver
+            member = self._classes.member(
+                receiver.cls if isinstance(receiver, Instance) else owner.cls, name, owner.cls
+            )
+            return self._bind(member, receiver) if member else self._inherited(owner.cls, "()." + name)
+        return ()
+
+    def _of_library(self, owner: Library, name: str) -> Iterator[Value]:
+        catalog = self._inference.catalog
+        if owner.node and owner.path.endswith("()"):
+            for row in catalog.rows(Carrier, owner.path[:-2]):
+                for kept in row.keeps:
+                    if name == kept.name and (given := self._inference.arguments.of(owner.node, kept, owner.context)):
+                        yield from given
+                        return
+        if owner.path.count(".") < MAX_PATH_PARTS:
+            yield replace(owner, path=catalog.canonical(f"{owner.path}.{name}"))
+
+    def _of_module(self, owner: ModuleValue, name: str) -> Iterator[Value]:
+        program = self._inference.program
+        module = program.module_at(owner.stem)
+        variable = module and self._inference.exporter(module, name)
+        below = program.submodule(owner.stem, name)
+        if below and (not variable or all(isinstance(binding, ast.alias) for binding in variable.bindings)):
+            yield ModuleValue(below)
+        if variable:
+            yield from self._inference.variable(variable)
+
+    def _of_instance(self, instance: Instance, name: str) -> Iterator[Value]:
+        exact = instance.node is not None
+        below = [] if exact else self._classes.descendants(instance.cls)
+        members = dict.fromkeys(self._classes.member(cls, name) for cls in (instance.cls, *below))
+        found: list[Value] = []
+        for member in list(filter(None, members))[:MAX_OVERRIDES]:
+            overrides = member.scope in below
+            found += self._bind(member, Instance(member.scope) if overrides else instance)
+        for cls in self._classes.lineage(instance.cls) + below:
+            for store in self._classes.stores(cls, name):
+                found += self._inference.assigned(store, self._context_of(store, instance))
+        fields = self._classes.record_fields(instance.cls) if exact else None
+        if fields and name in fields and instance.node:
+            found += self._inference.arguments.given(instance.node, name, fields.index(name), instance.context)
+        if all(isinstance(value, Constant) for value in found):
+            found += self._declared(instance.cls, name)
+            found += self._set_from_outside(instance.cls, name)
+        yield from found or self._inherited(instance.cls, "()." + name)
+
+    def _context_of(self, store: ast.Attribute, instance: Instance) -> CallContext | None:
+        method = scope_of(store).enclosing_function
+        if instance.node and method is self._classes.method(instance.cls, "__init__"):
+            return self._inference.calls.context(instance.node, Target(method, instance, 1), instance.context)
+        return None
+
+    def _declared(self, cls: Scope, name: str) -> Iterator[Value]:
+        for member in self._classes.lineage(cls):
+            for statement in getattr(member.node, "body", ()):
+                if isinstance(statement, ast.AnnAssign) and getattr(statement.target, "id", None) == name:
+                    yield from self._inference.arguments.annotated(statement.annotation)
+
+    def _set_from_outside(self, cls: Scope, name: str) -> Iterator[Value]:
+        modules = self._inference.program.mentioning("^" + name)
+        for module in modules if len(modules) <= 4 else ():
+            module.open_mentions("^" + name)
+            for store in [node for node in module.attributes.get(name, ()) if is_store(node)]:
+                owners = self._inference.values(store.value)
+                if any(isinstance(owner, Instance) and owner.cls is cls for owner in owners):
+                    yield from self._inference.assigned(store, None)
+
+    def _inherited(self, cls: Scope, suffix: str) -> list[Value]:
+        return [Library(self._inference.catalog.resolve(base + suffix)) for base in self._classes.library_bases(cls)]
+
+    def _bind(self, member: Variable, receiver: Value) -> Iterator[Value]:
+        for value in self._inference.variable(member):
+            if not isinstance(value, FunctionValue) or value.receiver or _is_static(value.scope):
+                yield value
+            elif value.scope.takes_class:
+                cls = ClassValue(receiver.cls) if isinstance(receiver, Instance) else receiver
+                yield replace(value, receiver=cls)
+            elif isinstance(receiver, ClassValue):
+                yield value
+            elif value.scope.is_property:
+                yield from self._inference.returns.returned(None, Target(value.scope, receiver, 1), None)
+            elif "setter" not in decorator_names(value.scope.node):
+                yield replace(value, receiver=receiver)
+
+
+def _is_static(function: Scope) -> bool:
+    wrapper = getattr(parent(function.node), "func", None)
+    return "staticmethod" in (*decorator_names(function.node), getattr(wrapper, "id", None))

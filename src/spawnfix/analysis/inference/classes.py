@@ -1,0 +1,135 @@
+"""The class hierarchy of a project."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from spawnfix.analysis.inference.values import ClassValue, Library
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import Def, decorator_names, is_store, own_scope, scope_of, variable_of
+from spawnfix.syntax.scopes import Scope, Variable
+
+if TYPE_CHECKING:
+    from spawnfix.analysis.inference.expressions import Inference
+
+_NEUTRAL_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
+_RECORD_DECORATORS = frozenset({"dataclass", "define", "frozen", "mutable", "s", "attrs"})
+
+
+class Hierarchy:
+    def __init__(self, inference: Inference) -> None:
+        self._inference = inference
+        self._bases: dict[Scope, tuple[list[Scope], list[str]]] = {}
+        self._lineages: dict[Scope, list[Scope]] = {}
+        self._descendants: dict[Scope, list[Scope]] = {}
+        self._stores: dict[tuple[Scope, str], list[ast.Attribute]] = {}
+
+    def _direct_bases(self, cls: Scope) -> tuple[list[Scope], list[str]]:
+        if cls not in self._bases:
+            own, foreign = self._bases[cls] = ([], [])
+            assert isinstance(cls.node, ast.ClassDef)
+            for base in cls.node.bases:
+                for value in self._inference.values(base.value if isinstance(base, ast.Subscript) else base):
+                    if isinstance(value, ClassValue) and value.scope is not cls:
+                        own.append(value.scope)
+                    elif isinstance(value, Library) and value.path not in _NEUTRAL_BASES:
+                        foreign.append(value.path)
+        return self._bases[cls]
+
+    def lineage(self, cls: Scope) -> list[Scope]:
+        """The class and its bases in the project, in the order in which methods are looked up."""
+        if cls not in self._lineages:
+            self._lineages[cls] = [cls]
+            above = [ancestor for base in self._direct_bases(cls)[0] for ancestor in self.lineage(base)]
+            self._lineages[cls] = list(dict.fromkeys([cls, *reversed(dict.fromkeys(reversed(above)))]))
+        return self._lineages[cls]
+
+    def library_bases(self, cls: Scope) -> list[str]:
+        return list(dict.fromkeys(path for member in self.lineage(cls) for path in self._direct_bases(member)[1]))
+
+    def descendants(self, cls: Scope) -> list[Scope]:
+        if cls not in self._descendants:
+            self._descendants[cls] = []
+            found = [member for child in self._children(cls) for member in (child, *self.descendants(child))]
+            self._descendants[cls] = list(dict.fromkeys(found))
+        return self._descendants[cls]
+
+    def _children(self, cls: Scope) -> Iterator[Scope]:
+        for module in self._inference.program.mentioning("(" + cls.name):
+            module.open_mentions("(" + cls.name)
+            for node in list(module.definitions):
+                named = isinstance(node, ast.ClassDef) and cls.name in map(last_name, node.bases)
+                if named and cls in self._direct_bases(own_scope(node))[0]:
+                    yield own_scope(node)
+
+    def family(self, cls: Scope) -> list[Scope]:
+        """Every class whose methods may run on an instance of this class or of a subclass."""
+        members = (cls, *self.descendants(cls))
+        return list(dict.fromkeys(ancestor for member in members for ancestor in self.lineage(member)))
+
+    def member(self, cls: Scope, name: str, after: Scope | None = None) -> Variable | None:
+        lineage = self.lineage(cls)
+        if after:
+            lineage = lineage[lineage.index(after) + 1 :] if after in lineage else self.lineage(after)[1:]
+        for owner in lineage:
+            if name in owner.variables and owner.variables[name].bindings:
+                return owner.variables[name]
+        return None
+
+    def method(self, cls: Scope, name: str) -> Scope | None:
+        variable = self.member(cls, name)
+        for binding in reversed(variable.bindings) if variable else ():
+            if {"setter", "deleter"}.isdisjoint(decorator_names(binding)):
+                return own_scope(binding) if isinstance(binding, Def) else None
+        return None
+
+    def setter(self, cls: Scope, name: str) -> Scope | None:
+        variable = self.member(cls, name)
+        setters = (binding for binding in variable.bindings if "setter" in decorator_names(binding)) if variable else ()
+        return next(map(own_scope, setters), None)
+
+    def leading_library_bases(self, cls: Scope) -> list[str]:
+        """The library's classes that come before all of the project's in the list of bases."""
+        assert isinstance(cls.node, ast.ClassDef)
+        own, foreign = self._direct_bases(cls)
+        if not (own and foreign):
+            return foreign
+        first = cls.node.bases[0]
+        return foreign[:1] if self._inference.paths(first.value if isinstance(first, ast.Subscript) else first) else []
+
+    def stores(self, cls: Scope, name: str) -> list[ast.Attribute]:
+        """Each `self.name = ...` in the methods of this one class."""
+        if (cls, name) not in self._stores:
+            cls.module.open_mentions("=" + name)
+            nodes = cls.module.attributes.get(name, [])
+            self._stores[cls, name] = [node for node in nodes if is_store(node) and receiver_class(node.value) is cls]
+        return self._stores[cls, name]
+
+    def record_fields(self, cls: Scope) -> tuple[str, ...] | None:
+        """The constructor's parameters, for a dataclass and the like."""
+        lineage = self.lineage(cls)
+        decorated = any(_RECORD_DECORATORS.intersection(decorator_names(member.node)) for member in lineage)
+        if not decorated and "typing.NamedTuple" not in self.library_bases(cls):
+            return None
+        statements = (statement for member in reversed(lineage) for statement in getattr(member.node, "body", ()))
+        return tuple(dict.fromkeys(last_name(node.target) for node in statements if isinstance(node, ast.AnnAssign)))
+
+
+def methods(cls: Scope) -> list[Scope]:
+    bindings = (binding for variable in cls.variables.values() for binding in variable.bindings)
+    return [own_scope(binding) for binding in bindings if isinstance(binding, Def)]
+
+
+def receiver_class(node: ast.AST) -> Scope | None:
+    """The class whose method has this name as its `self` or `cls`."""
+    if not isinstance(node, ast.Name):
+        return None
+    variable = variable_of(node)
+    first = variable.bindings[0] if variable.bindings else None
+    return scope_of(first).owner if isinstance(first, ast.arg) and scope_of(first).receiver is first else None
+
+
+def enclosing_method(node: ast.AST) -> Scope | None:
+    return next((scope for scope in scope_of(node).chain() if scope.owner), None)

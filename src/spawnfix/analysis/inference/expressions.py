@@ -1,0 +1,208 @@
+"""Works backwards from an expression to the functions, classes and objects that it may be. On demand, and memoised."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Iterable, Iterator
+
+from spawnfix.analysis.inference.arguments import Arguments
+from spawnfix.analysis.inference.attributes import Attributes
+from spawnfix.analysis.inference.calls import Calls
+from spawnfix.analysis.inference.classes import Hierarchy
+from spawnfix.analysis.inference.containers import Items
+from spawnfix.analysis.inference.references import References
+from spawnfix.analysis.inference.returns import Returns
+from spawnfix.analysis.inference.values import (
+    CallContext,
+    ClassValue,
+    Constant,
+    Container,
+    FunctionValue,
+    Library,
+    ModuleValue,
+    Unknown,
+    Value,
+    Values,
+    context_for,
+)
+from spawnfix.analysis.program import Program
+from spawnfix.syntax.control_flow import reaches
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import (
+    Comprehension,
+    Function,
+    constant,
+    module_of,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Variable
+
+MAX_VALUES = 48
+MAX_NESTING = 36
+MAX_STEPS = 3000
+"""What one question may cost. Objects that wrap each other in many ways would need millions."""
+
+
+def distinct(values: Iterable[Value]) -> Values:
+    found = tuple(dict.fromkeys(values))
+    if len(found) > MAX_VALUES:
+        found = tuple(sorted(found, key=lambda value: isinstance(value, (Unknown, Constant)))[:MAX_VALUES])
+    return found
+
+
+class Inference:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.catalog = program.catalog
+        self.classes = Hierarchy(self)
+        self.attributes = Attributes(self)
+        self.items = Items(self)
+        self.calls = Calls(self)
+        self.arguments = Arguments(self)
+        self.returns = Returns(self)
+        self.references = References(self)
+        self._known: dict[tuple[ast.AST, CallContext | None], Values] = {}
+        self._assigned: dict[tuple[ast.AST, CallContext | None], Values] = {}
+        self._exporters: dict[tuple[Module, str], Variable | None] = {}
+        self._nesting = self._deadline = 0
+
+    def values(self, node: ast.AST, context: CallContext | None = None) -> Values:
+        if isinstance(node, ast.Name) and variable_of(node).is_global:
+            context = None
+        key = (node, context)
+        if key not in self._known:
+            meter = self.program.meter
+            if not self._nesting:
+                self._deadline = meter.steps + MAX_STEPS
+            is_spent = self._nesting > MAX_NESTING or meter.steps > self._deadline
+            if is_spent and not isinstance(node, (ast.Name, ast.Attribute)):
+                return (Unknown(node, context),)
+            self._known[key] = ()  # what a cycle sees
+            self._nesting += 1
+            meter.steps += 1
+            try:
+                self._known[key] = distinct(self._evaluate(node, context)) or (Unknown(node, context),)
+            finally:
+                self._nesting -= 1
+        return self._known[key]
+
+    def paths(self, node: ast.AST, context: CallContext | None = None) -> list[str]:
+        """The access paths of the library objects that this expression may be."""
+        return [value.path for value in self.values(node, context) if isinstance(value, Library)]
+
+    def _evaluate(self, node: ast.AST, context: CallContext | None) -> Iterable[Value]:
+        if isinstance(node, ast.Name):
+            return self.variable(variable_of(node), context, node)
+        if isinstance(node, ast.Attribute):
+            return self.attributes.of(self.values(node.value, context), node.attr)
+        if isinstance(node, ast.Call):
+            return self.returns.of(node, context)
+        if isinstance(node, ast.Constant):
+            return (Constant(node.value),)
+        if isinstance(node, Function):
+            return (FunctionValue(own_scope(node), context),)
+        if isinstance(node, ast.ClassDef):
+            return (ClassValue(own_scope(node)),)
+        if isinstance(node, ast.Subscript):
+            whole = self.values(node.value, context)
+            return whole if isinstance(node.slice, ast.Slice) else self.items.of(whole, constant(node.slice))
+        if isinstance(node, ast.List | ast.Tuple | ast.Set | ast.Dict | Comprehension):
+            return (Container(node, context),)
+        if isinstance(node, ast.IfExp):
+            return self.values(node.body, context) + self.values(node.orelse, context)
+        if isinstance(node, ast.BoolOp):
+            return (value for option in node.values for value in self.values(option, context))
+        if isinstance(node, (ast.NamedExpr, ast.Await)):
+            return self.values(node.value, context)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, (ast.Add, ast.BitOr)):
+            sides = self.values(node.left, context) + self.values(node.right, context)
+            return (value for value in sides if isinstance(value, Container))
+        return ()
+
+    def variable(
+        self, variable: Variable, context: CallContext | None = None, load: ast.AST | None = None
+    ) -> Iterator[Value]:
+        if variable.is_global:
+            module = variable.scope.module
+            exporter = self.exporter(module, variable.name)
+            if not exporter:
+                yield from self._unbound(module, variable.name)
+                return
+            variable = exporter
+        context = context_for(variable.scope, context)
+        for binding in list(variable.bindings):
+            if not load or module_of(load) is not variable.scope.module or reaches(variable, binding, load):
+                yield from self.assigned(binding, context)
+
+    def exporter(self, module: Module, name: str) -> Variable | None:
+        """The bound global that this name means in a module: its own, or one that a star import brings."""
+        key = (module, name)
+        if key not in self._exporters:
+            self._exporters[key] = None
+            variable = module.global_variable(name)
+            if variable.bindings:
+                self._exporters[key] = variable
+            elif not name.startswith("_"):
+                stems = (self.program.imported_stem(alias) for alias in reversed(module.imports) if alias.name == "*")
+                sources = [source for stem in stems if stem and (source := self.program.module_at(stem))]
+                self._exporters[key] = next(filter(None, (self.exporter(source, name) for source in sources)), None)
+        return self._exporters[key]
+
+    def _unbound(self, module: Module, name: str) -> Iterator[Value]:
+        if hasattr(builtins, name):
+            yield Library("builtins." + name)
+            return
+        for alias in module.imports:
+            if alias.name == "*" and not self.program.imported_stem(alias):
+                path = self.catalog.resolve(f"{getattr(parent(alias), 'module', '')}.{name}")
+                if self.catalog.knows(path):
+                    yield Library(path)
+
+    def assigned(self, target: ast.AST, context: CallContext | None) -> Values:
+        """What a binding, or any other target of an assignment, is given."""
+        key = (target, context)
+        if key not in self._assigned:
+            self._assigned[key] = ()
+            self._assigned[key] = distinct(self._assign(target, context)) or (Unknown(target, context),)
+        return self._assigned[key]
+
+    def _assign(self, target: ast.AST, context: CallContext | None) -> Iterable[Value]:
+        above = parent(target)
+        if isinstance(target, ast.arg):
+            return self.arguments.parameter(target, context)
+        if isinstance(target, ast.alias):
+            return self._imported(target)
+        if isinstance(target, Function | ast.ClassDef):
+            return self.values(target, context)  # Most decorators hand on the function or something that calls it.
+        if isinstance(above, (ast.Assign, ast.AnnAssign, ast.NamedExpr)) and above.value:
+            return self.values(above.value, context)
+        if isinstance(above, ast.AugAssign) and isinstance(target, ast.Name):
+            before = self.variable(variable_of(target), context, target)
+            return (value for value in (*before, *self.values(above.value, context)) if isinstance(value, Container))
+        if isinstance(above, ast.withitem):
+            return self.returns.entered(above.context_expr, context)
+        if isinstance(above, (ast.For, ast.comprehension)):
+            return self.items.iterated(above.iter, context)
+        if isinstance(above, (ast.Tuple, ast.List)) and isinstance(target, ast.expr):
+            starred = any(isinstance(element, ast.Starred) for element in above.elts)
+            loop = parent(above)
+            if isinstance(loop, (ast.For, ast.comprehension)) and isinstance(loop.iter, ast.Call):
+                paired = self.items.paired(loop.iter, above.elts.index(target), context)
+                if paired is not None:
+                    return paired
+            return self.items.of(self.assigned(above, context), None if starred else above.elts.index(target))
+        return ()
+
+    def _imported(self, alias: ast.alias) -> Iterable[Value]:
+        statement = parent(alias)
+        if isinstance(statement, ast.ImportFrom):
+            if stem := self.program.imported_stem(alias):
+                return self.attributes.of([ModuleValue(stem)], alias.name)
+            return () if statement.level else [Library(self.catalog.resolve(f"{statement.module}.{alias.name}"))]
+        dotted = alias.name if alias.asname else alias.name.partition(".")[0]
+        stem = self.program.find(dotted, scope_of(alias).module)
+        return [ModuleValue(stem) if stem else Library(self.catalog.resolve(dotted))]

@@ -1,0 +1,130 @@
+"""Backward evaluation of what a call returns."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from spawnfix.analysis.inference.calls import argument_node
+from spawnfix.analysis.inference.classes import enclosing_method, receiver_class
+from spawnfix.analysis.inference.containers import GETTERS, MAPPINGS, SEQUENCES
+from spawnfix.analysis.inference.values import (
+    CallContext,
+    ClassValue,
+    Constant,
+    Container,
+    FunctionValue,
+    Instance,
+    Library,
+    LibraryTarget,
+    ModuleValue,
+    Partial,
+    Super,
+    Target,
+    Unknown,
+    Value,
+)
+from spawnfix.models.schema import Carrier, Parameter
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import constant
+
+if TYPE_CHECKING:
+    from spawnfix.analysis.inference.expressions import Inference
+
+
+class Returns:
+    def __init__(self, inference: Inference) -> None:
+        self._inference = inference
+
+    def of(self, call: ast.Call, context: CallContext | None) -> Iterator[Value]:
+        values = self._inference.values
+        if isinstance(call.func, ast.Attribute) and call.func.attr in (*GETTERS, "copy"):
+            wholes = [whole for whole in values(call.func.value, context) if isinstance(whole, Container)]
+            if call.func.attr == "copy":
+                yield from wholes
+            else:
+                yield from self._inference.items.of(wholes, constant(call.args[0]) if call.args else None)
+                if len(call.args) == 2:
+                    yield from values(call.args[1], context)
+                    yield Unknown(call, context)
+        for callee in self._inference.calls.callees(call, context):
+            if isinstance(callee, Target):
+                made = isinstance(callee.receiver, Instance) and callee.receiver.node is call
+                yield from [callee.receiver] if made and callee.receiver else self.returned(call, callee, context)
+            elif callee.instance:
+                yield callee.instance
+            elif isinstance(callee, LibraryTarget):
+                yield from self._library_results(call, callee, context)
+
+    def returned(self, call: ast.AST | None, target: Target, outer: CallContext | None) -> Iterator[Value]:
+        function = target.function.module.open(target.function)
+        if function.is_generator:
+            return
+        inner = self._inference.calls.context(call, target, outer)
+        for node in function.returns:
+            for value in self._inference.values(node, inner):
+                yield value
+                if isinstance(value, Unknown):
+                    yield from self._inference.arguments.annotated(getattr(function.node, "returns", None))
+
+    def entered(self, manager: ast.expr, context: CallContext | None) -> Iterator[Value]:
+        """What `with manager as x` binds: as a rule the manager itself, or what a generator yields."""
+        yield from self._inference.values(manager, context)
+        for callee in self._inference.calls.callees(manager, context) if isinstance(manager, ast.Call) else ():
+            if isinstance(callee, Target) and callee.function.module.open(callee.function).is_generator:
+                for node in ast.walk(callee.function.node):
+                    if isinstance(node, ast.Yield) and node.value:
+                        yield from self._inference.values(
+                            node.value, self._inference.calls.context(manager, callee, context)
+                        )
+
+    def _library_results(self, call: ast.Call, target: LibraryTarget, context: CallContext | None) -> Iterable[Value]:
+        callee, catalog, values = target.callee, self._inference.catalog, self._inference.values
+        if callee.path in MAPPINGS or callee.path in SEQUENCES:
+            return [Container(call, context)]
+        if callee.path == "builtins.super":
+            return self._super(call, context)
+        if callee.path == "functools.partial" and call.args:
+            return [Partial(call, context)]
+        if callee.path == "builtins.getattr" and len(call.args) > 1:
+            return self._getattr(call, context)
+        if callee.path == "builtins.type" and len(call.args) == 1:
+            subjects = values(call.args[0], context) if receiver_class(call.args[0]) else ()
+            return [ClassValue(value.cls) for value in subjects if isinstance(value, Instance)]
+        for row in catalog.rows(Carrier, callee.path):
+            if row.becomes and any(constant(argument_node(call, flag, target.shift)) for flag in row.given):
+                return [Library(row.becomes, call, context)]
+            if row.returns and row.returns.name == "self" and isinstance(call.func, ast.Attribute):
+                return values(call.func.value, context)
+            if row.returns and (given := argument_node(call, row.returns, target.shift)):
+                return values(given, context)
+        forked = callee.forked
+        if last_name(call.func) == "get_context" and (call.args or call.keywords):
+            forked = self._inference.arguments.of(call, Parameter("method", 0), context) == [Constant("fork")]
+        return [Library(catalog.canonical(callee.path + "()"), call, context, forked)]
+
+    def _super(self, call: ast.Call, context: CallContext | None) -> Iterator[Value]:
+        method = enclosing_method(call)
+        if method and method.owner and method.receiver:
+            for receiver in self._inference.assigned(
+                method.receiver, context if context and context.function is method else None
+            ):
+                yield Super(method.owner, receiver)
+
+    def _getattr(self, call: ast.Call, context: CallContext | None) -> Iterator[Value]:
+        inference = self._inference
+        owners = inference.values(call.args[0], context)
+        for default in call.args[2:]:
+            yield from (*inference.values(default, context), Unknown(call, context))
+        if isinstance(name := constant(call.args[1]), str):
+            yield from inference.attributes.of(owners, name)
+            return
+        for owner in owners:  # A name from a configuration file may pick anything that a module offers.
+            if isinstance(owner, Library) and not owner.node:
+                yield replace(owner, path=owner.path + ".Any")
+            elif isinstance(owner, ModuleValue) and (module := inference.program.module_at(owner.stem)):
+                names = [name for name, variable in module.scope.variables.items() if variable.bindings]
+                offered = (value for name in names for value in inference.attributes.of([owner], name))
+                yield from (value for value in offered if isinstance(value, (ClassValue, FunctionValue)))

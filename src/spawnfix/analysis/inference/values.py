@@ -1,0 +1,155 @@
+"""What an expression may evaluate to, as far as the analysis can tell.
+
+Values are never changed. They are not frozen only because that makes them several times slower to build.
+"""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from spawnfix.syntax.scopes import Scope
+
+
+class CallContext:
+    """One call of a function, so that a value returns to the caller it came from. Frames are interned."""
+
+    __slots__ = ("call", "closure", "depth", "function", "outer", "receiver", "shift")
+
+    def __init__(self, call: ast.AST | None, target: Target, outer: CallContext | None) -> None:
+        self.call = call
+        """None for a call from unseen code, whose result goes nowhere."""
+        self.function, self.receiver, self.shift, self.closure = target
+        self.outer = outer
+        self.depth: int = outer.depth + 1 if outer else 1
+
+
+def context_for(scope: Scope, context: CallContext | None) -> CallContext | None:
+    """The frame of this scope, seen from a frame of the same or of an inner function."""
+    while context and context.function is not scope.enclosing_function:
+        context = context.closure
+    return context
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class ModuleValue:
+    stem: str
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class FunctionValue:
+    scope: Scope
+    closure: CallContext | None = None
+    receiver: Value | None = None
+    """Set for a bound method."""
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class ClassValue:
+    scope: Scope
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class Instance:
+    """An instance of a project's class made at `node`, or without one any instance of it or of a subclass."""
+
+    cls: Scope
+    node: ast.Call | None = None
+    context: CallContext | None = None
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class Super:
+    cls: Scope
+    receiver: Value
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class Library:
+    """Something of a library's, by access path. `node` is the last call on that path."""
+
+    path: str
+    node: ast.Call | None = None
+    context: CallContext | None = None
+    forked: bool | None = None
+    """Whether it comes from a context that forks on every platform; None for the default context."""
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class Partial:
+    node: ast.Call
+    context: CallContext | None
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class Container:
+    """A display, a comprehension, a call that builds a container, or a `*args` or `**kwargs` parameter."""
+
+    node: ast.AST
+    context: CallContext | None
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class Constant:
+    value: object
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class Unknown:
+    """Whatever `node` yields: an expression, or the binding of a variable."""
+
+    node: ast.AST
+    context: CallContext | None
+
+
+Value = ModuleValue | FunctionValue | ClassValue | Instance | Super | Library | Partial | Container | Constant | Unknown
+Values = tuple[Value, ...]
+
+
+class Target(NamedTuple):
+    """A project's function as a callee. `shift` counts the parameters that come before the call's own arguments."""
+
+    function: Scope
+    receiver: Value | None = None
+    shift: int = 0
+    closure: CallContext | None = None
+
+
+class LibraryTarget(NamedTuple):
+    callee: Library
+    shift: int = 0
+    instance: Instance | None = None
+    """Set where the callee is the `__init__` that this instance inherits."""
+
+
+class FieldsTarget(NamedTuple):
+    """A constructor that only stores its arguments, as a dataclass's does."""
+
+    instance: Instance
+    fields: tuple[str, ...]
+
+
+Callee = Target | LibraryTarget | FieldsTarget
+
+
+class Field(NamedTuple):
+    """Where an object keeps another. A name of None is unknown, and matches any."""
+
+    kind: Literal["attribute", "item", "key", "inside"]
+    name: str | int | None = None
+
+    def matches(self, other: Field) -> bool:
+        return self.kind == other.kind and (self.name is None or other.name is None or self.name == other.name)
+
+
+ANY_ITEM = Field("item")
+CLASS = Field("attribute", "__class__")
+CAPTURE = Field("inside", "capture")
+INSIDE = Field("inside")
+GUESSED = Field("inside", "guessed")
+"""In the result of a call that is out of sight. That counts only if a loader takes the result."""
+
+
+def attribute_field(name: object) -> Field:
+    return Field("attribute", name) if name and isinstance(name, str) else INSIDE

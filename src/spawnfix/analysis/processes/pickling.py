@@ -1,0 +1,174 @@
+"""Whether pickling a holder pickles one particular thing that it keeps."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.flow.objects import HeapEdge
+from spawnfix.analysis.flow.steps import Flow
+from spawnfix.analysis.inference.classes import enclosing_method, receiver_class
+from spawnfix.analysis.inference.values import CLASS, ClassValue, Field
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import (
+    ancestors,
+    call_of,
+    constant,
+    guard_of,
+    is_clear,
+    is_store,
+    module_of,
+    parent,
+    scope_of,
+    start_of,
+)
+from spawnfix.syntax.scopes import Scope
+
+WORKER_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__")
+"""The methods of a dataset that a loader calls in its workers."""
+STATE_HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__")
+
+
+class Pickling:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._classes = flow.inference.classes
+        self._carried: dict[tuple[object, Field, ast.AST], bool] = {}
+        self._in_worker: dict[Scope, bool] = {}
+
+    def carries(self, edge: HeapEdge) -> bool:
+        key = (edge.holder, edge.key, edge.node)
+        if key not in self._carried:
+            self._carried[key] = not edge.by_reference and self._carries(edge)
+        return self._carried[key]
+
+    def _carries(self, edge: HeapEdge) -> bool:
+        holder = edge.holder
+        if edge.key == Field("inside", "base"):  # A class with an importable name says nothing about its bases.
+            return scope_of(holder.node).enclosing_function.kind != "module" or bool(guard_of(holder.node))
+        if holder.view == "yielded" or isinstance(holder.node, ast.GeneratorExp):
+            return False  # It is the generator that does not pickle.
+        if holder.cls and not self._in_state(holder.cls, edge.key):
+            return False
+        method = enclosing_method(edge.node)
+        if edge.key == CLASS or not method:
+            return True
+        if not _root_is_self(edge.node):
+            is_made_here = scope_of(holder.node).enclosing_function is method
+            return is_made_here or method.name not in WORKER_METHODS or not isinstance(edge.node, ast.Attribute)
+        return not self.runs_only_in_worker(method) and not _is_reset(edge.node)
+
+    def _in_state(self, cls: Scope, key: Field) -> bool:
+        """Whether the class's own pickling hooks, if it has any, pass this attribute on."""
+        if self._has_reducer(cls):
+            return False
+        name = next((name for name in STATE_HOOKS if self._classes.member(cls, name)), None)
+        if not name or (key == CLASS and name == "__getstate__"):
+            return True
+        hook = self._classes.method(cls, name)
+        if not hook:
+            return False
+        nodes = list(ast.walk(hook.module.open(hook).node))
+        if key == CLASS:
+            return any(last_name(node) in ("type", "__class__", cls.name) for node in nodes if _is_handed_on(node))
+        own = [node for node in nodes if isinstance(node, ast.Attribute) and receiver_class(node.value)]
+        if any(node.attr == key.name and not is_store(node) and _is_handed_on(node) for node in own):
+            return True
+        takes_all = any(node.attr == "__dict__" for node in own) or any(
+            last_name(node) in ("vars", "__getstate__") for node in nodes
+        )
+        if not takes_all or any(node.attr == key.name for node in own):
+            return False
+        if any(isinstance(node, (ast.For, ast.comprehension)) for node in nodes):
+            filters = [node for node in nodes if isinstance(node, (ast.For, ast.comprehension, ast.Compare))]
+            if any(
+                last_name(part) not in ("", "items", "__dict__") and isinstance(part, (ast.Attribute, ast.Call))
+                for node in filters
+                for part in ast.walk(node)
+            ):
+                return False  # The choice of attributes is computed.
+        named = [node.arg if isinstance(node, ast.keyword) else constant(node) for node in nodes]
+        return key.name not in named and not any(last_name(node) == "dumps" for node in nodes)
+
+    def _has_reducer(self, cls: Scope) -> bool:
+        """`copyreg.pickle(cls, ...)` or `ForkingPickler.register(cls, ...)`."""
+        inference = self._flow.inference
+        for word in ("copyreg", "ForkingPickler"):
+            for module in inference.program.mentioning(word):
+                module.open_mentions(word)
+                for call in map(call_of, module.attributes.get("pickle", []) + module.attributes.get("register", [])):
+                    is_named = call and len(call.args) > 1 and last_name(call.args[0]) == cls.name
+                    if call and is_named and ClassValue(cls) in inference.values(call.args[0]):
+                        return True
+        return False
+
+    def runs_only_in_worker(self, method: Scope) -> bool:
+        """What such a method stores on `self` is made after the object has arrived, as lazy handles are."""
+        if method not in self._in_worker:
+            self._in_worker[method] = True  # A cycle of calls adds no other way in.
+            self._in_worker[method] = self._decide(method)
+        return self._in_worker[method]
+
+    def _decide(self, method: Scope) -> bool:
+        if self._sends_itself(method):
+            return False
+        if method.name in (*WORKER_METHODS, "__setstate__"):
+            return True
+        if method.name in ("__init__", "__post_init__") or not method.owner:
+            return False
+        bases = self._classes.library_bases(method.owner)
+        if method.name == "__call__" or (method.name == "run" and "multiprocessing.Process" in bases):
+            return True
+        mentions = self._flow.inference.references.mentions(method)
+        mentions = [mention for mention in mentions if not module_of(mention).is_test] or mentions
+        return bool(mentions) and all(self._is_worker_entry(mention) for mention in mentions)
+
+    def _sends_itself(self, method: Scope) -> bool:
+        """Whether it hands one of its object's methods to a boundary."""
+        for node in ast.walk(method.module.open(method).node):
+            if isinstance(node, ast.Attribute) and (cls := receiver_class(node.value)) and not call_of(node):
+                above = parent(node)
+                call = parent(above) if isinstance(above, ast.keyword) else above
+                if isinstance(call, ast.Call) and self._classes.method(cls, node.attr) and self._flow.sites.of(call):
+                    return True
+        return False
+
+    def _is_worker_entry(self, mention: ast.expr) -> bool:
+        if caller := enclosing_method(mention):
+            is_run = call_of(mention) or self._is_property(mention)
+            if is_run and self.runs_only_in_worker(caller):
+                return True
+        above = parent(mention)
+        call = parent(above) if isinstance(above, ast.keyword) else above
+        sites = self._flow.sites.of(call) if isinstance(call, ast.Call) else []
+        return any(site.argument(part) is mention for site in sites for part in site.row.runs)
+
+    def _is_property(self, mention: ast.expr) -> bool:
+        cls = receiver_class(getattr(mention, "value", mention))
+        method = cls and self._classes.method(cls, last_name(mention))
+        return bool(method and method.is_property)
+
+
+def _root_is_self(node: ast.AST) -> bool:
+    while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return receiver_class(node) is not None
+
+
+def _is_handed_on(node: ast.AST) -> bool:
+    """Whether a value goes into a hook's result as it is, not through a call that might convert it."""
+    if isinstance(node, ast.Name) and node.id == "type":
+        node = parent(node)
+    return hasattr(node, "_parent") and isinstance(parent(node), (ast.Return, ast.Tuple, ast.List, ast.Dict))
+
+
+def _is_reset(store: ast.AST) -> bool:
+    """Whether the same method ends by deleting the attribute or setting it to None."""
+    if not isinstance(store, ast.Attribute):
+        return False
+    function = scope_of(store).enclosing_function
+    for other in function.module.attributes.get(store.attr, ()):
+        if is_store(other) and scope_of(other).enclosing_function is function and start_of(other) > start_of(store):
+            block = parent(parent(other))
+            if is_clear(other) and not isinstance(block, (ast.If, ast.ExceptHandler)) and block in ancestors(store):
+                return True
+    return False

@@ -1,0 +1,98 @@
+"""Whether an attribute is set at the time when its object is pickled."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+
+from spawnfix.analysis.flow.objects import HeapEdge
+from spawnfix.analysis.flow.steps import Flow
+from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.inference.values import CLASS
+from spawnfix.analysis.processes.call_graph import CallGraph
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.nodes import is_clear, parent, scope_of
+from spawnfix.syntax.scopes import Scope
+
+
+class Timing:
+    def __init__(self, flow: Flow, graph: CallGraph) -> None:
+        self._classes = flow.inference.classes
+        self._sites = flow.sites
+        self._graph = graph
+        self._met: dict[tuple[ast.AST, ast.AST], list[tuple[ast.AST, ast.AST]]] = {}
+
+    def is_absent(self, edge: HeapEdge, launch_points: list[ast.AST]) -> bool:
+        """True only if every function that leads to both sets it too late, or clears it again in time."""
+        if edge.key.kind != "attribute" or edge.key == CLASS or not launch_points:
+            return False
+        clears = self._clears(edge)
+        is_initial = any(
+            scope_of(way).enclosing_function.name == "__init__" for way in self._graph.callers_of(edge.node)
+        )
+        orders = [order for point in launch_points for order in self._meetings(edge.node, point)]
+        if not orders or (
+            is_initial and not clears and all(scope_of(at).enclosing_function.name != "__init__" for at, _ in orders)
+        ):
+            return False
+        return not any(self._lasts(edge, first, second, clears) for first, second in orders)
+
+    def _meetings(self, one: ast.AST, other: ast.AST) -> list[tuple[ast.AST, ast.AST]]:
+        """Pairs of places in one function, of which the first leads to `one` and the second to `other`."""
+        if (one, other) not in self._met:
+            seconds = self._graph.callers_of(other)
+            by_home: dict[Scope, list[ast.AST]] = defaultdict(list)
+            for second in seconds:
+                by_home[scope_of(second).enclosing_function].append(second)
+            self._met[one, other] = [
+                (first, second)
+                for first in self._graph.callers_of(one)
+                if (first is one or first not in seconds) and not self._is_in_worker(first)
+                for second in by_home[scope_of(first).enclosing_function]
+            ]
+        return self._met[one, other]
+
+    def _is_in_worker(self, call: ast.AST) -> bool:
+        launch = real_call(call)
+        return bool(launch and self._sites.of(launch))
+
+    def _lasts(self, edge: HeapEdge, first: ast.AST, second: ast.AST, clears: list[ast.AST]) -> bool:
+        graph = graph_of(scope_of(first))
+        if graph.point(first) is not graph.point(second) and not graph.can_follow(first, second):
+            return False
+        for clear in clears:
+            for between in self._graph.callers_of(clear):
+                if between is first and any(_follows(*pair) for pair in self._inner_meetings(edge.node, clear)):
+                    return False
+                if between is not second and _follows(first, between) and _is_on_every_path(first, between, second):
+                    return False
+        return True
+
+    def _inner_meetings(self, store: ast.AST, clear: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+        return (pair for pair in self._meetings(store, clear) if _is_on_every_path(*pair, None))
+
+    def _clears(self, edge: HeapEdge) -> list[ast.AST]:
+        """Each `x.name = None` or `del x.name` on the holder, outside its initializer."""
+        holder, name = edge.holder, str(edge.key.name)
+        nodes = [node for node in holder.used("attribute set") if getattr(node, "attr", "") == name]
+        for cls in self._classes.lineage(holder.cls) if holder.cls else ():
+            nodes += self._classes.stores(cls, name)
+        return [
+            node
+            for node in dict.fromkeys(nodes)
+            if is_clear(node) and scope_of(node).enclosing_function.name != "__init__"
+        ]
+
+
+def _follows(first: ast.AST, second: ast.AST) -> bool:
+    return scope_of(first).enclosing_function is scope_of(second).enclosing_function and graph_of(
+        scope_of(first)
+    ).can_follow(first, second)
+
+
+def _is_on_every_path(start: ast.AST, between: ast.AST, end: ast.AST | None) -> bool:
+    graph = graph_of(scope_of(start))
+    if end is None:
+        return not isinstance(parent(graph.point(between)), (ast.If, ast.ExceptHandler))
+    return graph.point(end) not in graph.after(graph.point(start), [graph.point(between)])

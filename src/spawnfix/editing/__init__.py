@@ -1,0 +1,1 @@
+"""Edits to a file's text that leave every other byte as it is."""

@@ -1,0 +1,128 @@
+"""Collects the patches of one round that do not overlap, and writes out each file's new text."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from spawnfix.analysis.program import Program
+from spawnfix.editing import imports
+from spawnfix.editing.patch import Patch, Splice
+from spawnfix.editing.source import SourceText
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import start_of
+
+
+class FileEditor:
+    def __init__(self, module: Module) -> None:
+        self.source = SourceText(module)
+        self.names: set[str] = set()
+        self.shared: dict[str, str] = {}
+        self.imports: list[tuple[imports.NewImport, ast.stmt]] = []
+        self._splices: list[Splice] = []
+        self._hoists: list[tuple[ast.stmt, str]] = []
+
+    @property
+    def is_changed(self) -> bool:
+        return bool(self._splices or self._hoists)
+
+    def admits(self, patch: Patch) -> bool:
+        ours = self._splices + self._additions(self.imports, self._hoists)
+        theirs = patch.splices + self._additions(patch.imports, patch.hoists)
+        return not any(a.start < b.end and b.start < a.end for a in ours for b in theirs)
+
+    def add(self, patch: Patch) -> None:
+        self._splices += patch.splices
+        self._hoists += patch.hoists
+        self.imports += patch.imports
+        self.names |= patch.names
+        self.shared |= patch.shared
+
+    def splices(self) -> list[Splice]:
+        """All edits, in order, with the file's line ends."""
+        found = self._additions(self.imports, self._hoists) + self._splices
+        found = [splice._replace(text=re.sub(r"\r\n|\r|\n", self.source.newline, splice.text)) for splice in found]
+        return sorted(found, key=lambda splice: (splice.start, splice.end))
+
+    def _additions(
+        self, wanted: list[tuple[imports.NewImport, ast.stmt]], hoists: list[tuple[ast.stmt, str]]
+    ) -> list[Splice]:
+        source = self.source
+        limits = dict(sorted(wanted, key=lambda pair: start_of(pair[1]), reverse=True))  # the earliest wins
+        placed = [imports.insertion(source, new, limits[new]) for new in sorted(limits, key=lambda new: new.statement)]
+        found = [Splice(offset, offset, text) for offset, text in placed]
+        above: dict[int, list[str]] = defaultdict(list)
+        for statement, code in hoists:
+            above[source.lead_line(statement)].append(code)
+        for line, codes in above.items():
+            offset = source.line_start(line)
+            text = "".join(splice.text for splice in found if splice.start == offset)
+            if text:
+                gap = 3 - (len(text) - len(text.rstrip("\n")))
+            else:
+                gap = (
+                    0
+                    if source.starts_cell(line)
+                    else 2
+                    if not source.is_blank(line - 1)
+                    else 1 - source.is_blank(line - 2)
+                )
+            found.append(Splice(offset, offset, "\n" * gap + "".join(code + "\n\n\n" for code in codes)))
+        return found
+
+
+class Editor:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._files: dict[Module, FileEditor] = {}
+        self.created: dict[Path, str] = {}
+
+    def file(self, module: Module) -> FileEditor:
+        if module not in self._files:
+            self._files[module] = FileEditor(module)
+        return self._files[module]
+
+    def changed(self) -> dict[Module, FileEditor]:
+        return {module: file for module, file in self._files.items() if file.is_changed}
+
+    def patch(self, module: Module) -> Patch:
+        return Patch(self, self.file(module))
+
+    def accept(self, patch: Patch) -> bool:
+        """All of a fix, or nothing if it touches what another has; it then waits for the next round."""
+        parts = [(self.file(part.source.module), part) for part in (patch, *patch.others.values())]
+        if (
+            patch.waits
+            or not all(file.admits(part) for file, part in parts)
+            or self.created.keys() & patch.created.keys()
+        ):
+            return False
+        for file, part in parts:
+            file.add(part)
+        self.created |= patch.created
+        return True
+
+
+def spliced(text: str, splices: Iterable[Splice], base: int = 0) -> str:
+    """`text`, which starts at the offset `base`, with these edits."""
+    parts: list[str] = []
+    done = 0
+    for start, end, new in sorted(splices, key=lambda splice: (splice.start, splice.end)):
+        assert start - base >= done, "edits overlap"
+        parts += (text[done : start - base], new)
+        done = end - base
+    return "".join(parts) + text[done:]
+
+
+def moved(offset: int, splices: Iterable[Splice]) -> int | None:
+    """Where a character is after these edits; None if they replace it."""
+    shift = 0
+    for start, end, text in splices:
+        if start <= offset < end:
+            return None
+        if end <= offset:
+            shift += len(text) - (end - start)
+    return offset + shift

@@ -1,0 +1,134 @@
+"""The edits that one codemod asks for. They are splices into the text, so every other byte stays as it is."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import keyword
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from spawnfix.editing import imports
+from spawnfix.editing.declined import Declined
+from spawnfix.editing.source import SourceText
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import block_of, top_statement
+
+if TYPE_CHECKING:
+    from spawnfix.editing.editor import Editor, FileEditor
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Patch:
+    """For one file. New text may use "\\n": it gets the file's own line ends."""
+
+    def __init__(self, editor: Editor, file: FileEditor) -> None:
+        self._editor = editor
+        self._file = file
+        self.source: SourceText = file.source
+        self.splices: list[Splice] = []
+        self.hoists: list[tuple[ast.stmt, str]] = []
+        self.imports: list[tuple[imports.NewImport, ast.stmt]] = []
+        self.names: set[str] = set()
+        """The globals that new code mentions on purpose."""
+        self.shared: dict[str, str] = {}
+        self.waits = False
+        self.others: dict[Module, Patch] = {}
+        self.created: dict[Path, str] = {}
+
+    def elsewhere(self, module: Module) -> Patch:
+        """The part of the same fix that lies in another file."""
+        if module is self.source.module:
+            return self
+        return self.others.setdefault(module, Patch(self._editor, self._editor.file(module)))
+
+    def wait(self) -> None:
+        """Leave this fix for the next round."""
+        self.waits = True
+
+    def create(self, path: Path, text: str) -> None:
+        self.created[path] = text
+
+    def splice(self, start: int, end: int, text: str) -> None:
+        self.splices.append(Splice(start, end, text))
+
+    def insert(self, offset: int, text: str) -> None:
+        self.splice(offset, offset, text)
+
+    def replace(self, node: ast.AST, text: str) -> None:
+        self.splice(self.source.start(node), self.source.end(node), text)
+
+    def replace_lines(self, first: int, last: int, text: str) -> None:
+        self.splice(self.source.line_start(first), self.source.line_start(last + 1), text)
+
+    def remove(self, statement: ast.stmt, through: ast.stmt | None = None, comments: bool = True) -> None:
+        """Take out statements that have their lines to themselves, with the comments above and the gap they leave."""
+        source, block, final = self.source, block_of(statement), through or statement
+        first = source.lead_line(statement) if comments else source.first_line(statement)
+        last = source.last_line(final)
+        if block[0] is statement and block[-1] is final and block is not source.tree.body:
+            self.replace_lines(first, last, source.indent_at(source.first_line(statement)) + "pass\n")
+            return
+        is_last, opens_block = block[-1] is final, block[0] is statement and block is not source.tree.body
+        while (is_last or opens_block) and source.is_blank(first - 1):
+            first -= 1
+        if not is_last and (block[0] is statement or source.is_blank(first - 1) or hasattr(final, "body")):
+            while source.is_blank(last + 1):
+                last += 1
+        self.replace_lines(first, last, "")
+
+    def hoist(self, node: ast.AST, code: str) -> None:
+        """Put a definition at module level, above the top-level statement that holds `node`."""
+        self.hoists.append((top_statement(node), code.strip("\r\n")))
+
+    def put_below(self, statement: ast.stmt, code: str) -> None:
+        """Put a definition right after a top-level statement."""
+        last = self.source.last_line(statement)
+        end = self.source.line_start(last) + len(self.source.lines[last - 1].rstrip("\r\n"))
+        self.insert(end, "\n\n\n" + code.strip("\r\n"))
+
+    def is_unused(self, name: str) -> bool:
+        return name not in self.source.words and self.is_unclaimed(name) and not hasattr(builtins, name)
+
+    def is_unclaimed(self, name: str) -> bool:
+        """Whether no other fix of this round has introduced the name."""
+        return name not in self.names and name not in self._file.names and not keyword.iskeyword(name)
+
+    def claim(self, name: str) -> str:
+        self.names.add(name)
+        return name
+
+    def new_name(self, *choices: str) -> str:
+        """The first of these that the file does not use in any way, else the first with a number."""
+        gap = "" if choices[0].lstrip("_")[:1].isupper() and not choices[0].isupper() else "_"
+        numbered = (f"{choices[0]}{gap}{number}" for number in count(2))
+        return self.claim(next(filter(self.is_unused, chain(choices, numbered))))
+
+    def name_of_shared(self, key: str) -> str | None:
+        """The name under which an earlier fix of this round has hoisted the same code."""
+        return self.shared.get(key) or self._file.shared.get(key)
+
+    def builtin(self, name: str) -> str:
+        """For use in hoisted code."""
+        if self.source.module.scope.variable(name).bindings:
+            raise Declined(f"the file gives the builtin `{name}` another meaning", f"rename that `{name}`")
+        self.names.add(name)
+        return name
+
+    def imported(self, module: str, name: str, at: ast.AST) -> str:
+        """An expression for `module.name` that holds at this node and in what is hoisted above it."""
+        found = imports.existing(self.source, module, name, at)
+        if not found:
+            pending = (new for new, _ in self.imports + self._file.imports)
+            new = next((new for new in pending if new.offers(module, name)), None)
+            new = new or imports.choose(self._editor.program, self.source, module, name, self.is_unused)
+            self.imports.append((new, top_statement(at)))
+            found = new.expression(name)
+        self.names.add(found.partition(".")[0])
+        return found

@@ -1,0 +1,130 @@
+"""A file's text as the codemods see it: where nodes lie, and the style that new code should follow."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import Counter
+from functools import cached_property
+from itertools import accumulate
+
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import block_of, end_of, line_of, start_of
+
+_BELONGS_TO_FILE = re.compile(r"#!|#.*coding[:=]|#\s*(%%|In\[|ruff:|mypy:|pylint: *disable|flake8|Copyright|SPDX)")
+"""Comments that say nothing about the statement below them."""
+
+
+class SourceText:
+    """Offsets count characters of `text`. Lines count from 1."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.tree = module.open_all()
+        self.text = module.source.document.text
+        self.lines = module.lines
+        self._starts = [0, *accumulate(map(len, self.lines))]
+
+    def line_start(self, line: int) -> int:
+        """For the line after the last, the end of the text."""
+        return self._starts[line - 1]
+
+    def offset(self, place: tuple[int, int]) -> int:
+        return self.line_start(place[0]) + self.module.column(*place)
+
+    def start(self, node: ast.AST) -> int:
+        return self.offset(start_of(node))
+
+    def end(self, node: ast.AST) -> int:
+        return self.offset(end_of(node))
+
+    def of(self, node: ast.AST) -> str:
+        return self.text[self.start(node) : self.end(node)]
+
+    def is_blank(self, line: int) -> bool:
+        return 1 <= line <= len(self.lines) and not self.lines[line - 1].strip()
+
+    def indent_at(self, line: int) -> str:
+        text = self.lines[line - 1]
+        return text[: len(text) - len(text.lstrip(" \t\f"))].rpartition("\f")[2]
+
+    def first_line(self, statement: ast.stmt) -> int:
+        """The line of its first decorator, or of the first statement that it is joined to by `;`."""
+        if decorators := getattr(statement, "decorator_list", None):
+            line = line_of(decorators[0])
+            while not self.lines[line - 1].lstrip().startswith("@"):
+                line -= 1
+            return line
+        before = self._previous(statement)
+        return self.first_line(before) if before and end_of(before)[0] == line_of(statement) else line_of(statement)
+
+    def lead_line(self, statement: ast.stmt) -> int:
+        """The first line of the comments right above a statement, else its own first line."""
+        line = self.first_line(statement)
+        before = next((other for other in reversed(block_of(statement)) if end_of(other)[0] < line), None)
+        floor = end_of(before)[0] if before else 0
+        while line - 1 > floor and self._is_comment(line - 1):
+            line -= 1
+        return line
+
+    def last_line(self, statement: ast.stmt) -> int:
+        """Its last line, or that of the comments that close its block."""
+        line, depth = end_of(statement)[0], len(self.indent_at(line_of(statement)))
+        while line < len(self.lines) and self._is_comment(line + 1) and len(self.indent_at(line + 1)) > depth:
+            line += 1
+        return line
+
+    def between(self, first: int, last: int) -> str:
+        """Whole lines, with a line end after the last."""
+        text = "".join(self.lines[first - 1 : last])
+        return text if not text or text.endswith(("\n", "\r")) else text + self.newline
+
+    def starts_cell(self, line: int) -> bool:
+        """Whether nothing but a cell's marker, or the start of the file, comes right before this line."""
+        return line == 1 or line - 1 in self.module.source.document.cell_markers
+
+    def _is_comment(self, line: int) -> bool:
+        document, text = self.module.source.document, self.lines[line - 1].lstrip()
+        is_ours = line in document.cell_markers or line in document.magics
+        return text.startswith("#") and not is_ours and not _BELONGS_TO_FILE.match(text)
+
+    @staticmethod
+    def _previous(statement: ast.stmt) -> ast.stmt | None:
+        block = block_of(statement)
+        place = block.index(statement)
+        return block[place - 1] if place else None
+
+    @cached_property
+    def newline(self) -> str:
+        ends = Counter(re.findall(r"\r\n|\r|\n", self.text))
+        return ends.most_common(1)[0][0] if ends else "\n"
+
+    @cached_property
+    def indent(self) -> str:
+        """One level."""
+        blocks = (getattr(statement, "body", None) for statement in self.tree.body)
+        units = Counter(self.indent_at(line_of(block[0])) for block in blocks if block)
+        return next((unit for unit, _ in units.most_common() if unit), "    ")
+
+    @cached_property
+    def quote(self) -> str:
+        strings = (node for node in ast.walk(self.tree) if isinstance(getattr(node, "value", None), str))
+        openings = Counter(self.text[self.start(node) :][:3] for node in strings if isinstance(node, ast.Constant))
+        single = sum(count for opening, count in openings.items() if opening[:1] == "'" and opening != "'''")
+        double = sum(count for opening, count in openings.items() if opening[:1] == '"' and opening != '"""')
+        return "'" if single > double else '"'
+
+    @cached_property
+    def width(self) -> int:
+        """How long a new line may be: as long as the file's own lines are, within what formatters allow."""
+        return min(max(88, *(len(line.rstrip()) for line in self.lines)), 120)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        used = (name for name, variable in self.module.scope.variables.items() if variable.bindings or variable.loads)
+        return frozenset(re.findall(r"\w+", self.text)).union(used)
+
+    def string(self, value: str) -> str:
+        if self.quote in value or "\\" in value or not value.isprintable():
+            return repr(value)
+        return f"{self.quote}{value}{self.quote}"

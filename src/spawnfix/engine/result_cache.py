@@ -1,0 +1,84 @@
+"""Reuses the last run's findings where nothing that its analysis read has changed since.
+
+The analysis is a function of the settings, the list of files, which of them are named, the code that it parsed, and
+the answers to the words that it looked for. It parses about a third of a large project, so many edits touch none of
+those.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+from spawnfix.analysis.program import Program
+from spawnfix.project.cache import key_for
+from spawnfix.project.workspace import Source, Workspace
+from spawnfix.results import Finding, Location, Step
+from spawnfix.syntax.module import PREFIXES, Module
+
+
+def store(program: Program, named: dict[Path, bool], findings: Iterable[Finding]) -> None:
+    """`program` is as the analysis left it, and `named` has each path that it asked `is_named` about."""
+    workspace, words = program.workspace, program.meter.words
+    if not workspace.result_cache:
+        return
+    files = []
+    for module in program.modules.values():
+        bodies = module.parsed_bodies()
+        view = None if module.is_quoted else _view(module, bodies, words)
+        files.append([_content(module.source), bodies, view])
+    answers = {str(path): answer for path, answer in named.items()}
+    record = [_setting(workspace), files, sorted(words), answers, list(map(astuple, findings))]
+    workspace.result_cache.write(json.dumps(record, default=str, separators=(",", ":")).encode())
+
+
+def load(workspace: Workspace) -> list[Finding] | None:
+    """What an analysis would find, files that cannot be read aside; None if that is not known."""
+    if not workspace.result_cache or not (data := workspace.result_cache.read()):
+        return None
+    setting, files, listed, answers, findings = json.loads(data)
+    if setting != _setting(workspace) or any(workspace.is_named(Path(path)) != was for path, was in answers.items()):
+        return None
+    words = set(listed)
+    for source, (content, bodies, view) in zip(workspace.sources.values(), files, strict=True):
+        if content != _content(source) and (view is None or view != _view(Module(source), bodies, words)):
+            return None
+    workspace.result_cache.touch()
+    return [_finding(*fields) for fields in findings]
+
+
+def _view(module: Module, bodies: list[int] | None, words: set[str]) -> str:
+    """A digest of all that the analysis saw of a module, having parsed these of its bodies."""
+    index = module.source.index
+    if bodies is None:
+        return _digest([_heeded(index.words(), words)])
+    return _digest([*module.code(set(bodies)), *(_heeded(body.words.split(), words) for body in index.bodies)])
+
+
+def _heeded(mentioned: Iterable[str], words: set[str]) -> str:
+    return " ".join(sorted([word for word in mentioned if word in words or word.startswith(PREFIXES)]))
+
+
+def _setting(workspace: Workspace) -> str:
+    return _digest([repr(workspace.settings), str(workspace.root), *map(str, workspace.sources)])
+
+
+def _content(source: Source) -> str:
+    return key_for(str(source.document.path), source.document.data).decode()
+
+
+def _digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def _finding(code: str, message: str, location: list[Any], route: list[Any], *rest: Any) -> Finding:
+    steps = tuple(Step(_location(*place), text) for place, text in route)
+    return Finding(code, message, _location(*location), steps, *rest)
+
+
+def _location(path: str, *rest: Any) -> Location:
+    return Location(Path(path), *rest)

@@ -1,0 +1,50 @@
+"""Which codemod carries out which plan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from spawnfix.editing.patch import Patch
+from spawnfix.fixes.extraction import codemod as extraction
+from spawnfix.fixes.extraction.plan import Extract
+from spawnfix.fixes.factory import codemod as factories
+from spawnfix.fixes.factory.plan import FactoryCallsPlan, FactoryPlan
+from spawnfix.fixes.function import codemod as functions
+from spawnfix.fixes.function import def_in_place
+from spawnfix.fixes.function.plan import DefInPlacePlan, FunctionPlan
+from spawnfix.fixes.guard import codemod as guard
+from spawnfix.fixes.guard.plan import AddGuard
+from spawnfix.fixes.guarded_import import codemod as guarded_imports
+from spawnfix.fixes.guarded_import.plan import RaiseImport
+from spawnfix.fixes.initializer import codemod as initializer
+from spawnfix.fixes.initializer.plan import AddInitializer
+from spawnfix.fixes.local_class import codemod as classes
+from spawnfix.fixes.local_class.plan import ClassPlan
+from spawnfix.fixes.made_class import codemod as made_classes
+from spawnfix.fixes.made_class.plan import MadeClassPlan
+from spawnfix.fixes.mixin import codemod as mixins
+from spawnfix.fixes.mixin.plan import MixinPlan
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.wrapper import codemod as wrappers
+from spawnfix.fixes.wrapper.plan import WrapperPlan
+
+_CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
+    FunctionPlan: functions.rewrite,
+    DefInPlacePlan: def_in_place.rewrite,
+    WrapperPlan: wrappers.rewrite,
+    ClassPlan: classes.rewrite,
+    MadeClassPlan: made_classes.rewrite,
+    MixinPlan: mixins.rewrite,
+    FactoryPlan: factories.rewrite,
+    FactoryCallsPlan: factories.rewrite_calls,
+    Extract: extraction.rewrite,
+    RaiseImport: guarded_imports.rewrite,
+    AddGuard: guard.rewrite,
+    AddInitializer: initializer.rewrite,
+}
+
+
+def rewrite(batch: Sequence[Plan], patch: Patch) -> None:
+    """May raise Declined."""
+    _CODEMODS[type(batch[0])](batch, patch)

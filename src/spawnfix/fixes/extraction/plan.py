@@ -1,0 +1,133 @@
+"""SF203: what workers need from a notebook or a package's `__main__.py` moves to a new module beside it."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from itertools import count
+from typing import ClassVar, Literal
+from weakref import WeakKeyDictionary
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.extraction.dependencies import Belongings, Packer
+from spawnfix.fixes.shared.plan import Phase, Plan
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import parent
+
+ImportStyle = Literal["plain", "relative", "absolute", "either"]
+"""`either`: a `__main__.py` that may be run with `-m`, where it is in its package, or as a file, where it is not."""
+
+
+@dataclass(eq=False)
+class Extract(Plan):
+    phase: ClassVar[Phase] = Phase.EXTRACT
+
+    belongings: Belongings
+    name: str
+    """Of the new module."""
+    style: ImportStyle
+    ready_from: int
+    """0, unless the module that takes the file's other definitions is imported too early for this one."""
+    is_imported: bool
+    may_lead: bool
+    """Whether the new module can be imported along with the imports at the top."""
+
+    @property
+    def creates_file(self) -> bool:
+        return True
+
+    @property
+    def batch(self) -> Hashable:
+        return Extract, self.culprit.module, self.ready_from
+
+
+_FIRST_LINES: WeakKeyDictionary[Module, int] = WeakKeyDictionary()
+
+
+def plan(survey: Analysis, culprit: Culprit) -> Plan:
+    module = culprit.module
+    packer = Packer(survey, module)
+    belongings = packer.pack(culprit.node)
+    ready_from = packer.ready_from(belongings)
+    if ready_from > belongings.first_line:
+        first, barrier = (_statement_at(module, line) for line in (belongings.first_line, ready_from))
+        raise Declined(
+            f"a new module would be imported at {module.cite(first)}, but needs {module.cite(barrier)} to run first",
+            f"move {module.cite(barrier)} above {module.cite(first)}; then run spawnfix again",
+        )
+    may_lead = not ready_from and not module.is_notebook
+    if ready_from and ready_from < _first_import_line(survey, module, packer):
+        ready_from = 0
+    name = next(name for name in _names(culprit) if _is_free(survey, module, name))
+    is_imported = any(survey.program.importers(module))
+    return Extract(culprit, belongings, name, _style(survey, module), ready_from, is_imported, may_lead)
+
+
+def _statement_at(module: Module, line: int) -> ast.stmt:
+    return next(statement for statement in module.tree.body if statement.lineno == line)
+
+
+def _first_import_line(survey: Analysis, module: Module, packer: Packer) -> int:
+    if module not in _FIRST_LINES:
+        lines = []
+        for other in survey.culprits:
+            if other.code == Code.NOT_IMPORTABLE and other.module is module:
+                with suppress(Declined):
+                    lines.append(packer.pack(other.node).first_line)
+        _FIRST_LINES[module] = min(lines, default=0)
+    return _FIRST_LINES[module]
+
+
+def _names(culprit: Culprit) -> Iterator[str]:
+    """A later run makes another module: the first may have been edited, and a running kernel has it cached."""
+    module = culprit.module
+    words = re.findall(r"[a-z][a-z0-9]*", module.path.stem.lower())[:5] or ["notebook"]
+    prefix = "_".join(words) + "_" if module.is_notebook else ""
+    yield f"{prefix}workers"
+    if name := getattr(culprit.node, "name", "").strip("_"):
+        yield f"{prefix}workers_" + re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+    yield from (f"{prefix}workers_{number}" for number in count(2))
+
+
+def _is_free(survey: Analysis, module: Module, name: str) -> bool:
+    """No file has the name, in any case of letters, and no import or attribute of the package means something by it."""
+    folder = module.path.parent
+    taken = [*(folder.iterdir() if folder.is_dir() else ()), *survey.workspace.sources]
+    if any(path.parent == folder and path.name.partition(".")[0].lower() == name for path in taken):
+        return False
+    if name in sys.stdlib_module_names or PathFinder.find_spec(name):
+        return False
+    for other in survey.program.mentioning(name):
+        other.open_mentions(name)
+        origins = (getattr(parent(alias), "module", None) or alias.name for alias in other.imports)
+        is_package = other.path == folder / "__init__.py"
+        if is_package or (other.path.parent == folder and any(name in origin.split(".") for origin in origins)):
+            return False
+    return True
+
+
+def _style(survey: Analysis, module: Module) -> ImportStyle:
+    """The file's own imports show how it is run."""
+    if module.is_notebook:
+        return "plain"
+    folder = module.path.parent
+    for alias in module.imports:
+        statement = parent(alias)
+        if statement not in module.tree.body:
+            continue
+        if getattr(statement, "level", 0):
+            return "relative"
+        origin = (getattr(statement, "module", None) or alias.name).partition(".")[0]
+        if origin == folder.name and folder.parent / "__init__.py" not in survey.workspace.sources:
+            return "absolute"
+        if origin not in sys.stdlib_module_names and survey.program.submodule(str(folder), origin):
+            return "plain"
+    return "either"

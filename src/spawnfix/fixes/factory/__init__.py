@@ -1,0 +1,1 @@
+"""Replaces a factory of preset classes, such as `partialclass`."""

@@ -1,0 +1,95 @@
+"""Turns a factory of preset classes into a class of the same name, so that its callers stay as they are.
+
+def partialclass(cls, *args, **kwargs):         class partialclass(partial):
+    class Preset(cls):                              def __get__(self, instance, owner=None):
+        __init__ = partialmethod(...)                   return self
+    return Preset
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from spawnfix.editing import fragments, imports
+from spawnfix.editing.patch import Patch
+from spawnfix.fixes.factory.plan import FactoryCallsPlan, FactoryPlan
+from spawnfix.fixes.factory.presets import copies_name
+from spawnfix.syntax.nodes import is_docstring, is_within, module_of, parent, variable_of
+
+
+def rewrite(plans: Sequence[FactoryPlan], patch: Patch) -> None:
+    plan, source = plans[0], patch.source
+    factory, unit = plan.factory, source.indent
+    first, last = source.first_line(factory), source.last_line(factory)
+    orphans = list(_orphans(factory))
+    replaced = next((alias for alias in orphans if alias.name == "partialmethod" and not alias.asname), None)
+    if replaced and "partial" not in source.words and patch.is_unclaimed("partial"):
+        base = patch.claim("partial")
+        patch.replace(replaced, base)
+    else:
+        base, replaced = patch.imported("functools", "partial", factory), None
+    imports.remove(
+        patch,
+        [alias for alias in orphans if alias is not replaced and variable_of(alias).name != base.partition(".")[0]],
+    )
+
+    strings = [node for node in ast.walk(factory) if is_docstring(node)]
+    spans = [source.of(node) for node in strings]
+    code = re.sub("|".join(map(re.escape, spans)) or "$^", "", source.between(first, last))
+    comments = "".join(f"{unit}{comment}\n" for comment in re.findall(r"#[^\r\n]*", code))
+    docstring = (
+        spans[0] if is_docstring(factory.body[0]) else '"""A picklable constructor with some arguments preset."""'
+    )
+    members = "\n".join(
+        fragments.render(fragments.statements(member, unit)[0], unit) for member in _members(plan, patch)
+    )
+    indent = source.indent_at(factory.lineno)
+    text = f"class {factory.name}({base}):\n{unit}{docstring}\n\n{comments}{members}"
+    patch.replace_lines(first, last, re.sub(r"(?m)^(?=.)", indent, text))
+
+
+def _members(plan: FactoryPlan, patch: Patch) -> Iterator[str]:
+    string = patch.source.string
+    if "name" in plan.seen and copies_name(plan.factory):
+        yield f"@{patch.builtin('property')}\ndef __name__(self):\n    return self.func.__name__"
+    elif "name" in plan.seen:
+        yield f"__name__ = {string(getattr(plan.culprit.node, 'name', ''))}"
+    yield "def __get__(self, instance, owner=None):\n    return self  # like a class, it never binds as a method"
+    if "attribute read" in plan.seen:
+        yield (
+            "def __getattr__(self, name):\n"
+            f"    if name.startswith({string('__')}):\n"
+            f"        raise {patch.builtin('AttributeError')}(name)\n"
+            f"    return {patch.builtin('getattr')}(self.func, name)"
+        )
+    if "copy" in plan.seen:
+        yield "def __deepcopy__(self, memo):\n    return self  # like a class, it is never cloned"
+
+
+def _orphans(factory: ast.FunctionDef) -> Iterator[ast.alias]:
+    """The standard library's imports that nothing but the factory uses."""
+    module = module_of(factory)
+    for alias in module.imports:
+        if alias.name != "*" and isinstance(parent(parent(alias)), ast.Module) and imports.is_standard(alias):
+            loads = variable_of(alias).loads
+            if loads and all(is_within(load, factory) for load in loads) and module.path.stem != "__init__":
+                yield alias
+
+
+def rewrite_calls(plans: Sequence[FactoryCallsPlan], patch: Patch) -> None:
+    for module in plans[0].modules:
+        part = patch.elsewhere(module)
+        calls = [call for call in plans[0].calls if module_of(call) is module]
+        for call in calls:
+            part.replace(call.func, part.imported("functools", "partial", call))
+        callees = [call.func for call in calls]
+        variables = {variable_of(callee) for callee in callees if isinstance(callee, ast.Name)}
+        unused = (
+            variable.bindings[0]
+            for variable in variables
+            if len(variable.bindings) == 1 and all(load in callees for load in variable.loads)
+        )
+        aliases = [alias for alias in unused if isinstance(alias, ast.alias)]
+        imports.remove(part, [alias for alias in aliases if len(getattr(parent(alias), "names", ())) > 1])

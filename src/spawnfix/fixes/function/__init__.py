@@ -1,0 +1,1 @@
+"""Moves a lambda or a nested def to module level."""

@@ -1,0 +1,205 @@
+"""Moves a lambda or nested def to module level.
+
+                                        def scale(factor, x):
+                                            return x * factor
+
+def main(factor):                       def main(factor):
+    def scale(x):                           pool.map(partial(scale, factor), xs)
+        return x * factor
+    pool.map(scale, xs)
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from spawnfix.editing import fragments, layout
+from spawnfix.editing.patch import Patch, Splice
+from spawnfix.fixes.function import bodies, callable_class
+from spawnfix.fixes.function.forms import Form
+from spawnfix.fixes.function.plan import FunctionPlan
+from spawnfix.fixes.shared import moving, names
+from spawnfix.fixes.shared.closures import name_variable
+from spawnfix.fixes.shared.moving import over
+from spawnfix.syntax.nodes import (
+    Def,
+    Function,
+    call_of,
+    is_within,
+    line_of,
+    parameters,
+    parent,
+    statement_of,
+    variable_of,
+)
+
+
+def rewrite(plans: Sequence[FunctionPlan], patch: Patch) -> None:
+    plan = plans[0]
+    if plan.form is Form.CLASS:
+        (node,) = plan.construction_sites
+        _leave(plan, patch, node, callable_class.hoist(plan, patch, node), "")
+    elif not _reuses_equal_lambda(plan, patch):
+        chosen = {node: _name(plan, patch, node) for node in plan.construction_sites}
+        for node, name in chosen.items():
+            patch.hoist(node, _function(plan, patch, node, chosen))
+            _leave(plan, patch, node, _value(plan, patch, node, name), name)
+            if key := _sharing_key(plan):
+                patch.shared[key] = name
+    moving.remove_orphaned_imports(patch, plan.closure)
+
+
+def _sharing_key(plan: FunctionPlan) -> str | None:
+    """Equal for lambdas that can be one function."""
+    node, closure = plan.culprit.node, plan.closure
+    if (
+        not isinstance(node, ast.Lambda)
+        or plan.construction_sites[node].at is not node
+        or closure.own
+        or closure.imports
+    ):
+        return None
+    is_told_apart = plan.cell_uses or plan.computed or {"compared", "name"} & plan.seen.keys()
+    text = plan.culprit.module.lines[node.lineno - 1 : node.end_lineno]
+    has_comment = any("#" in line for line in text[:-1])
+    if is_told_apart or has_comment or "__" in ast.unparse(node):
+        return None
+    if (
+        isinstance(node.body, ast.Name)
+        and [node.body.id] == [item.arg for item in node.args.args] == [item.arg for item in parameters(node)]
+        and not node.args.defaults
+    ):
+        return "identity" if "signature" not in plan.seen and not _has_keyword_calls(plan) else ast.dump(node)
+    return ast.dump(node) + ",".join(variable.name for variable in closure.captures)
+
+
+def _has_keyword_calls(plan: FunctionPlan) -> bool:
+    return any(call.keywords for call, _ in plan.culprit.obj.calls) if plan.culprit.obj else False
+
+
+def _reuses_equal_lambda(plan: FunctionPlan, patch: Patch) -> bool:
+    node, key = plan.culprit.node, _sharing_key(plan)
+    name = key and patch.name_of_shared(key)
+    if name and isinstance(node, ast.Lambda):
+        _leave(plan, patch, node, _value(plan, patch, node, name), name)
+    return bool(name)
+
+
+def _name(plan: FunctionPlan, patch: Patch, node: Function) -> str:
+    variable = name_variable(node)
+    if variable and plan.construction_sites[node].keeps_name and patch.is_unclaimed(variable.name):
+        return patch.claim(variable.name)
+    return patch.new_name(*(f"_{word}" for word in names.words(node)))
+
+
+def _value(plan: FunctionPlan, patch: Patch, node: Function, name: str) -> str:
+    if plan.form is Form.FUNCTION or plan.construction_sites[node].process:
+        return name
+    keywords = [f"{variable_of(parameter).name}={patch.source.of(value)}" for parameter, value in plan.computed.items()]
+    return f"{patch.imported('functools', 'partial', node)}({', '.join([name, *bodies.arguments(plan), *keywords])})"
+
+
+def _function(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Function, str]) -> str:
+    source, name = patch.source, chosen[node]
+    edits = [*_recursive_calls(plan, patch, node, chosen), *bodies.common_edits(plan, patch, node)]
+    for parameter, value in plan.computed.items():
+        edits.append(Splice(source.end(parameter), bodies.end_of_default(source, parameter, value), ""))
+    function = bodies.as_def(plan, patch, node, name, edits, "")
+    function = fragments.with_leading_parameters(function, bodies.parameters_for(plan))
+    function = fragments.with_prologue(function, moving.repeated_imports(plan.closure, node), source.indent)
+    code = layout.fitted_def(source, function)
+    statement = statement_of(node)
+    if isinstance(node, Def) or plan.construction_sites[node].at is None:
+        code = moving.comments_above(source, statement) + code
+    old_name = getattr(node, "name", "<lambda>")
+    is_method = "bound" in plan.seen and isinstance(node, Def)  # a bound method is pickled by its function's name
+    if plan.form is Form.FUNCTION and ("name" in plan.seen or is_method) and name != old_name:
+        code += f"\n\n{name}.__name__ = {source.string(old_name)}\n"
+    return code
+
+
+def _recursive_calls(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Function, str]) -> Iterator[Splice]:
+    source, passed = patch.source, bodies.parameters_for(plan)
+    for member, name in chosen.items():
+        variable = name_variable(member)
+        for mention in plan.closure.own.get(variable, ()) if variable else ():
+            call = call_of(mention)
+            if not is_within(mention, node):
+                continue
+            bound = [
+                *passed,
+                *(f"{variable_of(parameter).name}={variable_of(parameter).name}" for parameter in plan.computed),
+            ]
+            if not bound:
+                yield over(source, mention, name)
+            elif call and not plan.computed and (opening := moving.start_of_arguments(source, call)):
+                yield over(source, mention, name)
+                yield Splice(opening, opening, ", ".join(passed) + (", " if call.args or call.keywords else ""))
+            else:
+                yield over(
+                    source, mention, f"{patch.imported('functools', 'partial', node)}({', '.join([name, *bound])})"
+                )
+
+
+def _leave(plan: FunctionPlan, patch: Patch, node: Function, value: str, name: str) -> None:
+    """Puts `value` to use where the function stood."""
+    source, building, variable = patch.source, plan.construction_sites[node], name_variable(node)
+    if building.at is node:
+        if isinstance(node, Def):
+            moving.assign_instead(patch, node, value)
+        else:
+            patch.splice(*_with_own_brackets(patch, node), layout.fitted_in_place_of(source, node, value))
+        return
+    assert variable
+    patch.remove(statement_of(node))
+    if isinstance(building.at, ast.stmt):
+        line = source.lead_line(building.at)
+        patch.insert(source.line_start(line), moving.assignment(source, building.at, variable.name, value))
+    elif isinstance(building.at, ast.expr):
+        patch.replace(building.at, layout.fitted_in_place_of(source, building.at, value))
+        if building.process:
+            _prepend_args(patch, building.process, building.at, bodies.arguments(plan))
+    elif name != variable.name:
+        for load in variable.loads:
+            if not any(is_within(load, member) for member in plan.construction_sites):
+                patch.replace(load, name)
+
+
+def _with_own_brackets(patch: Patch, node: ast.Lambda) -> tuple[int, int]:
+    start, end, text = patch.source.start(node), patch.source.end(node), patch.source.text
+    above = parent(node)
+    are_a_calls = isinstance(above, ast.Call) and above.args == [node] and not above.keywords
+    return (
+        (start - 1, end + 1)
+        if text[start - 1] + text[end : end + 1] == "()" and not are_a_calls and not text[start - 2].isalnum()
+        else (start, end)
+    )
+
+
+def _prepend_args(patch: Patch, process: ast.Call, target: ast.AST, captures: list[str]) -> None:
+    source, listed = patch.source, ", ".join(captures)
+    given = next((keyword.value for keyword in process.keywords if keyword.arg == "args"), None)
+    items = getattr(given, "elts", [])
+    if not captures:
+        return
+    if items:
+        is_single = len(items) == 1 and source.text[source.end(items[0]) :].startswith(",)")
+        patch.insert(
+            source.start(given or target) + 1,
+            listed + ("," if source.text[source.start(given or target) + 1].isspace() else ", "),
+        )
+        if is_single:
+            patch.splice(source.end(items[0]), source.end(items[0]) + 1, "")
+        return
+    display = f"({listed},)" if len(captures) == 1 else f"({listed})"
+    if given:
+        patch.replace(given, display)
+    else:
+        keyword = parent(target)
+        indent = source.indent_at(line_of(keyword))
+        starts_line = source.line_start(line_of(keyword)) + len(indent) == source.start(keyword)
+        ends_line = source.text[source.end(keyword) :].startswith((",\n", ",\r"))
+        patch.insert(
+            source.end(keyword), f",\n{indent}args={display}" if starts_line and ends_line else f", args={display}"
+        )

@@ -1,0 +1,169 @@
+"""Where the callable that replaces a function is built, and what becomes of the function's name."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.function.forms import Form
+from spawnfix.fixes.shared import copying
+from spawnfix.fixes.shared.closures import Closure, cite, frame_reader, name_variable, object_of
+from spawnfix.fixes.shared.names import is_vague
+from spawnfix.fixes.shared.placement import may_keep_name
+from spawnfix.fixes.shared.spelling import can_rename
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.nodes import (
+    Def,
+    Function,
+    ancestors,
+    assigned_name,
+    block_of,
+    decorations,
+    decorator_names,
+    guard_of,
+    has_own_lines,
+    is_within,
+    parent,
+    scope_of,
+    start_of,
+)
+from spawnfix.syntax.scopes import Variable
+
+_LONG_LINE = 100
+
+
+@dataclass(frozen=True)
+class ConstructionSite:
+    at: ast.AST | None
+    """An expression that the callable replaces, or a statement before which it is assigned to the old name.
+
+    None where the old name's uses can simply mean the module-level function."""
+    keeps_name: bool = False
+    process: ast.Call | None = None
+    """The call whose `args=` can take the captures."""
+
+
+def choose(
+    survey: Analysis, node: Function, closure: Closure, copied: list[Variable], form: Form, is_movable: bool
+) -> ConstructionSite:
+    """`is_movable`: nothing would notice if the callable were built later, or more than once."""
+    obj, variable = object_of(survey, node), name_variable(node)
+    _check_recursion(node, closure, form)
+    if not variable or (isinstance(node, ast.Lambda) and not (form is Form.FUNCTION and _is_like_def(node, variable))):
+        copying.check(survey, obj, copied, node)
+        return ConstructionSite(node)
+    uses = [load for load in variable.loads if not any(is_within(load, member) for member in closure.members)]
+    is_own = _owns_name(node, variable) and not decorations(node)
+    is_telling = variable.is_global or not is_vague(variable.name)
+    may_keep = is_own and is_telling and may_keep_name(survey.program, variable)
+    keeps_name = may_keep and form is Form.FUNCTION
+    if form is Form.FUNCTION and is_own and (keeps_name or (all(map(can_rename, uses)) and not variable.is_global)):
+        return ConstructionSite(None, keeps_name)
+    if (
+        variable.is_global
+        and scope_of(node).kind == "module"
+        and (outside := next((use for use in uses if not guard_of(use)), None))
+    ):
+        reason = f"`{variable.name}` is also used on {cite(outside)}, so it must keep its name, and it cannot"
+        raise Declined(reason, "move it above the guard by hand")
+    if isinstance(node, ast.Lambda) or not (is_own and (is_movable or _is_returned_at_once(node, uses))):
+        copying.check(survey, obj, copied, node)
+        return ConstructionSite(node)
+    if not uses:
+        return ConstructionSite(None, keeps_name)
+    use = uses[0]
+    is_single = len(uses) == 1 and scope_of(use) is scope_of(node) and can_rename(use)
+    if is_single and _holds(survey, node, copied, use):
+        process = _process(survey, use) if form is Form.PARTIAL else None
+        if process or _has_room(use, copied) or not _holds(survey, node, copied, node):
+            return ConstructionSite(use, may_keep and variable.name.startswith("_"), process)
+    first_use = _first_use(node, uses)
+    if first_use and not _holds(survey, node, copied, node) and _holds(survey, node, copied, first_use):
+        return ConstructionSite(first_use)
+    copying.check(survey, obj, copied, node)
+    return ConstructionSite(node)
+
+
+def _holds(survey: Analysis, node: Function, copied: list[Variable], place: ast.AST) -> bool:
+    try:
+        copying.check(survey, object_of(survey, node), copied, place)
+    except Declined:
+        return False
+    return True
+
+
+def _has_room(use: ast.Name, copied: list[Variable]) -> bool:
+    """Whether the call that builds it fits in the line of its use, or stands at the end, where it can be broken."""
+    line = scope_of(use).module.lines[use.lineno - 1].rstrip()
+    grown = len(line) + len("partial(_)") + sum(len(variable.name) + 2 for variable in copied)
+    return grown <= _LONG_LINE or line.rstrip(",").endswith(use.id)
+
+
+def _is_returned_at_once(node: Def, uses: list[ast.Name]) -> bool:
+    block = block_of(node)
+    following = block[block.index(node) + 1 :][:1]
+    return len(uses) == 1 and isinstance(parent(uses[0]), ast.Return) and [parent(uses[0])] == following
+
+
+def _is_like_def(node: ast.Lambda, variable: Variable) -> bool:
+    """`name = lambda` that can go away whole, as a nested def would."""
+    statement = parent(node)
+    if not isinstance(statement, ast.Assign) or not has_own_lines(statement) or len(variable.name) < 3:
+        return False
+    return variable.scope.kind != "class" and "#" not in scope_of(node).module.lines[(statement.end_lineno or 1) - 1]
+
+
+def _owns_name(node: Function, variable: Variable) -> bool:
+    """Whether the name means nothing but this function, and nobody looks it up by its text."""
+    scope = scope_of(node)
+    if len(variable.bindings) > 1 or variable.scope is not scope:
+        return False
+    is_declared = any(
+        isinstance(inner, ast.Nonlocal) and variable.name in inner.names for inner in ast.walk(scope.node)
+    )
+    return not is_declared and not (scope.kind == "function" and frame_reader(scope.node))
+
+
+def _check_recursion(node: Function, closure: Closure, form: Form) -> None:
+    variable = name_variable(node)
+    mentions = closure.own.get(variable, []) if variable else []
+    if not variable or not mentions:
+        return
+    graph = graph_of(scope_of(node))
+    for other in (binding for binding in variable.bindings if binding not in (node, assigned_name(node))):
+        if scope_of(other).enclosing_function is not graph.scope or graph.can_follow(node, other):
+            reason = f"it calls itself by the name `{variable.name}`, which is rebound on {cite(other)}"
+            raise Declined(reason, "use another name there")
+    if set(decorator_names(node)) - {"wraps"}:
+        raise Declined("it calls itself through its decorator", "move it to module level with its decorator")
+    for name in mentions:
+        hidden = [item for item in closure.captures if scope_of(name).resolve(item.name) is not item]
+        if form is not Form.CLASS and (not can_rename(name) or hidden):
+            raise Declined(f"its call of itself on {cite(name)} cannot be rewritten", "move it to module level by hand")
+
+
+def _first_use(node: Def, uses: list[ast.Name]) -> ast.stmt | None:
+    """The statement of the def's own block that holds its first use, if all uses follow in that block."""
+    block = block_of(node)
+    later = block[block.index(node) + 1 :]
+    holders = [next((above for above in ancestors(use) if above in later), None) for use in uses]
+    if not all(holders):
+        return None
+    first = min((holder for holder in holders if isinstance(holder, ast.stmt)), key=start_of)
+    return first if hasattr(first, "body") or has_own_lines(first) else None
+
+
+def _process(survey: Analysis, use: ast.Name) -> ast.Call | None:
+    """`Process(target=name)`, with a plain `args=(...)` or none."""
+    keyword = parent(use)
+    call = parent(keyword)
+    if not (isinstance(keyword, ast.keyword) and keyword.arg == "target" and isinstance(call, ast.Call)):
+        return None
+    sites = survey.flow.sites.of(call)
+    if not sites or not all(site.row.starts == "start" and not site.target.instance for site in sites):
+        return None
+    given = {item.arg: item.value for item in call.keywords}
+    is_plain = isinstance(given.get("args", ast.Tuple([], ast.Load())), ast.Tuple | ast.List)
+    return call if is_plain and None not in given and not call.args else None

@@ -1,0 +1,156 @@
+"""The plainest form of a moved function that nothing in sight can tell from the original."""
+
+from __future__ import annotations
+
+import ast
+from enum import Enum, auto
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.flow.objects import AbstractObject
+from spawnfix.analysis.inference.values import Library
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared.closures import Closure, cite
+from spawnfix.fixes.shared.observers import Observations, attributes_used
+from spawnfix.fixes.shared.placement import is_ready_above, runs_once
+from spawnfix.fixes.shared.spelling import private_names
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import (
+    Function,
+    brief,
+    call_of,
+    defaults,
+    is_literal,
+    parent,
+    positional,
+    scope_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Variable, is_private
+
+_PARTIAL_ATTRIBUTES = {"func", "args", "keywords", None}
+_BY_HAND = "move it to module level by hand, and pass what it captures as arguments"
+
+
+class Form(Enum):
+    FUNCTION = auto()
+    PARTIAL = auto()
+    CLASS = auto()
+
+
+def computed_defaults(survey: Analysis, function: Function) -> dict[ast.arg, ast.expr]:
+    """The defaults that must still be evaluated where the function stood."""
+    return {name: value for name, value in defaults(function).items() if not is_fixed(survey, value, function)}
+
+
+def is_fixed(survey: Analysis, value: ast.expr, construct: ast.AST) -> bool:
+    """Whether an expression means the same object when it is evaluated once, above the construct."""
+    root = value
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    if not isinstance(root, ast.Name):
+        return is_literal(value)
+    if not is_ready_above(variable_of(root), construct):
+        return False
+    values = survey.inference.values(value)
+    constants = all(isinstance(item, Library) and not item.node and not item.path.startswith("sys.") for item in values)
+    return root is value or constants
+
+
+def choose(
+    obj: AbstractObject,
+    closure: Closure,
+    seen: Observations,
+    computed: dict[ast.arg, ast.expr],
+    has_state: bool,
+    has_cell: bool,
+) -> Form:
+    node = obj.node
+    assert isinstance(node, Function)
+    if "unchanged" in seen:
+        raise Declined(f"{_observer(seen['unchanged'], node)} would notice any rewrite", _BY_HAND)
+    is_single = scope_of(node).enclosing_function.kind == "module" and runs_once(node)
+    must_be_fresh = "attribute set" in seen or ("compared" in seen and not is_single)
+    carries = bool(closure.captures or computed or has_cell)
+    if not (carries or must_be_fresh):
+        return Form.FUNCTION
+    if "function" in seen:
+        raise Declined(f"{_observer(seen['function'], node)} needs a real function, which cannot carry state", _BY_HAND)
+    if computed and "signature" in seen:
+        raise Declined(f"{_observer(seen['signature'], node)} reads its defaults, which are computed", _BY_HAND)
+    if "bound" in seen and "signature" in seen:
+        raise Declined(f"it binds as a method, and {_observer(seen['signature'], node)} reads its signature", _BY_HAND)
+    for_class = _why_a_class(obj, closure, seen, computed, has_state)
+    for_partial = _why_no_class(closure, seen)
+    if for_class and for_partial:
+        raise Declined(f"it would have to be a class because {for_class}, but {for_partial}", _BY_HAND)
+    if for_class or for_partial:
+        return Form.CLASS if for_class else Form.PARTIAL
+    may_clash = node.args.kwarg and carries  # with a keyword that is named like a capture
+    return Form.CLASS if may_clash or (isinstance(node, ast.Lambda) and not computed) else Form.PARTIAL
+
+
+def _why_a_class(
+    obj: AbstractObject, closure: Closure, seen: Observations, computed: dict[ast.arg, ast.expr], has_state: bool
+) -> str:
+    node = obj.node
+    for kind, what in (("name", "reads its name"), ("qualname", "reads its name"), ("doc", "reads its docstring")):
+        if kind in seen:
+            return f"{_observer(seen[kind], node)} {what}"
+    if "bound" in seen:
+        return "it binds as a method"
+    if "copy" in seen and not all(map(_is_constant, closure.captures)):
+        return f"{_observer(seen['copy'], node)} would copy its captures"
+    if has_state:
+        return "it keeps state between calls"
+    if "attribute set" in seen:  # multiprocessing pickles a partial without its attributes
+        return f"{_observer(seen['attribute set'], node)} sets attributes on it"
+    if attributes_used(obj) & _PARTIAL_ATTRIBUTES:
+        return "its attributes are read"
+    as_value = any(not call_of(name) for names in closure.own.values() for name in names)
+    if as_value and "compared" in seen:
+        return "it refers to itself"
+    return "a default is computed" if computed and not _can_bind_by_keyword(obj, computed) else ""
+
+
+def _why_no_class(closure: Closure, seen: Observations) -> str:
+    node = closure.members[0]
+    if "stateless" in seen:
+        return f"{_observer(seen['stateless'], node)} saves and restores a callable object's attributes"
+    if len(closure.members) > 1:
+        return "it is mutually recursive"
+    private = None if scope_of(node).mangler else next(private_names(node), None)
+    return f"a class would mangle `{private[1]}`" if private else ""
+
+
+def _is_constant(variable: Variable) -> bool:
+    values = (getattr(parent(binding), "value", None) for binding in variable.bindings)
+    return all(value is not None and is_literal(value) for value in values)
+
+
+def _can_bind_by_keyword(obj: AbstractObject, computed: dict[ast.arg, ast.expr]) -> bool:
+    """The idiom `lambda x, i=i:`, where no caller gives `i` by position."""
+    function = obj.node
+    assert isinstance(function, Function)
+    is_idiom = all(isinstance(value, ast.Name) and value.id == name.arg for name, value in computed.items())
+    # Before Python 3.8, `partial` takes these two keywords for its own.
+    if not is_idiom or any(name.arg in ("self", "func") or is_private(name.arg) for name in computed):
+        return False
+    named = positional(function)
+    first = next((place for place, parameter in enumerate(named) if parameter in computed), None)
+    if first is None:
+        return True
+    rest_is_computed = all(parameter in computed for parameter in defaults(function) if parameter in named)
+    if function.args.vararg or function.args.posonlyargs or not rest_is_computed:
+        return False
+    return all(sum(map(_most_items, call.args)) <= first for call, _ in obj.calls)
+
+
+def _most_items(argument: ast.expr) -> int:
+    if not isinstance(argument, ast.Starred) or hasattr(argument, "_each"):
+        return 1
+    return sum(map(_most_items, argument.value.elts)) if isinstance(argument.value, ast.Tuple | ast.List) else 255
+
+
+def _observer(use: ast.AST, construct: ast.AST) -> str:
+    what = f"`{last_name(use.func) or brief(use.func)}`" if isinstance(use, ast.Call) else "the code"
+    return f"{what} ({cite(use, construct)})"

@@ -1,0 +1,254 @@
+"""The rule for lambdas, nested defs, and defs under the main guard."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.flow.objects import AbstractObject
+from spawnfix.analysis.inference.values import Target
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.function import construction, forms
+from spawnfix.fixes.function.construction import ConstructionSite
+from spawnfix.fixes.function.forms import Form
+from spawnfix.fixes.shared import closures, portability, spelling
+from spawnfix.fixes.shared.closures import Closure, cite, object_of
+from spawnfix.fixes.shared.observers import Observations, attributes_used, observations
+from spawnfix.fixes.shared.placement import runs_once, unready_annotations
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.wrapper import plan as wrappers
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.nodes import (
+    Def,
+    Function,
+    assigned_name,
+    decorations,
+    guard_of,
+    has_own_lines,
+    is_within,
+    own_scope,
+    parent,
+    positional,
+    scope_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Variable
+
+
+@dataclass(eq=False)
+class DefInPlacePlan(Plan):
+    """`name = lambda` in a module or class becomes `def name`."""
+
+
+@dataclass(eq=False)
+class FunctionPlan(Plan):
+    closure: Closure
+    form: Form
+    seen: Observations
+    computed: dict[ast.arg, ast.expr]
+    """The defaults that are evaluated where the callable is built."""
+    state: list[Variable]
+    """The captures that it rebinds with `nonlocal`."""
+    cell_uses: list[ast.Name]
+    hides_attributes: bool
+    """Other code uses its attributes, so ours must keep out of the way."""
+    construction_sites: dict[Function, ConstructionSite]
+
+    @property
+    def batch(self) -> Hashable:
+        return frozenset(self.closure.members)
+
+
+def plan(survey: Analysis, culprit: Culprit) -> Plan:
+    node = culprit.node
+    assert isinstance(node, Function)
+    if spelling.in_f_string(node):
+        raise Declined("it stands inside an f-string", "assign it to a variable first")
+    if found := wrappers.plan(survey, culprit, node):
+        return found
+    obj = object_of(survey, node)
+    closure = closures.of_function(node, _leaves_globals(culprit))
+    members = [member for member in closure.members if isinstance(member, Function)]
+    seen = _observations(survey, members)
+    if _can_become_def(node, closure, seen):
+        return DefInPlacePlan(culprit)
+
+    computed = {name: value for member in members for name, value in forms.computed_defaults(survey, member).items()}
+    cell_uses = [use for member in members for use in closures.class_cell_uses(member)]
+    state = _private_state(closure)
+    form = forms.choose(obj, closure, seen, computed, bool(state), bool(cell_uses))
+    if form is not Form.FUNCTION and not (culprit.crossing and culprit.crossing.site):
+        _check_not_documented(obj)
+    for member in members:
+        _check_body(member, closure, form, cell_uses)
+        _check_annotations(member, seen)
+    if len(members) > 1 and (computed or cell_uses or any(map(decorations, members))):
+        raise Declined("it is one of several functions that call each other", "move them to module level together")
+    needs, brings = portability.companions(survey, culprit, closure, computed.values())
+    brings += [closures.culprit_at(survey, member) for member in members if member is not node]
+    copied = [variable for variable in closure.captures if variable not in state]
+    is_movable = not computed and "compared" not in seen and "attribute set" not in seen and not state
+    construction_sites = {
+        member: construction.choose(survey, member, closure, copied, form, is_movable) for member in members
+    }
+    used = attributes_used(obj)
+    hides = None in used or any(variable.name in used for variable in (*closure.captures, *map(variable_of, computed)))
+    return FunctionPlan(
+        culprit, closure, form, seen, computed, state, cell_uses, hides, construction_sites, needs=needs, brings=brings
+    )
+
+
+def _leaves_globals(culprit: Culprit) -> bool:
+    """A def under the guard goes on reading the parent's globals, and SF401 takes over, where it cannot carry them:
+    where workers call it by name, or where a pool would pickle them anew for each task."""
+    node = culprit.node
+    if culprit.code != Code.DEFINED_UNDER_GUARD:
+        return False
+    site = culprit.crossing.site if culprit.crossing else None
+    is_task = site is not None and site.row.when == "always" and site.row.to == "process"
+    return is_task or any(not guard_of(load) for load in variable_of(node).loads)
+
+
+def _observations(survey: Analysis, members: list[Function]) -> Observations:
+    seen: Observations = {}
+    for member in members:
+        seen = observations(survey, object_of(survey, member)) | seen
+        first = next(iter(positional(member)), None)
+        if first and first.arg in ("self", "cls") and not closures.culprit_at(survey, member).crossing:
+            seen.setdefault("bound", member)
+        for call in decorations(member):
+            if _is_wraps(survey, call):
+                seen = {kind: node for kind, node in seen.items() if kind not in ("name", "qualname", "doc")}
+                seen |= {"attribute set": call, "wraps": call}
+            elif not _is_own_code(survey, call):
+                reason = f"its decorator `{ast.unparse(call.func)}` is a library's, whose result may not pickle"
+                raise Declined(
+                    reason, "move it to module level with its decorator, and pass what it captures as arguments"
+                )
+    return seen
+
+
+def _is_wraps(survey: Analysis, decoration: ast.Call) -> bool:
+    return isinstance(decoration.func, ast.Call) and survey.inference.calls.paths(decoration.func) == [
+        "functools.wraps"
+    ]
+
+
+def _is_own_code(survey: Analysis, decoration: ast.Call) -> bool:
+    callees = survey.inference.calls.callees(decoration)
+    return bool(callees) and all(isinstance(callee, Target) for callee in callees)
+
+
+def _can_become_def(node: Function, closure: Closure, seen: Observations) -> bool:
+    name, statement, scope = assigned_name(node), parent(node), scope_of(node)
+    if not name or not isinstance(statement, ast.Assign) or scope.kind not in ("module", "class"):
+        return False
+    if (
+        scope.enclosing_function.kind != "module"
+        or guard_of(node)
+        or closure.captures
+        or closure.imports
+        or closure.helpers
+    ):
+        return False
+    if scope.kind == "module":
+        graph = graph_of(scope)
+        others = (binding for binding in variable_of(name).bindings if binding is not name)
+        if not runs_once(node) or any(
+            scope_of(other) is not scope or graph.can_follow(node, other) for other in others
+        ):
+            return False
+        return has_own_lines(statement) and not {"name", "attribute set", "unchanged"} & seen.keys()
+    if not has_own_lines(statement) or "name" in seen or len(variable_of(name).bindings) > 1:
+        reason = f"a bound method is pickled by its `__name__`, which cannot become `{name.id}` here"
+        raise Declined(reason, f"write it as `def {name.id}(...)`")
+    return True
+
+
+def _private_state(closure: Closure) -> list[Variable]:
+    """The variables that this def alone uses from its definition on, and rebinds. They can live on an instance."""
+    node = closure.members[0]
+    state = []
+    for variable in closure.captures:
+        inside = [binding for binding in variable.bindings if any(is_within(binding, item) for item in closure.members)]
+        if not inside:
+            continue
+        graph = graph_of(scope_of(node))
+        mentions = [*variable.bindings, *variable.loads]
+        outside = [name for name in mentions if not is_within(name, node) and not isinstance(name, ast.arg)]
+        sharer = next(
+            (
+                name
+                for name in outside
+                if scope_of(name).enclosing_function is not graph.scope or graph.can_follow(node, name)
+            ),
+            None,
+        )
+        if sharer or variable.scope is not scope_of(node) or not runs_once(node):
+            where = f"the code on {cite(sharer)}" if sharer else "the other closures that this line makes"
+            reason = f"it rebinds `{variable.name}` with `nonlocal`, and shares it with {where}"
+            raise Declined(
+                reason, "a worker has its own copy in any case: return the value, or use `multiprocessing.Value`"
+            )
+        for name in closure.captures[variable]:
+            is_plain = isinstance(name, ast.Name) and not isinstance(parent(name), ast.NamedExpr | ast.Delete)
+            if (
+                not is_plain
+                or scope_of(name).enclosing_function is not own_scope(node)
+                or not spelling.can_rename(name)
+            ):
+                reason = f"`{variable.name}` cannot become an attribute on {cite(name)}"
+                raise Declined(reason, "write it as a class with `__call__`")
+        if not any(isinstance(binding, ast.arg) for binding in variable.bindings) and not graph.is_bound(
+            variable, node
+        ):
+            raise Declined(f"`{variable.name}` has no value yet on {cite(node)}", "give it one before that line")
+        state.append(variable)
+    return state
+
+
+def _check_body(member: Function, closure: Closure, form: Form, cell_uses: list[ast.Name]) -> None:
+    spelling.check_private_names(member)
+    if (form is not Form.FUNCTION or closure.imports or closure.helpers or closure.own) and (
+        call := closures.frame_reader(member)
+    ):
+        reason = f"`{ast.unparse(call)}` on {cite(call)} sees its variables by name, and would see others"
+        raise Declined(reason, "name the variables that it needs instead")
+    for node in ast.walk(member):
+        if isinstance(node, ast.Nonlocal):
+            _check_nonlocal(node, member)
+    for name in (name for name in cell_uses if is_within(name, member)):
+        has_receiver = name.id == "__class__" or (scope_of(name) is own_scope(member) and positional(member))
+        if not has_receiver or not spelling.can_rename(name) or scope_of(member).kind == "class":
+            raise Declined(f"`{name.id}` on {cite(name)} depends on the class around it", "name the class instead")
+    if isinstance(member, Def) and form is Form.CLASS and getattr(member, "type_params", None):
+        raise Declined("it has type parameters", "move it to module level by hand")
+
+
+def _check_not_documented(obj: AbstractObject) -> None:
+    """With no worker in sight, a place in `help` and doctest, which list real functions only, is worth more."""
+    for store in obj.used("attribute set"):
+        if getattr(store, "attr", "") == "__doc__":
+            reason = f"it is given a docstring on {cite(store, obj.node)}, which tools find on real functions only"
+            raise Declined(reason, "write it out as a module-level function")
+
+
+def _check_annotations(member: Function, seen: Observations) -> None:
+    """An annotation that names a local has to become a string, which is fine unless somebody reads it."""
+    reader = seen.get("signature") or seen.get("function")
+    if reader and (annotation := next(unready_annotations(member, [member]), None)):
+        what = f"its annotation `{ast.unparse(annotation)}` has no value at module level"
+        raise Declined(f"{what}, and {cite(reader, member)} may read it", "move it to module level by hand")
+
+
+def _check_nonlocal(statement: ast.Nonlocal, member: Function) -> None:
+    """A declaration of outer variables has to go when the function moves."""
+    scope = scope_of(statement)
+    outer = [not is_within(scope.resolve(scope.mangle(name)).scope.node, member) for name in statement.names]
+    if any(outer) and not (all(outer) and has_own_lines(statement)):
+        reason = f"the `nonlocal` on {cite(statement)} has to go, but shares its line with other names or code"
+        raise Declined(reason, "give each name a `nonlocal` on a line of its own, then run spawnfix again")

@@ -1,0 +1,1 @@
+"""Adds a main guard."""

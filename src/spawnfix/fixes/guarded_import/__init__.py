@@ -1,0 +1,1 @@
+"""Moves an import from under the main guard."""

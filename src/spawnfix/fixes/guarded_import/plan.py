@@ -1,0 +1,45 @@
+"""SF401 for a name that is imported under the main guard and used by workers: the import moves above the guard."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared.plan import Phase, Plan
+from spawnfix.fixes.shared.script.footprints import evaluated
+from spawnfix.syntax.nodes import Import, guard_of, has_own_lines, parent, variable_of
+
+
+@dataclass(eq=False)
+class RaiseImport(Plan):
+    phase: ClassVar[Phase] = Phase.INITIALIZER
+
+    statement: ast.stmt
+
+    @property
+    def batch(self) -> Hashable:
+        return RaiseImport, parent(self.statement)
+
+
+def plan(survey: Analysis, culprit: Culprit) -> Plan:
+    statement, guard, module = parent(culprit.node), guard_of(culprit.node), culprit.module
+    assert isinstance(statement, Import) and guard
+    remedy = f"import {culprit.subject} above the guard, or in the function that uses it"
+    if parent(statement) is not guard or guard not in module.tree.body or not has_own_lines(statement):
+        raise Declined("the import does not stand by itself right under the guard", remedy)
+    for alias in statement.names:
+        others = variable_of(alias).bindings if alias.name != "*" else [statement]
+        if not all(isinstance(other, ast.alias) and other.name == alias.name for other in others):
+            raise Declined("the file gives a name of this import another meaning too", remedy)
+    origins = [statement.module or ""] if isinstance(statement, ast.ImportFrom) else [a.name for a in statement.names]
+    if not all(origin.partition(".")[0] in sys.stdlib_module_names for origin in origins):
+        for node in evaluated(guard.body[: guard.body.index(statement)]):
+            if isinstance(node, ast.stmt) and not isinstance(node, Import):
+                raise Declined(f"the import may depend on {module.cite(node)}, which runs before it", remedy)
+    return RaiseImport(culprit, statement)

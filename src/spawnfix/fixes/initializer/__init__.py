@@ -1,0 +1,1 @@
+"""Hands globals to a pool's workers."""

@@ -1,0 +1,1 @@
+"""Moves a local class to module level."""

@@ -1,0 +1,168 @@
+"""Moves a local class to module level. What its methods capture becomes leading arguments of its constructor.
+
+                                    class Greeter:
+                                        def __init__(self, word):
+                                            self._word = word
+
+def make(word):                         def greet(self):
+    class Greeter:                          word = self._word
+        def greet(self):                    print(word)
+            print(word)
+    return Greeter()                def make(word):
+                                        return Greeter(word)
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+import libcst as cst
+
+from spawnfix.editing import fragments
+from spawnfix.editing.patch import Patch
+from spawnfix.fixes.local_class.plan import ClassPlan
+from spawnfix.fixes.shared import moving
+from spawnfix.fixes.shared.closures import Closure
+from spawnfix.syntax.nodes import Def, call_of, is_within, own_scope, scope_of, variable_of
+from spawnfix.syntax.scopes import Variable
+
+
+def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
+    plan, source = plans[0], patch.source
+    node = plan.culprit.node
+    assert isinstance(node, ast.ClassDef)
+    variable, parts = variable_of(node), [node, *plan.registrations]
+    keeps_name = plan.keeps_name and patch.is_unclaimed(node.name)
+    name = patch.claim(node.name) if keeps_name else patch.new_name("_" + node.name.lstrip("_"))
+    moving.hoist_imports(patch, plan.hoisted_imports, node)
+
+    inside = [load for load in variable.loads if any(is_within(load, part) for part in parts)]
+    edits = [moving.over(source, load, name) for load in inside if not keeps_name]
+    signatures = [
+        inner
+        for inner in ast.walk(node)
+        if isinstance(inner, Def | ast.AnnAssign)
+        and scope_of(inner).enclosing_function is scope_of(node).enclosing_function
+    ]
+    edits += moving.quoted_annotations(source, node, signatures, plan.hoisted_imports)
+    cls = fragments.parse_definition(moving.definition_text(source, node, edits, True), cst.ClassDef, source.indent)
+    if not (plan.culprit.obj and plan.culprit.obj.used("doc")):
+        cls = fragments.with_docstrings_moved(cls, source.indent_at(node.lineno), "")
+    cls = _with_captures(plan, patch, node, cls.with_changes(name=cst.Name(name), leading_lines=[]))
+    below = [f"{name}.__name__ = {source.string(node.name)}\n"] if plan.shows_name and not keeps_name else []
+    for statement in plan.registrations:
+        text = moving.edited_text(
+            source, source.start(statement), source.line_start(source.last_line(statement) + 1), edits
+        )
+        below.append(
+            moving.comments_above(source, statement) + text.replace("\n" + source.indent_at(statement.lineno), "\n")
+        )
+    code = moving.comments_above(source, node) + fragments.render(cls) + ("\n\n" + "".join(below) if below else "")
+    if plan.after:
+        patch.put_below(plan.after, code)
+    else:
+        patch.hoist(node, code)
+
+    if not (keeps_name or plan.owns_name) or (variable.is_global and not keeps_name):
+        moving.assign_instead(patch, node, name, through=parts[-1])
+        return
+    patch.remove(node, through=parts[-1])
+    for use in (load for load in variable.loads if load not in inside):
+        _rewrite_use(plan, patch, use, name)
+
+
+def _rewrite_use(plan: ClassPlan, patch: Patch, use: ast.Name, name: str) -> None:
+    captures, call = ", ".join(variable.name for variable in plan.closure.captures), call_of(use)
+    opening = call and moving.start_of_arguments(patch.source, call)
+    if captures and not opening:
+        patch.replace(use, f"{patch.imported('functools', 'partial', use)}({name}, {captures})")
+        return
+    if name != use.id:
+        patch.replace(use, name)
+    if captures and call and opening:
+        patch.insert(opening, captures + (", " if call.args or call.keywords else ""))
+
+
+def _with_captures(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.ClassDef) -> cst.ClassDef:
+    unit, captures = patch.source.indent, plan.closure.captures
+    repeated = Closure(
+        [node], imports={key: names for key, names in plan.closure.imports.items() if key not in plan.hoisted_imports}
+    )
+    if not captures and not repeated.imports:
+        return cls
+    block = fragments.as_block(cls.body, unit)
+    methods = iter(statement for statement in node.body if isinstance(statement, Def))
+    body: list[cst.BaseStatement] = []
+    for statement in block.body:
+        if isinstance(statement, cst.FunctionDef):
+            method = next(methods)
+            prologue = moving.repeated_imports(repeated, method)
+            receiver = getattr(own_scope(method).receiver, "arg", "")
+            if method.name == "__init__" and captures:
+                parameters = _parameters(plan, method)
+                statement = fragments.with_leading_parameters(statement, list(parameters.values()), skip=1)
+                prologue += _stores(plan, patch, cls, receiver, parameters)
+            else:
+                used = [
+                    variable for variable, names in captures.items() if any(is_within(name, method) for name in names)
+                ]
+                prologue += [f"{variable.name} = {receiver}.{_attribute(plan, patch, variable)}" for variable in used]
+            statement = fragments.with_prologue(statement, prologue, unit)
+        body.append(statement)
+    if captures and "__init__" not in own_scope(node).variables:
+        place = next(place for place, statement in enumerate(body) if isinstance(statement, cst.FunctionDef))
+        first = body[place]
+        lines = list(getattr(first, "leading_lines", ()))
+        body[place] = first.with_changes(leading_lines=[fragments.BLANK, *(line for line in lines if line.comment)])
+        initializer = _initializer(plan, patch, node, cls)
+        body.insert(place, initializer.with_changes(leading_lines=[fragments.BLANK] * bool(place)))
+    return cls.with_changes(body=block.with_changes(body=body))
+
+
+def _parameters(plan: ClassPlan, initializer: Def | None) -> dict[Variable, str]:
+    """A capture keeps its name unless `__init__` has a variable of its own by that name."""
+    taken = own_scope(initializer).variables if initializer else ("self", "args", "kwargs")
+    return {
+        variable: f"outer_{variable.name}" if variable.name in taken else variable.name
+        for variable in plan.closure.captures
+    }
+
+
+def _attribute(plan: ClassPlan, patch: Patch, variable: Variable) -> str:
+    """Mangled wherever a base might use the plainer name."""
+    node, name = plan.culprit.node, _stem(variable)
+    assert isinstance(node, ast.ClassDef)
+    twins = [other for other in plan.closure.captures if _stem(other) == name]
+    if len(twins) > 1:
+        return f"__captured_{name}_{twins.index(variable) + 1}"
+    if not node.bases and f"_{name}" not in patch.source.words and not plan.has_setattr:
+        return f"_{name}"
+    return f"__{name}" if f"__{name}" not in patch.source.words else f"__captured_{name}"
+
+
+def _stem(variable: Variable) -> str:
+    return "owner" if variable.name == "self" else variable.name.strip("_")
+
+
+def _stores(
+    plan: ClassPlan, patch: Patch, cls: cst.ClassDef, receiver: str, parameters: dict[Variable, str]
+) -> list[str]:
+    attributes = {_attribute(plan, patch, variable): parameter for variable, parameter in parameters.items()}
+    if not plan.has_setattr:
+        return [f"{receiver}.{attribute} = {parameter}" for attribute, parameter in attributes.items()]
+    keywords = ", ".join(
+        f"_{cls.name.value.lstrip('_')}{attribute}={parameter}" for attribute, parameter in attributes.items()
+    )
+    return [f"{receiver}.__dict__.update({keywords})  # past __setattr__, which might adopt them"]
+
+
+def _initializer(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.ClassDef) -> cst.BaseStatement:
+    parameters = _parameters(plan, None)
+    inherits = any(ast.unparse(base) != "object" for base in node.bases)
+    lines = _stores(plan, patch, cls, "self", parameters)
+    lines += [f"{patch.builtin('super')}().__init__(*args, **kwargs)"] if inherits else []
+    header = ", ".join(["self", *parameters.values(), *(["*args", "**kwargs"] if inherits else [])])
+    return fragments.statements(
+        f"def __init__({header}):" + "".join(f"\n    {line}" for line in lines), patch.source.indent
+    )[0]

@@ -1,0 +1,1 @@
+"""Lets the instances of a class with run-time bases be pickled."""

@@ -1,0 +1,53 @@
+"""The rule for a class that only combines bases picked at run time. There is no one class to move, so its instances
+learn to pickle as "build the class again from these bases"."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.inference.values import CLASS, Field
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared import class_state
+from spawnfix.fixes.shared.closures import Closure, cite, object_of
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.syntax.nodes import is_within, own_scope, parent
+
+_BY_HAND = "define each combination that you need as a class at module level"
+_HOOKS = ("__reduce__", "__reduce_ex__", "__new__", "__getnewargs__", "__getnewargs_ex__", "__init_subclass__")
+
+
+@dataclass(eq=False)
+class MixinPlan(Plan):
+    pass
+
+
+def plan(survey: Analysis, culprit: Culprit, node: ast.ClassDef, closure: Closure) -> Plan:
+    obj, classes = object_of(survey, node), survey.inference.classes
+
+    def decline(obstacle: str) -> Declined:
+        return Declined(f"its bases are chosen at run time, and {obstacle}", _BY_HAND)
+
+    for variable, names in (closure.captures | closure.imports | closure.helpers).items():
+        if name := next((name for name in names if not any(is_within(name, base) for base in node.bases)), None):
+            raise decline(f"it also captures `{variable.name}` on {cite(name)}")
+    if node.decorator_list or node.keywords:
+        raise decline("it has a decorator or keywords")
+    crossings = [found for found in survey.router.crossings(obj) if found.site and found.site.pickles]
+    if any(not found.chain or found.chain[0].key != CLASS for found in crossings):
+        raise decline("the class itself is sent, not just its instances")
+    if not crossings and not (culprit.crossing and culprit.crossing.chain and culprit.crossing.chain[0].key == CLASS):
+        raise decline("no instance of it is seen to be sent")
+    subclassed = [use for use in obj.used("class") if isinstance(parent(use), ast.ClassDef)]
+    if use := next(iter([*subclassed, *obj.used("attribute set", "instance test", "compared")]), None):
+        raise decline(f"{cite(use, node)} relies on there being only one such class")
+    if hook := next((name for name in _HOOKS if classes.member(own_scope(node), name)), None):
+        raise decline(f"one of them defines `{hook}`")
+    if any(base.startswith(("builtins.", "enum.")) for base in classes.library_bases(own_scope(node))):
+        raise decline("one of them is a builtin type, which pickles in its own way")
+    if any(edge.key == Field("inside", "base") for edge in obj.contents.values()):
+        raise decline("one of them is a local class too")
+    class_state.check_body(node)
+    return MixinPlan(culprit)

@@ -1,0 +1,101 @@
+"""Hands each culprit to its rule, and declines a whole chain where one link is declined."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.inference.values import CAPTURE
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes import advice
+from spawnfix.fixes.extraction import plan as extraction
+from spawnfix.fixes.function import plan as functions
+from spawnfix.fixes.guard import plan as guard
+from spawnfix.fixes.initializer import plan as initializer
+from spawnfix.fixes.local_class import plan as classes
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.rules.codes import Code
+
+Rule = Callable[[Analysis, Culprit], Plan]
+_RULES: dict[Code, Rule] = {
+    Code.MISSING_GUARD: guard.plan,
+    Code.NOT_IMPORTABLE: extraction.plan,
+    Code.PARENT_ONLY_GLOBAL: initializer.plan,
+}
+_LIFTED = (Code.LAMBDA, Code.NESTED_FUNCTION, Code.LOCAL_CLASS, Code.DEFINED_UNDER_GUARD)
+
+
+def _rule_for(culprit: Culprit) -> Rule:
+    if culprit.code in _LIFTED:
+        return classes.plan if isinstance(culprit.node, ast.ClassDef | ast.Call) else functions.plan
+    return _RULES.get(culprit.code, advice.refuse)
+
+
+class Planner:
+    def __init__(self, survey: Analysis) -> None:
+        self._survey = survey
+        self._own: dict[tuple[str, ast.AST], Plan | Declined] = {}
+
+    def own_verdict(self, culprit: Culprit) -> Plan | Declined:
+        """The verdict on this construct alone."""
+        key = (culprit.code, culprit.node)
+        if key not in self._own:
+            try:
+                culprit.module.open_all()
+                self._own[key] = _rule_for(culprit)(self._survey, culprit)
+            except Declined as refusal:
+                self._own[key] = refusal
+            except Exception as error:
+                self._survey.failures.setdefault(culprit.module, error)
+                self._own[key] = Declined("spawnfix failed while planning the fix", "move it by hand")
+        return self._own[key]
+
+    def refuse(self, culprit: Culprit, refusal: Declined) -> None:
+        self._own[culprit.code, culprit.node] = refusal
+
+    def verdict(self, culprit: Culprit) -> Plan | Declined:
+        own = self.own_verdict(culprit)
+        if isinstance(own, Declined):
+            return own
+        for other in self.needed_by(own):
+            if other.node is culprit.node:
+                reason = f"it and {_cite(own.needs[0], culprit)} refer to each other"
+                return Declined(reason, "write both as plain nested defs, or move them to module level")
+            if isinstance(refusal := self.own_verdict(other), Declined):
+                return Declined(
+                    f"it uses {_cite(other, culprit)}, which cannot be moved: {refusal.reason}", refusal.remedy
+                )
+        for other in self._captors(culprit):
+            if isinstance(self.own_verdict(other), Declined):
+                reason = f"it travels inside {_cite(other, culprit)}, which cannot be moved"
+                return Declined(reason, "mend that one first, then run spawnfix again")
+        return own
+
+    def needed_by(self, plan: Plan) -> list[Culprit]:
+        """All that a plan needs, directly or not."""
+        found = {other.node: other for other in plan.needs}
+        pending = list(found.values())
+        for other in pending:
+            verdict = self.own_verdict(other)
+            for further in verdict.needs if isinstance(verdict, Plan) else ():
+                if further.node not in found:
+                    found[further.node] = further
+                    pending.append(further)
+        return pending
+
+    def _captors(self, culprit: Culprit) -> list[Culprit]:
+        """The closure of the same file through which alone this construct crosses, if there is one."""
+        crossing = culprit.crossing
+        if not crossing or not crossing.chain or crossing.chain[0].key != CAPTURE:
+            return []
+        captor = self._survey.candidates.get(crossing.chain[0].holder.node)
+        if not captor or not captor.is_code or len(crossing.chain[0].value.holders) > 1:
+            return []
+        return [self._survey.culprit(captor, self._survey.crossing(captor))]
+
+
+def _cite(other: Culprit, beside: Culprit) -> str:
+    return f"the {other.subject} ({cite(other.node, beside.node)})"

@@ -1,0 +1,96 @@
+"""How long the closure of one turn of a loop, or of one call, stays in use."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.flow.objects import AbstractObject
+from spawnfix.fixes.shared.closures import name_variable
+from spawnfix.models.schema import Parameter
+from spawnfix.syntax.control_flow import ControlFlowGraph, Point, graph_of
+from spawnfix.syntax.nodes import ancestors, is_within, parent, scope_of
+from spawnfix.syntax.scopes import Variable
+
+
+def holders(survey: Analysis, obj: AbstractObject) -> list[AbstractObject]:
+    return [holder for holder, _ in survey.router.holders(obj, pickled=False)]
+
+
+def is_used_after(survey: Analysis, obj: AbstractObject, built_at: ast.AST, rebinding: ast.AST) -> bool:
+    """Whether the closure, or anything that keeps it, can still be used once the variable has changed."""
+    graph = graph_of(scope_of(built_at))
+    built, changed = graph.point(built_at), graph.point(rebinding)
+    is_held_by_header = isinstance(built, ast.For | ast.AsyncFor | ast.With | ast.AsyncWith) and built is not built_at
+    if built is changed or (is_held_by_header and is_within(rebinding, built)):
+        return True
+    live = _live_holders(survey, obj, graph, changed)
+    in_finally = any(step in getattr(parent(step), "finalbody", ()) for step in [rebinding, *ancestors(rebinding)][:-1])
+    if any(_outlives_call(holder) or (in_finally and holder.used("returned")) for holder in live):
+        return True
+    for variable, points_to in survey.flow.points_to.items():
+        if not live.isdisjoint(points_to) and (variable.is_global or variable.scope is graph.scope):
+            renewed_at = [built] if isinstance(built_at, ast.stmt) and variable is name_variable(obj.node) else []
+            if _is_read_after(graph, variable, changed, renewed_at, obj.node):
+                return True
+    return False
+
+
+def _is_read_after(
+    graph: ControlFlowGraph, variable: Variable, changed: Point, renewed_at: list[Point], closure: ast.AST
+) -> bool:
+    """Whether a variable can be read after the change, before it gets another value."""
+    if variable.scope is not graph.scope or any(isinstance(binding, ast.arg) for binding in variable.bindings):
+        return True
+    loads = [load for load in variable.loads if not is_within(load, closure)]
+    if variable.is_global and any(scope_of(load).enclosing_function is not graph.scope for load in loads):
+        return True
+    own = (binding for binding in variable.bindings if scope_of(binding).enclosing_function is graph.scope)
+    stale = graph.after(changed, {*map(graph.point, own), *renewed_at})
+    return any(graph.point(load) in stale for load in loads)
+
+
+def _live_holders(
+    survey: Analysis, obj: AbstractObject, graph: ControlFlowGraph, changed: Point
+) -> set[AbstractObject]:
+    """The closure and what keeps it, except for a process that has surely been started by then."""
+    found, pending = {obj}, [obj]
+    while pending:
+        current = survey.flow.worklist.follow(pending.pop())
+        keepers = [edge.holder for edge in current.holders if edge.holder.view != "self"]
+        for site in (sink.site for sink in current.sinks):  # A process or loader keeps its arguments until it starts.
+            if site.row.starts in ("start", "iteration") and Parameter("self") not in site.row.pickles:
+                keepers.append(survey.flow.heap.made_at(site.call, site.context))
+        for keeper in keepers:
+            if keeper not in found and not _is_started_first(survey, keeper, graph, changed):
+                found.add(keeper)
+                if _outlives_call(keeper):
+                    return found
+                pending.append(keeper)
+    return found
+
+
+def _is_started_first(survey: Analysis, holder: AbstractObject, graph: ControlFlowGraph, changed: Point) -> bool:
+    call = holder.node
+    if not isinstance(call, ast.Call) or scope_of(call).enclosing_function is not graph.scope:
+        return False
+    if not any(site.row.starts == "start" for site in survey.flow.sites.of(call)):
+        return False
+    own = [start for start in survey.router.starts(call) if scope_of(start).enclosing_function is graph.scope]
+    starts = {graph.point(start) for start in own if _is_this_process(getattr(start, "value", start), call)}
+    made = graph.point(call)
+    return made in starts or (bool(starts) and changed not in graph.after(made, starts, unwinding=False))
+
+
+def _is_this_process(owner: ast.AST, call: ast.Call) -> bool:
+    """`p` after `p = Process()`, or `ps[-1]` after `ps.append(Process())`; not an element picked by a later loop."""
+    if owner is call or (isinstance(owner, ast.Subscript) and ast.unparse(owner.slice) == "-1"):
+        return True
+    return any(ast.unparse(target) == ast.unparse(owner) for target in getattr(parent(call), "targets", ()))
+
+
+def _outlives_call(holder: AbstractObject) -> bool:
+    """Whether the holder came from elsewhere, or goes out of sight."""
+    is_foreign = holder.view in ("any instance", "variable", "named", "yielded")
+    was_looked_up = isinstance(holder.node, ast.Attribute | ast.Subscript | ast.Name)
+    return is_foreign or was_looked_up or holder.incomplete or bool(holder.used("unknown"))

@@ -1,0 +1,44 @@
+"""What the project's code and its libraries can tell about a callable, beyond calling it."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.flow.objects import AbstractObject, Use
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import ancestors, constant, scope_of
+
+Observations = dict[str, ast.AST]
+"""Each kind of use, with the first place at which it is seen."""
+
+_COPIED_BY_WRAPS = ("name", "doc", "qualname")
+
+
+def observations(survey: Analysis, obj: AbstractObject) -> Observations:
+    uses = [use for use in obj.uses if not _is_only_for_a_message(use)]
+    is_wrapped = bool(obj.used("wraps"))
+    for holder, chain in survey.router.holders(obj, pickled=False):
+        if chain and not any(edge.by_reference for edge in chain):
+            uses += (use for use in holder.uses if use.deep or (is_wrapped and use.kind in _COPIED_BY_WRAPS))
+    found: Observations = {}
+    for use in uses:
+        found.setdefault(use.kind, use.node)
+    return found
+
+
+def attributes_used(obj: AbstractObject) -> set[str | None]:
+    """The names of the attributes that are read or set; None for one that is computed."""
+    found: set[str | None] = set()
+    for node in obj.used("attribute read", "attribute set"):
+        name = constant(node.args[1]) if isinstance(node, ast.Call) else getattr(node, "attr", None)
+        found.add(name if isinstance(name, str) else None)
+    return found - {"__call__"}
+
+
+def _is_only_for_a_message(use: Use) -> bool:
+    """`type(f)` works on anything, and in an error or a repr its answer decides nothing."""
+    if not (isinstance(use.node, ast.Call) and last_name(use.node.func) == "type"):
+        return False
+    in_error = any(isinstance(node, ast.Raise) for node in ancestors(use.node))
+    return in_error or scope_of(use.node).enclosing_function.name in ("__repr__", "__str__")

@@ -1,0 +1,48 @@
+"""What a rule answers for a culprit: a plan that a codemod can carry out, or a refusal."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import ClassVar
+
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.module import Module
+
+
+class Phase(IntEnum):
+    """A file gets the edits of one phase at a time, lowest first, because each changes what the next one sees."""
+
+    GUARD = 1
+    LIFT = 2
+    INITIALIZER = 3
+    EXTRACT = 4
+
+
+@dataclass(eq=False)
+class Plan:
+    phase: ClassVar[Phase] = Phase.LIFT
+    code: ClassVar[Code | None] = None
+    """The finding's code, where the plan knows the construct better than the analysis did."""
+
+    culprit: Culprit
+    needs: list[Culprit] = field(default_factory=list, kw_only=True)
+    """Without their fixes this one is pointless. They are made first, and if one is declined, so is this."""
+    brings: list[Culprit] = field(default_factory=list, kw_only=True)
+    """They travel with this one, so they are fixed along with it where they can be."""
+
+    @property
+    def modules(self) -> list[Module]:
+        """The existing files that it edits."""
+        return [self.culprit.module]
+
+    @property
+    def creates_file(self) -> bool:
+        return False
+
+    @property
+    def batch(self) -> Hashable:
+        """Plans with equal batches are handed to their codemod together."""
+        return self

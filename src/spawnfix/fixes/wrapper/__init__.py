@@ -1,0 +1,1 @@
+"""Lets pickle find a decorator's wrapper."""

@@ -1,0 +1,81 @@
+"""A decorator's wrapper that takes the place of a top-level function stays where it is, and takes that name."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.flow.steps import takes_name_of_wrapped
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared.closures import cite, object_of, taken_along
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import (
+    Def,
+    Definition,
+    Function,
+    ancestors,
+    assigned_name,
+    decorations,
+    parent,
+    positional,
+    scope_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Scope
+
+
+@dataclass(eq=False)
+class WrapperPlan(Plan):
+    wrapped: str
+
+
+def plan(survey: Analysis, culprit: Culprit, wrapper: Function) -> Plan | None:
+    """None if the function never stands in for a top-level one."""
+    decorator = scope_of(wrapper).enclosing_function
+    if decorator.kind != "function" or not _is_returned(survey, wrapper, decorator):
+        return None
+    calls = [context.call for context in survey.inference.references.contexts(decorator) if context.call]
+    replacing = [call for call in calls if _replaced_by(call)] or object_of(survey, wrapper).used("replaces")
+    given = [parameter for parameter in positional(decorator.function) if parameter is not decorator.receiver]
+    wrapped = variable_of(given[0]) if given else None
+    if not wrapped or wrapped not in taken_along(wrapper):
+        return None
+    if not replacing:
+        if not (culprit.crossing and culprit.crossing.site) and _passes_everything_on(wrapper):
+            reason = "it is a decorator's wrapper, which may have to bind as a method or be found by name"
+            raise Declined(reason, "decorate it with `functools.wraps`, and use the decorator on top-level functions")
+        return None
+    other = next((call for call in calls if call not in replacing), None)
+    if other or takes_name_of_wrapped(wrapper):
+        reason = (
+            f"it also stands in for a top-level function ({cite(replacing[0], wrapper)}), so it must stay a function"
+        )
+        where = f" on {cite(other, wrapper)}" if other else ""
+        raise Declined(reason, f"send a top-level function that has this decorator, instead of wrapping one{where}")
+    if not isinstance(wrapper, Def) or wrapper.decorator_list or len(wrapped.bindings) > 1:
+        reason = f"it stands in for a top-level function ({cite(replacing[0], wrapper)})"
+        raise Declined(reason, f"write it as a def under `@functools.wraps({wrapped.name})`")
+    return WrapperPlan(culprit, wrapped.name)
+
+
+def _is_returned(survey: Analysis, wrapper: Function, decorator: Scope) -> bool:
+    return any(node in decorator.returns for node, _ in object_of(survey, wrapper).seen)
+
+
+def _replaced_by(call: ast.AST) -> bool:
+    """Whether this call decorates a function with an importable name, by `@` or as `f = decorator(f)`."""
+    definition = next((node for node in ancestors(call) if isinstance(node, Definition)), None)
+    if definition and call in decorations(definition):
+        return scope_of(definition).enclosing_function.kind == "module" and isinstance(definition, Def)
+    name = assigned_name(call)
+    arguments = getattr(call, "args", [])
+    return bool(name and scope_of(call).kind == "module" and arguments and last_name(arguments[0]) == name.id)
+
+
+def _passes_everything_on(wrapper: Function) -> bool:
+    collector = wrapper.args.vararg
+    spread = (parent(load) for load in (variable_of(collector).loads if collector else ()))
+    return any(isinstance(node, ast.Starred) and isinstance(parent(node), ast.Call) for node in spread)

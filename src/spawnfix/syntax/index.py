@@ -1,0 +1,258 @@
+"""The facts about one file that are worth caching: where its function bodies lie, and what each mentions.
+
+With them the analysis parses only the few bodies that a culprit passes through. A body's words are:
+
+    name     a name, imported or used         .name    an attribute, read        =name    an attribute, set
+    (name    a base class                     !name    a `global` name           +name    a result or import, kept
+    ^name    an attribute, set on something other than `self`                    @name    a call in a `with`
+    &name    a call whose result is put in an attribute                          ~name    a function that yields
+    >name    a name that a `from` import takes
+    top:name an attribute of something imported from the package `top`, which is empty for a relative import
+    <def>    a local class, or a lambda or nested def that may be handed on      <main>   a test of `__name__`
+    <lazy>   a kept generator or dict view, or a module used as a value
+"""
+
+from __future__ import annotations
+
+import ast
+from typing import Any, NamedTuple
+
+from spawnfix.syntax.parse import parse, split_lines
+
+MAX_DEPTH = 1000
+"""Levels of nesting, where each term of `a + b + ...` and each `elif` is one."""
+
+DICT_VIEWS = frozenset({"keys", "values", "items"})
+DRAINS = frozenset(
+    {"all", "any", "dict", "enumerate", "extend", "frozenset", "join", "len", "list", "max", "min", "next", "set"}
+    | {"sorted", "sum", "tuple", "update", "zip", "isinstance", "hasattr", "getattr", "print", "sort"}
+)
+_MAKE_CLASSES = frozenset({"type", "namedtuple", "make_dataclass"})
+_SORTS = frozenset({"sort", "sorted", "min", "max"})
+_LEAVES = {"ctx", "op", "ops", "id", "attr", "arg", "name", "kind", "type_comment", "level", "module", "is_async"}
+
+
+def _child_fields(kind: type[ast.AST]) -> tuple[str, ...]:
+    named_by_node = kind.__name__ == "TypeAlias"
+    return tuple(field for field in kind._fields if named_by_node or field not in _LEAVES)
+
+
+CHILD_FIELDS: dict[type, tuple[str, ...]] = {
+    kind: _child_fields(kind) for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)
+}
+"""Each kind of node's fields that may hold other nodes."""
+
+
+class TooDeep(Exception):
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+
+class Body(NamedTuple):
+    """The lines of an outermost function's body, or with `first == 0` everything outside such bodies."""
+
+    first: int
+    last: int
+    words: str
+
+
+class Index(NamedTuple):
+    bodies: tuple[Body, ...]
+
+    def words(self) -> set[str]:
+        return set(" ".join([body.words for body in self.bodies]).split())
+
+    def to_plain(self) -> list[Any]:
+        """Only lists, tuples, strings and integers, for the cache."""
+        return [tuple(body) for body in self.bodies]
+
+    @classmethod
+    def from_plain(cls, plain: list[Any]) -> Index:
+        return cls(tuple(map(Body._make, plain)))
+
+
+def build_index(text: str) -> Index:
+    """Raises what `ast.parse` raises, and TooDeep."""
+    reader = _Reader(split_lines(text))
+    bodies = [Body(0, 0, reader.words(parse(text).body, outermost=True))]
+    for first, function in reader.deferred:
+        reader.function = function.name
+        bodies.append(Body(first, function.end_lineno or first, reader.words(function.body, outermost=False)))
+    return Index(tuple(bodies))
+
+
+class _Reader:
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+        self.deferred: list[tuple[int, ast.FunctionDef | ast.AsyncFunctionDef]] = []
+        self.function = ""
+        self.modules: set[str] = set()
+        self.origins: dict[str, str] = {}
+        self.nested: set[str] = set()
+
+    def words(self, body: list[ast.stmt], outermost: bool) -> str:
+        """One hand-tuned loop, level by level: it visits every node of every file."""
+        self.nested.clear()
+        names: set[str] = set()  # those used as values, not just called or asked for an attribute
+        words: set[str] = set()
+        drained: set[ast.AST] = set()
+        reads: set[tuple[str, str]] = set()  # each attribute, with the name that its chain starts from
+        level: list[Any] = body
+        for _ in range(MAX_DEPTH):
+            below: list[Any] = []
+            for node in level:
+                kind = type(node)
+                if kind is ast.Name:
+                    names.add(node.id)
+                elif kind is ast.Constant:
+                    continue
+                elif kind is ast.Attribute:
+                    root = node.value
+                    if type(root) is ast.Name:
+                        words.add(root.id)
+                        if root.id in self.modules and node not in drained:
+                            words.add("+" + node.attr)
+                    else:
+                        below.append(root)
+                        drained.add(root)
+                        while type(root) is ast.Attribute:
+                            root = root.value
+                    if type(node.ctx) is ast.Load:
+                        reads.add((root.id if type(root) is ast.Name else "", node.attr))
+                    else:
+                        words.add("=" + node.attr)
+                        if last_name(node.value) != "self":
+                            words.add("^" + node.attr)
+                elif kind is ast.Call:
+                    self._call(node, words, drained)
+                    if type(node.func) is ast.Name:
+                        words.add(node.func.id)
+                    else:
+                        below.append(node.func)
+                        drained.add(node.func)
+                    below += node.args
+                    below += node.keywords
+                elif kind in CHILD_FIELDS:
+                    fields = CHILD_FIELDS[kind]
+                    if kind in _NOTABLE:
+                        fields = self._notable(node, words, drained, outermost)
+                    for field in fields:
+                        child = getattr(node, field)
+                        if type(child) is list:
+                            below += child
+                        elif child is not None:
+                            below.append(child)
+            if not below:
+                if not names.isdisjoint(self.modules):
+                    words.add("<lazy>")
+                if not names.isdisjoint(self.nested):
+                    words.add("<def>")
+                words.update(["." + name for _, name in reads])
+                words.update([f"{self.origins[root]}:{name}" for root, name in reads if root in self.origins])
+                return " ".join(sorted(words | names))
+            level = below
+        raise TooDeep(next((node.lineno for node in level if hasattr(node, "lineno")), 1))
+
+    def _call(self, call: ast.Call, words: set[str], drained: set[ast.AST]) -> None:
+        name = last_name(call.func)
+        if name in DRAINS:
+            drained.update(argument for argument in call.args if type(argument) is not ast.Lambda)
+            if name in _SORTS:
+                drained.update(keyword.value for keyword in call.keywords if keyword.arg == "key")
+        elif (name != "type" or len(call.args) > 1) and (call not in drained or name in _MAKE_CLASSES):
+            words.add("+" + name)
+            if name in DICT_VIEWS and not call.args:
+                words.add("<lazy>")
+
+    def _notable(self, node: Any, words: set[str], drained: set[ast.AST], outermost: bool) -> tuple[str, ...]:
+        """Note what this node says about its body, and return the fields to descend into."""
+        fields = CHILD_FIELDS[type(node)]
+        if isinstance(node, (ast.Expr, ast.Starred, ast.YieldFrom)):
+            drained.add(node.value)
+        elif isinstance(node, ast.Subscript):
+            if type(node.value) is ast.Attribute:
+                drained.add(node.value)
+            elif name := global_set_by(node):
+                words.update((name, "!" + name))
+        elif isinstance(node, (ast.For, ast.comprehension)):
+            drained.add(node.iter)
+            if outermost and any(type(inner) in (ast.FunctionDef, ast.ClassDef) for inner in getattr(node, "body", ())):
+                words.add("<def>")
+        elif isinstance(node, (ast.Assign, ast.AnnAssign)):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if isinstance(node.value, ast.Call) and isinstance(target, ast.Attribute):
+                words.add("&" + last_name(node.value.func))
+        elif isinstance(node, ast.Yield):
+            words.add("~" + self.function)
+        elif isinstance(node, ast.withitem) and isinstance(node.context_expr, ast.Call):
+            drained.add(node.context_expr)
+            words.add("@" + last_name(node.context_expr.func))
+        elif isinstance(node, ast.Compare):
+            if "__name__" in (getattr(node.left, "id", ""), getattr(node.comparators[0], "id", "")):
+                words.add("<main>")
+            drained.update(node.comparators, [node.left])
+        elif isinstance(node, ast.GeneratorExp) and node not in drained:
+            words.add("<lazy>")
+        elif isinstance(node, ast.Lambda) and node not in drained:
+            words.add("<def>")
+        elif isinstance(node, ast.Global):
+            words.update(node.names, ["!" + name for name in node.names])
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
+            words.update((getattr(node, "module", None) or "").split("."))
+            for alias in node.names:
+                words.update(alias.name.split("."), [alias.asname or ""])
+                bound = alias.asname or alias.name.partition(".")[0]
+                origin = "" if getattr(node, "level", 0) else getattr(node, "module", alias.name)
+                self.origins[bound] = origin.partition(".")[0]
+                if isinstance(node, ast.Import):
+                    self.modules.add(bound)
+                else:
+                    words.add(">" + alias.name)
+            words.discard("")
+            return ()
+        elif isinstance(node, ast.ClassDef):
+            words.update("(" + last_name(base) for base in node.bases)
+            words.add(node.name if outermost else "<def>")
+        elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            words.add(node.name)
+            if outermost and self._defer(node):
+                return tuple(field for field in fields if field != "body")
+            # An outermost body that is read as the module's might hide a def.
+            if outermost or node.decorator_list or "!" + node.name in words:
+                words.add("<def>")
+            self.nested.add(node.name)
+        return fields
+
+    def _defer(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+        start = function.body[0]
+        decorators = getattr(start, "decorator_list", None)
+        first = decorators[0].lineno if decorators else start.lineno
+        line = self.lines[first - 1]
+        own_line = line.lstrip().startswith("@") if decorators else line[: start.col_offset].isspace()
+        if own_line:
+            self.deferred.append((first, function))
+        return own_line
+
+
+_NOTABLE = frozenset(
+    {ast.Expr, ast.Starred, ast.YieldFrom, ast.For, ast.comprehension, ast.Compare, ast.GeneratorExp, ast.Lambda}
+    | {ast.withitem, ast.Subscript, ast.Assign, ast.AnnAssign, ast.Yield}
+    | {ast.Global, ast.Import, ast.ImportFrom, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef}
+)
+
+
+def last_name(node: ast.AST) -> str:
+    """`c` for `c`, `a.b.c` and `a.b.c[T]`; otherwise empty."""
+    if type(node) is ast.Attribute:
+        return node.attr
+    if type(node) is ast.Name:
+        return node.id
+    return last_name(node.value) if type(node) is ast.Subscript else ""
+
+
+def global_set_by(node: ast.Subscript) -> str | None:
+    """`x` for the target of `globals()["x"] = ...`."""
+    if type(node.ctx) is not ast.Store or type(node.value) is not ast.Call or last_name(node.value.func) != "globals":
+        return None
+    name = node.slice.value if isinstance(node.slice, ast.Constant) else None
+    return name if isinstance(name, str) and name.isidentifier() else None

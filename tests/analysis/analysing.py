@@ -1,0 +1,45 @@
+"""Runs the analysis alone over a small project that is given as text."""
+
+import re
+import textwrap
+
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.project.loading import load_workspace
+
+
+def files_of(text):
+    """A line `--- path` starts another file; the first is main.py."""
+    parts = re.split(r"^--- (\S+)\n", "--- main.py\n" + textwrap.dedent(text), flags=re.M)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def analyse(text, folder, **options):
+    (folder / "pyproject.toml").touch()
+    for name, code in files_of(text).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(code, encoding="utf-8")
+    workspace = load_workspace(folder, cache=False, **options)
+    assert workspace.problems == ()
+    result = Analysis(workspace)
+    _ = result.culprits
+    for error in result.failures.values():
+        raise error
+    return result
+
+
+def marked(text):
+    """The findings that the comments ask for, as `path:line code`."""
+    return sorted(
+        f"{name}:{number} {code}"
+        for name, source in files_of(text).items()
+        for number, line in enumerate(source.splitlines(), 1)
+        for code in re.findall(r"SF\d{3}", line.partition("  # ")[2])
+    )
+
+
+def found(result):
+    root = result.workspace.root
+    return sorted(
+        f"{culprit.module.path.relative_to(root).as_posix()}:{culprit.node.lineno} {culprit.code}"
+        for culprit in result.culprits
+    )
