@@ -13,7 +13,6 @@ from hypothesis import HealthCheck, given, settings
 from properties.grammar import scripts
 
 from spawnfix.project.documents import Document
-from spawnfix.project.workspace import Source
 from spawnfix.syntax.index import build_index
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Function, own_scope, scope_of, variable_of
@@ -49,7 +48,7 @@ def declared():
 
 
 def by_resolver(module):
-    tree = module.open_all()
+    tree = module.tree
     for function in (node for node in ast.walk(tree) if isinstance(node, Function)):
         scope = own_scope(function)
         inside = [node for node in ast.walk(function) if hasattr(node, "_variable") and scope in scope_of(node).chain()]
@@ -80,7 +79,7 @@ def compare(data):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         theirs = list(by_compiler(symtable.symtable(document.text, "program.py", "exec")))
-    ours = list(by_resolver(Module(Source(document, build_index(document.text)))))
+    ours = list(by_resolver(Module(document, build_index(document.text))))
     # From Python 3.12 a comprehension's variables are listed as those of its function.
     inlined = Counter()
     for line, _, _, names in ours:

@@ -84,7 +84,7 @@ def test_a_notebook_with_a_bad_cell_is_both_reported_and_read(make):
 
 
 def test_an_internal_error_names_its_file_and_is_not_cached(make, monkeypatch):
-    index = scans.index
+    index = scans.build_index
     with monkeypatch.context() as patch:
         patch.setattr(scans, "build_index", lambda text: {}["key"] if "bad" in text else index(text))
         problem = only_problem(make, "bad = 1")

@@ -258,5 +258,6 @@ json_values = st.recursive(
 @given(json_values, json_values, json_values, st.none() | st.integers(0, 80))
 def test_any_json_is_read_or_called_damaged(cell, source, metadata, cut):
     data = json.dumps({"metadata": metadata, "cells": [{"cell_type": "code", "source": source}, cell]}).encode()
-    index, problem = scan("n.ipynb", data[:cut])
+    scanned = scan("n.ipynb", data[:cut])
+    index, problem = scanned.index, scanned.problem
     assert index is not None or problem.code == "SF905"

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 
 from spawnfix.analysis.checks.candidates import Candidate, Candidates
+from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.failures import fails_at, raised_in_task
+from spawnfix.analysis.checks.missing_guard import missing_guard
 from spawnfix.analysis.checks.parent_state import ParentState
 from spawnfix.analysis.checks.scope_rules import ScopeRules
 from spawnfix.analysis.checks.unloadable import Unloadable
-from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.evidence import Gap
 from spawnfix.analysis.flow.objects import AbstractObject
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.flow.worklist import FIRST_STEPS
@@ -33,9 +36,9 @@ STEPS_FOR_A_CULPRIT = 10_000
 
 
 class Analysis:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, modules: Mapping[Path, Module] | None = None) -> None:
         self.workspace = workspace
-        self.program = Program(workspace)
+        self.program = Program(workspace, modules)
         self.inference = Inference(self.program)
         self.flow = Flow(self.inference)
         self.graph = CallGraph(self.flow)
@@ -44,6 +47,8 @@ class Analysis:
         self.parent_state = ParentState(self.flow, self.graph)
         self.failures: dict[Module, Exception] = {}
         """Modules at which the analysis itself failed."""
+        self.gaps: list[Gap] = []
+        """What the search for `culprits` cut short, could not read or passed over."""
         self._finder = Candidates(self.flow)
         self._rules = ScopeRules(self.flow, self.router)
 
@@ -109,7 +114,7 @@ class Analysis:
         for candidate in self.candidates.values():
             with self.guarded(module_of(candidate.node)):
                 add(self._judge(candidate))
-        add(self.launches.missing_guards())
+        add([missing_guard(nodes, self.graph) for nodes in self.launches.unguarded.values()])
         add(self.parent_state.culprits(self.launches.all))
         return list(found.values())
 

@@ -22,6 +22,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.models.schema import Boundary, Parameter, Scalar
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     ancestors,
@@ -91,8 +92,7 @@ class Sites:
     def _in_initializers(self, cls: Scope) -> list[Site]:
         sites: list[Site] = []
         for member in self._inference.classes.lineage(cls):
-            member.module.open_mentions(".__init__")
-            inits = [node for node in member.module.attributes.get("__init__", ()) if scope_of(node).owner is member]
+            inits = [node for node in member.module.attributes("__init__") if scope_of(node).owner is member]
             sites += (site for call in filter(None, map(call_of, inits)) for site in self.of(call))
         return sites
 
@@ -111,7 +111,10 @@ class Sites:
     def _is_used_with(self, call: ast.Call, method: str) -> bool:
         """Whether the method may be called on the class that this call is made on."""
         owner = last_name(getattr(call.func, "value", call.func))
-        return any(module.mentions("." + method) for module in self._inference.program.mentioning(owner))
+        return any(
+            module.mentions(Mention.READ.of(method))
+            for module in self._inference.program.mentioning(Mention.NAME.of(owner))
+        )
 
     def _given(self, place: tuple[ast.Call, CallContext | None, LibraryTarget], parameter: Parameter) -> list[Value]:
         """An argument of the call, else of a partial around the callee, else of the call that made its receiver."""
@@ -197,19 +200,18 @@ class Sites:
         """Modules that force fork on every platform, and those that only such modules import."""
         program = self._inference.program
         forcing = set()
-        for word in ("set_start_method", ".set_start_method"):
-            for module in program.mentioning(word):
-                module.open_mentions(word)
-                mentions = [*module.attributes.get(word[1:], ()), *module.scope.variable(word).loads]
-                if any((call := call_of(mention)) and self._forces_fork(call) for mention in mentions):
-                    forcing.add(module)
+        for mention in program.uses_of("set_start_method"):
+            if (call := call_of(mention)) and self._forces_fork(call):
+                forcing.add(module_of(call))
         found, pending = set(forcing), [module for module in program.modules.values() if module in forcing]
         while pending:
             for alias in list(pending.pop().imports):
-                stem = program.imported_stem(alias)
-                imported = stem and program.module_at(program.submodule(stem, alias.name) or stem)
+                stem = self._inference.imports.imported_stem(alias)
+                imported = stem and self._inference.imports.module_at(
+                    self._inference.imports.submodule(stem, alias.name) or stem
+                )
                 if imported and imported not in found:
-                    users = {module_of(user) for user in program.importers(imported)}
+                    users = {module_of(user) for user in self._inference.imports.importers(imported)}
                     if users <= found and imported.scope:
                         found.add(imported)
                         pending.append(imported)

@@ -1,127 +1,51 @@
-"""All modules of a project: which file an import means, and which files mention a word."""
+"""All modules of a project, and which of them mention a word."""
 
 from __future__ import annotations
 
 import ast
-import os
-import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+from spawnfix.analysis.evidence import Ledger
 from spawnfix.models.catalog import Catalog, builtin_models
 from spawnfix.project.workspace import Workspace
-from spawnfix.syntax.module import Meter, Module, index_by_word
-from spawnfix.syntax.nodes import module_of, parent
+from spawnfix.syntax.mentions import Mention, Word
+from spawnfix.syntax.module import Module
+
+
+@dataclass
+class Meter:
+    steps: int = 0
 
 
 class Program:
-    """A module or package is identified by its *stem*: its path without `.py` or `/__init__.py`."""
-
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, modules: Mapping[Path, Module] | None = None) -> None:
+        """`modules` has one for each of the workspace's sources, where some are kept from an earlier analysis."""
         self.workspace = workspace
         self.catalog = Catalog([*builtin_models().values(), workspace.settings.model])
         self.meter = Meter()
-        self.modules = {path: Module(source, self.meter) for path, source in workspace.sources.items()}
-        self._root = str(workspace.root)
-        self._stems: dict[str, Module] = {}
-        self._folders: set[str] = set()
-        self._packages: set[str] = set()
-        for module in self.modules.values():
-            if module.path.suffix in (".py", ".pyw"):
-                self._register(module)
-        self._top_level: dict[str, list[str]] = defaultdict(list)
-        for stem in self._stems:
-            if os.path.dirname(stem) not in self._packages:
-                self._top_level[os.path.basename(stem)].append(stem)
-        self._found: dict[tuple[str, str], str | None] = {}
-        self._sources: dict[ast.ImportFrom, str | None] = {}
-
-    def _register(self, module: Module) -> None:
-        stem = self.stem(module)
-        if module.path.stem == "__init__":
-            self._packages.add(stem)
-            self._stems[stem] = module
-        self._stems.setdefault(stem, module)
-        folder = os.path.dirname(stem)
-        while folder not in self._folders and len(folder) >= len(self._root):
-            self._folders.add(folder)
-            folder = os.path.dirname(folder)
-
-    @staticmethod
-    def stem(module: Module) -> str:
-        return module.folder if module.path.stem == "__init__" else os.path.splitext(module.path)[0]
-
-    def module_at(self, stem: str) -> Module | None:
-        return self._stems.get(stem)
-
-    def submodule(self, stem: str, name: str) -> str | None:
-        below = os.path.join(stem, name)
-        return below if below in self._stems or below in self._folders else None
-
-    def in_package(self, module: Module) -> bool:
-        return module.folder in self._packages
-
-    def imported_stem(self, alias: ast.alias) -> str | None:
-        """The project's module that `import a.b` or `from a.b import ...` names; None for a library's."""
-        statement = parent(alias)
-        if not isinstance(statement, ast.ImportFrom):
-            return self.find(alias.name, module_of(alias))
-        if statement not in self._sources:
-            self._sources[statement] = self._source_of(statement, module_of(alias))
-        return self._sources[statement]
-
-    def _source_of(self, statement: ast.ImportFrom, module: Module) -> str | None:
-        if not statement.level:
-            return self.find(statement.module or "", module)
-        stem = str(module.path)
-        for _ in range(statement.level):
-            stem = os.path.dirname(stem)
-        return self._descend(stem, statement.module.split(".") if statement.module else [])
-
-    def find(self, dotted: str, importer: Module) -> str | None:
-        key = (dotted, importer.folder)
-        if key not in self._found:
-            top, *rest = dotted.split(".")
-            found = (self._descend(stem, rest) for stem in self._candidates(top, key[1]))
-            self._found[key] = next(filter(None, found), None)
-        return self._found[key]
-
-    def _descend(self, stem: str | None, names: list[str]) -> str | None:
-        for name in names:
-            stem = stem and self.submodule(stem, name)
-        return stem
-
-    def _candidates(self, top: str, folder: str) -> Iterator[str]:
-        """Where a top-level name may live, likeliest first. `sys.path` is unknown, so nearness stands in for it."""
-        if top in sys.stdlib_module_names:
-            return
-        folders = [folder]
-        while len(folders[-1]) >= len(self._root) and os.path.dirname(folders[-1]) != folders[-1]:
-            folders.append(os.path.dirname(folders[-1]))
-        outside = [folder for folder in folders if folder not in self._packages] + [os.path.join(self._root, "src")]
-        yield from (stem for folder in outside if (stem := os.path.join(folder, top)) in self._stems)
-        if top in self.catalog.libraries:
-            return
-        yield from filter(None, (self.submodule(folder, top) for folder in outside + folders))
-        if len(self._top_level.get(top, ())) == 1:
-            yield self._top_level[top][0]
+        self.modules = modules or {path: source.module() for path, source in workspace.sources.items()}
+        self.asked: set[Word] = set()
+        """The words that have been looked for in all files."""
+        self.ledger = Ledger()
 
     @cached_property
-    def _index(self) -> dict[str, list[Module]]:
-        return index_by_word(self.modules.values())
+    def _index(self) -> dict[Word, list[Module]]:
+        index: dict[Word, list[Module]] = defaultdict(list)
+        for module in self.modules.values():
+            for word in module.words:
+                index[word].append(module)
+        return index
 
-    def mentioning(self, word: str) -> list[Module]:
+    def uses_of(self, name: str) -> list[ast.expr]:
+        """`Module.uses_of`, in all files."""
+        modules = dict.fromkeys(self.mentioning(Mention.NAME.of(name)) + self.mentioning(Mention.READ.of(name)))
+        return [use for module in modules for use in module.uses_of(name)]
+
+    def mentioning(self, word: Word) -> list[Module]:
         """The modules whose index has this word."""
-        self.meter.words.add(word)
+        self.asked.add(word)
         return self._index.get(word, [])
-
-    def importers(self, module: Module) -> Iterator[ast.alias]:
-        stem = self.stem(module)
-        name = os.path.basename(stem)
-        for other in self.mentioning(name):
-            other.open_mentions(name)
-            for alias in list(other.imports):
-                source = self.imported_stem(alias)
-                if other is not module and source and stem in (source, os.path.join(source, alias.name)):
-                    yield alias

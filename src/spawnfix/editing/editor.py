@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from spawnfix.analysis.program import Program
+from spawnfix.analysis.queries import Queries
 from spawnfix.editing import imports
 from spawnfix.editing.patch import Patch, Splice
 from spawnfix.editing.source import SourceText
@@ -75,8 +75,8 @@ class FileEditor:
 
 
 class Editor:
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, queries: Queries) -> None:
+        self.queries = queries
         self._files: dict[Module, FileEditor] = {}
         self.created: dict[Path, str] = {}
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
-from spawnfix.analysis.program import Program
+from spawnfix.analysis.queries import Queries
 from spawnfix.editing.source import SourceText
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Import,
@@ -72,11 +73,11 @@ def existing(source: SourceText, module: str, name: str, at: ast.AST) -> str | N
     return None
 
 
-def choose(program: Program, source: SourceText, module: str, name: str, is_unused: Callable[[str], bool]) -> NewImport:
+def choose(queries: Queries, source: SourceText, module: str, name: str, is_unused: Callable[[str], bool]) -> NewImport:
     statements = [statement for statement in source.tree.body if isinstance(statement, Import)]
     prefers_modules = len(statements) > 2 and all(isinstance(statement, ast.Import) for statement in statements)
-    has_star = any(alias.name == "*" for alias in source.module.imports)
-    is_free = _is_free(source, name) and not _would_override(program, source.module, module, name)
+    has_star = bool(source.module.star_imports)
+    is_free = _is_free(source, name) and not _would_override(queries, source.module, module, name)
     takes_names = any(isinstance(item, ast.ImportFrom) and _origin(item) == module for item in statements)
     # A star import may bring any common word, but a module's name hardly means anything else.
     if (not is_free or ((prefers_modules or has_star) and not takes_names)) and _is_free(source, module):
@@ -87,11 +88,11 @@ def choose(program: Program, source: SourceText, module: str, name: str, is_unus
     return NewImport(module, name, next(filter(is_unused, aliases)))
 
 
-def _would_override(program: Program, importer: Module, module: str, name: str) -> bool:
+def _would_override(queries: Queries, importer: Module, module: str, name: str) -> bool:
     """Whether a star import of this file could hand the name to a module that means something else by it."""
-    if not any(alias.name == "*" for alias in program.importers(importer)):
+    if not any(alias.name == "*" for alias in queries.imports.importers(importer)):
         return False
-    others = (other.global_variable(name) for other in program.mentioning(name))
+    others = (other.global_variable(name) for other in queries.mentioning(Mention.NAME.of(name)))
     bindings = (binding for variable in others for binding in variable.bindings)
     return any(not isinstance(item, ast.alias) or of_alias(item) != NewImport(module, name) for item in bindings)
 

@@ -116,7 +116,7 @@ class Patch:
 
     def builtin(self, name: str) -> str:
         """For use in hoisted code."""
-        if self.source.module.scope.variable(name).bindings:
+        if self.source.module.global_variable(name).bindings:
             raise Declined(f"the file gives the builtin `{name}` another meaning", f"rename that `{name}`")
         self.names.add(name)
         return name
@@ -127,7 +127,7 @@ class Patch:
         if not found:
             pending = (new for new, _ in self.imports + self._file.imports)
             new = next((new for new in pending if new.offers(module, name)), None)
-            new = new or imports.choose(self._editor.program, self.source, module, name, self.is_unused)
+            new = new or imports.choose(self._editor.queries, self.source, module, name, self.is_unused)
             self.imports.append((new, top_statement(at)))
             found = new.expression(name)
         self.names.add(found.partition(".")[0])

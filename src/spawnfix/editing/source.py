@@ -20,8 +20,8 @@ class SourceText:
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.tree = module.open_all()
-        self.text = module.source.document.text
+        self.tree = module.tree
+        self.text = module.document.text
         self.lines = module.lines
         self._starts = [0, *accumulate(map(len, self.lines))]
 
@@ -81,10 +81,10 @@ class SourceText:
 
     def starts_cell(self, line: int) -> bool:
         """Whether nothing but a cell's marker, or the start of the file, comes right before this line."""
-        return line == 1 or line - 1 in self.module.source.document.cell_markers
+        return line == 1 or line - 1 in self.module.document.cell_markers
 
     def _is_comment(self, line: int) -> bool:
-        document, text = self.module.source.document, self.lines[line - 1].lstrip()
+        document, text = self.module.document, self.lines[line - 1].lstrip()
         is_ours = line in document.cell_markers or line in document.magics
         return text.startswith("#") and not is_ours and not _BELONGS_TO_FILE.match(text)
 

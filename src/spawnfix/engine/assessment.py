@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.engine import messages, result_cache, targets
 from spawnfix.fixes.planner import Planner
@@ -28,7 +29,8 @@ class Assessment:
     def __init__(self, workspace: Workspace, aim: Aim | None, one_file: bool) -> None:
         self.workspace = workspace
         self.analysis = Analysis(workspace)
-        self.planner = Planner(self.analysis)
+        self.queries = Queries(self.analysis)
+        self.planner = Planner(self.queries, self.analysis.failures)
         self.one_file = one_file
         self.is_aimed = aim is not None
         self._aim = aim
@@ -65,7 +67,7 @@ class Assessment:
         return any(self._is_named(module.path) for module in modules) and not self._is_silenced(culprit)
 
     def _is_silenced(self, culprit: Culprit) -> bool:
-        code, document = self.code(culprit), culprit.module.document
+        code, document = self.code(culprit), self.workspace.sources[culprit.module.path].document
         return not self.workspace.settings.reports(code) or document.ignored(line_of(culprit.node))(code)
 
     def code(self, culprit: Culprit) -> Code:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.results import Finding

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
@@ -18,19 +18,20 @@ from spawnfix.analysis.program import Program
 from spawnfix.project.cache import key_for
 from spawnfix.project.workspace import Source, Workspace
 from spawnfix.results import Finding, Location, Step
-from spawnfix.syntax.module import PREFIXES, Module
+from spawnfix.syntax.mentions import LISTED
+from spawnfix.syntax.module import Module
 
 
 def store(program: Program, named: dict[Path, bool], findings: Iterable[Finding]) -> None:
     """`program` is as the analysis left it, and `named` has each path that it asked `is_named` about."""
-    workspace, words = program.workspace, program.meter.words
+    workspace, words = program.workspace, program.asked.union(*(module.asked for module in program.modules.values()))
     if not workspace.result_cache:
         return
     files = []
     for module in program.modules.values():
         bodies = module.parsed_bodies()
         view = None if module.is_quoted else _view(module, bodies, words)
-        files.append([_content(module.source), bodies, view])
+        files.append([_content(workspace.sources[module.path]), bodies, view])
     answers = {str(path): answer for path, answer in named.items()}
     record = [_setting(workspace), files, sorted(words), answers, list(map(astuple, findings))]
     workspace.result_cache.write(json.dumps(record, default=str, separators=(",", ":")).encode())
@@ -45,22 +46,22 @@ def load(workspace: Workspace) -> list[Finding] | None:
         return None
     words = set(listed)
     for source, (content, bodies, view) in zip(workspace.sources.values(), files, strict=True):
-        if content != _content(source) and (view is None or view != _view(Module(source), bodies, words)):
+        if content != _content(source) and (view is None or view != _view(source.module(), bodies, words)):
             return None
     workspace.result_cache.touch()
     return [_finding(*fields) for fields in findings]
 
 
-def _view(module: Module, bodies: list[int] | None, words: set[str]) -> str:
+def _view(module: Module, bodies: list[int] | None, words: Set[str]) -> str:
     """A digest of all that the analysis saw of a module, having parsed these of its bodies."""
-    index = module.source.index
+    index = module.index
     if bodies is None:
         return _digest([_heeded(index.words(), words)])
     return _digest([*module.code(set(bodies)), *(_heeded(body.words.split(), words) for body in index.bodies)])
 
 
-def _heeded(mentioned: Iterable[str], words: set[str]) -> str:
-    return " ".join(sorted([word for word in mentioned if word in words or word.startswith(PREFIXES)]))
+def _heeded(mentioned: Iterable[str], words: Set[str]) -> str:
+    return " ".join(sorted([word for word in mentioned if word in words or word.startswith(LISTED)]))
 
 
 def _setting(workspace: Workspace) -> str:

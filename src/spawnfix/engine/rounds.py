@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.program import Program
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.editing.editor import Editor, moved, spliced
 from spawnfix.editing.patch import Splice
@@ -39,14 +39,15 @@ Batch = list[Plan]
 class Draft:
     """The edits of one round."""
 
-    def __init__(self, program: Program, batches: Iterable[Batch]) -> None:
+    def __init__(self, queries: Queries, batches: Iterable[Batch]) -> None:
         self.taken: list[Batch] = []
         self.refused: list[tuple[Batch, Declined]] = []
         self.sources: dict[Path, Source] = {}
         self.splices: dict[Path, list[Splice]] = {}
         self.faults: dict[Module, str] = {}
         self.errors: dict[Module, Exception] = {}
-        editor = Editor(program)
+        self._workspace = queries.workspace
+        editor = Editor(queries)
         for batch in batches:
             self._try(batch, editor)
         for module in editor.changed():
@@ -72,10 +73,10 @@ class Draft:
     def _render(self, module: Module, editor: Editor) -> None:
         file = editor.file(module)
         splices = self.splices[module.path] = file.splices()
-        document = module.source.document.with_text(spliced(file.source.text, splices))
+        document = self._workspace.sources[module.path].document.with_text(spliced(file.source.text, splices))
         source = self.sources[module.path] = Source(document, build_index(document.text))
         created = {path: text for path, text in editor.created.items() if path.parent == module.path.parent}
-        if fault := verify.fault(module, Module(source), file.names, created.values()):
+        if fault := verify.fault(module, source.module(), file.names, created.values()):
             self.faults[module] = fault
         for path, text in created.items():
             self.sources[path] = Source(Document(path, text.encode()), build_index(text))
@@ -135,9 +136,9 @@ class Rounds:
         return bool(batches)
 
     def _attempt(self, batches: list[Batch]) -> None:
-        draft = Draft(self._now.analysis.program, batches)
+        draft = Draft(self._now.queries, batches)
         if draft.faults and not draft.errors:
-            draft = Draft(self._now.analysis.program, self._sound(batches, draft))
+            draft = Draft(self._now.queries, self._sound(batches, draft))
         for batch, refusal in draft.refused:
             self._refuse(batch, refusal)
         for module, error in draft.errors.items():
@@ -161,7 +162,7 @@ class Rounds:
             if modules.isdisjoint(draft.faults):
                 if batch in draft.taken:
                     yield batch
-            elif fault := next(iter(Draft(self._now.analysis.program, [batch]).faults.values()), None):
+            elif fault := next(iter(Draft(self._now.queries, [batch]).faults.values()), None):
                 self._refuse(batch, _unverified(fault))
             elif modules.isdisjoint(busy) and modules <= draft.faults.keys():
                 busy |= modules

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.results import Location, SpawnfixError
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Definition, end_of, is_within, start_of
@@ -43,8 +43,7 @@ def at(analysis: Analysis, target: Location) -> list[Culprit]:
         if any(problem.location.path == target.path for problem in analysis.workspace.problems):
             return []
         raise SpawnfixError(f"{target.path}: is not among the Python files that were read")
-    line = module.source.document.line_of(target)
-    module.open_all()
+    line = analysis.workspace.sources[module.path].document.line_of(target)
 
     def place(position: tuple[int, int]) -> tuple[int, int]:
         return position[0], module.column(*position) + 1

@@ -9,12 +9,12 @@ import warnings
 from collections.abc import Collection, Iterable
 
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import is_docstring, parent, variable_of
+from spawnfix.syntax.nodes import is_docstring, own_scope, parent, variable_of
 
 
 def fault(old: Module, new: Module, introduced: Collection[str], created: Iterable[str] = ()) -> str | None:
     """What is wrong with the edit, if anything. `created` has the text of new files to which code was moved."""
-    before, after = old.source.document.text, new.source.document.text
+    before, after = old.document.text, new.document.text
     if (error := compile_error(after)) and not compile_error(before):
         return f"the result would not compile: {error}"
     others = list(created)
@@ -22,8 +22,6 @@ def fault(old: Module, new: Module, introduced: Collection[str], created: Iterab
         return f"the new file would not compile: {error}"
     if lost := _comments(before).difference(*map(_comments, [after, *others])):
         return f"the comment `{min(lost)}` would be lost"
-    old.open_all()
-    new.open_all()
     if not others and (lost := _strings(old) - _strings(new)):
         return f"the string {min(lost)[:40]!r} would change"
     return _changed_binding(old, new, introduced)
@@ -54,8 +52,8 @@ def _changed_binding(old: Module, new: Module, introduced: Collection[str]) -> s
     """A capture that was left behind shows as one more read of a global; a clash as a global that gains a binding."""
     variables = {variable_of(node) for node in ast.walk(old.tree) if hasattr(node, "_variable")}
     local_names = {variable.name for variable in variables if not variable.is_global}
-    for name, now in new.scope.variables.items():
-        was = old.scope.variable(name)
+    for name, now in list(own_scope(new.tree).variables.items()):
+        was = old.global_variable(name)
         if was.loads and not was.bindings and now.bindings:
             return f"`{name}` would hide the name that the file uses now"
         if now.loads and was.bindings and not now.bindings:

@@ -5,10 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.checks.unloadable import is_redefined_in_loop
-from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.queries import Culprit, Queries, Site, is_redefined_in_loop
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.rules.codes import Code
@@ -72,7 +69,7 @@ _VALUES = (
 """A pattern for the kind of value, the reason and the remedy."""
 
 
-def refuse(survey: Analysis, culprit: Culprit) -> Plan:
+def refuse(queries: Queries, culprit: Culprit) -> Plan:
     advise = {
         Code.HIDDEN_FUNCTION: _hidden_function,
         Code.CANNOT_LOAD: _unloadable,

@@ -5,9 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.inference.values import CAPTURE
+from spawnfix.analysis.queries import Culprit, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.extraction import plan as extraction
@@ -18,8 +16,9 @@ from spawnfix.fixes.local_class import plan as classes
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.rules.codes import Code
+from spawnfix.syntax.module import Module
 
-Rule = Callable[[Analysis, Culprit], Plan]
+Rule = Callable[[Queries, Culprit], Plan]
 _RULES: dict[Code, Rule] = {
     Code.MISSING_GUARD: guard.plan,
     Code.NOT_IMPORTABLE: extraction.plan,
@@ -35,8 +34,9 @@ def _rule_for(culprit: Culprit) -> Rule:
 
 
 class Planner:
-    def __init__(self, survey: Analysis) -> None:
-        self._survey = survey
+    def __init__(self, queries: Queries, failures: dict[Module, Exception]) -> None:
+        self._failures = failures
+        self._queries = queries
         self._own: dict[tuple[str, ast.AST], Plan | Declined] = {}
 
     def own_verdict(self, culprit: Culprit) -> Plan | Declined:
@@ -44,12 +44,12 @@ class Planner:
         key = (culprit.code, culprit.node)
         if key not in self._own:
             try:
-                culprit.module.open_all()
-                self._own[key] = _rule_for(culprit)(self._survey, culprit)
+                _ = culprit.module.tree  # Planners and codemods take the whole file as parsed.
+                self._own[key] = _rule_for(culprit)(self._queries, culprit)
             except Declined as refusal:
                 self._own[key] = refusal
             except Exception as error:
-                self._survey.failures.setdefault(culprit.module, error)
+                self._failures.setdefault(culprit.module, error)
                 self._own[key] = Declined("spawnfix failed while planning the fix", "move it by hand")
         return self._own[key]
 
@@ -68,10 +68,9 @@ class Planner:
                 return Declined(
                     f"it uses {_cite(other, culprit)}, which cannot be moved: {refusal.reason}", refusal.remedy
                 )
-        for other in self._captors(culprit):
-            if isinstance(self.own_verdict(other), Declined):
-                reason = f"it travels inside {_cite(other, culprit)}, which cannot be moved"
-                return Declined(reason, "mend that one first, then run spawnfix again")
+        if (captor := self._queries.captor(culprit)) and isinstance(self.own_verdict(captor), Declined):
+            reason = f"it travels inside {_cite(captor, culprit)}, which cannot be moved"
+            return Declined(reason, "mend that one first, then run spawnfix again")
         return own
 
     def needed_by(self, plan: Plan) -> list[Culprit]:
@@ -85,16 +84,6 @@ class Planner:
                     found[further.node] = further
                     pending.append(further)
         return pending
-
-    def _captors(self, culprit: Culprit) -> list[Culprit]:
-        """The closure of the same file through which alone this construct crosses, if there is one."""
-        crossing = culprit.crossing
-        if not crossing or not crossing.chain or crossing.chain[0].key != CAPTURE:
-            return []
-        captor = self._survey.candidates.get(crossing.chain[0].holder.node)
-        if not captor or not captor.is_code or len(crossing.chain[0].value.holders) > 1:
-            return []
-        return [self._survey.culprit(captor, self._survey.crossing(captor))]
 
 
 def _cite(other: Culprit, beside: Culprit) -> str:

@@ -11,12 +11,16 @@ from spawnfix.project.documents import Document
 from spawnfix.project.settings import Settings
 from spawnfix.results import Finding
 from spawnfix.syntax.index import Index
+from spawnfix.syntax.module import Module
 
 
 @dataclass(frozen=True)
 class Source:
     document: Document
     index: Index
+
+    def module(self) -> Module:
+        return Module(self.document, self.index)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, guard_of, own_scope, scope_of, variable_of
+from spawnfix.syntax.nodes import Definition, guard_of, own_scope, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope, Variable
 
 
@@ -53,8 +53,7 @@ def closures_between(load: ast.AST, variable: Variable) -> list[Scope]:
 def inner_names(node: ast.AST) -> Iterator[ast.AST]:
     """Every name and binding in a function's or class's own scope or below, in source order."""
     scope = own_scope(node)
-    scope.module.open(scope)
-    found = (inner for inner in ast.walk(node) if inner is not node and hasattr(inner, "_variable"))
+    found = (inner for inner in walk(node) if inner is not node and hasattr(inner, "_variable"))
     inside = (inner for inner in found if scope in scope_of(inner).chain())
     return iter(sorted(inside, key=lambda inner: (getattr(inner, "lineno", 0), getattr(inner, "col_offset", 0))))
 

@@ -27,9 +27,7 @@ class ControlFlowGraph:
         self._points: dict[Point, None] = {self.entry: None}
         self._loops: list[tuple[Point, list[Point]]] = []
         self._reaching: dict[Variable, dict[ast.AST, set[Point]]] = {}
-        body = getattr(scope.module.open(scope).node, "body", None)
-        if isinstance(body, list):
-            self._block(body, [self.entry])
+        self._block(scope.body, [self.entry])
 
     def point(self, node: ast.AST) -> Point:
         while node not in self._points:

@@ -1,22 +1,11 @@
-"""The facts about one file that are worth caching: where its function bodies lie, and what each mentions.
-
-With them the analysis parses only the few bodies that a culprit passes through. A body's words are:
-
-    name     a name, imported or used         .name    an attribute, read        =name    an attribute, set
-    (name    a base class                     !name    a `global` name           +name    a result or import, kept
-    ^name    an attribute, set on something other than `self`                    @name    a call in a `with`
-    &name    a call whose result is put in an attribute                          ~name    a function that yields
-    >name    a name that a `from` import takes
-    top:name an attribute of something imported from the package `top`, which is empty for a relative import
-    <def>    a local class, or a lambda or nested def that may be handed on      <main>   a test of `__name__`
-    <lazy>   a kept generator or dict view, or a module used as a value
-"""
+"""What is cached about one file: where its function bodies lie, and the words that each mentions."""
 
 from __future__ import annotations
 
 import ast
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from spawnfix.syntax.mentions import Feature, Mention, Word, module_attribute
 from spawnfix.syntax.parse import parse, split_lines
 
 MAX_DEPTH = 1000
@@ -59,8 +48,8 @@ class Body(NamedTuple):
 class Index(NamedTuple):
     bodies: tuple[Body, ...]
 
-    def words(self) -> set[str]:
-        return set(" ".join([body.words for body in self.bodies]).split())
+    def words(self) -> set[Word]:
+        return cast(set[Word], set(" ".join([body.words for body in self.bodies]).split()))
 
     def to_plain(self) -> list[Any]:
         """Only lists, tuples, strings and integers, for the cache."""
@@ -111,7 +100,7 @@ class _Reader:
                     if type(root) is ast.Name:
                         words.add(root.id)
                         if root.id in self.modules and node not in drained:
-                            words.add("+" + node.attr)
+                            words.add(Mention.KEPT.of(node.attr))
                     else:
                         below.append(root)
                         drained.add(root)
@@ -120,9 +109,9 @@ class _Reader:
                     if type(node.ctx) is ast.Load:
                         reads.add((root.id if type(root) is ast.Name else "", node.attr))
                     else:
-                        words.add("=" + node.attr)
+                        words.add(Mention.SET.of(node.attr))
                         if last_name(node.value) != "self":
-                            words.add("^" + node.attr)
+                            words.add(Mention.SET_FROM_OUTSIDE.of(node.attr))
                 elif kind is ast.Call:
                     self._call(node, words, drained)
                     if type(node.func) is ast.Name:
@@ -144,11 +133,13 @@ class _Reader:
                             below.append(child)
             if not below:
                 if not names.isdisjoint(self.modules):
-                    words.add("<lazy>")
+                    words.add(Feature.LAZY_VALUE.word)
                 if not names.isdisjoint(self.nested):
-                    words.add("<def>")
-                words.update(["." + name for _, name in reads])
-                words.update([f"{self.origins[root]}:{name}" for root, name in reads if root in self.origins])
+                    words.add(Feature.LOCAL_DEFINITION.word)
+                words.update([Mention.READ.of(name) for _, name in reads])
+                words.update(
+                    [module_attribute(self.origins[root], name) for root, name in reads if root in self.origins]
+                )
                 return " ".join(sorted(words | names))
             level = below
         raise TooDeep(next((node.lineno for node in level if hasattr(node, "lineno")), 1))
@@ -160,9 +151,9 @@ class _Reader:
             if name in _SORTS:
                 drained.update(keyword.value for keyword in call.keywords if keyword.arg == "key")
         elif (name != "type" or len(call.args) > 1) and (call not in drained or name in _MAKE_CLASSES):
-            words.add("+" + name)
+            words.add(Mention.KEPT.of(name))
             if name in DICT_VIEWS and not call.args:
-                words.add("<lazy>")
+                words.add(Feature.LAZY_VALUE.word)
 
     def _notable(self, node: Any, words: set[str], drained: set[ast.AST], outermost: bool) -> tuple[str, ...]:
         """Note what this node says about its body, and return the fields to descend into."""
@@ -173,32 +164,32 @@ class _Reader:
             if type(node.value) is ast.Attribute:
                 drained.add(node.value)
             elif name := global_set_by(node):
-                words.update((name, "!" + name))
+                words.update((name, Mention.GLOBAL.of(name)))
         elif isinstance(node, (ast.For, ast.comprehension)):
             drained.add(node.iter)
             if outermost and any(type(inner) in (ast.FunctionDef, ast.ClassDef) for inner in getattr(node, "body", ())):
-                words.add("<def>")
+                words.add(Feature.LOCAL_DEFINITION.word)
         elif isinstance(node, (ast.Assign, ast.AnnAssign)):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             if isinstance(node.value, ast.Call) and isinstance(target, ast.Attribute):
-                words.add("&" + last_name(node.value.func))
+                words.add(Mention.STORED.of(last_name(node.value.func)))
         elif isinstance(node, ast.Yield):
-            words.add("~" + self.function)
+            words.add(Mention.GENERATOR.of(self.function))
         elif isinstance(node, ast.withitem) and isinstance(node.context_expr, ast.Call):
             drained.add(node.context_expr)
-            words.add("@" + last_name(node.context_expr.func))
+            words.add(Mention.ENTERED.of(last_name(node.context_expr.func)))
         elif isinstance(node, ast.Compare):
             if "__name__" in (getattr(node.left, "id", ""), getattr(node.comparators[0], "id", "")):
-                words.add("<main>")
+                words.add(Feature.MAIN_TEST.word)
             drained.update(node.comparators, [node.left])
         elif isinstance(node, ast.GeneratorExp) and node not in drained:
-            words.add("<lazy>")
+            words.add(Feature.LAZY_VALUE.word)
         elif isinstance(node, ast.Lambda) and node not in drained:
-            words.add("<def>")
+            words.add(Feature.LOCAL_DEFINITION.word)
         elif isinstance(node, ast.Global):
-            words.update(node.names, ["!" + name for name in node.names])
+            words.update(node.names, [Mention.GLOBAL.of(name) for name in node.names])
         elif isinstance(node, (ast.Import, ast.ImportFrom)):
-            words.update((getattr(node, "module", None) or "").split("."))
+            words.update((getattr(node, "module", None) or "").split("."), [Feature.IMPORT.word])
             for alias in node.names:
                 words.update(alias.name.split("."), [alias.asname or ""])
                 bound = alias.asname or alias.name.partition(".")[0]
@@ -207,19 +198,19 @@ class _Reader:
                 if isinstance(node, ast.Import):
                     self.modules.add(bound)
                 else:
-                    words.add(">" + alias.name)
+                    words.add(Mention.IMPORTED.of(alias.name))
             words.discard("")
             return ()
         elif isinstance(node, ast.ClassDef):
-            words.update("(" + last_name(base) for base in node.bases)
-            words.add(node.name if outermost else "<def>")
+            words.update(Mention.BASE.of(last_name(base)) for base in node.bases)
+            words.add(node.name if outermost else Feature.LOCAL_DEFINITION.word)
         elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             words.add(node.name)
             if outermost and self._defer(node):
                 return tuple(field for field in fields if field != "body")
             # An outermost body that is read as the module's might hide a def.
-            if outermost or node.decorator_list or "!" + node.name in words:
-                words.add("<def>")
+            if outermost or node.decorator_list or Mention.GLOBAL.of(node.name) in words:
+                words.add(Feature.LOCAL_DEFINITION.word)
             self.nested.add(node.name)
         return fields
 

@@ -1,60 +1,64 @@
-"""One file's syntax tree, parsed piece by piece: first without function bodies, then each body when it is asked for."""
+"""One file's syntax tree. A function's body is parsed when a question needs it, so every answer is whole."""
 
 from __future__ import annotations
 
 import ast
 import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Literal, get_args
+from pathlib import Path
+from typing import Any, Protocol
 
-from spawnfix.project.documents import Document
-from spawnfix.project.workspace import Source
 from spawnfix.results import Location
-from spawnfix.syntax.index import Body
-from spawnfix.syntax.nodes import Def, ancestors, own_scope, start_of
+from spawnfix.syntax.index import Body, Index
+from spawnfix.syntax.mentions import LISTED, Feature, Listing, Mention, Word
+from spawnfix.syntax.nodes import Def, ancestors, is_store, own_scope, start_of, variable_of
 from spawnfix.syntax.parse import parse, split_lines
-from spawnfix.syntax.scopes import Linker, Scope, Variable
+from spawnfix.syntax.scopes import Linker, Part, Scope, Variable
 
-Prefix = Literal["(", "~", ".__"]
-"""The kinds of word that the analysis may list, without knowing what to look for."""
-PREFIXES: tuple[str, ...] = get_args(Prefix)
+OUTER = 0
+"""The number of the part that lies outside the outermost functions' bodies. Those bodies count from 1."""
 
 
-@dataclass
-class Meter:
-    """What the analysis has done so far."""
+class Document(Protocol):
+    """A source file or a notebook, as Python text."""
 
-    steps: int = 0
-    """Steps of the flow, and evaluations. Parsing counts by about the time that it takes."""
-    words: set[str] = field(default_factory=set)
-    """What it has looked for in the indexes. No other word can have had an effect, unless it has a `Prefix`."""
+    @property
+    def path(self) -> Path: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def is_notebook(self) -> bool: ...
+    @property
+    def cell_markers(self) -> frozenset[int]: ...
+    @property
+    def magics(self) -> Mapping[int, str]: ...
+    def locate(self, line: int, column: int) -> Location: ...
 
 
 class Module:
-    def __init__(self, source: Source, meter: Meter | None = None) -> None:
-        self.source = source
-        self._meter = meter or Meter()
-        self.path = source.document.path
+    """It holds nothing that depends on another file, so it can be kept for as long as its text stays the same."""
+
+    def __init__(self, document: Document, index: Index) -> None:
+        self.index = index
+        self.path = document.path
         self.folder = os.path.dirname(self.path)
+        self.is_notebook = document.is_notebook
         self.is_package_main = self.path.name == "__main__.py"
         self.is_quoted = False
         """Whether its text or its line numbers have been read, and not only its tree."""
-        # What the linker has met so far. Bodies that are not open yet are missing.
-        self.attributes: dict[str, list[ast.Attribute]] = {}
-        self.definitions: list[ast.AST] = []
-        self.imports: list[ast.alias] = []
-        self._closed: dict[int, Body] = {}
+        self.asked: set[Word] = set()
+        """What has been looked for in its index. No other word can have had an effect, unless it is `LISTED`."""
+        self._document = document
+        self._parts: dict[int, Part] = {}
+        self._unparsed: dict[ast.AST, int] = {}
         self._functions: dict[int, Def] = {}
-        self._scope: Scope | None = None
-        self._searched: set[str] = set()
+        self._numbers: dict[Word, list[int]] = {}
 
     @property
     def document(self) -> Document:
         self.is_quoted = True
-        return self.source.document
+        return self._document
 
     @property
     def lines(self) -> list[str]:
@@ -63,157 +67,179 @@ class Module:
 
     @cached_property
     def _lines(self) -> list[str]:
-        return split_lines(self.source.document.text)
+        return split_lines(self._document.text)
 
     @cached_property
-    def _words(self) -> set[str]:
-        return self.source.index.words()
+    def words(self) -> set[Word]:
+        return self.index.words()
 
     @cached_property
     def import_roots(self) -> tuple[str, ...]:
         """The names that an import of this module could start with; the empty one for a relative import."""
         return ("", *self.folder.split(os.sep), self.path.stem)
 
-    @property
-    def scope(self) -> Scope:
-        if self._scope is None:
-            tree: Any = self._skeleton()
-            self._meter.steps += 10 + len(self._outer_lines(tree)) // 2
-            self._scope = tree._scope = tree._own = Scope(tree, "module", None, self)
-            Linker(self).link(tree.body, tree, self._scope)
-        return self._scope
+    def mentions(self, word: Word) -> bool:
+        self.asked.add(word)
+        return word in self.words
+
+    def mentioned(self, words: Collection[Word]) -> set[Word]:
+        self.asked.update(words)
+        return self.words.intersection(words)
+
+    def listed(self, listing: Listing) -> list[str]:
+        """The names of this kind, in alphabetical order."""
+        return [word[1:] for word in self._listed if word.startswith(listing.value)]
+
+    @cached_property
+    def _listed(self) -> list[Word]:
+        return sorted([word for word in self.words if word.startswith(LISTED)])
+
+    def parts_with(self, *words: Word) -> list[Part]:
+        """The function bodies that have one of these words, after the rest of the module if that has one."""
+        numbers = {number for word in words for number in self._numbers_with(word)}
+        return [self._part(number) for number in sorted(numbers)]
+
+    def _numbers_with(self, word: Word) -> list[int]:
+        if not self.mentions(word):
+            return []
+        if word not in self._numbers:
+            bodies = enumerate(self.index.bodies)
+            padded = f" {word} "
+            self._numbers[word] = [n for n, body in bodies if word in body.words and padded in f" {body.words} "]
+        return self._numbers[word]
 
     @property
+    def outer(self) -> Part:
+        """All but the bodies of the outermost functions."""
+        return self._part(OUTER)
+
+    @cached_property
     def tree(self) -> ast.Module:
+        """The whole file, parsed to the last body."""
+        for number in range(len(self.index.bodies)):
+            self._part(number)
         assert isinstance(self.scope.node, ast.Module)
         return self.scope.node
 
     @property
-    def is_notebook(self) -> bool:
-        return self.source.document.is_notebook
+    def definitions(self) -> list[ast.AST]:
+        """Every lambda, def and class, in source order."""
+        parts = map(self._part, range(len(self.index.bodies)))
+        return sorted({node for part in parts for node in part.definitions}, key=start_of)
 
     @property
-    def is_test(self) -> bool:
-        return self.path.stem.startswith("test_") or self.path.stem.endswith("_test") or self.path.stem == "conftest"
+    def imports(self) -> list[ast.alias]:
+        """Every imported name, those in functions too."""
+        return self.imports_with(Feature.IMPORT.word)
 
-    def _skeleton(self) -> ast.Module:
+    def imports_with(self, word: Word) -> list[ast.alias]:
+        """The imported names of the parts that have this word."""
+        return list(dict.fromkeys(alias for part in self.parts_with(word) for alias in part.imports))
+
+    @cached_property
+    def star_imports(self) -> list[ast.alias]:
+        return [alias for alias in self.imports_with(Feature.STAR_IMPORT.word) if alias.name == "*"]
+
+    def attributes(self, name: str, *mentions: Mention) -> list[ast.Attribute]:
+        """Each `x.name` that is mentioned in one of these ways; by default, read or set."""
+        mentions = mentions or (Mention.READ, Mention.SET)
+        parts = self.parts_with(*(mention.of(name) for mention in mentions))
+        wanted = {mention is not Mention.READ for mention in mentions}
+        nodes = dict.fromkeys(node for part in parts for node in part.attributes.get(name, ()))
+        return [node for node in nodes if is_store(node) in wanted]
+
+    def uses_of(self, name: str) -> list[ast.expr]:
+        """Each `x.name`, and each read of `name` or of what it is imported as."""
+        found: list[ast.expr] = [*self.attributes(name, Mention.READ)]
+        if self.mentions(Mention.NAME.of(name)):
+            aliases = (alias for alias in self.imports_with(Mention.IMPORTED.of(name)) if alias.name == name)
+            variables = dict.fromkeys([*map(variable_of, aliases), self.global_variable(name)])
+            found += (load for variable in variables for load in variable.loads)
+        return found
+
+    def classes(self) -> list[Scope]:
+        """Those outside functions, and those that functions make."""
+        parts = dict.fromkeys([self.outer, *self.parts_with(Feature.LOCAL_DEFINITION.word)])
+        return [own_scope(node) for part in parts for node in part.definitions if isinstance(node, ast.ClassDef)]
+
+    def global_variable(self, name: str) -> Variable:
+        return self.scope.variable(name)
+
+    def bound_globals(self) -> list[Variable]:
+        """The globals that have a binding, by name."""
+        names = {*self.scope.variables, *self.listed(Listing.GLOBALS)}
+        return [variable for variable in map(self.global_variable, sorted(names)) if variable.bindings]
+
+    @cached_property
+    def scope(self) -> Scope:
+        bodies: dict[int, int] = {body.last: number for number, body in enumerate(self.index.bodies) if number}
+        try:
+            tree: Any = parse(self._skeleton())
+        except SyntaxError:  # such as a backslash between a def and its body
+            tree, bodies = parse(self._document.text), {}
+
+        def defers(function: Def) -> bool:
+            if number := bodies.pop(function.body[0].lineno, None):
+                self._unparsed[function], self._functions[number] = number, function
+            return bool(number)
+
+        scope = tree._scope = tree._own = Scope(tree, "module", None, self)
+        self._parts[OUTER] = Linker(scope, defers).link(tree.body, tree, scope)
+        return scope
+
+    def _skeleton(self) -> str:
+        """The text with `pass` for each function body, on that body's last line."""
         lines = self._lines.copy()
-        bodies = self.source.index.bodies[1:]
-        for first, last, _ in bodies:
+        for first, last, _ in self.index.bodies[1:]:
             indent = lines[first - 1][: -len(lines[first - 1].lstrip())]
             # "\r\n", because "\n" would merge with a "\r" that ends the line above.
             lines[first - 1 : last] = ["\r\n"] * (last - first) + [indent + "pass\n"]
-        try:
-            tree = parse("".join(lines))
-        except SyntaxError:  # such as a backslash between a def and its body
-            return parse(self.source.document.text)
-        self._closed = {body.last: body for body in bodies}
-        return tree
+        return "".join(lines)
 
-    def _outer_lines(self, tree: ast.Module) -> list[str]:
-        """The lines of the top-level statements, with an empty one in place of each function body."""
-        lines: list[str | None] = list(self._lines)
-        for first, last, _ in self.source.index.bodies[1:]:
-            lines[first - 1 : last] = [None] * (last - first) + [""]
-        starts = (min(node.lineno for node in (top, *getattr(top, "decorator_list", ()))) for top in tree.body)
-        spans = (lines[first - 1 : top.end_lineno] for first, top in zip(starts, tree.body, strict=True))
-        return [line for span in spans for line in span if line is not None]
+    def parse_body(self, function: ast.AST) -> None:
+        """For `Scope` and `walk`, which call it before they look inside a function."""
+        if function in self._unparsed:
+            self._part(self._unparsed[function])
 
-    def parsed_bodies(self) -> list[int] | None:
-        """Which of the index's function bodies are open, by number; None if not even the skeleton is."""
-        bodies = enumerate(self.source.index.bodies[1:], 1)
-        return [number for number, body in bodies if body.last not in self._closed] if self._scope else None
+    def _part(self, number: int) -> Part:
+        if self.scope and number not in self._parts:
+            if number not in self._functions:
+                return self._parts[OUTER]
+            function = self._functions[number]
+            del self._unparsed[function]
+            self._graft(function, self.index.bodies[number])
+            self._parts[number] = Linker(self.scope).link(function.body, function, own_scope(function))
+        return self._parts[number]
 
-    def code(self, bodies: Collection[int]) -> Iterator[str]:
-        """The lines of the skeleton and of these bodies: all that their trees are made from."""
-        yield from self._outer_lines(self.tree)
-        for number, (first, last, _) in enumerate(self.source.index.bodies):
-            if number in bodies:
-                yield from ("", *self._lines[first - 1 : last])
-
-    def defers(self, function: ast.AST) -> bool:
-        """Asked by the linker: is this function's body only a placeholder?"""
-        if isinstance(function, Def) and function.body[0].lineno in self._closed and function.end_lineno:
-            return self._functions.setdefault(function.end_lineno, function) is function
-        return False
-
-    def has_own_body(self, function: Def) -> bool:
-        """Whether the index lists this function's body apart from the module's."""
-        return self._functions.get(function.end_lineno or 0) is function
-
-    def open(self, function: Scope) -> Scope:
-        last = getattr(function.node, "end_lineno", 0)
-        if last in self._closed and self._functions[last] is function.node:
-            self._open(last)
-        return function
-
-    def _open(self, last: int) -> None:
-        first, function = self._closed.pop(last).first, self._functions[last]
-        self._meter.steps += 3 + (last - first) // 2
+    def _graft(self, function: Def, body: Body) -> None:
+        first, last, _ = body
         holder: Any
         try:
             holder = parse("\n" * (first - 2) + "if 1:\r\n" + "".join(self._lines[first - 1 : last])).body[0]
         except SyntaxError:
-            whole = ast.walk(parse(self.source.document.text))
+            whole = ast.walk(parse(self._document.text))
             holder = next(node for node in whole if isinstance(node, Def) and start_of(node) == start_of(function))
         function.body = holder.body
         node: Any
         for node in (function, *ancestors(function)):
             if getattr(node, "end_lineno", None) == last:
                 node.end_col_offset = holder.end_col_offset
-        Linker(self).link(function.body, function, own_scope(function))
 
-    def open_all(self) -> ast.Module:
-        tree = self.tree
-        for last in list(self._closed):
-            self._open(last)
-        return tree
+    def parsed_bodies(self) -> list[int] | None:
+        """The numbers of the function bodies that have been parsed; None if nothing has."""
+        return sorted(self._parts.keys() - {OUTER}) if self._parts else None
 
-    def open_mentions(self, word: str) -> None:
-        """Open the bodies whose index has this word."""
-        if self.mentions(word) and word not in self._searched and self.scope:
-            self._searched.add(word)
-            padded = f" {word} "
-            for last in [last for last, body in self._closed.items() if word in body.words]:
-                if padded in f" {self._closed[last].words} ":
-                    self._open(last)
-
-    def mentions(self, word: str) -> bool:
-        self._meter.words.add(word)
-        return word in self._words
-
-    def mentioned(self, words: Collection[str]) -> set[str]:
-        self._meter.words.update(words)
-        return self._words.intersection(words)
-
-    def words_starting(self, prefix: Prefix) -> list[str]:
-        return [word for word in self._marked if word.startswith(prefix)]
-
-    @cached_property
-    def _marked(self) -> list[str]:
-        return sorted([word for word in self._words if word.startswith(PREFIXES)])
-
-    def bodies_with(self, words: Collection[str]) -> list[int]:
-        """The last line of each of the index's bodies that has one of these words; 0 for the module's own."""
-        found = self.mentioned(words)
-        bodies = self.source.index.bodies if found and self.scope else ()
-        return [body.last for body in bodies if not found.isdisjoint(body.words.split())]
-
-    def body_at(self, last: int) -> list[ast.stmt]:
-        """The statements of the index's body that ends on this line, or for 0 those of the module."""
-        tree = self.tree
-        if last in self._closed:
-            self._open(last)
-        return self._functions[last].body if last in self._functions else tree.body
-
-    def classes(self) -> list[Scope]:
-        """The classes outside functions, and those in the bodies that are open."""
-        return [own_scope(node) for node in self.definitions if isinstance(node, ast.ClassDef)] if self.scope else []
-
-    def global_variable(self, name: str) -> Variable:
-        """With all of its bindings, but perhaps not all of its loads."""
-        self.open_mentions("!" + name)
-        return self.scope.variable(name)
+    def code(self, bodies: Collection[int]) -> Iterator[str]:
+        """The lines outside the function bodies, and those of these bodies: all that their trees are made from."""
+        lines: list[str | None] = list(self._lines)
+        for first, last, _ in self.index.bodies[1:]:
+            lines[first - 1 : last] = [None] * (last - first) + [""]
+        for top in self.outer.statements:
+            first = min(node.lineno for node in (top, *getattr(top, "decorator_list", ())))
+            yield from (line for line in lines[first - 1 : top.end_lineno] if line is not None)
+        for number, (first, last, _) in enumerate(self.index.bodies):
+            if number in bodies:
+                yield from ("", *self._lines[first - 1 : last])
 
     def column(self, line: int, byte_offset: int) -> int:
         """Characters before an `ast` column, which counts UTF-8 bytes."""
@@ -229,10 +255,6 @@ class Module:
         place = self.locate(node)
         return f"cell {place.cell}, line {place.line}" if place.cell else f"line {place.line}"
 
-
-def index_by_word(modules: Iterable[Module]) -> dict[str, list[Module]]:
-    index: dict[str, list[Module]] = defaultdict(list)
-    for module in modules:
-        for word in module._words:
-            index[word].append(module)
-    return index
+    @property
+    def is_test(self) -> bool:
+        return self.path.stem.startswith("test_") or self.path.stem.endswith("_test") or self.path.stem == "conftest"

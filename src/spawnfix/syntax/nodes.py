@@ -42,6 +42,16 @@ def decorations(definition: ast.AST) -> list[ast.Call]:
     return getattr(definition, "_decorations", [])
 
 
+def walk(root: ast.AST) -> Iterator[ast.AST]:
+    """`ast.walk` that parses each function's body before it goes in."""
+    pending = [root]
+    for node in pending:
+        if isinstance(node, Def):
+            module_of(node).parse_body(node)
+        pending += ast.iter_child_nodes(node)
+        yield node
+
+
 def ancestors(node: ast.AST) -> Iterator[ast.AST]:
     while not isinstance(node, ast.Module):
         node = parent(node)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from spawnfix.syntax.index import CHILD_FIELDS, global_set_by
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Comprehension,
     Def,
@@ -26,22 +28,52 @@ Kind = Literal["module", "function", "class", "comprehension", "type parameters"
 
 
 class Variable:
-    """`bindings` holds names, parameters, definitions, import aliases, handlers and patterns.
-
-    `del x` is one too, and so is the target of `globals()["x"] = ...`.
-    """
-
-    __slots__ = ("bindings", "loads", "name", "scope")
+    __slots__ = ("_bindings", "_has_all_bindings", "_has_all_loads", "_loads", "is_global", "name", "scope")
 
     def __init__(self, name: str, scope: Scope) -> None:
         self.name = name
         self.scope = scope
-        self.bindings: list[ast.AST] = []
-        self.loads: list[ast.Name] = []
+        self.is_global = scope.kind == "module"
+        self._bindings: list[ast.AST] = []
+        self._loads: list[ast.Name] = []
+        self._has_all_bindings = self._has_all_loads = False
 
     @property
-    def is_global(self) -> bool:
-        return self.scope.kind == "module"
+    def bindings(self) -> list[ast.AST]:
+        """Names, parameters, definitions, import aliases, handlers and patterns; also `del x` and `globals()["x"]`."""
+        if not self._has_all_bindings:
+            self._has_all_bindings = True
+            self._complete(Mention.GLOBAL, self._bindings)
+        return self._bindings
+
+    @property
+    def loads(self) -> list[ast.Name]:
+        """Those in its own module."""
+        if not self._has_all_loads:
+            self._has_all_loads = True
+            self._complete(Mention.NAME, self._loads)
+        return self._loads
+
+    def _complete(self, mention: Mention, nodes: list[Any]) -> None:
+        if not self.is_global:
+            self.scope.module.parse_body(self.scope.node)
+            return
+        unmangled = self.name[max(self.name.find("__", 1), 0) :] if self.name[:1] == "_" else self.name
+        self.scope.module.parts_with(*map(mention.of, {self.name, unmangled}))
+        # Bodies are parsed in any order. Top-level code comes first, as it runs first.
+        nodes.sort(key=lambda node: (node._scope.enclosing_function.kind != "module", start_of(node)))
+
+
+@dataclass(eq=False, slots=True)
+class Part:
+    """An outermost function's body, or all of a module that lies outside such bodies."""
+
+    statements: list[ast.stmt]
+    attributes: dict[str, list[ast.Attribute]] = field(default_factory=dict)
+    definitions: list[ast.AST] = field(default_factory=list)
+    imports: list[ast.alias] = field(default_factory=list)
+    deferred: set[ast.AST] = field(default_factory=set)
+    """The functions whose bodies are parts of their own."""
 
 
 class Scope:
@@ -50,16 +82,38 @@ class Scope:
         self.kind = kind
         self.outer = outer
         self.module = module
-        self.variables: dict[str, Variable] = {}
+        self._variables: dict[str, Variable] = {}
         self.declared: dict[str, ast.Global | ast.Nonlocal] = {}
-        self.returns: list[ast.expr] = []
-        self.is_generator = False
+        self._returns: list[ast.expr] = []
+        self._is_generator = False
         self.name: str = getattr(node, "name", "<lambda>")
         self.mangler: str = self.name.lstrip("_") if kind == "class" else outer.mangler if outer else ""
         self.enclosing_function: Scope = (
             outer.enclosing_function if outer and kind not in ("module", "function") else self
         )
         """The function or module that runs this scope's code: comprehensions and class bodies run in line."""
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        """For a module, use `Module.bound_globals`: functions may bind more."""
+        self.module.parse_body(self.node)
+        return self._variables
+
+    @property
+    def returns(self) -> list[ast.expr]:
+        self.module.parse_body(self.node)
+        return self._returns
+
+    @property
+    def is_generator(self) -> bool:
+        self.module.parse_body(self.node)
+        return self._is_generator
+
+    @property
+    def body(self) -> list[ast.stmt]:
+        """Its statements. A lambda and a comprehension have none."""
+        self.module.parse_body(self.node)
+        return self.node.body if isinstance(self.node, Def | ast.ClassDef | ast.Module) else []
 
     @property
     def function(self) -> Function:
@@ -98,22 +152,26 @@ class Scope:
         return f"_{self.mangler}{name}" if name[:2] == "__" and self.mangler and is_private(name) else name
 
     def variable(self, name: str) -> Variable:
-        if name not in self.variables:
-            self.variables[name] = Variable(name, self)
-        return self.variables[name]
+        if name not in self._variables:
+            self._variables[name] = Variable(name, self)
+        return self._variables[name]
 
     def resolve(self, name: str) -> Variable:
         """Any name that no function or class binds is a variable of the module, perhaps one without bindings."""
+        self.module.parse_body(self.node)
+        return self._resolve(name)
+
+    def _resolve(self, name: str) -> Variable:
         scope, sees_class = self, True
         while scope.outer:
             if scope.kind != "class" or sees_class:
                 if scope.declared and isinstance(scope.declared.get(name), ast.Global):
-                    return self.module.scope.variable(name)
-                if name in scope.variables:
-                    return scope.variables[name]
+                    return list(scope.chain())[-1].variable(name)
+                if name in scope._variables:
+                    return scope._variables[name]
             sees_class = sees_class and scope.kind == "type parameters"
             scope = scope.outer
-        return scope.variables.get(name) or scope.variable(name)
+        return scope.variable(name)
 
 
 def is_private(name: str) -> bool:
@@ -123,28 +181,34 @@ def is_private(name: str) -> bool:
 class Linker:
     """Gives each node its parent and scope, and each name its variable."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, top: Scope, defers: Callable[[Def], bool] = lambda function: False) -> None:
+        """`defers` tells whether a function's body is only a placeholder."""
+        self.top = top
+        self.module = top.module
+        self.defers = defers
+        self.part = Part([])
         self.bindings: list[tuple[Scope, str, Any]] = []
         self.loads: list[Any] = []
 
-    def link(self, nodes: Iterable[ast.AST], above: ast.AST, scope: Scope) -> None:
-        self._all(nodes, above, scope)
+    def link(self, statements: list[ast.stmt], above: ast.AST, scope: Scope) -> Part:
+        self.part.statements = statements
+        self._all(statements, above, scope)
         for owner, name, _ in self.bindings:
             if name not in owner.declared:
                 owner.variable(name)
         for owner, name, node in self.bindings:
-            node._variable = owner.resolve(name)
+            node._variable = owner._resolve(name)
             if not (isinstance(node._parent, ast.AnnAssign) and node._parent.value is None):
-                node._variable.bindings.append(node)
+                node._variable._bindings.append(node)
         resolved: dict[tuple[Scope, str], Variable] = {}
         for node in self.loads:
             key = (node._scope, node.id)
-            variable = resolved.get(key) or resolved.setdefault(key, node._scope.resolve(node._scope.mangle(node.id)))
+            variable = resolved.get(key) or resolved.setdefault(key, node._scope._resolve(node._scope.mangle(node.id)))
             if variable.scope.kind == "class" and not _bound_before(variable, node):
-                variable = self.module.scope.variable(variable.name)  # `x = x` in a class body reads the global
+                variable = self.top.variable(variable.name)  # `x = x` in a class body reads the global
             node._variable = variable
-            variable.loads.append(node)
+            variable._loads.append(node)
+        return self.part
 
     def _all(self, nodes: Iterable[Any], above: ast.AST, scope: Scope) -> None:
         for node in nodes:
@@ -164,11 +228,11 @@ class Linker:
             else:
                 self._store(node, above, scope)
         elif kind is ast.Attribute:
-            self.module.attributes.setdefault(node.attr, []).append(node)
+            self.part.attributes.setdefault(node.attr, []).append(node)
             self._visit(node.value, node, scope)
         elif kind is not ast.Constant and (kind not in _SPECIAL or not self._special(node, scope)):
-            for field in CHILD_FIELDS[kind]:
-                child = getattr(node, field)
+            for name in CHILD_FIELDS[kind]:
+                child = getattr(node, name)
                 if type(child) is list:
                     for item in child:
                         if type(item) in CHILD_FIELDS:
@@ -192,17 +256,17 @@ class Linker:
             self._comprehension(node, scope)
             return True
         if isinstance(node, ast.Return):
-            scope.returns += filter(None, [node.value])
+            scope._returns += filter(None, [node.value])
         elif isinstance(node, (ast.Yield, ast.YieldFrom)):
-            scope.enclosing_function.is_generator = True
+            scope.enclosing_function._is_generator = True
         elif isinstance(node, (ast.Global, ast.Nonlocal)):
             if scope.kind != "module":
                 scope.declared.update(dict.fromkeys(map(scope.mangle, node.names), node))
         elif isinstance(node, ast.Subscript):
             if name := global_set_by(node):
-                self.bindings.append((self.module.scope, name, node))
+                self.bindings.append((self.top, name, node))
         elif isinstance(node, ast.alias):
-            self.module.imports.append(node)
+            self.part.imports.append(node)
             if node.name != "*":
                 self._bind(scope, node.asname or node.name.partition(".")[0], node)
         elif type(node).__name__ == "TypeAlias":
@@ -221,7 +285,7 @@ class Linker:
         return inner
 
     def _definition(self, node: Any, scope: Scope) -> None:
-        self.module.definitions.append(node)
+        self.part.definitions.append(node)
         if type(node) is not ast.Lambda:
             self._bind(scope, node.name, node)
             self._decorators(node, scope)
@@ -240,9 +304,11 @@ class Linker:
                 if parameter.annotation:
                     self._visit(parameter.annotation, parameter, header)
         if type(node) is ast.Lambda:
-            inner.returns.append(node.body)
+            inner._returns.append(node.body)
             self._visit(node.body, node, inner)
-        elif not self.module.defers(node):
+        elif inner.kind == "function" and self.defers(node):
+            self.part.deferred.add(node)
+        else:
             self._all(node.body, node, inner)
 
     def _decorators(self, node: Any, scope: Scope) -> None:
@@ -274,7 +340,7 @@ def _bound_before(variable: Variable, load: ast.Name) -> bool:
         statement = statement_of(binding)
         return end_of(statement if isinstance(statement, ast.Assign | ast.AnnAssign) else binding)
 
-    return load in variable.bindings or any(bound_at(binding) <= start_of(load) for binding in variable.bindings)
+    return load in variable._bindings or any(bound_at(binding) <= start_of(load) for binding in variable._bindings)
 
 
 _SPECIAL = frozenset(

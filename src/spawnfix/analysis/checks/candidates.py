@@ -17,9 +17,9 @@ from spawnfix.models.schema import Boundary, Row, Unpicklable
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import CHILD_FIELDS, DICT_VIEWS, DRAINS, last_name
+from spawnfix.syntax.mentions import Feature, Listing, Mention, Word
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
-    Def,
     Definition,
     assigned_name,
     call_of,
@@ -33,6 +33,7 @@ from spawnfix.syntax.nodes import (
     start_of,
     variable_of,
 )
+from spawnfix.syntax.scopes import Part
 
 CLASS_MAKERS = {
     "collections.namedtuple": "by call",
@@ -74,25 +75,32 @@ class Candidates:
         )
         self._objects = self._catalog.last_names(row for row in rows if not row.called)
         self._names = self._makers | self._objects
-        self._signs = {mark + name for name in self._makers for mark in "+@"} | {"+" + name for name in self._objects}
+        self._signs = {Mention.KEPT.of(name): name for name in self._names}
+        self._entered = {Mention.ENTERED.of(name): name for name in self._makers}
         launchers = self._catalog.last_names(row for row in self._catalog.all(Boundary) if row.to == "process")
-        self._launchers = {mark + name for name in launchers.keys() - {"map", "apply", "start"} for mark in ("", ".")}
-        self._bases = {"(" + name for name in self._makers}
+        self._launchers = {
+            mention.of(name)
+            for name in launchers.keys() - {"map", "apply", "start"}
+            for mention in (Mention.NAME, Mention.READ)
+        }
+        self._bases = set(map(Mention.BASE.of, self._makers))
         program = flow.inference.program
-        self._generators = {word[1:] for module in program.modules.values() for word in module.words_starting("~")}
-        self._stored_generators = _words_by_module(program, ("&" + name for name in self._generators))
-        self._kept_generators = _words_by_module(program, ("+" + name for name in self._generators))
+        self._generators = {name for module in program.modules.values() for name in module.listed(Listing.GENERATORS)}
+        self._stored_generators = _words_by_module(program, map(Mention.STORED.of, self._generators))
+        self._kept_generators = _words_by_module(program, map(Mention.KEPT.of, self._generators))
 
     def of(self, module: Module) -> Iterator[Candidate]:
-        makers = [word for word in module.mentioned(self._signs) if self._may_mean(module, word[1:], self._names)]
         # What a `with` opens is soon closed, so it matters only near a launch.
         is_launcher = bool(module.mentioned(self._launchers))
-        signs = {"<def>", "<lazy>", "<main>", *(word for word in makers if word[0] != "@" or is_launcher)}
-        signs.update(self._stored_generators[module], self._kept_generators[module] if is_launcher else ())
+        makers = self._signs | self._entered if is_launcher else self._signs
+        signs = [word for word in module.mentioned(makers) if self._may_mean(module, makers[word], self._names)]
+        signs += (feature.word for feature in (Feature.LOCAL_DEFINITION, Feature.LAZY_VALUE, Feature.MAIN_TEST))
+        signs += self._stored_generators[module]
         if is_launcher:
+            signs += self._kept_generators[module]
             yield from self._subclasses(module)
-        for last in sorted({*module.bodies_with(signs), *([0] if workers_skip(module) else [])}):
-            yield from filter(None, map(self.at, _walk_body(module, last)))
+        for part in dict.fromkeys([*([module.outer] if workers_skip(module) else []), *module.parts_with(*signs)]):
+            yield from filter(None, map(self.at, _walk_body(part)))
 
     def _subclasses(self, module: Module) -> Iterator[Candidate]:
         """Instances of a class that extends what cannot be pickled, as a window or a thread does."""
@@ -110,15 +118,17 @@ class Candidates:
                 )
 
     def definitions(self, module: Module) -> Iterator[Candidate]:
-        module.open_all()
-        return filter(None, map(self.at, sorted(module.definitions, key=start_of)))
+        return filter(None, map(self.at, module.definitions))
 
     @staticmethod
     def _may_mean(module: Module, name: str, names: dict[str, set[str]]) -> bool:
         """`count` is only `itertools.count` where that is imported; `ctx.Lock` and `open` need no import."""
         libraries = names.get(name, ())
         return bool(libraries) and (
-            name[0].isupper() or "builtins" in libraries or module.mentions("*") or bool(module.mentioned(libraries))
+            name[0].isupper()
+            or "builtins" in libraries
+            or module.mentions(Feature.STAR_IMPORT.word)
+            or bool(module.mentioned([*map(Mention.NAME.of, libraries)]))
         )
 
     def at(self, node: ast.AST) -> Candidate | None:
@@ -186,8 +196,7 @@ class Candidates:
     def _makes_generator(self, call: ast.Call) -> bool:
         callees = [callee.function for callee in self._inference.calls.callees(call) if isinstance(callee, Target)]
         return bool(callees) and all(
-            function.module.open(function).is_generator and {*decorator_names(function.node)} <= _PLAIN_DECORATORS
-            for function in callees
+            function.is_generator and {*decorator_names(function.node)} <= _PLAIN_DECORATORS for function in callees
         )
 
     def is_confirmed(self, candidate: Candidate) -> bool:
@@ -229,8 +238,8 @@ class Candidates:
         return Candidate(Code.UNPICKLABLE_VALUE, node, what, self._heap.made_at(node), _fails(to))
 
 
-def _words_by_module(program: Program, words: Iterable[str]) -> dict[Module, list[str]]:
-    found: dict[Module, list[str]] = defaultdict(list)
+def _words_by_module(program: Program, words: Iterable[Word]) -> dict[Module, list[Word]]:
+    found: dict[Module, list[Word]] = defaultdict(list)
     for word in words:
         for module in program.mentioning(word):
             found[module].append(word)
@@ -263,9 +272,9 @@ def _may_be_kept(node: ast.AST) -> bool:
     return not call_of(node)
 
 
-def _walk_body(module: Module, last: int) -> list[ast.AST]:
+def _walk_body(part: Part) -> list[ast.AST]:
     """The nodes of one body of the index that may be candidates, in source order."""
-    nodes: list[Any] = list(module.body_at(last))
+    nodes: list[Any] = list(part.statements)
     for node in nodes:
         kind = type(node)
         if kind is ast.Attribute and type(node.value) is ast.Name:
@@ -274,7 +283,7 @@ def _walk_body(module: Module, last: int) -> list[ast.AST]:
             child = getattr(node, field)
             if type(child) is not list:
                 nodes.append(child)
-            elif last or field != "body" or not (isinstance(node, Def) and module.has_own_body(node)):
+            elif field != "body" or node not in part.deferred:
                 nodes += child
     return sorted((node for node in nodes if type(node) in _KINDS and hasattr(node, "_parent")), key=start_of)
 

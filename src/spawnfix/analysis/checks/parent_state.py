@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.mutations import mutations
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.inference.values import ClassValue, Library, ModuleValue
@@ -16,6 +16,7 @@ from spawnfix.results import Step
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.captures import closures_between
 from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Definition,
     brief,
@@ -73,20 +74,22 @@ class ParentState:
 
     def _origin(self, variable: Variable, read: ast.AST) -> tuple[Variable | None, ast.AST]:
         """One step from an imported name towards the global of another module that it stands for."""
-        program, binding = self._inference.program, variable.bindings[0]
+        binding = variable.bindings[0]
         if not isinstance(binding, ast.alias):
             return None, read
         above = parent(read)
         for value in self._inference.assigned(binding, None):
             if isinstance(value, ModuleValue):
-                while isinstance(above, ast.Attribute) and (below := program.submodule(value.stem, above.attr)):
+                while isinstance(above, ast.Attribute) and (
+                    below := self._inference.imports.submodule(value.stem, above.attr)
+                ):
                     value, above = ModuleValue(below), parent(above)
-                module = program.module_at(value.stem)
+                module = self._inference.imports.module_at(value.stem)
                 if module and isinstance(above, ast.Attribute):
                     return self._inference.exporter(module, above.attr), above
                 return None, read
-        stem = program.imported_stem(binding)
-        source = stem and program.module_at(stem)
+        stem = self._inference.imports.imported_stem(binding)
+        source = stem and self._inference.imports.module_at(stem)
         return self._inference.exporter(source, binding.name) if source else None, read
 
     def changes(self, variable: Variable) -> list[ast.AST]:
@@ -190,9 +193,8 @@ class ParentState:
         for name in sorted(
             program.catalog.last_names(row for row in program.catalog.all(Effect) if row.does == "logging")
         ):
-            for module in program.mentioning("." + name):
-                module.open_mentions("." + name)
-                calls = [call for node in module.attributes.get(name, ()) if isinstance(call := parent(node), ast.Call)]
+            for module in program.mentioning(Mention.READ.of(name)):
+                calls = [call for node in module.attributes(name) if isinstance(call := parent(node), ast.Call)]
                 found += [call for call in calls if self._does(call, "logging")]
         return found
 
@@ -222,9 +224,10 @@ class ParentState:
                     yield store, Culprit(Code.PARENT_ONLY_PATCH, store, f"`{brief(store)}`", steps=steps)
 
     def _patches_of(self, name: str) -> Iterator[tuple[ast.Attribute, ClassValue | Library]]:
-        for module in self._inference.program.mentioning("^" + name):
-            module.open_mentions("^" + name)
-            for store in [node for node in module.attributes.get(name, ()) if isinstance(node.ctx, ast.Store)]:
+        for module in self._inference.program.mentioning(Mention.SET_FROM_OUTSIDE.of(name)):
+            for store in [
+                node for node in module.attributes(name, Mention.SET_FROM_OUTSIDE) if isinstance(node.ctx, ast.Store)
+            ]:
                 for owner in self._inference.values(store.value) if _is_rooted_at_definition(store) else ():
                     if isinstance(owner, ClassValue) or (
                         isinstance(owner, Library) and not owner.node and owner.path != "sys"

@@ -11,8 +11,9 @@ from spawnfix.analysis.flow.steps import Flow, takes_name_of_wrapped
 from spawnfix.analysis.processes.routes import Crossing, Router
 from spawnfix.models.schema import Carrier
 from spawnfix.rules.codes import Code
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, brief, own_scope, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import Definition, brief, own_scope, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 
@@ -46,20 +47,18 @@ class ScopeRules:
             return "collat" in function.name and role_of(function.owner, self._inference) == "dataset"
         if not function.outer or function.outer.kind != "module" or not self._is_data_module(function.module):
             return False
-        if self._is_script(function.module):
-            function.module.open_all()
-            if variable_of(function.node).loads:
-                return False
+        if self._is_script(function.module) and variable_of(function.node).loads:
+            return False
         if function.module.path.stem.startswith("_") and function.module.path.stem != "__init__":
-            users = self._inference.program.mentioning(function.name)
+            users = self._inference.program.mentioning(Mention.NAME.of(function.name))
             return any(user.path.stem == "__init__" for user in users)
         return True
 
     def _is_script(self, module: Module) -> bool:
         """It reads the command line when it is imported, so the callers of its functions are all in it."""
-        parsing = module.attributes.get("parse_args", ())
+        parsing = module.attributes("parse_args")
         return any(scope_of(node).kind == "module" for node in parsing) and not any(
-            self._inference.program.importers(module)
+            self._inference.imports.importers(module)
         )
 
     @staticmethod
@@ -70,10 +69,11 @@ class ScopeRules:
     def _is_data_module(self, module: Module) -> bool:
         if module not in self._data_modules:
             catalog, classes = self._inference.catalog, self._inference.classes
-            defined = [own_scope(node) for node in module.definitions if isinstance(node, ast.ClassDef)]
+            defined = [own_scope(node) for node in module.outer.definitions if isinstance(node, ast.ClassDef)]
             bases = [base for cls in defined for base in classes.library_bases(cls)]
             imported = [
-                f"{getattr(parent(alias), 'module', None) or ''}.{alias.name}".lstrip(".") for alias in module.imports
+                f"{getattr(parent(alias), 'module', None) or ''}.{alias.name}".lstrip(".")
+                for alias in module.outer.imports
             ]
             self._data_modules[module] = any(
                 row.role == "dataset" for base in bases for row in catalog.rows(Carrier, base)
@@ -108,11 +108,11 @@ def is_decorator(function: Scope, inner: ast.AST) -> bool:
         return True
     if not isinstance(inner, Definition | ast.Lambda) or isinstance(inner, ast.ClassDef):
         return False
-    nested = [node for node in ast.walk(inner) if isinstance(node, Definition) and node is not inner]
+    nested = [node for node in walk(inner) if isinstance(node, Definition) and node is not inner]
     returned = [node for node in own_scope(inner).returns if isinstance(node, ast.Name)]
     if any(set(variable_of(name).bindings) & {*nested, *inner.args.args[:1]} for name in returned) and nested:
         return True
-    calls = (node.func for node in ast.walk(inner) if isinstance(node, ast.Call) and isinstance(node.func, ast.Name))
+    calls = (node.func for node in walk(inner) if isinstance(node, ast.Call) and isinstance(node.func, ast.Name))
     wraps = any(
         variable_of(name).scope is function and isinstance(variable_of(name).bindings[0], ast.arg) for name in calls
     )

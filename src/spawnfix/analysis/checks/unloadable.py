@@ -15,6 +15,7 @@ from spawnfix.analysis.processes.routes import Router
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.mentions import Feature, Listing, Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
@@ -28,6 +29,7 @@ from spawnfix.syntax.nodes import (
     positional,
     scope_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Scope, is_private
 
@@ -44,22 +46,27 @@ class Unloadable:
         self._classes = flow.inference.classes
 
     def of(self, module: Module) -> Iterator[Candidate]:
-        for word in filter(is_private, (word[1:] for word in module.words_starting(".__"))):
+        for word in filter(is_private, module.listed(Listing.DUNDER_READS)):
             yield from self._private_methods(module, word)
-        is_raising = any(word.endswith(("Error", "Exception")) for word in module.words_starting("("))
-        if is_raising or module.mentions("__getattr__"):
+        is_raising = any(word.endswith(("Error", "Exception")) for word in module.listed(Listing.BASES))
+        if is_raising or module.mentions(Mention.NAME.of("__getattr__")):
             for cls in module.classes():
                 yield from self._class(cls)
         yield from self._caches(module)
-        if module.mentions("<def>"):
-            for node in [node for node in module.definitions if isinstance(node, Def)]:
+        if module.mentions(Feature.LOCAL_DEFINITION.word):
+            for node in [
+                node
+                for part in module.parts_with(Feature.LOCAL_DEFINITION.word)
+                for node in part.definitions
+                if isinstance(node, Def)
+            ]:
                 yield from self._hidden_function(node)
             yield from self._redefined(module)
 
     def _redefined(self, module: Module) -> Iterator[Candidate]:
         if workers_skip(module):
             return
-        for node in filter(is_redefined_in_loop, list(module.definitions)):
+        for node in filter(is_redefined_in_loop, module.outer.definitions):
             if isinstance(node, ast.ClassDef):
                 yield Candidate(Code.HIDDEN_FUNCTION, node, f"class `{node.name}`", self._flow.heap.local_class(node))
             elif isinstance(node, Def):
@@ -67,8 +74,7 @@ class Unloadable:
 
     def _private_methods(self, module: Module, name: str) -> Iterator[Candidate]:
         """A bound method is found again by its unmangled name, which its object does not have."""
-        module.open_mentions("." + name)
-        for node in module.attributes.get(name, ()):
+        for node in module.attributes(name):
             cls = receiver_class(node.value)
             method = cls and self._classes.method(cls, cls.mangle(name))
             if method and method.receiver and not method.is_property and not call_of(node) and not is_store(node):
@@ -76,11 +82,7 @@ class Unloadable:
 
     def _caches(self, module: Module) -> Iterator[Candidate]:
         """`self.get = lru_cache(...)(self._get)`, the usual way to give each instance a cache of its own."""
-        if not any(module.bodies_with(("lru_cache", ".lru_cache"))):
-            return
-        module.open_mentions("lru_cache")
-        module.open_mentions(".lru_cache")
-        for mention in [*module.scope.variable("lru_cache").loads, *module.attributes.get("lru_cache", ())]:
+        for mention in module.uses_of("lru_cache"):
             maker = call_of(mention)
             cache = maker and (call_of(maker) or maker)
             if cache and isinstance(getattr(parent(cache), "targets", [None])[0], ast.Attribute):
@@ -103,10 +105,10 @@ class Unloadable:
     def _forwards_unguarded(self, method: Scope) -> bool:
         """`return getattr(self.inner, name)`, with no test of the name and no class-level `inner`."""
         assert method.owner
-        for result in method.module.open(method).returns:
+        for result in method.returns:
             if isinstance(result, ast.Call) and last_name(result.func) == "getattr" and len(result.args) == 2:
                 inner = result.args[0]
-                plain = not any(isinstance(node, (ast.If, ast.Try)) for node in ast.walk(method.node))
+                plain = not any(isinstance(node, (ast.If, ast.Try)) for node in walk(method.node))
                 if plain and isinstance(inner, ast.Attribute) and receiver_class(inner.value):
                     return not self._classes.member(method.owner, inner.attr)
         return False
@@ -118,9 +120,9 @@ class Unloadable:
             return False
         if not any(base.endswith(("Error", "Exception")) for base in bases):
             return False
-        function = initializer.module.open(initializer).function
+        function = initializer.function
         required = len([item for item in positional(function)[1:] if item not in defaults(function)])
-        for node in ast.walk(function):
+        for node in walk(function):
             if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "__init__":
                 passed = len(node.args) - (not isinstance(node.func.value, ast.Call))
                 return passed < required and not any(isinstance(item, ast.Starred) for item in node.args)

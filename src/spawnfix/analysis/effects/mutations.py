@@ -74,7 +74,7 @@ def _is_changed_by_callee(inference: Inference, load: ast.expr) -> bool:
     for callee in inference.calls.callees(call):
         if not isinstance(callee, Target):
             continue
-        function = callee.function.module.open(callee.function).function
+        function = callee.function.function
         if isinstance(above, ast.keyword):
             takers = [parameter for parameter in parameters(function) if parameter.arg == above.arg]
         elif is_receiver:

@@ -165,7 +165,7 @@ class Heap:
             elif isinstance(value, FunctionValue):
                 self.store(state, self.definition(value.scope, value.closure), key, node, by_reference=True)
             elif isinstance(value, ModuleValue):
-                module = self._inference.program.module_at(value.stem)
+                module = self._inference.imports.module_at(value.stem)
                 if module and isinstance(key.name, str):
                     self._flow.bind(state, module.global_variable(key.name), None)
             elif isinstance(value, Constant) or (isinstance(value, Library) and not value.node):

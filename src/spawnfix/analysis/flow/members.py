@@ -67,8 +67,6 @@ class MemberFlow:
         if state.context and state.context.depth > 2:
             return
         method = self._inference.classes.method(obj.cls, name)
-        if method and method.receiver and not method.takes_class:
-            method.module.open(method)
-            if method.returns or method.is_generator:
-                context = self._inference.calls.context(result, Target(method, Instance(obj.cls), 1), state.context)
-                self._flow.enter_receiver(state.within(context), method)
+        if method and method.receiver and not method.takes_class and (method.returns or method.is_generator):
+            context = self._inference.calls.context(result, Target(method, Instance(obj.cls), 1), state.context)
+            self._flow.enter_receiver(state.within(context), method)

@@ -6,6 +6,7 @@ import re
 
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.models.schema import Carrier
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import brief, decorations
 from spawnfix.syntax.scopes import Scope
 
@@ -20,7 +21,7 @@ def role_of(cls: Scope, inference: Inference) -> str:
     for base in bases:
         if rows := [row for row in inference.catalog.rows(Carrier, base) if row.role]:
             return rows[0].role
-    if not cls.module.mentioned(("torch", "torchvision", "mmcv", "mmengine", "paddle")):
+    if not cls.module.mentioned([*map(Mention.NAME.of, ("torch", "torchvision", "mmcv", "mmengine", "paddle"))]):
         return ""
     if any(base.endswith("Dataset") for base in bases):
         return "dataset"

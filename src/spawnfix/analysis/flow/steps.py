@@ -34,6 +34,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
@@ -146,7 +147,7 @@ class Flow:
     def _in_Match(self, state: State, node: ast.AST, match: ast.Match) -> None:
         state.obj.use("compared", match)
         for case in match.cases:
-            for pattern in ast.walk(case.pattern):
+            for pattern in walk(case.pattern):
                 if isinstance(pattern, ast.MatchAs) and pattern.name:
                     self._capture(state, pattern, is_whole=pattern is case.pattern)
 

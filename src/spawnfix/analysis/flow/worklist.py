@@ -8,7 +8,7 @@ everywhere would need millions.
 from __future__ import annotations
 
 from spawnfix.analysis.flow.objects import AbstractObject
-from spawnfix.syntax.module import Meter
+from spawnfix.analysis.program import Meter
 
 FIRST_STEPS = 250
 STEPS_ON_REQUEST = 3000

@@ -21,7 +21,8 @@ from spawnfix.analysis.inference.values import (
     Values,
 )
 from spawnfix.models.schema import Carrier
-from spawnfix.syntax.nodes import decorator_names, is_store, parent, scope_of
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.nodes import decorator_names, parent, scope_of
 from spawnfix.syntax.scopes import Scope, Variable
 
 if TYPE_CHECKING:
@@ -75,10 +76,9 @@ class Attributes:
             yield replace(owner, path=catalog.canonical(f"{owner.path}.{name}"))
 
     def _of_module(self, owner: ModuleValue, name: str) -> Iterator[Value]:
-        program = self._inference.program
-        module = program.module_at(owner.stem)
+        module = self._inference.imports.module_at(owner.stem)
         variable = module and self._inference.exporter(module, name)
-        below = program.submodule(owner.stem, name)
+        below = self._inference.imports.submodule(owner.stem, name)
         if below and (not variable or all(isinstance(binding, ast.alias) for binding in variable.bindings)):
             yield ModuleValue(below)
         if variable:
@@ -116,10 +116,9 @@ class Attributes:
                     yield from self._inference.arguments.annotated(statement.annotation)
 
     def _set_from_outside(self, cls: Scope, name: str) -> Iterator[Value]:
-        modules = self._inference.program.mentioning("^" + name)
+        modules = self._inference.program.mentioning(Mention.SET_FROM_OUTSIDE.of(name))
         for module in modules if len(modules) <= 4 else ():
-            module.open_mentions("^" + name)
-            for store in [node for node in module.attributes.get(name, ()) if is_store(node)]:
+            for store in module.attributes(name, Mention.SET_FROM_OUTSIDE):
                 owners = self._inference.values(store.value)
                 if any(isinstance(owner, Instance) and owner.cls is cls for owner in owners):
                     yield from self._inference.assigned(store, None)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from spawnfix.analysis.inference.values import ClassValue, Library
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import Def, decorator_names, is_store, own_scope, scope_of, variable_of
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.nodes import Def, decorator_names, own_scope, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope, Variable
 
 if TYPE_CHECKING:
@@ -57,9 +58,9 @@ class Hierarchy:
         return self._descendants[cls]
 
     def _children(self, cls: Scope) -> Iterator[Scope]:
-        for module in self._inference.program.mentioning("(" + cls.name):
-            module.open_mentions("(" + cls.name)
-            for node in list(module.definitions):
+        for module in self._inference.program.mentioning(Mention.BASE.of(cls.name)):
+            parts = module.parts_with(Mention.BASE.of(cls.name))
+            for node in dict.fromkeys(node for part in parts for node in part.definitions):
                 named = isinstance(node, ast.ClassDef) and cls.name in map(last_name, node.bases)
                 if named and cls in self._direct_bases(own_scope(node))[0]:
                     yield own_scope(node)
@@ -102,9 +103,8 @@ class Hierarchy:
     def stores(self, cls: Scope, name: str) -> list[ast.Attribute]:
         """Each `self.name = ...` in the methods of this one class."""
         if (cls, name) not in self._stores:
-            cls.module.open_mentions("=" + name)
-            nodes = cls.module.attributes.get(name, [])
-            self._stores[cls, name] = [node for node in nodes if is_store(node) and receiver_class(node.value) is cls]
+            nodes = cls.module.attributes(name, Mention.SET)
+            self._stores[cls, name] = [node for node in nodes if receiver_class(node.value) is cls]
         return self._stores[cls, name]
 
     def record_fields(self, cls: Scope) -> tuple[str, ...] | None:

@@ -11,6 +11,7 @@ from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import CallContext, Container, Instance, Library, Target, Value, Values
 from spawnfix.models.schema import Carrier
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import call_of, constant, is_store, module_of, parent, positional, scope_of, variable_of
 
 if TYPE_CHECKING:
@@ -179,6 +180,5 @@ class Items:
             return self._inference.references.loads(variable_of(target))
         if isinstance(target, ast.Name) or (isinstance(target, ast.Attribute) and receiver_class(target.value)):
             name, module = last_name(target), module_of(target)
-            module.open_mentions("." + name)
-            return list(module.attributes.get(name, ()))
+            return module.attributes(name, Mention.READ)
         return ()

@@ -6,6 +6,7 @@ import ast
 import builtins
 from collections.abc import Iterable, Iterator
 
+from spawnfix.analysis.imports import Imports
 from spawnfix.analysis.inference.arguments import Arguments
 from spawnfix.analysis.inference.attributes import Attributes
 from spawnfix.analysis.inference.calls import Calls
@@ -57,6 +58,7 @@ def distinct(values: Iterable[Value]) -> Values:
 class Inference:
     def __init__(self, program: Program) -> None:
         self.program = program
+        self.imports = Imports(program)
         self.catalog = program.catalog
         self.classes = Hierarchy(self)
         self.attributes = Attributes(self)
@@ -147,8 +149,8 @@ class Inference:
             if variable.bindings:
                 self._exporters[key] = variable
             elif not name.startswith("_"):
-                stems = (self.program.imported_stem(alias) for alias in reversed(module.imports) if alias.name == "*")
-                sources = [source for stem in stems if stem and (source := self.program.module_at(stem))]
+                stems = (self.imports.imported_stem(alias) for alias in reversed(module.star_imports))
+                sources = [source for stem in stems if stem and (source := self.imports.module_at(stem))]
                 self._exporters[key] = next(filter(None, (self.exporter(source, name) for source in sources)), None)
         return self._exporters[key]
 
@@ -156,8 +158,8 @@ class Inference:
         if hasattr(builtins, name):
             yield Library("builtins." + name)
             return
-        for alias in module.imports:
-            if alias.name == "*" and not self.program.imported_stem(alias):
+        for alias in module.star_imports:
+            if not self.imports.imported_stem(alias):
                 path = self.catalog.resolve(f"{getattr(parent(alias), 'module', '')}.{name}")
                 if self.catalog.knows(path):
                     yield Library(path)
@@ -200,9 +202,9 @@ class Inference:
     def _imported(self, alias: ast.alias) -> Iterable[Value]:
         statement = parent(alias)
         if isinstance(statement, ast.ImportFrom):
-            if stem := self.program.imported_stem(alias):
+            if stem := self.imports.imported_stem(alias):
                 return self.attributes.of([ModuleValue(stem)], alias.name)
             return () if statement.level else [Library(self.catalog.resolve(f"{statement.module}.{alias.name}"))]
         dotted = alias.name if alias.asname else alias.name.partition(".")[0]
-        stem = self.program.find(dotted, scope_of(alias).module)
+        stem = self.imports.find(dotted, scope_of(alias).module)
         return [ModuleValue(stem) if stem else Library(self.catalog.resolve(dotted))]

@@ -20,6 +20,7 @@ from spawnfix.analysis.inference.values import (
     Value,
 )
 from spawnfix.models.schema import Caller
+from spawnfix.syntax.mentions import Feature, Mention, Word, module_attribute
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Definition,
@@ -62,10 +63,6 @@ class References:
         """All but those that read a global from another module."""
         if variable.scope.kind == "class":
             return [*variable.loads, *self._member_loads(variable)]
-        if variable.is_global:
-            variable.scope.module.open_mentions(variable.name)
-        else:
-            variable.scope.module.open(variable.scope)
         return list(variable.loads)
 
     def _imported_loads(self, variable: Variable) -> Iterator[ast.expr]:
@@ -79,59 +76,72 @@ class References:
         name, home = variable.name, variable.scope.module
         if home.path.suffix != ".py":
             return []
-        starring = [module for module in self._program.mentioning("*") if module.mentions(name)]
-        importing = [module for module in self._program.mentioning(">" + name) if self._may_import(module, home)]
-        dotting = [module for module in self._program.mentioning("." + name) if self._dotted_words(module, variable)]
+        starring = [
+            module
+            for module in self._program.mentioning(Feature.STAR_IMPORT.word)
+            if module.mentions(Mention.NAME.of(name))
+        ]
+        importing = [
+            module for module in self._program.mentioning(Mention.IMPORTED.of(name)) if self._may_import(module, home)
+        ]
+        dotting = [
+            module for module in self._program.mentioning(Mention.READ.of(name)) if self._dotted_words(module, variable)
+        ]
         return [module for module in dict.fromkeys(importing + starring + dotting) if module is not home]
 
     def imported_as(self, variable: Variable, module: Module) -> Iterator[Variable]:
         """The variables that this module's `from` imports of a global bind."""
-        module.open_mentions(">" + variable.name)
-        for alias in [alias for alias in module.imports if alias.name == variable.name]:
-            stem = isinstance(parent(alias), ast.ImportFrom) and self._program.imported_stem(alias)
+        for alias in [
+            alias for alias in module.imports_with(Mention.IMPORTED.of(variable.name)) if alias.name == variable.name
+        ]:
+            stem = isinstance(parent(alias), ast.ImportFrom) and self._inference.imports.imported_stem(alias)
             if stem and self._exports(ModuleValue(stem), variable):
                 yield variable_of(alias)
 
     def loads_without_import(self, variable: Variable, module: Module) -> Iterator[ast.expr]:
         """This module's reads of a global through a star import, or as `module.name`."""
         name = variable.name
-        if module.mentions("*") and module.mentions(name) and self._inference.exporter(module, name) is variable:
-            module.open_mentions(name)
-            yield from module.scope.variable(name).loads
-        for word in self._dotted_words(module, variable):
-            module.open_mentions(word)
-            yield from (node for node in self._attributes(variable, module) if not is_store(node))
+        if (
+            module.mentions(Feature.STAR_IMPORT.word)
+            and module.mentions(Mention.NAME.of(name))
+            and self._inference.exporter(module, name) is variable
+        ):
+            yield from module.global_variable(name).loads
+        yield from self._attributes(variable, module, self._dotted_words(module, variable), stores=False)
 
     def stores_from_outside(self, variable: Variable) -> Iterator[ast.Attribute]:
         """Each `module.name = ...` that sets this global."""
-        for module in self._program.mentioning("^" + variable.name):
+        for module in self._program.mentioning(Mention.SET_FROM_OUTSIDE.of(variable.name)):
             if self._may_import(module, variable.scope.module):
-                module.open_mentions("^" + variable.name)
-                yield from filter(is_store, self._attributes(variable, module))
+                yield from self._attributes(variable, module, [Mention.SET_FROM_OUTSIDE.of(variable.name)], stores=True)
 
-    def _attributes(self, variable: Variable, module: Module) -> Iterator[ast.Attribute]:
-        for node in list(module.attributes.get(variable.name, ())):
-            owners = self._inference.values(node.value) if _may_be_module(node.value) else ()
+    def _attributes(
+        self, variable: Variable, module: Module, words: list[Word], stores: bool
+    ) -> Iterator[ast.Attribute]:
+        for node in (node for part in module.parts_with(*words) for node in part.attributes.get(variable.name, ())):
+            owners = (
+                self._inference.values(node.value) if is_store(node) == stores and _may_be_module(node.value) else ()
+            )
             if any(isinstance(owner, ModuleValue) and self._exports(owner, variable) for owner in owners):
                 yield node
 
-    def _dotted_words(self, module: Module, variable: Variable) -> list[str]:
+    def _dotted_words(self, module: Module, variable: Variable) -> list[Word]:
         """The words of this module's index that may stand for `package.module.name`."""
         home = variable.scope.module
-        words = [word for top in home.import_roots if module.mentions(word := f"{top}:{variable.name}")]
-        if not words and module.mentions("*") and module.mentions("." + variable.name):
-            return ["." + variable.name]  # the star may have brought the module
+        words = [word for top in home.import_roots if module.mentions(word := module_attribute(top, variable.name))]
+        if not words and module.mentions(Feature.STAR_IMPORT.word) and module.mentions(Mention.READ.of(variable.name)):
+            return [Mention.READ.of(variable.name)]  # the star may have brought the module
         return words if words and self._may_import(module, home) else []
 
     @staticmethod
     def _may_import(module: Module, home: Module) -> bool:
         """A quick test of whether `module` could import `home`, or a package above it."""
-        if module.mentions("*") or (module.folder + os.sep).startswith(home.folder + os.sep):
+        if module.mentions(Feature.STAR_IMPORT.word) or (module.folder + os.sep).startswith(home.folder + os.sep):
             return True
-        return bool(module.mentioned(home.import_roots[-3:]))
+        return bool(module.mentioned([*map(Mention.NAME.of, home.import_roots[-3:])]))
 
     def _exports(self, owner: ModuleValue, variable: Variable) -> bool:
-        module = self._program.module_at(owner.stem)
+        module = self._inference.imports.module_at(owner.stem)
         return module is not None and self._inference.exporter(module, variable.name) is variable
 
     def _member_loads(self, member: Variable) -> list[ast.expr]:
@@ -139,12 +149,9 @@ class References:
             self._members[member] = []
             found: list[ast.expr] = []
             name = member.name.removeprefix("_" + member.scope.mangler) if "__" in member.name[1:-2] else member.name
-            for module in self._near(member.scope, self._program.mentioning("." + name)):
-                module.open_mentions("." + name)
-                for node in list(module.attributes.get(name, ())):
-                    if not is_store(node) and any(
-                        self._has(owner, member) for owner in self._inference.values(node.value)
-                    ):
+            for module in self._near(member.scope, self._program.mentioning(Mention.READ.of(name))):
+                for node in module.attributes(name, Mention.READ):
+                    if any(self._has(owner, member) for owner in self._inference.values(node.value)):
                         found.append(node)
             self._members[member] = [*found, *self._dispatches(member)]
         return self._members[member]
@@ -153,8 +160,7 @@ class References:
     def _dispatches(member: Variable) -> Iterator[ast.Call]:
         """Each `getattr(self, "prefix_" + name)` in the member's own class that may pick it."""
         module = member.scope.module
-        module.open_mentions("getattr")
-        for call in filter(None, map(call_of, module.scope.variable("getattr").loads)):
+        for call in filter(None, map(call_of, module.global_variable("getattr").loads)):
             if len(call.args) > 1 and receiver_class(call.args[0]) is member.scope:
                 prefix = _fixed_start(call.args[1])
                 if prefix.strip("_") and member.name.startswith(prefix):
@@ -163,7 +169,7 @@ class References:
     def _near(self, cls: Scope, modules: list[Module]) -> list[Module]:
         if len(modules) <= MAX_MODULES_PER_METHOD:
             return modules
-        near = {cls.module, *self._program.mentioning(cls.name)}
+        near = {cls.module, *self._program.mentioning(Mention.NAME.of(cls.name))}
         near.update(member.module for member in self._inference.classes.lineage(cls))
         return [module for module in modules if module in near]
 
@@ -193,7 +199,9 @@ class References:
 
     def some_contexts(self, function: Scope) -> list[CallContext]:
         """To guess what a parameter is given. None for a helper that a whole project imports: it is given anything."""
-        is_common = not function.owner and len(self._program.mentioning(">" + function.name)) > MAX_IMPORTERS
+        is_common = (
+            not function.owner and len(self._program.mentioning(Mention.IMPORTED.of(function.name))) > MAX_IMPORTERS
+        )
         return [] if is_common else self.contexts(function)
 
     def contexts(self, function: Scope) -> list[CallContext]:

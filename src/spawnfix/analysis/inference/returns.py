@@ -28,7 +28,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.models.schema import Carrier, Parameter
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import constant
+from spawnfix.syntax.nodes import constant, walk
 
 if TYPE_CHECKING:
     from spawnfix.analysis.inference.expressions import Inference
@@ -59,7 +59,7 @@ class Returns:
                 yield from self._library_results(call, callee, context)
 
     def returned(self, call: ast.AST | None, target: Target, outer: CallContext | None) -> Iterator[Value]:
-        function = target.function.module.open(target.function)
+        function = target.function
         if function.is_generator:
             return
         inner = self._inference.calls.context(call, target, outer)
@@ -73,8 +73,8 @@ class Returns:
         """What `with manager as x` binds: as a rule the manager itself, or what a generator yields."""
         yield from self._inference.values(manager, context)
         for callee in self._inference.calls.callees(manager, context) if isinstance(manager, ast.Call) else ():
-            if isinstance(callee, Target) and callee.function.module.open(callee.function).is_generator:
-                for node in ast.walk(callee.function.node):
+            if isinstance(callee, Target) and callee.function.is_generator:
+                for node in walk(callee.function.node):
                     if isinstance(node, ast.Yield) and node.value:
                         yield from self._inference.values(
                             node.value, self._inference.calls.context(manager, callee, context)
@@ -124,7 +124,7 @@ class Returns:
         for owner in owners:  # A name from a configuration file may pick anything that a module offers.
             if isinstance(owner, Library) and not owner.node:
                 yield replace(owner, path=owner.path + ".Any")
-            elif isinstance(owner, ModuleValue) and (module := inference.program.module_at(owner.stem)):
-                names = [name for name, variable in module.scope.variables.items() if variable.bindings]
+            elif isinstance(owner, ModuleValue) and (module := inference.imports.module_at(owner.stem)):
+                names = [variable.name for variable in module.bound_globals()]
                 offered = (value for name in names for value in inference.attributes.of([owner], name))
                 yield from (value for value in offered if isinstance(value, (ClassValue, FunctionValue)))

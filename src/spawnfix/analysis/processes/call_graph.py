@@ -21,7 +21,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.analysis.processes.pickling import WORKER_METHODS
 from spawnfix.models.schema import Parameter
-from spawnfix.syntax.nodes import Function, call_of, guard_of, is_store, scope_of, variable_of
+from spawnfix.syntax.nodes import Function, call_of, guard_of, is_store, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 MAX_CALL_DEPTH = 7
@@ -42,9 +42,8 @@ class CallGraph:
     def nodes(self, function: Scope) -> list[ast.AST]:
         """The nodes that a call of this function may evaluate, those of inner functions included."""
         if function not in self._nodes:
-            node = function.module.open(function).function
-            body = node.body if isinstance(node.body, list) else [node.body]
-            self._nodes[function] = [inner for part in body for inner in ast.walk(part) if hasattr(inner, "_parent")]
+            body = function.body or function.returns
+            self._nodes[function] = [inner for part in body for inner in walk(part) if hasattr(inner, "_parent")]
         return self._nodes[function]
 
     def callers_of(self, node: ast.AST) -> dict[ast.AST, ast.AST | None]:

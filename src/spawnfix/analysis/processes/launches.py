@@ -10,18 +10,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.culprits import Culprit
 from spawnfix.analysis.flow.objects import AbstractObject
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.models.schema import Boundary
-from spawnfix.results import Step
-from spawnfix.rules.codes import Code
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import brief, call_of, guard_of, module_of, own_scope, parent, scope_of, start_of
+from spawnfix.syntax.nodes import call_of, guard_of, module_of, own_scope, parent, scope_of
 
 _RUNS_LOADER = re.compile(r"^(?:fit|train|valid|eval|test|predict|infer|run|extract|range_test|lr_find|track)")
 """What a library's function must be called to count as iterating the loader that it is given."""
@@ -59,8 +57,10 @@ class Launches:
         program = self._inference.program
         makers = {path.partition("(")[0] for row in self._rows for path in row.call}
         for name in sorted(program.catalog.last_names([Boundary(tuple(makers))])):
-            for module in dict.fromkeys(program.mentioning(name) + program.mentioning("." + name)):
-                for mention in self._mentions(module, name):
+            for module in dict.fromkeys(
+                program.mentioning(Mention.NAME.of(name)) + program.mentioning(Mention.READ.of(name))
+            ):
+                for mention in module.uses_of(name):
                     if makers.isdisjoint(self._inference.paths(mention)):
                         continue
                     if isinstance(parent(mention), ast.ClassDef):
@@ -71,15 +71,6 @@ class Launches:
                         for call, _ in self._settled(self._flow.heap.made_at(mention)).calls:
                             if not real_call(call):
                                 yield from self._with_methods(call)
-
-    def _mentions(self, module: Module, name: str) -> Iterator[ast.expr]:
-        module.open_mentions(name)
-        module.open_mentions("." + name)
-        yield from list(module.attributes.get(name, ()))
-        variables = [alias._variable for alias in module.imports if alias.name == name]  # type: ignore[attr-defined]
-        for variable in dict.fromkeys([*variables, module.scope.variable(name)]):
-            module.open_mentions(variable.name)
-            yield from list(variable.loads)
 
     def _with_methods(self, call: ast.Call) -> Iterator[ast.Call]:
         yield call
@@ -135,19 +126,3 @@ class Launches:
             node for node in self._graph.callers_of(point) if scope_of(node).enclosing_function.kind == "module"
         )
         return [node for node in outermost if not guard_of(node) and not workers_skip(module_of(node))]
-
-    def missing_guards(self) -> Iterator[Culprit]:
-        for nodes in self.unguarded.values():
-            first = min(nodes, key=start_of)
-            sites = list(dict.fromkeys(launch.site for launches in nodes.values() for launch in launches))
-            yield Culprit(Code.MISSING_GUARD, first, "", steps=self._steps(first, nodes[first][0]), sites=sites)
-
-    def _steps(self, first: ast.AST, launch: Launch) -> tuple[Step, ...]:
-        ways = next(ways for point in launch.launch_points if first in (ways := self._graph.callers_of(point)))
-        told = []
-        node = first
-        while inner := ways[node]:
-            told.append((inner, f"which runs this line of {scope_of(inner).enclosing_function.name}()"))
-            node = inner
-        told.append((launch.site.call, f"workers come from {brief(launch.site.call.func)}(...)"))
-        return tuple(Step(module_of(node).locate(node), text) for node, text in told)

@@ -9,6 +9,7 @@ from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.inference.classes import enclosing_method, receiver_class
 from spawnfix.analysis.inference.values import CLASS, ClassValue, Field
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     ancestors,
     call_of,
@@ -20,6 +21,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     start_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Scope
 
@@ -67,7 +69,7 @@ class Pickling:
         hook = self._classes.method(cls, name)
         if not hook:
             return False
-        nodes = list(ast.walk(hook.module.open(hook).node))
+        nodes = list(walk(hook.node))
         if key == CLASS:
             return any(last_name(node) in ("type", "__class__", cls.name) for node in nodes if _is_handed_on(node))
         own = [node for node in nodes if isinstance(node, ast.Attribute) and receiver_class(node.value)]
@@ -83,7 +85,7 @@ class Pickling:
             if any(
                 last_name(part) not in ("", "items", "__dict__") and isinstance(part, (ast.Attribute, ast.Call))
                 for node in filters
-                for part in ast.walk(node)
+                for part in walk(node)
             ):
                 return False  # The choice of attributes is computed.
         named = [node.arg if isinstance(node, ast.keyword) else constant(node) for node in nodes]
@@ -93,9 +95,8 @@ class Pickling:
         """`copyreg.pickle(cls, ...)` or `ForkingPickler.register(cls, ...)`."""
         inference = self._flow.inference
         for word in ("copyreg", "ForkingPickler"):
-            for module in inference.program.mentioning(word):
-                module.open_mentions(word)
-                for call in map(call_of, module.attributes.get("pickle", []) + module.attributes.get("register", [])):
+            for module in inference.program.mentioning(Mention.NAME.of(word)):
+                for call in map(call_of, module.attributes("pickle") + module.attributes("register")):
                     is_named = call and len(call.args) > 1 and last_name(call.args[0]) == cls.name
                     if call and is_named and ClassValue(cls) in inference.values(call.args[0]):
                         return True
@@ -124,7 +125,7 @@ class Pickling:
 
     def _sends_itself(self, method: Scope) -> bool:
         """Whether it hands one of its object's methods to a boundary."""
-        for node in ast.walk(method.module.open(method).node):
+        for node in walk(method.node):
             if isinstance(node, ast.Attribute) and (cls := receiver_class(node.value)) and not call_of(node):
                 above = parent(node)
                 call = parent(above) if isinstance(above, ast.keyword) else above
@@ -166,7 +167,7 @@ def _is_reset(store: ast.AST) -> bool:
     if not isinstance(store, ast.Attribute):
         return False
     function = scope_of(store).enclosing_function
-    for other in function.module.attributes.get(store.attr, ()):
+    for other in function.module.attributes(store.attr):
         if is_store(other) and scope_of(other).enclosing_function is function and start_of(other) > start_of(store):
             block = parent(parent(other))
             if is_clear(other) and not isinstance(block, (ast.If, ast.ExceptHandler)) and block in ancestors(store):

@@ -74,7 +74,7 @@ def _drop_imports(patch: Patch, aliases: list[ast.alias]) -> None:
 
 
 def _cell_of(statement: ast.stmt, source: SourceText) -> int:
-    return sum(marker < line_of(statement) for marker in source.module.source.document.cell_markers)
+    return sum(marker < line_of(statement) for marker in source.module.document.cell_markers)
 
 
 def _runs(statements: set[ast.stmt], source: SourceText) -> list[Run]:
@@ -120,7 +120,7 @@ def _from_import(origin: str, names: Sequence[str], indent: str, width: int, mar
 def _text(run: Run, source: SourceText) -> str:
     """Its lines, where `__name__` keeps its value: it names a logger, as a rule."""
     first, last = source.lead_line(run[0]), source.last_line(run[-1])
-    loads = [load for load in source.module.scope.variable("__name__").loads if top_statement(load) in run]
+    loads = [load for load in source.module.global_variable("__name__").loads if top_statement(load) in run]
     plain = [load for load in loads if not isinstance(parent(load), ast.FormattedValue)]
     edits = [Splice(source.start(load), source.end(load), source.string("__main__")) for load in plain]
     return spliced(source.between(first, last), edits, source.line_start(first))
@@ -136,7 +136,7 @@ def _module_text(blocks: list[str], runs: list[Run], source: SourceText) -> str:
 
 def _wanted_back(run: Run, moved: set[ast.stmt], plan: Extract, source: SourceText) -> Iterable[str]:
     """The names that the file still uses, and the public ones that its user or an importer may."""
-    in_magics = " ".join(source.module.source.document.magics.values())
+    in_magics = " ".join(source.module.document.magics.values())
     for name, variable in source.module.scope.variables.items():
         outer = [binding for binding in variable.bindings if scope_of(binding).kind == "module"]
         is_shared = len(outer) == len(variable.bindings)
@@ -171,12 +171,12 @@ def _replace(patch: Patch, run: Run, text: str) -> None:
         last += 1
     place = body.index(run[0])
     before = None if source.starts_cell(first) or not place else body[place - 1]
-    ends_cell = last == len(source.lines) or last + 1 in source.module.source.document.cell_markers
+    ends_cell = last == len(source.lines) or last + 1 in source.module.document.cell_markers
     after = None if ends_cell else next(iter(body[place + len(run) :]), None)
     above = 2 if isinstance(before, Definition) else 0 if source.starts_cell(first) else 1
     below = 2 if isinstance(after, Definition) else 0 if ends_cell else 1
     if text:
-        above *= first - 1 not in source.module.source.document.magics
+        above *= first - 1 not in source.module.document.magics
         text = "\n" * above + text + "\n" * below
     elif above and below:
         text = "\n" * max(above, below) * is_spaced

@@ -8,7 +8,7 @@ import re
 import sys
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.script.footprints import Footprints, evaluated
 from spawnfix.fixes.shared.script.repetition import Effects, is_declaration
@@ -29,6 +29,7 @@ from spawnfix.syntax.nodes import (
     statement_of,
     top_statement,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -49,13 +50,13 @@ class Belongings:
 
 
 class Packer:
-    def __init__(self, survey: Analysis, module: Module) -> None:
-        self._survey = survey
+    def __init__(self, queries: Queries, module: Module) -> None:
+        self._queries = queries
         self._module = module
-        self._body = module.open_all().body
-        self._magics = module.source.document.magics
-        self._footprints = Footprints(survey, module)
-        self._effects = Effects(survey)
+        self._body = module.tree.body
+        self._magics = module.document.magics
+        self._footprints = Footprints(queries, module)
+        self._effects = Effects(queries)
         self._place = "the notebook" if module.is_notebook else "__main__.py"
         self._changers: dict[Variable, list[ast.stmt]] = {}
         for statement in self._body:
@@ -71,7 +72,7 @@ class Packer:
         seen: set[Variable] = set()
         for statement in found.moved:
             self._check(statement)
-            for node in ast.walk(statement):
+            for node in walk(statement):
                 if hasattr(node, "_variable") and (variable := variable_of(node)).is_global and variable not in seen:
                     seen.add(variable)
                     self._take(variable, node, found)
@@ -91,7 +92,7 @@ class Packer:
                 found.imports.update(alias for alias in aliases if parent(alias) is top)
                 if not isinstance(top, Import) and top not in found.copied:
                     found.copied.add(top)
-                    for name in (node for node in ast.walk(top) if isinstance(node, ast.Name)):
+                    for name in (node for node in walk(top) if isinstance(node, ast.Name)):
                         self._take(variable_of(name), name, found)
         else:
             found.moved += (top for top in self._homes(variable, mention) if top not in found.moved)
@@ -110,7 +111,7 @@ class Packer:
         return list({alias.name: alias for alias in sorted(aliases, key=start_of, reverse=True)}.values())
 
     def _take_unbound(self, name: str, mention: ast.AST, found: Belongings) -> None:
-        stars = [alias for alias in self._module.imports if alias.name == "*"]
+        stars = self._module.star_imports
         place = self._module.cite(mention)
         finds_folder = name == "__file__" and re.search(r"dirname|parent", ast.dump(statement_of(mention)))
         if name in ("globals", "eval", "exec", "get_ipython", "__doc__") or (name == "__file__" and not finds_folder):
@@ -158,7 +159,7 @@ class Packer:
         if obstacle := self._effects.obstacle(footprint.nodes):
             return f"{place} {obstacle[1]}"
         for call in footprint.calls:
-            if self._survey.flow.sites.of(call) or self._effects.reads_files(call) or self._effects.does(call, "draws"):
+            if self._queries.sites(call) or self._effects.reads_files(call) or self._effects.does(call, "draws"):
                 return f"{place} gets it from {brief(call.func)}()"
         return None
 
@@ -218,7 +219,7 @@ class Packer:
             return not re.match(r"\s*%+(matplotlib|config|load_ext|autoreload|time)", magic)
         for call in self._footprints.of(statement).calls:
             is_dropped = isinstance(parent(call), ast.Expr) and is_within(call, statement)
-            is_module_call = any("(" not in path for path in self._survey.inference.calls.paths(call))
+            is_module_call = any("(" not in path for path in self._queries.called_paths(call))
             is_for_effect = is_dropped and is_module_call and last_name(call.func) != "print"
             is_setup = is_for_effect or self._effects.does(call, "setup")
             if is_setup and not self._effects.does(call, "seed", "logs", "logging"):
@@ -243,7 +244,7 @@ class Packer:
 
 
 def _only_imports(statement: ast.stmt) -> bool:
-    return not any(isinstance(node, Definition) for node in ast.walk(statement))
+    return not any(isinstance(node, Definition) for node in walk(statement))
 
 
 def _library(alias: ast.alias) -> str:

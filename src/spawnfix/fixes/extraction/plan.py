@@ -13,12 +13,12 @@ from itertools import count
 from typing import ClassVar, Literal
 from weakref import WeakKeyDictionary
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.queries import Culprit, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.extraction.dependencies import Belongings, Packer
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.rules.codes import Code
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import parent
 
@@ -52,9 +52,9 @@ class Extract(Plan):
 _FIRST_LINES: WeakKeyDictionary[Module, int] = WeakKeyDictionary()
 
 
-def plan(survey: Analysis, culprit: Culprit) -> Plan:
+def plan(queries: Queries, culprit: Culprit) -> Plan:
     module = culprit.module
-    packer = Packer(survey, module)
+    packer = Packer(queries, module)
     belongings = packer.pack(culprit.node)
     ready_from = packer.ready_from(belongings)
     if ready_from > belongings.first_line:
@@ -64,21 +64,21 @@ def plan(survey: Analysis, culprit: Culprit) -> Plan:
             f"move {module.cite(barrier)} above {module.cite(first)}; then run spawnfix again",
         )
     may_lead = not ready_from and not module.is_notebook
-    if ready_from and ready_from < _first_import_line(survey, module, packer):
+    if ready_from and ready_from < _first_import_line(queries, module, packer):
         ready_from = 0
-    name = next(name for name in _names(culprit) if _is_free(survey, module, name))
-    is_imported = any(survey.program.importers(module))
-    return Extract(culprit, belongings, name, _style(survey, module), ready_from, is_imported, may_lead)
+    name = next(name for name in _names(culprit) if _is_free(queries, module, name))
+    is_imported = any(queries.imports.importers(module))
+    return Extract(culprit, belongings, name, _style(queries, module), ready_from, is_imported, may_lead)
 
 
 def _statement_at(module: Module, line: int) -> ast.stmt:
     return next(statement for statement in module.tree.body if statement.lineno == line)
 
 
-def _first_import_line(survey: Analysis, module: Module, packer: Packer) -> int:
+def _first_import_line(queries: Queries, module: Module, packer: Packer) -> int:
     if module not in _FIRST_LINES:
         lines = []
-        for other in survey.culprits:
+        for other in queries.culprits():
             if other.code == Code.NOT_IMPORTABLE and other.module is module:
                 with suppress(Declined):
                     lines.append(packer.pack(other.node).first_line)
@@ -97,16 +97,15 @@ def _names(culprit: Culprit) -> Iterator[str]:
     yield from (f"{prefix}workers_{number}" for number in count(2))
 
 
-def _is_free(survey: Analysis, module: Module, name: str) -> bool:
+def _is_free(queries: Queries, module: Module, name: str) -> bool:
     """No file has the name, in any case of letters, and no import or attribute of the package means something by it."""
     folder = module.path.parent
-    taken = [*(folder.iterdir() if folder.is_dir() else ()), *survey.workspace.sources]
+    taken = [*(folder.iterdir() if folder.is_dir() else ()), *queries.workspace.sources]
     if any(path.parent == folder and path.name.partition(".")[0].lower() == name for path in taken):
         return False
     if name in sys.stdlib_module_names or PathFinder.find_spec(name):
         return False
-    for other in survey.program.mentioning(name):
-        other.open_mentions(name)
+    for other in queries.mentioning(Mention.NAME.of(name)):
         origins = (getattr(parent(alias), "module", None) or alias.name for alias in other.imports)
         is_package = other.path == folder / "__init__.py"
         if is_package or (other.path.parent == folder and any(name in origin.split(".") for origin in origins)):
@@ -114,7 +113,7 @@ def _is_free(survey: Analysis, module: Module, name: str) -> bool:
     return True
 
 
-def _style(survey: Analysis, module: Module) -> ImportStyle:
+def _style(queries: Queries, module: Module) -> ImportStyle:
     """The file's own imports show how it is run."""
     if module.is_notebook:
         return "plain"
@@ -126,8 +125,8 @@ def _style(survey: Analysis, module: Module) -> ImportStyle:
         if getattr(statement, "level", 0):
             return "relative"
         origin = (getattr(statement, "module", None) or alias.name).partition(".")[0]
-        if origin == folder.name and folder.parent / "__init__.py" not in survey.workspace.sources:
+        if origin == folder.name and folder.parent / "__init__.py" not in queries.workspace.sources:
             return "absolute"
-        if origin not in sys.stdlib_module_names and survey.program.submodule(str(folder), origin):
+        if origin not in sys.stdlib_module_names and queries.imports.submodule(str(folder), origin):
             return "plain"
     return "either"

@@ -16,7 +16,7 @@ from spawnfix.editing import fragments, imports
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.factory.plan import FactoryCallsPlan, FactoryPlan
 from spawnfix.fixes.factory.presets import copies_name
-from spawnfix.syntax.nodes import is_docstring, is_within, module_of, parent, variable_of
+from spawnfix.syntax.nodes import is_docstring, is_within, module_of, parent, variable_of, walk
 
 
 def rewrite(plans: Sequence[FactoryPlan], patch: Patch) -> None:
@@ -35,7 +35,7 @@ def rewrite(plans: Sequence[FactoryPlan], patch: Patch) -> None:
         [alias for alias in orphans if alias is not replaced and variable_of(alias).name != base.partition(".")[0]],
     )
 
-    strings = [node for node in ast.walk(factory) if is_docstring(node)]
+    strings = [node for node in walk(factory) if is_docstring(node)]
     spans = [source.of(node) for node in strings]
     code = re.sub("|".join(map(re.escape, spans)) or "$^", "", source.between(first, last))
     comments = "".join(f"{unit}{comment}\n" for comment in re.findall(r"#[^\r\n]*", code))

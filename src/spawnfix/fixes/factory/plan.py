@@ -5,13 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.flow.objects import AbstractObject
-from spawnfix.analysis.inference.values import ClassValue
+from spawnfix.analysis.queries import AbstractObject, ClassValue, Culprit, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.factory.presets import is_preset_factory
-from spawnfix.fixes.shared.closures import cite, object_of
+from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import Observations, observations
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.spelling import can_rename
@@ -46,7 +43,7 @@ class FactoryCallsPlan(Plan):
         return list(dict.fromkeys(map(module_of, self.calls)))
 
 
-def plan(survey: Analysis, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
+def plan(queries: Queries, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
     factory = scope_of(cls).node
     if not isinstance(factory, ast.FunctionDef) or not is_preset_factory(factory, cls):
         return None
@@ -56,16 +53,16 @@ def plan(survey: Analysis, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
             "move the factory there, then run spawnfix again",
             Code.CLASS_FACTORY,
         )
-    calls = list(filter(None, map(call_of, survey.inference.references.loads(variable_of(factory)))))
-    results = {call: _result(survey, call) for call in calls}
-    seen = {call: _observations(survey, obj, factory) for call, obj in results.items()}
-    as_class = {call: use for call in calls if (use := _use_as_class(survey, call, results[call], seen[call]))}
+    calls = list(filter(None, map(call_of, queries.loads(variable_of(factory)))))
+    results = {call: queries.class_made_by(call) for call in calls}
+    seen = {call: _observations(queries, obj, factory) for call, obj in results.items()}
+    as_class = {call: use for call in calls if (use := _use_as_class(queries, call, results[call], seen[call]))}
     if not as_class:
-        overall = _observations(survey, object_of(survey, cls), factory)
+        overall = _observations(queries, queries.object_of(cls), factory)
         return FactoryPlan(
             culprit, factory, overall | {kind: node for each in seen.values() for kind, node in each.items()}
         )
-    crossing = [call for call in calls if _crosses(survey, results[call])]
+    crossing = [call for call in calls if queries.crosses(results[call])]
     for call in crossing or as_class:
         use = as_class.get(call) or next(
             (seen[call][kind] for kind in ("bound", "attribute read", "name") if kind in seen[call]), None
@@ -76,38 +73,27 @@ def plan(survey: Analysis, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
     return FactoryCallsPlan(culprit, crossing)
 
 
-def _result(survey: Analysis, call: ast.Call) -> AbstractObject:
-    obj = survey.flow.heap.made_at(call, view="preset")
-    obj.makes_instances = "by call"
-    survey.flow.solve()
-    return obj
-
-
-def _observations(survey: Analysis, obj: AbstractObject, factory: ast.AST) -> Observations:
+def _observations(queries: Queries, obj: AbstractObject, factory: ast.AST) -> Observations:
     """Leaving out the factory's own: it can take its results as bases either way."""
     outside: Observations = {use.kind: use.node for use in reversed(obj.uses) if not is_within(use.node, factory)}
     return {
         kind: outside.get(kind, node)
-        for kind, node in observations(survey, obj).items()
+        for kind, node in observations(queries, obj).items()
         if kind in outside or not is_within(node, factory)
     }
 
 
-def _crosses(survey: Analysis, obj: AbstractObject) -> bool:
-    return bool(survey.router.first(obj, lambda _, site: site.pickles) or survey.router.made_for_loader(obj))
-
-
-def _use_as_class(survey: Analysis, call: ast.Call, obj: AbstractObject, seen: Observations) -> ast.AST | None:
+def _use_as_class(queries: Queries, call: ast.Call, obj: AbstractObject, seen: Observations) -> ast.AST | None:
     if not call.args:
         return call  # `partial` takes its function by position only.
     if use := next(
         (seen[kind] for kind in ("class", "instance test", "attribute set", "unchanged") if kind in seen), None
     ):
         return use
-    bases = [value.scope for value in survey.inference.values(call.args[0]) if isinstance(value, ClassValue)]
+    bases = [value.scope for value in queries.values(call.args[0]) if isinstance(value, ClassValue)]
     for read in obj.used("attribute read"):
         name = getattr(read, "attr", "")
-        methods = [survey.inference.classes.method(base, name) for base in bases]
+        methods = [queries.classes.method(base, name) for base in bases]
         # A classmethod would lose the presets, and an unknown attribute that is called may be one.
         if (
             name in _PARTIALS_OWN

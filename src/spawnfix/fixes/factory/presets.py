@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import Def, is_docstring, positional
+from spawnfix.syntax.nodes import Def, is_docstring, positional, walk
 
 _METADATA = ("__name__", "__qualname__", "__doc__", "__module__")
 
@@ -33,7 +33,7 @@ def is_preset_factory(factory: ast.AST, cls: ast.ClassDef) -> bool:
 
 
 def copies_name(factory: ast.AST) -> bool:
-    return any(isinstance(node, ast.Attribute) and node.attr == "__name__" for node in ast.walk(factory))
+    return any(isinstance(node, ast.Attribute) and node.attr == "__name__" for node in walk(factory))
 
 
 def _code(body: list[ast.stmt]) -> list[ast.stmt]:

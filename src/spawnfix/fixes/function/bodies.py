@@ -22,6 +22,7 @@ from spawnfix.syntax.nodes import (
     positional,
     scope_of,
     variable_of,
+    walk,
 )
 
 
@@ -48,7 +49,7 @@ def common_edits(plan: FunctionPlan, patch: Patch, node: Function) -> Iterator[S
             yield moving.over(source, parent(name), f"super({_class_name(plan)}, {positional(node)[0].arg})")
         else:
             yield moving.over(source, name, _class_name(plan))
-    for statement in (inner for inner in ast.walk(node) if isinstance(inner, ast.Nonlocal)):
+    for statement in (inner for inner in walk(node) if isinstance(inner, ast.Nonlocal)):
         scope = scope_of(statement)
         if not is_within(scope.resolve(scope.mangle(statement.names[0])).scope.node, node):
             start, end = source.start(statement), source.line_start((statement.end_lineno or 0) + 1)

@@ -22,7 +22,7 @@ from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.function import bodies
 from spawnfix.fixes.function.plan import FunctionPlan
 from spawnfix.fixes.shared import moving, names
-from spawnfix.syntax.nodes import Comprehension, Def, Function, is_docstring, parameters, variable_of
+from spawnfix.syntax.nodes import Comprehension, Def, Function, is_docstring, parameters, variable_of, walk
 
 
 def hoist(plan: FunctionPlan, patch: Patch, node: Function) -> str:
@@ -147,11 +147,11 @@ def _is_simple(plan: FunctionPlan, patch: Patch, node: Function) -> bool:
     if any(
         isinstance(inner, ast.Lambda | Comprehension | ast.NamedExpr | ast.JoinedStr)
         or type(inner).__name__ == "TemplateStr"
-        for inner in ast.walk(body)
+        for inner in walk(body)
     ):
         return False
     captured = [name for mentions in plan.closure.captures.values() for name in mentions]
-    if any(isinstance(inner, ast.Name) and inner.id == "self" and inner not in captured for inner in ast.walk(body)):
+    if any(isinstance(inner, ast.Name) and inner.id == "self" and inner not in captured for inner in walk(body)):
         return False
     text = patch.source.of(body)
     growth = sum(len(".owner" if getattr(name, "id", "") == "self" else "self.") for name in captured)

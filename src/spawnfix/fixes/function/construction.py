@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.shared import copying
-from spawnfix.fixes.shared.closures import Closure, cite, frame_reader, name_variable, object_of
+from spawnfix.fixes.shared.closures import Closure, cite, frame_reader, name_variable
 from spawnfix.fixes.shared.names import is_vague
 from spawnfix.fixes.shared.placement import may_keep_name
 from spawnfix.fixes.shared.spelling import can_rename
@@ -28,6 +28,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     start_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -46,18 +47,18 @@ class ConstructionSite:
 
 
 def choose(
-    survey: Analysis, node: Function, closure: Closure, copied: list[Variable], form: Form, is_movable: bool
+    queries: Queries, node: Function, closure: Closure, copied: list[Variable], form: Form, is_movable: bool
 ) -> ConstructionSite:
     """`is_movable`: nothing would notice if the callable were built later, or more than once."""
-    obj, variable = object_of(survey, node), name_variable(node)
+    obj, variable = queries.object_of(node), name_variable(node)
     _check_recursion(node, closure, form)
     if not variable or (isinstance(node, ast.Lambda) and not (form is Form.FUNCTION and _is_like_def(node, variable))):
-        copying.check(survey, obj, copied, node)
+        copying.check(queries, obj, copied, node)
         return ConstructionSite(node)
     uses = [load for load in variable.loads if not any(is_within(load, member) for member in closure.members)]
     is_own = _owns_name(node, variable) and not decorations(node)
     is_telling = variable.is_global or not is_vague(variable.name)
-    may_keep = is_own and is_telling and may_keep_name(survey.program, variable)
+    may_keep = is_own and is_telling and may_keep_name(queries, variable)
     keeps_name = may_keep and form is Form.FUNCTION
     if form is Form.FUNCTION and is_own and (keeps_name or (all(map(can_rename, uses)) and not variable.is_global)):
         return ConstructionSite(None, keeps_name)
@@ -69,26 +70,26 @@ def choose(
         reason = f"`{variable.name}` is also used on {cite(outside)}, so it must keep its name, and it cannot"
         raise Declined(reason, "move it above the guard by hand")
     if isinstance(node, ast.Lambda) or not (is_own and (is_movable or _is_returned_at_once(node, uses))):
-        copying.check(survey, obj, copied, node)
+        copying.check(queries, obj, copied, node)
         return ConstructionSite(node)
     if not uses:
         return ConstructionSite(None, keeps_name)
     use = uses[0]
     is_single = len(uses) == 1 and scope_of(use) is scope_of(node) and can_rename(use)
-    if is_single and _holds(survey, node, copied, use):
-        process = _process(survey, use) if form is Form.PARTIAL else None
-        if process or _has_room(use, copied) or not _holds(survey, node, copied, node):
+    if is_single and _holds(queries, node, copied, use):
+        process = _process(queries, use) if form is Form.PARTIAL else None
+        if process or _has_room(use, copied) or not _holds(queries, node, copied, node):
             return ConstructionSite(use, may_keep and variable.name.startswith("_"), process)
     first_use = _first_use(node, uses)
-    if first_use and not _holds(survey, node, copied, node) and _holds(survey, node, copied, first_use):
+    if first_use and not _holds(queries, node, copied, node) and _holds(queries, node, copied, first_use):
         return ConstructionSite(first_use)
-    copying.check(survey, obj, copied, node)
+    copying.check(queries, obj, copied, node)
     return ConstructionSite(node)
 
 
-def _holds(survey: Analysis, node: Function, copied: list[Variable], place: ast.AST) -> bool:
+def _holds(queries: Queries, node: Function, copied: list[Variable], place: ast.AST) -> bool:
     try:
-        copying.check(survey, object_of(survey, node), copied, place)
+        copying.check(queries, queries.object_of(node), copied, place)
     except Declined:
         return False
     return True
@@ -120,9 +121,7 @@ def _owns_name(node: Function, variable: Variable) -> bool:
     scope = scope_of(node)
     if len(variable.bindings) > 1 or variable.scope is not scope:
         return False
-    is_declared = any(
-        isinstance(inner, ast.Nonlocal) and variable.name in inner.names for inner in ast.walk(scope.node)
-    )
+    is_declared = any(isinstance(inner, ast.Nonlocal) and variable.name in inner.names for inner in walk(scope.node))
     return not is_declared and not (scope.kind == "function" and frame_reader(scope.node))
 
 
@@ -155,13 +154,13 @@ def _first_use(node: Def, uses: list[ast.Name]) -> ast.stmt | None:
     return first if hasattr(first, "body") or has_own_lines(first) else None
 
 
-def _process(survey: Analysis, use: ast.Name) -> ast.Call | None:
+def _process(queries: Queries, use: ast.Name) -> ast.Call | None:
     """`Process(target=name)`, with a plain `args=(...)` or none."""
     keyword = parent(use)
     call = parent(keyword)
     if not (isinstance(keyword, ast.keyword) and keyword.arg == "target" and isinstance(call, ast.Call)):
         return None
-    sites = survey.flow.sites.of(call)
+    sites = queries.sites(call)
     if not sites or not all(site.row.starts == "start" and not site.target.instance for site in sites):
         return None
     given = {item.arg: item.value for item in call.keywords}

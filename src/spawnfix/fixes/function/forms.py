@@ -5,9 +5,7 @@ from __future__ import annotations
 import ast
 from enum import Enum, auto
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.flow.objects import AbstractObject
-from spawnfix.analysis.inference.values import Library
+from spawnfix.analysis.queries import AbstractObject, Library, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.observers import Observations, attributes_used
@@ -37,12 +35,12 @@ class Form(Enum):
     CLASS = auto()
 
 
-def computed_defaults(survey: Analysis, function: Function) -> dict[ast.arg, ast.expr]:
+def computed_defaults(queries: Queries, function: Function) -> dict[ast.arg, ast.expr]:
     """The defaults that must still be evaluated where the function stood."""
-    return {name: value for name, value in defaults(function).items() if not is_fixed(survey, value, function)}
+    return {name: value for name, value in defaults(function).items() if not is_fixed(queries, value, function)}
 
 
-def is_fixed(survey: Analysis, value: ast.expr, construct: ast.AST) -> bool:
+def is_fixed(queries: Queries, value: ast.expr, construct: ast.AST) -> bool:
     """Whether an expression means the same object when it is evaluated once, above the construct."""
     root = value
     while isinstance(root, ast.Attribute):
@@ -51,7 +49,7 @@ def is_fixed(survey: Analysis, value: ast.expr, construct: ast.AST) -> bool:
         return is_literal(value)
     if not is_ready_above(variable_of(root), construct):
         return False
-    values = survey.inference.values(value)
+    values = queries.values(value)
     constants = all(isinstance(item, Library) and not item.node and not item.path.startswith("sys.") for item in values)
     return root is value or constants
 

@@ -6,16 +6,13 @@ import ast
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.flow.objects import AbstractObject
-from spawnfix.analysis.inference.values import Target
+from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.function import construction, forms
 from spawnfix.fixes.function.construction import ConstructionSite
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.shared import closures, portability, spelling
-from spawnfix.fixes.shared.closures import Closure, cite, object_of
+from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.observers import Observations, attributes_used, observations
 from spawnfix.fixes.shared.placement import runs_once, unready_annotations
 from spawnfix.fixes.shared.plan import Plan
@@ -35,6 +32,7 @@ from spawnfix.syntax.nodes import (
     positional,
     scope_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -63,21 +61,21 @@ class FunctionPlan(Plan):
         return frozenset(self.closure.members)
 
 
-def plan(survey: Analysis, culprit: Culprit) -> Plan:
+def plan(queries: Queries, culprit: Culprit) -> Plan:
     node = culprit.node
     assert isinstance(node, Function)
     if spelling.in_f_string(node):
         raise Declined("it stands inside an f-string", "assign it to a variable first")
-    if found := wrappers.plan(survey, culprit, node):
+    if found := wrappers.plan(queries, culprit, node):
         return found
-    obj = object_of(survey, node)
+    obj = queries.object_of(node)
     closure = closures.of_function(node, _leaves_globals(culprit))
     members = [member for member in closure.members if isinstance(member, Function)]
-    seen = _observations(survey, members)
+    seen = _observations(queries, members)
     if _can_become_def(node, closure, seen):
         return DefInPlacePlan(culprit)
 
-    computed = {name: value for member in members for name, value in forms.computed_defaults(survey, member).items()}
+    computed = {name: value for member in members for name, value in forms.computed_defaults(queries, member).items()}
     cell_uses = [use for member in members for use in closures.class_cell_uses(member)]
     state = _private_state(closure)
     form = forms.choose(obj, closure, seen, computed, bool(state), bool(cell_uses))
@@ -88,12 +86,12 @@ def plan(survey: Analysis, culprit: Culprit) -> Plan:
         _check_annotations(member, seen)
     if len(members) > 1 and (computed or cell_uses or any(map(decorations, members))):
         raise Declined("it is one of several functions that call each other", "move them to module level together")
-    needs, brings = portability.companions(survey, culprit, closure, computed.values())
-    brings += [closures.culprit_at(survey, member) for member in members if member is not node]
+    needs, brings = portability.companions(queries, culprit, closure, computed.values())
+    brings += [queries.culprit_at(member) for member in members if member is not node]
     copied = [variable for variable in closure.captures if variable not in state]
     is_movable = not computed and "compared" not in seen and "attribute set" not in seen and not state
     construction_sites = {
-        member: construction.choose(survey, member, closure, copied, form, is_movable) for member in members
+        member: construction.choose(queries, member, closure, copied, form, is_movable) for member in members
     }
     used = attributes_used(obj)
     hides = None in used or any(variable.name in used for variable in (*closure.captures, *map(variable_of, computed)))
@@ -113,18 +111,18 @@ def _leaves_globals(culprit: Culprit) -> bool:
     return is_task or any(not guard_of(load) for load in variable_of(node).loads)
 
 
-def _observations(survey: Analysis, members: list[Function]) -> Observations:
+def _observations(queries: Queries, members: list[Function]) -> Observations:
     seen: Observations = {}
     for member in members:
-        seen = observations(survey, object_of(survey, member)) | seen
+        seen = observations(queries, queries.object_of(member)) | seen
         first = next(iter(positional(member)), None)
-        if first and first.arg in ("self", "cls") and not closures.culprit_at(survey, member).crossing:
+        if first and first.arg in ("self", "cls") and not queries.culprit_at(member).crossing:
             seen.setdefault("bound", member)
         for call in decorations(member):
-            if _is_wraps(survey, call):
+            if _is_wraps(queries, call):
                 seen = {kind: node for kind, node in seen.items() if kind not in ("name", "qualname", "doc")}
                 seen |= {"attribute set": call, "wraps": call}
-            elif not _is_own_code(survey, call):
+            elif not _is_own_code(queries, call):
                 reason = f"its decorator `{ast.unparse(call.func)}` is a library's, whose result may not pickle"
                 raise Declined(
                     reason, "move it to module level with its decorator, and pass what it captures as arguments"
@@ -132,14 +130,12 @@ def _observations(survey: Analysis, members: list[Function]) -> Observations:
     return seen
 
 
-def _is_wraps(survey: Analysis, decoration: ast.Call) -> bool:
-    return isinstance(decoration.func, ast.Call) and survey.inference.calls.paths(decoration.func) == [
-        "functools.wraps"
-    ]
+def _is_wraps(queries: Queries, decoration: ast.Call) -> bool:
+    return isinstance(decoration.func, ast.Call) and queries.called_paths(decoration.func) == ["functools.wraps"]
 
 
-def _is_own_code(survey: Analysis, decoration: ast.Call) -> bool:
-    callees = survey.inference.calls.callees(decoration)
+def _is_own_code(queries: Queries, decoration: ast.Call) -> bool:
+    callees = queries.callees(decoration)
     return bool(callees) and all(isinstance(callee, Target) for callee in callees)
 
 
@@ -218,7 +214,7 @@ def _check_body(member: Function, closure: Closure, form: Form, cell_uses: list[
     ):
         reason = f"`{ast.unparse(call)}` on {cite(call)} sees its variables by name, and would see others"
         raise Declined(reason, "name the variables that it needs instead")
-    for node in ast.walk(member):
+    for node in walk(member):
         if isinstance(node, ast.Nonlocal):
             _check_nonlocal(node, member)
     for name in (name for name in cell_uses if is_within(name, member)):

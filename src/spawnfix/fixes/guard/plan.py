@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import ClassVar
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.processes.launches import Launch
+from spawnfix.analysis.queries import Culprit, Launch, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.initializer import plan as initializer
 from spawnfix.fixes.shared.plan import Phase, Plan
@@ -45,16 +43,16 @@ class AddGuard(Plan):
     """Each gets a guard of its own."""
 
 
-def plan(survey: Analysis, culprit: Culprit) -> Plan:
-    _refuse_if_imported(survey, culprit.module)
-    return AddGuard(culprit, _Script(survey, culprit.module).runs())
+def plan(queries: Queries, culprit: Culprit) -> Plan:
+    _refuse_if_imported(queries, culprit.module)
+    return AddGuard(culprit, _Script(queries, culprit.module).runs())
 
 
-def _refuse_if_imported(survey: Analysis, module: Module) -> None:
+def _refuse_if_imported(queries: Queries, module: Module) -> None:
     remedy = "start the workers in a function, not on import, and let the main script call it under its guard"
     if module.path.stem == "__init__":
         raise Declined("a package's __init__.py is only ever imported, so guarded code would never run", remedy)
-    if alias := next(iter(survey.program.importers(module)), None):
+    if alias := next(iter(queries.imports.importers(module)), None):
         user = module_of(alias)
         raise Declined(
             f"{user.path.name} imports this file ({user.cite(alias)}) and would miss what is guarded", remedy
@@ -65,23 +63,23 @@ def _refuse_if_imported(survey: Analysis, module: Module) -> None:
 
 
 class _Script:
-    def __init__(self, survey: Analysis, module: Module) -> None:
-        self._survey = survey
+    def __init__(self, queries: Queries, module: Module) -> None:
+        self._queries = queries
         self._module = module
-        self._body = module.open_all().body
-        self._footprints = Footprints(survey, module)
-        self._effects = Effects(survey)
+        self._body = module.tree.body
+        self._footprints = Footprints(queries, module)
+        self._effects = Effects(queries)
         self._places = self._find_launches()
-        self._launching = {self._index(node) for node in survey.launches.unguarded[module]}
+        self._launching = {self._index(node) for node in queries.unguarded_launches(module)}
         self._last = max(index for indexes in self._places.values() for index in indexes)
         self._code: dict[Launch, WorkerCode] = {}
         self._captured: set[Variable] = set()
-        for launch, entries in sent_to(survey, module, self._places).items():
-            self._code[launch] = WorkerCode(survey, self._footprints, module, self._without_closures(entries))
+        for launch, entries in sent_to(queries, module, self._places).items():
+            self._code[launch] = WorkerCode(queries, self._footprints, module, self._without_closures(entries))
         in_workers = [node for code in self._code.values() for node in code.nodes]
         self._refuse_lookups(in_workers)
         self._keeper = Keeper(module, self._footprints, self._effects, self._launching, in_workers)
-        self._state = InterpreterState(survey, self._effects, self._keeper, in_workers)
+        self._state = InterpreterState(queries, self._effects, self._keeper, in_workers)
         self._kept: set[int] = set()
         self._pinned: set[int] = set()
         """Statements that must move, or a worker would see them change a global that it needs."""
@@ -92,7 +90,7 @@ class _Script:
     def _find_launches(self) -> dict[Launch, set[int]]:
         """The statements at which each launch may start workers, whether or not they are guarded already."""
         found: dict[Launch, set[int]] = {}
-        for launch in self._survey.launches.all:
+        for launch in self._queries.launches():
             starts = [
                 node for node in launch.launch_points if last_name(getattr(node, "func", node)) not in _WINDS_DOWN
             ]
@@ -103,7 +101,7 @@ class _Script:
         return found
 
     def _top_level(self, nodes: Iterable[ast.AST]) -> set[int]:
-        ways = (way for node in nodes for way in self._survey.graph.callers_of(node))
+        ways = (way for node in nodes for way in self._queries.call_graph.callers_of(node))
         return {self._index(way) for way in ways if scope_of(way).enclosing_function is self._module.scope}
 
     def _without_closures(self, entries: list[Scope]) -> Iterator[Scope]:
@@ -113,7 +111,7 @@ class _Script:
             if not is_made_by_script or is_declaration(top_statement(scope.node)):
                 yield scope
                 continue
-            for variable in self._survey.parent_state.globals_read(self._survey.graph.nodes(scope)):
+            for variable in self._queries.parent_state.globals_read(self._queries.call_graph.nodes(scope)):
                 definitions = [binding for binding in variable.bindings if isinstance(binding, Definition)]
                 yield from (own_scope(node) for node in definitions if is_declaration(top_statement(node)))
                 self._captured.add(variable)
@@ -176,7 +174,7 @@ class _Script:
 
     def _hand_over(self, variable: Variable, launches: list[Launch], obstacle: Unrepeatable) -> None:
         """Leaves a global to the rules that meet it once the guard is there."""
-        parent_state, graph = self._survey.parent_state, self._survey.graph
+        parent_state, graph = self._queries.parent_state, self._queries.call_graph
         changers, changes = self._keeper.changers[variable], parent_state.changes(variable)
         if len(self._top_level(variable.bindings)) > 1 and changers[0] < min(self._launching):
             self._try(changers[:1], self._is_trivial)  # a default, such as None
@@ -194,7 +192,7 @@ class _Script:
         if not is_seen or not by_workers.isdisjoint(variable.bindings):
             raise self._refusal(variable, obstacle)
         try:
-            initializer.handovers(self._survey, variable, launches)
+            initializer.handovers(self._queries, variable, launches)
         except Declined:
             raise self._refusal(variable, obstacle) from None
 
@@ -252,7 +250,7 @@ class _Script:
         # In case one of them reaches a worker by a way that the analysis does not see.
         kept = (self._body[index] for index in sorted(self._kept))
         unsure = [own_scope(node) for node in kept if isinstance(node, Definition) and may_be_sent(node)]
-        for variable in WorkerCode(self._survey, self._footprints, self._module, unsure).reads():
+        for variable in WorkerCode(self._queries, self._footprints, self._module, unsure).reads():
             changers = self._keeper.changers[variable]
             if changers and changers[-1] < min(self._launching):
                 self._try(changers, self._is_light)

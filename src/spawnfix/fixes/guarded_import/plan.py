@@ -8,8 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.queries import Culprit, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.fixes.shared.script.footprints import evaluated
@@ -27,7 +26,7 @@ class RaiseImport(Plan):
         return RaiseImport, parent(self.statement)
 
 
-def plan(survey: Analysis, culprit: Culprit) -> Plan:
+def plan(queries: Queries, culprit: Culprit) -> Plan:
     statement, guard, module = parent(culprit.node), guard_of(culprit.node), culprit.module
     assert isinstance(statement, Import) and guard
     remedy = f"import {culprit.subject} above the guard, or in the function that uses it"

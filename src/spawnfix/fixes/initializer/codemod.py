@@ -113,7 +113,7 @@ def _parameters(targets: list[str], source: SourceText) -> list[str]:
         plain = snake_case(name)
         is_clear = plain.isidentifier() and not keyword.iskeyword(plain) and not hasattr(builtins, plain)
         taken = found + [other.partition(".")[0] for other in targets]
-        is_free = is_clear and plain not in taken and not source.module.scope.variable(plain).bindings
+        is_free = is_clear and plain not in taken and not source.module.global_variable(plain).bindings
         found.append(plain if is_free else _free(f"parent_{plain}", taken))
     return found
 

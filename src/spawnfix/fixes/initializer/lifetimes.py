@@ -6,9 +6,7 @@ import ast
 from collections.abc import Iterable
 from itertools import takewhile
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.inference.values import Target
-from spawnfix.analysis.processes.launches import Launch
+from spawnfix.analysis.queries import Launch, Queries, Target
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
@@ -22,6 +20,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     statement_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
@@ -31,10 +30,10 @@ MAX_DEPTH = 6
 class Boundness:
     """Unlike the control-flow graph it looks across calls, and knows that the parent enters every main guard."""
 
-    def __init__(self, survey: Analysis, variable: Variable) -> None:
-        self._inference = survey.inference
+    def __init__(self, queries: Queries, variable: Variable) -> None:
+        self._queries = queries
         self._variable = variable
-        self._bindings = [*variable.bindings, *survey.inference.references.stores_from_outside(variable)]
+        self._bindings = [*variable.bindings, *queries.stores_from_outside(variable)]
 
     def holds_at(self, node: ast.AST, depth: int = 0) -> bool:
         if any(isinstance(getattr(binding, "ctx", None), ast.Del) for binding in self._bindings):
@@ -45,8 +44,8 @@ class Boundness:
             return True
         if home is module.scope:
             return False
-        contexts = self._inference.references.contexts(home) if home.kind == "function" and depth < MAX_DEPTH else []
-        calls = [context.call for context in contexts if context.call and not is_within(context.call, home.node)]
+        calls = self._queries.calls_of(home) if home.kind == "function" and depth < MAX_DEPTH else []
+        calls = [call for call in calls if not is_within(call, home.node)]
         if calls:
             return all(self.holds_at(call, depth + 1) for call in calls)
         return self._binds([statement for statement in module.tree.body if not is_guard(statement)], depth)
@@ -83,17 +82,17 @@ class Boundness:
             return True  # It never runs to its end.
         if isinstance(statement, ast.Return | ast.Continue | ast.Break):
             return depth == 0
-        callees = self._inference.calls.callees(call) if isinstance(call, ast.Call) and depth < MAX_DEPTH else []
+        callees = self._queries.callees(call) if isinstance(call, ast.Call) and depth < MAX_DEPTH else []
         return bool(callees) and all(isinstance(item, Target) and self._sets(item.function, depth) for item in callees)
 
     def _sets(self, function: Scope, depth: int) -> bool:
-        node = function.module.open(function).node
+        node = function.node
         if not isinstance(node, Def) or function.is_generator:
             return False
-        for statement in node.body:
+        for statement in function.body:
             if self._statement_binds(statement, depth + 1):
                 return True
-            if not isinstance(statement, Definition) and any(isinstance(x, ast.Return) for x in ast.walk(statement)):
+            if not isinstance(statement, Definition) and any(isinstance(x, ast.Return) for x in walk(statement)):
                 break
         return False
 
@@ -106,9 +105,9 @@ def _always_runs(node: ast.AST, statement: ast.stmt) -> bool:
     )
 
 
-def happens_during(survey: Analysis, change: ast.AST, launch: Launch) -> bool:
+def happens_during(queries: Queries, change: ast.AST, launch: Launch) -> bool:
     """Whether a change may come after the pool is made and before it is given its last task."""
-    callers_of, creation = survey.graph.callers_of, launch.site.call
+    callers_of, creation = queries.call_graph.callers_of, launch.site.call
     outlives = _outlives_function(creation)
     making, changing = list(callers_of(creation)) if outlives else [creation], list(callers_of(change))
     uses = [site.call for site in launch.tasks] + _other_uses(creation)

@@ -24,7 +24,7 @@ from spawnfix.editing.patch import Patch
 from spawnfix.fixes.local_class.plan import ClassPlan
 from spawnfix.fixes.shared import moving
 from spawnfix.fixes.shared.closures import Closure
-from spawnfix.syntax.nodes import Def, call_of, is_within, own_scope, scope_of, variable_of
+from spawnfix.syntax.nodes import Def, call_of, is_within, own_scope, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
 
 
@@ -41,7 +41,7 @@ def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
     edits = [moving.over(source, load, name) for load in inside if not keeps_name]
     signatures = [
         inner
-        for inner in ast.walk(node)
+        for inner in walk(node)
         if isinstance(inner, Def | ast.AnnAssign)
         and scope_of(inner).enclosing_function is scope_of(node).enclosing_function
     ]

@@ -8,15 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.queries import Culprit, Queries, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.factory import plan as factories
 from spawnfix.fixes.made_class import plan as made_classes
 from spawnfix.fixes.mixin import plan as mixins
 from spawnfix.fixes.shared import class_state, closures, copying, lifetimes, portability
-from spawnfix.fixes.shared.closures import Closure, cite, object_of
+from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.observers import Observations, observations
 from spawnfix.fixes.shared.placement import can_hoist_import, is_ready_above, may_keep_name, unready_annotations
 from spawnfix.fixes.shared.plan import Plan
@@ -39,6 +37,7 @@ from spawnfix.syntax.nodes import (
     start_of,
     top_statement,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -69,40 +68,40 @@ class ClassPlan(Plan):
     """The statement that it must follow, where its usual place is too early."""
 
 
-def plan(survey: Analysis, culprit: Culprit) -> Plan:
+def plan(queries: Queries, culprit: Culprit) -> Plan:
     node = culprit.node
     if isinstance(node, ast.Call):
-        return made_classes.plan(survey, culprit, node)
+        return made_classes.plan(queries, culprit, node)
     assert isinstance(node, ast.ClassDef)
     if scope_of(node).kind == "class":  # It moves with the class around it.
-        return Plan(culprit, needs=[closures.culprit_at(survey, scope_of(node).node)])
-    if found := factories.plan(survey, culprit, node):
+        return Plan(culprit, needs=[queries.culprit_at(scope_of(node).node)])
+    if found := factories.plan(queries, culprit, node):
         return found
     closure = _closure(node)
-    seen = observations(survey, object_of(survey, node))
+    seen = observations(queries, queries.object_of(node))
     if any(is_within(name, base) for names in closure.captures.values() for name in names for base in node.bases):
-        return mixins.plan(survey, culprit, node, closure)
-    class_state.check(survey, node, seen)
+        return mixins.plan(queries, culprit, node, closure)
+    class_state.check(queries, node, seen)
     hoisted = [variable for variable in closure.imports if can_hoist_import(variable)]
     after = _last_prerequisite(node)
     _check_creation(node, closure, hoisted, after)
-    _check_fields(survey, node, hoisted)
+    _check_fields(queries, node, hoisted)
     variable, registrations = variable_of(node), list(_registrations(node))
     uses = [load for load in variable.loads if not any(is_within(load, part) for part in (node, *registrations))]
     owns_name = len(variable.bindings) == 1 and all(map(can_rename, variable.loads))
-    keeps_name = len(variable.bindings) == 1 and may_keep_name(survey.program, variable)
+    keeps_name = len(variable.bindings) == 1 and may_keep_name(queries, variable)
     if not keeps_name and not all(can_rename(name) for name in closure.own.get(variable, ())):
         raise Declined(f"its name `{node.name}` is taken at module level", "rename it")
     if variable.is_global and not keeps_name and not all(map(guard_of, uses)):
         raise Declined(f"its name `{node.name}` has another meaning outside the guard", "rename it")
     if closure.captures:
-        _check_captures(survey, node, closure, seen, uses, owns_name)
-    needs, brings = portability.companions(survey, culprit, closure)
-    bases = survey.inference.classes.library_bases(own_scope(node))
+        _check_captures(queries, node, closure, seen, uses, owns_name)
+    needs, brings = portability.companions(queries, culprit, closure)
+    bases = queries.classes.library_bases(own_scope(node))
     shows_name = "name" in seen or any(
         base.startswith(("enum.", "typing.Named")) or base.endswith(("Error", "Exception")) for base in bases
     )
-    has_setattr = bool(survey.inference.classes.member(own_scope(node), "__setattr__")) or any(
+    has_setattr = bool(queries.classes.member(own_scope(node), "__setattr__")) or any(
         not base.startswith(("multiprocessing.", "threading.", "builtins.", "collections."))
         and not base.endswith("Dataset")
         for base in bases
@@ -143,7 +142,7 @@ def _header_names(node: ast.ClassDef) -> Iterator[ast.Name]:
     for part in (*node.decorator_list, *node.bases, *node.keywords):
         yield from (
             name
-            for name in ast.walk(part)
+            for name in walk(part)
             if isinstance(name, ast.Name) and scope_of(name).enclosing_function is scope_of(node).enclosing_function
         )
 
@@ -155,7 +154,7 @@ def _in_annotation(name: ast.AST) -> bool:
 
 def _check_creation(node: ast.ClassDef, closure: Closure, hoisted: list[Variable], after: ast.stmt | None) -> None:
     """What the class statement itself evaluates must be at hand where it moves to."""
-    for name in ast.walk(node):
+    for name in walk(node):
         if (
             not isinstance(name, ast.Name)
             or scope_of(name).enclosing_function is not scope_of(node).enclosing_function
@@ -177,9 +176,9 @@ def _check_creation(node: ast.ClassDef, closure: Closure, hoisted: list[Variable
             )
 
 
-def _check_fields(survey: Analysis, node: ast.ClassDef, hoisted: list[Variable]) -> None:
+def _check_fields(queries: Queries, node: ast.ClassDef, hoisted: list[Variable]) -> None:
     """A library's base, such as a pydantic model, may evaluate the annotations that would have to become strings."""
-    bases = survey.inference.classes.library_bases(own_scope(node))
+    bases = queries.classes.library_bases(own_scope(node))
     if any(base.partition(".")[0] not in sys.stdlib_module_names for base in bases):
         fields = [statement for statement in node.body if isinstance(statement, ast.AnnAssign)]
         if annotation := next(unready_annotations(node, fields, hoisted), None):
@@ -213,10 +212,8 @@ def _registrations(node: ast.ClassDef) -> Iterator[ast.stmt]:
             isinstance(callee, ast.Attribute) and callee.attr == "register" and last_name(callee.value) == node.name
         ):
             return
-        names = (name for name in ast.walk(statement) if isinstance(name, ast.Name) and name is not callee.value)
-        is_constant = not any(
-            isinstance(part, ast.Call | ast.Lambda) and part is not call for part in ast.walk(statement)
-        )
+        names = (name for name in walk(statement) if isinstance(name, ast.Name) and name is not callee.value)
+        is_constant = not any(isinstance(part, ast.Call | ast.Lambda) and part is not call for part in walk(statement))
         if not (
             is_constant and has_own_lines(statement) and all(is_ready_above(variable_of(name), node) for name in names)
         ):
@@ -225,10 +222,10 @@ def _registrations(node: ast.ClassDef) -> Iterator[ast.stmt]:
 
 
 def _check_captures(
-    survey: Analysis, node: ast.ClassDef, closure: Closure, seen: Observations, uses: list[ast.Name], owns_name: bool
+    queries: Queries, node: ast.ClassDef, closure: Closure, seen: Observations, uses: list[ast.Name], owns_name: bool
 ) -> None:
     """Captures become leading arguments of the constructor, so the class must be good for nothing but calling."""
-    scope, classes = own_scope(node), survey.inference.classes
+    scope, classes = own_scope(node), queries.classes
     listed = ", ".join(f"`{variable.name}`" for variable in closure.captures)
 
     def decline(obstacle: str) -> Declined:
@@ -254,14 +251,13 @@ def _check_captures(
         method = next((inner for inner in scope_of(name).chain() if inner.owner is scope), None)
         if not method or not method.receiver or method.takes_class or method.node not in node.body:
             raise decline(f"{cite(name)} has no instance to find them on")
-    for inner in ast.walk(node):
+    for inner in walk(node):
         if isinstance(inner, ast.Nonlocal) or _makes_own_instance(inner, node):
             raise decline(f"{cite(inner)} would not work without the closure")
     for base in classes.lineage(scope)[1:]:
-        base.module.open_all()
-        if maker := next((inner for inner in ast.walk(base.node) if _calls_own_class(inner)), None):
+        if maker := next((inner for inner in walk(base.node) if _calls_own_class(inner)), None):
             raise decline(f"its base makes instances without them, on {cite(maker, node)}")
-    instances = (item for item in lifetimes.holders(survey, object_of(survey, node)) if item.cls is scope)
+    instances = (item for item in lifetimes.holders(queries, queries.object_of(node)) if item.cls is scope)
     if use := next(
         (use for item in instances for use in item.used("function") if last_name(getattr(use, "func", use)) != "type"),
         None,
@@ -274,7 +270,7 @@ def _check_captures(
     if not owns_name:
         raise decline(f"`{node.name}` names other things too")
     for use in uses:
-        copying.check(survey, object_of(survey, node), closure.captures, use)
+        copying.check(queries, queries.object_of(node), closure.captures, use)
 
 
 def _makes_own_instance(inner: ast.AST, cls: ast.ClassDef) -> bool:

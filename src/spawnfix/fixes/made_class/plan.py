@@ -7,15 +7,14 @@ import builtins
 import keyword
 from dataclasses import dataclass
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.queries import Culprit, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import closures
-from spawnfix.fixes.shared.closures import Closure, cite, object_of
+from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.placement import can_hoist_import, is_ready_above, may_keep_name
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.captures import is_parent_only
-from spawnfix.syntax.nodes import constant, has_own_lines, is_within, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import constant, has_own_lines, is_within, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
 
 _BY_HAND = "make the class at module level, under the name that it is given"
@@ -31,8 +30,8 @@ class MadeClassPlan(Plan):
     """The same class is already made at module level."""
 
 
-def plan(survey: Analysis, culprit: Culprit, call: ast.Call) -> Plan:
-    name, obj = constant(call.args[0]), object_of(survey, call)
+def plan(queries: Queries, culprit: Culprit, call: ast.Call) -> Plan:
+    name, obj = constant(call.args[0]), queries.object_of(call)
     if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
         raise Declined("its name is not a fixed identifier", _BY_HAND)
     if use := next(iter(obj.used("attribute set", "compared")), None):
@@ -41,7 +40,7 @@ def plan(survey: Analysis, culprit: Culprit, call: ast.Call) -> Plan:
     hoisted = [variable for variable in closure.imports if can_hoist_import(variable)]
     if stuck := [variable for variable in (*closure.captures, *closure.imports) if variable not in hoisted]:
         raise Declined(f"it is made from `{stuck[0].name}`, which has no value at module level", _BY_HAND)
-    needs = [closures.culprit_at(survey, variable.bindings[0]) for variable in closure.helpers]
+    needs = [queries.culprit_at(variable.bindings[0]) for variable in closure.helpers]
 
     variable, statement = closures.name_variable(call), parent(call)
     is_named_so = variable is not None and variable.name == name and len(variable.bindings) == 1
@@ -54,7 +53,7 @@ def plan(survey: Analysis, culprit: Culprit, call: ast.Call) -> Plan:
     found = scope_of(call).module.global_variable(name)
     is_there = len(found.bindings) == 1 and is_ready_above(found, call) and _same(found.bindings[0], call)
     if moves and variable:
-        is_free = may_keep_name(survey.program, variable)
+        is_free = may_keep_name(queries, variable)
     else:
         is_free = scope_of(call).resolve(name) is found and not (
             found.bindings or found.loads or hasattr(builtins, name)
@@ -66,7 +65,7 @@ def plan(survey: Analysis, culprit: Culprit, call: ast.Call) -> Plan:
 
 def _closure(call: ast.Call) -> Closure:
     closure = Closure([call])
-    for part in ast.walk(call):
+    for part in walk(call):
         if isinstance(part, ast.Call) and part is not call and not _is_split(part):
             raise Declined(
                 f"it is made with `{ast.unparse(part.func)}(...)`, which would run once, on import", _BY_HAND

@@ -6,12 +6,10 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.inference.values import CLASS, Field
+from spawnfix.analysis.queries import CLASS, Culprit, Field, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import class_state
-from spawnfix.fixes.shared.closures import Closure, cite, object_of
+from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.nodes import is_within, own_scope, parent
 
@@ -24,8 +22,8 @@ class MixinPlan(Plan):
     pass
 
 
-def plan(survey: Analysis, culprit: Culprit, node: ast.ClassDef, closure: Closure) -> Plan:
-    obj, classes = object_of(survey, node), survey.inference.classes
+def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closure) -> Plan:
+    obj, classes = queries.object_of(node), queries.classes
 
     def decline(obstacle: str) -> Declined:
         return Declined(f"its bases are chosen at run time, and {obstacle}", _BY_HAND)
@@ -35,7 +33,7 @@ def plan(survey: Analysis, culprit: Culprit, node: ast.ClassDef, closure: Closur
             raise decline(f"it also captures `{variable.name}` on {cite(name)}")
     if node.decorator_list or node.keywords:
         raise decline("it has a decorator or keywords")
-    crossings = [found for found in survey.router.crossings(obj) if found.site and found.site.pickles]
+    crossings = [found for found in queries.crossings(obj) if found.site and found.site.pickles]
     if any(not found.chain or found.chain[0].key != CLASS for found in crossings):
         raise decline("the class itself is sent, not just its instances")
     if not crossings and not (culprit.crossing and culprit.crossing.chain and culprit.crossing.chain[0].key == CLASS):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.queries import Queries, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import lifetimes
-from spawnfix.fixes.shared.closures import cite, object_of
+from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import Observations
 from spawnfix.fixes.shared.placement import runs_once
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Def,
     Definition,
@@ -25,6 +25,7 @@ from spawnfix.syntax.nodes import (
     own_scope,
     scope_of,
     variable_of,
+    walk,
 )
 
 _PURE = frozenset(
@@ -36,13 +37,13 @@ _PURE = frozenset(
 _BY_HAND = "move it to module level by hand, and keep on its instances what differs from call to call"
 
 
-def check(survey: Analysis, node: ast.ClassDef, seen: Observations) -> None:
+def check(queries: Queries, node: ast.ClassDef, seen: Observations) -> None:
     is_single = bool(guard_of(node)) and scope_of(node).kind == "module" and runs_once(node)
     if change := seen.get("attribute set"):
         raise Declined(f"the class itself holds state, set on {cite(change, node)}", _BY_HAND)
-    if not is_single and (test := seen.get("compared") or _test_across_calls(survey, node, seen)):
+    if not is_single and (test := seen.get("compared") or _test_across_calls(queries, node, seen)):
         raise Declined(f"each call makes a new class, and {cite(test, node)} can tell them apart", _BY_HAND)
-    _check_hooks(survey, node)
+    _check_hooks(queries, node)
     check_body(node)
 
 
@@ -66,34 +67,30 @@ def check_body(node: ast.ClassDef) -> None:
             raise Declined(f"its attribute on {cite(part)} is made anew with the class", _BY_HAND)
 
 
-def _test_across_calls(survey: Analysis, node: ast.ClassDef, seen: Observations) -> ast.AST | None:
+def _test_across_calls(queries: Queries, node: ast.ClassDef, seen: Observations) -> ast.AST | None:
     """An `isinstance` or a dataclass's `==` that may meet an instance from another call of the function."""
     function = scope_of(node).enclosing_function
-    calls = (
-        [context.call for context in survey.inference.references.contexts(function)]
-        if function.kind == "function"
-        else []
-    )
-    if len(calls) == 1 and calls[0] and runs_once(calls[0]) and runs_once(node):
+    calls = queries.calls_of(function) if function.kind == "function" else []
+    if len(calls) == 1 and runs_once(calls[0]) and runs_once(node):
         return None
-    holders = lifetimes.holders(survey, object_of(survey, node))
+    holders = lifetimes.holders(queries, queries.object_of(node))
     leaves = any(
         use is function.node or isinstance(use, ast.Name) for item in holders for use in item.used("returned", "stored")
     )
     instances = [item for item in holders if item.cls is own_scope(node)]
-    by_fields = survey.inference.classes.record_fields(own_scope(node)) is not None and node.decorator_list
+    by_fields = queries.classes.record_fields(own_scope(node)) is not None and node.decorator_list
     comparisons = [use for item in instances for use in item.used("compared")] if by_fields else []
     return seen.get("instance test", next(iter(comparisons), None)) if leaves else None
 
 
-def _check_hooks(survey: Analysis, node: ast.ClassDef) -> None:
+def _check_hooks(queries: Queries, node: ast.ClassDef) -> None:
     for decorator in node.decorator_list:
         if last_name(getattr(decorator, "func", decorator)) not in _PURE:
             raise Declined(f"its decorator `{ast.unparse(decorator)}` would run once, on import", _BY_HAND)
     for base in (base for base in node.bases if isinstance(base, ast.Call) and last_name(base.func) not in _PURE):
         raise Declined(f"its base `{ast.unparse(base)}` is computed", _BY_HAND)
-    for cls in survey.inference.classes.lineage(own_scope(node)):
-        if cls is not own_scope(node) and cls.module.mentions(".__subclasses__"):
+    for cls in queries.classes.lineage(own_scope(node)):
+        if cls is not own_scope(node) and cls.module.mentions(Mention.READ.of("__subclasses__")):
             raise Declined(f"it would always be among `{cls.name}.__subclasses__()`", _BY_HAND)
         keywords = getattr(cls.node, "keywords", [])
         metaclass = next(
@@ -108,7 +105,7 @@ def _check_hooks(survey: Analysis, node: ast.ClassDef) -> None:
 
 def _class_store(node: ast.ClassDef) -> ast.AST | None:
     """`cls.x = ...`, `type(self).x += 1` and the like."""
-    for inner in ast.walk(node):
+    for inner in walk(node):
         if isinstance(inner, ast.Attribute) and is_store(inner):
             owner = inner.value
             is_cls = receiver_class(owner) is own_scope(node) and scope_of(variable_of(owner).bindings[0]).takes_class
@@ -121,7 +118,7 @@ def _own_object(value: ast.expr) -> ast.AST | None:
     """A part of an attribute's value that has an effect, or that may change afterwards."""
     parts = [
         part
-        for part in ast.walk(value)
+        for part in walk(value)
         if hasattr(part, "_scope") and scope_of(part).enclosing_function is scope_of(value).enclosing_function
     ]
     if call := next((part for part in parts if isinstance(part, ast.Call) and last_name(part.func) not in _PURE), None):
@@ -131,4 +128,4 @@ def _own_object(value: ast.expr) -> ast.AST | None:
     ):
         return None
     name = assigned_name(value)
-    return value if not name or any(map(mutation_of, scope_of(value).module.attributes.get(name.id, ()))) else None
+    return value if not name or any(map(mutation_of, scope_of(value).module.attributes(name.id))) else None

@@ -6,9 +6,6 @@ import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.flow.objects import AbstractObject
 from spawnfix.editing.declined import Declined
 from spawnfix.syntax.captures import closures_between, inner_names, outer_variables
 from spawnfix.syntax.index import last_name
@@ -25,6 +22,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     start_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
@@ -114,17 +112,6 @@ def _reachable(node: ast.AST) -> set[ast.AST]:
     return found
 
 
-def culprit_at(survey: Analysis, node: ast.AST) -> Culprit:
-    candidate = survey.by_object[object_of(survey, node)]
-    return survey.culprit(candidate, survey.crossing(candidate))
-
-
-def object_of(survey: Analysis, node: ast.AST) -> AbstractObject:
-    if node not in survey.candidates:  # The survey skips what plainly stays, such as a def that is only called.
-        survey.code_in(module_of(node))
-    return survey.flow.worklist.follow(survey.candidates[node].obj)
-
-
 def enclosing_class(node: ast.AST) -> Scope | None:
     return next((scope for scope in scope_of(node).chain() if scope.kind == "class"), None)
 
@@ -141,7 +128,7 @@ def class_cell_uses(function: ast.AST) -> Iterator[ast.Name]:
 
 def frame_reader(node: ast.AST) -> ast.Call | None:
     """A call in this function's own code that sees its variables by name."""
-    for call in ast.walk(node):
+    for call in walk(node):
         if (
             isinstance(call, ast.Call)
             and hasattr(call, "_scope")

@@ -5,8 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.flow.objects import AbstractObject
+from spawnfix.analysis.queries import AbstractObject, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import lifetimes
 from spawnfix.fixes.shared.closures import cite
@@ -28,7 +27,7 @@ from spawnfix.syntax.scopes import Variable
 _PASS_IT = "make `{0}` a parameter, and pass the value that you mean"
 
 
-def check(survey: Analysis, obj: AbstractObject, variables: Iterable[Variable], built_at: ast.AST) -> None:
+def check(queries: Queries, obj: AbstractObject, variables: Iterable[Variable], built_at: ast.AST) -> None:
     """Raises Declined unless each variable is bound there, and stays the same while the callable is in use."""
     for variable in variables:
         name = variable.name
@@ -39,18 +38,18 @@ def check(survey: Analysis, obj: AbstractObject, variables: Iterable[Variable], 
                 reason = f"`{name}` is shared with the function that rebinds it on {cite(binding)}"
                 raise Declined(reason, f"keep `{name}` on an object that both use, or pass it as an argument")
         if variable.scope.kind == "comprehension":
-            _check_comprehension(survey, obj, variable, built_at)
+            _check_comprehension(queries, obj, variable, built_at)
         else:
             anchor = next(
                 node for node in (built_at, *ancestors(built_at)) if scope_of(node).enclosing_function is variable.scope
             )
             _check_bound(variable, anchor, built_at)
-            _check_stable(survey, obj, variable, anchor, built_at)
+            _check_stable(queries, obj, variable, anchor, built_at)
 
 
-def _check_comprehension(survey: Analysis, obj: AbstractObject, variable: Variable, built_at: ast.AST) -> None:
+def _check_comprehension(queries: Queries, obj: AbstractObject, variable: Variable, built_at: ast.AST) -> None:
     """Fine only where each turn is done with its closure, as in `[pool.submit(lambda: f(x)) for x in xs]`."""
-    holders = lifetimes.holders(survey, obj)
+    holders = lifetimes.holders(queries, obj)
     is_sent = any(sink.site.row.when == "always" for holder in holders for sink in holder.sinks)
     inside = all(
         is_within(holder.node, variable.scope.node) and holder.node is not variable.scope.node for holder in holders
@@ -112,7 +111,7 @@ def _rebound_since(graph: ControlFlowGraph, variable: Variable, unbinding: ast.A
 
 
 def _check_stable(
-    survey: Analysis, obj: AbstractObject, variable: Variable, anchor: ast.AST, built_at: ast.AST
+    queries: Queries, obj: AbstractObject, variable: Variable, anchor: ast.AST, built_at: ast.AST
 ) -> None:
     name = variable.name
     if isinstance(variable.scope.node, ast.Lambda):
@@ -136,6 +135,6 @@ def _check_stable(
             how = "when its `except` block ends" if isinstance(binding, ast.ExceptHandler) else f"on {cite(binding)}"
             raise Declined(f"`{name}` is deleted {how}, and a copy would outlive it", _PASS_IT.format(name))
         is_direct = anchor is built_at and not isinstance(variable.scope.node, ast.Lambda)
-        if not is_direct or lifetimes.is_used_after(survey, obj, built_at, binding):
+        if not is_direct or lifetimes.is_used_after(queries, obj, built_at, binding):
             reason = f"`{name}` is rebound on {cite(binding)}, so the closure may see a later value than a copy would"
             raise Declined(reason, _PASS_IT.format(name))

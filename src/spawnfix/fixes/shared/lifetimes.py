@@ -4,32 +4,30 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.flow.objects import AbstractObject
+from spawnfix.analysis.queries import AbstractObject, Queries
 from spawnfix.fixes.shared.closures import name_variable
-from spawnfix.models.schema import Parameter
 from spawnfix.syntax.control_flow import ControlFlowGraph, Point, graph_of
 from spawnfix.syntax.nodes import ancestors, is_within, parent, scope_of
 from spawnfix.syntax.scopes import Variable
 
 
-def holders(survey: Analysis, obj: AbstractObject) -> list[AbstractObject]:
-    return [holder for holder, _ in survey.router.holders(obj, pickled=False)]
+def holders(queries: Queries, obj: AbstractObject) -> list[AbstractObject]:
+    return [holder for holder, _ in queries.holders(obj)]
 
 
-def is_used_after(survey: Analysis, obj: AbstractObject, built_at: ast.AST, rebinding: ast.AST) -> bool:
+def is_used_after(queries: Queries, obj: AbstractObject, built_at: ast.AST, rebinding: ast.AST) -> bool:
     """Whether the closure, or anything that keeps it, can still be used once the variable has changed."""
     graph = graph_of(scope_of(built_at))
     built, changed = graph.point(built_at), graph.point(rebinding)
     is_held_by_header = isinstance(built, ast.For | ast.AsyncFor | ast.With | ast.AsyncWith) and built is not built_at
     if built is changed or (is_held_by_header and is_within(rebinding, built)):
         return True
-    live = _live_holders(survey, obj, graph, changed)
+    live = _live_holders(queries, obj, graph, changed)
     in_finally = any(step in getattr(parent(step), "finalbody", ()) for step in [rebinding, *ancestors(rebinding)][:-1])
     if any(_outlives_call(holder) or (in_finally and holder.used("returned")) for holder in live):
         return True
-    for variable, points_to in survey.flow.points_to.items():
-        if not live.isdisjoint(points_to) and (variable.is_global or variable.scope is graph.scope):
+    for variable in {variable for holder in live for variable in queries.variables_holding(holder)}:
+        if variable.is_global or variable.scope is graph.scope:
             renewed_at = [built] if isinstance(built_at, ast.stmt) and variable is name_variable(obj.node) else []
             if _is_read_after(graph, variable, changed, renewed_at, obj.node):
                 return True
@@ -51,18 +49,13 @@ def _is_read_after(
 
 
 def _live_holders(
-    survey: Analysis, obj: AbstractObject, graph: ControlFlowGraph, changed: Point
+    queries: Queries, obj: AbstractObject, graph: ControlFlowGraph, changed: Point
 ) -> set[AbstractObject]:
     """The closure and what keeps it, except for a process that has surely been started by then."""
     found, pending = {obj}, [obj]
     while pending:
-        current = survey.flow.worklist.follow(pending.pop())
-        keepers = [edge.holder for edge in current.holders if edge.holder.view != "self"]
-        for site in (sink.site for sink in current.sinks):  # A process or loader keeps its arguments until it starts.
-            if site.row.starts in ("start", "iteration") and Parameter("self") not in site.row.pickles:
-                keepers.append(survey.flow.heap.made_at(site.call, site.context))
-        for keeper in keepers:
-            if keeper not in found and not _is_started_first(survey, keeper, graph, changed):
+        for keeper in queries.keepers(pending.pop()):
+            if keeper not in found and not _is_started_first(queries, keeper, graph, changed):
                 found.add(keeper)
                 if _outlives_call(keeper):
                     return found
@@ -70,13 +63,13 @@ def _live_holders(
     return found
 
 
-def _is_started_first(survey: Analysis, holder: AbstractObject, graph: ControlFlowGraph, changed: Point) -> bool:
+def _is_started_first(queries: Queries, holder: AbstractObject, graph: ControlFlowGraph, changed: Point) -> bool:
     call = holder.node
     if not isinstance(call, ast.Call) or scope_of(call).enclosing_function is not graph.scope:
         return False
-    if not any(site.row.starts == "start" for site in survey.flow.sites.of(call)):
+    if not any(site.row.starts == "start" for site in queries.sites(call)):
         return False
-    own = [start for start in survey.router.starts(call) if scope_of(start).enclosing_function is graph.scope]
+    own = [start for start in queries.starts(call) if scope_of(start).enclosing_function is graph.scope]
     starts = {graph.point(start) for start in own if _is_this_process(getattr(start, "value", start), call)}
     made = graph.point(call)
     return made in starts or (bool(starts) and changed not in graph.after(made, starts, unwinding=False))

@@ -22,6 +22,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     top_statement,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -102,7 +103,7 @@ def assignment(source: SourceText, beside: ast.stmt, name: str, value: str) -> s
 
 def fresh_local(within: Iterable[ast.AST], *choices: str) -> str:
     """A name for a new parameter or variable that the moved code does not use."""
-    nodes = (node for outer in within for node in ast.walk(outer))
+    nodes = (node for outer in within for node in walk(outer))
     taken = {variable_of(node).name for node in nodes if hasattr(node, "_variable")}
     numbered = (f"{choices[-1]}_{number}" for number in range(2, len(taken) + 3))
     return next(name for name in (*choices, *numbered) if name not in taken)
@@ -115,7 +116,7 @@ def hoist_imports(patch: Patch, variables: Iterable[Variable], construct: ast.AS
     for alias in aliases:
         variable, new = variable_of(alias), imports.of_alias(alias)
         patch.claim(variable.name)
-        if not variable.is_global and patch.source.module.scope.variable(variable.name).bindings:
+        if not variable.is_global and patch.source.module.global_variable(variable.name).bindings:
             continue
         if imports.is_standard(alias):
             patch.imports.append((new, top_statement(construct)))

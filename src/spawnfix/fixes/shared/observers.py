@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.flow.objects import AbstractObject, Use
+from spawnfix.analysis.queries import AbstractObject, Queries, Use
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, constant, scope_of
 
@@ -15,10 +14,10 @@ Observations = dict[str, ast.AST]
 _COPIED_BY_WRAPS = ("name", "doc", "qualname")
 
 
-def observations(survey: Analysis, obj: AbstractObject) -> Observations:
+def observations(queries: Queries, obj: AbstractObject) -> Observations:
     uses = [use for use in obj.uses if not _is_only_for_a_message(use)]
     is_wrapped = bool(obj.used("wraps"))
-    for holder, chain in survey.router.holders(obj, pickled=False):
+    for holder, chain in queries.holders(obj):
         if chain and not any(edge.by_reference for edge in chain):
             uses += (use for use in holder.uses if use.deep or (is_wrapped and use.kind in _COPIED_BY_WRAPS))
     found: Observations = {}

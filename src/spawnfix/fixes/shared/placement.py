@@ -7,8 +7,9 @@ import builtins
 import sys
 from collections.abc import Collection, Iterable, Iterator
 
-from spawnfix.analysis.program import Program
+from spawnfix.analysis.queries import Queries
 from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Def,
     Import,
@@ -24,6 +25,7 @@ from spawnfix.syntax.nodes import (
     start_of,
     top_statement,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -43,7 +45,7 @@ def is_ready_above(variable: Variable, node: ast.AST) -> bool:
         return False
     top = top_statement(node)
     if not variable.bindings:
-        stars = [alias for alias in variable.scope.module.imports if alias.name == "*"]
+        stars = variable.scope.module.star_imports
         is_starred = bool(stars) and all(line_of(star) < top.lineno for star in stars)
         return variable.name in (*vars(builtins), "__file__") or (is_starred and variable.name != "__class__")
     return all(
@@ -63,7 +65,7 @@ def unready_annotations(
     for node in signatures:
         own = [*parameters(node), node] if isinstance(node, Def) else [node]
         for annotation in filter(None, (getattr(part, "annotation", getattr(part, "returns", None)) for part in own)):
-            variables = (variable_of(name) for name in ast.walk(annotation) if isinstance(name, ast.Name))
+            variables = (variable_of(name) for name in walk(annotation) if isinstance(name, ast.Name))
             if not all(
                 is_within(item.scope.node, construct) or item in hoisted or is_ready_above(item, construct)
                 for item in variables
@@ -71,12 +73,12 @@ def unready_annotations(
                 yield annotation
 
 
-def may_keep_name(program: Program, variable: Variable) -> bool:
+def may_keep_name(queries: Queries, variable: Variable) -> bool:
     """Whether a definition can stand at module level under its own name, and its uses stay as they are."""
     name, module = variable.name, variable.scope.module
     if hasattr(builtins, name) or name.startswith("__"):
         return False
-    stars = [alias for alias in module.imports if alias.name == "*"]
+    stars = module.star_imports
     if variable.is_global:
         return len(variable.bindings) == 1 and not any(line_of(star) > line_of(variable.bindings[0]) for star in stars)
     outer = variable.scope.outer
@@ -86,12 +88,12 @@ def may_keep_name(program: Program, variable: Variable) -> bool:
         return False  # pytest would collect a global named test...
     if name.startswith("_"):
         return True
-    if len(name) < 3 or module.scope.variable("globals").loads or module.mentions(".modules"):
+    if len(name) < 3 or module.global_variable("globals").loads or module.mentions(Mention.READ.of("modules")):
         return False  # Too short for a global, or the module's public names may be listed.
-    is_exported = not module.scope.variable("__all__").bindings and any(
-        alias.name == "*" for alias in program.importers(module)
+    is_exported = not module.global_variable("__all__").bindings and any(
+        alias.name == "*" for alias in queries.imports.importers(module)
     )
-    is_submodule = module.path.stem == "__init__" and program.submodule(program.stem(module), name)
+    is_submodule = module.path.stem == "__init__" and queries.imports.submodule(queries.imports.stem(module), name)
     return not stars and not is_exported and not is_submodule
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import ClassVar
 
-from spawnfix.analysis.culprits import Culprit
+from spawnfix.analysis.queries import Culprit
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.module import Module
 
@@ -32,6 +32,8 @@ class Plan:
     """Without their fixes this one is pointless. They are made first, and if one is declined, so is this."""
     brings: list[Culprit] = field(default_factory=list, kw_only=True)
     """They travel with this one, so they are fixed along with it where they can be."""
+    assumes: str = field(default="", kw_only=True)
+    """Set for an unsafe fix: the one thing that must hold for it to keep behaviour, as a clause."""
 
     @property
     def modules(self) -> list[Module]:

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.checks.candidates import Candidate
-from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.flow.objects import AbstractObject
-from spawnfix.analysis.inference.values import Container, Instance, Library, Target
+from spawnfix.analysis.queries import Candidate, Container, Culprit, Instance, Library, Queries, Target
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.shared.closures import Closure, cite, culprit_at
+from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.nodes import (
     assigned_name,
@@ -24,66 +20,50 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Variable
 
-MAX_CONTENTS = 2000
-
 
 def companions(
-    survey: Analysis, culprit: Culprit, closure: Closure, defaults: Iterable[ast.expr] = ()
+    queries: Queries, culprit: Culprit, closure: Closure, defaults: Iterable[ast.expr] = ()
 ) -> tuple[list[Culprit], list[Culprit]]:
     """The constructs that must move first, and those that merely travel along. Raises Declined for a hopeless value."""
     needs = [variable.bindings[0] for variable in closure.helpers]
     brings: list[ast.AST] = []
-    sources = {f"`{variable.name}`": list(survey.flow.points_to.get(variable, ())) for variable in closure.captures}
+    sources = {f"`{variable.name}`": queries.unpicklable_in(variable) for variable in closure.captures}
     for default in defaults:
-        sources[f"its default `{ast.unparse(default)}`"] = list(_objects_in(survey, default))
+        sources[f"its default `{ast.unparse(default)}`"] = _unpicklable_in(queries, default)
     for variable, mentions in closure.captures.items():
-        _check_identity(survey, variable, mentions)
+        _check_identity(queries, variable, mentions)
         if any(
             isinstance(binding, ast.alias) and isinstance(parent(binding), ast.Import) for binding in variable.bindings
         ):
             raise Declined(
                 f"`{variable.name}` is a module, which cannot be pickled", "import it at the top of the file"
             )
-    for label, objects in sources.items():
-        for candidate in _candidates_within(survey, objects):
+    for label, found in sources.items():
+        for candidate, is_itself in found.items():
             node = candidate.node
             if not candidate.is_code:
-                _check_value(survey, culprit, candidate, label, candidate.obj in objects)
+                _check_value(queries, culprit, candidate, label, is_itself)
             elif not any(is_within(node, member) for member in closure.members):
                 is_sibling = (
-                    candidate.obj in objects
-                    and scope_of(node).enclosing_function is scope_of(culprit.node).enclosing_function
+                    is_itself and scope_of(node).enclosing_function is scope_of(culprit.node).enclosing_function
                 )
                 if candidate.code != Code.NOT_IMPORTABLE:
                     (needs if is_sibling else brings).append(node)
-    return [culprit_at(survey, node) for node in dict.fromkeys(needs)], [
-        culprit_at(survey, node) for node in dict.fromkeys(brings)
+    return [queries.culprit_at(node) for node in dict.fromkeys(needs)], [
+        queries.culprit_at(node) for node in dict.fromkeys(brings)
     ]
 
 
-def _objects_in(survey: Analysis, default: ast.expr) -> Iterator[AbstractObject]:
-    if default in survey.candidates:
-        yield survey.candidates[default].obj
-    elif isinstance(default, ast.Name):
-        yield from survey.flow.points_to.get(variable_of(default), ())
+def _unpicklable_in(queries: Queries, default: ast.expr) -> dict[Candidate, bool]:
+    if candidate := queries.candidate_at(default):
+        return {candidate: True}
+    return queries.unpicklable_in(variable_of(default)) if isinstance(default, ast.Name) else {}
 
 
-def _candidates_within(survey: Analysis, objects: list[AbstractObject]) -> Iterator[Candidate]:
-    pending, seen = list(objects), set(objects)
-    for obj in pending:
-        if candidate := survey.by_object.get(obj):
-            yield candidate
-            continue
-        for edge in obj.contents.values() if len(seen) < MAX_CONTENTS else ():
-            if edge.value not in seen and survey.router.pickling.carries(edge):
-                seen.add(edge.value)
-                pending.append(edge.value)
-
-
-def _check_value(survey: Analysis, culprit: Culprit, value: Candidate, label: str, is_itself: bool) -> None:
+def _check_value(queries: Queries, culprit: Culprit, value: Candidate, label: str, is_itself: bool) -> None:
     if value.is_version_dependent:
         return
-    if not (survey.crossing(value) if culprit.crossing and culprit.crossing.site else value.fails == "always"):
+    if not (queries.is_sent(value) if culprit.crossing and culprit.crossing.site else value.fails == "always"):
         return
     what = f"{value.subject.rstrip(',')} ({cite(value.node, culprit.node)})"
     reason = f"{label} {'is' if is_itself else 'holds'} {what}, which cannot be pickled either"
@@ -92,24 +72,24 @@ def _check_value(survey: Analysis, culprit: Culprit, value: Candidate, label: st
     raise Declined(reason, f"give it only the parts of {label} that it needs, then run spawnfix again")
 
 
-def _check_identity(survey: Analysis, variable: Variable, mentions: list[ast.AST]) -> None:
+def _check_identity(queries: Queries, variable: Variable, mentions: list[ast.AST]) -> None:
     """A worker makes its own module-level objects on import; a captured one arrives as a second copy."""
     is_tested = any(_is_identity_test(parent(mention)) for mention in mentions)
     if not is_tested and not any(map(mutation_of, mentions)):
         return
-    for value in survey.inference.variable(variable):
+    for value in queries.held_by(variable):
         made = value.node if isinstance(value, Library | Container | Instance) else None
         name = assigned_name(made) if made and scope_of(made).kind == "module" and not guard_of(made) else None
-        if name and (is_tested or any(_is_read_in_function(survey, load) for load in variable_of(name).loads)):
+        if name and (is_tested or any(_is_read_in_function(queries, load) for load in variable_of(name).loads)):
             what = f"the module-level object `{name.id}` ({cite(name, mentions[0])})"
             reason = f"`{variable.name}` may be {what}, of which a worker would get a copy"
             raise Declined(reason, f"settle in the parent what depends on `{name.id}`, or let the worker use that name")
 
 
-def _is_read_in_function(survey: Analysis, load: ast.Name) -> bool:
+def _is_read_in_function(queries: Queries, load: ast.Name) -> bool:
     """Other than to hand it to the project's own code, which is how it came to be captured."""
     call = parent(parent(load)) if isinstance(parent(load), ast.keyword) else parent(load)
-    callees = survey.inference.calls.callees(call) if isinstance(call, ast.Call) else []
+    callees = queries.callees(call) if isinstance(call, ast.Call) else []
     return scope_of(load).enclosing_function.kind == "function" and not any(
         isinstance(callee, Target) for callee in callees
     )

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite, enclosing_class
-from spawnfix.syntax.nodes import Definition, ancestors, end_of, module_of, parent, scope_of, start_of
+from spawnfix.syntax.nodes import Definition, ancestors, end_of, module_of, parent, scope_of, start_of, walk
 from spawnfix.syntax.scopes import is_private
 
 
 def private_names(construct: ast.AST) -> Iterator[tuple[ast.AST, str]]:
     """Each `__name` inside that the class around the construct mangles, or that a new class around it would."""
     outer = enclosing_class(construct)
-    for node in ast.walk(construct):
+    for node in walk(construct):
         names = [getattr(node, field, None) for field in ("id", "attr", "name", "asname")]
         if isinstance(node, ast.arg):
             names.append(node.arg)

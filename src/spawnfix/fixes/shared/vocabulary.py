@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import constant, parameters, parent, positional, statement_of
+from spawnfix.syntax.nodes import constant, parameters, parent, positional, statement_of, walk
 
 SAYS_NOTHING = frozenset(
     {"f", "g", "fn", "fun", "func", "function", "callable", "callback", "cb", "target", "key", "lambd", "op", "x"}
@@ -73,7 +73,7 @@ def action(node: ast.Lambda) -> str:
     body = node.body
     if isinstance(body, ast.JoinedStr) or last_name(getattr(body, "func", body)) == "print":
         return ""
-    calls = [call for call in ast.walk(body) if isinstance(call, ast.Call)]
+    calls = [call for call in walk(body) if isinstance(call, ast.Call)]
     calls.sort(key=lambda call: isinstance(getattr(call.func, "value", None), ast.Call))
     for name in filter(None, (last_name(call.func) for call in calls)):
         word = snake_case(name)
@@ -126,7 +126,7 @@ def details(node: ast.AST) -> Iterator[str]:
         return
     own = {parameter.arg for parameter in parameters(node)}
     yield from filter(None, [role(node, within=(ast.Tuple, ast.List))])
-    for part in ast.walk(node.body):
+    for part in walk(node.body):
         if isinstance(part, ast.Call) and 1 < len(part.args) <= 3:
             sizes = [constant(argument) for argument in part.args]
             if all(type(size) is int for size in sizes):
@@ -149,7 +149,7 @@ def _plain_call(call: ast.Call) -> str:
 
 
 def _printed(call: ast.Call) -> Iterator[str]:
-    for part in (part for argument in call.args for part in ast.walk(argument)):
+    for part in (part for argument in call.args for part in walk(argument)):
         text = re.match(r"[A-Za-z]*", str(constant(part) or "")) if isinstance(part, ast.Constant) else None
         word = text[0] if text else last_name(part)
         if len(word) > 2 and word not in SAYS_NOTHING and word not in _PLUMBING and word != "join":

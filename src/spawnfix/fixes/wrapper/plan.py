@@ -5,11 +5,9 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.culprits import Culprit
-from spawnfix.analysis.flow.steps import takes_name_of_wrapped
+from spawnfix.analysis.queries import Culprit, Queries, takes_name_of_wrapped
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.shared.closures import cite, object_of, taken_along
+from spawnfix.fixes.shared.closures import cite, taken_along
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
@@ -32,13 +30,13 @@ class WrapperPlan(Plan):
     wrapped: str
 
 
-def plan(survey: Analysis, culprit: Culprit, wrapper: Function) -> Plan | None:
+def plan(queries: Queries, culprit: Culprit, wrapper: Function) -> Plan | None:
     """None if the function never stands in for a top-level one."""
     decorator = scope_of(wrapper).enclosing_function
-    if decorator.kind != "function" or not _is_returned(survey, wrapper, decorator):
+    if decorator.kind != "function" or not _is_returned(queries, wrapper, decorator):
         return None
-    calls = [context.call for context in survey.inference.references.contexts(decorator) if context.call]
-    replacing = [call for call in calls if _replaced_by(call)] or object_of(survey, wrapper).used("replaces")
+    calls = queries.calls_of(decorator)
+    replacing = [call for call in calls if _replaced_by(call)] or queries.object_of(wrapper).used("replaces")
     given = [parameter for parameter in positional(decorator.function) if parameter is not decorator.receiver]
     wrapped = variable_of(given[0]) if given else None
     if not wrapped or wrapped not in taken_along(wrapper):
@@ -61,8 +59,8 @@ def plan(survey: Analysis, culprit: Culprit, wrapper: Function) -> Plan | None:
     return WrapperPlan(culprit, wrapped.name)
 
 
-def _is_returned(survey: Analysis, wrapper: Function, decorator: Scope) -> bool:
-    return any(node in decorator.returns for node, _ in object_of(survey, wrapper).seen)
+def _is_returned(queries: Queries, wrapper: Function, decorator: Scope) -> bool:
+    return any(node in decorator.returns for node, _ in queries.object_of(wrapper).seen)
 
 
 def _replaced_by(call: ast.AST) -> bool:

@@ -8,9 +8,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.inference.classes import methods
-from spawnfix.analysis.inference.values import ClassValue, Container, Instance, Library, ModuleValue, Target, Value
+from spawnfix.analysis.queries import (
+    ClassValue,
+    Container,
+    Instance,
+    Library,
+    ModuleValue,
+    Queries,
+    Target,
+    Value,
+    methods,
+)
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -65,21 +73,19 @@ def evaluated(roots: Iterable[ast.AST]) -> list[ast.AST]:
 
 
 def body_of(function: Scope) -> list[ast.AST]:
-    body = function.module.open(function).function.body
-    return evaluated(body if isinstance(body, list) else [body])
+    return evaluated(function.body or function.returns)
 
 
 class Footprints:
     """For the top-level statements of one module."""
 
-    def __init__(self, survey: Analysis, module: Module) -> None:
-        self._survey = survey
-        self._inference = survey.inference
+    def __init__(self, queries: Queries, module: Module) -> None:
+        self._queries = queries
         self._known: dict[ast.stmt, Footprint] = {}
-        self._aliases = self._find_aliases(evaluated(module.open_all().body))
+        self._aliases = self._find_aliases(evaluated(module.tree.body))
         self._holders: dict[Value, list[Variable]] = defaultdict(list)
-        for variable in list(module.scope.variables.values()):
-            for value in self._inference.variable(variable) if len(variable.bindings) == 1 else ():
+        for variable in module.bound_globals():
+            for value in self._queries.held_by(variable) if len(variable.bindings) == 1 else ():
                 if isinstance(value, Container | Instance):
                     self._holders[value].append(variable)
                 if isinstance(value, Instance):
@@ -88,7 +94,7 @@ class Footprints:
     def of(self, statement: ast.stmt) -> Footprint:
         if statement not in self._known:
             nodes = self._with_callees(evaluated([statement]))
-            reads = self._survey.parent_state.globals_read(nodes + self._run_implicitly(nodes))
+            reads = self._queries.parent_state.globals_read(nodes + self._run_implicitly(nodes))
             self._known[statement] = Footprint(nodes, reads, self._changes(nodes))
         return self._known[statement]
 
@@ -102,12 +108,12 @@ class Footprints:
         return nodes
 
     def _run_by(self, call: ast.Call) -> Iterator[Scope]:
-        inference = self._inference
+        queries = self._queries
         called = [target.function for target in self._targets(call)]
-        for value in inference.values(call.func):
+        for value in queries.values(call.func):
             if isinstance(value, Instance):
-                called += filter(None, [inference.classes.method(value.cls, "forward")])
-        if not called and last_name(call.func) in _CALLS_ARGUMENT and not self._survey.flow.sites.of(call):
+                called += filter(None, [queries.classes.method(value.cls, "forward")])
+        if not called and last_name(call.func) in _CALLS_ARGUMENT and not self._queries.sites(call):
             called = self._functions_given(call)
         for function in called:
             yield function
@@ -115,17 +121,17 @@ class Footprints:
 
     def _functions_given(self, call: ast.Call) -> list[Scope]:
         given = [node for node in (*call.args, *(item.value for item in call.keywords)) if isinstance(node, ast.expr)]
-        return [function for node in given for function in self._inference.references.functions(node)]
+        return [function for node in given for function in self._queries.functions(node)]
 
     def wrappers(self, definition: ast.AST) -> Iterator[Scope]:
         """The inner functions of its decorators, which run when it is called."""
         for decoration in decorations(definition):
             for target in self._targets(decoration):
-                inner = self._survey.graph.nodes(target.function)
+                inner = self._queries.call_graph.nodes(target.function)
                 yield from (own_scope(node) for node in inner if isinstance(node, Def | ast.Lambda))
 
     def _targets(self, call: ast.Call) -> list[Target]:
-        return [callee for callee in self._inference.calls.callees(call) if isinstance(callee, Target)]
+        return [callee for callee in self._queries.callees(call) if isinstance(callee, Target)]
 
     def _run_implicitly(self, nodes: list[ast.AST]) -> list[ast.AST]:
         """Code that may run with no call in sight: callbacks, and the operators and properties of new objects."""
@@ -133,10 +139,10 @@ class Footprints:
         for call in (node for node in nodes if isinstance(node, ast.Call)):
             if scope_of(call).enclosing_function.kind == "module":
                 functions += self._functions_given(call)
-            for value in self._inference.values(call.func):
-                for cls in self._inference.classes.lineage(value.scope) if isinstance(value, ClassValue) else ():
+            for value in self._queries.values(call.func):
+                for cls in self._queries.classes.lineage(value.scope) if isinstance(value, ClassValue) else ():
                     functions += (method for method in methods(cls) if method.name[:2] == "__" or method.is_property)
-        graph = self._survey.graph
+        graph = self._queries.call_graph
         return [node for function in graph.closure(functions) for node in graph.nodes(function)]
 
     def _changes(self, nodes: list[ast.AST]) -> dict[Variable, ast.AST]:
@@ -166,7 +172,7 @@ class Footprints:
     def _holding(self, part: ast.AST) -> list[Variable]:
         """The script's globals that are this very object, however they came by it, or an instance of this class."""
         is_global = all(variable.is_global for variable in self._roots(part))
-        values = self._inference.values(part) if is_global else ()
+        values = self._queries.values(part) if is_global else ()
         return [variable for value in values for variable in self._holders.get(value, ())]
 
     def _mutated(self, node: ast.AST) -> Iterator[ast.AST]:
@@ -175,7 +181,7 @@ class Footprints:
             yield node if self._is_module(node.value) else node.value
         elif isinstance(node, ast.AugAssign) and isinstance(node.value, ast.List | ast.Set | ast.Dict):
             yield node.target
-        elif isinstance(node, ast.Call) and not self._targets(node) and not self._survey.flow.sites.of(node):
+        elif isinstance(node, ast.Call) and not self._targets(node) and not self._queries.sites(node):
             name = last_name(node.func)
             if isinstance(node.func, ast.Attribute) and not self._is_module(node.func.value):
                 is_dropped = isinstance(parent(node), ast.Expr) and not _ONLY_SHOWS.match(name)
@@ -187,7 +193,7 @@ class Footprints:
 
     def _is_module(self, node: ast.AST) -> bool:
         """Or anything else that is a library's own, and not made by the program."""
-        values = self._inference.values(node)
+        values = self._queries.values(node)
         return all(
             isinstance(value, ModuleValue) or (isinstance(value, Library) and "(" not in value.path) for value in values
         )
@@ -199,11 +205,11 @@ class Footprints:
             if not variable.is_global:
                 yield variable
             elif not self._is_module(node):
-                yield from (variable, *self._survey.parent_state.globals_read([node]))
+                yield from (variable, *self._queries.parent_state.globals_read([node]))
         elif isinstance(node, ast.Attribute):
-            owners = [value for value in self._inference.values(node.value) if isinstance(value, ModuleValue)]
-            for module in filter(None, (self._survey.program.module_at(owner.stem) for owner in owners)):
-                yield self._inference.exporter(module, node.attr) or module.scope.variable(node.attr)
+            owners = [value for value in self._queries.values(node.value) if isinstance(value, ModuleValue)]
+            for module in filter(None, (self._queries.imports.module_at(owner.stem) for owner in owners)):
+                yield self._queries.exporter(module, node.attr) or module.global_variable(node.attr)
             yield from self._roots(node.value)
         elif isinstance(node, ast.Subscript | ast.Starred):
             yield from self._roots(node.value)

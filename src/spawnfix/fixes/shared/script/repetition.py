@@ -6,9 +6,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.inference.calls import argument_node
-from spawnfix.analysis.inference.values import Constant, Container, Target
+from spawnfix.analysis.queries import Constant, Container, Queries, Target, argument_node
 from spawnfix.fixes.shared.script.footprints import evaluated
 from spawnfix.models.schema import Effect, Parameter
 from spawnfix.syntax.index import last_name
@@ -51,17 +49,17 @@ _RANDOM_WEIGHTS = re.compile(
 class Effects:
     """The models' rows, and what depends on a call's arguments and so fits in no row."""
 
-    def __init__(self, survey: Analysis) -> None:
-        self._inference = survey.inference
+    def __init__(self, queries: Queries) -> None:
+        self._queries = queries
 
     def paths(self, call: ast.Call) -> list[str]:
-        callees = self._inference.calls.callees(call)
+        callees = self._queries.callees(call)
         # A method of an unknown object still matches a row such as `*.write`.
-        return self._inference.calls.paths(call) if callees else [f"?.{last_name(call.func)}"]
+        return self._queries.called_paths(call) if callees else [f"?.{last_name(call.func)}"]
 
     def rows(self, call: ast.Call) -> list[Effect]:
         paths = self.paths(call)
-        found = [row for path in paths for row in self._inference.catalog.rows(Effect, path)]
+        found = [row for path in paths for row in self._queries.catalog.rows(Effect, path)]
         name, given = last_name(call.func), [*call.args, *call.keywords]
         if name in _SEEDLESS or any(path.startswith(("random.Random()", "random.SystemRandom")) for path in paths):
             return [Effect(())] if name in _SEEDLESS and not given else []
@@ -77,7 +75,7 @@ class Effects:
         return any(row.does in effects for row in self.rows(call))
 
     def _is_own(self, call: ast.Call) -> bool:
-        return any(isinstance(callee, Target) for callee in self._inference.calls.callees(call))
+        return any(isinstance(callee, Target) for callee in self._queries.callees(call))
 
     def obstacle(self, nodes: Iterable[ast.AST]) -> tuple[ast.AST, str] | None:
         """The first node that must not run again in each worker, and a clause that says why. Draws are not judged."""
@@ -87,7 +85,7 @@ class Effects:
         return None
 
     def _why_once(self, node: ast.AST) -> str | None:
-        if isinstance(node, ast.Attribute) and node.attr == "stdin" and "sys.stdin" in self._inference.paths(node):
+        if isinstance(node, ast.Attribute) and node.attr == "stdin" and "sys.stdin" in self._queries.paths(node):
             return "reads the standard input"
         if self._orders_set(node):
             return "depends on the order of a set, which differs from process to process"
@@ -116,7 +114,7 @@ class Effects:
             return False
         if last_name(getattr(parent(node), "func", node)) in ("sorted", "len", "set", "sum"):
             return False
-        values = (value for source in sources for value in self._inference.values(source))
+        values = (value for source in sources for value in self._queries.values(source))
         return any(
             isinstance(value.node, ast.Set | ast.SetComp) or last_name(getattr(value.node, "func", node)) == "set"
             for value in values
@@ -150,8 +148,8 @@ class Effects:
 
     def _spellings(self, path: ast.AST, in_parts: bool) -> Iterator[object]:
         for node in evaluated([path]) if in_parts else [path]:
-            if isinstance(node, ast.expr) and not self._inference.paths(node):
-                texts = [value.value for value in self._inference.values(node) if isinstance(value, Constant)]
+            if isinstance(node, ast.expr) and not self._queries.paths(node):
+                texts = [value.value for value in self._queries.values(node) if isinstance(value, Constant)]
                 for text in (text for text in texts if isinstance(text, str) and text not in ("r", "w", "rb", "wb")):
                     yield text.removeprefix("./").partition("/")[0] if in_parts else text
                 if isinstance(node, ast.Name):
@@ -185,7 +183,7 @@ class Effects:
                     yield "os.environ", key, False
 
     def is_pure(self, call: ast.Call) -> bool:
-        paths = self._inference.calls.paths(call)
+        paths = self._queries.called_paths(call)
         return bool(paths) and all(map(_PURE.fullmatch, paths)) and not self.reads_files(call)
 
     def is_trivial(self, statement: ast.stmt) -> bool:

@@ -6,8 +6,7 @@ import ast
 import sys
 from typing import Literal
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.processes.launches import Launch
+from spawnfix.analysis.queries import Launch, Queries
 from spawnfix.fixes.shared.script.footprints import evaluated
 from spawnfix.fixes.shared.script.keeper import Keeper
 from spawnfix.fixes.shared.script.repetition import Effects
@@ -19,13 +18,13 @@ _PASSED_ON = ("os.environ", "sys.path", "sys.argv")
 
 
 class InterpreterState:
-    def __init__(self, survey: Analysis, effects: Effects, keeper: Keeper, in_workers: list[ast.AST]) -> None:
-        self._inference = survey.inference
+    def __init__(self, queries: Queries, effects: Effects, keeper: Keeper, in_workers: list[ast.AST]) -> None:
+        self._queries = queries
         self._effects = effects
         self._keeper = keeper
         self._attributes = {node.attr for node in in_workers if isinstance(node, ast.Attribute)}
         names = (node for node in in_workers if isinstance(node, ast.Name))
-        self._libraries = {path.partition(".")[0] for name in names for path in self._inference.paths(name)}
+        self._libraries = {path.partition(".")[0] for name in names for path in self._queries.paths(name)}
         self._workers_log = not self._attributes.isdisjoint(("debug", "info", "warning", "error", "exception"))
         imports = (index for index, statement in enumerate(keeper.body) if isinstance(statement, Import))
         self._last_import = max(imports, default=0)
@@ -49,14 +48,14 @@ class InterpreterState:
 
     def _judge(self, node: ast.AST, index: int) -> str:
         if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node):
-            owners = [path for path in self._inference.paths(node.value) if "(" not in path or "getcontext" in path]
+            owners = [path for path in self._queries.paths(node.value) if "(" not in path or "getcontext" in path]
             if any(path.startswith(_PASSED_ON) for path in owners):
                 return "possible" if index < self._last_import else ""
             is_read = last_name(node) in self._attributes or any("getcontext" in path for path in owners)
             return "" if not owners else "needed" if is_read else "possible"
         if not isinstance(node, ast.Call):
             return ""
-        paths = self._inference.calls.paths(node)
+        paths = self._queries.called_paths(node)
         if self._effects.does(node, "setup"):
             return "possible" if any(path.startswith(_PASSED_ON) for path in paths) else "needed"
         statement = self._keeper.body[index]
@@ -64,5 +63,5 @@ class InterpreterState:
             return ""
         # An unmodelled call that is made only for its effect, such as `django.setup()`.
         libraries = {path.partition(".")[0] for path in paths if "(" not in path}
-        libraries -= self._inference.catalog.libraries | sys.stdlib_module_names
+        libraries -= self._queries.catalog.libraries | sys.stdlib_module_names
         return "possible" if libraries & self._libraries or (libraries and index < self._last_import) else ""

@@ -8,10 +8,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from spawnfix.analysis.analysis import Analysis
-from spawnfix.analysis.inference.classes import methods
-from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance
-from spawnfix.analysis.processes.launches import Launch
+from spawnfix.analysis.queries import ClassValue, FunctionValue, Instance, Launch, Queries, methods
 from spawnfix.fixes.shared.script.footprints import MAX_FUNCTIONS, Footprints, evaluated
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -30,17 +27,14 @@ from spawnfix.syntax.scopes import Scope, Variable
 _BEFORE_SENDING = ("__init__", "__post_init__", "__init_subclass__", "__getstate__", "__reduce__", "__reduce_ex__")
 
 
-def sent_to(survey: Analysis, module: Module, launches: Iterable[Launch]) -> dict[Launch, list[Scope]]:
+def sent_to(queries: Queries, module: Module, launches: Iterable[Launch]) -> dict[Launch, list[Scope]]:
     """For each launch, its entry points and those functions and classes of the module that travel to its workers."""
-    found = {launch: list(survey.parent_state.worker_code(launch)) for launch in launches}
+    found = {launch: list(queries.parent_state.worker_code(launch)) for launch in launches}
     by_call = {site.call: launch for launch in found for site in (launch.site, *launch.tasks)}
-    heap = survey.flow.heap
     for scope in [own_scope(node) for node in module.definitions]:
         if scope.owner:
             continue
-        objects = [heap.definition(scope), *([heap.any_instance(scope)] if scope.kind == "class" else [])]
-        survey.flow.solve()
-        calls = {crossing.site.call for obj in objects for crossing in survey.router.crossings(obj) if crossing.site}
+        calls = {site.call for site in queries.boundaries_reached_by(scope)}
         for launch in {by_call[call] for call in calls if call in by_call}:
             found[launch].append(scope)
     return found
@@ -54,8 +48,8 @@ def may_be_sent(definition: Definition) -> bool:
 
 
 class WorkerCode:
-    def __init__(self, survey: Analysis, footprints: Footprints, module: Module, entries: Iterable[Scope]) -> None:
-        self._survey = survey
+    def __init__(self, queries: Queries, footprints: Footprints, module: Module, entries: Iterable[Scope]) -> None:
+        self._queries = queries
         self._footprints = footprints
         self._module = module
         self.scopes: dict[Scope, None] = {}
@@ -73,12 +67,12 @@ class WorkerCode:
 
     def _enter(self, scope: Scope) -> Iterator[Scope]:
         if scope.kind == "class":
-            yield from self._survey.inference.classes.lineage(scope)
+            yield from self._queries.classes.lineage(scope)
             return
-        nodes = self._survey.graph.nodes(scope)
+        nodes = self._queries.call_graph.nodes(scope)
         self.nodes += nodes
         self._attributes.update(node.attr for node in nodes if isinstance(node, ast.Attribute))
-        yield from self._survey.graph.called_in(nodes)
+        yield from self._queries.call_graph.called_in(nodes)
         yield from self._footprints.wrappers(scope.node)
         yield from filter(None, [scope.owner])
         yield from self._named_in(nodes)
@@ -92,10 +86,10 @@ class WorkerCode:
             if not variable.is_global or variable in self._values:
                 continue
             self._values.add(variable)
-            for value in self._survey.inference.variable(variable):
+            for value in self._queries.held_by(variable):
                 if isinstance(value, FunctionValue | ClassValue | Instance):
                     yield value.cls if isinstance(value, Instance) else value.scope
-            for change in self._survey.parent_state.changes(variable):
+            for change in self._queries.parent_state.changes(variable):
                 if not isinstance(change, Definition | ast.alias):
                     parts = evaluated([statement_of(change)]) if not hasattr(statement_of(change), "body") else []
                     yield from (own_scope(part) for part in parts if isinstance(part, ast.Lambda))
@@ -115,11 +109,11 @@ class WorkerCode:
         if name.startswith("__") and name.endswith("__"):
             return name not in _BEFORE_SENDING
         assert method.owner
-        is_hook = self._survey.inference.classes.library_bases(method.owner) and name not in method.module.attributes
+        is_hook = self._queries.classes.library_bases(method.owner) and not method.module.attributes(name)
         return name in self._attributes or (bool(is_hook) and method.module is self._module)
 
     def reads(self) -> dict[Variable, ast.AST]:
-        found = self._survey.parent_state.globals_read(self.nodes)
+        found = self._queries.parent_state.globals_read(self.nodes)
         for scope in self.scopes:
             if isinstance(scope.node, Definition) and scope_of(scope.node).kind == "module":
                 found.setdefault(variable_of(scope.node), scope.node)

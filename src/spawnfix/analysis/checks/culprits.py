@@ -6,6 +6,7 @@ import ast
 from dataclasses import dataclass, field
 
 from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.evidence import Evidence
 from spawnfix.analysis.flow.objects import AbstractObject
 from spawnfix.analysis.processes.routes import Crossing
 from spawnfix.results import Step
@@ -30,6 +31,8 @@ class Culprit:
     """For state that differs in the worker: the global."""
     sites: list[Site] = field(default_factory=list)
     """The boundaries whose workers miss that state, or that a script launches."""
+    evidence: Evidence = Evidence.SHOWN
+    """How it is known to cross. A guess stands in the route."""
 
     @property
     def module(self) -> Module:

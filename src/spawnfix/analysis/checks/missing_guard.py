@@ -1,0 +1,30 @@
+"""SF201: a script that starts workers when it is merely imported."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.processes.call_graph import CallGraph
+from spawnfix.analysis.processes.launches import Launch
+from spawnfix.results import Step
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.nodes import brief, module_of, scope_of, start_of
+
+
+def missing_guard(unguarded: dict[ast.AST, list[Launch]], graph: CallGraph) -> Culprit:
+    """`unguarded` has the nodes of one module that launch workers."""
+    first = min(unguarded, key=start_of)
+    sites = list(dict.fromkeys(launch.site for launches in unguarded.values() for launch in launches))
+    return Culprit(Code.MISSING_GUARD, first, "", steps=_steps(first, unguarded[first][0], graph), sites=sites)
+
+
+def _steps(first: ast.AST, launch: Launch, graph: CallGraph) -> tuple[Step, ...]:
+    callers = next(found for point in launch.launch_points if first in (found := graph.callers_of(point)))
+    told = []
+    node = first
+    while inner := callers[node]:
+        told.append((inner, f"which runs this line of {scope_of(inner).enclosing_function.name}()"))
+        node = inner
+    told.append((launch.site.call, f"workers come from {brief(launch.site.call.func)}(...)"))
+    return tuple(Step(module_of(node).locate(node), text) for node, text in told)
