@@ -16,7 +16,7 @@ from spawnfix.analysis.checks.parent_state import ParentState
 from spawnfix.analysis.checks.scope_rules import ScopeRules
 from spawnfix.analysis.checks.unloadable import Unloadable
 from spawnfix.analysis.evidence import Gap
-from spawnfix.analysis.flow.objects import AbstractObject
+from spawnfix.analysis.flow.objects import AbstractObject, UseKind
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.flow.worklist import FIRST_STEPS
 from spawnfix.analysis.inference.containers import ADDERS
@@ -120,7 +120,7 @@ class Analysis:
 
     def _judge(self, candidate: Candidate) -> Iterator[Culprit]:
         crossing = self.crossing(candidate)
-        if not crossing and candidate.fails == "always" and not candidate.obj.used("replaces"):
+        if not crossing and candidate.fails == "always" and not candidate.obj.used(UseKind.REPLACES):
             crossing = self._rules.for_users_of_library(candidate)
         if not crossing and candidate.code == Code.CANNOT_LOAD:
             crossing = raised_in_task(candidate, self.launches.all, self.graph)

@@ -13,6 +13,7 @@ from spawnfix.analysis.inference.values import (
     CallContext,
     Constant,
     Field,
+    FieldKind,
     Instance,
     Library,
     LibraryTarget,
@@ -74,9 +75,13 @@ class Sites:
 
     def receiving(self, owner: Value, key: Field) -> list[Site]:
         """The boundaries that pickle what is stored into an object, as with `loader.collate_fn = f` or a shelf."""
-        if key.kind == "item" and isinstance(owner, Library) and owner.node:
+        if key.kind == FieldKind.ITEM and isinstance(owner, Library) and owner.node:
             return self.at(owner.node, owner.context, LibraryTarget(Library(owner.path + ".__setitem__")))
-        if key.kind != "attribute" or key.name not in self._settable or not isinstance(owner, (Library, Instance)):
+        if (
+            key.kind != FieldKind.ATTRIBUTE
+            or key.name not in self._settable
+            or not isinstance(owner, (Library, Instance))
+        ):
             return []
         sites = self.of(owner.node, owner.context) if owner.node else []
         if isinstance(owner, Instance) and not sites:

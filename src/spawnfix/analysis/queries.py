@@ -15,11 +15,12 @@ from spawnfix.analysis.checks.candidates import Candidate
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.unloadable import is_redefined_in_loop
 from spawnfix.analysis.evidence import Evidence, Gap, GapKind, Gaps
-from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Use
+from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Use, UseKind
 from spawnfix.analysis.flow.steps import takes_name_of_wrapped
 from spawnfix.analysis.inference.calls import argument_node
 from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.values import (
+    BASE,
     CAPTURE,
     CLASS,
     Callee,
@@ -45,6 +46,7 @@ from spawnfix.syntax.nodes import module_of
 from spawnfix.syntax.scopes import Scope, Variable
 
 __all__ = [
+    "BASE",
     "CAPTURE",
     "CLASS",
     "AbstractObject",
@@ -67,6 +69,7 @@ __all__ = [
     "Site",
     "Target",
     "Use",
+    "UseKind",
     "Value",
     "argument_node",
     "is_redefined_in_loop",
@@ -182,7 +185,7 @@ class Queries:
     def class_made_by(self, call: ast.Call) -> AbstractObject:
         """What one call of a class factory returns, with all of its uses."""
         obj = self._analysis.flow.heap.made_at(call, view="preset")
-        obj.makes_instances = "by call"
+        obj.makes_instances = Instantiation.BY_CALL
         return self._analysis.flow.worklist.follow(obj)
 
     def holders(self, obj: AbstractObject) -> Iterator[tuple[AbstractObject, tuple[HeapEdge, ...]]]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from spawnfix.analysis.flow.objects import AbstractObject
+from spawnfix.analysis.flow.objects import AbstractObject, Instantiation
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.inference.values import Instance, Library, ModuleValue, Target
 from spawnfix.analysis.processes.pickling import STATE_HOOKS
@@ -36,11 +36,13 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Part
 
 CLASS_MAKERS = {
-    "collections.namedtuple": "by call",
-    "typing.NamedTuple": "by call",
-    "dataclasses.make_dataclass": "by call",
-    "builtins.type": "by call",
-    **dict.fromkeys((f"enum.{name}" for name in ("Enum", "IntEnum", "StrEnum", "Flag", "IntFlag")), "by attribute"),
+    "collections.namedtuple": Instantiation.BY_CALL,
+    "typing.NamedTuple": Instantiation.BY_CALL,
+    "dataclasses.make_dataclass": Instantiation.BY_CALL,
+    "builtins.type": Instantiation.BY_CALL,
+    **dict.fromkeys(
+        (f"enum.{name}" for name in ("Enum", "IntEnum", "StrEnum", "Flag", "IntFlag")), Instantiation.BY_ATTRIBUTE
+    ),
 }
 DICT_VIEW = "a dict view"
 GENERATOR = "a generator"
@@ -161,7 +163,9 @@ class Candidates:
         obj = self._heap.local_class(node) if isinstance(node, ast.ClassDef) else self._heap.made_at(node)
         if is_class:
             bases = self._inference.classes.library_bases(own_scope(node))
-            obj.makes_instances = "by attribute" if any(base.startswith("enum.") for base in bases) else "by call"
+            obj.makes_instances = (
+                Instantiation.BY_ATTRIBUTE if any(base.startswith("enum.") for base in bases) else Instantiation.BY_CALL
+            )
         return Candidate(
             code, node, f"{subject} `{node.name}`", obj, "spawn" if variable_of(node).is_global else "always"
         )
@@ -216,7 +220,7 @@ class Candidates:
                 return None
             fails = "spawn"
         obj = self._heap.made_at(call)
-        obj.makes_instances = "by attribute" if CLASS_MAKERS[path] == "by attribute" else "by call"
+        obj.makes_instances = CLASS_MAKERS[path]
         code = Code.NOT_IMPORTABLE if fails == "spawn" and not guard_of(call) else Code.LOCAL_CLASS
         return Candidate(code, call, f"class `{name}`" if name else "class made at run time", obj, fails)
 

@@ -10,7 +10,7 @@ from spawnfix.analysis.checks.candidates import Candidate
 from spawnfix.analysis.checks.unloadable import is_redefined_in_loop
 from spawnfix.analysis.flow.objects import Hop, Route, hops
 from spawnfix.analysis.inference.classes import receiver_class
-from spawnfix.analysis.inference.values import CAPTURE, CLASS
+from spawnfix.analysis.inference.values import CAPTURE, CLASS, FieldKind
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.analysis.processes.routes import Crossing, Router
@@ -55,10 +55,10 @@ def _is_started_before(process: Candidate, crossing: Crossing, site: Site, route
     """A process pickles while it is being started, but not afterwards."""
     assert isinstance(process.node, ast.Call)
     starts = router.starts(process.node)
-    if not starts or not any(edge.key.kind == "attribute" for edge in crossing.chain):
+    if not starts or not any(edge.key.kind == FieldKind.ATTRIBUTE for edge in crossing.chain):
         return False
     if site.call is process.node:  # Only a collection can hold an earlier process from the same line.
-        return any(edge.key.kind == "item" and not isinstance(edge.node, ast.Tuple) for edge in crossing.chain)
+        return any(edge.key.kind == FieldKind.ITEM and not isinstance(edge.node, ast.Tuple) for edge in crossing.chain)
     launch_points = router.launch_points(site)
     return any(
         scope_of(start).enclosing_function is scope_of(point).enclosing_function

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from spawnfix.analysis.checks.candidates import Candidate
-from spawnfix.analysis.flow.objects import Use
+from spawnfix.analysis.flow.objects import Use, UseKind
 from spawnfix.analysis.flow.roles import role_of
 from spawnfix.analysis.flow.steps import Flow, takes_name_of_wrapped
 from spawnfix.analysis.processes.routes import Crossing, Router
@@ -31,7 +31,7 @@ class ScopeRules:
             return found
         if not candidate.is_code:
             return None
-        for node in candidate.obj.used("returned"):
+        for node in candidate.obj.used(UseKind.RETURNED):
             function = own_scope(node)
             if scope_of(candidate.node).enclosing_function is not function or not self._offers_transforms(function):
                 continue
@@ -64,7 +64,7 @@ class ScopeRules:
     @staticmethod
     def _serves_another_purpose(candidate: Candidate) -> bool:
         """Whether the project's own use shows that the result is no transform."""
-        return bool(candidate.obj.used("stateless", "bound"))
+        return bool(candidate.obj.used(UseKind.STATELESS, UseKind.BOUND))
 
     def _is_data_module(self, module: Module) -> bool:
         if module not in self._data_modules:
@@ -89,15 +89,15 @@ class ScopeRules:
             if chain and takes_name_of_wrapped(holder.node):
                 continue
             for use in holder.uses:
-                if use.kind in ("returned", "stored", "unknown"):
+                if use.kind in (UseKind.RETURNED, UseKind.STORED, UseKind.UNKNOWN):
                     return Crossing(None, chain, None, (use.node, _describe(use)))
         return None
 
 
 def _describe(use: Use) -> str:
-    if use.kind == "returned":
+    if use.kind == UseKind.RETURNED:
         return f"returned by {own_scope(use.node).name}()"
-    if use.kind == "stored":
+    if use.kind == UseKind.STORED:
         return f"stored in {brief(use.node)}"
     return f"handed to {brief(use.node)}, which may keep it"
 

@@ -5,10 +5,19 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from spawnfix.analysis.flow.objects import State
+from spawnfix.analysis.flow.objects import State, UseKind
 from spawnfix.analysis.inference.calls import argument_node
 from spawnfix.analysis.inference.containers import ADDERS, EXTENDERS, GETTERS, MAPPINGS, SEQUENCES
-from spawnfix.analysis.inference.values import ANY_ITEM, CLASS, ClassValue, Field, Instance, Library, attribute_field
+from spawnfix.analysis.inference.values import (
+    ANY_ITEM,
+    CLASS,
+    ClassValue,
+    Field,
+    FieldKind,
+    Instance,
+    Library,
+    attribute_field,
+)
 from spawnfix.models.schema import Parameter, Slot
 from spawnfix.syntax.nodes import constant
 
@@ -36,7 +45,7 @@ class BuiltinFlow:
     def _collects(self, state: State, call: ast.Call, callee: Library, slot: Slot) -> bool:
         flow, heap, path = self._flow, self._heap, callee.path
         if path in MAPPINGS and isinstance(slot, str) and slot != "default_factory":
-            heap.store(state, heap.made_at(call, state.context), Field("item", slot or None), call)
+            heap.store(state, heap.made_at(call, state.context), Field(FieldKind.ITEM, slot or None), call)
         elif path == "itertools.repeat":
             heap.store(state, heap.made_at(call, state.context), ANY_ITEM, call)
         elif path == "collections.namedtuple()" and callee.node:
@@ -45,13 +54,13 @@ class BuiltinFlow:
             return False
         elif path in MAPPINGS or path in SEQUENCES or path in _RELAYING:
             if isinstance(slot, int):
-                state.obj.use("iterated", call)
+                state.obj.use(UseKind.ITERATED, call)
                 flow.copy_items(state, call)
         elif path in _PAIRING and isinstance(slot, int):
-            state.obj.use("iterated", call)
+            state.obj.use(UseKind.ITERATED, call)
             flow.iterate(state, lambda item, _: self.pair(item, call, slot + path.endswith("enumerate")))
         elif (path in _PICKING or path in _DRAINING) and slot == 0:
-            state.obj.use("iterated", call)
+            state.obj.use(UseKind.ITERATED, call)
             if path in _PICKING:
                 flow.iterate(state, lambda item, _: flow.reach(item, call))
         else:
@@ -61,7 +70,7 @@ class BuiltinFlow:
     def _named_tuple(self, state: State, call: ast.Call, fields: list[str], slot: Slot) -> None:
         place = fields.index(slot) if slot in fields else slot if isinstance(slot, int) else None
         name = fields[place] if place is not None and place < len(fields) else slot if isinstance(slot, str) else None
-        for key in (Field("attribute", name or None), Field("item", place)):
+        for key in (Field(FieldKind.ATTRIBUTE, name or None), Field(FieldKind.ITEM, place)):
             self._heap.store(state.via("kept by", call, name), self._heap.made_at(call, state.context), key, call)
 
     def pair(self, item: State, call: ast.Call, place: int) -> None:
@@ -70,22 +79,22 @@ class BuiltinFlow:
         pairs = heap.object(
             call, item.context, "pair", lambda pair: heap.store(pair, heap.made_at(call, item.context), ANY_ITEM, call)
         )
-        heap.store(item, pairs, Field("item", place), call)
+        heap.store(item, pairs, Field(FieldKind.ITEM, place), call)
 
     def method_receiver(self, state: State, name: str, call: ast.Call) -> None:
         """A method that a container might have is called on the object."""
         flow, heap = self._flow, self._heap
         if name in GETTERS:
             index = constant(call.args[0]) if call.args else None
-            key = Field("item", index if isinstance(index, str) else None)
+            key = Field(FieldKind.ITEM, index if isinstance(index, str) else None)
             heap.read(state, key, lambda item, _: flow.reach(item, call))
         elif name == "copy" and not state.obj.cls:
             flow.reach(state, call)
         elif name in ("values", "keys"):
-            key = ANY_ITEM if name == "values" else Field("key")
+            key = ANY_ITEM if name == "values" else Field(FieldKind.KEY)
             heap.read(state, key, lambda item, _: heap.store(item, heap.made_at(call, state.context), ANY_ITEM, call))
         elif name == "items":
-            heap.read(state, Field("key"), lambda item, _: self.pair(item, call, 0))
+            heap.read(state, Field(FieldKind.KEY), lambda item, _: self.pair(item, call, 0))
             heap.read(state, ANY_ITEM, lambda item, _: self.pair(item, call, 1))
 
     def method_argument(self, state: State, call: ast.Call, slot: Slot) -> bool:
@@ -101,13 +110,13 @@ class BuiltinFlow:
         if name in GETTERS and slot == 1:
             self._flow.reach(state, call)
         if slot == 0 and name in (*GETTERS, "add", *_SEARCHES):
-            state.obj.use("compared", call)
+            state.obj.use(UseKind.COMPARED, call)
         if name in ADDERS and ADDERS[name] == slot:
             heap.store_into(
-                onward, owner, Field("item", constant(call.args[0]) if name == "setdefault" else None), call
+                onward, owner, Field(FieldKind.ITEM, constant(call.args[0]) if name == "setdefault" else None), call
             )
         elif name in EXTENDERS and isinstance(slot, str):
-            heap.store_into(onward, owner, Field("item", slot or None), call)
+            heap.store_into(onward, owner, Field(FieldKind.ITEM, slot or None), call)
         elif name in EXTENDERS:
             heap.read(state, ANY_ITEM, merge)
         return name in (*ADDERS, *EXTENDERS, *GETTERS, *_SEARCHES, "sort", "join")
@@ -119,49 +128,49 @@ class BuiltinFlow:
         elif path in ("builtins.getattr", "builtins.hasattr", "builtins.setattr") and len(call.args) > 1:
             self._by_name(state, call, path, slot)
         elif path == "builtins.type" and len(call.args) == 1:
-            obj.use("function", call)
+            obj.use(UseKind.FUNCTION, call)
             self._heap.read(state, CLASS, lambda cls, _: flow.reach(cls, call))
         elif path in ("builtins.id", "builtins.hash"):
-            obj.use("compared", call)
+            obj.use(UseKind.COMPARED, call)
         elif path in ("builtins.vars", "builtins.dir"):
-            obj.use("function", call)
+            obj.use(UseKind.FUNCTION, call)
         elif path == "builtins.type":
-            flow.iterate(state, lambda base, _: base.obj.use("class", call))
+            flow.iterate(state, lambda base, _: base.obj.use(UseKind.CLASS, call))
         else:
             return False
         return True
 
     def _type_test(self, state: State, call: ast.Call, path: str, slot: Slot) -> None:
         if slot == 1:
-            state.obj.use("instance test", call)
-            self._flow.iterate(state, lambda cls, _: cls.obj.use("instance test", call))
+            state.obj.use(UseKind.INSTANCE_TEST, call)
+            self._flow.iterate(state, lambda cls, _: cls.obj.use(UseKind.INSTANCE_TEST, call))
         elif path.endswith("issubclass"):
-            state.obj.use("class", call)
+            state.obj.use(UseKind.CLASS, call)
         elif kinds := argument_node(call, Parameter("classinfo", 1)):
             paths = [path for kind in getattr(kinds, "elts", [kinds]) for path in self._inference.paths(kind)]
             if any(path in _FUNCTION_TYPES for path in paths):
-                state.obj.use("function", call)
+                state.obj.use(UseKind.FUNCTION, call)
             if "builtins.type" in paths:
-                state.obj.use("class", call)
+                state.obj.use(UseKind.CLASS, call)
 
     def _by_name(self, state: State, call: ast.Call, path: str, slot: Slot) -> None:
         names = self._inference.values(call.args[1], state.context)
         name = getattr(names[0], "value", None) if len(names) == 1 else None
         if path.endswith("setattr"):
             if slot == 0:
-                state.obj.use("attribute set", call)
+                state.obj.use(UseKind.ATTRIBUTE_SET, call)
             elif slot == 2:
-                state.obj.use("stored", call)
+                state.obj.use(UseKind.STORED, call)
                 self._heap.store_into(state.via("kept by", call), call.args[0], attribute_field(name), call)
                 owners = self._inference.values(call.args[0], state.context)
                 if not any(isinstance(owner, (Instance, ClassValue)) for owner in owners):
-                    state.obj.use("bound", call)  # for all we know, the owner is a class
+                    state.obj.use(UseKind.BOUND, call)  # for all we know, the owner is a class
         elif slot == 2:
             self._flow.reach(state, call)
         elif slot == 0 and isinstance(name, str):
-            self._flow.members.load(state, Field("attribute", name), call)
+            self._flow.members.load(state, Field(FieldKind.ATTRIBUTE, name), call)
         elif slot == 0:
-            state.obj.use("attribute read", call)
+            state.obj.use(UseKind.ATTRIBUTE_READ, call)
 
 
 def _field_names(maker: ast.Call) -> list[str]:

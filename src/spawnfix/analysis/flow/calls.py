@@ -6,13 +6,14 @@ import ast
 import re
 from typing import TYPE_CHECKING
 
-from spawnfix.analysis.flow.objects import AbstractObject, State
+from spawnfix.analysis.flow.objects import AbstractObject, State, UseKind
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
     GUESSED,
     INSIDE,
     Field,
+    FieldKind,
     FieldsTarget,
     Instance,
     Target,
@@ -101,13 +102,13 @@ class CallFlow:
             self._flow.bind(inside, variable_of(parameter), parameter)
         collector = function.args.kwarg if isinstance(slot, str) else function.args.vararg
         if collector and (slot is None or not takers):
-            key = Field("item", slot - len(named) if isinstance(slot, int) else slot or None)
+            key = Field(FieldKind.ITEM, slot - len(named) if isinstance(slot, int) else slot or None)
             self._heap.store(inside, self._heap.made_at(collector, context), key, call)
 
     def unknown(self, state: State, call: ast.Call, slot: Slot) -> None:
         """The callee is out of sight, and no model describes it."""
         if slot != "key":
-            state.obj.use("unknown", call)
+            state.obj.use(UseKind.UNKNOWN, call)
         if isinstance(parent(call), Definition) and call in decorations(parent(call)):
             self._flow.reach(state, call)  # A decorator returns what it is given, or a wrapper with the same name.
         elif _may_make_dataset(call, slot):

@@ -10,7 +10,16 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Hop, Reader, Route, Sink, State
+from spawnfix.analysis.flow.objects import (
+    AbstractObject,
+    HeapEdge,
+    Hop,
+    Reader,
+    Route,
+    Sink,
+    State,
+    UseKind,
+)
 from spawnfix.analysis.flow.roles import role_of
 from spawnfix.analysis.inference.classes import methods
 from spawnfix.analysis.inference.values import (
@@ -19,6 +28,7 @@ from spawnfix.analysis.inference.values import (
     Constant,
     Container,
     Field,
+    FieldKind,
     FunctionValue,
     Instance,
     Library,
@@ -180,18 +190,18 @@ class Heap:
     def _intercept(self, state: State, owner: Value, key: Field, node: ast.AST) -> None:
         """A store that does more: it runs a property's setter, or gives a boundary something to pickle."""
         for site in self._flow.sites.receiving(owner, key):
-            label = key.name if key.kind == "attribute" else None
+            label = key.name if key.kind == FieldKind.ATTRIBUTE else None
             state.obj.sinks.append(Sink(site, state.via("pickled by", site.call, label).route))
-        if isinstance(owner, Instance) and key.kind == "attribute":
+        if isinstance(owner, Instance) and key.kind == FieldKind.ATTRIBUTE:
             setter = self._inference.classes.setter(owner.cls, str(key.name))
             for parameter in positional(setter.function)[1:] if setter else ():
                 context = self._inference.calls.context(None, Target(scope_of(parameter), owner, 1), None)
                 self._flow.bind(state.within(context), variable_of(parameter), parameter)
 
     def store_on_class(self, state: State, cls: Scope, key: Field, node: ast.AST) -> None:
-        if key.kind != "item":
-            state.obj.use("bound", node)
-        if isinstance(key.name, str) and key.kind == "attribute":
+        if key.kind != FieldKind.ITEM:
+            state.obj.use(UseKind.BOUND, node)
+        if isinstance(key.name, str) and key.kind == FieldKind.ATTRIBUTE:
             self.store(state, self.definition(cls), key, node, by_reference=True)
             self.store(state, self.any_instance(cls), key, node, by_reference=True)
 
@@ -228,11 +238,13 @@ class Heap:
     def local_class(self, node: ast.ClassDef) -> AbstractObject:
         """A class that crosses whenever one of its instances does."""
         obj = self.made_at(node)
-        self.store(State(obj, None, None), self.any_instance(own_scope(node)), Field("attribute", "__class__"), node)
+        self.store(
+            State(obj, None, None), self.any_instance(own_scope(node)), Field(FieldKind.ATTRIBUTE, "__class__"), node
+        )
         return obj
 
 
 def field_of(node: ast.Attribute | ast.Subscript) -> Field:
     if isinstance(node, ast.Attribute):
-        return Field("attribute", scope_of(node).mangle(node.attr))
-    return Field("item", constant(node.slice))
+        return Field(FieldKind.ATTRIBUTE, scope_of(node).mangle(node.attr))
+    return Field(FieldKind.ITEM, constant(node.slice))

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.flow.calls import is_likely_kept, shifted
-from spawnfix.analysis.flow.objects import Sink, State
+from spawnfix.analysis.flow.objects import Sink, State, UseKind
 from spawnfix.analysis.inference.calls import implied_by, real_call
-from spawnfix.analysis.inference.values import ANY_ITEM, CLASS, Field, LibraryTarget, attribute_field
+from spawnfix.analysis.inference.values import ANY_ITEM, CLASS, Field, FieldKind, LibraryTarget, attribute_field
 from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer, Parameter, Slot
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class LibraryFlow:
         consumers = self._catalog.rows(Consumer, path)
         for consumer in consumers:
             if any(part.takes(slot) for part in consumer.reads):
-                state.obj.use(consumer.needs, call, consumer.deep)
+                state.obj.use(UseKind(consumer.needs), call, consumer.deep)
         carriers = self._catalog.rows(Carrier, path)
         if not (carriers or sites or callers):
             # What the command line has chosen may be any of the project's own classes.
@@ -101,12 +101,12 @@ class LibraryFlow:
         if any(part.takes(slot) for part in row.pickles):
             send(state)
         elif label:
-            state.obj.use("iterated", site.call)
+            state.obj.use(UseKind.ITERATED, site.call)
             self._flow.iterate(state, send)
 
     def _hand_back(self, state: State, call: ast.Call, returned: Parameter, slot: Slot) -> None:
         if returned.name == "*" and len(call.args) > 1:
-            self._heap.store(state, self._heap.made_at(call, state.context), Field("item", slot), call)
+            self._heap.store(state, self._heap.made_at(call, state.context), Field(FieldKind.ITEM, slot), call)
         else:
             self._flow.reach(state, call)
 

@@ -6,7 +6,7 @@ import ast
 from typing import TYPE_CHECKING
 
 from spawnfix.analysis.flow.heap import field_of
-from spawnfix.analysis.flow.objects import State, UseKind
+from spawnfix.analysis.flow.objects import Instantiation, State, UseKind
 from spawnfix.analysis.inference.values import CLASS, INSIDE, Field, Instance, Target
 from spawnfix.syntax.nodes import call_of, is_store, parent
 
@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from spawnfix.analysis.flow.steps import Flow
 
 SPECIAL_ATTRIBUTES: dict[str, UseKind] = {
-    "__name__": "name",
-    "__qualname__": "qualname",
-    "__module__": "qualname",
-    "__doc__": "doc",
-    **dict.fromkeys(("__code__", "__defaults__", "__kwdefaults__", "__globals__", "__closure__"), "function"),
-    **dict.fromkeys(("__annotations__", "__dict__", "__get__", "__func__"), "function"),
-    **dict.fromkeys(("__mro__", "__bases__", "__subclasses__", "mro"), "class"),
+    "__name__": UseKind.NAME,
+    "__qualname__": UseKind.QUALNAME,
+    "__module__": UseKind.QUALNAME,
+    "__doc__": UseKind.DOC,
+    **dict.fromkeys(("__code__", "__defaults__", "__kwdefaults__", "__globals__", "__closure__"), UseKind.FUNCTION),
+    **dict.fromkeys(("__annotations__", "__dict__", "__get__", "__func__"), UseKind.FUNCTION),
+    **dict.fromkeys(("__mro__", "__bases__", "__subclasses__", "mro"), UseKind.CLASS),
 }
 _BOUND = frozenset({"get", "append", "__getitem__", "__contains__", "__call__"})
 """Methods of containers and functions that are often handed on."""
@@ -34,7 +34,7 @@ class MemberFlow:
 
     def attribute(self, state: State, node: ast.Attribute) -> None:
         if is_store(node):
-            state.obj.use("attribute set", node)
+            state.obj.use(UseKind.ATTRIBUTE_SET, node)
             if isinstance(parent(node), ast.AugAssign):
                 self.load(state, field_of(node), node)
             return
@@ -46,9 +46,9 @@ class MemberFlow:
 
     def load(self, state: State, key: Field, node: ast.AST) -> None:
         obj, name = state.obj, str(key.name)
-        obj.use(SPECIAL_ATTRIBUTES.get(name, "attribute read"), node)
+        obj.use(SPECIAL_ATTRIBUTES.get(name, UseKind.ATTRIBUTE_READ), node)
         self._heap.read(state, key, lambda value, _: self._flow.reach(value, node))
-        if obj.makes_instances == "by attribute" and not name.startswith("_"):
+        if obj.makes_instances == Instantiation.BY_ATTRIBUTE and not name.startswith("_"):
             self.instance_at(state, node)
         method = obj.cls and self._inference.classes.method(obj.cls, name)
         if method and method.is_property:

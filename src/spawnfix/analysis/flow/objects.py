@@ -6,6 +6,7 @@ import ast
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, Literal, NamedTuple
 
 from spawnfix.analysis.boundaries import Site
@@ -39,15 +40,39 @@ def hops(route: Route | None) -> Iterator[Hop]:
             yield part
 
 
-UseKind = Literal[
-    # What a consumer row can ask for.
-    "name", "signature", "stateless", "function", "unchanged", "class", "copy", "wraps",
+class UseKind(Enum):
+    # What a consumer row can ask for, under the row's own word.
+    NAME = "name"
+    SIGNATURE = "signature"
+    STATELESS = "stateless"
+    FUNCTION = "function"
+    UNCHANGED = "unchanged"
+    CLASS = "class"
+    COPY = "copy"
+    WRAPS = "wraps"
     # How the code treats the object.
-    "doc", "qualname", "attribute read", "attribute set", "compared", "instance test", "bound", "replaces",
-    "iterated", "entered",
+    DOC = "doc"
+    QUALNAME = "qualname"
+    ATTRIBUTE_READ = "attribute_read"
+    ATTRIBUTE_SET = "attribute_set"
+    COMPARED = "compared"
+    INSTANCE_TEST = "instance_test"
+    BOUND = "bound"
+    REPLACES = "replaces"
+    ITERATED = "iterated"
+    ENTERED = "entered"
     # How it gets out of sight.
-    "returned", "stored", "unknown",
-]  # fmt: skip
+    RETURNED = "returned"
+    STORED = "stored"
+    UNKNOWN = "unknown"
+
+
+class Instantiation(Enum):
+    """How a class gives its instances."""
+
+    BY_CALL = auto()
+    BY_ATTRIBUTE = auto()
+    """As an enum does."""
 
 
 class Use(NamedTuple):
@@ -100,7 +125,7 @@ class AbstractObject:
     cls: Scope | None = None
     """For instances of a project's class."""
     role: str = ""
-    makes_instances: Literal["", "by call", "by attribute"] = ""
+    makes_instances: Instantiation | None = None
     """For a class: an instance cannot be pickled without it."""
     has_parts: bool = False
     """What it yields by name cannot be pickled either, as with an HDF5 file."""
@@ -119,6 +144,12 @@ class AbstractObject:
     calls: list[tuple[ast.Call, CallContext | None]] = field(default_factory=list)
     results: list[State] = field(default_factory=list)
     """What a call of this object yields."""
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it stands for objects that were made somewhere else, and so may be known there."""
+        was_looked_up = isinstance(self.node, ast.Attribute | ast.Subscript | ast.Name)
+        return was_looked_up or self.view in ("any instance", "variable", "named", "yielded")
 
     def use(self, kind: UseKind, node: ast.AST, deep: bool = False) -> None:
         self.uses[Use(kind, node, deep)] = None

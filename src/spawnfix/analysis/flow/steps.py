@@ -13,12 +13,12 @@ from spawnfix.analysis.flow.heap import Heap, field_of
 from spawnfix.analysis.flow.library import LibraryFlow
 from spawnfix.analysis.flow.members import MemberFlow
 from spawnfix.analysis.flow.narrowing import is_converted, is_turned_away
-from spawnfix.analysis.flow.objects import AbstractObject, Reader, State
+from spawnfix.analysis.flow.objects import AbstractObject, Instantiation, Reader, State, UseKind
 from spawnfix.analysis.flow.worklist import Worklist
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.containers import is_mapping
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ANY_ITEM, CAPTURE, CallContext, Field
+from spawnfix.analysis.inference.values import ANY_ITEM, BASE, CAPTURE, CallContext, Field, FieldKind
 from spawnfix.syntax.captures import closures_between, workers_skip
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.module import Module
@@ -90,7 +90,7 @@ class Flow:
         if node not in decorations(definition):
             return
         if state.obj.node is not definition and scope_of(definition).enclosing_function.kind == "module":
-            state.obj.use("replaces", definition)
+            state.obj.use(UseKind.REPLACES, definition)
             if takes_name_of_wrapped(state.obj.node):
                 return  # From here on it is pickled by that name.
         self.bind(state, variable_of(definition), definition)
@@ -101,14 +101,14 @@ class Flow:
         if node not in definition.bases:
             self._in_FunctionDef(state, node, definition)
             return
-        state.obj.use("class", node)
+        state.obj.use(UseKind.CLASS, node)
         if state.obj.makes_instances:
-            self.heap.store(state, self.heap.made_at(definition), Field("inside", "base"), definition)
+            self.heap.store(state, self.heap.made_at(definition), BASE, definition)
 
     def _in_keyword(self, state: State, node: ast.AST, keyword: ast.keyword) -> None:
         call = parent(keyword)
         if not isinstance(call, ast.Call):
-            state.obj.use("class", node)
+            state.obj.use(UseKind.CLASS, node)
         elif keyword.arg:
             self.calls.argument(state, call, keyword.arg)
         else:
@@ -116,7 +116,7 @@ class Flow:
 
     def _in_Starred(self, state: State, node: ast.AST, star: ast.Starred) -> None:
         above = parent(star)
-        state.obj.use("iterated", star)
+        state.obj.use(UseKind.ITERATED, star)
         if isinstance(above, ast.Call):
             self.calls.spread(state, above, above.args.index(star))
         else:
@@ -127,9 +127,9 @@ class Flow:
 
     def _in_Subscript(self, state: State, node: ast.AST, subscript: ast.Subscript) -> None:
         if node is subscript.slice:
-            state.obj.use("compared", subscript)
+            state.obj.use(UseKind.COMPARED, subscript)
             if isinstance(subscript.ctx, ast.Store):
-                self.heap.store_into(state, subscript.value, Field("key"), subscript)
+                self.heap.store_into(state, subscript.value, Field(FieldKind.KEY), subscript)
         elif isinstance(subscript.slice, ast.Slice):
             self.copy_items(state, subscript)
         elif isinstance(subscript.ctx, ast.Load):
@@ -145,7 +145,7 @@ class Flow:
         return any(path.endswith("()") for path in self.inference.paths(subscript.value, context))
 
     def _in_Match(self, state: State, node: ast.AST, match: ast.Match) -> None:
-        state.obj.use("compared", match)
+        state.obj.use(UseKind.COMPARED, match)
         for case in match.cases:
             for pattern in walk(case.pattern):
                 if isinstance(pattern, ast.MatchAs) and pattern.name:
@@ -174,7 +174,7 @@ class Flow:
             self.assign(state, target)
 
     def _in_withitem(self, state: State, node: ast.AST, item: ast.withitem) -> None:
-        state.obj.use("entered", node)
+        state.obj.use(UseKind.ENTERED, node)
         if target := item.optional_vars:
             if state.obj.view == "yielded":
                 self.iterate(state, lambda yielded, _: self.assign(yielded, target))
@@ -183,8 +183,8 @@ class Flow:
 
     def _in_For(self, state: State, node: ast.AST, loop: ast.For | ast.comprehension) -> None:
         if node is loop.iter:
-            state.obj.use("iterated", node)
-            if state.obj.makes_instances == "by attribute":
+            state.obj.use(UseKind.ITERATED, node)
+            if state.obj.makes_instances == Instantiation.BY_ATTRIBUTE:
                 self.members.instance_at(state, loop.target)
             self.iterate(state, lambda item, _: self.assign(item, loop.target))
 
@@ -195,27 +195,29 @@ class Flow:
         ordered = isinstance(display, ast.Tuple) or isinstance(parent(display), (ast.keyword, ast.Call))
         starred = any(isinstance(element, ast.Starred) for element in display.elts)
         place = next(place for place, element in enumerate(display.elts) if element is node)
-        self._put(state, display, Field("item", place if ordered and not starred else None))
+        self._put(state, display, Field(FieldKind.ITEM, place if ordered and not starred else None))
 
     _in_List = _in_Set = _in_Tuple
 
     def _in_ListComp(self, state: State, node: ast.AST, comprehension: ast.AST) -> None:
-        self._put(state, comprehension, Field("key") if node is getattr(comprehension, "key", None) else ANY_ITEM)
+        self._put(
+            state, comprehension, Field(FieldKind.KEY) if node is getattr(comprehension, "key", None) else ANY_ITEM
+        )
 
     _in_SetComp = _in_DictComp = _in_GeneratorExp = _in_ListComp
 
     def _in_Dict(self, state: State, node: ast.AST, display: ast.Dict) -> None:
         for key, value in zip(display.keys, display.values, strict=True):
             if key is node:
-                self._put(state, display, Field("key"))
+                self._put(state, display, Field(FieldKind.KEY))
             elif value is node and key is None:
                 self.copy_items(state, display)
             elif value is node:
-                self._put(state, display, Field("item", constant(key)))
+                self._put(state, display, Field(FieldKind.ITEM, constant(key)))
 
     def _put(self, state: State, container: ast.AST, key: Field) -> None:
-        if key.kind == "key" or isinstance(container, (ast.Set, ast.SetComp)):
-            state.obj.use("compared", container)
+        if key.kind == FieldKind.KEY or isinstance(container, (ast.Set, ast.SetComp)):
+            state.obj.use(UseKind.COMPARED, container)
         self.heap.store(state, self.heap.made_at(container, state.context), key, container)
 
     def _in_IfExp(self, state: State, node: ast.AST, above: ast.AST) -> None:
@@ -229,19 +231,19 @@ class Flow:
 
     def _in_BinOp(self, state: State, node: ast.AST, operation: ast.BinOp) -> None:
         if state.obj.role == "dataset":  # datasets add up to a dataset that keeps both
-            self.heap.store(state, self.heap.made_at(operation, state.context), Field("inside"), operation)
+            self.heap.store(state, self.heap.made_at(operation, state.context), Field(FieldKind.INSIDE), operation)
         elif isinstance(operation.op, (ast.Add, ast.BitOr, ast.Mult)):
             self.copy_items(state, operation)
 
     def _in_Compare(self, state: State, node: ast.AST, comparison: ast.Compare) -> None:
         sides = [comparison.left, *comparison.comparators]
         if node is not comparison.left and isinstance(comparison.ops[0], (ast.In, ast.NotIn)):
-            self.iterate(state, lambda item, _: item.obj.use("compared", comparison))
+            self.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, comparison))
         elif not any(isinstance(side, ast.Constant) for side in sides):
-            state.obj.use("compared", comparison)
+            state.obj.use(UseKind.COMPARED, comparison)
 
     def _in_ExceptHandler(self, state: State, node: ast.AST, above: ast.AST) -> None:
-        state.obj.use("instance test", node)
+        state.obj.use(UseKind.INSTANCE_TEST, node)
 
     _in_MatchClass = _in_ExceptHandler
 
@@ -260,7 +262,7 @@ class Flow:
         function = scope_of(node).enclosing_function
         generator = self.heap.object(function.node, state.context, "yielded", lambda made: self._return(made, function))
         if isinstance(above, ast.YieldFrom):
-            state.obj.use("iterated", node)
+            state.obj.use(UseKind.ITERATED, node)
             self.iterate(state, lambda item, _: self.heap.store(item, generator, ANY_ITEM, above))
         else:
             self.heap.store(state, generator, ANY_ITEM, above)
@@ -276,7 +278,7 @@ class Flow:
         if function.kind == "module" or (state.obj, function, context) in self._returned:
             return
         self._returned.add((state.obj, function, context))
-        state.obj.use("returned", function.node)
+        state.obj.use(UseKind.RETURNED, function.node)
         if function.is_property:
             for load in self.inference.references.mentions(function):
                 self.reach(onward.within(None), load)
@@ -292,18 +294,20 @@ class Flow:
             self.heap.yielded_by(self.heap.as_decorated(function), onward)
 
     def iterate(self, state: State, reader: Reader) -> None:
-        self.heap.read(state, Field("key") if not state.obj.view and is_mapping(state.obj.node) else ANY_ITEM, reader)
+        self.heap.read(
+            state, Field(FieldKind.KEY) if not state.obj.view and is_mapping(state.obj.node) else ANY_ITEM, reader
+        )
 
     def copy_items(self, state: State, node: ast.AST) -> None:
         """The container made at `node` has this one's items."""
 
         def copy(item: State, key: Field) -> None:
-            kept = key if isinstance(key.name, str) or (key.kind == "key" and is_mapping(node)) else ANY_ITEM
+            kept = key if isinstance(key.name, str) or (key.kind == FieldKind.KEY and is_mapping(node)) else ANY_ITEM
             self.heap.store(item, self.heap.made_at(node, state.context), kept, node)
 
         if is_mapping(node) or isinstance(node, ast.BinOp):
             self.heap.read(state, ANY_ITEM, copy)
-            self.heap.read(state, Field("key"), copy)
+            self.heap.read(state, Field(FieldKind.KEY), copy)
         else:
             self.iterate(state, copy)
 
@@ -312,12 +316,12 @@ class Flow:
             self.bind(state, variable_of(target), target)
         elif isinstance(target, (ast.Attribute, ast.Subscript)):
             if isinstance(target, ast.Attribute):
-                state.obj.use("stored", target)
+                state.obj.use(UseKind.STORED, target)
             self.heap.store_into(state.via("stored in", target), target.value, field_of(target), target)
         elif isinstance(target, (ast.Tuple, ast.List)):
             starred = any(isinstance(element, ast.Starred) for element in target.elts)
             for place, element in enumerate(target.elts):
-                self._unpack(state, Field("item", None if starred else place), element)
+                self._unpack(state, Field(FieldKind.ITEM, None if starred else place), element)
 
     def _unpack(self, state: State, key: Field, target: ast.expr) -> None:
         if isinstance(target, ast.Starred):
@@ -337,10 +341,10 @@ class Flow:
             state = state.within(None)
             self._export(state, variable)
             if binding and not isinstance(binding, Definition):
-                state.obj.use("stored", binding)
+                state.obj.use(UseKind.STORED, binding)
         elif variable.scope.kind == "class" and binding:
             if state.obj.node is not binding:
-                state.obj.use("bound", binding)
+                state.obj.use(UseKind.BOUND, binding)
             state = state.within(None)
             self._default_of_field(state, variable, binding)
         elif is_converted(state.obj, variable):
@@ -378,7 +382,7 @@ class Flow:
         if isinstance(parent(binding), ast.AnnAssign) and variable.name in (
             self.inference.classes.record_fields(cls) or ()
         ):
-            key = Field("attribute", variable.name)
+            key = Field(FieldKind.ATTRIBUTE, variable.name)
             self.heap.store(state.via("stored in", binding), self.heap.any_instance(cls), key, binding)
 
 

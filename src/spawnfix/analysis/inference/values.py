@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from enum import Enum, auto
+from typing import NamedTuple
 
 from spawnfix.syntax.scopes import Scope
 
@@ -133,23 +134,32 @@ class FieldsTarget(NamedTuple):
 Callee = Target | LibraryTarget | FieldsTarget
 
 
+class FieldKind(Enum):
+    ATTRIBUTE = auto()
+    ITEM = auto()
+    KEY = auto()
+    INSIDE = auto()
+    """Out of the program's reach, as a closure's cell is."""
+
+
 class Field(NamedTuple):
     """Where an object keeps another. A name of None is unknown, and matches any."""
 
-    kind: Literal["attribute", "item", "key", "inside"]
+    kind: FieldKind
     name: str | int | None = None
 
     def matches(self, other: Field) -> bool:
         return self.kind == other.kind and (self.name is None or other.name is None or self.name == other.name)
 
 
-ANY_ITEM = Field("item")
-CLASS = Field("attribute", "__class__")
-CAPTURE = Field("inside", "capture")
-INSIDE = Field("inside")
-GUESSED = Field("inside", "guessed")
+ANY_ITEM = Field(FieldKind.ITEM)
+CLASS = Field(FieldKind.ATTRIBUTE, "__class__")
+BASE = Field(FieldKind.INSIDE, "base")
+CAPTURE = Field(FieldKind.INSIDE, "capture")
+INSIDE = Field(FieldKind.INSIDE)
+GUESSED = Field(FieldKind.INSIDE, "guessed")
 """In the result of a call that is out of sight. That counts only if a loader takes the result."""
 
 
 def attribute_field(name: object) -> Field:
-    return Field("attribute", name) if name and isinstance(name, str) else INSIDE
+    return Field(FieldKind.ATTRIBUTE, name) if name and isinstance(name, str) else INSIDE

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.flow.objects import UseKind
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.flow.worklist import FIRST_STEPS
 from spawnfix.analysis.inference.classes import methods, receiver_class
@@ -69,11 +70,11 @@ class CallGraph:
         if function.owner and function.name in ("__iter__", "__enter__", "__call__"):
             instances = self._flow.worklist.follow(self._flow.heap.any_instance(function.owner), 4 * FIRST_STEPS)
             if function.name == "__iter__":
-                yield from instances.used("iterated")
+                yield from instances.used(UseKind.ITERATED)
             elif function.name == "__call__":
                 yield from (call for call, _ in instances.calls)
             else:
-                yield from instances.used("entered")
+                yield from instances.used(UseKind.ENTERED)
 
     def called_in(self, nodes: Iterable[ast.AST]) -> Iterator[Scope]:
         """The project's functions that these nodes call, or hand to others who will."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.flow.objects import AbstractObject
+from spawnfix.analysis.flow.objects import AbstractObject, UseKind
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.processes.call_graph import CallGraph
@@ -89,7 +89,7 @@ class Launches:
         return self._flow.worklist.follow(obj)
 
     def _method_calls(self, obj: AbstractObject) -> list[ast.Call]:
-        return [call for node in self._settled(obj).used("attribute read") if (call := call_of(node))]
+        return [call for node in self._settled(obj).used(UseKind.ATTRIBUTE_READ) if (call := call_of(node))]
 
     def _launch(self, site: Site) -> Launch:
         instance = site.target.instance
@@ -104,9 +104,11 @@ class Launches:
             return Launch(site, [call for call in methods if last_name(call.func) == "start"], tasks)
         if site.row.starts == "iteration":
             unseen = [
-                call for call in obj.used("unknown") if _RUNS_LOADER.search(last_name(getattr(call, "func", call)))
+                call
+                for call in obj.used(UseKind.UNKNOWN)
+                if _RUNS_LOADER.search(last_name(getattr(call, "func", call)))
             ]
-            return Launch(site, obj.used("iterated") + unseen)
+            return Launch(site, obj.used(UseKind.ITERATED) + unseen)
         return Launch(site, [site.call, *methods], tasks)
 
     @cached_property

@@ -7,7 +7,7 @@ import ast
 from spawnfix.analysis.flow.objects import HeapEdge
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.inference.classes import enclosing_method, receiver_class
-from spawnfix.analysis.inference.values import CLASS, ClassValue, Field
+from spawnfix.analysis.inference.values import BASE, CLASS, ClassValue, Field
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
@@ -45,7 +45,7 @@ class Pickling:
 
     def _carries(self, edge: HeapEdge) -> bool:
         holder = edge.holder
-        if edge.key == Field("inside", "base"):  # A class with an importable name says nothing about its bases.
+        if edge.key == BASE:  # A class with an importable name says nothing about its bases.
             return scope_of(holder.node).enclosing_function.kind != "module" or bool(guard_of(holder.node))
         if holder.view == "yielded" or isinstance(holder.node, ast.GeneratorExp):
             return False  # It is the generator that does not pickle.

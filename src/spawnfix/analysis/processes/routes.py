@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Hop, Route, hops
+from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Hop, Route, UseKind, hops
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import GUESSED
@@ -110,7 +110,7 @@ class Router:
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
         obj = self._flow.worklist.follow(self._flow.heap.made_at(process))
-        return [node for node in obj.used("attribute read") if getattr(node, "attr", "") == "start"]
+        return [node for node in obj.used(UseKind.ATTRIBUTE_READ) if getattr(node, "attr", "") == "start"]
 
     def made_for_loader(self, obj: AbstractObject) -> Crossing | None:
         """A dataset, transform or process that keeps the object, and that the project leaves to others to send."""
@@ -126,7 +126,7 @@ class Router:
     def _meets_boundary(self, obj: AbstractObject) -> bool:
         """Whether the project decides its fate. A process whose `run()` is called directly stays in this one."""
         if obj.role == "process":
-            return any(getattr(node, "attr", "") in ("start", "run") for node in obj.used("attribute read"))
+            return any(getattr(node, "attr", "") in ("start", "run") for node in obj.used(UseKind.ATTRIBUTE_READ))
         return any(sink.site.row.workers for holder, _ in self.holders(obj) for sink in holder.sinks)
 
     def _escapes(self, obj: AbstractObject) -> bool:
@@ -137,11 +137,11 @@ class Router:
                 continue
             if is_applied_here and holder.cls and not self._may_serve_loader(holder.cls):
                 continue
-            if holder.view == "any instance" or holder.pending or holder.used("returned", "unknown"):
+            if holder.view == "any instance" or holder.pending or holder.used(UseKind.RETURNED, UseKind.UNKNOWN):
                 return True
             if not is_applied_here and _is_open_to_eval(holder.node):
                 return True
-            kept = (node for node in holder.used("stored") if not (guard_of(node) or module_of(node).is_notebook))
+            kept = (node for node in holder.used(UseKind.STORED) if not (guard_of(node) or module_of(node).is_notebook))
             if not is_applied_here and any(kept):
                 return True
         return False

@@ -6,10 +6,10 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 
-from spawnfix.analysis.flow.objects import HeapEdge
+from spawnfix.analysis.flow.objects import HeapEdge, UseKind
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.inference.calls import real_call
-from spawnfix.analysis.inference.values import CLASS
+from spawnfix.analysis.inference.values import CLASS, FieldKind
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import is_clear, parent, scope_of
@@ -25,7 +25,7 @@ class Timing:
 
     def is_absent(self, edge: HeapEdge, launch_points: list[ast.AST]) -> bool:
         """True only if every function that leads to both sets it too late, or clears it again in time."""
-        if edge.key.kind != "attribute" or edge.key == CLASS or not launch_points:
+        if edge.key.kind != FieldKind.ATTRIBUTE or edge.key == CLASS or not launch_points:
             return False
         clears = self._clears(edge)
         is_initial = any(
@@ -75,7 +75,7 @@ class Timing:
     def _clears(self, edge: HeapEdge) -> list[ast.AST]:
         """Each `x.name = None` or `del x.name` on the holder, outside its initializer."""
         holder, name = edge.holder, str(edge.key.name)
-        nodes = [node for node in holder.used("attribute set") if getattr(node, "attr", "") == name]
+        nodes = [node for node in holder.used(UseKind.ATTRIBUTE_SET) if getattr(node, "attr", "") == name]
         for cls in self._classes.lineage(holder.cls) if holder.cls else ():
             nodes += self._classes.stores(cls, name)
         return [

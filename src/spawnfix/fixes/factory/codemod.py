@@ -12,6 +12,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
+from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments, imports
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.factory.plan import FactoryCallsPlan, FactoryPlan
@@ -52,19 +53,19 @@ def rewrite(plans: Sequence[FactoryPlan], patch: Patch) -> None:
 
 def _members(plan: FactoryPlan, patch: Patch) -> Iterator[str]:
     string = patch.source.string
-    if "name" in plan.seen and copies_name(plan.factory):
+    if UseKind.NAME in plan.seen and copies_name(plan.factory):
         yield f"@{patch.builtin('property')}\ndef __name__(self):\n    return self.func.__name__"
-    elif "name" in plan.seen:
+    elif UseKind.NAME in plan.seen:
         yield f"__name__ = {string(getattr(plan.culprit.node, 'name', ''))}"
     yield "def __get__(self, instance, owner=None):\n    return self  # like a class, it never binds as a method"
-    if "attribute read" in plan.seen:
+    if UseKind.ATTRIBUTE_READ in plan.seen:
         yield (
             "def __getattr__(self, name):\n"
             f"    if name.startswith({string('__')}):\n"
             f"        raise {patch.builtin('AttributeError')}(name)\n"
             f"    return {patch.builtin('getattr')}(self.func, name)"
         )
-    if "copy" in plan.seen:
+    if UseKind.COPY in plan.seen:
         yield "def __deepcopy__(self, memo):\n    return self  # like a class, it is never cloned"
 
 

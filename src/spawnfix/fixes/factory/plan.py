@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import AbstractObject, ClassValue, Culprit, Queries
+from spawnfix.analysis.queries import AbstractObject, ClassValue, Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.factory.presets import is_preset_factory
 from spawnfix.fixes.shared.closures import cite
@@ -65,7 +65,8 @@ def plan(queries: Queries, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
     crossing = [call for call in calls if queries.crosses(results[call])]
     for call in crossing or as_class:
         use = as_class.get(call) or next(
-            (seen[call][kind] for kind in ("bound", "attribute read", "name") if kind in seen[call]), None
+            (seen[call][kind] for kind in (UseKind.BOUND, UseKind.ATTRIBUTE_READ, UseKind.NAME) if kind in seen[call]),
+            None,
         )
         if use or not can_rename(call.func):
             reason = f"the result of its call on {cite(call, cls)} must be a real class on {cite(use or call, cls)}"
@@ -87,11 +88,16 @@ def _use_as_class(queries: Queries, call: ast.Call, obj: AbstractObject, seen: O
     if not call.args:
         return call  # `partial` takes its function by position only.
     if use := next(
-        (seen[kind] for kind in ("class", "instance test", "attribute set", "unchanged") if kind in seen), None
+        (
+            seen[kind]
+            for kind in (UseKind.CLASS, UseKind.INSTANCE_TEST, UseKind.ATTRIBUTE_SET, UseKind.UNCHANGED)
+            if kind in seen
+        ),
+        None,
     ):
         return use
     bases = [value.scope for value in queries.values(call.args[0]) if isinstance(value, ClassValue)]
-    for read in obj.used("attribute read"):
+    for read in obj.used(UseKind.ATTRIBUTE_READ):
         name = getattr(read, "attr", "")
         methods = [queries.classes.method(base, name) for base in bases]
         # A classmethod would lose the presets, and an unknown attribute that is called may be one.

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
+from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments
 from spawnfix.editing.patch import Patch, Splice
 from spawnfix.editing.source import SourceText
@@ -97,7 +98,7 @@ def as_def(
     function = fragments.parse_definition(
         moving.definition_text(source, node, edits, False), cst.FunctionDef, source.indent
     )
-    if not (plan and "doc" in plan.seen):
+    if not (plan and UseKind.DOC in plan.seen):
         function = fragments.with_docstrings_moved(function, source.indent_at(node.lineno), indent)
     return function.with_changes(name=cst.Name(name), leading_lines=[])
 

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments
 from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.function import bodies
@@ -63,7 +64,7 @@ class _Fields:
         self.defaults = [variable_of(parameter).name for parameter in plan.computed]
         owner = moving.fresh_local([node], "owner", "instance")
         self.parameter = {name: owner if name == "self" else name for name in self.captures + self.defaults}
-        self.in_slots = "wraps" in plan.seen  # `wraps` copies one wrapper's `__dict__` over another's
+        self.in_slots = UseKind.WRAPS in plan.seen  # `wraps` copies one wrapper's `__dict__` over another's
         prefix = "_" if plan.hides_attributes or self.in_slots else ""
         self.attribute: dict[str, str] = {}
         for name, new in self.parameter.items():
@@ -79,21 +80,21 @@ def _before_call(plan: FunctionPlan, patch: Patch, node: Function, fields: _Fiel
         slots = ", ".join(map(source.string, [*fields.attribute.values(), "__dict__"]))
         yield from fragments.statements(f"__slots__ = ({slots})", source.indent)
     lines = [f"    self.{fields.attribute[name]} = {parameter}" for name, parameter in fields.parameter.items()]
-    for kind in ("name", "qualname"):
+    for kind in (UseKind.NAME, UseKind.QUALNAME):
         if kind in plan.seen:
-            lines.append(f"    self.__{kind}__ = {source.string(getattr(node, 'name', '<lambda>'))}")
+            lines.append(f"    self.__{kind.value}__ = {source.string(getattr(node, 'name', '<lambda>'))}")
     if lines:
         header = f"def __init__({', '.join(['self', *fields.parameter.values()])}):"
         yield from fragments.statements("\n".join([header, *lines]), source.indent)
 
 
 def _after_call(plan: FunctionPlan, patch: Patch, node: Function) -> Iterator[cst.BaseStatement]:
-    if "bound" in plan.seen:
+    if UseKind.BOUND in plan.seen:
         partial = patch.imported("functools", "partial", node)
         result = f"self if instance is None else {partial}(self, instance)"
         code = f"def __get__(self, instance, owner=None):\n    return {result}"
         yield from fragments.statements(code, patch.source.indent)
-    if "copy" in plan.seen:
+    if UseKind.COPY in plan.seen:
         code = "def __deepcopy__(self, memo):\n    return self  # like a function, it is never cloned"
         yield from fragments.statements(code, patch.source.indent)
 

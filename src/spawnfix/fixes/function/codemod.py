@@ -14,6 +14,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
+from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments, layout
 from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.function import bodies, callable_class
@@ -60,7 +61,7 @@ def _sharing_key(plan: FunctionPlan) -> str | None:
         or closure.imports
     ):
         return None
-    is_told_apart = plan.cell_uses or plan.computed or {"compared", "name"} & plan.seen.keys()
+    is_told_apart = plan.cell_uses or plan.computed or {UseKind.COMPARED, UseKind.NAME} & plan.seen.keys()
     text = plan.culprit.module.lines[node.lineno - 1 : node.end_lineno]
     has_comment = any("#" in line for line in text[:-1])
     if is_told_apart or has_comment or "__" in ast.unparse(node):
@@ -70,7 +71,7 @@ def _sharing_key(plan: FunctionPlan) -> str | None:
         and [node.body.id] == [item.arg for item in node.args.args] == [item.arg for item in parameters(node)]
         and not node.args.defaults
     ):
-        return "identity" if "signature" not in plan.seen and not _has_keyword_calls(plan) else ast.dump(node)
+        return "identity" if UseKind.SIGNATURE not in plan.seen and not _has_keyword_calls(plan) else ast.dump(node)
     return ast.dump(node) + ",".join(variable.name for variable in closure.captures)
 
 
@@ -113,8 +114,8 @@ def _function(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Fun
     if isinstance(node, Def) or plan.construction_sites[node].at is None:
         code = moving.comments_above(source, statement) + code
     old_name = getattr(node, "name", "<lambda>")
-    is_method = "bound" in plan.seen and isinstance(node, Def)  # a bound method is pickled by its function's name
-    if plan.form is Form.FUNCTION and ("name" in plan.seen or is_method) and name != old_name:
+    is_method = UseKind.BOUND in plan.seen and isinstance(node, Def)  # a bound method is pickled by its function's name
+    if plan.form is Form.FUNCTION and (UseKind.NAME in plan.seen or is_method) and name != old_name:
         code += f"\n\n{name}.__name__ = {source.string(old_name)}\n"
     return code
 

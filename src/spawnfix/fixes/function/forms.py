@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from enum import Enum, auto
 
-from spawnfix.analysis.queries import AbstractObject, Library, Queries
+from spawnfix.analysis.queries import AbstractObject, Library, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.observers import Observations, attributes_used
@@ -64,19 +64,23 @@ def choose(
 ) -> Form:
     node = obj.node
     assert isinstance(node, Function)
-    if "unchanged" in seen:
-        raise Declined(f"{_observer(seen['unchanged'], node)} would notice any rewrite", _BY_HAND)
+    if UseKind.UNCHANGED in seen:
+        raise Declined(f"{_observer(seen[UseKind.UNCHANGED], node)} would notice any rewrite", _BY_HAND)
     is_single = scope_of(node).enclosing_function.kind == "module" and runs_once(node)
-    must_be_fresh = "attribute set" in seen or ("compared" in seen and not is_single)
+    must_be_fresh = UseKind.ATTRIBUTE_SET in seen or (UseKind.COMPARED in seen and not is_single)
     carries = bool(closure.captures or computed or has_cell)
     if not (carries or must_be_fresh):
         return Form.FUNCTION
-    if "function" in seen:
-        raise Declined(f"{_observer(seen['function'], node)} needs a real function, which cannot carry state", _BY_HAND)
-    if computed and "signature" in seen:
-        raise Declined(f"{_observer(seen['signature'], node)} reads its defaults, which are computed", _BY_HAND)
-    if "bound" in seen and "signature" in seen:
-        raise Declined(f"it binds as a method, and {_observer(seen['signature'], node)} reads its signature", _BY_HAND)
+    if UseKind.FUNCTION in seen:
+        raise Declined(
+            f"{_observer(seen[UseKind.FUNCTION], node)} needs a real function, which cannot carry state", _BY_HAND
+        )
+    if computed and UseKind.SIGNATURE in seen:
+        raise Declined(f"{_observer(seen[UseKind.SIGNATURE], node)} reads its defaults, which are computed", _BY_HAND)
+    if UseKind.BOUND in seen and UseKind.SIGNATURE in seen:
+        raise Declined(
+            f"it binds as a method, and {_observer(seen[UseKind.SIGNATURE], node)} reads its signature", _BY_HAND
+        )
     for_class = _why_a_class(obj, closure, seen, computed, has_state)
     for_partial = _why_no_class(closure, seen)
     if for_class and for_partial:
@@ -91,29 +95,33 @@ def _why_a_class(
     obj: AbstractObject, closure: Closure, seen: Observations, computed: dict[ast.arg, ast.expr], has_state: bool
 ) -> str:
     node = obj.node
-    for kind, what in (("name", "reads its name"), ("qualname", "reads its name"), ("doc", "reads its docstring")):
+    for kind, what in (
+        (UseKind.NAME, "reads its name"),
+        (UseKind.QUALNAME, "reads its name"),
+        (UseKind.DOC, "reads its docstring"),
+    ):
         if kind in seen:
             return f"{_observer(seen[kind], node)} {what}"
-    if "bound" in seen:
+    if UseKind.BOUND in seen:
         return "it binds as a method"
-    if "copy" in seen and not all(map(_is_constant, closure.captures)):
-        return f"{_observer(seen['copy'], node)} would copy its captures"
+    if UseKind.COPY in seen and not all(map(_is_constant, closure.captures)):
+        return f"{_observer(seen[UseKind.COPY], node)} would copy its captures"
     if has_state:
         return "it keeps state between calls"
-    if "attribute set" in seen:  # multiprocessing pickles a partial without its attributes
-        return f"{_observer(seen['attribute set'], node)} sets attributes on it"
+    if UseKind.ATTRIBUTE_SET in seen:  # multiprocessing pickles a partial without its attributes
+        return f"{_observer(seen[UseKind.ATTRIBUTE_SET], node)} sets attributes on it"
     if attributes_used(obj) & _PARTIAL_ATTRIBUTES:
         return "its attributes are read"
     as_value = any(not call_of(name) for names in closure.own.values() for name in names)
-    if as_value and "compared" in seen:
+    if as_value and UseKind.COMPARED in seen:
         return "it refers to itself"
     return "a default is computed" if computed and not _can_bind_by_keyword(obj, computed) else ""
 
 
 def _why_no_class(closure: Closure, seen: Observations) -> str:
     node = closure.members[0]
-    if "stateless" in seen:
-        return f"{_observer(seen['stateless'], node)} saves and restores a callable object's attributes"
+    if UseKind.STATELESS in seen:
+        return f"{_observer(seen[UseKind.STATELESS], node)} saves and restores a callable object's attributes"
     if len(closure.members) > 1:
         return "it is mutually recursive"
     private = None if scope_of(node).mangler else next(private_names(node), None)

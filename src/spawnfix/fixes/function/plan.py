@@ -6,7 +6,7 @@ import ast
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target
+from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.function import construction, forms
 from spawnfix.fixes.function.construction import ConstructionSite
@@ -89,7 +89,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     needs, brings = portability.companions(queries, culprit, closure, computed.values())
     brings += [queries.culprit_at(member) for member in members if member is not node]
     copied = [variable for variable in closure.captures if variable not in state]
-    is_movable = not computed and "compared" not in seen and "attribute set" not in seen and not state
+    is_movable = not computed and UseKind.COMPARED not in seen and UseKind.ATTRIBUTE_SET not in seen and not state
     construction_sites = {
         member: construction.choose(queries, member, closure, copied, form, is_movable) for member in members
     }
@@ -117,11 +117,15 @@ def _observations(queries: Queries, members: list[Function]) -> Observations:
         seen = observations(queries, queries.object_of(member)) | seen
         first = next(iter(positional(member)), None)
         if first and first.arg in ("self", "cls") and not queries.culprit_at(member).crossing:
-            seen.setdefault("bound", member)
+            seen.setdefault(UseKind.BOUND, member)
         for call in decorations(member):
             if _is_wraps(queries, call):
-                seen = {kind: node for kind, node in seen.items() if kind not in ("name", "qualname", "doc")}
-                seen |= {"attribute set": call, "wraps": call}
+                seen = {
+                    kind: node
+                    for kind, node in seen.items()
+                    if kind not in (UseKind.NAME, UseKind.QUALNAME, UseKind.DOC)
+                }
+                seen |= {UseKind.ATTRIBUTE_SET: call, UseKind.WRAPS: call}
             elif not _is_own_code(queries, call):
                 reason = f"its decorator `{ast.unparse(call.func)}` is a library's, whose result may not pickle"
                 raise Declined(
@@ -158,8 +162,8 @@ def _can_become_def(node: Function, closure: Closure, seen: Observations) -> boo
             scope_of(other) is not scope or graph.can_follow(node, other) for other in others
         ):
             return False
-        return has_own_lines(statement) and not {"name", "attribute set", "unchanged"} & seen.keys()
-    if not has_own_lines(statement) or "name" in seen or len(variable_of(name).bindings) > 1:
+        return has_own_lines(statement) and not {UseKind.NAME, UseKind.ATTRIBUTE_SET, UseKind.UNCHANGED} & seen.keys()
+    if not has_own_lines(statement) or UseKind.NAME in seen or len(variable_of(name).bindings) > 1:
         reason = f"a bound method is pickled by its `__name__`, which cannot become `{name.id}` here"
         raise Declined(reason, f"write it as `def {name.id}(...)`")
     return True
@@ -227,7 +231,7 @@ def _check_body(member: Function, closure: Closure, form: Form, cell_uses: list[
 
 def _check_not_documented(obj: AbstractObject) -> None:
     """With no worker in sight, a place in `help` and doctest, which list real functions only, is worth more."""
-    for store in obj.used("attribute set"):
+    for store in obj.used(UseKind.ATTRIBUTE_SET):
         if getattr(store, "attr", "") == "__doc__":
             reason = f"it is given a docstring on {cite(store, obj.node)}, which tools find on real functions only"
             raise Declined(reason, "write it out as a module-level function")
@@ -235,7 +239,7 @@ def _check_not_documented(obj: AbstractObject) -> None:
 
 def _check_annotations(member: Function, seen: Observations) -> None:
     """An annotation that names a local has to become a string, which is fine unless somebody reads it."""
-    reader = seen.get("signature") or seen.get("function")
+    reader = seen.get(UseKind.SIGNATURE) or seen.get(UseKind.FUNCTION)
     if reader and (annotation := next(unready_annotations(member, [member]), None)):
         what = f"its annotation `{ast.unparse(annotation)}` has no value at module level"
         raise Declined(f"{what}, and {cite(reader, member)} may read it", "move it to module level by hand")

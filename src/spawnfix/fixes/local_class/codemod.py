@@ -19,6 +19,7 @@ from collections.abc import Sequence
 
 import libcst as cst
 
+from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.local_class.plan import ClassPlan
@@ -47,7 +48,7 @@ def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
     ]
     edits += moving.quoted_annotations(source, node, signatures, plan.hoisted_imports)
     cls = fragments.parse_definition(moving.definition_text(source, node, edits, True), cst.ClassDef, source.indent)
-    if not (plan.culprit.obj and plan.culprit.obj.used("doc")):
+    if not (plan.culprit.obj and plan.culprit.obj.used(UseKind.DOC)):
         cls = fragments.with_docstrings_moved(cls, source.indent_at(node.lineno), "")
     cls = _with_captures(plan, patch, node, cls.with_changes(name=cst.Name(name), leading_lines=[]))
     below = [f"{name}.__name__ = {source.string(node.name)}\n"] if plan.shows_name and not keeps_name else []

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from spawnfix.analysis.queries import Culprit, Queries, receiver_class
+from spawnfix.analysis.queries import Culprit, Queries, UseKind, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.factory import plan as factories
 from spawnfix.fixes.made_class import plan as made_classes
@@ -98,7 +98,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         _check_captures(queries, node, closure, seen, uses, owns_name)
     needs, brings = portability.companions(queries, culprit, closure)
     bases = queries.classes.library_bases(own_scope(node))
-    shows_name = "name" in seen or any(
+    shows_name = UseKind.NAME in seen or any(
         base.startswith(("enum.", "typing.Named")) or base.endswith(("Error", "Exception")) for base in bases
     )
     has_setattr = bool(queries.classes.member(own_scope(node), "__setattr__")) or any(
@@ -259,13 +259,26 @@ def _check_captures(
             raise decline(f"its base makes instances without them, on {cite(maker, node)}")
     instances = (item for item in lifetimes.holders(queries, queries.object_of(node)) if item.cls is scope)
     if use := next(
-        (use for item in instances for use in item.used("function") if last_name(getattr(use, "func", use)) != "type"),
+        (
+            use
+            for item in instances
+            for use in item.used(UseKind.FUNCTION)
+            if last_name(getattr(use, "func", use)) != "type"
+        ),
         None,
     ):
         raise decline(f"{cite(use, node)} would see them among an instance's attributes")
     is_only_called = all(map(call_of, uses))
-    for kind in ("class", "instance test", "attribute read", "attribute set", "name", "signature", "bound"):
-        if kind in seen and (kind == "instance test" or not is_only_called):
+    for kind in (
+        UseKind.CLASS,
+        UseKind.INSTANCE_TEST,
+        UseKind.ATTRIBUTE_READ,
+        UseKind.ATTRIBUTE_SET,
+        UseKind.NAME,
+        UseKind.SIGNATURE,
+        UseKind.BOUND,
+    ):
+        if kind in seen and (kind == UseKind.INSTANCE_TEST or not is_only_called):
             raise decline(f"it is used as a class on {cite(seen[kind], node)}")
     if not owns_name:
         raise decline(f"`{node.name}` names other things too")

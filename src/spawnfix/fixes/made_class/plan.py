@@ -7,7 +7,7 @@ import builtins
 import keyword
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Culprit, Queries
+from spawnfix.analysis.queries import Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import closures
 from spawnfix.fixes.shared.closures import Closure, cite
@@ -34,7 +34,7 @@ def plan(queries: Queries, culprit: Culprit, call: ast.Call) -> Plan:
     name, obj = constant(call.args[0]), queries.object_of(call)
     if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
         raise Declined("its name is not a fixed identifier", _BY_HAND)
-    if use := next(iter(obj.used("attribute set", "compared")), None):
+    if use := next(iter(obj.used(UseKind.ATTRIBUTE_SET, UseKind.COMPARED)), None):
         raise Declined(f"the class itself is changed or compared on {cite(use, call)}", _BY_HAND)
     closure = _closure(call)
     hoisted = [variable for variable in closure.imports if can_hoist_import(variable)]

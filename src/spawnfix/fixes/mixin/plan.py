@@ -6,7 +6,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import CLASS, Culprit, Field, Queries
+from spawnfix.analysis.queries import BASE, CLASS, Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import class_state
 from spawnfix.fixes.shared.closures import Closure, cite
@@ -38,14 +38,16 @@ def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closur
         raise decline("the class itself is sent, not just its instances")
     if not crossings and not (culprit.crossing and culprit.crossing.chain and culprit.crossing.chain[0].key == CLASS):
         raise decline("no instance of it is seen to be sent")
-    subclassed = [use for use in obj.used("class") if isinstance(parent(use), ast.ClassDef)]
-    if use := next(iter([*subclassed, *obj.used("attribute set", "instance test", "compared")]), None):
+    subclassed = [use for use in obj.used(UseKind.CLASS) if isinstance(parent(use), ast.ClassDef)]
+    if use := next(
+        iter([*subclassed, *obj.used(UseKind.ATTRIBUTE_SET, UseKind.INSTANCE_TEST, UseKind.COMPARED)]), None
+    ):
         raise decline(f"{cite(use, node)} relies on there being only one such class")
     if hook := next((name for name in _HOOKS if classes.member(own_scope(node), name)), None):
         raise decline(f"one of them defines `{hook}`")
     if any(base.startswith(("builtins.", "enum.")) for base in classes.library_bases(own_scope(node))):
         raise decline("one of them is a builtin type, which pickles in its own way")
-    if any(edge.key == Field("inside", "base") for edge in obj.contents.values()):
+    if any(edge.key == BASE for edge in obj.contents.values()):
         raise decline("one of them is a local class too")
     class_state.check_body(node)
     return MixinPlan(culprit)

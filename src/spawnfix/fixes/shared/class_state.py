@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import Queries, receiver_class
+from spawnfix.analysis.queries import Queries, UseKind, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import lifetimes
 from spawnfix.fixes.shared.closures import cite
@@ -39,9 +39,9 @@ _BY_HAND = "move it to module level by hand, and keep on its instances what diff
 
 def check(queries: Queries, node: ast.ClassDef, seen: Observations) -> None:
     is_single = bool(guard_of(node)) and scope_of(node).kind == "module" and runs_once(node)
-    if change := seen.get("attribute set"):
+    if change := seen.get(UseKind.ATTRIBUTE_SET):
         raise Declined(f"the class itself holds state, set on {cite(change, node)}", _BY_HAND)
-    if not is_single and (test := seen.get("compared") or _test_across_calls(queries, node, seen)):
+    if not is_single and (test := seen.get(UseKind.COMPARED) or _test_across_calls(queries, node, seen)):
         raise Declined(f"each call makes a new class, and {cite(test, node)} can tell them apart", _BY_HAND)
     _check_hooks(queries, node)
     check_body(node)
@@ -75,12 +75,14 @@ def _test_across_calls(queries: Queries, node: ast.ClassDef, seen: Observations)
         return None
     holders = lifetimes.holders(queries, queries.object_of(node))
     leaves = any(
-        use is function.node or isinstance(use, ast.Name) for item in holders for use in item.used("returned", "stored")
+        use is function.node or isinstance(use, ast.Name)
+        for item in holders
+        for use in item.used(UseKind.RETURNED, UseKind.STORED)
     )
     instances = [item for item in holders if item.cls is own_scope(node)]
     by_fields = queries.classes.record_fields(own_scope(node)) is not None and node.decorator_list
-    comparisons = [use for item in instances for use in item.used("compared")] if by_fields else []
-    return seen.get("instance test", next(iter(comparisons), None)) if leaves else None
+    comparisons = [use for item in instances for use in item.used(UseKind.COMPARED)] if by_fields else []
+    return seen.get(UseKind.INSTANCE_TEST, next(iter(comparisons), None)) if leaves else None
 
 
 def _check_hooks(queries: Queries, node: ast.ClassDef) -> None:

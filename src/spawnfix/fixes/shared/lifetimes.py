@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import AbstractObject, Queries
+from spawnfix.analysis.queries import AbstractObject, Queries, UseKind
 from spawnfix.fixes.shared.closures import name_variable
 from spawnfix.syntax.control_flow import ControlFlowGraph, Point, graph_of
 from spawnfix.syntax.nodes import ancestors, is_within, parent, scope_of
@@ -24,7 +24,7 @@ def is_used_after(queries: Queries, obj: AbstractObject, built_at: ast.AST, rebi
         return True
     live = _live_holders(queries, obj, graph, changed)
     in_finally = any(step in getattr(parent(step), "finalbody", ()) for step in [rebinding, *ancestors(rebinding)][:-1])
-    if any(_outlives_call(holder) or (in_finally and holder.used("returned")) for holder in live):
+    if any(_outlives_call(holder) or (in_finally and holder.used(UseKind.RETURNED)) for holder in live):
         return True
     for variable in {variable for holder in live for variable in queries.variables_holding(holder)}:
         if variable.is_global or variable.scope is graph.scope:
@@ -84,6 +84,4 @@ def _is_this_process(owner: ast.AST, call: ast.Call) -> bool:
 
 def _outlives_call(holder: AbstractObject) -> bool:
     """Whether the holder came from elsewhere, or goes out of sight."""
-    is_foreign = holder.view in ("any instance", "variable", "named", "yielded")
-    was_looked_up = isinstance(holder.node, ast.Attribute | ast.Subscript | ast.Name)
-    return is_foreign or was_looked_up or holder.incomplete or bool(holder.used("unknown"))
+    return holder.is_foreign or holder.incomplete or bool(holder.used(UseKind.UNKNOWN))

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import AbstractObject, Queries, Use
+from spawnfix.analysis.queries import AbstractObject, Queries, Use, UseKind
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, constant, scope_of
 
-Observations = dict[str, ast.AST]
+Observations = dict[UseKind, ast.AST]
 """Each kind of use, with the first place at which it is seen."""
 
-_COPIED_BY_WRAPS = ("name", "doc", "qualname")
+_COPIED_BY_WRAPS = (UseKind.NAME, UseKind.DOC, UseKind.QUALNAME)
 
 
 def observations(queries: Queries, obj: AbstractObject) -> Observations:
     uses = [use for use in obj.uses if not _is_only_for_a_message(use)]
-    is_wrapped = bool(obj.used("wraps"))
+    is_wrapped = bool(obj.used(UseKind.WRAPS))
     for holder, chain in queries.holders(obj):
         if chain and not any(edge.by_reference for edge in chain):
             uses += (use for use in holder.uses if use.deep or (is_wrapped and use.kind in _COPIED_BY_WRAPS))
@@ -29,7 +29,7 @@ def observations(queries: Queries, obj: AbstractObject) -> Observations:
 def attributes_used(obj: AbstractObject) -> set[str | None]:
     """The names of the attributes that are read or set; None for one that is computed."""
     found: set[str | None] = set()
-    for node in obj.used("attribute read", "attribute set"):
+    for node in obj.used(UseKind.ATTRIBUTE_READ, UseKind.ATTRIBUTE_SET):
         name = constant(node.args[1]) if isinstance(node, ast.Call) else getattr(node, "attr", None)
         found.add(name if isinstance(name, str) else None)
     return found - {"__call__"}

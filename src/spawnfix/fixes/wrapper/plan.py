@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Culprit, Queries, takes_name_of_wrapped
+from spawnfix.analysis.queries import Culprit, Queries, UseKind, takes_name_of_wrapped
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite, taken_along
 from spawnfix.fixes.shared.plan import Plan
@@ -36,7 +36,7 @@ def plan(queries: Queries, culprit: Culprit, wrapper: Function) -> Plan | None:
     if decorator.kind != "function" or not _is_returned(queries, wrapper, decorator):
         return None
     calls = queries.calls_of(decorator)
-    replacing = [call for call in calls if _replaced_by(call)] or queries.object_of(wrapper).used("replaces")
+    replacing = [call for call in calls if _replaced_by(call)] or queries.object_of(wrapper).used(UseKind.REPLACES)
     given = [parameter for parameter in positional(decorator.function) if parameter is not decorator.receiver]
     wrapped = variable_of(given[0]) if given else None
     if not wrapped or wrapped not in taken_along(wrapper):
