@@ -7,9 +7,9 @@ from spawnfix._version import __version__
 TYPE_CHECKING = False  # typing is slow to import, and this module is imported by everything
 if TYPE_CHECKING:
     from spawnfix.api import apply, check
-    from spawnfix.results import Change, Finding, Location, Result, SpawnfixError, Step
+    from spawnfix.results import Change, Finding, Location, Note, Result, SpawnfixError, Step
 
-__all__ = ["Change", "Finding", "Location", "Result", "SpawnfixError", "Step", "__version__", "apply", "check"]
+__all__ = ["Change", "Finding", "Location", "Note", "Result", "SpawnfixError", "Step", "__version__", "apply", "check"]
 
 if not TYPE_CHECKING:
 

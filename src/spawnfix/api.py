@@ -24,6 +24,7 @@ class _Options(TypedDict, total=False):
     select: Sequence[str] | None
     ignore: Sequence[str] | None
     exclude: Sequence[str] | None
+    unsafe_fixes: bool | None
     jobs: int | None
     cache: bool
     buffers: Mapping[Path, bytes]
@@ -33,8 +34,9 @@ class _Options(TypedDict, total=False):
 def check(paths: StrPath | Iterable[StrPath], **options: Unpack[_Options]) -> list[Finding]:
     """The findings in these files and folders, sorted by place. Changes nothing.
 
-    `scope`, `select`, `ignore`, `exclude`, `jobs` and `cache` are the command's flags. `buffers` gives contents to use
-    in place of what is on disk, and `progress` is called with the number of files read and their total.
+    `scope`, `select`, `ignore`, `exclude`, `unsafe_fixes`, `jobs` and `cache` are the command's flags. `buffers` gives
+    contents to use in place of what is on disk, and `progress` is called with the number of files read and their total.
+    What was not looked at is in the `notes` of `apply(paths, write=False)`.
     """
     return engine.check(load_workspace(paths, **options))
 

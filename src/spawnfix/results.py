@@ -40,10 +40,23 @@ class Finding:
     location: Location
     route: tuple[Step, ...] = ()
     fixable: bool = False
+    """Whether `apply`, with the same options, makes a fix."""
     reason: str = ""
     """Why it is not fixed automatically."""
     remedy: str = ""
     """The edit that a person should make."""
+    assumes: str = ""
+    """For an unsafe fix, what must hold for it to keep behaviour: one clause a line."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that was not looked at, so that there may be findings beyond those that are reported."""
+
+    kind: str
+    """`cut-short`, `unread` or `passed-over`."""
+    text: str
+    locations: tuple[Location, ...]
 
 
 @dataclass(frozen=True)
@@ -62,3 +75,4 @@ class Result:
     fixed: tuple[Finding, ...] = ()
     remaining: tuple[Finding, ...] = ()
     changes: tuple[Change, ...] = ()
+    notes: tuple[Note, ...] = ()

@@ -18,7 +18,7 @@ class Rewrite:
     remaining: list[str]
     """The code of each that remains."""
     report: str
-    """The findings that remain, with their reasons and remedies."""
+    """The findings that remain, with their assumptions, or their reasons and remedies."""
 
 
 def rewrite(files, may_withdraw=False, **options):
@@ -56,9 +56,10 @@ def _describe(findings, folder):
         place = finding.location
         cell = f"cell {place.cell}:" if place.cell else ""
         path = place.path.relative_to(folder).as_posix()
-        lines.append(f"{path}:{cell}{place.line}:{place.column}: {finding.code} {finding.message}")
-        notes = {"reason": finding.reason, "remedy": finding.remedy}
-        lines += [f"    {label}: {note}" for label, note in notes.items() if note]
+        label = " [unsafe fix]" if finding.assumes else ""
+        lines.append(f"{path}:{cell}{place.line}:{place.column}: {finding.code} {finding.message}{label}")
+        notes = {"assumes": finding.assumes, "reason": finding.reason, "remedy": finding.remedy}
+        lines += [f"    {name}: {note}" for name, note in notes.items() if note]
     return "".join(line + "\n" for line in lines)
 
 

@@ -44,7 +44,7 @@ def test_fixture_is_of_the_kind_that_its_name_says(fixture):
     assert (fixture.after != fixture.before) == (fixture.kind == "rewritten")
     if fixture.kind != "rewritten":
         assert bool(fixture.remaining) == (fixture.kind == "declined")
-    assert fixture.report.count("    remedy: ") == len(fixture.remaining)
+    assert fixture.report.count("    remedy: ") + fixture.report.count("    assumes: ") == len(fixture.remaining)
 
 
 @each([fixture for fixture in FIXTURES if not fixture.fails_under_fork])

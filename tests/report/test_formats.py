@@ -37,6 +37,7 @@ def test_json_has_the_documented_keys():
             "line": 3,
             "column": 9,
             "fixable": True,
+            "assumes": None,
             "reason": None,
             "remedy": None,
             "route": [
@@ -76,7 +77,7 @@ def test_github_annotation_gives_a_notebook_no_line():
 
 
 def sarif_run(*findings):
-    [run] = json.loads(format_sarif(findings, CWD))["runs"]
+    [run] = json.loads(format_sarif(findings, (), CWD))["runs"]
     return run
 
 
@@ -108,4 +109,4 @@ def test_sarif_meets_the_official_schema(findings):
     schema = os.environ.get("SPAWNFIX_TEST_SARIF_SCHEMA")
     if not schema:
         pytest.skip("set SPAWNFIX_TEST_SARIF_SCHEMA to a copy of the SARIF 2.1.0 schema")
-    jsonschema.validate(json.loads(format_sarif(findings, CWD)), json.loads(Path(schema).read_bytes()))
+    jsonschema.validate(json.loads(format_sarif(findings, (), CWD)), json.loads(Path(schema).read_bytes()))

@@ -66,10 +66,27 @@ def test_odd_characters_neither_break_the_line_nor_steer_the_terminal():
 @pytest.mark.parametrize(
     ("spans", "headline", "next_step"),
     [
-        (summary.after_check([], 0), "No Python files or notebooks were found.", None),
-        (summary.after_check([], 1), "No findings in 1 file checked.", None),
-        (summary.after_check([FIXABLE, DECLINED], 3), "2 findings in 3 files checked, 1 fixable.", "spawnfix apply"),
-        (summary.after_check([DECLINED], 3), "1 finding in 3 files checked, to fix by hand.", "explain SF301"),
+        (summary.after_check(Result(), 0), "No Python files or notebooks were found.", None),
+        (summary.after_check(Result(), 1), "No findings in 1 file checked.", None),
+        (
+            summary.after_check(
+                Result(
+                    (),
+                    (
+                        FIXABLE,
+                        DECLINED,
+                    ),
+                ),
+                3,
+            ),
+            "2 findings in 3 files checked, 1 fixable.",
+            "spawnfix apply",
+        ),
+        (
+            summary.after_check(Result((), (DECLINED,)), 3),
+            "1 finding in 3 files checked, to fix by hand.",
+            "explain SF301",
+        ),
         (summary.after_apply(Result(), 2), "No findings in 2 files checked.", None),
         (summary.after_apply(Result((), (DECLINED,)), 2), "Fixed nothing; 1 remains.", "explain SF301"),
         (

@@ -29,16 +29,16 @@ def check(request: Request) -> int:
     with progress_bar(request.quiet) as progress:
         workspace = _load(request, progress)
         if error_text is None:
-            findings = engine.check(workspace)
+            result = engine.report(workspace)
         else:
             from spawnfix.runtime import tracebacks
 
-            findings = tracebacks.check(error_text, workspace)
+            result = Result(remaining=tuple(tracebacks.check(error_text, workspace)))
 
-    output.report(Result(remaining=tuple(findings)))
+    output.report(result)
     if not request.quiet:
-        streams.show(summary.after_check(findings, _count_named(workspace)), sys.stderr)
-    return 1 if findings else 0
+        streams.show(summary.after_check(result, _count_named(workspace), output.base), sys.stderr)
+    return 1 if result.remaining else 0
 
 
 def apply(request: Request) -> int:
@@ -57,12 +57,14 @@ def apply(request: Request) -> int:
     else:
         write_changes(result.changes)
         if request.interactive:
-            result = replace(result, remaining=tuple(engine.check(_load(request))))
+            result = replace(engine.report(_load(request)), fixed=result.fixed, changes=result.changes)
         output.report(result)
 
     if not request.quiet:
         is_targeted = request.line is not None or request.traceback is not None
-        lines = summary.after_apply(result, _count_named(workspace), dry_run=request.dry_run, targeted=is_targeted)
+        lines = summary.after_apply(
+            result, _count_named(workspace), output.base, dry_run=request.dry_run, targeted=is_targeted
+        )
         streams.show(lines, sys.stderr)
     return 1 if result.remaining or (request.dry_run and result.changes) else 0
 
@@ -79,13 +81,13 @@ def _fix(request: Request) -> tuple[Workspace, Result]:
 
 
 def _fix_chosen(request: Request, output: Output) -> tuple[Workspace, Result]:
-    from spawnfix.cli.review import choose
+    from spawnfix.cli.review import choose, fix_accepted
 
     with progress_bar(request.quiet) as progress:
         workspace = _load(request, progress)
         findings = engine.check(workspace)
-    chosen = choose(workspace, [finding for finding in findings if finding.fixable], output)
-    return workspace, engine.fix(workspace, chosen) if chosen else Result()
+    chosen = choose(workspace, [finding for finding in findings if finding.fixable or finding.assumes], output)
+    return workspace, fix_accepted(workspace, chosen) if chosen else Result()
 
 
 def _load(request: Request, progress: Callable[[int, int], None] | None = None) -> Workspace:
@@ -96,6 +98,7 @@ def _load(request: Request, progress: Callable[[int, int], None] | None = None) 
         select=split_codes(request.select),
         ignore=split_codes(request.ignore),
         exclude=request.exclude or None,
+        unsafe_fixes=request.unsafe_fixes,
         jobs=request.jobs,
         cache=not request.no_cache,
         buffers={files[0]: BUFFER.read()} if request.reads_buffer else {},

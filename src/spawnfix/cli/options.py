@@ -64,6 +64,12 @@ Ignore = Annotated[
 Exclude = Annotated[
     list[str] | None, Option("--exclude", metavar="PATTERN", help="Skip what this gitignore pattern matches.")
 ]
+UnsafeFixes = Annotated[
+    bool | None,
+    Option(
+        "--unsafe-fixes/--no-unsafe-fixes", help="Include the fixes that rest on an assumption.", show_default=False
+    ),
+]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Read files with N processes.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
 Format = Annotated[FormatName, Option("--format", help="How findings are printed.")]

@@ -18,7 +18,7 @@ class Output:
     def __init__(self, output_format: FormatName, absolute_paths: bool) -> None:
         self._format = output_format
         self._cwd = Path.cwd().resolve()  # on Windows it may be spelt with short names, or go through a junction
-        self._base = None if absolute_paths else self._cwd
+        self.base = None if absolute_paths else self._cwd
 
     def report(self, result: Result) -> None:
         match self._format:
@@ -27,21 +27,23 @@ class Output:
             case FormatName.json:
                 from spawnfix.report.json import format_json
 
-                streams.write_bytes(format_json(result, self._base).encode())
+                streams.write_bytes(format_json(result, self.base).encode())
             case FormatName.sarif:
                 from spawnfix.report.sarif import format_sarif
 
-                streams.write_bytes(format_sarif(result.remaining, self._cwd).encode())
+                streams.write_bytes(format_sarif(result.remaining, result.notes, self._cwd).encode())
             case FormatName.github:
-                from spawnfix.report.github import format_annotation
+                from spawnfix.report.github import format_annotation, format_notice
 
                 # GitHub looks for the file from the top of the checkout, whatever the step's working directory.
                 checkout = Path(os.environ.get("GITHUB_WORKSPACE") or self._cwd).resolve()
-                streams.say("".join(format_annotation(each, checkout) + "\n" for each in result.remaining), sys.stdout)
+                lines = [format_annotation(finding, checkout) for finding in result.remaining]
+                lines += [format_notice(note, checkout) for note in result.notes]
+                streams.say("".join(line + "\n" for line in lines), sys.stdout)
 
     def findings(self, findings: Sequence[Finding], stream: TextIO) -> None:
         if findings:
-            streams.show([span for finding in findings for span in finding_spans(finding, self._base)], stream)
+            streams.show([span for finding in findings for span in finding_spans(finding, self.base)], stream)
 
     def diff(self, changes: Sequence[Change]) -> None:
         from spawnfix.report.diff import diff_spans, format_diff

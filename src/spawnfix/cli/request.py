@@ -24,6 +24,7 @@ class Request:
     select: list[str] | None
     ignore: list[str] | None
     exclude: list[str] | None
+    unsafe_fixes: bool | None
     jobs: int | None
     no_cache: bool
     output_format: FormatName

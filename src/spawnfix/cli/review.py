@@ -9,25 +9,25 @@ from spawnfix import engine
 from spawnfix.cli import streams
 from spawnfix.cli.output import Output
 from spawnfix.project.workspace import Workspace
-from spawnfix.results import Finding, Location
+from spawnfix.results import Finding, Location, Result
 
 _ANSWERS = ("yes", "no", "all", "quit")
 _HELP = """\
 y  make this fix
 n  leave this one
-a  make this fix and all that follow
+a  make this fix and all that follow, unsafe ones only with --unsafe-fixes
 q  leave the rest; the fixes accepted so far are made (Ctrl-C makes none)
 """
 
 
-def choose(workspace: Workspace, findings: Sequence[Finding], output: Output) -> list[Location]:
-    """The places whose fixes the user accepts. Nothing is written here."""
-    chosen: list[Location] = []
+def choose(workspace: Workspace, findings: Sequence[Finding], output: Output) -> list[Finding]:
+    """The findings whose fixes the user accepts. Nothing is written here."""
+    chosen: list[Finding] = []
     covered: set[Location] = set()
     for index, finding in enumerate(findings):
         if finding.location in covered:
             continue
-        preview = engine.fix(workspace, [finding.location])
+        preview = fix_accepted(workspace, [finding])
         if not preview.changes:
             continue
         # A fix may need others, and its diff then holds theirs too.
@@ -35,16 +35,22 @@ def choose(workspace: Workspace, findings: Sequence[Finding], output: Output) ->
         output.findings([finding, *included], sys.stdout)
         output.diff(preview.changes)
 
-        answer = _ask(f"({index + 1}/{len(findings)}) Make this fix?")
+        answer = _ask(f"({index + 1}/{len(findings)}) Make this {'unsafe fix' if finding.assumes else 'fix'}?")
         if answer == "quit":
             break
         if answer == "all":
-            chosen += [later.location for later in findings[index:]]
+            chosen += [finding, *(later for later in findings[index + 1 :] if later.fixable)]
             break
         if answer == "yes":
-            chosen.append(finding.location)
+            chosen.append(finding)
             covered.update(other.location for other in preview.fixed)
     return chosen
+
+
+def fix_accepted(workspace: Workspace, findings: Sequence[Finding]) -> Result:
+    """Whoever accepts an unsafe fix accepts the assumption that was shown with it."""
+    assumed = [finding.location for finding in findings if finding.assumes]
+    return engine.fix(workspace, [finding.location for finding in findings], assumed=assumed)
 
 
 def _ask(question: str) -> str:

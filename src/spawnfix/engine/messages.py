@@ -24,15 +24,15 @@ _MESSAGES = {
 _UNPICKLABLE = "{subject} {goes} and cannot be pickled"
 
 
-def finding(culprit: Culprit, code: Code, verdict: Plan | Declined) -> Finding:
+def finding(culprit: Culprit, code: Code, verdict: Plan | Declined, is_sure: bool) -> Finding:
+    """`is_sure` says whether the culprit is shown to cross."""
     crossing, module = culprit.crossing, culprit.module
     template = _MESSAGES.get(code, _UNPICKLABLE)
-    if not crossing or not crossing.site:
-        goes = "may be sent to a worker process"
-    elif crossing.site.row.to == "file":
-        goes, template = "is saved with pickle", template.replace("and cannot be pickled", "but cannot be pickled")
+    verb = "is" if is_sure else "may be"
+    if crossing and crossing.site and crossing.site.row.to == "file":
+        goes, template = f"{verb} saved with pickle", template.replace("and cannot be pickled", "but cannot be pickled")
     else:
-        goes = "is sent to a worker process"
+        goes = f"{verb} sent to a worker process"
     file = "a notebook" if module.is_notebook else "__main__.py"
     message = template.format(subject=culprit.subject, goes=goes, file=file)
     route = crossing.steps() if crossing else culprit.steps

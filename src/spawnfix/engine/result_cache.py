@@ -17,12 +17,12 @@ from typing import Any
 from spawnfix.analysis.program import Program
 from spawnfix.project.cache import key_for
 from spawnfix.project.workspace import Source, Workspace
-from spawnfix.results import Finding, Location, Step
+from spawnfix.results import Finding, Location, Note, Result, Step
 from spawnfix.syntax.mentions import LISTED
 from spawnfix.syntax.module import Module
 
 
-def store(program: Program, named: dict[Path, bool], findings: Iterable[Finding]) -> None:
+def store(program: Program, named: dict[Path, bool], findings: Iterable[Finding], notes: Iterable[Note]) -> None:
     """`program` is as the analysis left it, and `named` has each path that it asked `is_named` about."""
     workspace, words = program.workspace, program.asked.union(*(module.asked for module in program.modules.values()))
     if not workspace.result_cache:
@@ -33,15 +33,15 @@ def store(program: Program, named: dict[Path, bool], findings: Iterable[Finding]
         view = None if module.is_quoted else _view(module, bodies, words)
         files.append([_content(workspace.sources[module.path]), bodies, view])
     answers = {str(path): answer for path, answer in named.items()}
-    record = [_setting(workspace), files, sorted(words), answers, list(map(astuple, findings))]
+    record = [_setting(workspace), files, sorted(words), answers, [*map(astuple, findings)], [*map(astuple, notes)]]
     workspace.result_cache.write(json.dumps(record, default=str, separators=(",", ":")).encode())
 
 
-def load(workspace: Workspace) -> list[Finding] | None:
+def load(workspace: Workspace) -> Result | None:
     """What an analysis would find, files that cannot be read aside; None if that is not known."""
     if not workspace.result_cache or not (data := workspace.result_cache.read()):
         return None
-    setting, files, listed, answers, findings = json.loads(data)
+    setting, files, listed, answers, findings, notes = json.loads(data)
     if setting != _setting(workspace) or any(workspace.is_named(Path(path)) != was for path, was in answers.items()):
         return None
     words = set(listed)
@@ -49,7 +49,7 @@ def load(workspace: Workspace) -> list[Finding] | None:
         if content != _content(source) and (view is None or view != _view(source.module(), bodies, words)):
             return None
     workspace.result_cache.touch()
-    return [_finding(*fields) for fields in findings]
+    return Result(remaining=tuple(_finding(*each) for each in findings), notes=tuple(_note(*each) for each in notes))
 
 
 def _view(module: Module, bodies: list[int] | None, words: Set[str]) -> str:
@@ -79,6 +79,10 @@ def _digest(parts: Iterable[str]) -> str:
 def _finding(code: str, message: str, location: list[Any], route: list[Any], *rest: Any) -> Finding:
     steps = tuple(Step(_location(*place), text) for place, text in route)
     return Finding(code, message, _location(*location), steps, *rest)
+
+
+def _note(kind: str, text: str, locations: list[Any]) -> Note:
+    return Note(kind, text, tuple(_location(*place) for place in locations))
 
 
 def _location(path: str, *rest: Any) -> Location:

@@ -104,7 +104,7 @@ class Rounds:
                 break
             if len(self._start.sources) > _LARGE_PROJECT:
                 gc.collect()
-        remaining = self._now.findings()
+        result = self._now.result()
         left = {Mark.of(culprit) for culprit in self._now.chosen}
         self._fixed += [finding for mark, finding in self._open.items() if finding.fixable and mark not in left]
         changes = [
@@ -113,7 +113,7 @@ class Rounds:
             if (old := self._start.sources.get(path)) is not source
         ]
         changes.sort(key=lambda change: change.before is not None)
-        return Result(tuple(in_order(self._fixed)), tuple(remaining), tuple(changes))
+        return replace(result, fixed=tuple(in_order(self._fixed)), changes=tuple(changes))
 
     def _ready(self) -> list[Batch]:
         """In each file, the plans of the earliest phase that wait for no other; inner ones before those around them."""
@@ -192,7 +192,9 @@ class Rounds:
                     if is_new or (mark in aimed and mark not in done):
                         yield culprit
 
-        return Assessment(workspace, aim if self._now.is_aimed else None, self._now.one_file)
+        following = Assessment(workspace, aim if self._now.is_aimed else None, self._now.one_file)
+        following.assumed = set(filter(None, map(draft.follow, self._now.assumed)))
+        return following
 
     def _commit(self, draft: Draft, following: Assessment) -> None:
         done = {Mark.of(plan.culprit) for batch in draft.taken for plan in batch}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from spawnfix.analysis.queries import Culprit, Queries
+from spawnfix.analysis.queries import Culprit, Gap, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.extraction import plan as extraction
@@ -38,6 +38,7 @@ class Planner:
         self._failures = failures
         self._queries = queries
         self._own: dict[tuple[str, ast.AST], Plan | Declined] = {}
+        self._gaps: dict[Plan, list[Gap]] = {}
 
     def own_verdict(self, culprit: Culprit) -> Plan | Declined:
         """The verdict on this construct alone."""
@@ -45,7 +46,9 @@ class Planner:
         if key not in self._own:
             try:
                 _ = culprit.module.tree  # Planners and codemods take the whole file as parsed.
-                self._own[key] = _rule_for(culprit)(self._queries, culprit)
+                with self._queries.gaps() as gaps:
+                    plan = self._own[key] = _rule_for(culprit)(self._queries, culprit)
+                self._gaps[plan] = list(gaps)
             except Declined as refusal:
                 self._own[key] = refusal
             except Exception as error:
@@ -73,6 +76,20 @@ class Planner:
             return Declined(reason, "mend that one first, then run spawnfix again")
         return own
 
+    def parts(self, plan: Plan) -> list[Plan]:
+        """A plan that is not declined, and the plans that it needs."""
+        needed = map(self.own_verdict, self.needed_by(plan))
+        return [plan, *(part for part in needed if isinstance(part, Plan))]
+
+    def assumptions(self, plan: Plan) -> list[str]:
+        """What must hold for this fix, and those that it needs, to keep behaviour. A safe fix has none."""
+        parts = self.parts(plan)
+        first_gaps: dict[str, Gap] = {}
+        for gap in (gap for part in parts for gap in self._gaps[part]):
+            first_gaps.setdefault(gap.text, gap)
+        stated = dict.fromkeys(part.assumes for part in parts if part.assumes)
+        return [*stated, *map(_nothing_missed, first_gaps.values())]
+
     def needed_by(self, plan: Plan) -> list[Culprit]:
         """All that a plan needs, directly or not."""
         found = {other.node: other for other in plan.needs}
@@ -84,6 +101,12 @@ class Planner:
                     found[further.node] = further
                     pending.append(further)
         return pending
+
+
+def _nothing_missed(gap: Gap) -> str:
+    place = gap.location
+    cell = "" if place.cell is None else f":cell {place.cell}"
+    return f"nothing that bears on this fix was missed, though {gap.text} ({place.path.name}{cell}:{place.line})"
 
 
 def _cite(other: Culprit, beside: Culprit) -> str:

@@ -30,6 +30,7 @@ def load_workspace(
     select: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
+    unsafe_fixes: bool | None = None,
     jobs: int | None = None,
     cache: bool = True,
     buffers: Mapping[Path, bytes] = {},
@@ -45,7 +46,8 @@ def load_workspace(
     root = _common_folder(roots)
 
     configured, base = _find_settings(_common_folder(folders))
-    settings = with_options(configured, {"scope": scope, "select": select, "ignore": ignore, "exclude": exclude})
+    options = {"scope": scope, "select": select, "ignore": ignore, "exclude": exclude, "unsafe_fixes": unsafe_fixes}
+    settings = with_options(configured, options)
     excluded = Patterns(str(base or root), settings.exclude, is_final=True) if settings.exclude else None
     found = Discovery(roots, named, excluded)
 

@@ -19,7 +19,7 @@ else:
     import tomli as tomllib
 
 _MODEL_KEYS = (*TABLES, "aliases", "transform_modules")
-_KEYS = ("exclude", "select", "ignore", "scope", *_MODEL_KEYS)
+_KEYS = ("exclude", "select", "ignore", "scope", "unsafe_fixes", *_MODEL_KEYS)
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Settings:
     """Codes or their beginnings; empty for all."""
     ignore: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    unsafe_fixes: bool = False
     model: Model = field(default_factory=Model)
 
     def reports(self, code: str) -> bool:
@@ -67,7 +68,7 @@ def parse_settings(table: object, origin: str) -> Settings:
 
 
 def with_options(settings: Settings, options: Mapping[str, object]) -> Settings:
-    """`scope` replaces the setting, `select` replaces both lists of codes, and `ignore` and `exclude` add to theirs."""
+    """`select` replaces both lists of codes, `ignore` and `exclude` add to theirs, and any other replaces its own."""
     given = _checked({key: value for key, value in options.items() if value not in (None, [], ())}, "")
     given["ignore"] = (() if "select" in given else settings.ignore) + given.get("ignore", ())
     given["exclude"] = settings.exclude + given.get("exclude", ())
@@ -75,13 +76,19 @@ def with_options(settings: Settings, options: Mapping[str, object]) -> Settings:
 
 
 def _checked(table: Mapping[str, object], origin: str) -> dict[str, Any]:
-    checks = {"scope": _scope, "select": _codes, "ignore": _codes, "exclude": _patterns}
+    checks = {"scope": _scope, "select": _codes, "ignore": _codes, "exclude": _patterns, "unsafe_fixes": _switch}
     return {key: check(table[key], f"{origin}'{key}'") for key, check in checks.items() if key in table}
 
 
 def _scope(value: object, origin: str) -> object:
     if value not in ("boundary", "escaping"):
         raise SpawnfixError(f"{origin} must be 'boundary' or 'escaping', not {value!r}")
+    return value
+
+
+def _switch(value: object, origin: str) -> bool:
+    if not isinstance(value, bool):
+        raise SpawnfixError(f"{origin} must be true or false, not {value!r}")
     return value
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from spawnfix.report.paths import relative_path
-from spawnfix.report.text import format_finding
-from spawnfix.results import Finding
+from spawnfix.report.spans import plain
+from spawnfix.report.text import format_finding, note_spans
+from spawnfix.results import Finding, Location, Note
 
 _MESSAGE_ESCAPES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_MESSAGE = str.maketrans(_MESSAGE_ESCAPES)
@@ -15,9 +16,18 @@ _IN_PROPERTY = str.maketrans({**_MESSAGE_ESCAPES, ":": "%3A", ",": "%2C"})
 
 def format_annotation(finding: Finding, checkout: Path) -> str:
     """One line. Its message is the whole finding, because the job's log shows nothing else."""
-    location = finding.location
-    properties = {"title": f"spawnfix {finding.code}", "file": relative_path(location.path, checkout)}
+    return _command("error", f"spawnfix {finding.code}", finding.location, format_finding(finding, checkout), checkout)
+
+
+def format_notice(note: Note, checkout: Path) -> str:
+    """One line, at the note's first place."""
+    message = plain(note_spans(note, checkout)).removesuffix("\n")
+    return _command("notice", "spawnfix note", note.locations[0], message, checkout)
+
+
+def _command(level: str, title: str, location: Location, message: str, checkout: Path) -> str:
+    properties = {"title": title, "file": relative_path(location.path, checkout)}
     if location.cell is None:  # a cell's line is not a line of the notebook's JSON
         properties |= {"line": str(location.line), "col": str(max(location.column, 1))}
     listed = ",".join(f"{name}={value.translate(_IN_PROPERTY)}" for name, value in properties.items())
-    return f"::error {listed}::{format_finding(finding, checkout).translate(_IN_MESSAGE)}"
+    return f"::{level} {listed}::{message.translate(_IN_MESSAGE)}"

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 from spawnfix.report.paths import relative_path
-from spawnfix.results import Finding, Location, Result
+from spawnfix.results import Finding, Location, Note, Result
 
 FORMAT_VERSION = 1
 """Goes up when a key is removed or changes its meaning, not when one is added."""
@@ -18,6 +18,7 @@ def format_json(result: Result, cwd: Path | None) -> str:
         "findings": [_finding(finding, cwd) for finding in result.remaining],
         "fixed": [_finding(finding, cwd) for finding in result.fixed],
         "changed": [relative_path(change.path, cwd) for change in result.changes],
+        "notes": [_note(note, cwd) for note in result.notes],
     }
     return json.dumps(report, indent=2) + "\n"
 
@@ -28,10 +29,15 @@ def _finding(finding: Finding, cwd: Path | None) -> dict[str, object]:
         "message": finding.message,
         **_location(finding.location, cwd),
         "fixable": finding.fixable,
+        "assumes": finding.assumes or None,
         "reason": finding.reason or None,
         "remedy": finding.remedy or None,
         "route": [{**_location(step.location, cwd), "text": step.text} for step in finding.route],
     }
+
+
+def _note(note: Note, cwd: Path | None) -> dict[str, object]:
+    return {"kind": note.kind, "text": note.text, "places": [_location(location, cwd) for location in note.locations]}
 
 
 def _location(location: Location, cwd: Path | None) -> dict[str, object]:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from spawnfix._version import __version__
 from spawnfix.report.paths import relative_path
-from spawnfix.results import Finding, Location, Step
+from spawnfix.results import Finding, Location, Note, Step
 from spawnfix.rules import RULES, Rule
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -19,13 +19,16 @@ _BASE = "%SRCROOT%"
 _LOOKS_LIKE_A_LINK = re.compile(r"\[([^][]*)\](?=\()")
 
 
-def format_sarif(findings: Sequence[Finding], cwd: Path) -> str:
+def format_sarif(findings: Sequence[Finding], notes: Sequence[Note], cwd: Path) -> str:
     codes = sorted({finding.code for finding in findings} & RULES.keys())
     driver = {"name": "spawnfix", "version": __version__, "rules": [_rule(RULES[code]) for code in codes]}
     run = {
         "tool": {"driver": driver},
         "originalUriBaseIds": {_BASE: {"uri": cwd.as_uri().removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
+        "invocations": [
+            {"executionSuccessful": True, "toolExecutionNotifications": [_notification(note, cwd) for note in notes]}
+        ],
         "results": [_result(finding, cwd) for finding in findings],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
@@ -41,14 +44,14 @@ def _rule(rule: Rule) -> dict[str, object]:
 
 
 def _result(finding: Finding, cwd: Path) -> dict[str, object]:
-    notes = (("Reason", finding.reason), ("Remedy", finding.remedy))
-    text = "\n".join([finding.message, *(f"{label}: {note}" for label, note in notes if note)])
+    details = (("Unsafe fix, which assumes", finding.assumes), ("Reason", finding.reason), ("Remedy", finding.remedy))
+    text = "\n".join([finding.message, *(f"{label}: {detail}" for label, detail in details if detail)])
     result: dict[str, object] = {
         "ruleId": finding.code,
         "level": "error",
         "message": _message(text, finding.location),
         "locations": [_location(finding.location, cwd)],
-        "properties": {"fixable": finding.fixable},
+        "properties": {"fixable": finding.fixable, **({"assumes": finding.assumes} if finding.assumes else {})},
     }
     if finding.route:
         flow = [
@@ -59,8 +62,17 @@ def _result(finding: Finding, cwd: Path) -> dict[str, object]:
     return result
 
 
-def _message(text: str, location: Location) -> dict[str, str]:
-    if location.cell is not None:
+def _notification(note: Note, cwd: Path) -> dict[str, object]:
+    return {
+        "level": "note",
+        "message": _message(note.text),
+        "locations": [_location(location, cwd) for location in note.locations],
+        "properties": {"kind": note.kind},
+    }
+
+
+def _message(text: str, location: Location | None = None) -> dict[str, str]:
+    if location and location.cell is not None:
         text = f"cell {location.cell}, line {location.line}: {text}"
     # Even in plain text, SARIF reads {0} as a placeholder and [a](0) as a link.
     return {"text": _LOOKS_LIKE_A_LINK.sub(r"\\[\1\\]", text.replace("{", "{{").replace("}", "}}"))}

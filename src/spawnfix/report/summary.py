@@ -1,27 +1,39 @@
-"""The last lines of a run: what was fixed, what remains, and the next step."""
+"""The last lines of a run: what was not looked at, what was fixed, what remains, and the next step."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from spawnfix.report.spans import Span
+from spawnfix.report.spans import Span, printable
+from spawnfix.report.text import format_place, note_spans
 from spawnfix.results import Finding, Result
 
+_UNSAFE_STEP = "read each `assumes:` line; if it holds, `spawnfix apply --unsafe-fixes` fixes. `-i` asks about each."
 
-def after_check(findings: Sequence[Finding], files: int) -> list[Span]:
+
+def after_check(result: Result, files: int, cwd: Path | None = None) -> list[Span]:
+    findings = result.remaining
     if not findings:
-        return _nothing_found(files)
-    fixable = sum(finding.fixable for finding in findings)
-    found = f"{_count(len(findings), 'finding')} in {_count(files, 'file')} checked"
-    if not fixable:
-        return _lines(f"{found}, to fix by hand.", "bold red", _explain(findings))
-    return _lines(f"{found}, {fixable} fixable.", "bold red", "`spawnfix apply` fixes; add `--diff` to look first.")
+        return _nothing_found(result, files, cwd)
+    fixable, unsafe = sum(finding.fixable for finding in findings), _count_withheld(findings)
+    parts = [f"{_count(len(findings), 'finding')} in {_count(files, 'file')} checked"]
+    if fixable:
+        parts.append(f"{fixable} fixable")
+    if unsafe:
+        parts.append(f"{unsafe} {'more ' if fixable else ''}fixable with `--unsafe-fixes`")
+    if not fixable and not unsafe:
+        parts.append("to fix by hand")
+    next_step = "`spawnfix apply` fixes; add `--diff` to look first." if fixable else _after_safe_fixes(findings)
+    return _notes(result, cwd) + _lines(f"{', '.join(parts)}.", "bold red", next_step)
 
 
-def after_apply(result: Result, files: int, *, dry_run: bool = False, targeted: bool = False) -> list[Span]:
+def after_apply(
+    result: Result, files: int, cwd: Path | None = None, *, dry_run: bool = False, targeted: bool = False
+) -> list[Span]:
     """`targeted` says that only some constructs were looked at, so nothing is known about the rest."""
     if not result.changes and not result.remaining:
-        return _lines("Nothing to fix there.", "bold green") if targeted else _nothing_found(files)
+        return _lines("Nothing to fix there.", "bold green") if targeted else _nothing_found(result, files, cwd)
 
     work = f"{_count(len(result.fixed), 'finding')} in {_count(len(result.changes), 'file')}"
     left = len(result.remaining)
@@ -31,27 +43,57 @@ def after_apply(result: Result, files: int, *, dry_run: bool = False, targeted: 
     else:
         done = f"Fixed {work}" if result.changes else "Fixed nothing"
         remains = f"{left or 'none'} {'remains' if left <= 1 else 'remain'}"
+    if unsafe := _count_withheld(result.remaining):
+        remains += f", {unsafe} fixable with `--unsafe-fixes`"
+    if not left:
+        remains += _caveat(result)
     headline = f"{done}." if targeted and not left else f"{done}; {remains}."
 
     if dry_run and result.changes:
         next_step = "the same command without `--dry-run` or `--diff` makes these changes."
     elif left:
-        next_step = _explain(result.remaining)
+        next_step = _after_safe_fixes(result.remaining)
     elif targeted:
         next_step = "`spawnfix check` looks at the rest of the project."
     else:
         next_step = "try it under spawn with `spawnfix run -- python YOUR_SCRIPT.py`."
-    return _lines(headline, "bold yellow" if left else "bold green", next_step)
+    style = "bold yellow" if left or result.notes else "bold green"
+    return _assumptions(result.fixed, cwd) + _notes(result, cwd) + _lines(headline, style, next_step)
 
 
-def _nothing_found(files: int) -> list[Span]:
+def _nothing_found(result: Result, files: int, cwd: Path | None = None) -> list[Span]:
     if not files:
-        return _lines("No Python files or notebooks were found.", "bold yellow")
-    return _lines(f"No findings in {_count(files, 'file')} checked.", "bold green")
+        return _notes(result, cwd) + _lines("No Python files or notebooks were found.", "bold yellow")
+    headline = f"No findings in {_count(files, 'file')} checked{_caveat(result)}."
+    if not result.notes:
+        return _lines(headline, "bold green")
+    next_step = "`spawnfix run -- python YOUR_SCRIPT.py` tests what was not looked at."
+    return _notes(result, cwd) + _lines(headline, "bold yellow", next_step)
 
 
-def _explain(findings: Sequence[Finding]) -> str:
-    return f"`spawnfix explain {findings[0].code}` says what to do."
+def _caveat(result: Result) -> str:
+    return f", but not all was looked at ({_count(len(result.notes), 'note')} above)" if result.notes else ""
+
+
+def _notes(result: Result, cwd: Path | None) -> list[Span]:
+    return [span for note in result.notes for span in note_spans(note, cwd)]
+
+
+def _assumptions(fixed: Sequence[Finding], cwd: Path | None) -> list[Span]:
+    """Fixed findings are not listed, so this is where the user learns what the unsafe fixes rest on."""
+    spans = []
+    for finding in fixed:
+        for clause in finding.assumes.splitlines():
+            spans += [("Assumed", "yellow"), (f" for {format_place(finding.location, cwd)}: {printable(clause)}\n", "")]
+    return spans
+
+
+def _count_withheld(findings: Sequence[Finding]) -> int:
+    return sum(bool(finding.assumes) and not finding.fixable for finding in findings)
+
+
+def _after_safe_fixes(findings: Sequence[Finding]) -> str:
+    return _UNSAFE_STEP if _count_withheld(findings) else f"`spawnfix explain {findings[0].code}` says what to do."
 
 
 def _lines(headline: str, style: str, next_step: str = "") -> list[Span]:

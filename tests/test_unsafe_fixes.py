@@ -1,0 +1,193 @@
+"""A fix that rests on an assumption says so, and is made only on request. What was not looked at becomes a note."""
+
+import ast
+import json
+from dataclasses import replace
+
+import pytest
+from typer.testing import CliRunner
+
+import spawnfix
+from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.evidence import Evidence, Gap, GapKind
+from spawnfix.cli.app import app
+from spawnfix.fixes.function import plan as functions
+
+PROGRAM = """\
+from multiprocessing import Pool
+
+
+def main():
+    with Pool(2) as pool:
+        print(pool.map(lambda x: x + 1, [1]))
+        print(pool.map(lambda doubtful: doubtful * 2, [2]))
+
+
+if __name__ == "__main__":
+    main()
+"""
+CHAIN = """\
+from multiprocessing import Pool
+
+
+def main():
+    inner = lambda doubtful: doubtful * 2
+    with Pool(2) as pool:
+        print(pool.map(lambda x: inner(x), [1]))
+"""
+
+
+@pytest.fixture
+def program(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SPAWNFIX_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pyproject.toml").touch()
+    (tmp_path / "main.py").write_text(PROGRAM)
+    return (tmp_path / "main.py").resolve()
+
+
+def command(*arguments, typed=""):
+    return CliRunner().invoke(app, arguments, input=typed, catch_exceptions=False)
+
+
+def is_doubtful(culprit):
+    return isinstance(culprit.node, ast.Lambda) and culprit.node.args.args[0].arg == "doubtful"
+
+
+def after_planning(monkeypatch, change):
+    real = functions.plan
+
+    def plan(queries, culprit):
+        made = real(queries, culprit)
+        if is_doubtful(culprit):
+            change(queries, made)
+        return made
+
+    monkeypatch.setattr(functions, "plan", plan)
+
+
+def after_search(monkeypatch, change):
+    real = Analysis.__init__
+
+    def start(self, *arguments, **keywords):
+        real(self, *arguments, **keywords)
+        change(self, self.culprits)
+
+    monkeypatch.setattr(Analysis, "__init__", start)
+
+
+def stated(monkeypatch):
+    after_planning(monkeypatch, lambda queries, plan: setattr(plan, "assumes", "the moon is full"))
+    return "the moon is full"
+
+
+def cut_short(monkeypatch):
+    def add_gap(queries, plan):
+        queries._analysis.program.ledger.add(Gap(GapKind.CUT_SHORT, "a search stopped", plan.culprit.node))
+
+    after_planning(monkeypatch, add_gap)
+    return "nothing that bears on this fix was missed, though a search stopped (main.py:7)"
+
+
+def guessed(monkeypatch):
+    def guess(analysis, culprits):
+        for culprit in filter(is_doubtful, culprits):
+            culprit.evidence = Evidence.GUESSED
+
+    after_search(monkeypatch, guess)
+    return "it does reach a worker, which the route only guesses"
+
+
+@pytest.mark.parametrize("cause", [stated, cut_short, guessed])
+def test_an_unsafe_fix_is_made_only_on_request(program, monkeypatch, cause):
+    assumption = cause(monkeypatch)
+    safe, unsafe = spawnfix.check(".")
+    assert (safe.fixable, safe.assumes, unsafe.fixable, unsafe.assumes) == (True, "", False, assumption)
+    assert ("may be sent" in unsafe.message) == (cause is guessed)
+    plain = spawnfix.apply(".", write=False)
+    assert (plain.fixed, len(plain.remaining)) == ((safe,), 1)
+    assert b"lambda doubtful" in plain.changes[0].after
+    assert spawnfix.apply(".", unsafe_fixes=True).fixed == (safe, replace(unsafe, fixable=True))
+    assert "lambda" not in program.read_text()
+
+
+@pytest.mark.parametrize("cause", [stated, cut_short, guessed])
+def test_pointing_at_a_construct_settles_only_a_guess(program, monkeypatch, cause):
+    cause(monkeypatch)
+    assert bool(spawnfix.apply(".", targets=[spawnfix.Location(program, 7)]).changes) == (cause is guessed)
+
+
+def test_a_fix_is_as_unsafe_as_one_that_it_needs(program, monkeypatch):
+    assumption = stated(monkeypatch)
+    program.write_text(CHAIN)
+    result = spawnfix.apply(".")
+    assert (result.changes, [finding.assumes for finding in result.remaining]) == ((), [assumption] * 2)
+
+
+def test_the_setting_and_the_flags(program, monkeypatch):
+    stated(monkeypatch)
+    shown = command("check")
+    assert "[unsafe fix]\n" in shown.stdout and "    assumes: the moon is full\n" in shown.stdout
+    assert "2 findings in 1 file checked, 1 fixable, 1 more fixable with `--unsafe-fixes`." in shown.stderr
+    program.with_name("pyproject.toml").write_text("[tool.spawnfix]\nunsafe_fixes = true\n")
+    assert "; 1 remains, 1 fixable with `--unsafe-fixes`." in command("apply", "--no-unsafe-fixes").stderr
+    made = command("apply")
+    assert made.exit_code == 0 and ": the moon is full\nFixed 1 finding in 1 file; none remains." in made.stderr
+    program.with_name("pyproject.toml").write_text("[tool.spawnfix]\nunsafe_fixes = 'no'\n")
+    with pytest.raises(spawnfix.SpawnfixError, match="'unsafe_fixes' must be true or false"):
+        spawnfix.check(".")
+
+
+def test_json_and_sarif_carry_the_assumption(program, monkeypatch):
+    assumption = stated(monkeypatch)
+    findings = json.loads(command("check", "--format", "json").stdout)["findings"]
+    assert [(each["fixable"], each["assumes"]) for each in findings] == [(True, None), (False, assumption)]
+    result = json.loads(command("check", "--format", "sarif").stdout)["runs"][0]["results"][1]
+    assert result["properties"] == {"fixable": False, "assumes": assumption}
+
+
+@pytest.mark.parametrize(
+    ("typed", "left"), [("n\ny\n", "lambda x"), ("y\nn\n", "lambda doubtful"), ("a\n", "lambda doubtful")]
+)
+def test_interactive_asks_about_an_unsafe_fix_and_all_leaves_it(program, monkeypatch, typed, left):
+    stated(monkeypatch)
+    shown = command("apply", "-i", typed=typed)
+    assert (program.read_text().count("lambda"), left in program.read_text()) == (1, True)
+    assert ("(2/2) Make this unsafe fix?" in shown.stderr) == (typed != "a\n")
+
+
+@pytest.fixture
+def gaps(program, monkeypatch):
+    def add(analysis, culprits):
+        for line in (5, 4, 3, 2, 1, 1):
+            analysis.gaps.append(Gap(GapKind.CUT_SHORT, "a search stopped", spawnfix.Location(program, line, 1)))
+
+    after_search(monkeypatch, add)
+    return spawnfix.Note("cut-short", "a search stopped", tuple(spawnfix.Location(program, n, 1) for n in range(1, 6)))
+
+
+def test_a_summary_with_a_note_never_says_just_that_all_is_well(program, gaps):
+    note = "Note: a search stopped: main.py:1, main.py:2, main.py:3 and 2 more\n"
+    caveat = ", but not all was looked at (1 note above).\n"
+    for name, headline in [
+        ("apply", "Fixed 2 findings in 1 file; none remains"),
+        ("check", "No findings in 1 file checked"),
+    ]:
+        shown = command(name)
+        assert (shown.exit_code, shown.stdout) == (0, "")
+        assert shown.stderr.startswith(note + headline + caveat)
+
+
+def test_every_format_has_the_notes(program, gaps):
+    (note,) = json.loads(command("check", "--format", "json").stdout)["notes"]
+    assert (note["kind"], note["text"], len(note["places"])) == ("cut-short", "a search stopped", 5)
+    (invocation,) = json.loads(command("check", "--format", "sarif").stdout)["runs"][0]["invocations"]
+    assert [len(each["locations"]) for each in invocation["toolExecutionNotifications"]] == [5]
+    assert command("check", "--format", "github").stdout.splitlines()[-1].startswith("::notice title=spawnfix note,")
+
+
+def test_the_cache_keeps_the_notes(program, gaps, monkeypatch):
+    program.write_text("pass\n" * 5)
+    assert spawnfix.apply(".") == spawnfix.Result(notes=(gaps,))
+    monkeypatch.setattr(Analysis, "__init__", None)
+    assert spawnfix.apply(".") == spawnfix.Result(notes=(gaps,))
