@@ -9,7 +9,8 @@ import spawnfix
 PACKAGE = Path(spawnfix.__file__).parent
 LAYERS = [
     {"_version", "results"},
-    {"rules", "models", "syntax"},
+    {"rules"},
+    {"models", "syntax"},
     {"project"},
     {"analysis", "report"},
     {"editing"},

@@ -142,7 +142,7 @@ class Analysis:
             node = next((edge.node for edge in crossing.chain[:2] if _is_on_attribute(edge.node)), node)
             if isinstance(candidate.node, ast.ClassDef):
                 node = crossing.chain[0].node if crossing.chain else crossing.site.call if crossing.site else node
-        return Culprit(candidate.code, node, candidate.subject, candidate.obj, crossing)
+        return Culprit(candidate.code, node, candidate.subject, candidate.obj, crossing, kind=candidate.kind)
 
 
 def _is_on_attribute(store: ast.AST) -> bool:

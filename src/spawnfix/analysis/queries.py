@@ -13,7 +13,6 @@ from spawnfix.analysis.analysis import Analysis
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate
 from spawnfix.analysis.checks.culprits import Culprit
-from spawnfix.analysis.checks.unloadable import is_redefined_in_loop
 from spawnfix.analysis.evidence import Evidence, Gap, GapKind, Gaps
 from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Use, UseKind
 from spawnfix.analysis.flow.steps import takes_name_of_wrapped
@@ -72,7 +71,6 @@ __all__ = [
     "UseKind",
     "Value",
     "argument_node",
-    "is_redefined_in_loop",
     "methods",
     "receiver_class",
     "takes_name_of_wrapped",

@@ -13,7 +13,7 @@ from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.evidence import Evidence
 from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
-from spawnfix.engine import messages, result_cache, targets
+from spawnfix.engine import result_cache, targets
 from spawnfix.engine.notes import notes_from, position
 from spawnfix.engine.targets import Mark
 from spawnfix.fixes.planner import Planner
@@ -21,6 +21,7 @@ from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Finding, Location, Note, Result
 from spawnfix.rules.codes import Code
+from spawnfix.rules.messages import message
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import line_of, module_of
@@ -133,9 +134,14 @@ class Assessment:
 
     def finding(self, culprit: Culprit) -> Finding:
         verdict = self.verdict(culprit)
-        found = messages.finding(culprit, self.code(culprit), verdict, self._is_sure(culprit))
+        code, crossing, module = self.code(culprit), culprit.crossing, culprit.module
+        to_file = bool(crossing and crossing.site and crossing.site.row.to == "file")
+        text = message(
+            code, culprit.subject, is_sure=self._is_sure(culprit), to_file=to_file, in_notebook=module.is_notebook
+        )
+        found = Finding(code.value, text, module.locate(culprit.node), crossing.steps() if crossing else culprit.steps)
         if isinstance(verdict, Declined):
-            return found
+            return replace(found, reason=verdict.reason, remedy=verdict.remedy)
         assumes = "\n".join(self._assumptions(culprit, verdict))
         return replace(found, fixable=self._is_wanted(culprit, verdict), assumes=assumes)
 

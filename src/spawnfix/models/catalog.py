@@ -9,7 +9,8 @@ import re
 import sys
 import types
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -84,10 +85,10 @@ def _convert(value: Any, wanted: Any, origin: str) -> Any:
         if not isinstance(value, dict):
             raise SpawnfixError(f"{origin} must be a table, not {value!r}")
         return {_convert(k, arguments[0], origin): _convert(v, arguments[1], origin) for k, v in value.items()}
+    if not generic and issubclass(wanted, Enum):
+        return wanted(_one_of([member.value for member in wanted], value, origin))
     if generic is typing.Literal:
-        if value not in arguments:
-            raise SpawnfixError(f"{origin} must be one of {', '.join(map(repr, arguments))}, not {value!r}")
-        return value
+        return _one_of(arguments, value, origin)
     options = arguments if generic in (types.UnionType, typing.Union) else (wanted,)
     if Parameter in options:
         match = _PARAMETER.fullmatch(value) if isinstance(value, str) else None
@@ -96,6 +97,12 @@ def _convert(value: Any, wanted: Any, origin: str) -> Any:
         return Parameter(match[1], int(match[2]) if match[2] else None)
     if type(value) not in options:
         raise SpawnfixError(f"{origin} must be {' or '.join(kind.__name__ for kind in options)}, not {value!r}")
+    return value
+
+
+def _one_of(choices: Sequence[object], value: object, origin: str) -> object:
+    if value not in choices:
+        raise SpawnfixError(f"{origin} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
 
 

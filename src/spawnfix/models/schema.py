@@ -10,6 +10,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from spawnfix.rules.kinds import ValueKind
+
 Slot = int | str | None
 """How an argument is passed: by position, by keyword, or at an unknown position (behind a `*`)."""
 
@@ -127,6 +129,8 @@ class Unpicklable(Row):
     """A call whose result can never be pickled, or with `called = false` the named object itself."""
 
     what: str = "this value"
+    kind: ValueKind = ValueKind.OTHER
+    """Chooses the reason and the remedy."""
     called: bool = True
     to: Literal["any", "file", "task"] = "any"
     """`file`: it travels between processes. `task`: it travels only while a process starts."""

@@ -15,6 +15,7 @@ from spawnfix.analysis.processes.pickling import STATE_HOOKS
 from spawnfix.analysis.program import Program
 from spawnfix.models.schema import Boundary, Row, Unpicklable
 from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Kind, ValueKind
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import CHILD_FIELDS, DICT_VIEWS, DRAINS, last_name
 from spawnfix.syntax.mentions import Feature, Listing, Mention, Word
@@ -44,7 +45,6 @@ CLASS_MAKERS = {
         (f"enum.{name}" for name in ("Enum", "IntEnum", "StrEnum", "Flag", "IntFlag")), Instantiation.BY_ATTRIBUTE
     ),
 }
-DICT_VIEW = "a dict view"
 GENERATOR = "a generator"
 _PLAIN_DECORATORS = {"staticmethod", "classmethod"}
 
@@ -58,6 +58,7 @@ class Candidate:
     fails: Literal["always", "spawn", "file", "task", "started"] = "always"
     """Where it fails: at any boundary; only in a fresh interpreter; see `Unpicklable.to`; once it has been started."""
     is_version_dependent: bool = False
+    kind: Kind = ValueKind.OTHER
 
     @property
     def is_code(self) -> bool:
@@ -116,7 +117,12 @@ class Candidates:
             ):
                 subject = f"`{cls.name}`, which is {rows[0].what},"
                 yield Candidate(
-                    Code.UNPICKLABLE_VALUE, cls.node, subject, self._heap.any_instance(cls), _fails(rows[0].to)
+                    Code.UNPICKLABLE_VALUE,
+                    cls.node,
+                    subject,
+                    self._heap.any_instance(cls),
+                    _fails(rows[0].to),
+                    kind=rows[0].kind,
                 )
 
     def definitions(self, module: Module) -> Iterator[Candidate]:
@@ -141,7 +147,7 @@ class Candidates:
         if isinstance(node, ast.Call):
             return self._call(node)
         if isinstance(node, ast.GeneratorExp) and _may_be_kept(node):
-            return self._value(node, GENERATOR)
+            return self._value(node, GENERATOR, ValueKind.ITERATOR)
         if isinstance(node, (ast.Name, ast.Attribute)) and not is_store(node) and _may_be_kept(node):
             return self._named(node)
         return None
@@ -178,9 +184,9 @@ class Candidates:
         if not (_may_be_kept(call) or is_asked_for_part or is_instantiated):
             return None
         if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
-            return self._value(call, DICT_VIEW)
+            return self._value(call, "a dict view", ValueKind.DICT_VIEW)
         if name in self._generators and name not in self._makers:
-            return self._value(call, GENERATOR) if self._makes_generator(call) else None
+            return self._value(call, GENERATOR, ValueKind.ITERATOR) if self._makes_generator(call) else None
         if not self._may_mean(scope_of(call).module, name, self._makers):
             return None
         for path in self._inference.calls.paths(call):
@@ -189,12 +195,19 @@ class Candidates:
             for row in self._catalog.rows(Unpicklable, path):
                 if row.called:
                     what = f"{row.what} (from Python {row.since})" if row.since else row.what
-                    found = self._value(call, what, row.to)
+                    found = self._value(call, what, row.kind, row.to)
                     found.is_version_dependent = bool(row.since)
                     found.obj.has_parts = row.items
                     return found
             if any(row.starts == "start" for row in self._catalog.rows(Boundary, path)):
-                return Candidate(Code.UNPICKLABLE_VALUE, call, "a started process", self._heap.made_at(call), "started")
+                return Candidate(
+                    Code.UNPICKLABLE_VALUE,
+                    call,
+                    "a started process",
+                    self._heap.made_at(call),
+                    "started",
+                    kind=ValueKind.RUNNING,
+                )
         return None
 
     def _makes_generator(self, call: ast.Call) -> bool:
@@ -205,7 +218,7 @@ class Candidates:
 
     def is_confirmed(self, candidate: Candidate) -> bool:
         """The tests that cost too much to make before a candidate is seen to cross."""
-        if candidate.subject != DICT_VIEW:
+        if candidate.kind is not ValueKind.DICT_VIEW or not _is_method_call(candidate.node):
             return True
         owners = self._inference.values(candidate.node.func.value)  # type: ignore[attr-defined]
         return not any(isinstance(owner, (Instance, ModuleValue, Library)) for owner in owners)
@@ -230,16 +243,18 @@ class Candidates:
             if bindings and all(
                 isinstance(item, ast.alias) and isinstance(parent(item), ast.Import) for item in bindings
             ):
-                return self._value(node, f"the module `{node.id}`")
+                return self._value(node, f"the module `{node.id}`", ValueKind.MODULE)
         elif node.attr in self._objects:
             for path in self._inference.paths(node):
                 for row in self._catalog.rows(Unpicklable, path):
                     if not row.called:
-                        return self._value(node, row.what, row.to)
+                        return self._value(node, row.what, row.kind, row.to)
         return None
 
-    def _value(self, node: ast.AST, what: str, to: Literal["any", "file", "task"] = "any") -> Candidate:
-        return Candidate(Code.UNPICKLABLE_VALUE, node, what, self._heap.made_at(node), _fails(to))
+    def _value(
+        self, node: ast.AST, what: str, kind: ValueKind, to: Literal["any", "file", "task"] = "any"
+    ) -> Candidate:
+        return Candidate(Code.UNPICKLABLE_VALUE, node, what, self._heap.made_at(node), _fails(to), kind=kind)
 
 
 def _words_by_module(program: Program, words: Iterable[Word]) -> dict[Module, list[Word]]:
@@ -248,6 +263,10 @@ def _words_by_module(program: Program, words: Iterable[Word]) -> dict[Module, li
         for module in program.mentioning(word):
             found[module].append(word)
     return found
+
+
+def _is_method_call(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in DICT_VIEWS
 
 
 def _fails(to: Literal["any", "file", "task"]) -> Literal["always", "file", "task"]:

@@ -11,6 +11,7 @@ from spawnfix.analysis.flow.objects import AbstractObject
 from spawnfix.analysis.processes.routes import Crossing
 from spawnfix.results import Step
 from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Kind, ValueKind
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import module_of
 from spawnfix.syntax.scopes import Variable
@@ -33,6 +34,8 @@ class Culprit:
     """The boundaries whose workers miss that state, or that a script launches."""
     evidence: Evidence = Evidence.SHOWN
     """How it is known to cross. A guess stands in the route."""
+    kind: Kind = ValueKind.OTHER
+    """Chooses the advice, for a code that has several."""
 
     @property
     def module(self) -> Module:

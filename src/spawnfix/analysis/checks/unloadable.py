@@ -13,6 +13,7 @@ from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.processes.pickling import STATE_HOOKS
 from spawnfix.analysis.processes.routes import Router
 from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Defect, ValueKind
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Feature, Listing, Mention
@@ -68,9 +69,12 @@ class Unloadable:
             return
         for node in filter(is_redefined_in_loop, module.outer.definitions):
             if isinstance(node, ast.ClassDef):
-                yield Candidate(Code.HIDDEN_FUNCTION, node, f"class `{node.name}`", self._flow.heap.local_class(node))
+                subject, obj = f"class `{node.name}`", self._flow.heap.local_class(node)
             elif isinstance(node, Def):
-                yield Candidate(Code.HIDDEN_FUNCTION, node, f"function `{node.name}`", self._flow.heap.made_at(node))
+                subject, obj = f"function `{node.name}`", self._flow.heap.made_at(node)
+            else:
+                continue
+            yield Candidate(Code.HIDDEN_FUNCTION, node, subject, obj, kind=Defect.REDEFINED_IN_LOOP)
 
     def _private_methods(self, module: Module, name: str) -> Iterator[Candidate]:
         """A bound method is found again by its unmangled name, which its object does not have."""
@@ -78,7 +82,13 @@ class Unloadable:
             cls = receiver_class(node.value)
             method = cls and self._classes.method(cls, cls.mangle(name))
             if method and method.receiver and not method.is_property and not call_of(node) and not is_store(node):
-                yield Candidate(Code.CANNOT_LOAD, node, f"the private method `{name}`", self._flow.heap.made_at(node))
+                yield Candidate(
+                    Code.CANNOT_LOAD,
+                    node,
+                    f"the private method `{name}`",
+                    self._flow.heap.made_at(node),
+                    kind=Defect.MANGLED_NAME,
+                )
 
     def _caches(self, module: Module) -> Iterator[Candidate]:
         """`self.get = lru_cache(...)(self._get)`, the usual way to give each instance a cache of its own."""
@@ -87,7 +97,11 @@ class Unloadable:
             cache = maker and (call_of(maker) or maker)
             if cache and isinstance(getattr(parent(cache), "targets", [None])[0], ast.Attribute):
                 yield Candidate(
-                    Code.UNPICKLABLE_VALUE, cache, "a function under lru_cache", self._flow.heap.made_at(cache)
+                    Code.UNPICKLABLE_VALUE,
+                    cache,
+                    "a function under lru_cache",
+                    self._flow.heap.made_at(cache),
+                    kind=ValueKind.CACHED_FUNCTION,
                 )
 
     def _class(self, cls: Scope) -> Iterator[Candidate]:
@@ -96,11 +110,13 @@ class Unloadable:
         for method in methods(cls):
             if method.name == "__getattr__" and self._forwards_unguarded(method):
                 subject = f"`{cls.name}`, whose __getattr__ recurses until its attributes are set,"
+                defect = Defect.RECURSIVE_GETATTR
             elif method.name == "__init__" and self._loses_arguments(cls, method):
                 subject = f"`{cls.name}`, whose __init__ needs more arguments than it passes up,"
+                defect = Defect.EXCEPTION_ARGUMENTS
             else:
                 continue
-            yield Candidate(Code.CANNOT_LOAD, method.node, subject, self._flow.heap.any_instance(cls))
+            yield Candidate(Code.CANNOT_LOAD, method.node, subject, self._flow.heap.any_instance(cls), kind=defect)
 
     def _forwards_unguarded(self, method: Scope) -> bool:
         """`return getattr(self.inner, name)`, with no test of the name and no class-level `inner`."""
@@ -146,7 +162,9 @@ class Unloadable:
         for context in self._flow.inference.references.contexts(decorator):
             hidden = context.call and parent(context.call)
             if isinstance(hidden, Def) and context.call in decorations(hidden) and scope_of(hidden).kind == "module":
-                yield Candidate(Code.HIDDEN_FUNCTION, hidden, f"function `{hidden.name}`", sent)
+                yield Candidate(
+                    Code.HIDDEN_FUNCTION, hidden, f"function `{hidden.name}`", sent, kind=Defect.HIDDEN_BY_DECORATOR
+                )
 
     def _reach_all(self, state: State, loads: list[ast.Name]) -> None:
         for load in loads:

@@ -1,0 +1,140 @@
+"""For the findings that have no mechanical fix: why, and what a person can do about it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from spawnfix.rules.kinds import Defect, ValueKind
+
+
+class Advice(NamedTuple):
+    reason: str
+    remedy: str
+
+    def filled(self, **words: str) -> Advice:
+        return Advice(self.reason.format(**words), self.remedy.format(**words))
+
+
+_VALUES = {
+    ValueKind.OTHER: Advice("it belongs to the process that made it", "{remake}"),
+    ValueKind.PROCESS_LOCK: Advice(
+        "it can be sent only while a process starts, not with a task",
+        "hand it over through the pool's initializer, or use the Lock() or Queue() of a multiprocessing.Manager()",
+    ),
+    ValueKind.THREAD_LOCK: Advice(
+        "a thread lock works within one process only",
+        "if processes share it, use the one of the same name from multiprocessing; if not, {remake}",
+    ),
+    ValueKind.THREAD_QUEUE: Advice(
+        "a queue.Queue works within one process only",
+        "if processes share it, use multiprocessing.Queue; if not, {remake}",
+    ),
+    ValueKind.STANDARD_STREAM: Advice(
+        "each process has its own", "{drop}; a worker can use its own sys.stdout and sys.stderr"
+    ),
+    ValueKind.HANDLE: Advice("an open handle belongs to the process that opened it", "{keep} the path, and {open}"),
+    ValueKind.CONNECTION: Advice(
+        "a connection belongs to the process that opened it", "{keep} the address, and {open}"
+    ),
+    ValueKind.ITERATOR: Advice(
+        "pickle cannot save how far it has run",
+        "make it a list, or {keep} what it is made from and let the worker build it",
+    ),
+    ValueKind.MODULE: Advice(
+        "a module cannot be pickled", "{keep} just the function that is needed from it, or import it where it is used"
+    ),
+    ValueKind.DICT_VIEW: Advice(
+        "a view of a dict cannot be pickled, though a list of the same items can", "wrap it in list(...)"
+    ),
+    ValueKind.VIEW: Advice("it is a window on another object", "{keep} a copy, made with bytes(...) or dict(...)"),
+    ValueKind.ENVIRONMENT: Advice(
+        "os.environ is tied to this process", "{keep} dict(os.environ); a worker also has its own os.environ"
+    ),
+    ValueKind.WEAK_REFERENCE: Advice("pickle cannot follow a weak reference", "{keep} the object itself; or {drop}"),
+    ValueKind.RUNNING: Advice("only the process that started it can use it", "{drop}"),
+    ValueKind.BOUND_BY_HAND: Advice(
+        "a bound method is pickled by its name, which does not lead to this function",
+        "use functools.partial(function, instance), with the function at module level",
+    ),
+    ValueKind.CACHED_FUNCTION: Advice(
+        "a cached function is pickled by its name, which leads to the uncached function", "{remake}"
+    ),
+    ValueKind.LOG_HANDLER: Advice(
+        "a handler holds a lock and a stream", "{keep} the logger's name, and set up logging in the worker"
+    ),
+    ValueKind.TORCHSCRIPT: Advice(
+        "TorchScript has a format of its own", "save it with torch.jit.save and load it in the worker"
+    ),
+}
+_CAN_BE_SAVED = (ValueKind.ITERATOR, ValueKind.DICT_VIEW, ValueKind.TORCHSCRIPT)
+"""Their remedies hold for a file too. Any other value is left out of one."""
+
+_DEFECTS = {
+    Defect.REDEFINED_IN_LOOP: Advice(
+        "each turn of the loop defines `{name}` anew, and pickle finds only the last",
+        "define `{name}` once, above the loop, and pass it what differs from turn to turn",
+    ),
+    Defect.HIDDEN_BY_DECORATOR: Advice(
+        "pickle looks up `{name}` and finds the decorator's wrapper, which is not the function that is sent",
+        "drop the `@` line, name the function `_{name}`, and write `{name} = decorator(_{name})` below it",
+    ),
+    Defect.RECURSIVE_GETATTR: Advice(
+        "pickle asks a new, empty object for __setstate__, and __getattr__ then looks for its own attribute",
+        "start __getattr__ by raising AttributeError for that attribute and for names that start with `__`",
+    ),
+    Defect.EXCEPTION_ARGUMENTS: Advice(
+        "pickle rebuilds an exception by calling its class with the arguments that the base class got",
+        "pass all of the arguments to super().__init__(), or define __reduce__ to return the class and them",
+    ),
+    Defect.MANGLED_NAME: Advice(
+        "pickle looks for `{name}` on the object, which has it only under a mangled name", "rename it to `_{stem}`"
+    ),
+}
+
+
+def for_value(kind: ValueKind, name: str = "", *, is_attribute: bool = False, to_file: bool = False) -> Advice:
+    """`name` is that of the variable or attribute that holds the value, if there is one."""
+    advice = _VALUES[kind]
+    if to_file and kind not in _CAN_BE_SAVED:
+        advice = advice._replace(remedy="{drop}")
+    it = f"`{name}`" if name else "it"
+    if is_attribute:
+        return advice.filled(
+            keep="store",
+            open=f"open {it} on first use, so that each worker opens its own",
+            remake=f"leave {it} out in __getstate__ and make a new one in __setstate__",
+            drop=f"leave {it} out in __getstate__, or keep it outside the object that is sent",
+        )
+    return advice.filled(
+        keep="send",
+        open=f"open {it} in the worker",
+        remake=f"make {it} in the worker",
+        drop=f"keep {it} out of what is sent",
+    )
+
+
+def for_defect(defect: Defect, name: str) -> Advice:
+    return _DEFECTS[defect].filled(name=name, stem=name.lstrip("_"))
+
+
+def in_worker(*, is_pool: bool, is_loader: bool) -> str:
+    """The place that such workers run first."""
+    if is_pool:
+        return "in a function given as the pool's initializer"
+    return "in the loader's worker_init_fn" if is_loader else "at the start of the worker's function"
+
+
+def for_logging(where: str) -> Advice:
+    """`where` comes from `in_worker`."""
+    return Advice(
+        "which handlers a worker should have, and whether it may share a log file, is for you to choose",
+        f"set up logging again {where}, or send records to the parent with a QueueHandler",
+    )
+
+
+def for_patch(where: str, *, is_under_guard: bool) -> Advice:
+    elsewhere = "move the assignment above the main guard" if is_under_guard else "do it at module level"
+    return Advice(
+        "a worker imports the original afresh, and does not run this assignment",
+        f"repeat the assignment {where}, or {elsewhere}",
+    )
