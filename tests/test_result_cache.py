@@ -154,6 +154,7 @@ def test_a_file_that_cannot_be_read_is_reported_as_it_is_now(project, is_reused)
     (project / "bad.py").write_text("def f(:\n")
     assert not is_reused()
     (project / "bad.py").write_text("\nprint 1\n")
+    assert not is_reused()
     assert is_reused()
 
 

@@ -116,6 +116,7 @@ class Analysis:
                 add(self._judge(candidate))
         add([missing_guard(nodes, self.graph) for nodes in self.launches.unguarded.values()])
         add(self.parent_state.culprits(self.launches.all))
+        self.gaps += self.inference.imports.unread(self.program.modules.values())
         return list(found.values())
 
     def _judge(self, candidate: Candidate) -> Iterator[Culprit]:

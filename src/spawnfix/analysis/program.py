@@ -30,6 +30,8 @@ class Program:
         self.modules = modules or {path: source.module() for path, source in workspace.sources.items()}
         self.asked: set[Word] = set()
         """The words that have been looked for in all files."""
+        self.listed: dict[str, list[str]] = {}
+        """The skipped folders that an import has led into, each with what `list_sources` found there."""
         self.ledger = Ledger()
 
     @cached_property

@@ -1,8 +1,8 @@
 """Reuses the last run's findings where nothing that its analysis read has changed since.
 
-The analysis is a function of the settings, the list of files, which of them are named, the code that it parsed, and
-the answers to the words that it looked for. It parses about a third of a large project, so many edits touch none of
-those.
+The analysis is a function of the settings, the list of files, which of them are named, their imports, the code that it
+parsed, and the answers to the words that it looked for. It parses about a third of a large project, so many edits touch
+none of those.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from typing import Any
 
 from spawnfix.analysis.program import Program
 from spawnfix.project.cache import key_for
-from spawnfix.project.workspace import Source, Workspace
+from spawnfix.project.workspace import Source, Workspace, list_sources
 from spawnfix.results import Finding, Location, Note, Result, Step
 from spawnfix.syntax.mentions import LISTED
 from spawnfix.syntax.module import Module
@@ -33,7 +33,8 @@ def store(program: Program, named: dict[Path, bool], findings: Iterable[Finding]
         view = None if module.is_quoted else _view(module, bodies, words)
         files.append([_content(workspace.sources[module.path]), bodies, view])
     answers = {str(path): answer for path, answer in named.items()}
-    record = [_setting(workspace), files, sorted(words), answers, [*map(astuple, findings)], [*map(astuple, notes)]]
+    inputs = [_setting(workspace), files, sorted(words), answers, program.listed]
+    record = [*inputs, [*map(astuple, findings)], [*map(astuple, notes)]]
     workspace.result_cache.write(json.dumps(record, default=str, separators=(",", ":")).encode())
 
 
@@ -41,8 +42,10 @@ def load(workspace: Workspace) -> Result | None:
     """What an analysis would find, files that cannot be read aside; None if that is not known."""
     if not workspace.result_cache or not (data := workspace.result_cache.read()):
         return None
-    setting, files, listed, answers, findings, notes = json.loads(data)
+    setting, files, listed, answers, folders, findings, notes = json.loads(data)
     if setting != _setting(workspace) or any(workspace.is_named(Path(path)) != was for path, was in answers.items()):
+        return None
+    if any(list_sources(folder) != was for folder, was in folders.items()):
         return None
     words = set(listed)
     for source, (content, bodies, view) in zip(workspace.sources.values(), files, strict=True):
@@ -56,8 +59,9 @@ def _view(module: Module, bodies: list[int] | None, words: Set[str]) -> str:
     """A digest of all that the analysis saw of a module, having parsed these of its bodies."""
     index = module.index
     if bodies is None:
-        return _digest([_heeded(index.words(), words)])
-    return _digest([*module.code(set(bodies)), *(_heeded(body.words.split(), words) for body in index.bodies)])
+        return _digest([repr(index.imports), _heeded(index.words(), words)])
+    heeded = (_heeded(body.words.split(), words) for body in index.bodies)
+    return _digest([repr(index.imports), *module.code(set(bodies)), *heeded])
 
 
 def _heeded(mentioned: Iterable[str], words: Set[str]) -> str:
@@ -65,7 +69,8 @@ def _heeded(mentioned: Iterable[str], words: Set[str]) -> str:
 
 
 def _setting(workspace: Workspace) -> str:
-    return _digest([repr(workspace.settings), str(workspace.root), *map(str, workspace.sources)])
+    layout = (workspace.root, workspace.projects, workspace.links, workspace.skipped, workspace.unread)
+    return _digest([repr(workspace.settings), *map(repr, layout), *map(str, workspace.sources)])
 
 
 def _content(source: Source) -> str:

@@ -11,7 +11,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spawnfix.project.patterns import Patterns, read_patterns
-from spawnfix.project.roots import INSTALL_FOLDERS, enclosing_folders, is_project, is_too_wide
+from spawnfix.project.roots import (
+    INSTALL_FOLDERS,
+    PROJECT_FILES,
+    REPOSITORY_MARKS,
+    enclosing_folders,
+    is_project,
+    is_too_wide,
+)
 
 _SUFFIXES = (".py", ".pyw", ".ipynb")
 _NEVER_SOURCE = frozenset(
@@ -32,9 +39,12 @@ class Discovery:
         self.files: set[str] = set()
         self.unlisted: dict[str, str] = {}
         """The folders that could not be listed, with the cause."""
+        self.skipped: dict[str, str] = {}
+        self.links: dict[str, str] = {}
+        self.projects: set[str] = set()
         self._exclude = exclude
         self._named = tuple(os.path.join(os.path.normcase(path), "") for path in named)
-        self._visited: set[str] = set()
+        self._visited: dict[str, str] = {}
         self._links: list[tuple[str, list[Patterns]]] = []
         self._linked: set[str] = set()
 
@@ -75,15 +85,25 @@ class Discovery:
                 if ".gitignore" in entries:
                     patterns = [*patterns, *read_patterns(folder, ".gitignore")]
                     patterns.sort(key=lambda item: item.is_final)
-            self._visited.add(real)
+            self._visited[real] = folder
+            if not entries.keys().isdisjoint(PROJECT_FILES + REPOSITORY_MARKS) and is_project(Path(folder)):
+                self.projects.add(folder)
             for name, entry in entries.items():
                 if _is_link(entry):
                     self._links.append((entry.path, patterns))
                 elif entry.is_dir():
-                    if name not in _NEVER_SOURCE and not _is_left_out(entry.path, True, patterns):
+                    if name not in _NEVER_SOURCE and self._keeps(entry.path, True, patterns):
                         pending.append((entry.path, os.path.join(real, name), patterns))
-                elif entry.is_file() and _is_source(entry.path, name, patterns):
+                elif entry.is_file() and _is_source(entry.path, name) and self._keeps(entry.path, False, patterns):
                     self.files.add(entry.path)
+
+    def _keeps(self, path: str, is_folder: bool, patterns: list[Patterns]) -> bool:
+        for item in reversed(patterns):
+            if (verdict := item.verdict(path, is_folder)) is not None:
+                if verdict:
+                    self.skipped[path + os.sep * is_folder] = "it is excluded" if item.is_final else "git ignores it"
+                return not verdict
+        return True
 
     def _list(self, folder: str) -> dict[str, os.DirEntry[str]]:
         try:
@@ -96,16 +116,19 @@ class Discovery:
     def _follow_links(self) -> None:
         """Links come last, so that a file with several names is read once and under its own."""
         direct = set(self.files)
-        targets = set(self.files)
+        targets = {path: path for path in self.files}
         while self._links:
             links, self._links = sorted(self._links, key=lambda link: link[0]), []
             for path, patterns in links:
                 name = os.path.basename(path)
-                if os.path.isfile(path):
-                    if _is_source(path, name, patterns) and (real := os.path.realpath(path)) not in targets:
-                        targets.add(real)
+                real = os.path.realpath(path)
+                if known := targets.get(real) or self._visited.get(real):
+                    self.links[path] = known
+                elif os.path.isfile(path):
+                    if _is_source(path, name) and self._keeps(path, False, patterns):
+                        targets[real] = path
                         self.files.add(path)
-                elif name not in _NEVER_SOURCE and not _is_left_out(path, True, patterns) and self._leads_to_code(path):
+                elif name not in _NEVER_SOURCE and self._keeps(path, True, patterns) and self._leads_to_code(path):
                     self._walk(path, patterns)
         self._linked = self.files - direct
 
@@ -138,16 +161,11 @@ def _is_link(entry: os.DirEntry[str]) -> bool:
     return entry.is_symlink()
 
 
-def _is_left_out(path: str, is_folder: bool, patterns: list[Patterns]) -> bool:
-    verdicts = (item.verdict(path, is_folder) for item in reversed(patterns))
-    return next((verdict for verdict in verdicts if verdict is not None), False)
-
-
-def _is_source(path: str, name: str, patterns: list[Patterns]) -> bool:
+def _is_source(path: str, name: str) -> bool:
     if "." not in name:
-        return _has_python_shebang(path) and not _is_left_out(path, False, patterns)
+        return _has_python_shebang(path)
     # macOS keeps a file's attributes in "._name" on foreign disks.
-    return name.lower().endswith(_SUFFIXES) and not name.startswith("._") and not _is_left_out(path, False, patterns)
+    return name.lower().endswith(_SUFFIXES) and not name.startswith("._")
 
 
 def _has_python_shebang(path: str) -> bool:

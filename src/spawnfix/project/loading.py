@@ -16,7 +16,7 @@ from spawnfix.project.patterns import Patterns
 from spawnfix.project.roots import enclosing_folders, find_root
 from spawnfix.project.scans import Scan, collector_paused
 from spawnfix.project.settings import Settings, read_settings, with_options
-from spawnfix.project.workspace import Source, Workspace
+from spawnfix.project.workspace import Source, Unread, Workspace
 from spawnfix.results import Finding, Location, SpawnfixError
 
 StrPath = str | os.PathLike[str]
@@ -71,7 +71,20 @@ def load_workspace(
                 document = Document(Path(path), data)
                 sources[document.path] = Source(document, index)
     findings = (_finding(path, problems[path]) for path in sorted(problems) if found.is_named(path))
-    return Workspace(root, sources, tuple(findings), settings, found.is_named, store.findings if store else None)
+    # A notebook's cell that no Python can parse never runs, so it hides nothing.
+    hidden = [path for path in sorted(problems) if Path(path) not in sources or problems[path].code == "SF904"]
+    return Workspace(
+        root,
+        sources,
+        tuple(findings),
+        settings,
+        found.is_named,
+        result_cache=store.findings if store else None,
+        unread={Path(path): Unread(problems[path].message, files.get(path)) for path in hidden},
+        skipped=dict(sorted(found.skipped.items())),
+        links=dict(sorted(found.links.items())),
+        projects=tuple(sorted(found.projects)),
+    )
 
 
 def _named_paths(paths: Iterable[StrPath], unsaved: Mapping[str, bytes]) -> list[Path]:

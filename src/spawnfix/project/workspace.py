@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from spawnfix.project.cache import CacheFile
@@ -24,6 +25,15 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Unread:
+    """A file or folder that could not be read."""
+
+    cause: str
+    data: bytes | None
+    """The file's bytes, if only their meaning is unknown."""
+
+
+@dataclass(frozen=True)
 class Workspace:
     root: Path
     sources: Mapping[Path, Source]
@@ -35,3 +45,21 @@ class Workspace:
     """Whether the user named this file or a folder above it. Only such files are edited."""
     result_cache: CacheFile | None = None
     """Where findings are kept for the next run."""
+    unread: Mapping[Path, Unread] = field(default_factory=dict)
+    """All that could not be read, named or not."""
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    """The source files and the folders that are ignored or excluded, with the cause. A folder ends in a separator."""
+    links: Mapping[str, str] = field(default_factory=dict)
+    """For each link whose target is read under another name, that name."""
+    projects: tuple[str, ...] = ()
+    """The folders that have a project file or a repository of their own."""
+
+
+def list_sources(folder: str) -> list[str]:
+    """The modules and folders in a skipped folder, in the form of `Workspace.skipped`."""
+    try:
+        with os.scandir(folder) as entries:
+            paths = [entry.path + os.sep * entry.is_dir() for entry in entries]
+    except OSError:
+        return []
+    return sorted(path for path in paths if path.endswith((".py", os.sep)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any, NamedTuple, cast
 
+from spawnfix.syntax.imports import ImportRecords, read_imports
 from spawnfix.syntax.mentions import Feature, Mention, Word, module_attribute
 from spawnfix.syntax.parse import parse, split_lines
 
@@ -47,27 +48,29 @@ class Body(NamedTuple):
 
 class Index(NamedTuple):
     bodies: tuple[Body, ...]
+    imports: ImportRecords
 
     def words(self) -> set[Word]:
         return cast(set[Word], set(" ".join([body.words for body in self.bodies]).split()))
 
     def to_plain(self) -> list[Any]:
         """Only lists, tuples, strings and integers, for the cache."""
-        return [tuple(body) for body in self.bodies]
+        return [self.bodies, self.imports]
 
     @classmethod
     def from_plain(cls, plain: list[Any]) -> Index:
-        return cls(tuple(map(Body._make, plain)))
+        return cls(tuple(map(Body._make, plain[0])), ImportRecords.from_plain(plain[1]))
 
 
 def build_index(text: str) -> Index:
     """Raises what `ast.parse` raises, and TooDeep."""
     reader = _Reader(split_lines(text))
-    bodies = [Body(0, 0, reader.words(parse(text).body, outermost=True))]
+    tree = parse(text)
+    bodies = [Body(0, 0, reader.words(tree.body, outermost=True))]
     for first, function in reader.deferred:
         reader.function = function.name
         bodies.append(Body(first, function.end_lineno or first, reader.words(function.body, outermost=False)))
-    return Index(tuple(bodies))
+    return Index(tuple(bodies), read_imports(tree, text))
 
 
 class _Reader:
