@@ -5,7 +5,7 @@ import random
 import pytest
 
 import spawnfix
-from spawnfix.engine.assessment import Assessment
+from spawnfix.analysis.analysis import Analysis
 
 FILES = {
     "train.py": """\
@@ -96,8 +96,8 @@ def project(tmp_path, tmp_path_factory, monkeypatch):
 def is_reused(project, monkeypatch):
     """Checks with and without the cache, compares, and says whether the first did without an analysis."""
     analyses = []
-    real = Assessment.of
-    monkeypatch.setattr(Assessment, "of", lambda *arguments: analyses.append(1) or real(*arguments))
+    real = Analysis.__init__
+    monkeypatch.setattr(Analysis, "__init__", lambda *arguments: analyses.append(1) or real(*arguments))
 
     def check(path=project, **options):
         cold = spawnfix.check(path, cache=False, **options)

@@ -3,8 +3,10 @@
 import pytest
 
 import spawnfix
+from spawnfix.analysis.analysis import Analysis
 from spawnfix.analysis.checks.candidates import Candidates
 from spawnfix.fixes import codemods
+from spawnfix.fixes.function import plan as functions
 
 PROGRAM = """\
 from multiprocessing import Process
@@ -73,6 +75,28 @@ def test_a_crash_in_a_codemod_names_the_file(project, monkeypatch):
     spoil(monkeypatch, lambda patch: {}["missing"])
     crashes = [finding for finding in remaining_after_apply(project) if finding.code == "SF990"]
     assert [(finding.location.path.name, "KeyError" in finding.message) for finding in crashes] == [("spoilt.py", True)]
+
+
+@pytest.mark.parametrize(("stage", "name"), [(functions, "plan"), (codemods, "rewrite")])
+def test_a_crash_in_one_fix_costs_no_other_in_the_same_file(tmp_path, monkeypatch, stage, name):
+    def crash_on_def(*arguments):
+        culprit = arguments[1] if stage is functions else arguments[0][0].culprit
+        return {}["missing"] if culprit.code == "SF102" else real(*arguments)
+
+    real = getattr(stage, name)
+    monkeypatch.setattr(stage, name, crash_on_def)
+    (tmp_path / "main.py").write_text(PROGRAM + "    Process(target=lambda: 1).start()\n")
+    result = spawnfix.apply(tmp_path, cache=False)
+    assert [finding.code for finding in result.fixed] == ["SF101"]
+    declined, crash = result.remaining
+    assert (declined.code, declined.fixable, crash.code, crash.location) == ("SF102", False, "SF990", declined.location)
+
+
+@pytest.mark.parametrize("line", [None, 5])
+def test_a_crash_of_the_whole_search_is_a_finding(project, monkeypatch, line):
+    monkeypatch.setattr(Analysis, "culprits", property(lambda self: {}["missing"]))
+    result = spawnfix.apply(project, cache=False, targets=line and [spawnfix.Location(project / "sound.py", line)])
+    assert ([finding.code for finding in result.remaining], result.changes) == (["SF990"], ())
 
 
 def test_a_crash_in_the_analysis_names_the_file(project, monkeypatch):

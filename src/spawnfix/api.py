@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict
 
-from spawnfix import engine
+from spawnfix.engine import Session
+from spawnfix.engine.stack import ONE_AT_A_TIME
 from spawnfix.project.loading import load_workspace
 from spawnfix.project.writing import write_changes
 from spawnfix.results import Finding, Location, Result
@@ -38,7 +39,8 @@ def check(paths: StrPath | Iterable[StrPath], **options: Unpack[_Options]) -> li
     contents to use in place of what is on disk, and `progress` is called with the number of files read and their total.
     What was not looked at is in the `notes` of `apply(paths, write=False)`.
     """
-    return engine.check(load_workspace(paths, **options))
+    with ONE_AT_A_TIME:
+        return list(Session(load_workspace(paths, **options)).check().remaining)
 
 
 def apply(
@@ -55,7 +57,8 @@ def apply(
     """
     if targets is not None:
         targets = [dataclasses.replace(target, path=Path(os.path.realpath(target.path))) for target in targets]
-    result = engine.fix(load_workspace(paths, **options), targets)
-    if write:
-        write_changes(result.changes)
+    with ONE_AT_A_TIME:
+        result = Session(load_workspace(paths, **options)).fix(targets)
+        if write:
+            write_changes(result.changes)
     return result

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from spawnfix import engine
 from spawnfix.cli import streams
 from spawnfix.cli.buffer import BUFFER
 from spawnfix.cli.options import FormatName
 from spawnfix.cli.output import Output
 from spawnfix.cli.progress import progress_bar
 from spawnfix.cli.request import STDIN, Request, split_codes
+from spawnfix.engine import Session
 from spawnfix.project.loading import load_workspace
 from spawnfix.project.workspace import Workspace
 from spawnfix.project.writing import write_changes
@@ -29,7 +29,7 @@ def check(request: Request) -> int:
     with progress_bar(request.quiet) as progress:
         workspace = _load(request, progress)
         if error_text is None:
-            result = engine.report(workspace)
+            result = Session(workspace).check()
         else:
             from spawnfix.runtime import tracebacks
 
@@ -46,7 +46,7 @@ def apply(request: Request) -> int:
     output = Output(request.output_format, request.absolute_paths)
     if request.reads_buffer and request.output_format is not FormatName.text:
         raise SpawnfixError("- cannot be used with --format, because stdout holds the source")
-    workspace, result = _fix_chosen(request, output) if request.interactive else _fix(request)
+    session, result = _fix_chosen(request, output) if request.interactive else _fix(request)
 
     if request.dry_run:
         output.diff(result.changes)
@@ -57,37 +57,38 @@ def apply(request: Request) -> int:
     else:
         write_changes(result.changes)
         if request.interactive:
-            result = replace(engine.report(_load(request)), fixed=result.fixed, changes=result.changes)
+            session.update(_load(request))
+            result = replace(session.check(), fixed=result.fixed, changes=result.changes)
         output.report(result)
 
     if not request.quiet:
         is_targeted = request.line is not None or request.traceback is not None
         lines = summary.after_apply(
-            result, _count_named(workspace), output.base, dry_run=request.dry_run, targeted=is_targeted
+            result, _count_named(session.workspace), output.base, dry_run=request.dry_run, targeted=is_targeted
         )
         streams.show(lines, sys.stderr)
     return 1 if result.remaining or (request.dry_run and result.changes) else 0
 
 
-def _fix(request: Request) -> tuple[Workspace, Result]:
+def _fix(request: Request) -> tuple[Session, Result]:
     error_text = _read_traceback(request)
     with progress_bar(request.quiet) as progress:
-        workspace = _load(request, progress)
+        session = Session(_load(request, progress))
         if error_text is None:
-            return workspace, engine.fix(workspace, request.targets(), one_file=request.reads_buffer)
+            return session, session.fix(request.targets(), creates_files=not request.reads_buffer)
         from spawnfix.runtime import tracebacks
 
-        return workspace, tracebacks.fix(error_text, workspace)
+        return session, tracebacks.fix(error_text, session.workspace)
 
 
-def _fix_chosen(request: Request, output: Output) -> tuple[Workspace, Result]:
+def _fix_chosen(request: Request, output: Output) -> tuple[Session, Result]:
     from spawnfix.cli.review import choose, fix_accepted
 
     with progress_bar(request.quiet) as progress:
-        workspace = _load(request, progress)
-        findings = engine.check(workspace)
-    chosen = choose(workspace, [finding for finding in findings if finding.fixable or finding.assumes], output)
-    return workspace, fix_accepted(workspace, chosen) if chosen else Result()
+        session = Session(_load(request, progress))
+        findings = session.check().remaining
+    chosen = choose(session, [finding for finding in findings if finding.fixable or finding.assumes], output)
+    return session, fix_accepted(session, chosen) if chosen else Result()
 
 
 def _load(request: Request, progress: Callable[[int, int], None] | None = None) -> Workspace:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
-from spawnfix import engine
 from spawnfix.cli import streams
 from spawnfix.cli.output import Output
-from spawnfix.project.workspace import Workspace
+from spawnfix.engine import Session
 from spawnfix.results import Finding, Location, Result
 
 _ANSWERS = ("yes", "no", "all", "quit")
@@ -20,14 +19,14 @@ q  leave the rest; the fixes accepted so far are made (Ctrl-C makes none)
 """
 
 
-def choose(workspace: Workspace, findings: Sequence[Finding], output: Output) -> list[Finding]:
+def choose(session: Session, findings: Sequence[Finding], output: Output) -> list[Finding]:
     """The findings whose fixes the user accepts. Nothing is written here."""
     chosen: list[Finding] = []
     covered: set[Location] = set()
     for index, finding in enumerate(findings):
         if finding.location in covered:
             continue
-        preview = fix_accepted(workspace, [finding])
+        preview = fix_accepted(session, [finding])
         if not preview.changes:
             continue
         # A fix may need others, and its diff then holds theirs too.
@@ -47,10 +46,10 @@ def choose(workspace: Workspace, findings: Sequence[Finding], output: Output) ->
     return chosen
 
 
-def fix_accepted(workspace: Workspace, findings: Sequence[Finding]) -> Result:
+def fix_accepted(session: Session, findings: Sequence[Finding]) -> Result:
     """Whoever accepts an unsafe fix accepts the assumption that was shown with it."""
     assumed = [finding.location for finding in findings if finding.assumes]
-    return engine.fix(workspace, [finding.location for finding in findings], assumed=assumed)
+    return session.fix([finding.location for finding in findings], assumed=assumed)
 
 
 def _ask(question: str) -> str:

@@ -11,3 +11,11 @@ class Declined(Exception):
         self.reason = reason
         self.remedy = remedy
         self.code = code
+
+
+class Fault(Declined):
+    """A bug of spawnfix's own stood in the way of one fix."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__("spawnfix failed while it worked on the fix", "fix it by hand, and report this as a bug")
+        self.error = error

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -14,28 +13,53 @@ T = TypeVar("T")
 _STACK_BYTES = 250 * 1024 * 1024  # Windows refuses 256 MB
 _RECURSION_LIMIT = 30_000
 
+ONE_AT_A_TIME = threading.RLock()
+"""Held while a process-wide setting is changed: the recursion limit, the collector's switch or the warning filters."""
+
 
 def with_deep_stack(work: Callable[[], T]) -> T:
+    """Run `work` in a thread with a large stack. When this returns or raises, all is as it was."""
     outcome: Future[T] = Future()
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            if outcome.set_running_or_notify_cancel():
+                outcome.set_result(work())
         except BaseException as error:
-            outcome.set_exception(error)
+            if not outcome.done():
+                outcome.set_exception(error)
 
-    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+    thread = threading.Thread(target=run, name="spawnfix", daemon=True)
+    with ONE_AT_A_TIME:
+        limit = sys.getrecursionlimit()
+        try:
+            sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+            _start(thread)
+            while not outcome.done():
+                wait([outcome], 0.2)  # On Windows, a wait without a timeout ignores Ctrl-C.
+        finally:
+            try:
+                if not outcome.cancel():  # which succeeds only if the work has not begun
+                    _stop(thread, outcome)
+            finally:
+                sys.setrecursionlimit(limit)
+    return outcome.result()
+
+
+def _start(thread: threading.Thread) -> None:
     size = threading.stack_size(_STACK_BYTES)
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    gc.disable()  # Nearly all that is allocated stays in use, so collections would only cost time.
     try:
-        thread = threading.Thread(target=run, daemon=True)
         thread.start()
-        while thread.is_alive():
-            thread.join(0.2)  # On Windows, a wait without a timeout ignores Ctrl-C.
-        sys.setrecursionlimit(limit)
     finally:
         threading.stack_size(size)
-        if collecting:
-            gc.enable()
-    return outcome.result()
+
+
+def _stop(thread: threading.Thread, outcome: Future[T]) -> None:
+    """Ctrl-C reaches only the main thread, so it is passed on."""
+    if not outcome.done():
+        import ctypes
+
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(
+            ctypes.c_ulong(thread.ident or 0), ctypes.py_object(KeyboardInterrupt)
+        )
+    thread.join()

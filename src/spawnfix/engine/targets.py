@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from spawnfix.analysis.analysis import Analysis
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.engine.snapshot import Snapshot
 from spawnfix.results import Location, SpawnfixError
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Definition, end_of, is_within, start_of
@@ -27,23 +27,24 @@ class Mark(NamedTuple):
         return cls(module.path, sum(map(len, module.lines[: line - 1])) + module.column(line, column), culprit.code)
 
 
-def constructs(analysis: Analysis, module: Module) -> Iterator[Culprit]:
+def constructs(snapshot: Snapshot, module: Module) -> Iterator[Culprit]:
     """A file's culprits, then its other lambdas, closures and local classes."""
-    found = [culprit for culprit in analysis.culprits if culprit.module is module]
+    found = [culprit for culprit in snapshot.culprits if culprit.module is module]
     yield from found
     nodes = {culprit.node for culprit in found}
-    for candidate in analysis.code_in(module):
-        if candidate.node not in nodes:
-            yield analysis.culprit(candidate, None)
+    analysis = snapshot.analysis
+    if not snapshot.crash:
+        with analysis.guarded(module):
+            yield from [analysis.culprit(each, None) for each in analysis.code_in(module) if each.node not in nodes]
 
 
-def at(analysis: Analysis, target: Location) -> list[Culprit]:
-    module = analysis.program.modules.get(target.path)
+def at(snapshot: Snapshot, target: Location) -> list[Culprit]:
+    module = snapshot.modules.get(target.path)
     if not module:
-        if any(problem.location.path == target.path for problem in analysis.workspace.problems):
+        if any(problem.location.path == target.path for problem in snapshot.workspace.problems):
             return []
         raise SpawnfixError(f"{target.path}: is not among the Python files that were read")
-    line = analysis.workspace.sources[module.path].document.line_of(target)
+    line = snapshot.workspace.sources[module.path].document.line_of(target)
 
     def place(position: tuple[int, int]) -> tuple[int, int]:
         return position[0], module.column(*position) + 1
@@ -52,7 +53,7 @@ def at(analysis: Analysis, target: Location) -> list[Culprit]:
         first = min(map(start_of, [node, *(node.decorator_list if isinstance(node, Definition) else ())]))
         return place(first) <= (line, column) <= place(end_of(node)) if column else first[0] <= line <= end_of(node)[0]
 
-    known = list(constructs(analysis, module))
+    known = list(constructs(snapshot, module))
     starting = [culprit for culprit in known if start_of(culprit.node)[0] == line]
     exact = [culprit for culprit in starting if place(start_of(culprit.node))[1] == target.column]
     around = [culprit for culprit in known if holds(culprit.node, target.column)]
@@ -61,7 +62,7 @@ def at(analysis: Analysis, target: Location) -> list[Culprit]:
     ]
     under_cursor = [culprit for culprit in innermost if target.column and culprit in starting]
     found = exact or under_cursor or starting or innermost
-    if not found:
+    if not found and not snapshot.crash and module not in snapshot.analysis.failures:
         raise SpawnfixError(
             f"{target.path}:{target.line}: there is no lambda, nested function or local class on this line"
         )

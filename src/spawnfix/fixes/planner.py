@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 
 from spawnfix.analysis.queries import Culprit, Gap, Queries
-from spawnfix.editing.declined import Declined
+from spawnfix.editing.declined import Declined, Fault
 from spawnfix.fixes import advice
 from spawnfix.fixes.extraction import plan as extraction
 from spawnfix.fixes.function import plan as functions
@@ -16,7 +16,6 @@ from spawnfix.fixes.local_class import plan as classes
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.rules.codes import Code
-from spawnfix.syntax.module import Module
 
 Rule = Callable[[Queries, Culprit], Plan]
 _RULES: dict[Code, Rule] = {
@@ -34,11 +33,17 @@ def _rule_for(culprit: Culprit) -> Rule:
 
 
 class Planner:
-    def __init__(self, queries: Queries, failures: dict[Module, Exception]) -> None:
-        self._failures = failures
+    def __init__(self, queries: Queries) -> None:
         self._queries = queries
         self._own: dict[tuple[str, ast.AST], Plan | Declined] = {}
         self._gaps: dict[Plan, list[Gap]] = {}
+        self._refused: dict[tuple[str, ast.AST], Declined] = {}
+
+    def copy(self) -> Planner:
+        """A planner that shares the plans of this one, and keeps its refusals to itself."""
+        other = Planner(self._queries)
+        other._own, other._gaps = self._own, self._gaps
+        return other
 
     def own_verdict(self, culprit: Culprit) -> Plan | Declined:
         """The verdict on this construct alone."""
@@ -52,12 +57,11 @@ class Planner:
             except Declined as refusal:
                 self._own[key] = refusal
             except Exception as error:
-                self._failures.setdefault(culprit.module, error)
-                self._own[key] = Declined("spawnfix failed while planning the fix", "move it by hand")
-        return self._own[key]
+                self._own[key] = Fault(error)
+        return self._refused.get(key) or self._own[key]
 
     def refuse(self, culprit: Culprit, refusal: Declined) -> None:
-        self._own[culprit.code, culprit.node] = refusal
+        self._refused[culprit.code, culprit.node] = refusal
 
     def verdict(self, culprit: Culprit) -> Plan | Declined:
         own = self.own_verdict(culprit)

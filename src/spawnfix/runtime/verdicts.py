@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from spawnfix import engine
+from spawnfix.engine import Session
 from spawnfix.project.documents import Document
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Change, Finding, Location, Result, SpawnfixError, Step
@@ -18,11 +18,12 @@ from spawnfix.syntax.parse import split_lines
 class Judge:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        self._session = Session(workspace)
 
     @cached_property
     def seen(self) -> list[Finding]:
         """What the engine finds by itself."""
-        return engine.check(self.workspace)
+        return list(self._session.check().remaining)
 
     def findings(self, suspects: Sequence[Suspect]) -> list[Finding]:
         aimed = self._aim([each.finding.location for each in suspects if each.is_construct])
@@ -30,7 +31,7 @@ class Judge:
 
     def fix(self, findings: Sequence[Finding]) -> Result:
         targets = [finding.location for finding in findings if finding.fixable]
-        result = engine.fix(self.workspace, targets) if targets else Result()
+        result = self._session.fix(targets) if targets else Result()
         fixed = {finding.location for finding in result.fixed}  # one fix may have needed another
         left = moved([each for each in findings if not each.fixable and each.location not in fixed], result.changes)
         return replace(result, remaining=tuple(in_order([*result.remaining, *left])))
@@ -38,7 +39,7 @@ class Judge:
     def _aim(self, targets: list[Location]) -> dict[Location, Finding]:
         """One analysis serves all the targets, unless the engine rejects one of them."""
         try:
-            return {each.location: each for each in engine.check(self.workspace, targets)} if targets else {}
+            return {each.location: each for each in self._session.check(targets).remaining} if targets else {}
         except SpawnfixError:
             return {}
 
@@ -58,7 +59,7 @@ class Judge:
 
     def _alone(self, own: Finding) -> Finding:
         try:
-            found = engine.check(self.workspace, [own.location])
+            found = list(self._session.check([own.location]).remaining)
         except SpawnfixError as error:
             return replace(own, reason=str(error).rpartition(f":{own.location.line}: ")[2])
         found = [each for each in found if each.location.path == own.location.path]

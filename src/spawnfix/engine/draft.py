@@ -1,0 +1,78 @@
+"""The edits of one round, written out and verified file by file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from spawnfix.analysis.queries import Queries
+from spawnfix.editing.declined import Declined, Fault
+from spawnfix.editing.editor import Editor, moved, spliced
+from spawnfix.editing.patch import Splice
+from spawnfix.engine import verify
+from spawnfix.engine.targets import Mark
+from spawnfix.fixes import codemods
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.project.documents import Document, Unreadable
+from spawnfix.project.workspace import Source
+from spawnfix.syntax.index import TooDeep, build_index
+from spawnfix.syntax.module import Module
+
+Batch = list[Plan]
+
+
+class Draft:
+    def __init__(self, queries: Queries, batches: Iterable[Batch]) -> None:
+        self.taken: list[Batch] = []
+        self.refused: list[tuple[Batch, Declined]] = []
+        self.sources: dict[Path, Source] = {}
+        self.modules: dict[Path, Module] = {}
+        self.splices: dict[Path, list[Splice]] = {}
+        self.faults: dict[Module, Declined] = {}
+        """The files whose new text is wrong. Which batch is to blame is not known."""
+        self._workspace = queries.workspace
+        self._editor = Editor(queries)
+        for batch in batches:
+            self._try(batch)
+        for module in self._editor.changed():
+            try:
+                self._render(module)
+            except (SyntaxError, TooDeep, Unreadable) as error:
+                self.faults[module] = unverified(f"the result could not be read back: {error}")
+            except Exception as error:
+                self.faults[module] = Fault(error)
+
+    def _try(self, batch: Batch) -> None:
+        try:
+            patch = self._editor.patch(batch[0].culprit.module)
+            codemods.rewrite(batch, patch)
+            if self._editor.accept(patch):
+                self.taken.append(batch)
+        except Declined as refusal:
+            self.refused.append((batch, refusal))
+        except Exception as error:
+            self.refused.append((batch, Fault(error)))
+
+    def _render(self, module: Module) -> None:
+        file = self._editor.file(module)
+        splices = self.splices[module.path] = file.splices()
+        new = self._add(self._workspace.sources[module.path].document.with_text(spliced(file.source.text, splices)))
+        created = {path: text for path, text in self._editor.created.items() if path.parent == module.path.parent}
+        if fault := verify.fault(module, new, file.names, created.values()):
+            self.faults[module] = unverified(fault)
+        for path, text in created.items():
+            self._add(Document(path, text.encode()))
+
+    def _add(self, document: Document) -> Module:
+        source = self.sources[document.path] = Source(document, build_index(document.text))
+        module = self.modules[document.path] = source.module()
+        return module
+
+    def follow(self, mark: Mark) -> Mark | None:
+        """Where a culprit is after these edits; None if they replace it."""
+        offset = moved(mark.offset, self.splices.get(mark.path, ()))
+        return None if offset is None else mark._replace(offset=offset)
+
+
+def unverified(fault: str) -> Declined:
+    return Declined(f"the edit failed verification: {fault}", "move it by hand, and report this as a bug of spawnfix")

@@ -1,0 +1,228 @@
+"""Which of a snapshot's culprits concern the user, and what can be done about each."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.evidence import Evidence
+from spawnfix.editing.declined import Declined, Fault
+from spawnfix.engine import result_cache
+from spawnfix.engine.notes import notes_from, position
+from spawnfix.engine.snapshot import Snapshot
+from spawnfix.engine.targets import Mark
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.project.workspace import Workspace
+from spawnfix.results import Finding, Location, Note, Result
+from spawnfix.rules import messages
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.captures import workers_skip
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import line_of, module_of
+
+_GUESS_IS_RIGHT = "it does reach a worker, which the route only guesses"
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A fix that can be made."""
+
+    plan: Plan
+    assumptions: list[str]
+    is_wanted: bool
+    """Whether it is safe, or the user has asked for it all the same."""
+
+
+class Selection:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        pointed_at: Sequence[Culprit] | None = None,
+        *,
+        assumed: frozenset[Mark] = frozenset(),
+        creates_files: bool = True,
+    ) -> None:
+        """`assumed` has the culprits whose unsafe fixes the user has accepted one by one."""
+        self.snapshot = snapshot
+        self.workspace = snapshot.workspace
+        self.assumed = assumed
+        self.creates_files = creates_files
+        self.is_aimed = pointed_at is not None
+        self._pointed_at = pointed_at or ()
+        self._planner = snapshot.planner.copy()
+        self._verdicts: dict[Culprit, Offer | Declined] = {}
+
+    @cached_property
+    def chosen(self) -> list[Culprit]:
+        """The culprits to report, and to fix where that can be done."""
+        if not self.is_aimed:
+            return list(filter(self._concerns_user, self.snapshot.culprits))
+        found = {(culprit.code, culprit.node): culprit for culprit in self._pointed_at}
+        pending = list(found.values())
+        for culprit in pending:
+            offer = self.verdict(culprit)
+            for other in offer.plan.needs + offer.plan.brings if isinstance(offer, Offer) and offer.is_wanted else ():
+                if (other.code, other.node) not in found and not self._is_silenced(other):
+                    found[other.code, other.node] = other
+                    pending.append(other)
+        return pending
+
+    def _concerns_user(self, culprit: Culprit) -> bool:
+        sites = [culprit.crossing.site] if culprit.crossing and culprit.crossing.site else culprit.sites
+        modules = [culprit.module, *(module_of(site.call) for site in sites)]
+        return any(self.snapshot.is_in_focus(module.path) for module in modules) and not self._is_silenced(culprit)
+
+    def _is_silenced(self, culprit: Culprit) -> bool:
+        code, document = self._code(culprit), self.workspace.sources[culprit.module.path].document
+        return not self.workspace.settings.reports(code) or document.ignored(line_of(culprit.node))(code)
+
+    def _code(self, culprit: Culprit) -> Code:
+        verdict = self._planner.own_verdict(culprit) if isinstance(culprit.node, ast.ClassDef) else None
+        return verdict.code if verdict and verdict.code else culprit.code
+
+    # Verdicts.
+
+    def refuse(self, culprit: Culprit, refusal: Declined) -> None:
+        """Decline a fix that turned out wrong once it was written, and with it those that need it."""
+        self._planner.refuse(culprit, refusal)
+        self._verdicts.clear()
+
+    def verdict(self, culprit: Culprit) -> Offer | Declined:
+        if culprit not in self._verdicts:
+            try:
+                self._verdicts[culprit] = self._offer(culprit)
+            except Exception as error:
+                self._verdicts[culprit] = Fault(error)
+        return self._verdicts[culprit]
+
+    def _offer(self, culprit: Culprit) -> Offer | Declined:
+        plan = self._planner.verdict(culprit)
+        if isinstance(plan, Declined):
+            return plan
+        if refusal := next(self._obstacles(culprit, plan), None):
+            return refusal
+        assumptions = list(dict.fromkeys(self._assumptions(culprit, plan)))
+        is_wanted = not assumptions or self.workspace.settings.unsafe_fixes or Mark.of(culprit) in self.assumed
+        return Offer(plan, assumptions, is_wanted)
+
+    def _obstacles(self, culprit: Culprit, plan: Plan) -> Iterator[Declined]:
+        """What the user's own choices put in the way of a sound plan."""
+        for silenced in filter(self._is_silenced, self._planner.needed_by(plan)):
+            reason = f"it uses the {silenced.subject} ({silenced.module.cite(silenced.node)}), which is ignored"
+            yield Declined(reason, "ignore both or neither")
+        for part in self._planner.parts(plan):
+            if not self.creates_files and (part.creates_file or _must_leave_file(part.culprit)):
+                yield Declined("the fix needs a new file too", "save the file and run `spawnfix apply` on it")
+            yield from filter(None, (self._may_not_edit(module, culprit) for module in part.modules))
+
+    def _may_not_edit(self, module: Module, culprit: Culprit) -> Declined | None:
+        if module in self.snapshot.analysis.failures:
+            return Declined(f"spawnfix failed while it analysed {module.path.name}", "move it by hand")
+        if self.snapshot.is_named(module.path):
+            return None
+        if module is culprit.module:
+            return Declined("this file is not among the paths to edit", "run `spawnfix apply` on this file too")
+        return Declined(f"the fix needs another file too, {module.path.name}", "run `spawnfix apply` on both files")
+
+    def _assumptions(self, culprit: Culprit, plan: Plan) -> Iterator[str]:
+        needs_route = not self.is_aimed
+        if needs_route and culprit.evidence is Evidence.GUESSED:
+            yield _GUESS_IS_RIGHT
+        yield from self._planner.assumptions(plan)
+        # What crosses only inside another closure is worth moving only if that one is moved too.
+        captor = self.snapshot.queries.captor(culprit) if needs_route else None
+        if captor and isinstance(outer := self._planner.verdict(captor), Plan):
+            yield from self._planner.assumptions(outer)
+
+    def plans(self) -> list[Plan]:
+        """The plans for the chosen culprits, and for all that those need."""
+        offers = (offer for offer in map(self.verdict, self.chosen) if isinstance(offer, Offer) and offer.is_wanted)
+        return list(dict.fromkeys(part for offer in offers for part in self._planner.parts(offer.plan)))
+
+    # Findings and notes.
+
+    def finding(self, culprit: Culprit) -> Finding:
+        code, crossing, module = self._code(culprit), culprit.crossing, culprit.module
+        to_file = bool(crossing and crossing.site and crossing.site.row.to == "file")
+        text = messages.message(
+            code, culprit.subject, is_sure=self._is_sure(culprit), to_file=to_file, in_notebook=module.is_notebook
+        )
+        found = Finding(code.value, text, module.locate(culprit.node), crossing.steps() if crossing else culprit.steps)
+        verdict = self.verdict(culprit)
+        if isinstance(verdict, Declined):
+            return replace(found, reason=verdict.reason, remedy=verdict.remedy)
+        return replace(found, fixable=verdict.is_wanted, assumes="\n".join(verdict.assumptions))
+
+    def _is_sure(self, culprit: Culprit) -> bool:
+        """In the wider scope, a crossing without a site may only say that the construct leaves its function."""
+        if not culprit.crossing or culprit.evidence is Evidence.GUESSED:
+            return False
+        return culprit.crossing.site is not None or self.workspace.settings.scope != "escaping"
+
+    def result(self, remember: bool = False) -> Result:
+        """The findings and the notes. `remember` keeps them for the next run, where that is sound."""
+        found, notes, faults = list(map(self.finding, self.chosen)), self._notes(), list(self._faults())
+        if remember and not faults and self._rests_on_sources():
+            result_cache.store(self.snapshot.analysis.program, self.snapshot.named, found, notes)
+        if self.workspace.settings.reports(Code.INTERNAL_ERROR):
+            found += faults
+        return with_problems(Result(remaining=tuple(found), notes=tuple(notes)), self.workspace, self.snapshot.focus)
+
+    def _notes(self) -> list[Note]:
+        gaps = () if self.is_aimed else self.snapshot.analysis.gaps
+        return notes_from(gap for gap in gaps if self._bears_on_focus(gap.location.path))
+
+    def _bears_on_focus(self, path: Path) -> bool:
+        """Whether what was missed in this file may hide a finding that concerns the user."""
+        snapshot = self.snapshot
+        if path not in snapshot.modules or snapshot.is_in_focus(path):
+            return True
+        return any(
+            snapshot.is_in_focus(other.path) for other in snapshot.queries.imports.related(snapshot.modules[path])
+        )
+
+    def _faults(self) -> Iterator[Finding]:
+        """A finding for each bug of spawnfix's own that was met."""
+        snapshot = self.snapshot
+        for culprit in self.chosen:
+            if isinstance(fault := self.verdict(culprit), Fault):
+                yield _internal_error("this finding was not fixed", fault.error, culprit.module.locate(culprit.node))
+        for module, error in snapshot.analysis.failures.items():
+            if self._bears_on_focus(module.path):
+                yield _internal_error("this file was not fully checked or fixed", error, Location(module.path, 1, 1))
+        if snapshot.crash:
+            path = next(filter(snapshot.is_in_focus, snapshot.modules), self.workspace.root)
+            yield _internal_error("no file was fully checked or fixed", snapshot.crash, Location(path, 1, 1))
+
+    def _rests_on_sources(self) -> bool:
+        """Whether the sources alone decide the findings. A new file's name depends on what else is in its folder."""
+        may_need_new_file = any(workers_skip(culprit.module) for culprit in self.chosen)
+        return not (self.is_aimed or self.snapshot.focus or may_need_new_file)
+
+
+def _internal_error(outcome: str, error: Exception, location: Location) -> Finding:
+    return Finding(Code.INTERNAL_ERROR.value, f"internal error, so {outcome}: {error!r}", location)
+
+
+def with_problems(result: Result, workspace: Workspace, focus: frozenset[Path] | None = None) -> Result:
+    """Adds the files that could not be read, and sorts the findings."""
+    problems = (
+        problem
+        for problem in workspace.problems
+        if workspace.settings.reports(problem.code) and (focus is None or problem.location.path in focus)
+    )
+    return replace(result, remaining=tuple(in_order([*result.remaining, *problems])))
+
+
+def _must_leave_file(culprit: Culprit) -> bool:
+    """At the top level of a notebook, it would still be out of its workers' reach."""
+    site = culprit.crossing.site if culprit.crossing else None
+    return workers_skip(culprit.module) and site is not None and site.spawns
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (position(finding.location), finding.code))
