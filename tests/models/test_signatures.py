@@ -71,7 +71,7 @@ def objects(path):
 
 def callables(path, model):
     path = STAND_INS.get(path, path)
-    if path.startswith("*"):
+    if path.startswith(("*", "?")):
         return [Opaque]
     # A row may use the alias's target for something that only the alias offers, such as multiprocessing.spawn.
     others = [alias + path[len(to) :] for alias, to in model.aliases.items() if path.startswith(to + ".")]

@@ -13,6 +13,10 @@ from spawnfix.analysis.analysis import Analysis
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.changes import Change
+from spawnfix.analysis.effects.effects import ReadWriteSet
+from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.evidence import Evidence, Gap, GapKind, Gaps
 from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Use, UseKind
 from spawnfix.analysis.flow.steps import takes_name_of_wrapped
@@ -50,6 +54,7 @@ __all__ = [
     "CLASS",
     "AbstractObject",
     "Candidate",
+    "Change",
     "ClassValue",
     "Constant",
     "Container",
@@ -63,14 +68,17 @@ __all__ = [
     "Launch",
     "Library",
     "ModuleValue",
+    "Obstacle",
     "Partial",
     "Queries",
+    "ReadWriteSet",
     "Site",
     "Target",
     "Use",
     "UseKind",
     "Value",
     "argument_node",
+    "evaluated",
     "methods",
     "receiver_class",
     "takes_name_of_wrapped",
@@ -87,6 +95,7 @@ class Queries:
         self.classes = analysis.inference.classes
         self.call_graph = analysis.graph
         self.parent_state = analysis.parent_state
+        self.effects = analysis.parent_state.effects
 
     def gaps(self) -> AbstractContextManager[Gaps]:
         """What the questions that are asked in this block cut short or could not read."""

@@ -157,6 +157,9 @@ class Catalog:
             self._found[key] = self._exact.get(key) or self._match(kind, path)
         return self._found[key]
 
+    def has_exact(self, kind: type[Row], path: str) -> bool:
+        return (kind, path) in self._exact
+
     def _match(self, kind: type[Row], path: str) -> list[Row]:
         hits = [
             (len(pattern), row)

@@ -8,6 +8,7 @@ the path `B().method`, and `super().__init__` has the path `B`.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Literal, NamedTuple
 
 from spawnfix.rules.kinds import ValueKind
@@ -140,11 +141,66 @@ class Unpicklable(Row):
     """The Python version from which it fails. Such a value is reported, but holds back no other fix."""
 
 
+class Does(Enum):
+    """What a call does besides returning. Only the first three kinds may run again in a worker."""
+
+    PURE = "pure"
+    """Nothing, and the same arguments give the same result."""
+    CONSTANT = "constant"
+    """The path names an object that never changes, not a call."""
+    READS = "reads"
+    """It is pure, but for the part `of` the process that spawn passes on: argv, environment, folder or path."""
+    SETS = "sets"
+    """It changes that part."""
+    ONCE = "once"
+    """It cannot be repeated with the same result. It leaves its arguments and its library as they are."""
+    LOCAL = "local"
+    """It may change its arguments, but sets no state in its library."""
+    VARIES = "varies"
+    """Its result differs from process to process."""
+    SHARED = "shared"
+    """Its result is for several processes to share."""
+    PROBES = "probes"
+    """It asks whether a file is there."""
+    ENSURES = "ensures"
+    """It makes a folder."""
+    WRITES = "writes"
+    """It overwrites, adds or deletes files."""
+    COSTLY = "costly"
+    """It claims a device or a service."""
+    SETUP = "setup"
+    """It sets state that spawn does not pass on, and is harmless to repeat."""
+    LOGGING = "logging"
+    LOGS = "logs"
+    SEED = "seed"
+    DRAWS = "draws"
+
+
 @dataclass(frozen=True)
 class Effect(Row):
-    """What a call does beyond returning a value, which decides its place in relation to a main guard."""
+    """What a call does. Without a row it may read, change or do anything.
 
-    does: Literal["setup", "logging", "logs", "seed", "draws", "once"] = "once"
-    """setup, logging: sets interpreter state that spawn does not pass on. logs: writes a log record.
-    seed, draws: seeds or draws from the generator `of`. once: cannot be repeated with the same result."""
+    A row with `given`, `unless` or `only_if` hides the path's other rows where it applies.
+    """
+
+    does: Does = Does.ONCE
     of: str = ""
+    """The random generator, the part of the process, or the subject of a setting."""
+    changes: tuple[Parameter, ...] = ()
+    """The arguments that it changes in place."""
+    gives: Literal["copy", "part", "new", "number"] = "copy"
+    """The result may hold parts of the arguments, is one, shares nothing with them, or is a number if they are."""
+    result: str = ""
+    """The access path of the result, if other rows know it by another."""
+    items: str = ""
+    """The access path of the result's items."""
+    defers: bool = False
+    """It keeps the functions that it is given, and does not call them."""
+    unordered: bool = False
+    """The order of an argument's items does not matter to it."""
+    state: tuple[str, ...] = ()
+    """For a seed: the functions beside it that get and set the generator's state."""
+    given: tuple[Parameter, ...] = ()
+    """The row applies if one of these is given, and is not None."""
+    unless: tuple[Parameter, ...] = ()
+    only_if: dict[Parameter, tuple[Scalar, ...]] = field(default_factory=dict)

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.effects import Effects
 from spawnfix.analysis.effects.mutations import mutations
 from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.inference.values import ClassValue, Library, ModuleValue
@@ -36,6 +37,7 @@ class ParentState:
     def __init__(self, flow: Flow, graph: CallGraph) -> None:
         self._inference = flow.inference
         self._graph = graph
+        self.effects = Effects(flow.inference)
         self._changes: dict[Variable, list[ast.AST]] = {}
 
     def worker_code(self, launch: Launch) -> dict[Scope, Scope | None]:
@@ -191,7 +193,7 @@ class ParentState:
         program = self._inference.program
         found = []
         for name in sorted(
-            program.catalog.last_names(row for row in program.catalog.all(Effect) if row.does == "logging")
+            program.catalog.last_names(row for row in program.catalog.all(Effect) if row.does.value == "logging")
         ):
             for module in program.mentioning(Mention.READ.of(name)):
                 calls = [call for node in module.attributes(name) if isinstance(call := parent(node), ast.Call)]
@@ -201,7 +203,7 @@ class ParentState:
     def _does(self, call: ast.Call, effect: str) -> bool:
         catalog = self._inference.catalog
         return any(
-            row.does == effect for path in self._inference.calls.paths(call) for row in catalog.rows(Effect, path)
+            row.does.value == effect for path in self._inference.calls.paths(call) for row in catalog.rows(Effect, path)
         )
 
     def _runs_on_import(self, node: ast.AST) -> bool:

@@ -1,1 +1,1 @@
-"""What a statement reads, changes and does."""
+"""What code reads, changes and does. Whatever is not shown to be harmless may read, change or do anything."""

@@ -145,11 +145,11 @@ class Keeper:
 
     def _draws(self, index: int) -> Iterator[tuple[ast.Call, str]]:
         for call in self.footprints[index].calls:
-            yield from ((call, row.of) for row in self._effects.rows(call) if row.does == "draws")
+            yield from ((call, row.of) for row in self._effects.rows(call) if row.does.value == "draws")
 
     def _seeds(self, index: int, generator: str) -> bool:
         rows = (row for call in self.footprints[index].calls for row in self._effects.rows(call))
-        return any(row.does == "seed" and row.of == generator for row in rows)
+        return any(row.does.value == "seed" and row.of == generator for row in rows)
 
     def _since_seeding(self, generator: str, before: int) -> list[int]:
         seeded = max((index for index in range(before) if self._seeds(index, generator)), default=None)
@@ -163,7 +163,7 @@ class Keeper:
                 raise Unrepeatable(self.place(call, index), f"gets unseeded random numbers from {brief(call.func)}()")
             # A forked child reseeds `random`. Workers that all repeat the seeding would all draw the same numbers.
             rows = (row for other in self._worker_calls for row in self._effects.rows(other))
-            if generator == "random" and any(row.does == "draws" and row.of == generator for row in rows):
+            if generator == "random" and any(row.does.value == "draws" and row.of == generator for row in rows):
                 raise Unrepeatable(self.place(call, index), "needs a seed that would make all workers draw alike")
 
     def _loads_weights(self, index: int) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from spawnfix.analysis.queries import Constant, Container, Queries, Target, argument_node
 from spawnfix.fixes.shared.script.footprints import evaluated
-from spawnfix.models.schema import Effect, Parameter
+from spawnfix.models.schema import Does, Effect, Parameter
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     Definition,
@@ -64,15 +64,15 @@ class Effects:
         if name in _SEEDLESS or any(path.startswith(("random.Random()", "random.SystemRandom")) for path in paths):
             return [Effect(())] if name in _SEEDLESS and not given else []
         if any(map(_RANDOM_WEIGHTS.fullmatch, paths)):
-            return [Effect((), "draws", "torch")]
+            return [Effect((), Does.DRAWS, "torch")]
         if not self._is_own(call) and name in _TAKES_RANDOM_STATE and not found and "default_rng" not in "".join(paths):
-            return [] if _keyword(call, "random_state") else [Effect((), "draws", "numpy")]
+            return [] if _keyword(call, "random_state") else [Effect((), Does.DRAWS, "numpy")]
         if _keyword(call, "generator"):
-            return [row for row in found if row.does != "draws"]
-        return [row if given or row.does != "seed" else Effect(()) for row in found]
+            return [row for row in found if row.does.value != "draws"]
+        return [row if given or row.does.value != "seed" else Effect(()) for row in found]
 
     def does(self, call: ast.Call, *effects: str) -> bool:
-        return any(row.does in effects for row in self.rows(call))
+        return any(row.does.value in effects for row in self.rows(call))
 
     def _is_own(self, call: ast.Call) -> bool:
         return any(isinstance(callee, Target) for callee in self._queries.callees(call))
@@ -92,7 +92,11 @@ class Effects:
         if not isinstance(node, ast.Call):
             return None
         makes_folder = last_name(node.func) in ("makedirs", "mkdir") and not _keyword(node, "exist_ok")
-        if self.does(node, "once", "logs") or self._opens_to_write(node) or (makes_folder and not self._is_own(node)):
+        if (
+            self.does(node, "once", "logs", "varies", "shared", "writes", "costly")
+            or self._opens_to_write(node)
+            or (makes_folder and not self._is_own(node))
+        ):
             return None if self._is_skipped_next_time(node) else f"calls {brief(node.func)}()"
         return None
 
@@ -139,7 +143,7 @@ class Effects:
     def spoils(self, write: ast.Call, read: ast.Call) -> bool:
         """Whether one call may change the file that another reads, or the folder that it lists."""
         name = last_name(write.func)
-        is_modelled = self.does(write, "once") or name in ("unlink", "touch", "rename")
+        is_modelled = self.does(write, "once", "writes") or name in ("unlink", "touch", "rename")
         if not self._opens_to_write(write) and not (_CHANGES_FILES.fullmatch(name) and is_modelled):
             return False
         lists = bool(_LISTS_FILES.fullmatch(last_name(read.func)))

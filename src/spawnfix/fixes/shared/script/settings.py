@@ -32,7 +32,9 @@ class InterpreterState:
     def inherited_generators(self, launch: Launch, nodes: list[ast.AST]) -> list[str]:
         """Those that workers draw from without seeding. A loader seeds its workers, and fork reseeds `random`."""
         rows = [row for node in nodes if isinstance(node, ast.Call) for row in self._effects.rows(node)]
-        found = {row.of for row in rows if row.does == "draws"} - {row.of for row in rows if row.does == "seed"}
+        found = {row.of for row in rows if row.does.value == "draws"} - {
+            row.of for row in rows if row.does.value == "seed"
+        }
         return [] if launch.site.row.starts == "iteration" else sorted(found - {"random"})
 
     def importance(self, index: int) -> Literal["needed", "possible", ""]:

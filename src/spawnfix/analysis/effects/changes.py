@@ -1,0 +1,404 @@
+"""The places that may change a variable: its object is followed through names, containers, calls and returns."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spawnfix.analysis import limits
+from spawnfix.analysis.effects.execution import arguments_of
+from spawnfix.analysis.effects.library import CODE, LibraryEffects
+from spawnfix.analysis.effects.names import class_attributes
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.values import ClassValue, FieldsTarget, Instance, ModuleValue, Target
+from spawnfix.models.schema import Boundary, Does
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import (
+    Definition,
+    call_of,
+    constant,
+    defaults,
+    is_store,
+    module_of,
+    parameters,
+    parent,
+    positional,
+    scope_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Scope, Variable
+
+Path = tuple[str | int | None, ...]
+"""The keys that lead from a value down to the followed object. None is any key. Empty: the object, or a part of it."""
+_DEEPEST = 3
+"""Longer paths lose their end, which takes more objects for the followed one and so misses no change."""
+
+
+class Change(NamedTuple):
+    node: ast.AST
+    """For a change in a function that is given the object, the call."""
+    is_shown: bool
+    """False where it merely is not shown to leave the object alone."""
+    rebinds: bool = False
+
+
+@dataclass
+class _Outcome:
+    """What becomes of an object within one call, or outside any."""
+
+    function: Scope | None
+    changes: dict[ast.AST, bool] = field(default_factory=dict)
+    returned: set[Path] = field(default_factory=set)
+    kept: dict[tuple[Variable, Path], None] = field(default_factory=dict)
+    """The parameters whose objects keep it."""
+    seen: set[tuple[ast.AST | Variable, Path]] = field(default_factory=set)
+
+    def add(self, node: ast.AST, is_shown: bool) -> None:
+        self.changes[node] = is_shown or self.changes.get(node, False)
+
+
+class Changes:
+    def __init__(self, inference: Inference, library: LibraryEffects) -> None:
+        self._inference = inference
+        self._library = library
+        self.of = Answers(inference.program.ledger, self._of)
+        self._unnamed = Answers[Module, list[ast.AST]](
+            inference.program.ledger, lambda module: list(self._unnamed_stores(module))
+        )
+
+    def _of(self, variable: Variable) -> list[Change]:
+        found = [Change(node, True, True) for node in (*variable.bindings, *self._stores(variable))]
+        if variable.is_global and not all(isinstance(node, Definition | ast.alias) for node in variable.bindings):
+            found += (Change(node, False, True) for node in self._unnamed(variable.scope.module))
+        elif variable.scope.kind == "class":
+            found += (Change(node, True, True) for node in self._set_by_name(variable))
+        if not all(isinstance(change.node, Definition | ast.alias) for change in found):
+            outcome, search = _Outcome(None), _Search(self._inference, self._library)
+            search.variable(variable, (), outcome)
+            for binding in variable.bindings:
+                search.other_names(binding, outcome)
+            found += (Change(node, is_shown) for node, is_shown in outcome.changes.items())
+        return found
+
+    def _stores(self, variable: Variable) -> Iterable[ast.AST]:
+        """`module.name = ...`, `Class.name = ...` and `cls.name = ...`."""
+        if variable.is_global:
+            home, name = ModuleValue(self._inference.imports.stem(variable.scope.module)), variable.name
+            if variable.bindings:
+                return self._inference.references.stores_from_outside(variable)
+            return [store for store in self._stores_named(name) if home in self._inference.values(store.value)]
+        if variable.scope.kind != "class":
+            return []
+        stores = self._stores_named(variable.name)
+        return [store for store in stores if variable in class_attributes(self._inference, store)]
+
+    def _stores_named(self, name: str) -> Iterator[ast.Attribute]:
+        for module in self._inference.program.mentioning(Mention.SET_FROM_OUTSIDE.of(name)):
+            yield from module.attributes(name, Mention.SET_FROM_OUTSIDE)
+
+    def _set_by_name(self, variable: Variable) -> Iterator[ast.Call]:
+        """`setattr(Class, name, value)`."""
+        if not all(isinstance(binding, Definition) for binding in variable.bindings) or not variable.bindings:
+            cls = variable.scope
+            users = dict.fromkeys([cls.module, *self._inference.program.mentioning(Mention.NAME.of(cls.name))])
+            for call in (call for module in users for call in _builtin_calls(module, "setattr") if len(call.args) == 3):
+                if ClassValue(cls) in self._inference.values(call.args[0]) and _may_name(call.args[1], variable):
+                    yield call
+
+    def _unnamed_stores(self, module: Module) -> Iterator[ast.AST]:
+        """What may bind any global of a module: `globals().update(...)`, `exec(...)` or `setattr(module, ...)`."""
+        for call in _builtin_calls(module, "globals"):
+            above = parent(call)
+            if isinstance(above, ast.Subscript):
+                if is_store(above) and not hasattr(above, "_variable"):
+                    yield above
+            elif isinstance(above, ast.Attribute):
+                if (method := call_of(above)) and any(row.changes for row in self._library.rows(f"?.{above.attr}")):
+                    yield method
+            elif isinstance(above, ast.Assign) or above in _builtin_calls(module, "exec"):
+                yield above
+        yield from (c for c in _builtin_calls(module, "exec") if len(c.args) == 1 and scope_of(c).kind == "module")
+        itself = ModuleValue(self._inference.imports.stem(module))
+        for user in dict.fromkeys([module, *map(module_of, self._inference.imports.importers(module))]):
+            for call in _builtin_calls(user, "setattr"):
+                owner = call.args[0] if call.args else call
+                is_own = isinstance(owner, ast.Subscript) and self._inference.paths(owner.value) == ["sys.modules"]
+                if itself in self._inference.values(owner) or (is_own and user is module):
+                    yield call
+
+
+def _builtin_calls(module: Module, name: str) -> list[ast.Call]:
+    if not module.mentions(Mention.NAME.of(name)) or module.global_variable(name).bindings:
+        return []
+    return [call for load in module.global_variable(name).loads if (call := call_of(load))]
+
+
+def _may_name(key: ast.expr, variable: Variable) -> bool:
+    return constant(key) in (None, variable.name)
+
+
+class _Search:
+    """One question. It keeps nothing for the next, so the order of questions does not matter."""
+
+    def __init__(self, inference: Inference, library: LibraryEffects) -> None:
+        self._inference = inference
+        self._library = library
+        self._summaries: dict[tuple[Variable, Path], _Outcome] = {}
+        self._steps = 0
+
+    def variable(self, variable: Variable, path: Path, outcome: _Outcome) -> None:
+        if (variable, path) in outcome.seen:
+            return
+        outcome.seen.add((variable, path))
+        loads = self._inference.references.loads(variable)
+        if variable.scope.kind == "class":
+            shared = (load for load in loads if isinstance(load, ast.Attribute))
+            loads = [load for load in shared if variable in class_attributes(self._inference, load)]
+        for load in loads:
+            if not path and self._library.is_immutable(load):
+                continue
+            if isinstance(statement := parent(load), ast.AugAssign) and statement.target is load:
+                if not path:
+                    outcome.add(load, isinstance(statement.value, ast.List | ast.Set | ast.Dict | ast.ListComp))
+            else:
+                self._follow(load, path, outcome)
+
+    def other_names(self, binding: ast.AST, outcome: _Outcome) -> None:
+        """In `a = b = []`, `a = b` and `a = {"k": b}`, a change of `b` changes `a`."""
+        statement = parent(binding)
+        if not isinstance(statement, ast.Assign | ast.AnnAssign) or not statement.value:
+            return
+        parts: list[ast.AST] = [statement.value, *getattr(statement, "targets", ())]
+        for part in parts:
+            if isinstance(part, ast.List | ast.Tuple | ast.Set | ast.Dict):
+                parts += part.values if isinstance(part, ast.Dict) else part.elts
+            elif isinstance(part, ast.Attribute | ast.Subscript) and not is_store(part):
+                path = self._place(part)
+                if path and path[0].is_global and CODE not in self._library.types(_root(part)):
+                    self.variable(path[0], path[1], outcome)
+            elif isinstance(part, ast.Name) and (variable_of(part), ()) not in outcome.seen:
+                other = variable_of(part)
+                if other.is_global and not all(isinstance(item, Definition) for item in other.bindings):
+                    self.variable(other, (), outcome)
+                    for further in other.bindings:
+                        self.other_names(further, outcome)
+
+    def _follow(self, node: ast.AST, path: Path, outcome: _Outcome) -> None:
+        """`node` evaluates to the object, or to something that holds it at `path`."""
+        path = path[:_DEEPEST]
+        if (node, path) in outcome.seen:
+            return
+        outcome.seen.add((node, path))
+        self._steps += 1
+        if self._inference.program.ledger.exceeds(limits.USES_OF_AN_OBJECT, self._steps, node):
+            outcome.add(node, False)
+            return
+        above = parent(node)
+        if isinstance(above, ast.Attribute) and (call := call_of(above)):
+            self._method(call, node, above.attr, path, outcome)
+        elif isinstance(above, ast.Attribute | ast.Subscript) and above.value is node:
+            self._access(above, path, outcome)
+        elif isinstance(above, ast.Call) and above.func is node:
+            self._call(above, node, path, outcome)
+        elif isinstance(above, ast.Call | ast.keyword | ast.Starred):
+            self._argument(node, above, path, outcome)
+        elif isinstance(above, ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.AugAssign) and above.value is node:
+            is_merged = isinstance(above, ast.AugAssign)
+            for target in above.targets if isinstance(above, ast.Assign) else [above.target]:
+                self._store(target, _copied(path) if is_merged else path, outcome)
+            if isinstance(above, ast.NamedExpr):
+                self._follow(above, path, outcome)
+        elif isinstance(above, ast.For | ast.comprehension) and above.iter is node:
+            if not path and not all(kind in _REITERABLE for kind in self._library.types(node)):
+                outcome.add(node, False)  # It may be an iterator.
+            self._store(above.target, path[1:], outcome)
+        elif isinstance(above, ast.withitem):
+            if not path:
+                outcome.add(node, False)
+            if above.optional_vars:
+                self._store(above.optional_vars, path, outcome)
+        elif isinstance(above, ast.Return | ast.Lambda | ast.Yield | ast.YieldFrom):
+            self._return(
+                scope_of(node).enclosing_function, (None, *path) if isinstance(above, ast.Yield) else path, outcome
+            )
+        elif isinstance(above, ast.arguments):
+            for parameter in parameters(parent(above)):  # type: ignore[arg-type]
+                if defaults(parent(above)).get(parameter) is node:  # type: ignore[arg-type]
+                    self.variable(variable_of(parameter), path, outcome)
+        else:
+            self._enclosed(node, above, path, outcome)
+
+    def _enclosed(self, node: ast.AST, above: ast.AST, path: Path, outcome: _Outcome) -> None:
+        if isinstance(above, ast.Dict) and node in above.values:
+            key = above.keys[above.values.index(node)]
+            self._follow(above, (constant(key), *path) if key else _copied(path), outcome)
+        elif isinstance(above, ast.Tuple) and isinstance(node, ast.expr):
+            is_fixed = not any(isinstance(part, ast.Starred) for part in above.elts)
+            self._follow(above, (above.elts.index(node) if is_fixed else None, *path), outcome)
+        elif isinstance(above, ast.List | ast.ListComp | ast.DictComp | ast.GeneratorExp):
+            self._follow(above, (None, *path), outcome)
+        elif isinstance(above, ast.BinOp) and isinstance(above.op, ast.Add | ast.BitOr):
+            self._follow(above, _copied(path), outcome)
+        elif isinstance(above, ast.BoolOp | ast.Await) or (isinstance(above, ast.IfExp) and above.test is not node):
+            self._follow(above, path, outcome)
+
+    def _access(self, access: ast.Attribute | ast.Subscript, path: Path, outcome: _Outcome) -> None:
+        key = access.attr if isinstance(access, ast.Attribute) else constant(access.slice)
+        if is_store(access):
+            if not path:
+                outcome.add(access, True)
+        elif key == "__dict__":
+            self._follow(access, path, outcome)
+        elif isinstance(access, ast.Subscript) and isinstance(access.slice, ast.Slice):
+            is_copy = self._library.types(access.value) <= _REITERABLE
+            self._follow(access, _copied(path) if is_copy else path, outcome)
+        elif (not path or _agree(path[0], key)) and (path[1:] or not self._library.is_immutable(access)):
+            self._follow(access, path[1:], outcome)
+
+    def _store(self, target: ast.AST, path: Path, outcome: _Outcome) -> None:
+        if isinstance(target, ast.Tuple | ast.List):
+            for place, part in enumerate(target.elts):
+                if isinstance(part, ast.Starred):
+                    self._store(part.value, _copied(path), outcome)
+                elif not path or _agree(path[0], place):
+                    self._store(part, path[1:], outcome)
+        elif place_of := self._place(target):
+            variable, path = place_of[0], (*place_of[1], *path)[:_DEEPEST]
+            is_parameter = any(isinstance(binding, ast.arg) for binding in variable.bindings)
+            if is_parameter and place_of[1] and variable.scope is outcome.function:
+                outcome.kept[variable, path] = None
+            elif is_parameter and place_of[1] and variable.scope.receiver in variable.bindings:
+                self._on_self(variable.scope, path, outcome)
+            self.variable(variable, path, outcome)
+
+    def _on_self(self, method: Scope, path: Path, outcome: _Outcome) -> None:
+        """After `self.name = obj`, the other methods of the class have it too."""
+        assert method.owner
+        for cls in self._inference.classes.lineage(method.owner):
+            for read in cls.module.attributes(str(path[0]), Mention.READ):
+                if receiver_class(read.value) is cls:
+                    self._follow(read, path[1:], outcome)
+
+    @staticmethod
+    def _place(node: ast.AST) -> tuple[Variable, Path] | None:
+        keys: Path = ()
+        while isinstance(node, ast.Attribute | ast.Subscript):
+            keys = (node.attr if isinstance(node, ast.Attribute) else constant(node.slice), *keys)
+            node = node.value
+        return (variable_of(node), keys) if isinstance(node, ast.Name) else None
+
+    def _return(self, function: Scope, path: Path, outcome: _Outcome) -> None:
+        if function is outcome.function:
+            outcome.returned.add(path)
+        elif function.is_property:
+            for mention in self._inference.references.mentions(function):
+                self._follow(mention, path, outcome)
+        else:
+            for context in self._inference.references.contexts(function):
+                if context.call and hasattr(context.call, "_parent") and not real_call(context.call):
+                    self._follow(context.call, path, outcome)
+
+    def _method(self, call: ast.Call, receiver: ast.AST, name: str, path: Path, outcome: _Outcome) -> None:
+        if path and path[0] == name:
+            self._follow(call.func, path[1:], outcome)
+        else:
+            self._call(call, receiver, path, outcome)
+
+    def _argument(self, node: ast.AST, above: ast.AST, path: Path, outcome: _Outcome) -> None:
+        call = above if isinstance(above, ast.Call) else parent(above)
+        is_spread = isinstance(above, ast.Starred) or (isinstance(above, ast.keyword) and not above.arg)
+        if isinstance(call, ast.Call):
+            self._call(call, node, path[1:] if is_spread else path, outcome, is_spread)
+        elif isinstance(call, ast.List | ast.Tuple):
+            self._follow(call, _copied(path), outcome)
+
+    def _call(self, call: ast.Call, given: ast.AST, path: Path, outcome: _Outcome, is_spread: bool = False) -> None:
+        """`given` is an argument, the receiver or the callee."""
+        callees = self._library.callees(call)
+        is_receiver = given not in arguments_of(call)
+        for target in callees.targets:
+            for parameter, inner in _takers(call, target, given, path, is_receiver, is_spread):
+                self._enter(call, target, self._summary(variable_of(parameter), inner), outcome, is_spread)
+        if not is_receiver and any(isinstance(item, FieldsTarget) for item in self._inference.calls.callees(call)):
+            self._follow(call, (None, *path), outcome)
+        if any(self._inference.catalog.rows(Boundary, name) for name in callees.paths) and not is_receiver:
+            return  # A worker gets a copy.
+        changed = [node for row in callees.rows for node in self._library.arguments(call, row.changes)]
+        if given in changed and not path and not is_spread:
+            outcome.add(call, True)
+        elif callees.unmodelled or callees.does(Does.LOCAL):
+            # A method that is called for no result is called for its effect.
+            is_for_effect = is_receiver and given is not call.func and isinstance(parent(call), ast.Expr)
+            outcome.add(call, is_for_effect and not path and all(row.does is Does.LOCAL for row in callees.rows))
+        for holder in changed if given not in changed else ():
+            self._store(ast.Subscript(holder, ast.Slice()), path, outcome)
+        for gives in dict.fromkeys(row.gives for row in callees.rows if row.does is not Does.LOCAL):
+            if gives == "part":
+                self._follow(call, path[1:], outcome)
+            elif gives == "copy" and not isinstance(parent(call), ast.Expr) and not self._library.is_immutable(call):
+                self._follow(call, _copied(path), outcome)
+
+    def _summary(self, parameter: Variable, path: Path) -> _Outcome:
+        key = (parameter, path[:_DEEPEST])
+        if key not in self._summaries:
+            self._summaries[key] = _Outcome(parameter.scope)
+            self.variable(*key, self._summaries[key])
+        return self._summaries[key]
+
+    def _enter(self, call: ast.Call, target: Target, inner: _Outcome, outcome: _Outcome, is_spread: bool) -> None:
+        for node, is_shown in list(inner.changes.items()):
+            is_inside = target.function in scope_of(node).chain()
+            outcome.add(call if is_inside else node, is_shown and not is_spread)
+        for path in sorted(inner.returned, key=str):
+            self._follow(call, path, outcome)
+        for keeper, path in list(inner.kept):
+            if target.function.receiver not in keeper.bindings:
+                for argument in arguments_of(call):
+                    if keeper in (variable_of(item) for item, _ in _takers(call, target, argument, (), False, False)):
+                        self._store(ast.Subscript(argument, ast.Slice()), path[1:], outcome)
+            elif isinstance(target.receiver, Instance) and target.receiver.node is call:
+                self._follow(call, path, outcome)
+            elif isinstance(call.func, ast.Attribute):
+                self._store(ast.Subscript(call.func.value, ast.Constant(path[0])), path[1:], outcome)
+
+
+_REITERABLE = frozenset(f"builtins.{name}()" for name in ("list", "tuple", "dict", "set", "frozenset", "str", "range"))
+
+
+def _root(node: ast.AST) -> ast.AST:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node
+
+
+def _agree(wanted: str | int | None, key: str | int | None) -> bool:
+    return wanted is None or key is None or wanted == key
+
+
+def _copied(path: Path) -> Path:
+    """A shallow copy is another object, with the same parts."""
+    return (None, *path[1:])
+
+
+def _takers(
+    call: ast.Call, target: Target, given: ast.AST, path: Path, is_receiver: bool, is_spread: bool
+) -> list[tuple[ast.arg, Path]]:
+    """The parameters that may get this argument, each with the path from it to the object."""
+    function, above = target.function.function, parent(given)
+    if is_receiver:
+        return [(parameter, path) for parameter in positional(function)[: bool(target.receiver)]]
+    collectors = (function.args.vararg, function.args.kwarg)
+    if is_spread or any(isinstance(node, ast.Starred) for node in call.args):
+        named = [item for item in parameters(function)[bool(target.receiver) :] if item not in collectors]
+    elif isinstance(above, ast.keyword):
+        named = [item for item in parameters(function) if item.arg == above.arg]
+    else:
+        named = positional(function)[target.shift + call.args.index(given) :][:1]  # type: ignore[arg-type]
+    rest = [item for item in collectors if item] if is_spread or not named else []
+    return [(item, path) for item in named] + [(item, (None, *path)) for item in rest]

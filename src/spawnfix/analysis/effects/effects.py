@@ -1,0 +1,180 @@
+"""The questions that the effects analysis answers."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from spawnfix.analysis.effects.changes import Change, Changes
+from spawnfix.analysis.effects.execution import Execution
+from spawnfix.analysis.effects.library import Callees, LibraryEffects
+from spawnfix.analysis.effects.names import class_attributes, globals_read
+from spawnfix.analysis.effects.repetition import Obstacle, Repetition
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.values import Library
+from spawnfix.models.schema import Does, Effect
+from spawnfix.syntax.nodes import Definition, call_of, constant, is_store, module_of, parent, variable_of
+from spawnfix.syntax.scopes import Variable
+
+Part = tuple[str, object]
+"""A part of the process that spawn passes on, as in `Effect.of`, with the key of one item. None is any key."""
+
+
+@dataclass
+class ReadWriteSet:
+    """What running some code touches, through the project's functions too."""
+
+    nodes: dict[ast.AST, ast.AST]
+    """All that is evaluated, each with the node of the code itself that leads to it."""
+    reads: dict[Variable, ast.AST] = field(default_factory=dict)
+    """Globals of any module, and attributes of classes."""
+    changes: dict[Variable, Change] = field(default_factory=dict)
+    """Those that it may rebind or change in place."""
+    process_reads: dict[Part, ast.AST] = field(default_factory=dict)
+    process_changes: dict[Part, ast.AST] = field(default_factory=dict)
+    patches: list[ast.AST] = field(default_factory=list)
+    """Its assignments to the attributes and items of a library's own objects."""
+    unmodelled: list[ast.Call] = field(default_factory=list)
+    """Its calls that may read, change or do anything."""
+
+    @property
+    def calls(self) -> list[ast.Call]:
+        return [node for node in self.nodes if isinstance(node, ast.Call)]
+
+
+class Effects:
+    def __init__(self, inference: Inference) -> None:
+        self._inference = inference
+        self.library = LibraryEffects(inference)
+        self.execution = Execution(inference, self.library)
+        self._changes = Changes(inference, self.library)
+        self._repetition = Repetition(inference, self.library, self.execution, self._changes)
+        self._sets = Answers(inference.program.ledger, self._read_write_set)
+
+    def obstacle_to_moving(self, code: ast.AST, given: Collection[Variable] = ()) -> Obstacle | None:
+        """None if an expression or statement has no effect, and gives the same at any time and in any process.
+
+        It may read constants: globals that are bound once, on import, and that nothing may change. The caller answers
+        for the variables in `given`, for what a statement itself binds, and for the constants being bound by then.
+        The result may be a new mutable object each time: see `is_immutable`.
+        """
+        bound = [variable_of(node) for node in _bindings(code)]
+        return self._repetition.elsewhen(code, {*given, *bound})
+
+    def obstacle_to_repeating(self, code: ast.AST, allowed: Collection[Does] = ()) -> Obstacle | None:
+        """None if a worker that runs it again, with the same variables, gets the same and does nothing twice.
+
+        It may read and change all that its `ReadWriteSet` has, and make calls of the `allowed` kinds.
+        """
+        return self._repetition.again([code], allowed)
+
+    def is_immutable(self, expression: ast.AST) -> bool:
+        """Whether its value, and all that the value holds, can never change. Functions and classes count."""
+        names = (node for node in ast.walk(expression) if isinstance(node, ast.Name))
+        has_parameter = any(isinstance(item, ast.arg) for name in names for item in variable_of(name).bindings)
+        # A caller that is out of sight may pass anything.
+        return (not has_parameter or isinstance(expression, ast.Lambda)) and self.library.is_immutable(expression)
+
+    def is_constant(self, variable: Variable) -> bool:
+        """Whether a global or a class's attribute is bound once, on import, and nothing may change its object."""
+        return self._repetition.is_constant(variable)
+
+    def changes_of(self, variable: Variable) -> list[Change]:
+        """All that may rebind a variable of any scope or change its object, under any name. Its bindings come first."""
+        return self._changes.of(variable)
+
+    def of(self, code: ast.AST) -> ReadWriteSet:
+        return self._sets(code)
+
+    def callees(self, call: ast.Call) -> Callees:
+        return self.library.callees(call)
+
+    def variables_read(self, nodes: Collection[ast.AST]) -> dict[Variable, list[ast.AST]]:
+        """The globals, of any module, and the attributes of classes that these very nodes read."""
+        found = globals_read(self._inference, nodes)
+        for node in nodes:
+            if isinstance(node, ast.Attribute) and (not is_store(node) or isinstance(parent(node), ast.AugAssign)):
+                for variable in class_attributes(self._inference, node):
+                    found.setdefault(variable, []).append(node)
+        return found
+
+    def _read_write_set(self, code: ast.AST) -> ReadWriteSet:
+        nodes = self.execution.with_callees([code])
+        found = ReadWriteSet(nodes, {variable: reads[0] for variable, reads in self.variables_read(nodes).items()})
+        for variable in self._touched(nodes, found.reads):
+            own = [change for change in self.changes_of(variable) if change.node in nodes]
+            if own:
+                found.changes[variable] = max(own, key=lambda change: change.is_shown)
+        for node in nodes:
+            if isinstance(node, ast.Call):
+                self._add_call(node, found)
+            elif isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
+                self._add_library_object(node, found)
+        return found
+
+    def _touched(self, nodes: Collection[ast.AST], reads: Iterable[Variable]) -> list[Variable]:
+        found = dict.fromkeys(reads)
+        for node in nodes:
+            if hasattr(node, "_variable") and variable_of(node).is_global:
+                found[variable_of(node)] = None
+            elif isinstance(node, ast.Attribute) and is_store(node):
+                found.update(dict.fromkeys(class_attributes(self._inference, node)))
+        # An object may be changed under another name, and a global without any.
+        modules = dict.fromkeys(variable.scope.module for variable in found)
+        homes = [module for module in modules if module is module_of(next(iter(nodes)))]
+        return list(dict.fromkeys([*found, *(variable for module in homes for variable in module.bound_globals())]))
+
+    def _add_call(self, call: ast.Call, found: ReadWriteSet) -> None:
+        callees = self.callees(call)
+        if callees.unmodelled:
+            found.unmodelled.append(call)
+        for row in callees.rows:
+            if row.does in (Does.READS, Does.SETS):
+                key = constant(call.args[0]) if call.args and row.of == "environment" else None
+                (found.process_reads if row.does is Does.READS else found.process_changes).setdefault(
+                    (row.of, key), call
+                )
+
+    def _add_library_object(self, node: ast.Name | ast.Attribute | ast.Subscript, found: ReadWriteSet) -> None:
+        if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node) and self.is_patch(node):
+            found.patches.append(node)
+        if isinstance(node, ast.Subscript) or call_of(node):
+            return
+        for row in self.library.object_rows(node) if not is_store(node) else self._stored_rows(node):
+            if row.does is not Does.READS:
+                continue
+            above = parent(node)
+            call = call_of(above) if isinstance(above, ast.Attribute) else None
+            named = call.args[0] if call and call.args else above.slice if isinstance(above, ast.Subscript) else None
+            part = (row.of, constant(named) if row.of == "environment" else None)
+            is_changed = (
+                is_store(node) or is_store(above) or bool(call and any(r.changes for r in self.callees(call).rows))
+            )
+            if is_changed:
+                found.process_changes.setdefault(part, node)
+            is_overwritten = is_changed and not isinstance(parent(above), ast.AugAssign) and row.of != "argv"
+            if not is_overwritten:
+                found.process_reads.setdefault(part, node)
+
+    def _stored_rows(self, node: ast.AST) -> list[Effect]:
+        if not isinstance(node, ast.Attribute):
+            return []
+        return [row for path in self._inference.paths(node.value) for row in self.library.rows(f"{path}.{node.attr}")]
+
+    def is_patch(self, store: ast.Attribute | ast.Subscript) -> bool:
+        """Whether it assigns into a library's own object, other than those that spawn passes on."""
+        rows = [*self.library.object_rows(store.value), *self._stored_rows(store)]
+        if any(row.does is Does.READS for row in rows):
+            return False
+        is_library = any(isinstance(value, Library) for value in self._inference.values(store.value))
+        return is_library and any("(" not in kind for kind in self.library.types(store.value))
+
+
+def _bindings(code: ast.AST) -> Iterator[ast.AST]:
+    if isinstance(code, Definition):
+        yield code
+    elif isinstance(code, ast.Assign | ast.AnnAssign):
+        for target in code.targets if isinstance(code, ast.Assign) else [code.target]:
+            yield from (node for node in ast.walk(target) if isinstance(node, ast.Name) and is_store(node))

@@ -1,0 +1,150 @@
+"""Which of the project's code runs when some code is evaluated."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from spawnfix.analysis import limits
+from spawnfix.analysis.effects.library import LibraryEffects
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.inference.classes import methods
+from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance
+from spawnfix.models.schema import Boundary
+from spawnfix.syntax.nodes import Def, Function, decorations, is_store, own_scope, parameters, walk
+from spawnfix.syntax.scopes import Scope
+
+_MAKING = ("__new__", "__post_init__")
+_NOT_OPERATORS = ("__init__", "__init_subclass__", "__del__", "__call__", "__getstate__", "__setstate__", *_MAKING)
+_OPERATORS: dict[type, tuple[str, ...]] = {
+    ast.Subscript: ("__getitem__", "__setitem__", "__delitem__", "__missing__"),
+    ast.For: ("__iter__", "__next__"),
+    ast.comprehension: ("__iter__", "__next__"),
+    ast.withitem: ("__enter__", "__exit__"),
+}
+
+
+def evaluated(roots: Iterable[ast.AST]) -> list[ast.AST]:
+    """These nodes and all below them, without the bodies of functions."""
+    found = list(roots)
+    for node in found:
+        if isinstance(node, Function):
+            header = [*node.args.defaults, *node.args.kw_defaults, getattr(node, "returns", None)]
+            found += filter(None, [*header, *(parameter.annotation for parameter in parameters(node))])
+            found += getattr(node, "decorator_list", ())
+        else:
+            found += (child for child in ast.iter_child_nodes(node) if hasattr(child, "_parent"))
+    return found + [call for node in found for call in decorations(node)]
+
+
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    given = (*call.args, *(keyword.value for keyword in call.keywords))
+    return [node.value if isinstance(node, ast.Starred) else node for node in given if isinstance(node, ast.expr)]
+
+
+class Execution:
+    def __init__(self, inference: Inference, library: LibraryEffects) -> None:
+        self._inference = inference
+        self._library = library
+        self._ledger = inference.program.ledger
+        self.body = Answers[Scope, list[ast.AST]](
+            self._ledger, lambda function: evaluated(function.body or function.returns)
+        )
+        self.run_by = Answers[ast.AST, list[Scope]](self._ledger, lambda node: list(dict.fromkeys(self._run_by(node))))
+
+    def with_callees(self, roots: Iterable[ast.AST]) -> dict[ast.AST, ast.AST]:
+        """All that is evaluated, through the project's functions too, each with the given node that leads to it."""
+        found = {node: node for node in evaluated(roots)}
+        pending, seen = list(found), set[Scope]()
+        for node in pending:
+            for function in self.run_by(node) if isinstance(node, _RUNNERS) else ():
+                if function in seen or self._ledger.exceeds(limits.FUNCTIONS_RUN, len(seen), found[node]):
+                    continue
+                seen.add(function)
+                new = [inner for inner in self.body(function) if inner not in found]
+                found.update(dict.fromkeys(new, found[node]))
+                pending += new
+        return found
+
+    def _run_by(self, node: ast.AST) -> Iterator[Scope]:
+        classes = self._inference.classes
+        if isinstance(node, ast.Call):
+            yield from self._called(node)
+        elif isinstance(node, ast.Attribute):
+            for cls in self._classes_of(node.value):
+                method = classes.setter(cls, node.attr) if is_store(node) else classes.method(cls, node.attr)
+                if method and (method.is_property or is_store(node)):
+                    yield method
+                elif not method:
+                    yield from self._methods(cls, ["__setattr__" if is_store(node) else "__getattr__"])
+        elif isinstance(node, ast.ClassDef):
+            for cls in classes.lineage(own_scope(node)):
+                yield from self._methods(cls, ["__init_subclass__"]) if cls.node is not node else ()
+                for keyword in getattr(cls.node, "keywords", ()):
+                    for value in self._inference.values(keyword.value):
+                        if isinstance(value, ClassValue):
+                            yield from self._methods(value.scope, ["__new__", "__init__"])
+        else:
+            for operand in _operands(node):
+                for cls in self._classes_of(operand):
+                    yield from (
+                        self._methods(cls, _OPERATORS[type(node)]) if type(node) in _OPERATORS else self._operators(cls)
+                    )
+
+    def _called(self, call: ast.Call) -> Iterator[Scope]:
+        callees = self._library.callees(call)
+        functions = [target.function for target in callees.targets]
+        for value in self._inference.values(call.func):
+            if isinstance(value, ClassValue):
+                functions += self._methods(value.scope, _MAKING)
+            elif isinstance(value, Instance) and self._inference.classes.library_bases(value.cls):
+                functions += self._methods(value.cls, ["forward"])
+        is_boundary = any(self._inference.catalog.rows(Boundary, path) for path in callees.paths)
+        defers = callees.rows and all(row.defers for row in callees.rows)
+        if callees.paths and not is_boundary and not defers:  # A library may call what it is given.
+            for node in arguments_of(call):
+                for value in self._inference.values(node):
+                    if isinstance(value, FunctionValue):
+                        functions.append(value.scope)
+                    elif isinstance(value, Instance):
+                        functions += self._operators(value.cls)
+        for function in functions:
+            yield function
+            yield from self.wrappers(function.node)
+
+    def wrappers(self, definition: ast.AST) -> Iterator[Scope]:
+        """The inner functions of its decorators, which run when it is called."""
+        for decoration in decorations(definition):
+            for target in self._library.callees(decoration).targets:
+                inner = (node for node in walk(target.function.node) if node is not target.function.node)
+                yield from (own_scope(node) for node in inner if isinstance(node, Def | ast.Lambda))
+
+    def _classes_of(self, node: ast.AST) -> list[Scope]:
+        return [value.cls for value in self._inference.values(node) if isinstance(value, Instance)]
+
+    def _methods(self, cls: Scope, names: Iterable[str]) -> list[Scope]:
+        return [method for name in names if (method := self._inference.classes.method(cls, name))]
+
+    def _operators(self, cls: Scope) -> list[Scope]:
+        found = (method for member in self._inference.classes.lineage(cls) for method in methods(member))
+        return [method for method in found if is_special(method.name) and method.name not in _NOT_OPERATORS]
+
+
+def is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+def _operands(node: ast.AST) -> list[ast.expr]:
+    if isinstance(node, ast.BinOp):
+        return [node.left, node.right]
+    if isinstance(node, ast.Compare):
+        return [] if isinstance(node.ops[0], ast.Is | ast.IsNot) else [node.left, *node.comparators]
+    if isinstance(node, ast.For | ast.comprehension):
+        return [node.iter]
+    if isinstance(node, ast.withitem):
+        return [node.context_expr]
+    return [node.value] if isinstance(node, ast.Subscript | ast.FormattedValue) else []
+
+
+_RUNNERS = (ast.Call, ast.Attribute, ast.ClassDef, ast.BinOp, ast.Compare, ast.FormattedValue, *_OPERATORS)

@@ -1,0 +1,283 @@
+"""What the models say about a call or an object, found by its access path."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.inference.calls import argument_node
+from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.values import (
+    ClassValue,
+    Constant,
+    Container,
+    FunctionValue,
+    Instance,
+    Library,
+    LibraryTarget,
+    ModuleValue,
+    Partial,
+    Target,
+    Unknown,
+    Value,
+)
+from spawnfix.models.schema import Does, Effect, Parameter
+from spawnfix.syntax.nodes import parent, scope_of, variable_of
+
+UNKNOWN = "?"
+"""The type of an object of which nothing is known."""
+CODE = "<code>"
+"""The type of the project's functions, classes and modules."""
+INSTANCE = "<instance>"
+SETS = frozenset({"builtins.set()", "builtins.frozenset()"})
+_STR, _NONE, _TUPLE, _DICT = "builtins.str()", "builtins.NoneType()", "builtins.tuple()", "builtins.dict()"
+_NUMBERS = frozenset({"builtins.int()", "builtins.float()", "builtins.bool()"})
+_DISPLAYS: dict[type, str] = {
+    **dict.fromkeys((ast.List, ast.ListComp), "builtins.list()"),
+    **dict.fromkeys((ast.Set, ast.SetComp), "builtins.set()"),
+    **dict.fromkeys((ast.Dict, ast.DictComp), _DICT),
+    ast.Tuple: _TUPLE,
+    ast.GeneratorExp: "builtins.iter()",
+    ast.JoinedStr: _STR,
+}
+_SAME_METHODS = {
+    **dict.fromkeys(("collections.defaultdict()", "collections.OrderedDict()"), _DICT),
+    "builtins.sorted()": "builtins.list()",
+}
+
+
+@dataclass
+class Callees:
+    """All that one call may call."""
+
+    targets: list[Target] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    rows: list[Effect] = field(default_factory=list)
+    unmodelled: list[str] = field(default_factory=list)
+    """The paths that have no row. `UNKNOWN` stands for a callee that was not found."""
+
+    def does(self, *kinds: Does) -> bool:
+        return any(row.does in kinds for row in self.rows)
+
+
+class LibraryEffects:
+    """A *type* is the access path by which the models know an object, such as `builtins.str()`."""
+
+    def __init__(self, inference: Inference) -> None:
+        self._inference = inference
+        self._catalog = inference.catalog
+        self.callees = Answers[ast.Call, Callees](
+            inference.program.ledger, lambda call: self._callees(call, frozenset())
+        )
+        self.types = Answers[ast.AST, frozenset[str]](
+            inference.program.ledger, lambda node: self._types(node, frozenset())
+        )
+
+    def rows(self, path: str) -> list[Effect]:
+        """Those that hold whatever the arguments are."""
+        return [row for row in self._catalog.rows(Effect, path) if not _has_conditions(row)]
+
+    def object_rows(self, node: ast.AST) -> list[Effect]:
+        """For a library's own object, such as `os.environ`."""
+        return [row for path in self._inference.paths(node) for row in self.rows(self._normal(path, last=False))]
+
+    def arguments(self, call: ast.Call, parameters: Iterable[Parameter]) -> Iterator[ast.expr]:
+        for parameter in parameters:
+            if parameter.name != "self":
+                yield from filter(None, [argument_node(call, parameter)])
+            elif isinstance(call.func, ast.Attribute):
+                yield call.func.value
+
+    def is_immutable(self, node: ast.AST, seen: frozenset[ast.AST] = frozenset()) -> bool:
+        """Whether the value, and all that it holds, can never change."""
+        for value in self._inference.values(node):
+            if isinstance(value, Container) and isinstance(value.node, ast.Tuple):
+                parts = [] if value.node in seen else value.node.elts
+                if not all(self.is_immutable(part, seen | {value.node}) for part in parts):
+                    return False
+            elif isinstance(value, Container) and self._is_frozen_copy(value.node):
+                continue
+            elif not all(map(self._is_constant, self._of_value(value, frozenset()))):
+                return False
+        return True
+
+    def _is_frozen_copy(self, node: ast.AST) -> bool:
+        """`frozenset({1, 2})` or `tuple(range(3))`."""
+        if not isinstance(node, ast.Call) or not {"builtins.tuple", "builtins.frozenset"} >= {
+            *self.callees(node).paths
+        }:
+            return False
+        return all(self._is_constant(kind) for source in node.args for kind in self._items(source, frozenset()))
+
+    def _is_constant(self, kind: str) -> bool:
+        if kind in (CODE, _NONE, "builtins.ellipsis()", "logging"):  # A logger's state is its library's.
+            return True
+        rows = self.rows(kind)
+        # A path without a call, that a pure row names, is a library's function or class.
+        return any(row.does is Does.CONSTANT or (row.does is Does.PURE and "(" not in kind) for row in rows)
+
+    def _normal(self, path: str, last: bool = True) -> str:
+        """`os.path.join().strip` is `builtins.str().strip`."""
+        built, parts = "", re.findall(r"\(\)|\.?[^.(]+", path)
+        for place, part in enumerate(parts, 1):
+            rows = self._catalog.rows(Effect, built if part == "()" else built + part)
+            if part != "()":
+                is_object = (Does.CONSTANT, Does.READS)
+                is_called = parts[place : place + 1] == ["()"] or (place == len(parts) and not last)
+                has_own_row = place < len(parts) and self._catalog.has_exact(Effect, built + part + parts[place])
+                rows = [row for row in rows if row.does in is_object and not is_called and not has_own_row]
+                rows = [row for row in rows if row.does is Does.CONSTANT or row.items]
+            built = next((row.result for row in rows if row.result), built + part)
+            built = _SAME_METHODS.get(built, built)
+        return built
+
+    def _callees(self, call: ast.Call, seen: frozenset[ast.AST]) -> Callees:
+        found, function = Callees(), call.func
+        for callee in self._inference.calls.callees(call):
+            if isinstance(callee, Target):
+                found.targets.append(callee)
+            elif isinstance(callee, LibraryTarget):
+                found.paths.append(self._normal(callee.callee.path, last=False))
+        values = self._inference.values(function)
+        is_open = any(isinstance(value, Unknown) or self._is_opaque_callable(value) for value in values)
+        if isinstance(function, ast.Attribute):
+            owners = self._inference.values(function.value)
+            plain = [value for value in owners if isinstance(value, Constant | Container | Unknown)]
+            kinds = dict.fromkeys(kind for value in plain for kind in self._of_value(value, seen) if kind != _NONE)
+            found.paths += (f"{kind if kind not in (CODE, INSTANCE) else UNKNOWN}.{function.attr}" for kind in kinds)
+            is_open = is_open and (not kinds or any(isinstance(value, Instance) for value in owners))
+            is_open = is_open and not (function.attr == "__init__" and self._is_super(function.value))
+        if is_open:
+            found.paths.append(UNKNOWN)
+        found.paths = list(dict.fromkeys(found.paths))
+        for path in found.paths:
+            rows = self._applying(path, call)
+            if not rows or path.startswith(UNKNOWN):
+                found.unmodelled.append(path)
+            if isinstance(function, ast.Attribute) and "(" in path and all(row.does is Does.LOCAL for row in rows):
+                rows = rows + self.rows(f"{UNKNOWN}.{function.attr}")
+            found.rows += rows
+        return found
+
+    def _is_super(self, node: ast.AST) -> bool:
+        return isinstance(node, ast.Call) and self._inference.calls.paths(node) == ["builtins.super"]
+
+    def _is_opaque_callable(self, value: Value) -> bool:
+        if isinstance(value, Partial):
+            return any(isinstance(inner, Unknown) for inner in self._inference.values(value.node.args[0]))
+        return isinstance(value, Instance) and not self._inference.classes.method(value.cls, "__call__")
+
+    def _applying(self, path: str, call: ast.Call) -> list[Effect]:
+        rows = self._catalog.rows(Effect, path)
+        return [row for row in rows if _has_conditions(row) and self._applies(row, call)] or self.rows(path)
+
+    def _applies(self, row: Effect, call: ast.Call) -> bool:
+        if any(self.arguments(call, row.unless)):
+            return False
+        given = [self._inference.values(node) for node in self.arguments(call, row.given)]
+        # Only a claim of purity needs proof that the argument is not None.
+        wanted = Constant if row.does is Does.PURE else object
+        if row.given and not any(all(isinstance(v, wanted) and v != Constant(None) for v in each) for each in given):
+            return False
+        for parameter, patterns in row.only_if.items():
+            values = (value for node in self.arguments(call, [parameter]) for value in self._inference.values(node))
+            texts = [str(value.value) for value in values if isinstance(value, Constant)]
+            if not any(fnmatchcase(text, str(pattern)) for text in texts for pattern in patterns):
+                return False
+        return True
+
+    def _types(self, node: ast.AST, seen: frozenset[ast.AST]) -> frozenset[str]:
+        if isinstance(node, ast.BinOp | ast.UnaryOp) and node not in seen:
+            return frozenset(self._of_syntax(node, seen | {node}))
+        return frozenset(kind for value in self._inference.values(node) for kind in self._of_value(value, seen))
+
+    def _of_value(self, value: Value, seen: frozenset[ast.AST]) -> Iterable[str]:
+        if isinstance(value, Constant):
+            return [f"builtins.{type(value.value).__name__}()"]
+        if isinstance(value, FunctionValue | ClassValue | ModuleValue):
+            return [INSTANCE if isinstance(value, FunctionValue) and value.receiver else CODE]
+        if isinstance(value, Library):
+            if value.node and value.path.endswith("()") and value.node not in seen:
+                return self._results(value.node, [value.path[:-2]], seen | {value.node})
+            return [self._normal(value.path)]
+        if isinstance(value, Container | Unknown):
+            return () if value.node in seen else self._of_syntax(value.node, seen | {value.node})
+        return [INSTANCE]
+
+    def _results(self, call: ast.Call, paths: Iterable[str], seen: frozenset[ast.AST]) -> Iterator[str]:
+        for path in paths:
+            rows = self.rows(self._normal(path, last=False))
+            if any(row.gives == "number" for row in rows):
+                kinds = {kind for node in call.args for kind in self._types(node, seen)}
+                yield from kinds if kinds <= _NUMBERS else [UNKNOWN]
+            elif path.startswith(UNKNOWN) or any(row.gives == "part" and not row.result for row in rows):
+                yield UNKNOWN
+            else:
+                yield self._normal(path + "()")
+
+    def _of_syntax(self, node: ast.AST, seen: frozenset[ast.AST]) -> Iterable[str]:
+        """For what inference does not evaluate: operators, strings, and the methods and items of builtin values."""
+        if type(node) in _DISPLAYS:
+            return [_DISPLAYS[type(node)]]
+        if isinstance(node, ast.Call):
+            callees = self._callees(node, seen)
+            return [UNKNOWN] if callees.targets or not callees.paths else self._results(node, callees.paths, seen)
+        if isinstance(node, ast.UnaryOp):
+            return ["builtins.bool()"] if isinstance(node.op, ast.Not) else self._types(node.operand, seen)
+        if isinstance(node, ast.Compare):
+            kinds = {kind for side in (node.left, *node.comparators) for kind in self._types(side, seen)}
+            is_plain = isinstance(node.ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot) or kinds <= {_STR, *_NUMBERS}
+            return ["builtins.bool()" if is_plain else UNKNOWN]
+        if isinstance(node, ast.BinOp):
+            return _combined(self._types(node.left, seen), node.op, self._types(node.right, seen))
+        if isinstance(node, ast.Subscript):
+            return self._items(node.value, seen, of_mapping=True)
+        if isinstance(node, ast.Attribute):
+            owners = self._types(node.value, seen)
+            return [self._normal(f"{kind}.{node.attr}") if "(" in kind else UNKNOWN for kind in owners]
+        if isinstance(node, ast.arg):
+            given = scope_of(node).function.args
+            return [_DICT if node is given.kwarg else _TUPLE if node is given.vararg else UNKNOWN]
+        if not isinstance(node, ast.Name):
+            return [UNKNOWN]
+        above = parent(node)
+        if isinstance(above, ast.For | ast.comprehension) and above.target is node:
+            return self._items(above.iter, seen)
+        if isinstance(above, ast.AugAssign) and above.target is node:
+            return self._types(above.value, seen) - _NUMBERS
+        return [_STR if node.id in ("__file__", "__name__") and not variable_of(node).bindings else UNKNOWN]
+
+    def _items(self, whole: ast.AST, seen: frozenset[ast.AST], of_mapping: bool = False) -> Iterator[str]:
+        for value in self._inference.values(whole):
+            node = value.node if isinstance(value, Container | Unknown | Library) else None
+            rows = self._callees(node, seen | {node}).rows if isinstance(node, ast.Call) and node not in seen else []
+            if isinstance(value, Library) and not value.path.endswith("()"):
+                rows = self.rows(self._normal(value.path, last=False))
+            kinds = set(self._of_value(value, seen))
+            if rows and all(row.items for row in rows):
+                yield from (row.items for row in rows)
+            elif kinds == {_STR}:
+                yield _STR
+            elif isinstance(value, Container) and (of_mapping or kinds != {_DICT}):
+                parts = list(self._inference.items.of([value], None))
+                yield from (kind for part in parts for kind in self._of_value(part, seen)) if parts else [UNKNOWN]
+            else:
+                yield UNKNOWN
+
+
+def _has_conditions(row: Effect) -> bool:
+    return bool(row.given or row.unless or row.only_if)
+
+
+def _combined(left: frozenset[str], operator: ast.operator, right: frozenset[str]) -> Iterable[str]:
+    if left == {_STR} and isinstance(operator, ast.Mod | ast.Add):
+        return left
+    if "pathlib.Path()" in left | right and isinstance(operator, ast.Div):
+        return ["pathlib.Path()"]
+    if "numpy.ndarray()" in left | right:
+        return ["numpy.ndarray()"]
+    return (left | right) - _NUMBERS or left | right

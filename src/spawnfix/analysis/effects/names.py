@@ -1,0 +1,66 @@
+"""Which variable of which module an expression reads, under whatever name it was imported."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.values import ClassValue, Instance, ModuleValue
+from spawnfix.syntax.nodes import is_store, module_of, parent, scope_of, variable_of
+from spawnfix.syntax.scopes import Variable
+
+
+def globals_read(inference: Inference, nodes: Iterable[ast.AST]) -> dict[Variable, list[ast.AST]]:
+    """Each with its reads. An imported name counts together with the global that it stands for."""
+    found: dict[Variable, list[ast.AST]] = {}
+    for node in nodes:
+        is_read = not is_store(node) or isinstance(parent(node), ast.AugAssign)
+        if isinstance(node, ast.Name) and is_read and variable_of(node).is_global:
+            for variable, read in _meanings(inference, node):
+                found.setdefault(variable, []).append(read)
+    return found
+
+
+def _meanings(inference: Inference, name: ast.Name) -> Iterable[tuple[Variable, ast.AST]]:
+    found: dict[Variable, ast.AST] = {}
+    variable = inference.exporter(module_of(name), variable_of(name).name)
+    read: ast.AST = name
+    while variable and variable not in found:
+        found[variable] = read
+        variable, read = _origin(inference, variable, read)
+    return found.items()
+
+
+def _origin(inference: Inference, variable: Variable, read: ast.AST) -> tuple[Variable | None, ast.AST]:
+    """One step from an imported name towards the global of another module that it stands for."""
+    binding, imports = variable.bindings[0] if variable.bindings else None, inference.imports
+    if not isinstance(binding, ast.alias):
+        return None, read
+    above = parent(read)
+    for value in inference.assigned(binding, None):
+        if isinstance(value, ModuleValue):
+            while isinstance(above, ast.Attribute) and (below := imports.submodule(value.stem, above.attr)):
+                value, above = ModuleValue(below), parent(above)
+            module = imports.module_at(value.stem)
+            if not module or not isinstance(above, ast.Attribute):
+                return None, read
+            # Another module may be the only one to give it a value.
+            return inference.exporter(module, above.attr) or module.global_variable(above.attr), above
+    stem = imports.imported_stem(binding)
+    source = stem and imports.module_at(stem)
+    return inference.exporter(source, binding.name) if source else None, read
+
+
+def class_attributes(inference: Inference, node: ast.Attribute) -> Iterator[Variable]:
+    """The class-level variables that `x.name` may mean."""
+    classes = inference.classes
+    for owner in inference.values(node.value):
+        if isinstance(owner, ClassValue):
+            yield classes.member(owner.scope, node.attr) or owner.scope.variable(node.attr)
+        elif isinstance(owner, Instance) and not is_store(node):
+            member = classes.member(owner.cls, node.attr)
+            stores = (store for cls in classes.lineage(owner.cls) for store in classes.stores(cls, node.attr))
+            # An attribute that every instance is given hides the class's.
+            if member and not any(scope_of(store).enclosing_function.name == "__init__" for store in stores):
+                yield member
