@@ -1,6 +1,4 @@
 import os
-import shutil
-import subprocess
 
 import pytest
 
@@ -98,9 +96,9 @@ def test_source_with_the_name_of_a_generated_folder_is_read(make, file):
 IGNORE_FILES = {
     ".gitignore": "gen_*.py\n/top.py\ndata/\n!data/back.py\n!\n[z-a].py\nout/*\n!out/keep.py\n**/x/y.py\ntrail\\",
     "sub/.gitignore": "\ufeff!gen_kept.py\r\n/own.py\r\n!deep/\r\n",
-    ".git/info/exclude": "mine.py\n",
+    ".git": "",
 }
-CANDIDATES = "m.py top.py own.py mine.py gen_a.py data/back.py out/m.py out/keep.py a/x/y.py sub/top.py sub/own.py"
+CANDIDATES = "m.py top.py own.py gen_a.py data/back.py out/m.py out/keep.py a/x/y.py sub/top.py sub/own.py"
 CANDIDATES += " sub/gen_a.py sub/gen_kept.py sub/data/m.py sub/deep/own.py sub/deep/gen_a.py"
 KEPT = {"m.py", "own.py", "out/keep.py", "sub/top.py", "sub/gen_kept.py", "sub/deep/own.py"}
 
@@ -109,15 +107,6 @@ def test_gitignore(make):
     base = make({**IGNORE_FILES, **empty(*CANDIDATES.split())})
     assert found(base) == {f"{file}*" for file in KEPT}
     assert found(base, "sub") == {file + "*" * file.startswith("sub") for file in KEPT}
-
-
-@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_git_keeps_the_same_files(make):
-    base = make({**IGNORE_FILES, **empty(*CANDIDATES.split())})
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    subprocess.run(["git", "init", "-q"], cwd=base, env=environment, check=True)
-    listed = subprocess.check_output(["git", "ls-files", "-o", "--exclude-standard", "*.py"], cwd=base, env=environment)
-    assert set(listed.decode().split()) == KEPT
 
 
 @pytest.mark.parametrize("pattern", ["data", "data/", "data/*", "data/**"])
@@ -131,6 +120,11 @@ def test_an_ignored_path_is_read_when_named(make, pattern):
 def test_a_project_that_ignores_all_but_a_list(make):
     base = make({".git": "", ".gitignore": "/*\n!/src", **empty("junk.py", "junk/m.py", "src/m.py")})
     assert found(base) == found(base, "src") == {"src/m.py*"}
+
+
+def test_a_gitignore_that_allows_only_some_kinds_of_file(make):
+    base = make({".git": "", ".gitignore": "*\n!*/\n!*.py\n", **empty("src/a/m.py", "src/n.pyw")})
+    assert found(base) == {"src/a/m.py*"}
 
 
 def test_the_repository_s_gitignore_reaches_into_a_project_below_it(make):

@@ -24,7 +24,9 @@ FORMS = {
     "coding on line 3 is a comment": "#\n#\n# coding: latin-1\na = 'é'\nb = 2\n".encode(),
     "coding after code is a comment": "a = 'é'\n# coding: latin-1\nb = 2\n".encode(),
     "gbk": "# coding=gbk\na = '中文'\nb = 2\n".encode("gbk"),
-    "cp932 sign spelt two ways": b"# coding: cp932\na = '\x87\x90'\nb = 2\na = '\x81\xe0'\n",
+    "cp932": b"# coding: cp932\nb = 2\na = '\x81\xe0'\n",
+    "coding line in its own encoding": b"# Ren\xe9\n# coding: latin-1 \xe9\na = '\xe9'\nb = 2\n",
+    "coding line and cr": b"#\r# coding: latin-1\ra = '\xe9'\rb = 2\r",
 }
 
 
@@ -48,11 +50,11 @@ def test_an_edit_changes_no_other_byte(form):
     [
         (b"a = 1\nb = '\xe9'\n", "not valid utf-8", (2, 6)),
         (b"a = 1\r\n\r\nb\0", "NUL bytes", (3, 2)),
-        ("a = 1\n".encode("utf-16"), "UTF-16", (1, 1)),
-        (b"# coding: klingon\n", "unknown encoding, 'klingon'", (1, 1)),
+        ("a = 1\n".encode("utf-16"), "UTF-16", (1, 4)),
+        (b"# coding: klingon\n", "unknown encoding: klingon", (1, 1)),
         (b"# coding: hex\n", "not a text encoding", (1, 1)),
         (b"# coding: ascii\n'\xc3\xa9'", "not valid ascii", (2, 2)),
-        (codecs.BOM_UTF8 + b"# coding: latin-1\n", "byte order mark", (1, 1)),
+        (codecs.BOM_UTF8 + b"# coding: latin-1\n", "coding line does not fit", (1, 1)),
     ],
 )
 def test_undecodable(data, message, place):
@@ -63,8 +65,14 @@ def test_undecodable(data, message, place):
 
 def test_text_that_the_encoding_cannot_hold_is_refused():
     document = read(FORMS["latin-1"])
-    with pytest.raises(Unreadable, match="cannot be written as latin-1"):
+    with pytest.raises(Unreadable, match="cannot be written as iso-8859-1"):
         document.with_text(document.text + "c = '中'\n")
+
+
+def test_a_file_that_does_not_round_trip_is_read_but_not_edited():
+    document = read(b"# coding: cp932\na = '\x87\x90'\nb = 2\n")
+    with pytest.raises(Unreadable, match="would change other bytes"):
+        document.with_text(document.text.replace("b = 2", "b = 3"))
 
 
 def test_pushing_the_coding_line_down_is_refused():

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import re
 import stat
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from spawnfix.project.patterns import Patterns, read_patterns
+from spawnfix.project.ignoring import Rules, starting_rules
+from spawnfix.project.patterns import Patterns
 from spawnfix.project.roots import (
     INSTALL_FOLDERS,
     PROJECT_FILES,
@@ -28,7 +29,6 @@ _NEVER_SOURCE = frozenset(
 )
 _BUILD_FOLDERS = ("build", "_build", "dist")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
-_IGNORE_FILES = (os.path.join(".git", "info", "exclude"), ".gitignore")
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\r\n]*\b(?:python|pypy|uv run)")
 
 
@@ -42,18 +42,19 @@ class Discovery:
         self.skipped: dict[str, str] = {}
         self.links: dict[str, str] = {}
         self.projects: set[str] = set()
-        self._exclude = exclude
+        """These three are described in `Workspace`."""
         self._named = tuple(os.path.join(os.path.normcase(path), "") for path in named)
         self._visited: dict[str, str] = {}
-        self._links: list[tuple[str, list[Patterns]]] = []
+        self._links: list[tuple[str, Rules]] = []
         self._linked: set[str] = set()
 
+        rules_at = starting_rules(exclude)
         folders = [path for path in named if os.path.isdir(path)]
         self.files.update(str(path) for path in set(named).difference(folders))
         for folder in folders:
-            self._walk(str(folder), self._patterns_for(folder))
+            self._walk(str(folder), rules_at(folder))
         for root in roots:
-            self._walk(str(root), self._patterns_for(root), packages_only=is_too_wide(root))
+            self._walk(str(root), rules_at(root), packages_only=is_too_wide(root))
         self._follow_links()
 
     def is_named(self, path: str | Path) -> bool:
@@ -62,48 +63,35 @@ class Discovery:
         real = name if name in self.files and name not in self._linked else os.path.realpath(name)
         return name not in self._linked and os.path.join(os.path.normcase(real), "").startswith(self._named)
 
-    def _patterns_for(self, start: Path) -> list[Patterns]:
-        """The patterns in force where a walk starts, strongest last, less those that leave out all that is there."""
-        folders = reversed(list(enclosing_folders(start)))
-        found = [patterns for folder in folders for patterns in read_patterns(str(folder), *_IGNORE_FILES)]
-        found += [copy.copy(self._exclude)] if self._exclude else []
-        for patterns in found:
-            if patterns.folder != str(start) or not is_project(start):  # a project may ignore all but a list
-                patterns.open_up(str(start))
-        return found
-
-    def _walk(self, start: str, patterns: list[Patterns], packages_only: bool = False) -> None:
-        pending = [(start, os.path.realpath(start), patterns)]
+    def _walk(self, start: str, rules: Rules, packages_only: bool = False) -> None:
+        pending = [(start, os.path.realpath(start), rules)]
         while pending:
-            folder, real, patterns = pending.pop()
+            folder, real, rules = pending.pop()
             if real in self._visited:
                 continue
             entries = self._list(folder)
-            if folder != start:
-                if _is_generated(folder, entries, start) or (packages_only and "__init__.py" not in entries):
-                    continue
-                if ".gitignore" in entries:
-                    patterns = [*patterns, *read_patterns(folder, ".gitignore")]
-                    patterns.sort(key=lambda item: item.is_final)
+            if folder != start and (
+                _is_generated(folder, entries, start) or (packages_only and "__init__.py" not in entries)
+            ):
+                continue
+            if folder != start or folder != real:  # The rules for a start are complete, unless it is a link.
+                rules = rules.inside(folder, entries)
             self._visited[real] = folder
             if not entries.keys().isdisjoint(PROJECT_FILES + REPOSITORY_MARKS) and is_project(Path(folder)):
                 self.projects.add(folder)
             for name, entry in entries.items():
                 if _is_link(entry):
-                    self._links.append((entry.path, patterns))
+                    self._links.append((entry.path, rules))
                 elif entry.is_dir():
-                    if name not in _NEVER_SOURCE and self._keeps(entry.path, True, patterns):
-                        pending.append((entry.path, os.path.join(real, name), patterns))
-                elif entry.is_file() and _is_source(entry.path, name) and self._keeps(entry.path, False, patterns):
+                    if name not in _NEVER_SOURCE and self._keeps(entry.path, True, rules):
+                        pending.append((entry.path, os.path.join(real, name), rules))
+                elif entry.is_file() and _is_source(entry.path, name) and self._keeps(entry.path, False, rules):
                     self.files.add(entry.path)
 
-    def _keeps(self, path: str, is_folder: bool, patterns: list[Patterns]) -> bool:
-        for item in reversed(patterns):
-            if (verdict := item.verdict(path, is_folder)) is not None:
-                if verdict:
-                    self.skipped[path + os.sep * is_folder] = "it is excluded" if item.is_final else "git ignores it"
-                return not verdict
-        return True
+    def _keeps(self, path: str, is_folder: bool, rules: Rules) -> bool:
+        if cause := rules.cause(path, is_folder):
+            self.skipped[path + os.sep * is_folder] = cause
+        return not cause
 
     def _list(self, folder: str) -> dict[str, os.DirEntry[str]]:
         try:
@@ -119,17 +107,17 @@ class Discovery:
         targets = {path: path for path in self.files}
         while self._links:
             links, self._links = sorted(self._links, key=lambda link: link[0]), []
-            for path, patterns in links:
+            for path, rules in links:
                 name = os.path.basename(path)
                 real = os.path.realpath(path)
                 if known := targets.get(real) or self._visited.get(real):
                     self.links[path] = known
                 elif os.path.isfile(path):
-                    if _is_source(path, name) and self._keeps(path, False, patterns):
+                    if _is_source(path, name) and self._keeps(path, False, rules):
                         targets[real] = path
                         self.files.add(path)
-                elif name not in _NEVER_SOURCE and self._keeps(path, True, patterns) and self._leads_to_code(path):
-                    self._walk(path, patterns)
+                elif name not in _NEVER_SOURCE and self._keeps(path, True, rules) and self._leads_to_code(path):
+                    self._walk(path, replace(rules, from_git=None))  # git does not look through a link
         self._linked = self.files - direct
 
     def _leads_to_code(self, link: str) -> bool:

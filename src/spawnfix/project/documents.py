@@ -14,7 +14,7 @@ from spawnfix.project.text import Unreadable, decode, encode_like
 from spawnfix.results import Location, SpawnfixError
 
 if TYPE_CHECKING:
-    from spawnfix.project.notebooks import Notebook
+    from spawnfix.project.notebooks.notebook import Notebook
 
 __all__ = ["Document", "Unreadable", "is_notebook", "read_document"]
 
@@ -90,7 +90,7 @@ class Document:
     def _notebook(self) -> Notebook | None:
         if not self.is_notebook:
             return None
-        from spawnfix.project.notebooks import Notebook
+        from spawnfix.project.notebooks.notebook import Notebook
 
         return Notebook(self.data)
 

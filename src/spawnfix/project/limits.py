@@ -9,6 +9,7 @@ import sys
 import warnings
 
 from spawnfix.project.text import Unreadable
+from spawnfix.rules.codes import Code
 
 MEGABYTE = 1_000_000
 MAX_CODE_BYTES = 20 * MEGABYTE
@@ -24,12 +25,14 @@ _TOKEN = r"""(?s)("{3}|'{3}|"|').*?(?:(?<![^\\]\\)\1|\Z)|#[^\r\n]*|\w+|[^ \t\r]"
 def check_size(size: int, notebook: bool) -> None:
     what, limit = ("notebook", MAX_NOTEBOOK_BYTES) if notebook else ("code", MAX_CODE_BYTES)
     if size > limit:
-        raise Unreadable("SF903", f"{what} is {size / MEGABYTE:.1f} MB, over the limit of {limit // MEGABYTE} MB")
+        raise Unreadable(
+            Code.OVER_LIMIT, f"{what} is {size / MEGABYTE:.1f} MB, over the limit of {limit // MEGABYTE} MB"
+        )
 
 
 def check_tokens(text: str) -> None:
     if len(text) > MAX_TOKENS and next(itertools.islice(re.finditer(_TOKEN, text), MAX_TOKENS, None), None):
-        raise Unreadable("SF903", f"code is over the limit of {MAX_TOKENS:,} tokens")
+        raise Unreadable(Code.OVER_LIMIT, f"code is over the limit of {MAX_TOKENS:,} tokens")
 
 
 def check_chains(text: str) -> None:

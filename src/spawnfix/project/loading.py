@@ -18,6 +18,7 @@ from spawnfix.project.scans import Scan, collector_paused
 from spawnfix.project.settings import Settings, read_settings, with_options
 from spawnfix.project.workspace import Source, Unread, Workspace
 from spawnfix.results import Finding, Location, SpawnfixError
+from spawnfix.rules.codes import Code
 
 StrPath = str | os.PathLike[str]
 Progress = Callable[[int, int], None]
@@ -48,10 +49,12 @@ def load_workspace(
     configured, base = _find_settings(_common_folder(folders))
     options = {"scope": scope, "select": select, "ignore": ignore, "exclude": exclude, "unsafe_fixes": unsafe_fixes}
     settings = with_options(configured, options)
-    excluded = Patterns(str(base or root), settings.exclude, is_final=True) if settings.exclude else None
+    excluded = Patterns(str(base or root), settings.exclude) if settings.exclude else None
     found = Discovery(roots, named, excluded)
 
-    problems = {path: Unreadable("SF902", f"folder cannot be read: {why}") for path, why in found.unlisted.items()}
+    problems = {
+        path: Unreadable(Code.UNREADABLE_FILE, f"folder cannot be read: {why}") for path, why in found.unlisted.items()
+    }
     files = {}
     for path in sorted(found.files | unsaved.keys(), key=lambda path: os.path.normcase(path).split(os.sep)):
         try:
@@ -72,7 +75,9 @@ def load_workspace(
                 sources[document.path] = Source(document, index)
     findings = (_finding(path, problems[path]) for path in sorted(problems) if found.is_named(path))
     # A notebook's cell that no Python can parse never runs, so it hides nothing.
-    hidden = [path for path in sorted(problems) if Path(path) not in sources or problems[path].code == "SF904"]
+    hidden = [
+        path for path in sorted(problems) if Path(path) not in sources or problems[path].code == Code.NEWER_SYNTAX
+    ]
     return Workspace(
         root,
         sources,
@@ -126,9 +131,9 @@ def _read(path: str) -> bytes:
             check_size(os.fstat(file.fileno()).st_size, is_notebook(path))
             return file.readall()
     except OSError as error:
-        raise Unreadable("SF902", f"file cannot be read: {error.strerror}") from None
+        raise Unreadable(Code.UNREADABLE_FILE, f"file cannot be read: {error.strerror}") from None
     except MemoryError:
-        raise Unreadable("SF903", "file is too large for the memory that is available") from None
+        raise Unreadable(Code.OVER_LIMIT, "file is too large for the memory that is available") from None
 
 
 def _scan(
@@ -149,4 +154,6 @@ def _scan(
 
 
 def _finding(path: str, problem: Unreadable) -> Finding:
-    return Finding(problem.code, problem.message, Location(Path(path), problem.line, problem.column, problem.cell))
+    return Finding(
+        problem.code.value, problem.message, Location(Path(path), problem.line, problem.column, problem.cell)
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import warnings
@@ -13,10 +14,8 @@ if TYPE_CHECKING:
 
 
 class Patterns:
-    def __init__(self, folder: str, lines: Iterable[str], is_final: bool = False) -> None:
+    def __init__(self, folder: str, lines: Iterable[str]) -> None:
         self.folder = folder
-        self.is_final = is_final
-        """No .gitignore further down overrules them."""
         self._prefix = os.path.join(folder, "")
         lines = list(lines)
         try:
@@ -29,7 +28,10 @@ class Patterns:
         if not path.startswith(self._prefix):
             return None
         relative = path[len(self._prefix) :]
-        match = self._spec.check_file(relative + "/" * is_folder)
+        if is_folder:  # pathspec lets an earlier `*` beat `!*/`, where git takes the last match.
+            matches = (item for item in reversed(list(self._spec.patterns)) if item.match_file(_as_folder(relative)))
+            return next((item.include for item in matches if item.include is not None), None)
+        match = self._spec.check_file(relative)
         parent = os.path.dirname(relative)
         if match.include is False and parent and self._spec.check_file(parent + "/").index == match.index:
             return None  # taking a folder back in does not overrule what other files say about its contents
@@ -43,16 +45,17 @@ class Patterns:
             self._spec = type(self._spec)([item for n, item in enumerate(self._spec.patterns) if n != index])
 
 
-def read_patterns(folder: str, *names: str) -> list[Patterns]:
-    """The patterns of those files under `folder` that exist."""
-    found = []
-    for file in filter(os.path.isfile, (os.path.join(folder, name) for name in names)):
-        try:
-            with open(file, encoding="utf-8-sig", errors="surrogateescape") as lines:
-                found.append(Patterns(folder, (line.rstrip("\n") for line in lines)))
-        except OSError:
-            continue
-    return found
+def read_gitignore(folder: str) -> tuple[Patterns, ...]:
+    """Empty if the folder has none."""
+    file = os.path.join(folder, ".gitignore")
+    if os.path.isfile(file):
+        with contextlib.suppress(OSError), open(file, encoding="utf-8-sig", errors="surrogateescape") as lines:
+            return (Patterns(folder, (line.rstrip("\n") for line in lines)),)
+    return ()
+
+
+def _as_folder(relative: str) -> str:
+    return relative.replace(os.sep, "/") + "/"
 
 
 def pattern_error(pattern: str) -> str:

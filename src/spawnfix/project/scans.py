@@ -13,6 +13,7 @@ from spawnfix.project.documents import Document, read_document
 from spawnfix.project.limits import check_chains, check_tokens
 from spawnfix.project.syntax_errors import PARSE_ERRORS, explain
 from spawnfix.project.text import Unreadable
+from spawnfix.rules.codes import Code
 from spawnfix.syntax.index import Index, build_index
 
 
@@ -25,7 +26,7 @@ class Scan:
     @property
     def is_repeatable(self) -> bool:
         """Running out of memory or stack, and an internal error, may depend on more than the file."""
-        return self.problem is None or self.problem.code not in ("SF903", "SF990")
+        return self.problem is None or self.problem.code not in (Code.OVER_LIMIT, Code.INTERNAL_ERROR)
 
     def dump(self) -> bytes:
         plain = [None if self.index is None else self.index.to_plain(), self.problem and self.problem.args]
@@ -34,7 +35,9 @@ class Scan:
     @classmethod
     def load(cls, data: bytes) -> Scan:
         plain, problem = json.loads(data)
-        return cls(None if plain is None else Index.from_plain(plain), problem and Unreadable(*problem))
+        return cls(
+            None if plain is None else Index.from_plain(plain), problem and Unreadable(Code(problem[0]), *problem[1:])
+        )
 
 
 def scan(path: str, data: bytes) -> Scan:
@@ -44,9 +47,9 @@ def scan(path: str, data: bytes) -> Scan:
     except Unreadable as problem:
         return Scan(None, problem)
     except MemoryError:
-        return Scan(None, Unreadable("SF903", "file is too large for the memory that is available"))
+        return Scan(None, Unreadable(Code.OVER_LIMIT, "file is too large for the memory that is available"))
     except Exception as error:
-        return Scan(None, Unreadable("SF990", f"internal error while reading this file: {error!r}"))
+        return Scan(None, Unreadable(Code.INTERNAL_ERROR, f"internal error while reading this file: {error!r}"))
 
 
 def _index(document: Document) -> Index:

@@ -6,6 +6,7 @@ import re
 import sys
 
 from spawnfix.project.text import Unreadable
+from spawnfix.rules.codes import Code
 from spawnfix.syntax.index import MAX_DEPTH, TooDeep
 from spawnfix.syntax.parse import split_lines
 
@@ -37,26 +38,26 @@ def explain(error: Exception, text: str) -> Unreadable:
     """The finding for one of PARSE_ERRORS, raised for `text`."""
     too_deep = f"code is nested more than {MAX_DEPTH} levels deep, counting each operator of a chain and each elif"
     if isinstance(error, TooDeep):
-        return Unreadable("SF903", too_deep, error.line)
+        return Unreadable(Code.OVER_LIMIT, too_deep, error.line)
     if isinstance(error, RecursionError):
-        return Unreadable("SF903", too_deep)
+        return Unreadable(Code.OVER_LIMIT, too_deep)
     if isinstance(error, MemoryError):
-        return Unreadable("SF903", "code is too deeply nested or too large for Python's parser")
+        return Unreadable(Code.OVER_LIMIT, "code is too deeply nested or too large for Python's parser")
     if not isinstance(error, SyntaxError):
-        return Unreadable("SF901", f"syntax error: {error}")
+        return Unreadable(Code.SYNTAX_ERROR, f"syntax error: {error}")
 
     lines = split_lines(text) or [""]
     number = min(max(error.lineno or 1, 1), len(lines))
     line = lines[number - 1].rstrip("\r\n")
     place = number, min(max(error.offset or 1, 1), len(line) + 1)
     if re.match(r"too many (nested|levels)", error.msg):
-        return Unreadable("SF903", f"code is nested too deeply for Python's parser: {error.msg}", *place)
+        return Unreadable(Code.OVER_LIMIT, f"code is nested too deeply for Python's parser: {error.msg}", *place)
     return Unreadable(*_diagnose(error.msg, line[:500]), *place)
 
 
-def _diagnose(complaint: str, line: str) -> tuple[str, str]:
+def _diagnose(complaint: str, line: str) -> tuple[Code, str]:
     if line.startswith(("<<<<<<< ", ">>>>>>> ")) or line == "=======":
-        return "SF901", "syntax error: file has an unresolved merge conflict"
+        return Code.SYNTAX_ERROR, "syntax error: file has an unresolved merge conflict"
     code = re.sub(_STRING_OR_COMMENT, lambda match: "" if match[1] else '""', line)
     features = [(version, name) for version, name, pattern in _NEWER if re.search(pattern, code)]
     if re.search(_OPEN_FIELD, line) or complaint.startswith("f-string expression part cannot"):
@@ -64,11 +65,17 @@ def _diagnose(complaint: str, line: str) -> tuple[str, str]:
     if features and features[0][0] > sys.version_info[:2]:
         (major, minor), name = features[0]
         running = f"{sys.version_info.major}.{sys.version_info.minor}"
-        return "SF904", f"{name} needs Python {major}.{minor}: run spawnfix on that or newer, not on {running}"
+        return (
+            Code.NEWER_SYNTAX,
+            f"{name} needs Python {major}.{minor}: run spawnfix on that or newer, not on {running}",
+        )
     if re.search(r"\b(?:async|await)\s*[=,)]", code):
-        return "SF901", "syntax error: `async` and `await` cannot be names since Python 3.7"
+        return Code.SYNTAX_ERROR, "syntax error: `async` and `await` cannot be names since Python 3.7"
     if re.search(_PYTHON_2, code):
-        return "SF901", f"syntax error: this looks like Python 2, which spawnfix does not read ({complaint})"
+        return Code.SYNTAX_ERROR, f"syntax error: this looks like Python 2, which spawnfix does not read ({complaint})"
     if complaint.startswith("f-string") and sys.version_info < (3, 12):
-        return "SF901", f"syntax error: {complaint}; if the code is for Python 3.12 or newer, run spawnfix on that"
-    return "SF901", f"syntax error: {complaint}"
+        return (
+            Code.SYNTAX_ERROR,
+            f"syntax error: {complaint}; if the code is for Python 3.12 or newer, run spawnfix on that",
+        )
+    return Code.SYNTAX_ERROR, f"syntax error: {complaint}"

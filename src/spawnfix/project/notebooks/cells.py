@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 from spawnfix.project.limits import check_chains
 from spawnfix.project.syntax_errors import PARSE_ERRORS, explain
 from spawnfix.project.text import Unreadable
+from spawnfix.rules.codes import Code
 from spawnfix.syntax.parse import parse
 
 _RUNS_PYTHON = "time|timeit|prun|memit|capture|debug"
@@ -90,7 +91,7 @@ class Cell:
         saved = [*body[:blanks], *headers, *body[blanks:]]
         # Reading it again shows an edit that IPython would take otherwise, such as code added to a %%bash cell.
         if _content(Cell("\n".join(saved), self.tag).lines) != _content(lines):
-            raise Unreadable("SF905", "the edit cannot be put back among the magics of this cell")
+            raise Unreadable(Code.DAMAGED_NOTEBOOK, "the edit cannot be put back among the magics of this cell")
         return saved
 
     def _dedent(self) -> None:

@@ -7,10 +7,12 @@ import json
 import re
 from typing import Any
 
-from spawnfix.project.cells import Cell
-from spawnfix.project.jsonedit import replace_sources
 from spawnfix.project.limits import check_size, check_tokens
-from spawnfix.project.text import Unreadable, keep_unchanged
+from spawnfix.project.notebooks.cells import Cell
+from spawnfix.project.notebooks.jsonedit import replace_sources
+from spawnfix.project.notebooks.lines import keep_unchanged
+from spawnfix.project.text import Unreadable
+from spawnfix.rules.codes import Code
 from spawnfix.syntax.parse import split_lines
 
 
@@ -44,13 +46,15 @@ class Notebook:
         """A cell with a mistake never runs, so the others can be analysed without it. Any other cell might run."""
         problems = [(number, cell.problem) for number, cell in self._cells.items() if cell.problem]
         for number, problem in problems:
-            if problem.code != "SF901":
+            if problem.code != Code.SYNTAX_ERROR:
                 raise Unreadable(problem.code, problem.message, problem.line, problem.column, number)
         if not problems:
             return None
         number, problem = problems[0]
         skipped = f"this cell and {len(problems) - 1} more were" if len(problems) > 1 else "this cell was"
-        return Unreadable("SF901", f"{problem.message}; {skipped} skipped", problem.line, problem.column, number)
+        return Unreadable(
+            Code.SYNTAX_ERROR, f"{problem.message}; {skipped} skipped", problem.line, problem.column, number
+        )
 
     def locate(self, line: int, column: int) -> tuple[int, int, int | None]:
         """The line, column and cell of a place in `text`. A marker counts as the first line of its cell."""
@@ -87,7 +91,7 @@ class Notebook:
             else:
                 cells[-1].append(line.rstrip("\r\n"))
         if numbers != list(self._cells) or (cells[0] and not numbers):
-            raise Unreadable("SF905", "the edit would remove, add or reorder cells of the notebook")
+            raise Unreadable(Code.DAMAGED_NOTEBOOK, "the edit would remove, add or reorder cells of the notebook")
         return dict(zip(numbers, cells, strict=False))
 
 
@@ -106,18 +110,20 @@ def _python_sources(data: bytes) -> dict[int, str]:
     if not _is_python(notebook.get("metadata")):
         return {}
     if "worksheets" in notebook:
-        raise Unreadable("SF905", "notebook is in the old format 3; open and save it in Jupyter to convert it")
+        raise Unreadable(
+            Code.DAMAGED_NOTEBOOK, "notebook is in the old format 3; open and save it in Jupyter to convert it"
+        )
     if not isinstance(notebook.get("cells"), list):
-        raise Unreadable("SF905", "notebook is damaged: it has no list of cells")
+        raise Unreadable(Code.DAMAGED_NOTEBOOK, "notebook is damaged: it has no list of cells")
     sources = {}
     for number, cell in enumerate(notebook["cells"], 1):
         if not (kind := _text_at(cell, "cell_type")):
-            raise Unreadable("SF905", f"notebook is damaged: cell {number} has no type")
+            raise Unreadable(Code.DAMAGED_NOTEBOOK, f"notebook is damaged: cell {number} has no type")
         if kind != "code" or _text_at(cell, "metadata", "vscode", "languageId") not in ("", "python"):
             continue
         parts = cell["source"] if isinstance(cell.get("source"), list) else [cell.get("source")]
         if not all(isinstance(part, str) for part in parts):
-            raise Unreadable("SF905", f"notebook is damaged: the source of cell {number} is not text")
+            raise Unreadable(Code.DAMAGED_NOTEBOOK, f"notebook is damaged: the source of cell {number} is not text")
         sources[number] = "".join(parts)
     return sources
 
@@ -126,14 +132,16 @@ def _load(data: bytes) -> dict[str, Any]:
     try:
         notebook = json.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError:
-        raise Unreadable("SF905", "notebook is damaged: it is not UTF-8 text") from None
+        raise Unreadable(Code.DAMAGED_NOTEBOOK, "notebook is damaged: it is not UTF-8 text") from None
     except json.JSONDecodeError as error:
         message = f"notebook is damaged: it is not valid JSON ({error.msg.removesuffix(' at')})"
-        raise Unreadable("SF905", message, error.lineno, error.colno) from None
+        raise Unreadable(Code.DAMAGED_NOTEBOOK, message, error.lineno, error.colno) from None
     except (ValueError, RecursionError):
-        raise Unreadable("SF905", "notebook is damaged: its JSON is nested too deeply or has a huge number") from None
+        raise Unreadable(
+            Code.DAMAGED_NOTEBOOK, "notebook is damaged: its JSON is nested too deeply or has a huge number"
+        ) from None
     if not isinstance(notebook, dict):
-        raise Unreadable("SF905", "notebook is damaged: it is not a JSON object")
+        raise Unreadable(Code.DAMAGED_NOTEBOOK, "notebook is damaged: it is not a JSON object")
     return notebook
 
 

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from spawnfix.project.text import keep_unchanged
+from spawnfix.project.notebooks.lines import keep_unchanged
 from spawnfix.syntax.parse import split_lines
 
 Span = tuple[int, int]
