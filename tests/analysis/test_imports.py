@@ -7,9 +7,9 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from analysis.analysing import files_of
 
 import spawnfix
-from analysis.analysing import files_of
 from spawnfix.analysis.evidence import GapKind
 from spawnfix.analysis.imports import Imports
 from spawnfix.analysis.program import Program
@@ -79,7 +79,11 @@ def python_says(folder, script):
         ("from k.m import x\n--- k/__init__.py\n--- k/m.py\nfrom u import x\n--- k/u.py\n--- u.py\n", "k/m.py", "u.py"),
         ("from k.m import x\n--- k/m.py\nfrom u import x\n--- k/u.py\n--- u.py\n", "k/m.py", "u.py"),
         ("from k.m import x\n--- k/m.py\nfrom .u import x\n--- k/u.py\n--- u.py\n", "k/m.py", "k/u.py"),
-        ("import sys\nsys.path.append('b')\nfrom n.two import x\n--- n/one.py\n--- b/n/two.py\n", "main.py", "b/n/two.py"),
+        (
+            "import sys\nsys.path.append('b')\nfrom n.two import x\n--- n/one.py\n--- b/n/two.py\n",
+            "main.py",
+            "b/n/two.py",
+        ),
         ("import sys\nsys.path.append('b')\nfrom u import x\n--- u.py\n--- b/u.py\n", "main.py", "u.py"),
         ("import sys\nsys.path.insert(0, 'b')\nfrom u import x\n--- u.py\n--- b/u.py\n", "main.py", "b/u.py"),
         ("import sys\nfrom u import x\nsys.path.insert(0, 'b')\n--- u.py\n--- b/u.py\n", "main.py", "u.py"),

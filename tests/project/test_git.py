@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-
 from project.test_discovery import CANDIDATES, IGNORE_FILES, KEPT, empty, found
+
 from spawnfix.project.loading import load_workspace
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")

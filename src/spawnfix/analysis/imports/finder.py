@@ -119,7 +119,8 @@ class Finder:
                 candidates.insert(place, namespace(stem for _, stem in portions))
             if assumed := self._matches(record, candidates):
                 return Found(assumed[0], tuple(assumed))
-        if regular and regular[0][0] < Tier.BESIDE:  # The module in the project's package is compiled or generated.
+        if regular and regular[0][0] < Tier.BESIDE and record.how is not How.STRING:
+            # The package is the project's, and the module in it is compiled or generated.
             chain = self._layout.descend(regular[0][1], record.module.split(".")[1:])
             return Found(chain, (chain,), is_guess=True)
         return Found() if top in sys.stdlib_module_names else None

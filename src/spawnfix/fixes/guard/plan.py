@@ -52,10 +52,10 @@ def _refuse_if_imported(queries: Queries, module: Module) -> None:
     remedy = "start the workers in a function, not on import, and let the main script call it under its guard"
     if module.path.stem == "__init__":
         raise Declined("a package's __init__.py is only ever imported, so guarded code would never run", remedy)
-    if alias := next(iter(queries.imports.importers(module)), None):
-        user = module_of(alias)
+    for place in (*queries.imports.importers(module), *queries.imports.loaders(module)):
+        user = module_of(place)
         raise Declined(
-            f"{user.path.name} imports this file ({user.cite(alias)}) and would miss what is guarded", remedy
+            f"{user.path.name} imports this file ({user.cite(place)}) and would miss what is guarded", remedy
         )
     has_tests = any(getattr(node, "name", "").lower().startswith("test") for node in module.tree.body)
     if module.path.stem == "conftest" or (has_tests and module.is_test):
