@@ -52,8 +52,8 @@ class FileEditor:
     ) -> list[Splice]:
         source = self.source
         limits = dict(sorted(wanted, key=lambda pair: start_of(pair[1]), reverse=True))  # the earliest wins
-        placed = [imports.insertion(source, new, limits[new]) for new in sorted(limits, key=lambda new: new.statement)]
-        found = [Splice(offset, offset, text) for offset, text in placed]
+        placed = (imports.insertion(source, new, limits[new]) for new in sorted(limits, key=lambda new: new.statement))
+        found = [splice for splices in placed for splice in splices]
         above: dict[int, list[str]] = defaultdict(list)
         for statement, code in hoists:
             above[source.lead_line(statement)].append(code)

@@ -9,7 +9,8 @@ from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from spawnfix.analysis.queries import Queries
-from spawnfix.editing.source import SourceText
+from spawnfix.editing.lists import CommaList
+from spawnfix.editing.source import SourceText, Splice
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -116,16 +117,20 @@ def is_standard(node: Import | ast.alias) -> bool:
     ] in sys.stdlib_module_names
 
 
-def insertion(source: SourceText, new: NewImport, limit: ast.stmt) -> tuple[int, str]:
-    """Where a new import goes among those above `limit`, and its text."""
+def insertion(source: SourceText, new: NewImport, limit: ast.stmt) -> list[Splice]:
+    """Adds an import among those above `limit`."""
     earlier = [statement for statement in _imports_before(source, limit) if has_own_lines(statement)]
     earlier = [statement for statement in earlier if _origin(statement) != "__future__"]
     for statement in earlier:
-        one_line = line_of(statement) == end_of(statement)[0] and statement.names[0].name != "*"
-        if new.name and one_line and isinstance(statement, ast.ImportFrom) and _origin(statement) == new.module:
-            if later := next((alias for alias in statement.names if alias.name > new.name), None):
-                return source.start(later), f"{new.clause}, "
-            return source.end(statement.names[-1]), f", {new.clause}"
+        names = [alias.name for alias in statement.names]
+        if new.name and isinstance(statement, ast.ImportFrom) and _origin(statement) == new.module and names != ["*"]:
+            place = next((place for place, name in enumerate(names) if name > new.name), len(names))
+            return CommaList(source, statement).insert(place, [new.clause])
+    offset, line = _new_line(source, new, earlier)
+    return [Splice(offset, offset, line)]
+
+
+def _new_line(source: SourceText, new: NewImport, earlier: list[Import]) -> tuple[int, str]:
     line, order = new.statement + "\n", (bool(new.name), new.module)
     if standard := list(_first_run(filter(is_standard, earlier), source)):
         before = [item for item in standard if (isinstance(item, ast.ImportFrom), _origin(item)) < order]
@@ -168,9 +173,8 @@ def remove(patch: Patch, aliases: Iterable[ast.alias]) -> None:
         assert isinstance(statement, Import)
         if not has_own_lines(statement) or "#" in source.between(line_of(statement), end_of(statement)[0]):
             continue
-        kept = [alias for alias in statement.names if alias not in gone]
-        if kept:
-            names = ", ".join(map(source.of, kept))
-            patch.splice(source.start(statement.names[0]), source.end(statement.names[-1]), names)
+        places = [place for place, alias in enumerate(statement.names) if alias in gone]
+        if len(places) < len(statement.names):
+            patch.extend(CommaList(source, statement).remove(places))
         else:
             patch.remove(statement, comments=False)

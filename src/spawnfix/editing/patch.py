@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 import builtins
 import keyword
+from collections.abc import Iterable
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from spawnfix.editing import imports
 from spawnfix.editing.declined import Declined
-from spawnfix.editing.source import SourceText
+from spawnfix.editing.source import SourceText, Splice
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import block_of, top_statement
 
@@ -19,10 +20,7 @@ if TYPE_CHECKING:
     from spawnfix.editing.editor import Editor, FileEditor
 
 
-class Splice(NamedTuple):
-    start: int
-    end: int
-    text: str
+__all__ = ["Patch", "Splice"]
 
 
 class Patch:
@@ -57,6 +55,9 @@ class Patch:
 
     def splice(self, start: int, end: int, text: str) -> None:
         self.splices.append(Splice(start, end, text))
+
+    def extend(self, splices: Iterable[Splice]) -> None:
+        self.splices += splices
 
     def insert(self, offset: int, text: str) -> None:
         self.splice(offset, offset, text)

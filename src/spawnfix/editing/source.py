@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import ast
 import re
+from bisect import bisect_right
 from collections import Counter
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import block_of, end_of, line_of, start_of
 
 _BELONGS_TO_FILE = re.compile(r"#!|#.*coding[:=]|#\s*(%%|In\[|ruff:|mypy:|pylint: *disable|flake8|Copyright|SPDX)")
 """Comments that say nothing about the statement below them."""
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
 
 
 class SourceText:
@@ -28,6 +36,9 @@ class SourceText:
     def line_start(self, line: int) -> int:
         """For the line after the last, the end of the text."""
         return self._starts[line - 1]
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self._starts, offset)
 
     def offset(self, place: tuple[int, int]) -> int:
         return self.line_start(place[0]) + self.module.column(*place)

@@ -10,7 +10,6 @@ import libcst as cst
 from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments
 from spawnfix.editing.patch import Patch, Splice
-from spawnfix.editing.source import SourceText
 from spawnfix.fixes.function.plan import FunctionPlan
 from spawnfix.fixes.shared import moving
 from spawnfix.syntax.nodes import (
@@ -64,14 +63,6 @@ def common_edits(plan: FunctionPlan, patch: Patch, node: Function) -> Iterator[S
                 yield Splice(
                     source.line_start(statement.lineno), source.line_start((statement.end_lineno or 0) + 1 + blank), ""
                 )
-
-
-def end_of_default(source: SourceText, parameter: ast.arg, value: ast.expr) -> int:
-    """Past the brackets around it, which `ast` leaves out."""
-    end = source.end(value)
-    for _ in range(source.text.count("(", source.end(parameter), source.start(value))):
-        end = source.text.index(")", end) + 1
-    return end
 
 
 def as_def(

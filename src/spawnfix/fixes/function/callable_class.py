@@ -19,6 +19,7 @@ import libcst as cst
 
 from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments
+from spawnfix.editing.lists import default_span
 from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.function import bodies
 from spawnfix.fixes.function.plan import FunctionPlan
@@ -47,12 +48,7 @@ def hoist(plan: FunctionPlan, patch: Patch, node: Function) -> str:
         name = patch.shared[key] = patch.new_name(*(f"_{names.camel_case(word)}" for word in names.words(node)))
         comments = moving.comments_above(source, node) if isinstance(node, Def) else ""
         patch.hoist(node, comments + fragments.render(cst.ClassDef(cst.Name(name), body)))
-    defaults = [
-        source.text[
-            source.text.index("=", source.end(parameter)) + 1 : bodies.end_of_default(source, parameter, value)
-        ].strip()
-        for parameter, value in plan.computed.items()
-    ]
+    defaults = [source.text[slice(*default_span(source, parameter))] for parameter in plan.computed]
     return f"{name}({', '.join([*bodies.arguments(plan), *defaults])})"
 
 
@@ -116,12 +112,12 @@ def _call_method(plan: FunctionPlan, patch: Patch, node: Function, fields: _Fiel
     prologue = moving.repeated_imports(closure, node)
     prologue += [f"{name} = {field(name)}" for name in fields.captures if name not in [item.name for item in inlined]]
     prologue += [f"{variable.name} = {receiver}" for variable in closure.own]
-    for parameter, value in plan.computed.items():
+    for parameter in plan.computed:
         unset = _sentinel(patch, node)
         edits.append(
             Splice(
                 source.end(parameter),
-                bodies.end_of_default(source, parameter, value),
+                default_span(source, parameter)[1],
                 f" = {unset}" if parameter.annotation else f"={unset}",
             )
         )

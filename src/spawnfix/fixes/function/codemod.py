@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 
 from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments, layout
+from spawnfix.editing.lists import CommaList, default_span
 from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.function import bodies, callable_class
 from spawnfix.fixes.function.forms import Form
@@ -28,7 +29,6 @@ from spawnfix.syntax.nodes import (
     Function,
     call_of,
     is_within,
-    line_of,
     parameters,
     parent,
     statement_of,
@@ -104,8 +104,8 @@ def _value(plan: FunctionPlan, patch: Patch, node: Function, name: str) -> str:
 def _function(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Function, str]) -> str:
     source, name = patch.source, chosen[node]
     edits = [*_recursive_calls(plan, patch, node, chosen), *bodies.common_edits(plan, patch, node)]
-    for parameter, value in plan.computed.items():
-        edits.append(Splice(source.end(parameter), bodies.end_of_default(source, parameter, value), ""))
+    for parameter in plan.computed:
+        edits.append(Splice(source.end(parameter), default_span(source, parameter)[1], ""))
     function = bodies.as_def(plan, patch, node, name, edits, "")
     function = fragments.with_leading_parameters(function, bodies.parameters_for(plan))
     function = fragments.with_prologue(function, moving.repeated_imports(plan.closure, node), source.indent)
@@ -134,9 +134,9 @@ def _recursive_calls(plan: FunctionPlan, patch: Patch, node: Function, chosen: d
             ]
             if not bound:
                 yield over(source, mention, name)
-            elif call and not plan.computed and (opening := moving.start_of_arguments(source, call)):
+            elif call and not plan.computed:
                 yield over(source, mention, name)
-                yield Splice(opening, opening, ", ".join(passed) + (", " if call.args or call.keywords else ""))
+                yield from CommaList(source, call).prepend(passed)
             else:
                 yield over(
                     source, mention, f"{patch.imported('functools', 'partial', node)}({', '.join([name, *bound])})"
@@ -178,29 +178,14 @@ def _with_own_brackets(patch: Patch, node: ast.Lambda) -> tuple[int, int]:
     )
 
 
-def _prepend_args(patch: Patch, process: ast.Call, target: ast.AST, captures: list[str]) -> None:
-    source, listed = patch.source, ", ".join(captures)
+def _prepend_args(patch: Patch, process: ast.Call, target: ast.expr, captures: list[str]) -> None:
     given = next((keyword.value for keyword in process.keywords if keyword.arg == "args"), None)
-    items = getattr(given, "elts", [])
-    if not captures:
-        return
-    if items:
-        is_single = len(items) == 1 and source.text[source.end(items[0]) :].startswith(",)")
-        patch.insert(
-            source.start(given or target) + 1,
-            listed + ("," if source.text[source.start(given or target) + 1].isspace() else ", "),
-        )
-        if is_single:
-            patch.splice(source.end(items[0]), source.end(items[0]) + 1, "")
-        return
-    display = f"({listed},)" if len(captures) == 1 else f"({listed})"
-    if given:
-        patch.replace(given, display)
-    else:
-        keyword = parent(target)
-        indent = source.indent_at(line_of(keyword))
-        starts_line = source.line_start(line_of(keyword)) + len(indent) == source.start(keyword)
-        ends_line = source.text[source.end(keyword) :].startswith((",\n", ",\r"))
-        patch.insert(
-            source.end(keyword), f",\n{indent}args={display}" if starts_line and ends_line else f", args={display}"
+    if isinstance(given, ast.Tuple | ast.List):
+        patch.extend(CommaList(patch.source, given).prepend(captures))
+    elif captures:
+        place = [keyword.value for keyword in process.keywords].index(target) + 1
+        patch.extend(
+            CommaList(patch.source, process).insert(
+                place, [f"args=({', '.join(captures)}{',' * (len(captures) == 1)})"]
+            )
         )

@@ -21,6 +21,7 @@ import libcst as cst
 
 from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments
+from spawnfix.editing.lists import CommaList
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.local_class.plan import ClassPlan
 from spawnfix.fixes.shared import moving
@@ -74,15 +75,14 @@ def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
 
 
 def _rewrite_use(plan: ClassPlan, patch: Patch, use: ast.Name, name: str) -> None:
-    captures, call = ", ".join(variable.name for variable in plan.closure.captures), call_of(use)
-    opening = call and moving.start_of_arguments(patch.source, call)
-    if captures and not opening:
-        patch.replace(use, f"{patch.imported('functools', 'partial', use)}({name}, {captures})")
+    captures, call = [variable.name for variable in plan.closure.captures], call_of(use)
+    if captures and not call:
+        patch.replace(use, f"{patch.imported('functools', 'partial', use)}({name}, {', '.join(captures)})")
         return
     if name != use.id:
         patch.replace(use, name)
-    if captures and call and opening:
-        patch.insert(opening, captures + (", " if call.args or call.keywords else ""))
+    if captures and call:
+        patch.extend(CommaList(patch.source, call).prepend(captures))
 
 
 def _with_captures(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.ClassDef) -> cst.ClassDef:

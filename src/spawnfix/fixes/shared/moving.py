@@ -123,11 +123,3 @@ def hoist_imports(patch: Patch, variables: Iterable[Variable], construct: ast.AS
         elif not patch.name_of_shared(new.statement):
             patch.shared[new.statement] = variable.name
             patch.hoist(construct, new.statement)
-
-
-def start_of_arguments(source: SourceText, call: ast.Call) -> int | None:
-    """Where a first argument can be put. None for `f(x for x in xs)`, whose brackets belong to the generator."""
-    opening = re.compile(r"\(\s*").match(source.text, source.end(call.func))
-    if not opening or (call.args and source.start(call.args[0]) == opening.start()):
-        return None
-    return opening.end() if "#" not in source.text[opening.end() : opening.end() + 1] else opening.start() + 1
