@@ -84,6 +84,7 @@ def python_says(folder, script):
             "main.py",
             "b/n/two.py",
         ),
+        ("from k.m import x\n--- k/m.py\nfrom .__init__ import x\n--- k/__init__.py\n", "k/m.py", "k/__init__.py"),
         ("import sys\nsys.path.append('b')\nfrom u import x\n--- u.py\n--- b/u.py\n", "main.py", "u.py"),
         ("import sys\nsys.path.insert(0, 'b')\nfrom u import x\n--- u.py\n--- b/u.py\n", "main.py", "b/u.py"),
         ("import sys\nfrom u import x\nsys.path.insert(0, 'b')\n--- u.py\n--- b/u.py\n", "main.py", "u.py"),
@@ -169,6 +170,7 @@ def test_a_path_change_is_evaluated(project, change):
         "from torch import x\n--- other/torch.py\n",
         "import sys\nsys.path.append('b')\nfrom code import x\n--- b/code.py\n",
         "from queue import x\n--- queue.py\nfrom queue import Queue\n",
+        "from u import x\n--- other/u.py\nfrom u import compiled\n",
         "from u import x\n--- k/__init__.py\n--- k/u.py\n",
     ],
 )

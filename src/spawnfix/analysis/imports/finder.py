@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator, Set
 from enum import IntEnum
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from spawnfix.analysis.imports.layout import Layout, namespace
@@ -61,6 +60,7 @@ class Finder:
         self._surroundings = cache(self._surroundings_of)
         self.relative = cache(self._relative)
         self.absolute = cache(self._absolute)
+        self.elsewhere = cache(self._elsewhere)
 
     def path_as_main(self, module: Module) -> SearchPath:
         """The search path of a program that starts with this file, before any change."""
@@ -106,7 +106,9 @@ class Finder:
         elif top in self._libraries:
             path = tuple(entry for entry in path if entry.tier < Tier.BESIDE)
         stems = [(entry.tier, self._layout.children(entry.folder)[top]) for entry in path]
-        regular = [(tier, stem) for tier, stem in stems if self._layout.is_regular(stem) and not self._wraps(stem, top)]
+        if top in sys.stdlib_module_names or top in self._libraries:
+            stems = [(tier, stem) for tier, stem in stems if not self._wraps(stem, top)]
+        regular = [(tier, stem) for tier, stem in stems if self._layout.is_regular(stem)]
         portions = [(tier, stem) for tier, stem in stems if not self._layout.is_regular(stem)]
         # Code that changes the path may not run, or not in this order, so each folder that it adds is a candidate.
         known = self._matches(record, [stem for tier, stem in regular if tier <= Tier.APPENDED])
@@ -125,7 +127,7 @@ class Finder:
             return Found(chain, (chain,), is_guess=True)
         return Found() if top in sys.stdlib_module_names else None
 
-    def elsewhere(self, record: Import, importer: Module) -> Found:
+    def _elsewhere(self, record: Import, importing_folder: str) -> Found:
         """For a name that is not on the known path: another project's package, else any module of that name."""
         layout, top = self._layout, record.module.partition(".")[0]
         folders = layout.top_level.get(top)
@@ -136,10 +138,11 @@ class Finder:
         stems = [stem for stem in installed if stem in layout.packages or (_is_in_src(stem) and stem not in portions)]
         chains = self._matches(record, [*stems, namespace(portions)] if portions else stems)
         if not chains and top not in self._libraries and record.how is not How.STRING:
-            chains = self._matches(record, [layout.children(folder)[top] for folder in folders])
+            stems = [layout.children(folder)[top] for folder in folders]
+            chains = self._matches(record, [stem for stem in stems if not self._wraps(stem, top)])
         if not chains:
             return Found(is_guess=top not in self._libraries)
-        nearness = [_shared_folders(chain[-1], importer.folder) for chain in chains]
+        nearness = [_shared_folders(chain[-1], importing_folder) for chain in chains]
         best = chains[nearness.index(max(nearness))] if nearness.count(max(nearness)) == 1 else ()
         return Found(best, tuple(chains), is_guess=True)
 
@@ -164,14 +167,9 @@ class Finder:
     def _wraps(self, stem: str, top: str) -> bool:
         """A `queue.py` that says `import queue` works only where it does not hide the other."""
         module = self._layout.modules.get(stem)
-        if (
-            not module
-            or stem in self._layout.packages
-            or not (top in sys.stdlib_module_names or top in self._libraries)
-        ):
-            return False
-        imports = (record for record in module.index.imports.imports if record.how is How.STATEMENT)
-        return any(not record.level and record.module.partition(".")[0] == top for record in imports)
+        imports = module.index.imports.imports if module and stem not in self._layout.packages else ()
+        named = (record.module for record in imports if record.how is How.STATEMENT and not record.level)
+        return any(name.partition(".")[0] == top for name in named)
 
 
 def _is_in_src(stem: str) -> bool:
@@ -179,4 +177,5 @@ def _is_in_src(stem: str) -> bool:
 
 
 def _shared_folders(stem: str, folder: str) -> int:
-    return len(set(Path(stem).parents) & {Path(folder), *Path(folder).parents})
+    pairs = zip(stem.split(os.sep), folder.split(os.sep), strict=False)
+    return [*(mine == theirs for mine, theirs in pairs), False].index(False)

@@ -68,6 +68,7 @@ class Layout:
         self._add(stem, stem)
         if os.path.dirname(path) == stem:
             self.packages.add(stem)
+            self._children[stem]["__init__"] = stem  # for `from .__init__ import x`
         return stem
 
     def _add_unread(self, path: str, cause: str) -> None:

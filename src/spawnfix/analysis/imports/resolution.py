@@ -161,7 +161,7 @@ class Resolution:
         if record not in self._absolute:
             views = self._views_of(record.module.partition(".")[0])
             self._absolute[record] = [(finder.absolute(record, view), bits) for view, bits in views.items()]
-        return [(found or finder.elsewhere(record, module), bits) for found, bits in self._absolute[record]]
+        return [(found or finder.elsewhere(record, module.folder), bits) for found, bits in self._absolute[record]]
 
     def _views_of(self, name: str) -> dict[SearchPath, int]:
         """The paths, cut down to the folders that hold this name. Most then look alike."""
