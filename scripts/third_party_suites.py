@@ -1,9 +1,9 @@
-"""Checks that test suites which nobody here wrote still pass after `spawnfix apply --scope escaping`.
+"""Checks that test suites which nobody here wrote end the same after `spawnfix apply --scope escaping`.
 
-    python scripts/third_party_suites.py [--keep FOLDER] [NAME==VERSION...]
+    python scripts/third_party_suites.py [--keep FOLDER] [NAME...]
 
-Each source distribution is fetched with pip into a scratch folder. Its library is rewritten, its tests are left as they
-are, and each test must end as it did before. Needs pytest.
+Each source distribution is fetched with pip into a scratch folder. Its library and its tests are rewritten, and each
+test must end as it did before, but for the differences that docs/guarantees.md lists. Needs pytest.
 """
 
 import argparse
@@ -14,97 +14,141 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
 import spawnfix
 
-DISTRIBUTIONS = ["toolz==1.2.0", "boltons==26.2.0", "click==8.5.1"]
 TIMEOUT = 900
+
+
+@dataclass(frozen=True)
+class Suite:
+    version: str
+    arguments: str = "tests"
+    """For pytest. No test that they select reaches the network."""
+    needs: tuple[str, ...] = ()
+    documented: dict[str, str] = field(default_factory=dict)
+    """The tests that are known to end differently, each with the documented difference that it sees."""
+
+
+SUITES = {
+    "blinker": Suite("1.9.0"),
+    "cachetools": Suite("8.0.5"),
+    "click": Suite("8.5.1"),
+    "decorator": Suite("5.3.2", "tests/test.py"),
+    "funcy": Suite("2.1", needs=("whatever",)),
+    "jmespath": Suite("1.1.0"),
+    "more-itertools": Suite("11.2.1", "tests/test_more.py"),
+    "parsy": Suite("2.2"),
+    "pluggy": Suite("1.7.0", "testing"),
+    "schedule": Suite("1.2.2", "test_schedule.py"),
+    "schema": Suite("0.7.8", "test_schema.py"),
+    "tenacity": Suite("9.2.1", "tests --ignore=tests/test_tornado.py"),
+    "toolz": Suite("1.2.0", "toolz --doctest-modules"),
+    "transitions": Suite("0.9.3", "tests/test_core.py tests/test_nesting.py tests/test_states.py", needs=("six",)),
+    "voluptuous": Suite("0.16.0", "voluptuous/tests/tests.py"),
+}
 
 
 def pip(*arguments):
     subprocess.run([sys.executable, "-m", "pip", "-q", "--disable-pip-version-check", *arguments], check=True)
 
 
-def fetch(requirement, folder):
+def fetch(name, suite, folder):
     """The unpacked source distribution."""
-    name = requirement.partition("==")[0]
-    pip("download", "--no-deps", "--no-binary", name, "--dest", str(folder / "download"), requirement)
-    (archive,) = (folder / "download").iterdir()
-    shutil.unpack_archive(archive, folder / "unpacked")
+    if not (folder / "unpacked").exists():
+        pip("download", "--no-deps", "--no-binary", name, "-d", str(folder / "download"), f"{name}=={suite.version}")
+        if suite.needs:
+            pip("install", "--target", str(folder / "needs"), *suite.needs)
+        (archive,) = (folder / "download").iterdir()
+        shutil.unpack_archive(archive, folder / "unpacked")
     (source,) = (folder / "unpacked").iterdir()
     return source
 
 
-def outcomes(source):
-    """How each test ends. Doctests count too."""
-    report = source.with_suffix(".xml")
-    search_path = source / "src" if (source / "src").is_dir() else source
-    packages = [str(path.parent) for path in search_path.glob("*/__init__.py")]
-    tests = sorted(map(str, source.glob("tests/**/test_*.py")))
-    flags = ["--doctest-modules", "--continue-on-collection-errors", f"--junitxml={report}", "-q"]
-    with source.with_suffix(".log").open("wb") as log:
-        subprocess.run(
-            [sys.executable, "-m", "pytest", *flags, *packages, *tests],
-            cwd=source,
-            env=os.environ | {"PYTHONPATH": str(search_path), "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            timeout=TIMEOUT,
-        )
+def outcomes(source, suite):
+    """How each test ends, for each of its parameters in turn. Their ids are left out, as they may name a lambda."""
+    report, log = source.with_suffix(".xml"), source.with_suffix(".log")
+    search_path = os.pathsep.join(map(str, [source / "src", source, source.with_name("needs")]))
+    flags = ["--continue-on-collection-errors", f"--junitxml={report}", "-q"]
     if not report.exists():
-        sys.exit(f"pytest did not start in {source}:\n{source.with_suffix('.log').read_text(errors='replace')}")
-    return {
-        f"{case.get('classname')}::{case.get('name')}": next(
-            (child.tag for child in case if child.tag in ("failure", "error", "skipped")), "passed"
-        )
-        for case in ElementTree.parse(report).iter("testcase")
-    }
+        with log.open("wb") as output:
+            subprocess.run(
+                [sys.executable, "-m", "pytest", *flags, *suite.arguments.split()],
+                cwd=source,
+                env=os.environ | {"PYTHONPATH": search_path, "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                timeout=TIMEOUT,
+            )
+    if not report.exists():
+        sys.exit(f"pytest did not start in {source}:\n{log.read_text(errors='replace')}")
+    found = defaultdict(list)
+    for case in ElementTree.parse(report).iter("testcase"):
+        ending = next((child.tag for child in case if child.tag in ("failure", "error", "skipped")), "passed")
+        found[f"{case.get('classname')}::{case.get('name').partition('[')[0]}"].append(ending)
+    return dict(found)
 
 
 def kind_of(finding):
-    """Its reason, less the names and places that tell one case from another."""
-    return re.sub(r"\S*\d+\b", "N", re.sub(r"`[^`]*`", "`…`", finding.reason or finding.message))
+    """Its reason or assumption, less the names and places that tell one case from another."""
+    text = f"assumes {finding.assumes.splitlines()[0]}" if finding.assumes else finding.reason or finding.message
+    return re.sub(r"\S*\d+\b( of \S+\.py)?", "N", re.sub(r"`[^`]*`", "`…`", text))
 
 
-def judge(requirement, folder):
+def judge(name, folder, lists_reasons):
     """Prints the figures, and returns whether all is well."""
-    source = fetch(requirement, folder)
-    original, rewritten = (shutil.copytree(source, folder / name) for name in ("original", "rewritten"))
-    options = {"scope": "escaping", "exclude": ["tests", "docs", "examples", "bench", "misc"], "cache": False}
+    suite = SUITES[name]
+    source, original, rewritten = fetch(name, suite, folder), folder / "original", folder / "rewritten"
+    shutil.rmtree(rewritten, ignore_errors=True)
+    rewritten.with_suffix(".xml").unlink(missing_ok=True)
+    for copy in (original, rewritten):
+        shutil.copytree(source, copy, dirs_exist_ok=True)
+    options = {"scope": "escaping", "exclude": ["docs", "examples", "bench", "misc"], "cache": False, "jobs": 1}
     result = spawnfix.apply(rewritten, **options)
     again = spawnfix.apply(rewritten, write=False, **options)
-    before, after = outcomes(original), outcomes(rewritten)
+    before, after = outcomes(original, suite), outcomes(rewritten, suite)
     # Moving a function moves its doctest, so a new test that passes is no difference.
     differing = [test for test in before if after.get(test) != before[test]]
-    differing += [test for test in after if test not in before and after[test] != "passed"]
-    passed = Counter(before.values())["passed"]
-    print(f"{requirement}: {passed} of {len(before)} tests passed before; {len(differing)} end differently after")
+    differing += [test for test in after if test not in before and set(after[test]) != {"passed"}]
+    undocumented = [test for test in differing if test not in suite.documented]
+    endings = Counter(ending for each in before.values() for ending in each)
+    unsafe = sum(bool(finding.assumes) for finding in result.remaining)
+    print(
+        f"{name} {suite.version}: fixed {len(result.fixed)}, unsafe {unsafe}, "
+        f"declined {len(result.remaining) - unsafe}; {endings['passed']} of {endings.total()} tests passed before, "
+        f"and {len(differing)} end differently",
+        flush=True,
+    )
     for test in differing:
-        print(f"  DIFFERS {test}: {before.get(test, 'absent')}, then {after.get(test, 'absent')}")
+        change = f"{dict(Counter(before.get(test, ())))}, then {dict(Counter(after.get(test, ())))}"
+        print(f"  DIFFERS {test}: {change}" if test in undocumented else f"  {test}: {suite.documented[test]}")
     for change in again.changes:
         print(f"  UNSTABLE {change.path.relative_to(rewritten)}: a second apply changes it again")
-    codes = Counter(finding.code for finding in result.fixed)
-    print(f"  fixed {len(result.fixed)}: {', '.join(f'{count} {code}' for code, count in sorted(codes.items()))}")
-    print(f"  declined {len(result.remaining)}")
-    for reason, count in Counter(map(kind_of, result.remaining)).most_common():
+    for reason, count in Counter(map(kind_of, result.remaining)).most_common() if lists_reasons else ():
         print(f"  {count:5} {reason}")
-    crashed = any(finding.code == "SF990" for finding in result.remaining)
-    return bool(passed) and not (differing or again.changes or crashed)
+    crashed = [finding for finding in result.remaining if finding.code == "SF990"]
+    for finding in crashed:
+        print(f"  CRASHED {finding.location.path.relative_to(rewritten)}: {finding.message}")
+    return bool(endings["passed"]) and not (undocumented or again.changes or crashed)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("distributions", nargs="*", metavar="NAME==VERSION", default=DISTRIBUTIONS)
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the trees and logs in this new folder")
+    parser.add_argument("names", nargs="*", metavar="NAME", default=list(SUITES), help=", ".join(SUITES))
+    parser.add_argument(
+        "--keep", type=Path, metavar="FOLDER", help="keep the trees and logs here, for the next run too"
+    )
+    parser.add_argument("--reasons", action="store_true", help="count the reasons for which findings remain")
     arguments = parser.parse_args()
-    if arguments.keep and arguments.keep.exists():
-        parser.error(f"{arguments.keep} exists already")
+    if unknown := set(arguments.names) - set(SUITES):
+        parser.error(f"no suite is listed for {', '.join(sorted(unknown))}")
     with contextlib.nullcontext(arguments.keep) if arguments.keep else tempfile.TemporaryDirectory() as scratch:
-        verdicts = [judge(name, Path(scratch).resolve() / name.replace("==", "-")) for name in arguments.distributions]
+        verdicts = [judge(name, Path(scratch).resolve() / name, arguments.reasons) for name in arguments.names]
     return 0 if all(verdicts) else 1
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from spawnfix.analysis.queries import AbstractObject, ClassValue, Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.factory.presets import is_preset_factory
+from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import Observations, observations
 from spawnfix.fixes.shared.plan import Plan
@@ -45,7 +47,7 @@ class FactoryCallsPlan(Plan):
 
 def plan(queries: Queries, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
     factory = scope_of(cls).node
-    if not isinstance(factory, ast.FunctionDef) or not is_preset_factory(factory, cls):
+    if not isinstance(factory, ast.FunctionDef) or not is_preset_factory(queries, factory, cls):
         return None
     if scope_of(factory).kind != "module" or guard_of(factory):
         raise Declined(
@@ -59,9 +61,9 @@ def plan(queries: Queries, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
     as_class = {call: use for call in calls if (use := _use_as_class(queries, call, results[call], seen[call]))}
     if not as_class:
         overall = _observations(queries, queries.object_of(cls), factory)
-        return FactoryPlan(
-            culprit, factory, overall | {kind: node for each in seen.values() for kind, node in each.items()}
-        )
+        overall |= {kind: node for each in seen.values() for kind, node in each.items()}
+        assumes = _assumption(queries, cls, results.values()) if calls else _for_unseen_callers(factory)
+        return FactoryPlan(culprit, factory, overall, assumes=assumes)
     crossing = [call for call in calls if queries.crosses(results[call])]
     for call in crossing or as_class:
         use = as_class.get(call) or next(
@@ -71,7 +73,16 @@ def plan(queries: Queries, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
         if use or not can_rename(call.func):
             reason = f"the result of its call on {cite(call, cls)} must be a real class on {cite(use or call, cls)}"
             raise Declined(reason, _BY_HAND, Code.CLASS_FACTORY)
-    return FactoryCallsPlan(culprit, crossing)
+    return FactoryCallsPlan(culprit, crossing, assumes=_assumption(queries, cls, map(results.__getitem__, crossing)))
+
+
+def _assumption(queries: Queries, cls: ast.ClassDef, results: Iterable[AbstractObject]) -> str:
+    """Empty unless code that is out of sight can get one of these results, which are no longer classes."""
+    return next((found for obj in results if (found := outsiders.only_call(queries, obj, cls))), "")
+
+
+def _for_unseen_callers(factory: ast.FunctionDef) -> str:
+    return f"the callers of `{factory.name}`, which are all out of sight, only call the class that it returns"
 
 
 def _observations(queries: Queries, obj: AbstractObject, factory: ast.AST) -> Observations:

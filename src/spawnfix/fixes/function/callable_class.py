@@ -2,10 +2,10 @@
 
                                             class _Resize:
                                                 def __init__(self, size):
-                                                    self.size = size
+                                                    self._size = size
 
                                                 def __call__(self, x):
-                                                    return resize(x, self.size)
+                                                    return resize(x, self._size)
 
 step = Lambda(lambda x: resize(x, size))    step = Lambda(_Resize(size))
 """
@@ -61,11 +61,10 @@ class _Fields:
         owner = moving.fresh_local([node], "owner", "instance")
         self.parameter = {name: owner if name == "self" else name for name in self.captures + self.defaults}
         self.in_slots = UseKind.WRAPS in plan.seen  # `wraps` copies one wrapper's `__dict__` over another's
-        prefix = "_" if plan.hides_attributes or self.in_slots else ""
         self.attribute: dict[str, str] = {}
         for name, new in self.parameter.items():
-            attribute = name if (prefix + new).startswith("__") else prefix + new
-            while attribute in self.attribute.values():  # as with `size` and `_size`
+            attribute = new if new.startswith("_") else f"_{new}"  # Libraries probe public attributes.
+            while attribute in (*self.attribute.values(), *plan.taken_attributes):  # as with `size` and `_size`
                 attribute += "_"
             self.attribute[name] = attribute
 
@@ -151,7 +150,7 @@ def _is_simple(plan: FunctionPlan, patch: Patch, node: Function) -> bool:
     if any(isinstance(inner, ast.Name) and inner.id == "self" and inner not in captured for inner in walk(body)):
         return False
     text = patch.source.of(body)
-    growth = sum(len(".owner" if getattr(name, "id", "") == "self" else "self.") for name in captured)
+    growth = sum(len("._owner" if getattr(name, "id", "") == "self" else "self._") for name in captured)
     return "\n" not in text and len("        return ") + len(text) + growth <= patch.source.width
 
 

@@ -21,7 +21,7 @@ from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.function import bodies, callable_class
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.function.plan import FunctionPlan
-from spawnfix.fixes.shared import moving, names
+from spawnfix.fixes.shared import moving, names, spelling
 from spawnfix.fixes.shared.closures import name_variable
 from spawnfix.fixes.shared.moving import over
 from spawnfix.syntax.nodes import (
@@ -61,10 +61,12 @@ def _sharing_key(plan: FunctionPlan) -> str | None:
         or closure.imports
     ):
         return None
-    is_told_apart = plan.cell_uses or plan.computed or {UseKind.COMPARED, UseKind.NAME} & plan.seen.keys()
+    is_told_apart = (
+        plan.cell_uses or plan.computed or {UseKind.COMPARED, UseKind.NAME, UseKind.UNKNOWN} & plan.seen.keys()
+    )
     text = plan.culprit.module.lines[node.lineno - 1 : node.end_lineno]
     has_comment = any("#" in line for line in text[:-1])
-    if is_told_apart or has_comment or "__" in ast.unparse(node):
+    if is_told_apart or has_comment or any(spelling.private_names(node)):
         return None
     if (
         isinstance(node.body, ast.Name)
@@ -114,8 +116,9 @@ def _function(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Fun
     if isinstance(node, Def) or plan.construction_sites[node].at is None:
         code = moving.comments_above(source, statement) + code
     old_name = getattr(node, "name", "<lambda>")
-    is_method = UseKind.BOUND in plan.seen and isinstance(node, Def)  # a bound method is pickled by its function's name
-    if plan.form is Form.FUNCTION and (UseKind.NAME in plan.seen or is_method) and name != old_name:
+    # A bound method is pickled by its function's name, and code that is not understood may read it.
+    is_read = isinstance(node, Def) and bool({UseKind.BOUND, UseKind.UNKNOWN} & plan.seen.keys())
+    if plan.form is Form.FUNCTION and (UseKind.NAME in plan.seen or is_read) and name != old_name:
         code += f"\n\n{name}.__name__ = {source.string(old_name)}\n"
     return code
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.function.forms import Form
+from spawnfix.fixes.function.forms import Form, is_wraps
 from spawnfix.fixes.shared import copying
 from spawnfix.fixes.shared.closures import Closure, cite, frame_reader, name_variable
 from spawnfix.fixes.shared.names import is_vague
@@ -21,7 +21,6 @@ from spawnfix.syntax.nodes import (
     assigned_name,
     block_of,
     decorations,
-    decorator_names,
     guard_of,
     has_own_lines,
     is_within,
@@ -47,17 +46,25 @@ class ConstructionSite:
 
 
 def choose(
-    queries: Queries, node: Function, closure: Closure, copied: list[Variable], form: Form, is_movable: bool
+    queries: Queries,
+    node: Function,
+    closure: Closure,
+    copied: list[Variable],
+    form: Form,
+    is_movable: bool,
+    shows_name: bool,
 ) -> ConstructionSite:
-    """`is_movable`: nothing would notice if the callable were built later, or more than once."""
+    """`is_movable`: nothing would notice if the callable were built later, or more than once.
+
+    `shows_name`: its frame's name is printed, so it keeps that name wherever it can."""
     obj, variable = queries.object_of(node), name_variable(node)
-    _check_recursion(node, closure, form)
+    _check_recursion(queries, node, closure, form)
     if not variable or (isinstance(node, ast.Lambda) and not (form is Form.FUNCTION and _is_like_def(node, variable))):
         copying.check(queries, obj, copied, node)
         return ConstructionSite(node)
     uses = [load for load in variable.loads if not any(is_within(load, member) for member in closure.members)]
-    is_own = _owns_name(node, variable) and not decorations(node)
-    is_telling = variable.is_global or not is_vague(variable.name)
+    is_own = _owns_name(queries, node, variable) and not decorations(node)
+    is_telling = variable.is_global or shows_name or not is_vague(variable.name)
     may_keep = is_own and is_telling and may_keep_name(queries, variable)
     keeps_name = may_keep and form is Form.FUNCTION
     if form is Form.FUNCTION and is_own and (keeps_name or (all(map(can_rename, uses)) and not variable.is_global)):
@@ -79,7 +86,8 @@ def choose(
     if is_single and _holds(queries, node, copied, use):
         process = _process(queries, use) if form is Form.PARTIAL else None
         if process or _has_room(use, copied) or not _holds(queries, node, copied, node):
-            return ConstructionSite(use, may_keep and variable.name.startswith("_"), process)
+            wants_name = variable.name.startswith("_") or (shows_name and form is Form.PARTIAL)
+            return ConstructionSite(use, may_keep and wants_name, process)
     first_use = _first_use(node, uses)
     if first_use and not _holds(queries, node, copied, node) and _holds(queries, node, copied, first_use):
         return ConstructionSite(first_use)
@@ -116,16 +124,16 @@ def _is_like_def(node: ast.Lambda, variable: Variable) -> bool:
     return variable.scope.kind != "class" and "#" not in scope_of(node).module.lines[(statement.end_lineno or 1) - 1]
 
 
-def _owns_name(node: Function, variable: Variable) -> bool:
+def _owns_name(queries: Queries, node: Function, variable: Variable) -> bool:
     """Whether the name means nothing but this function, and nobody looks it up by its text."""
     scope = scope_of(node)
     if len(variable.bindings) > 1 or variable.scope is not scope:
         return False
     is_declared = any(isinstance(inner, ast.Nonlocal) and variable.name in inner.names for inner in walk(scope.node))
-    return not is_declared and not (scope.kind == "function" and frame_reader(scope.node))
+    return not is_declared and not (scope.kind == "function" and frame_reader(queries, scope.node))
 
 
-def _check_recursion(node: Function, closure: Closure, form: Form) -> None:
+def _check_recursion(queries: Queries, node: Function, closure: Closure, form: Form) -> None:
     variable = name_variable(node)
     mentions = closure.own.get(variable, []) if variable else []
     if not variable or not mentions:
@@ -135,7 +143,7 @@ def _check_recursion(node: Function, closure: Closure, form: Form) -> None:
         if scope_of(other).enclosing_function is not graph.scope or graph.can_follow(node, other):
             reason = f"it calls itself by the name `{variable.name}`, which is rebound on {cite(other)}"
             raise Declined(reason, "use another name there")
-    if set(decorator_names(node)) - {"wraps"}:
+    if not all(is_wraps(queries, call) for call in decorations(node)):
         raise Declined("it calls itself through its decorator", "move it to module level with its decorator")
     for name in mentions:
         hidden = [item for item in closure.captures if scope_of(name).resolve(item.name) is not item]

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import ast
+import math
 from enum import Enum, auto
 
-from spawnfix.analysis.queries import AbstractObject, Library, Queries, UseKind
+from spawnfix.analysis.queries import AbstractObject, Queries, UseKind, evaluated
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.shared.closures import Closure, cite
+from spawnfix.fixes.shared import constants
+from spawnfix.fixes.shared.closures import Closure
 from spawnfix.fixes.shared.observers import Observations, attributes_used
-from spawnfix.fixes.shared.placement import is_ready_above, runs_once
+from spawnfix.fixes.shared.outsiders import describe
+from spawnfix.fixes.shared.placement import runs_once
 from spawnfix.fixes.shared.spelling import private_names
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     Function,
-    brief,
     call_of,
     defaults,
     is_literal,
     parent,
     positional,
     scope_of,
-    variable_of,
 )
 from spawnfix.syntax.scopes import Variable, is_private
 
@@ -42,16 +42,9 @@ def computed_defaults(queries: Queries, function: Function) -> dict[ast.arg, ast
 
 def is_fixed(queries: Queries, value: ast.expr, construct: ast.AST) -> bool:
     """Whether an expression means the same object when it is evaluated once, above the construct."""
-    root = value
-    while isinstance(root, ast.Attribute):
-        root = root.value
-    if not isinstance(root, ast.Name):
-        return is_literal(value)
-    if not is_ready_above(variable_of(root), construct):
+    if any(isinstance(part, ast.Lambda) for part in evaluated([value])):
         return False
-    values = queries.values(value)
-    constants = all(isinstance(item, Library) and not item.node and not item.path.startswith("sys.") for item in values)
-    return root is value or constants
+    return not constants.obstacle(queries, value, construct) and not constants.is_made_anew(queries, value)
 
 
 def choose(
@@ -65,7 +58,7 @@ def choose(
     node = obj.node
     assert isinstance(node, Function)
     if UseKind.UNCHANGED in seen:
-        raise Declined(f"{_observer(seen[UseKind.UNCHANGED], node)} would notice any rewrite", _BY_HAND)
+        raise Declined(f"{describe(seen[UseKind.UNCHANGED], node)} would notice any rewrite", _BY_HAND)
     is_single = scope_of(node).enclosing_function.kind == "module" and runs_once(node)
     must_be_fresh = UseKind.ATTRIBUTE_SET in seen or (UseKind.COMPARED in seen and not is_single)
     carries = bool(closure.captures or computed or has_cell)
@@ -73,13 +66,13 @@ def choose(
         return Form.FUNCTION
     if UseKind.FUNCTION in seen:
         raise Declined(
-            f"{_observer(seen[UseKind.FUNCTION], node)} needs a real function, which cannot carry state", _BY_HAND
+            f"{describe(seen[UseKind.FUNCTION], node)} needs a real function, which cannot carry state", _BY_HAND
         )
     if computed and UseKind.SIGNATURE in seen:
-        raise Declined(f"{_observer(seen[UseKind.SIGNATURE], node)} reads its defaults, which are computed", _BY_HAND)
+        raise Declined(f"{describe(seen[UseKind.SIGNATURE], node)} reads its defaults, which are computed", _BY_HAND)
     if UseKind.BOUND in seen and UseKind.SIGNATURE in seen:
         raise Declined(
-            f"it binds as a method, and {_observer(seen[UseKind.SIGNATURE], node)} reads its signature", _BY_HAND
+            f"it binds as a method, and {describe(seen[UseKind.SIGNATURE], node)} reads its signature", _BY_HAND
         )
     for_class = _why_a_class(obj, closure, seen, computed, has_state)
     for_partial = _why_no_class(closure, seen)
@@ -101,15 +94,15 @@ def _why_a_class(
         (UseKind.DOC, "reads its docstring"),
     ):
         if kind in seen:
-            return f"{_observer(seen[kind], node)} {what}"
+            return f"{describe(seen[kind], node)} {what}"
     if UseKind.BOUND in seen:
         return "it binds as a method"
     if UseKind.COPY in seen and not all(map(_is_constant, closure.captures)):
-        return f"{_observer(seen[UseKind.COPY], node)} would copy its captures"
+        return f"{describe(seen[UseKind.COPY], node)} would copy its captures"
     if has_state:
         return "it keeps state between calls"
     if UseKind.ATTRIBUTE_SET in seen:  # multiprocessing pickles a partial without its attributes
-        return f"{_observer(seen[UseKind.ATTRIBUTE_SET], node)} sets attributes on it"
+        return f"{describe(seen[UseKind.ATTRIBUTE_SET], node)} sets attributes on it"
     if attributes_used(obj) & _PARTIAL_ATTRIBUTES:
         return "its attributes are read"
     as_value = any(not call_of(name) for names in closure.own.values() for name in names)
@@ -121,7 +114,7 @@ def _why_a_class(
 def _why_no_class(closure: Closure, seen: Observations) -> str:
     node = closure.members[0]
     if UseKind.STATELESS in seen:
-        return f"{_observer(seen[UseKind.STATELESS], node)} saves and restores a callable object's attributes"
+        return f"{describe(seen[UseKind.STATELESS], node)} saves and restores a callable object's attributes"
     if len(closure.members) > 1:
         return "it is mutually recursive"
     private = None if scope_of(node).mangler else next(private_names(node), None)
@@ -151,12 +144,11 @@ def _can_bind_by_keyword(obj: AbstractObject, computed: dict[ast.arg, ast.expr])
     return all(sum(map(_most_items, call.args)) <= first for call, _ in obj.calls)
 
 
-def _most_items(argument: ast.expr) -> int:
+def _most_items(argument: ast.expr) -> float:
     if not isinstance(argument, ast.Starred) or hasattr(argument, "_each"):
         return 1
-    return sum(map(_most_items, argument.value.elts)) if isinstance(argument.value, ast.Tuple | ast.List) else 255
+    return sum(map(_most_items, argument.value.elts)) if isinstance(argument.value, ast.Tuple | ast.List) else math.inf
 
 
-def _observer(use: ast.AST, construct: ast.AST) -> str:
-    what = f"`{last_name(use.func) or brief(use.func)}`" if isinstance(use, ast.Call) else "the code"
-    return f"{what} ({cite(use, construct)})"
+def is_wraps(queries: Queries, decoration: ast.Call) -> bool:
+    return isinstance(decoration.func, ast.Call) and queries.called_paths(decoration.func) == ["functools.wraps"]

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target, UseKind
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.function import construction, forms
+from spawnfix.fixes.function import assumptions, construction, forms
 from spawnfix.fixes.function.construction import ConstructionSite
 from spawnfix.fixes.function.forms import Form
-from spawnfix.fixes.shared import closures, portability, spelling
+from spawnfix.fixes.shared import closures, discovery, outsiders, portability, probes, spelling
 from spawnfix.fixes.shared.closures import Closure, cite
-from spawnfix.fixes.shared.observers import Observations, attributes_used, observations
+from spawnfix.fixes.shared.observers import Observations, attribute_name, attributes_used, observations
 from spawnfix.fixes.shared.placement import runs_once, unready_annotations
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.wrapper import plan as wrappers
@@ -36,6 +36,9 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Variable
 
+_OF_FUNCTIONS = ("__class__", "__builtins__", "__type_params__", "__annotate__")
+"""Attributes that an object lacks, or answers otherwise, and that have no kind of use of their own."""
+
 
 @dataclass(eq=False)
 class DefInPlacePlan(Plan):
@@ -52,8 +55,8 @@ class FunctionPlan(Plan):
     state: list[Variable]
     """The captures that it rebinds with `nonlocal`."""
     cell_uses: list[ast.Name]
-    hides_attributes: bool
-    """Other code uses its attributes, so ours must keep out of the way."""
+    taken_attributes: set[str | None]
+    """Other code uses these attributes of it, so ours must keep out of the way."""
     construction_sites: dict[Function, ConstructionSite]
 
     @property
@@ -66,9 +69,10 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     assert isinstance(node, Function)
     if spelling.in_f_string(node):
         raise Declined("it stands inside an f-string", "assign it to a variable first")
+    obj = queries.object_of(node)
+    probes.check(queries, obj)
     if found := wrappers.plan(queries, culprit, node):
         return found
-    obj = queries.object_of(node)
     closure = closures.of_function(node, _leaves_globals(culprit))
     members = [member for member in closure.members if isinstance(member, Function)]
     seen = _observations(queries, members)
@@ -82,7 +86,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     if form is not Form.FUNCTION and not (culprit.crossing and culprit.crossing.site):
         _check_not_documented(obj)
     for member in members:
-        _check_body(member, closure, form, cell_uses)
+        _check_body(queries, member, closure, form, cell_uses)
         _check_annotations(member, seen)
     if len(members) > 1 and (computed or cell_uses or any(map(decorations, members))):
         raise Declined("it is one of several functions that call each other", "move them to module level together")
@@ -90,13 +94,30 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     brings += [queries.culprit_at(member) for member in members if member is not node]
     copied = [variable for variable in closure.captures if variable not in state]
     is_movable = not computed and UseKind.COMPARED not in seen and UseKind.ATTRIBUTE_SET not in seen and not state
-    construction_sites = {
-        member: construction.choose(queries, member, closure, copied, form, is_movable) for member in members
+    logs = {member: call for member in members if (call := assumptions.logged_name(queries, member))}
+    sites = {
+        member: construction.choose(queries, member, closure, copied, form, is_movable, member in logs)
+        for member in members
     }
-    used = attributes_used(obj)
-    hides = None in used or any(variable.name in used for variable in (*closure.captures, *map(variable_of, computed)))
+    assumed = [assumptions.about_outsiders(queries, culprit, queries.object_of(member), form) for member in members]
+    assumed += [assumptions.about_logged_name(call) for member, call in logs.items() if not sites[member].keeps_name]
+    if not (isinstance(node, Def) and variable_of(node).is_global):
+        assumed.append(discovery.assumption(queries, node, is_private=not sites[node].keeps_name))
+    if outsider := next(outsiders.given_directly(queries, obj), None):
+        seen[UseKind.UNKNOWN] = outsider
     return FunctionPlan(
-        culprit, closure, form, seen, computed, state, cell_uses, hides, construction_sites, needs=needs, brings=brings
+        culprit,
+        closure,
+        form,
+        seen,
+        computed,
+        state,
+        cell_uses,
+        attributes_used(obj),
+        sites,
+        needs=needs,
+        brings=brings,
+        assumes=next(filter(None, assumed), ""),
     )
 
 
@@ -114,12 +135,20 @@ def _leaves_globals(culprit: Culprit) -> bool:
 def _observations(queries: Queries, members: list[Function]) -> Observations:
     seen: Observations = {}
     for member in members:
-        seen = observations(queries, queries.object_of(member)) | seen
+        obj = queries.object_of(member)
+        own = observations(queries, obj)
+        own.pop(UseKind.UNKNOWN, None)
+        for read in obj.used(UseKind.ATTRIBUTE_READ):
+            if attribute_name(read) in _OF_FUNCTIONS:
+                own.setdefault(UseKind.FUNCTION, read)
+        if wrapping := own.get(UseKind.WRAPS):  # Whoever gets the wrapper may read what is copied to it.
+            own = dict.fromkeys((UseKind.NAME, UseKind.DOC), wrapping) | own
+        seen = own | seen
         first = next(iter(positional(member)), None)
         if first and first.arg in ("self", "cls") and not queries.culprit_at(member).crossing:
             seen.setdefault(UseKind.BOUND, member)
         for call in decorations(member):
-            if _is_wraps(queries, call):
+            if forms.is_wraps(queries, call):
                 seen = {
                     kind: node
                     for kind, node in seen.items()
@@ -132,10 +161,6 @@ def _observations(queries: Queries, members: list[Function]) -> Observations:
                     reason, "move it to module level with its decorator, and pass what it captures as arguments"
                 )
     return seen
-
-
-def _is_wraps(queries: Queries, decoration: ast.Call) -> bool:
-    return isinstance(decoration.func, ast.Call) and queries.called_paths(decoration.func) == ["functools.wraps"]
 
 
 def _is_own_code(queries: Queries, decoration: ast.Call) -> bool:
@@ -211,10 +236,10 @@ def _private_state(closure: Closure) -> list[Variable]:
     return state
 
 
-def _check_body(member: Function, closure: Closure, form: Form, cell_uses: list[ast.Name]) -> None:
+def _check_body(queries: Queries, member: Function, closure: Closure, form: Form, cell_uses: list[ast.Name]) -> None:
     spelling.check_private_names(member)
     if (form is not Form.FUNCTION or closure.imports or closure.helpers or closure.own) and (
-        call := closures.frame_reader(member)
+        call := closures.frame_reader(queries, member)
     ):
         reason = f"`{ast.unparse(call)}` on {cite(call)} sees its variables by name, and would see others"
         raise Declined(reason, "name the variables that it needs instead")

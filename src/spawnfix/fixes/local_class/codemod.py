@@ -104,6 +104,11 @@ def _with_captures(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.C
                 parameters = _parameters(plan, method)
                 statement = fragments.with_leading_parameters(statement, list(parameters.values()), skip=1)
                 prologue += _stores(plan, patch, cls, receiver, parameters)
+                prologue += [
+                    f"{variable.name} = {parameter}"
+                    for variable, parameter in parameters.items()
+                    if parameter != variable.name and any(is_within(name, method) for name in captures[variable])
+                ]
             else:
                 used = [
                     variable for variable, names in captures.items() if any(is_within(name, method) for name in names)
@@ -116,18 +121,27 @@ def _with_captures(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.C
         first = body[place]
         lines = list(getattr(first, "leading_lines", ()))
         body[place] = first.with_changes(leading_lines=[fragments.BLANK, *(line for line in lines if line.comment)])
-        initializer = _initializer(plan, patch, node, cls)
+        initializer = _initializer(plan, patch, cls)
         body.insert(place, initializer.with_changes(leading_lines=[fragments.BLANK] * bool(place)))
     return cls.with_changes(body=block.with_changes(body=body))
 
 
 def _parameters(plan: ClassPlan, initializer: Def | None) -> dict[Variable, str]:
-    """A capture keeps its name unless `__init__` has a variable of its own by that name."""
-    taken = own_scope(initializer).variables if initializer else ("self", "args", "kwargs")
+    """A capture keeps its name unless `__init__` has a variable by that name, or may be given such a keyword."""
+    taken = {*(own_scope(initializer).variables if initializer else ("self", "args", "kwargs")), *plan.keywords}
+    takes_any = initializer.args.kwarg if initializer else _inherits(plan)
     return {
-        variable: f"outer_{variable.name}" if variable.name in taken else variable.name
+        variable: f"outer_{variable.name}" if variable.name in taken or (takes_any and None in taken) else variable.name
         for variable in plan.closure.captures
     }
+
+
+def _inherits(plan: ClassPlan) -> bool:
+    """Whether it has a base other than `object`."""
+    bases = getattr(plan.culprit.node, "bases", [])
+    return not all(
+        isinstance(base, ast.Name) and base.id == "object" and not variable_of(base).bindings for base in bases
+    )
 
 
 def _attribute(plan: ClassPlan, patch: Patch, variable: Variable) -> str:
@@ -149,8 +163,8 @@ def _stem(variable: Variable) -> str:
 def _stores(
     plan: ClassPlan, patch: Patch, cls: cst.ClassDef, receiver: str, parameters: dict[Variable, str]
 ) -> list[str]:
-    attributes = {_attribute(plan, patch, variable): parameter for variable, parameter in parameters.items()}
-    if not plan.has_setattr:
+    attributes = {_attribute(plan, patch, variable): parameters[variable] for variable in plan.stored}
+    if not (plan.has_setattr and attributes):
         return [f"{receiver}.{attribute} = {parameter}" for attribute, parameter in attributes.items()]
     keywords = ", ".join(
         f"_{cls.name.value.lstrip('_')}{attribute}={parameter}" for attribute, parameter in attributes.items()
@@ -158,9 +172,9 @@ def _stores(
     return [f"{receiver}.__dict__.update({keywords})  # past __setattr__, which might adopt them"]
 
 
-def _initializer(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.ClassDef) -> cst.BaseStatement:
+def _initializer(plan: ClassPlan, patch: Patch, cls: cst.ClassDef) -> cst.BaseStatement:
     parameters = _parameters(plan, None)
-    inherits = any(ast.unparse(base) != "object" for base in node.bases)
+    inherits = _inherits(plan)
     lines = _stores(plan, patch, cls, "self", parameters)
     lines += [f"{patch.builtin('super')}().__init__(*args, **kwargs)"] if inherits else []
     header = ", ".join(["self", *parameters.values(), *(["*args", "**kwargs"] if inherits else [])])

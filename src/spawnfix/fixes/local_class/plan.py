@@ -8,31 +8,36 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from spawnfix.analysis.queries import Culprit, Queries, UseKind, receiver_class
+from spawnfix.analysis.queries import Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.factory import plan as factories
+from spawnfix.fixes.local_class import captures
 from spawnfix.fixes.made_class import plan as made_classes
 from spawnfix.fixes.mixin import plan as mixins
-from spawnfix.fixes.shared import class_state, closures, copying, lifetimes, portability
+from spawnfix.fixes.shared import (
+    class_state,
+    closures,
+    constants,
+    discovery,
+    outsiders,
+    portability,
+    probes,
+)
 from spawnfix.fixes.shared.closures import Closure, cite
-from spawnfix.fixes.shared.observers import Observations, observations
+from spawnfix.fixes.shared.observers import observations
 from spawnfix.fixes.shared.placement import can_hoist_import, is_ready_above, may_keep_name, unready_annotations
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.syntax.captures import is_parent_only
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
-    Def,
     Definition,
     Import,
     ancestors,
     block_of,
-    call_of,
     guard_of,
     has_own_lines,
     is_within,
     own_scope,
-    parent,
     scope_of,
     start_of,
     top_statement,
@@ -40,18 +45,6 @@ from spawnfix.syntax.nodes import (
     walk,
 )
 from spawnfix.syntax.scopes import Variable
-
-_BY_HAND = "move it to module level, and pass what it needs to its constructor"
-_HOOKS = (
-    "__new__",
-    "__slots__",
-    "__getstate__",
-    "__setstate__",
-    "__reduce__",
-    "__reduce_ex__",
-    "__deepcopy__",
-    "__copy__",
-)
 
 
 @dataclass(eq=False)
@@ -66,6 +59,10 @@ class ClassPlan(Plan):
     has_setattr: bool
     after: ast.stmt | None
     """The statement that it must follow, where its usual place is too early."""
+    stored: list[Variable]
+    """The captures that its instances keep. Only `__init__` reads the others."""
+    keywords: set[str | None]
+    """Those that its calls pass. None stands for any."""
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan:
@@ -75,18 +72,20 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     assert isinstance(node, ast.ClassDef)
     if scope_of(node).kind == "class":  # It moves with the class around it.
         return Plan(culprit, needs=[queries.culprit_at(scope_of(node).node)])
+    probes.check(queries, queries.object_of(node))
     if found := factories.plan(queries, culprit, node):
         return found
     closure = _closure(node)
     seen = observations(queries, queries.object_of(node))
     if any(is_within(name, base) for names in closure.captures.values() for name in names for base in node.bases):
         return mixins.plan(queries, culprit, node, closure)
-    class_state.check(queries, node, seen)
     hoisted = [variable for variable in closure.imports if can_hoist_import(variable)]
     after = _last_prerequisite(node)
     _check_creation(node, closure, hoisted, after)
     _check_fields(queries, node, hoisted)
-    variable, registrations = variable_of(node), list(_registrations(node))
+    later = [variable for variable in map(variable_of, _header_names(node)) if _defined_later(variable, node)]
+    assumed = list(class_state.check(queries, node, seen, [*hoisted, *closure.helpers, *later]))
+    variable, registrations = variable_of(node), list(_registrations(queries, node))
     uses = [load for load in variable.loads if not any(is_within(load, part) for part in (node, *registrations))]
     owns_name = len(variable.bindings) == 1 and all(map(can_rename, variable.loads))
     keeps_name = len(variable.bindings) == 1 and may_keep_name(queries, variable)
@@ -94,17 +93,17 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         raise Declined(f"its name `{node.name}` is taken at module level", "rename it")
     if variable.is_global and not keeps_name and not all(map(guard_of, uses)):
         raise Declined(f"its name `{node.name}` has another meaning outside the guard", "rename it")
+    stored = captures.stored(node, closure)
     if closure.captures:
-        _check_captures(queries, node, closure, seen, uses, owns_name)
+        assumed += captures.check(queries, node, closure, seen, uses, owns_name)
+    if not variable.is_global:
+        assumed.append(discovery.assumption(queries, node, is_private=not keeps_name))
     needs, brings = portability.companions(queries, culprit, closure)
     bases = queries.classes.library_bases(own_scope(node))
-    shows_name = UseKind.NAME in seen or any(
-        base.startswith(("enum.", "typing.Named")) or base.endswith(("Error", "Exception")) for base in bases
-    )
-    has_setattr = bool(queries.classes.member(own_scope(node), "__setattr__")) or any(
-        not base.startswith(("multiprocessing.", "threading.", "builtins.", "collections."))
-        and not base.endswith("Dataset")
-        for base in bases
+    # A library's base may show the name, as an exception's or a process's does.
+    shows_name = UseKind.NAME in seen or bool(bases) or _is_handed_out(queries, node)
+    has_setattr = bool(queries.classes.member(own_scope(node), "__setattr__")) or not all(
+        captures.has_plain_attributes(queries, base) for base in bases
     )
     return ClassPlan(
         culprit,
@@ -116,9 +115,17 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         shows_name,
         has_setattr,
         after,
+        stored,
+        captures.keywords_given(queries.object_of(node), uses),
         needs=needs,
         brings=brings,
+        assumes=next(filter(None, assumed), ""),
     )
+
+
+def _is_handed_out(queries: Queries, node: ast.ClassDef) -> bool:
+    objects = [queries.object_of(node), *captures.instances(queries, node)]
+    return any(outsiders.first(queries, obj) for obj in objects)
 
 
 def _closure(node: ast.ClassDef) -> Closure:
@@ -172,7 +179,7 @@ def _check_creation(node: ast.ClassDef, closure: Closure, hoisted: list[Variable
         ):
             raise Declined(
                 f"its definition uses `{name.id}` on {cite(name)}, which has no value at module level above it",
-                _BY_HAND,
+                captures.BY_HAND,
             )
 
 
@@ -202,101 +209,19 @@ def _last_prerequisite(node: ast.ClassDef) -> ast.stmt | None:
     return max(filter(None, later), key=start_of, default=None)
 
 
-def _registrations(node: ast.ClassDef) -> Iterator[ast.stmt]:
+def _registrations(queries: Queries, node: ast.ClassDef) -> Iterator[ast.stmt]:
     """`Manager.register("name", Thing)`, with arguments that mean the same at module level."""
+    if "multiprocessing.managers.BaseManager" not in queries.classes.library_bases(own_scope(node)):
+        return
     block = block_of(node)
     for statement in block[block.index(node) + 1 :]:
-        call = statement.value if isinstance(statement, ast.Expr) else None
-        callee = call.func if isinstance(call, ast.Call) else None
-        if not (
-            isinstance(callee, ast.Attribute) and callee.attr == "register" and last_name(callee.value) == node.name
-        ):
-            return
-        names = (name for name in walk(statement) if isinstance(name, ast.Name) and name is not callee.value)
-        is_constant = not any(isinstance(part, ast.Call | ast.Lambda) and part is not call for part in walk(statement))
-        if not (
-            is_constant and has_own_lines(statement) and all(is_ready_above(variable_of(name), node) for name in names)
-        ):
-            return
-        yield statement
-
-
-def _check_captures(
-    queries: Queries, node: ast.ClassDef, closure: Closure, seen: Observations, uses: list[ast.Name], owns_name: bool
-) -> None:
-    """Captures become leading arguments of the constructor, so the class must be good for nothing but calling."""
-    scope, classes = own_scope(node), queries.classes
-    listed = ", ".join(f"`{variable.name}`" for variable in closure.captures)
-
-    def decline(obstacle: str) -> Declined:
-        return Declined(f"it captures {listed}, and {obstacle}", _BY_HAND)
-
-    bases = classes.library_bases(scope)
-    is_special = any(base.startswith(("enum.", "typing.", "builtins.")) for base in bases)
-    if (
-        is_special
-        or node.decorator_list
-        or classes.record_fields(scope) is not None
-        or any(isinstance(base, ast.Call) for base in node.bases)
-    ):
-        raise decline("its constructor is not its own to extend")
-    if hook := next((name for name in _HOOKS if classes.member(scope, name)), None):
-        raise decline(f"its `{hook}` would not know about them")
-    initializers = scope.variables["__init__"].bindings if "__init__" in scope.variables else []
-    if len(initializers) > 1 or not all(
-        isinstance(item, Def) and own_scope(item).receiver and not item.decorator_list for item in initializers
-    ):
-        raise decline("its `__init__` is not a plain method")
-    for name in (name for names in closure.captures.values() for name in names):
-        method = next((inner for inner in scope_of(name).chain() if inner.owner is scope), None)
-        if not method or not method.receiver or method.takes_class or method.node not in node.body:
-            raise decline(f"{cite(name)} has no instance to find them on")
-    for inner in walk(node):
-        if isinstance(inner, ast.Nonlocal) or _makes_own_instance(inner, node):
-            raise decline(f"{cite(inner)} would not work without the closure")
-    for base in classes.lineage(scope)[1:]:
-        if maker := next((inner for inner in walk(base.node) if _calls_own_class(inner)), None):
-            raise decline(f"its base makes instances without them, on {cite(maker, node)}")
-    instances = (item for item in lifetimes.holders(queries, queries.object_of(node)) if item.cls is scope)
-    if use := next(
-        (
-            use
-            for item in instances
-            for use in item.used(UseKind.FUNCTION)
-            if last_name(getattr(use, "func", use)) != "type"
-        ),
-        None,
-    ):
-        raise decline(f"{cite(use, node)} would see them among an instance's attributes")
-    is_only_called = all(map(call_of, uses))
-    for kind in (
-        UseKind.CLASS,
-        UseKind.INSTANCE_TEST,
-        UseKind.ATTRIBUTE_READ,
-        UseKind.ATTRIBUTE_SET,
-        UseKind.NAME,
-        UseKind.SIGNATURE,
-        UseKind.BOUND,
-    ):
-        if kind in seen and (kind == UseKind.INSTANCE_TEST or not is_only_called):
-            raise decline(f"it is used as a class on {cite(seen[kind], node)}")
-    if not owns_name:
-        raise decline(f"`{node.name}` names other things too")
-    for use in uses:
-        copying.check(queries, queries.object_of(node), closure.captures, use)
-
-
-def _makes_own_instance(inner: ast.AST, cls: ast.ClassDef) -> bool:
-    if isinstance(inner, ast.Name) and variable_of(inner) is variable_of(cls):
-        return last_name(getattr(parent(inner), "func", inner)) != "super"
-    return _calls_own_class(inner)
-
-
-def _calls_own_class(node: ast.AST) -> bool:
-    """`type(self)(...)`, `self.__class__(...)` or `cls(...)`."""
-    if not isinstance(node, ast.Call):
-        return False
-    callee = node.func
-    is_type = isinstance(callee, ast.Call) and last_name(callee.func) == "type"
-    is_cls = receiver_class(callee) is not None and scope_of(variable_of(callee).bindings[0]).takes_class
-    return is_type or is_cls or last_name(callee) == "__class__"
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name() as owner, "register"), args, keywords)) if (
+                variable_of(owner) is variable_of(node)
+                and has_own_lines(statement)
+                and not any(isinstance(part, ast.Lambda) for part in walk(statement))
+                and not any(constants.obstacle(queries, value, node) for value in (*args, *(k.value for k in keywords)))
+            ):
+                yield statement
+            case _:
+                return

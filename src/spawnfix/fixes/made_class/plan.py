@@ -7,11 +7,12 @@ import builtins
 import keyword
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Culprit, Queries, UseKind
+from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.shared import closures
+from spawnfix.fixes.shared import closures, constants, discovery, outsiders, probes
 from spawnfix.fixes.shared.closures import Closure, cite
-from spawnfix.fixes.shared.placement import can_hoist_import, is_ready_above, may_keep_name
+from spawnfix.fixes.shared.equality import are_same
+from spawnfix.fixes.shared.placement import can_hoist_import, happens_once, is_ready_above, may_keep_name
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.captures import is_parent_only
 from spawnfix.syntax.nodes import constant, has_own_lines, is_within, parent, scope_of, variable_of, walk
@@ -36,10 +37,12 @@ def plan(queries: Queries, culprit: Culprit, call: ast.Call) -> Plan:
         raise Declined("its name is not a fixed identifier", _BY_HAND)
     if use := next(iter(obj.used(UseKind.ATTRIBUTE_SET, UseKind.COMPARED)), None):
         raise Declined(f"the class itself is changed or compared on {cite(use, call)}", _BY_HAND)
+    probes.check(queries, obj)
     closure = _closure(call)
     hoisted = [variable for variable in closure.imports if can_hoist_import(variable)]
     if stuck := [variable for variable in (*closure.captures, *closure.imports) if variable not in hoisted]:
         raise Declined(f"it is made from `{stuck[0].name}`, which has no value at module level", _BY_HAND)
+    _check_arguments(queries, call, [*hoisted, *closure.helpers])
     needs = [queries.culprit_at(variable.bindings[0]) for variable in closure.helpers]
 
     variable, statement = closures.name_variable(call), parent(call)
@@ -51,7 +54,8 @@ def plan(queries: Queries, culprit: Culprit, call: ast.Call) -> Plan:
         and scope_of(call).kind != "class"
     )
     found = scope_of(call).module.global_variable(name)
-    is_there = len(found.bindings) == 1 and is_ready_above(found, call) and _same(found.bindings[0], call)
+    makers = [getattr(parent(binding), "value", None) for binding in found.bindings]
+    is_there = len(makers) == 1 and is_ready_above(found, call) and are_same(queries, makers[0], call)
     if moves and variable:
         is_free = may_keep_name(queries, variable)
     else:
@@ -60,16 +64,20 @@ def plan(queries: Queries, culprit: Culprit, call: ast.Call) -> Plan:
         )
     if not is_free and not (is_there and (moves or scope_of(call).resolve(name) is found)):
         raise Declined(f"its name `{name}` means something else at module level or here", "give it another name")
-    return MadeClassPlan(culprit, name, hoisted, moves, is_there, needs=needs)
+    return MadeClassPlan(
+        culprit,
+        name,
+        hoisted,
+        moves,
+        is_there,
+        needs=needs,
+        assumes=_assumption(queries, call, obj, not is_there and not found.bindings),
+    )
 
 
 def _closure(call: ast.Call) -> Closure:
     closure = Closure([call])
     for part in walk(call):
-        if isinstance(part, ast.Call) and part is not call and not _is_split(part):
-            raise Declined(
-                f"it is made with `{ast.unparse(part.func)}(...)`, which would run once, on import", _BY_HAND
-            )
         if not isinstance(part, ast.Name) or is_within(variable_of(part).scope.node, call):
             continue
         variable = variable_of(part)
@@ -80,12 +88,25 @@ def _closure(call: ast.Call) -> Closure:
     return closure
 
 
-def _is_split(call: ast.Call) -> bool:
-    return (
-        isinstance(call.func, ast.Attribute) and call.func.attr == "split" and isinstance(call.func.value, ast.Constant)
-    )
+def _check_arguments(queries: Queries, call: ast.Call, given: list[Variable]) -> None:
+    for value in (*call.args, *(item.value for item in call.keywords)):
+        if why := constants.obstacle(queries, value, call, given):
+            raise Declined(f"it would be made once, on import, and {why}", _BY_HAND)
+    parts = (part for part in walk(call) if isinstance(part, ast.Dict))
+    for value in (value for namespace in parts for value in namespace.values):
+        if constants.is_made_anew(queries, value):
+            raise Declined(f"its attribute on {cite(value)} is made anew with the class", _BY_HAND)
 
 
-def _same(binding: ast.AST, call: ast.Call) -> bool:
-    value = getattr(parent(binding), "value", None)
-    return isinstance(value, ast.Call) and ast.dump(value) == ast.dump(call)
+def _assumption(queries: Queries, call: ast.Call, obj: AbstractObject, is_new: bool) -> str:
+    if not happens_once(queries, call) and (use := outsiders.first(queries, obj)):
+        return f"{outsiders.describe(use, call)} does not need a new class each time"
+    if call.args[1:] and "builtins.type" in queries.called_paths(call):
+        bases = getattr(call.args[1], "elts", [call.args[1]])
+        if not all(_is_builtin(queries, base) for base in bases):
+            return f"the bases on {cite(call.args[1])} keep no record of their subclasses"
+    return discovery.assumption(queries, call, is_private=False) if is_new else ""
+
+
+def _is_builtin(queries: Queries, base: ast.expr) -> bool:
+    return {path.partition(".")[0] for path in queries.paths(base)} == {"builtins"}

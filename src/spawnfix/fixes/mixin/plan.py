@@ -45,9 +45,9 @@ def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closur
         raise decline(f"{cite(use, node)} relies on there being only one such class")
     if hook := next((name for name in _HOOKS if classes.member(own_scope(node), name)), None):
         raise decline(f"one of them defines `{hook}`")
-    if any(base.startswith(("builtins.", "enum.")) for base in classes.library_bases(own_scope(node))):
+    if any(base.partition(".")[0] in ("builtins", "enum") for base in classes.library_bases(own_scope(node))):
         raise decline("one of them is a builtin type, which pickles in its own way")
     if any(edge.key == BASE for edge in obj.contents.values()):
         raise decline("one of them is a local class too")
-    class_state.check_body(node)
-    return MixinPlan(culprit)
+    assumed = list(class_state.check_body(queries, node, node, ()))
+    return MixinPlan(culprit, assumes=next(iter(assumed), ""))

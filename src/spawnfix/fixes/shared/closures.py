@@ -6,9 +6,9 @@ import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.syntax.captures import closures_between, inner_names, outer_variables
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     Def,
     Definition,
@@ -27,6 +27,12 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope, Variable
 
 Mentions = dict[Variable, list[ast.AST]]
+
+_FRAME_READERS = {
+    **dict.fromkeys(("builtins.locals", "builtins.vars", "builtins.dir", "inspect.currentframe"), 0),
+    **dict.fromkeys(("builtins.eval", "builtins.exec", "sys._getframe", "inspect.stack"), 1),
+}
+"""Each with the most arguments with which it still reads its caller's frame."""
 
 
 @dataclass
@@ -126,27 +132,20 @@ def class_cell_uses(function: ast.AST) -> Iterator[ast.Name]:
                 yield name
 
 
-def frame_reader(node: ast.AST) -> ast.Call | None:
+def frame_reader(queries: Queries, node: ast.AST) -> ast.Call | None:
     """A call in this function's own code that sees its variables by name."""
-    for call in walk(node):
-        if (
-            isinstance(call, ast.Call)
-            and hasattr(call, "_scope")
-            and scope_of(call).enclosing_function is own_scope(node).enclosing_function
-        ):
-            name, is_builtin = last_name(call.func), isinstance(call.func, ast.Name)
-            is_builtin = is_builtin and not variable_of(call.func).bindings
-            if name in ("_getframe", "currentframe"):
-                return call
-            if is_builtin and (name, len(call.args)) in (
-                ("locals", 0),
-                ("vars", 0),
-                ("dir", 0),
-                ("eval", 1),
-                ("exec", 1),
-            ):
-                return call
+    for call in own_calls(node):
+        if any(len(call.args) <= _FRAME_READERS.get(path, -1) for path in queries.called_paths(call)):
+            return call
     return None
+
+
+def own_calls(function: ast.AST) -> Iterator[ast.Call]:
+    """Those that run in its own frame, or in a comprehension's."""
+    frame = own_scope(function).enclosing_function
+    for node in walk(function):
+        if isinstance(node, ast.Call) and hasattr(node, "_scope") and scope_of(node).enclosing_function is frame:
+            yield node
 
 
 def cite(node: ast.AST, beside: ast.AST | None = None) -> str:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 
 from spawnfix.analysis.queries import AbstractObject, Queries, UseKind
 from spawnfix.fixes.shared.closures import name_variable
+from spawnfix.fixes.shared.equality import are_same
 from spawnfix.syntax.control_flow import ControlFlowGraph, Point, graph_of
-from spawnfix.syntax.nodes import ancestors, is_within, parent, scope_of
+from spawnfix.syntax.nodes import ancestors, assigned_name, is_within, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 
@@ -70,16 +72,36 @@ def _is_started_first(queries: Queries, holder: AbstractObject, graph: ControlFl
     if not any(site.row.starts == "start" for site in queries.sites(call)):
         return False
     own = [start for start in queries.starts(call) if scope_of(start).enclosing_function is graph.scope]
-    starts = {graph.point(start) for start in own if _is_this_process(getattr(start, "value", start), call)}
+    starts = {graph.point(start) for start in own if _is_this_process(queries, getattr(start, "value", start), call)}
     made = graph.point(call)
     return made in starts or (bool(starts) and changed not in graph.after(made, starts, unwinding=False))
 
 
-def _is_this_process(owner: ast.AST, call: ast.Call) -> bool:
+def _is_this_process(queries: Queries, owner: ast.AST, call: ast.Call) -> bool:
     """`p` after `p = Process()`, or `ps[-1]` after `ps.append(Process())`; not an element picked by a later loop."""
-    if owner is call or (isinstance(owner, ast.Subscript) and ast.unparse(owner.slice) == "-1"):
-        return True
-    return any(ast.unparse(target) == ast.unparse(owner) for target in getattr(parent(call), "targets", ()))
+    match owner, parent(call):
+        case ast.Subscript(items, ast.UnaryOp(ast.USub(), ast.Constant(1))), _:
+            return any(map(partial(_appends_to, queries, items), _uses_of_result(call)))
+        case _, ast.Assign(targets):
+            return any(are_same(queries, target, owner) for target in targets)
+        case _, ast.AnnAssign(target) | ast.NamedExpr(target):
+            return are_same(queries, target, owner)
+    return owner is call
+
+
+def _uses_of_result(call: ast.Call) -> list[ast.expr]:
+    name = assigned_name(call)
+    return [*variable_of(name).loads] if name else [call]
+
+
+def _appends_to(queries: Queries, items: ast.expr, value: ast.expr) -> bool:
+    match parent(value):
+        case ast.Call(ast.Attribute(owner, "append")):
+            return are_same(queries, owner, items)
+        case ast.List([*_, last]) if last is value:
+            addition = parent(parent(value))
+            return isinstance(addition, ast.AugAssign) and are_same(queries, addition.target, items)
+    return False
 
 
 def _outlives_call(holder: AbstractObject) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 
 from spawnfix.analysis.queries import AbstractObject, Queries, Use, UseKind
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, constant, scope_of
 
 Observations = dict[UseKind, ast.AST]
@@ -15,7 +14,7 @@ _COPIED_BY_WRAPS = (UseKind.NAME, UseKind.DOC, UseKind.QUALNAME)
 
 
 def observations(queries: Queries, obj: AbstractObject) -> Observations:
-    uses = [use for use in obj.uses if not _is_only_for_a_message(use)]
+    uses = [use for use in obj.uses if not _is_only_for_a_message(queries, use)]
     is_wrapped = bool(obj.used(UseKind.WRAPS))
     for holder, chain in queries.holders(obj):
         if chain and not any(edge.by_reference for edge in chain):
@@ -28,16 +27,18 @@ def observations(queries: Queries, obj: AbstractObject) -> Observations:
 
 def attributes_used(obj: AbstractObject) -> set[str | None]:
     """The names of the attributes that are read or set; None for one that is computed."""
-    found: set[str | None] = set()
-    for node in obj.used(UseKind.ATTRIBUTE_READ, UseKind.ATTRIBUTE_SET):
-        name = constant(node.args[1]) if isinstance(node, ast.Call) else getattr(node, "attr", None)
-        found.add(name if isinstance(name, str) else None)
-    return found - {"__call__"}
+    return set(map(attribute_name, obj.used(UseKind.ATTRIBUTE_READ, UseKind.ATTRIBUTE_SET))) - {"__call__"}
 
 
-def _is_only_for_a_message(use: Use) -> bool:
+def attribute_name(use: ast.AST) -> str | None:
+    """Of `x.name` or `getattr(x, "name")`."""
+    name = constant(use.args[1]) if isinstance(use, ast.Call) else getattr(use, "attr", None)
+    return name if isinstance(name, str) else None
+
+
+def _is_only_for_a_message(queries: Queries, use: Use) -> bool:
     """`type(f)` works on anything, and in an error or a repr its answer decides nothing."""
-    if not (isinstance(use.node, ast.Call) and last_name(use.node.func) == "type"):
+    if not (isinstance(use.node, ast.Call) and queries.called_paths(use.node) == ["builtins.type"]):
         return False
     in_error = any(isinstance(node, ast.Raise) for node in ancestors(use.node))
     return in_error or scope_of(use.node).enclosing_function.name in ("__repr__", "__str__")

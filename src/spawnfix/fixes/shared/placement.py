@@ -8,11 +8,13 @@ import sys
 from collections.abc import Collection, Iterable, Iterator
 
 from spawnfix.analysis.queries import Queries
+from spawnfix.fixes.shared import discovery
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Def,
     Import,
+    call_of,
     guard_of,
     has_own_lines,
     is_guard,
@@ -37,6 +39,21 @@ def runs_once(node: ast.AST) -> bool:
         scope.kind == "comprehension" for scope in scope_of(node).chain() if scope.enclosing_function is graph.scope
     )
     return not in_comprehension and not graph.can_follow(node, node)
+
+
+def happens_once(queries: Queries, node: ast.AST) -> bool:
+    """Whether the project's own code evaluates this node at most once in a process."""
+    seen = set()
+    while runs_once(node) and (function := scope_of(node).enclosing_function) not in seen:
+        if function.kind == "module":
+            return True
+        seen.add(function)
+        is_plain = isinstance(function.node, Def) and not function.owner and not function.node.decorator_list
+        uses = queries.loads(variable_of(function.node)) if is_plain else []
+        if len(uses) != 1 or not call_of(uses[0]):
+            return False
+        node = uses[0]
+    return False
 
 
 def is_ready_above(variable: Variable, node: ast.AST) -> bool:
@@ -89,7 +106,9 @@ def may_keep_name(queries: Queries, variable: Variable) -> bool:
     if name.startswith("_"):
         return True
     if len(name) < 3 or module.global_variable("globals").loads or module.mentions(Mention.READ.of("modules")):
-        return False  # Too short for a global, or the module's public names may be listed.
+        return False  # Too short for a global, or it may be looked up by its text.
+    if any(discovery.listings(queries, module)):
+        return False
     is_exported = not module.global_variable("__all__").bindings and any(
         alias.name == "*" for alias in queries.imports.importers(module)
     )

@@ -5,15 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from spawnfix.analysis.queries import Candidate, Container, Culprit, Instance, Library, Queries, Target
+from spawnfix.analysis.queries import Candidate, Container, Culprit, Instance, Library, Queries, Target, UseKind
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.shared.closures import Closure, cite
+from spawnfix.fixes.shared.closures import Closure, cite, name_variable
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.nodes import (
     assigned_name,
     guard_of,
     is_within,
-    mutation_of,
     parent,
     scope_of,
     variable_of,
@@ -44,8 +43,11 @@ def companions(
             if not candidate.is_code:
                 _check_value(queries, culprit, candidate, label, is_itself)
             elif not any(is_within(node, member) for member in closure.members):
+                # A variable may also hold what another call of the same function made, as in a recursive factory.
                 is_sibling = (
-                    is_itself and scope_of(node).enclosing_function is scope_of(culprit.node).enclosing_function
+                    is_itself
+                    and scope_of(node).enclosing_function is scope_of(culprit.node).enclosing_function
+                    and (name_variable(node) in closure.captures or not queries.object_of(node).used(UseKind.RETURNED))
                 )
                 if candidate.code != Code.NOT_IMPORTABLE:
                     (needs if is_sibling else brings).append(node)
@@ -74,8 +76,8 @@ def _check_value(queries: Queries, culprit: Culprit, value: Candidate, label: st
 
 def _check_identity(queries: Queries, variable: Variable, mentions: list[ast.AST]) -> None:
     """A worker makes its own module-level objects on import; a captured one arrives as a second copy."""
-    is_tested = any(_is_identity_test(parent(mention)) for mention in mentions)
-    if not is_tested and not any(map(mutation_of, mentions)):
+    is_tested = any(_is_identity_test(queries, parent(mention)) for mention in mentions)
+    if not is_tested and not _is_changed_by(queries, variable, mentions):
         return
     for value in queries.held_by(variable):
         made = value.node if isinstance(value, Library | Container | Instance) else None
@@ -84,6 +86,11 @@ def _check_identity(queries: Queries, variable: Variable, mentions: list[ast.AST
             what = f"the module-level object `{name.id}` ({cite(name, mentions[0])})"
             reason = f"`{variable.name}` may be {what}, of which a worker would get a copy"
             raise Declined(reason, f"settle in the parent what depends on `{name.id}`, or let the worker use that name")
+
+
+def _is_changed_by(queries: Queries, variable: Variable, mentions: list[ast.AST]) -> bool:
+    changes = (change.node for change in queries.effects.changes_of(variable) if change.is_shown and not change.rebinds)
+    return any(is_within(mention, change) for change in changes for mention in mentions)
 
 
 def _is_read_in_function(queries: Queries, load: ast.Name) -> bool:
@@ -95,15 +102,9 @@ def _is_read_in_function(queries: Queries, load: ast.Name) -> bool:
     )
 
 
-def _is_identity_test(node: ast.AST) -> bool:
+def _is_identity_test(queries: Queries, node: ast.AST) -> bool:
     sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
     if any(isinstance(side, ast.Constant) for side in sides):
         return False
     by_identity = any(isinstance(operator, ast.Is | ast.IsNot) for operator in getattr(node, "ops", ()))
-    return by_identity or any(map(_is_sentinel, sides))
-
-
-def _is_sentinel(node: ast.AST) -> bool:
-    bindings = variable_of(node).bindings if isinstance(node, ast.Name) else []
-    values = (above.value for above in map(parent, bindings) if isinstance(above, ast.Assign))
-    return any(ast.unparse(value) == "object()" for value in values)
+    return by_identity or any("builtins.object()" in queries.paths(side) for side in sides)

@@ -9,7 +9,6 @@ from spawnfix.analysis.queries import Culprit, Queries, UseKind, takes_name_of_w
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite, taken_along
 from spawnfix.fixes.shared.plan import Plan
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     Def,
     Definition,
@@ -69,8 +68,9 @@ def _replaced_by(call: ast.AST) -> bool:
     if definition and call in decorations(definition):
         return scope_of(definition).enclosing_function.kind == "module" and isinstance(definition, Def)
     name = assigned_name(call)
-    arguments = getattr(call, "args", [])
-    return bool(name and scope_of(call).kind == "module" and arguments and last_name(arguments[0]) == name.id)
+    first = next(iter(getattr(call, "args", ())), None)
+    is_same = name and isinstance(first, ast.Name) and variable_of(first) is variable_of(name)
+    return bool(is_same) and scope_of(call).kind == "module"
 
 
 def _passes_everything_on(wrapper: Function) -> bool:

@@ -1,0 +1,48 @@
+"""What must hold, beyond all that the analysis shows, for a moved function to pass for the original."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, UseKind
+from spawnfix.fixes.function.forms import Form
+from spawnfix.fixes.shared import outsiders
+from spawnfix.fixes.shared.closures import cite, own_calls
+from spawnfix.fixes.shared.observers import attribute_name
+from spawnfix.fixes.shared.placement import happens_once
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.nodes import Def, Function, module_of
+
+_UNWRAPPING = ("func", "__wrapped__", None)
+"""Reading one of these, or a computed attribute, may give the function back, and the flow loses sight of it there."""
+_LOG_SETUP = ("basicConfig", "Formatter", "dictConfig")
+
+
+def about_outsiders(queries: Queries, culprit: Culprit, obj: AbstractObject, form: Form) -> str:
+    """Empty if all the code that gets the function is understood."""
+    if form is not Form.FUNCTION:
+        reads = (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) in _UNWRAPPING)
+        use = outsiders.first(queries, obj) or next(reads, None)
+        return f"{outsiders.describe(use, obj.node)} takes a callable object as it does a function" if use else ""
+    # An unknown constructor on the route keeps its arguments, by convention, and does no more.
+    route = {hop.node for hop in culprit.crossing.hops() if hop.verb == "kept by"} if culprit.crossing else set()
+    use = next((call for call in outsiders.given_directly(queries, obj) if call not in route), None)
+    if use and not happens_once(queries, obj.node):
+        return f"{outsiders.describe(use, obj.node)} does not need a new function each time"
+    return ""
+
+
+def logged_name(queries: Queries, function: Function) -> ast.Call | None:
+    """A def's call of `logging`, if a format in the project shows the name of the function that logs."""
+    calls = own_calls(function) if isinstance(function, Def) else ()
+    logs = (call for call in calls if any(path.partition(".")[0] == "logging" for path in queries.called_paths(call)))
+    if not (call := next(logs, None)):
+        return None
+    related = queries.imports.related(module_of(function))
+    words = (mention.of(name) for name in _LOG_SETUP for mention in (Mention.NAME, Mention.READ))
+    modules = (module for word in words for module in queries.mentioning(word) if module in related)
+    return call if any("funcName" in module.document.text for module in modules) else None
+
+
+def about_logged_name(call: ast.Call) -> str:
+    return f"the log records of {cite(call)} may show another `funcName`"

@@ -1,0 +1,151 @@
+"""Whether what a local class captures can become leading arguments of its constructor, and stay out of sight."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.queries import AbstractObject, Constant, Container, Queries, UseKind
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared import copying, lifetimes, outsiders
+from spawnfix.fixes.shared.class_state import is_class_of_receiver
+from spawnfix.fixes.shared.closures import Closure, cite
+from spawnfix.fixes.shared.observers import Observations
+from spawnfix.models.schema import Caller, Carrier
+from spawnfix.syntax.nodes import Def, call_of, is_within, own_scope, parent, scope_of, variable_of, walk
+from spawnfix.syntax.scopes import Variable
+
+BY_HAND = "move it to module level, and pass what it needs to its constructor"
+_HOOKS = (
+    *("__new__", "__slots__", "__getstate__", "__setstate__"),
+    *("__reduce__", "__reduce_ex__", "__deepcopy__", "__copy__"),
+)
+_AS_CLASS = (
+    *(UseKind.CLASS, UseKind.ATTRIBUTE_READ, UseKind.ATTRIBUTE_SET, UseKind.NAME, UseKind.QUALNAME, UseKind.DOC),
+    *(UseKind.SIGNATURE, UseKind.BOUND, UseKind.FUNCTION, UseKind.WRAPS),
+)
+
+
+def stored(node: ast.ClassDef, closure: Closure) -> list[Variable]:
+    """Those that a method other than `__init__` reads."""
+    initializers = _initializers(node)
+    return [
+        variable
+        for variable, names in closure.captures.items()
+        if not all(any(is_within(name, initializer) for initializer in initializers) for name in names)
+    ]
+
+
+def instances(queries: Queries, node: ast.ClassDef) -> list[AbstractObject]:
+    return [item for item in lifetimes.holders(queries, queries.object_of(node)) if item.cls is own_scope(node)]
+
+
+def keywords_given(obj: AbstractObject, uses: list[ast.Name]) -> set[str | None]:
+    given = {keyword.arg for call, _ in obj.calls for keyword in call.keywords}
+    return given if all(map(call_of, uses)) else {*given, None}
+
+
+def has_plain_attributes(queries: Queries, base: str) -> bool:
+    """A process, a thread or a dataset, by its model: it neither lists nor intercepts the attributes of a subclass."""
+    has_role = any(row.role in ("process", "dataset") for row in queries.catalog.rows(Carrier, base))
+    return has_role or any(row.function and row.args and row.kwargs for row in queries.catalog.rows(Caller, base))
+
+
+def check(
+    queries: Queries, node: ast.ClassDef, closure: Closure, seen: Observations, uses: list[ast.Name], owns_name: bool
+) -> Iterator[str]:
+    """Raises Declined unless the class is good for nothing but calling. Yields what it has to assume."""
+    obj, is_only_called = queries.object_of(node), all(map(call_of, uses))
+    as_class = [kind for kind in _AS_CLASS if not is_only_called]
+    use = next((seen[kind] for kind in (UseKind.INSTANCE_TEST, *as_class) if kind in seen), None)
+    obstacle = (
+        _in_constructor(queries, node)
+        or _in_methods(queries, node, closure)
+        or _in_instances(queries, node, stored(node, closure), seen)
+        or (use and f"it is used as a class on {cite(use, node)}")
+        or (not owns_name and f"`{node.name}` names other things too")
+    )
+    if obstacle:
+        raise Declined(f"it captures {_listed(list(closure.captures))}, and {obstacle}", BY_HAND)
+    for name in uses:
+        copying.check(queries, obj, closure.captures, name)
+    if not is_only_called:
+        yield outsiders.only_call(queries, obj, node)
+        for factory in obj.used(UseKind.RETURNED):
+            if isinstance(factory, Def) and outsiders.is_offered(queries, factory):
+                yield f"no code outside the project subclasses what `{factory.name}` returns, or tests for it"
+    for base in queries.classes.library_bases(own_scope(node)):
+        if not has_plain_attributes(queries, base) and not outsiders.is_modelled(queries, base):
+            yield f"its base `{base}` neither makes instances of it nor lists their attributes"
+    if kept := stored(node, closure):
+        for use in filter(None, (outsiders.first(queries, instance) for instance in instances(queries, node))):
+            yield f"{outsiders.describe(use, node)} ignores the private attributes that will hold {_listed(kept)}"
+        values = (value for variable in kept for value in queries.held_by(variable))
+        if (use := seen.get(UseKind.COPY)) and not all(isinstance(value, Constant) for value in values):
+            yield f"the copy that {outsiders.describe(use, node)} makes need not share {_listed(kept)}"
+
+
+def _listed(variables: list[Variable]) -> str:
+    return ", ".join(f"`{variable.name}`" for variable in variables)
+
+
+def _initializers(node: ast.ClassDef) -> list[ast.AST]:
+    variable = own_scope(node).variables.get("__init__")
+    return variable.bindings if variable else []
+
+
+def _in_constructor(queries: Queries, node: ast.ClassDef) -> str:
+    scope, classes = own_scope(node), queries.classes
+    if (
+        any(base.partition(".")[0] in ("enum", "typing", "builtins") for base in classes.library_bases(scope))
+        or node.decorator_list
+        or classes.record_fields(scope) is not None
+        or any(isinstance(base, ast.Call) for base in node.bases)
+    ):
+        return "its constructor is not its own to extend"
+    if hook := next((name for name in _HOOKS if classes.member(scope, name)), None):
+        return f"its `{hook}` would not know about them"
+    initializers = _initializers(node)
+    are_plain = all(
+        isinstance(item, Def) and own_scope(item).receiver and not item.decorator_list for item in initializers
+    )
+    return "" if are_plain and len(initializers) <= 1 else "its `__init__` is not a plain method"
+
+
+def _in_methods(queries: Queries, node: ast.ClassDef, closure: Closure) -> str:
+    scope = own_scope(node)
+    for name in (name for names in closure.captures.values() for name in names):
+        method = next((inner for inner in scope_of(name).chain() if inner.owner is scope), None)
+        if not method or not method.receiver or method.takes_class or method.node not in node.body:
+            return f"{cite(name)} has no instance to find them on"
+    for inner in walk(node):
+        names_itself = isinstance(inner, ast.Name) and variable_of(inner) is variable_of(node)
+        if isinstance(inner, ast.Nonlocal) or (names_itself and not _is_for_super(queries, inner)):
+            return f"{cite(inner)} would not work without the closure"
+    for cls in queries.classes.lineage(scope):
+        calls = (inner for inner in walk(cls.node) if isinstance(inner, ast.Call))
+        if maker := next((call for call in calls if is_class_of_receiver(queries, call.func)), None):
+            if cls is scope:
+                return f"{cite(maker)} would not work without the closure"
+            return f"its base makes instances without them, on {cite(maker, node)}"
+    return ""
+
+
+def _is_for_super(queries: Queries, node: ast.AST) -> bool:
+    call = parent(node)
+    return isinstance(call, ast.Call) and call.func is not node and queries.paths(call.func) == ["builtins.super"]
+
+
+def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], seen: Observations) -> str:
+    for instance in instances(queries, node):
+        for use in instance.used(UseKind.FUNCTION, UseKind.ATTRIBUTE_READ):
+            if is_class_of_receiver(queries, use):
+                is_named = isinstance(parent(use), ast.Attribute | ast.Compare | ast.FormattedValue)
+                if not is_named and not _is_for_super(queries, use):
+                    return f"{cite(use, node)} gets the class, and may call it without them"
+            elif kept and use in instance.used(UseKind.FUNCTION):
+                return f"{cite(use, node)} would see them among an instance's attributes"
+    is_shared = any(isinstance(value, Container) for variable in kept for value in queries.held_by(variable))
+    if is_shared and (copy := seen.get(UseKind.COPY)):
+        return f"{outsiders.describe(copy, node)} would copy them with an instance"
+    return ""

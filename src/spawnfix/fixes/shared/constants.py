@@ -1,0 +1,48 @@
+"""Whether an expression may be evaluated once, on import, instead of each time that its definition runs."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection
+
+from spawnfix.analysis.queries import ModuleValue, Queries, evaluated
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.placement import is_ready_above
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import is_literal, is_within, module_of, scope_of, variable_of
+from spawnfix.syntax.scopes import Variable
+
+
+def obstacle(queries: Queries, value: ast.expr, construct: ast.AST, given: Collection[Variable] = ()) -> str:
+    """A clause that says why it cannot be evaluated above the construct, or empty. `given` will be there."""
+    if is_literal(value):
+        return ""
+    if found := queries.effects.obstacle_to_moving(value, given):
+        return f"{cite(found.node, construct)} {found.why}"
+    module = module_of(construct)
+    named = (variable_of(node) for node in evaluated([value]) if isinstance(node, ast.Name))
+    reached = (item for item in queries.effects.of(value).reads if item.is_global and item.scope.module is module)
+    for variable in (*named, *reached):
+        if not (variable in given or is_within(variable.scope.node, value) or is_ready_above(variable, construct)):
+            return f"{cite(value)} needs `{variable.name}`, which has no value at module level above it"
+    for read in (node for node in evaluated([value]) if isinstance(node, ast.Attribute)):
+        for owner in queries.values(read.value):
+            other = queries.imports.module_at(owner.stem) if isinstance(owner, ModuleValue) else None
+            if other and other in _importers(queries, module):
+                return f"{cite(read)} reads `{read.attr}` of {other.path.name}, which imports this file in turn"
+    return ""
+
+
+def is_made_anew(queries: Queries, value: ast.expr) -> bool:
+    """Whether each evaluation may give an object of its own that can be changed."""
+    is_looked_up = isinstance(value, ast.Name | ast.Attribute)
+    return not (is_literal(value) or is_looked_up or queries.effects.is_immutable(value))
+
+
+def _importers(queries: Queries, module: Module) -> list[Module]:
+    """Directly or not."""
+    found = [module]
+    for imported in found:
+        aliases = (alias for alias in queries.imports.importers(imported) if scope_of(alias).kind == "module")
+        found += [other for other in dict.fromkeys(map(module_of, aliases)) if other not in found]
+    return found[1:]

@@ -1,0 +1,91 @@
+"""Where an object goes to code that is not understood, which may look at more than the project's code does."""
+
+from __future__ import annotations
+
+import ast
+import string
+from collections.abc import Iterator
+
+from spawnfix.analysis.queries import AbstractObject, FieldKind, Queries, UseKind
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer
+from spawnfix.syntax.nodes import brief, call_of, constant, guard_of, parent, variable_of
+
+_IN_CONTAINER = (FieldKind.ITEM, FieldKind.KEY)
+_COLLECTING = {
+    *(f"collections.{name}" for name in ("OrderedDict", "deque", "namedtuple()")),
+    *(f"itertools.{name}" for name in ("chain", "cycle", "islice", "product", "repeat", "zip_longest")),
+    *("random.choice", "random.choices", "random.sample", "numpy.random.choice"),
+}
+"""The flow follows an object through these, as it does through the builtins, with no model."""
+
+
+def given_directly(queries: Queries, obj: AbstractObject) -> Iterator[ast.AST]:
+    """The calls that take the object and have neither source nor a model."""
+    yield from (use for use in obj.used(UseKind.UNKNOWN) if not _only_prints(use))
+    followed = {edge.node for edge in obj.holders if edge.key.kind in _IN_CONTAINER} | {*obj.used(UseKind.COMPARED)}
+    for call in dict.fromkeys(_taker(node) for node, _ in obj.seen):
+        if call and call not in followed and not all(_is_known(queries, call, p) for p in queries.called_paths(call)):
+            yield call
+
+
+def first(queries: Queries, obj: AbstractObject) -> ast.AST | None:
+    """The first such call that takes the object, or a list, tuple, set or dict that has it."""
+    for holder, chain in queries.holders(obj):
+        is_container = all(edge.key.kind in _IN_CONTAINER and not edge.holder.view for edge in chain)
+        if is_container and (calls := list(given_directly(queries, holder))):
+            return min(calls, key=lambda call: (cite(call, obj.node), getattr(call, "col_offset", 0)))
+    return None
+
+
+def only_call(queries: Queries, cls: AbstractObject, construct: ast.AST) -> str:
+    """What must be assumed of unseen code if a class is replaced by something that can only be called. May be empty."""
+    if use := first(queries, cls):
+        return f"{describe(use, construct)} only calls the class that it is given"
+    for name in cls.used(UseKind.STORED):
+        if isinstance(name, ast.Name) and is_offered(queries, name):
+            return f"no code outside the project subclasses `{name.id}` ({cite(name, construct)}) or tests for it"
+    return ""
+
+
+def is_offered(queries: Queries, binding: ast.AST) -> bool:
+    """Whether it binds a public global of a package, or one that the project itself has no use for."""
+    variable = variable_of(binding)
+    if not variable.is_global or variable.name.startswith("_") or guard_of(binding):
+        return False
+    return queries.imports.in_package(variable.scope.module) or not queries.loads(variable)
+
+
+def is_modelled(queries: Queries, path: str) -> bool:
+    return any(queries.catalog.rows(kind, path) for kind in (Boundary, Caller, Carrier, Consumer))
+
+
+def describe(use: ast.AST, construct: ast.AST) -> str:
+    """`inspect.unwrap` (line 7), for a message."""
+    what = f"`{brief(use.func)}`" if isinstance(use, ast.Call) else "the code"
+    return f"{what} ({cite(use, construct)})"
+
+
+def _taker(node: ast.AST) -> ast.Call | None:
+    above = parent(node)
+    call = parent(above) if isinstance(above, ast.keyword) else above
+    return call if isinstance(call, ast.Call) and not call_of(node) else None
+
+
+def _is_known(queries: Queries, call: ast.Call, path: str) -> bool:
+    """The flow knows what the builtins do with their arguments, but for the namespace of `type(name, bases, ...)`."""
+    if path == "builtins.type":
+        return len(call.args) == 1
+    return path.partition(".")[0] == "builtins" or path in _COLLECTING or is_modelled(queries, path)
+
+
+def _only_prints(call: ast.AST) -> bool:
+    """`"{}".format(x)`, but not `"{.__name__}".format(x)`."""
+    callee = call.func if isinstance(call, ast.Call) else None
+    template = constant(callee.value) if isinstance(callee, ast.Attribute) and callee.attr == "format" else None
+    if not isinstance(template, str):
+        return False
+    try:
+        return not any("." in (name or "") for _, name, _, _ in string.Formatter().parse(template))
+    except ValueError:
+        return False

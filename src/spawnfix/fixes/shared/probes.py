@@ -1,0 +1,47 @@
+"""Programs that count on pickling to fail, and would take another path once it succeeds."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.queries import AbstractObject, Queries
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.syntax.nodes import ancestors, is_within, parent, walk
+
+_PICKLE_ERRORS = {"pickle.PickleError", "pickle.PicklingError"}
+_WIDER_ERRORS = {f"builtins.{name}" for name in ("BaseException", "Exception", "AttributeError", "TypeError")}
+
+
+def check(queries: Queries, obj: AbstractObject) -> None:
+    """Only a boundary that pickles under fork too can have been failing all along."""
+    for crossing in queries.crossings(obj):
+        if not crossing.site or crossing.site.row.when != "always" or not crossing.site.pickles:
+            continue
+        sent = crossing.chain[-1].holder if crossing.chain else obj
+        for call in (hop.node for hop in crossing.hops() if hop.verb in ("passed to", "pickled by")):
+            for handler in _handlers_around(call):
+                if _is_fallback(queries, handler, sent, crossing.site.row.to == "file"):
+                    raise Declined(
+                        f"the `except` on {cite(handler, obj.node)} takes another path because it cannot be pickled",
+                        "move it to module level by hand, if it may take the first path",
+                    )
+
+
+def _handlers_around(node: ast.AST) -> list[ast.ExceptHandler]:
+    found = []
+    for step in (node, *ancestors(node)):
+        if isinstance(step, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.Module):
+            break
+        if isinstance(above := parent(step), ast.Try) and step in above.body:
+            found += above.handlers
+    return found
+
+
+def _is_fallback(queries: Queries, handler: ast.ExceptHandler, sent: AbstractObject, is_plain_pickle: bool) -> bool:
+    """Around a pool's task, a wide handler is a fallback only if it goes on to use what was sent."""
+    if isinstance(handler.body[-1], ast.Raise):
+        return False
+    caught = {path for kind in walk(handler.type) for path in queries.paths(kind)} if handler.type else _WIDER_ERRORS
+    uses_it = any(is_within(node, handler) for node, _ in sent.seen)
+    return bool(caught & _PICKLE_ERRORS or (caught & _WIDER_ERRORS and (is_plain_pickle or uses_it)))
