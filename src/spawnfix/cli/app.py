@@ -9,7 +9,7 @@ from typer.core import TyperCommand
 from spawnfix._version import __version__
 from spawnfix.cli import options, streams
 from spawnfix.cli.request import Request
-from spawnfix.runtime.command import CONTEXT_SETTINGS, run
+from spawnfix.runtime.run.command import CONTEXT_SETTINGS, run
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -4,16 +4,41 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from enum import Enum
+from typing import NamedTuple
 
 from spawnfix.project.documents import Document
 from spawnfix.results import Location
-from spawnfix.syntax.parse import parse, split_lines
+from spawnfix.syntax.index import build_index, last_name
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import (
+    Function,
+    ancestors,
+    guard_of,
+    own_scope,
+    positional,
+    scope_of,
+    start_of,
+    variable_of,
+    walk,
+)
+from spawnfix.syntax.scopes import Scope
 
-Kind = Literal["lambda", "function", "class"]
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+class ConstructKind(Enum):
+    LAMBDA = "lambda"
+    FUNCTION = "function"
+    CLASS = "class"
+
+
+_KINDS: dict[type, ConstructKind] = {
+    ast.Lambda: ConstructKind.LAMBDA,
+    ast.FunctionDef: ConstructKind.FUNCTION,
+    ast.AsyncFunctionDef: ConstructKind.FUNCTION,
+    ast.ClassDef: ConstructKind.CLASS,
+}
 _CLASS_MAKERS = {"namedtuple", "NamedTuple", "TypedDict", "type", "new_class", "make_dataclass"}
 _CLASS_MAKERS |= {"Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"}
 _COMPREHENSION = re.compile(r"<(?:listcomp|setcomp|dictcomp|genexpr)>\.")
@@ -21,7 +46,7 @@ _COMPREHENSION = re.compile(r"<(?:listcomp|setcomp|dictcomp|genexpr)>\.")
 
 @dataclass(frozen=True)
 class Construct:
-    kind: Kind
+    kind: ConstructKind
     qualname: str
     location: Location
     node: ast.stmt | ast.expr
@@ -47,16 +72,6 @@ class Store(NamedTuple):
     is_placeholder: bool
 
 
-class _Scope(NamedTuple):
-    prefix: str = ""
-    declared_global: frozenset[str] = frozenset()
-    owner: str = ""
-    instance: str | None = None
-    """The name of `self`; None directly in a class body."""
-    is_guarded: bool = False
-    is_nested: bool = False
-
-
 def plain_qualname(qualname: str) -> str:
     """Without comprehensions, which Python 3.12 stopped naming."""
     return _COMPREHENSION.sub("", qualname)
@@ -65,97 +80,89 @@ def plain_qualname(qualname: str) -> str:
 class FileIndex:
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.lines = split_lines(document.text)
-        self.constructs: list[Construct] = []
-        self.stores: list[Store] = []
-        pending: list[tuple[ast.AST, _Scope, str]] = [(parse(document.text), _Scope(), "")]
-        while pending:  # no recursion, since a long chain of operators is a deep tree
-            pending += reversed(list(self._visit(*pending.pop())))
+        self._module = Module(document, build_index(document.text))
+        self.lines = self._module.lines
+        nodes = [node for node in walk(self._module.tree) if isinstance(node, ast.stmt | ast.expr)]
+        nodes.sort(key=start_of)
+        self.constructs = list(filter(None, map(self._construct, nodes)))
+        self.stores = [store for node in nodes for store in self._stores(node)]
 
     def start_of(self, line: int) -> Location:
         text = self.lines[line - 1] if 0 < line <= len(self.lines) else ""
         return self.document.locate(line, len(text) - len(text.lstrip()) + 1)
 
-    def _locate(self, node: ast.stmt | ast.expr) -> Location:
-        before = self.lines[node.lineno - 1].encode("utf-8", "replace")[: node.col_offset]
-        return self.document.locate(node.lineno, len(before.decode("utf-8", "replace")) + 1)
-
-    def _visit(self, node: ast.AST, scope: _Scope, label: str) -> Iterator[tuple[ast.AST, _Scope, str]]:
-        inner = scope
-        body: Sequence[ast.AST] = ()
-        if isinstance(node, (*_DEFINITIONS, ast.Lambda)):
-            inner = self._define(node, scope, label)
-            body = node.body if isinstance(node.body, list) else [node.body]
-            label = ""
-        elif isinstance(node, ast.If) and _is_guard(node.test):
-            inner, body = scope._replace(is_guarded=True), list(node.body)
-        elif isinstance(node, ast.Call) and (name := _made_class(node)):
-            self._add("class", name, node, node.lineno, label, scope)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            label = self._assign(node, scope)
-        elif isinstance(node, ast.keyword):
-            label = node.arg or ""
-        inside = set(map(id, body))
-        for child in ast.iter_child_nodes(node):
-            yield child, inner if id(child) in inside else scope, label
-
-    def _define(
-        self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda, scope: _Scope, label: str
-    ) -> _Scope:
-        if isinstance(node, ast.Lambda):
-            qualname = scope.prefix + "<lambda>"
-            self._add("lambda", qualname, node, node.lineno, label, scope)
-            return scope._replace(prefix=qualname + ".<locals>.", is_nested=True)
-        qualname = node.name if node.name in scope.declared_global else scope.prefix + node.name
-        first_line = min(each.lineno for each in (node, *node.decorator_list))
-        self._add("class" if isinstance(node, ast.ClassDef) else "function", qualname, node, first_line, "", scope)
-        scope = scope._replace(declared_global=frozenset(_declared_global(node.body)))
-        if isinstance(node, ast.ClassDef):
-            return scope._replace(prefix=qualname + ".", owner=qualname, instance=None)
-        if scope.instance is None:
-            scope = scope._replace(instance=next((each.arg for each in node.args.posonlyargs + node.args.args), ""))
-        return scope._replace(prefix=qualname + ".<locals>.", is_nested=True)
-
-    def _add(
-        self, kind: Kind, name: str, node: ast.stmt | ast.expr, first_line: int, label: str, scope: _Scope
-    ) -> None:
-        self.constructs.append(
-            Construct(kind, name, self._locate(node), node, first_line, label, scope.is_guarded, scope.is_nested)
+    def _construct(self, node: ast.stmt | ast.expr) -> Construct | None:
+        if isinstance(node, ast.Call) and (name := _made_class(node)):
+            kind = ConstructKind.CLASS
+        elif type(node) in _KINDS:
+            kind, name = _KINDS[type(node)], _qualname(own_scope(node))
+        else:
+            return None
+        return Construct(
+            kind,
+            name,
+            self._module.locate(node),
+            node,
+            first_line=min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))),
+            label=_label(node),
+            is_guarded=guard_of(node) is not None,
+            is_nested=any(isinstance(scope.node, Function) for scope in _named_scopes(scope_of(node))),
         )
 
-    def _assign(self, node: ast.Assign | ast.AnnAssign, scope: _Scope) -> str:
-        label = ""
+    def _stores(self, node: ast.AST) -> Iterator[Store]:
+        if not isinstance(node, ast.Assign | ast.AnnAssign):
+            return
         is_placeholder = node.value is None or isinstance(node.value, ast.Constant)
-        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-        for target in (part for whole in targets for part in ast.walk(whole)):
-            if isinstance(target, ast.Attribute) and isinstance(target.ctx, ast.Store):
-                is_own = isinstance(target.value, ast.Name) and target.value.id == scope.instance
-                label = target.attr
-                self.stores.append(Store(label, scope.owner if is_own else "", self._locate(target), is_placeholder))
-            elif isinstance(target, ast.Name) and isinstance(target.ctx, ast.Store):
-                label = target.id
-                if scope.owner and scope.instance is None and isinstance(node, ast.AnnAssign):
-                    self.stores.append(Store(label, scope.owner, self._locate(target), is_placeholder))
-        return label
+        scope = scope_of(node)
+        for target in _targets(node):
+            if isinstance(target, ast.Attribute):
+                yield Store(target.attr, _class_of(target.value), self._module.locate(target), is_placeholder)
+            elif isinstance(node, ast.AnnAssign) and isinstance(scope.node, ast.ClassDef):
+                yield Store(target.id, _qualname(scope), self._module.locate(target), is_placeholder)
 
 
-def _declared_global(body: list[ast.stmt]) -> Iterator[str]:
-    pending: list[ast.AST] = list(body)
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Global):
-            yield from node.names
-        elif not isinstance(node, (*_DEFINITIONS, ast.expr)):
-            pending += ast.iter_child_nodes(node)
+def _named_scopes(scope: Scope) -> Iterator[Scope]:
+    """This one and those around it that are functions or classes."""
+    return (each for each in scope.chain() if type(each.node) in _KINDS and own_scope(each.node) is each)
 
 
-def _is_guard(test: ast.expr) -> bool:
-    return any(isinstance(node, ast.Constant) and node.value == "__main__" for node in ast.walk(test))
+def _qualname(scope: Scope) -> str:
+    outer = next(_named_scopes(scope_of(scope.node)), None)
+    if not outer or isinstance(outer.declared.get(outer.mangle(scope.name)), ast.Global):
+        return scope.name
+    return _qualname(outer) + ("." if isinstance(outer.node, ast.ClassDef) else ".<locals>.") + scope.name
+
+
+def _class_of(owner: ast.expr) -> str:
+    """The qualified name of the class, if this is a method's first parameter."""
+    if isinstance(owner, ast.Name):
+        variable = variable_of(owner)
+        method = variable.scope
+        if method.owner and any(first in variable.bindings for first in positional(method.function)[:1]):
+            return _qualname(method.owner)
+    return ""
+
+
+def _targets(assignment: ast.Assign | ast.AnnAssign) -> list[ast.Name | ast.Attribute]:
+    wholes = assignment.targets if isinstance(assignment, ast.Assign) else [assignment.target]
+    parts = (part for whole in wholes for part in walk(whole))
+    return [part for part in parts if isinstance(part, ast.Name | ast.Attribute) and isinstance(part.ctx, ast.Store)]
+
+
+def _label(node: ast.AST) -> str:
+    for above in ancestors(node):
+        if isinstance(above, ast.keyword):
+            return above.arg or ""
+        if isinstance(above, ast.Assign | ast.AnnAssign):
+            return next(map(last_name, reversed(_targets(above))), "")
+        if type(above) in _KINDS:
+            break
+    return ""
 
 
 def _made_class(call: ast.Call) -> str | None:
     """The name in a call such as `namedtuple("Point", ...)`."""
-    maker = getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+    maker = last_name(call.func)
     first = call.args[0] if call.args else None
     if maker in _CLASS_MAKERS and isinstance(first, ast.Constant) and len(call.args) + len(call.keywords) > 1:
         return first.value if isinstance(first.value, str) else None

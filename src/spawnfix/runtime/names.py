@@ -6,19 +6,19 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from spawnfix.runtime.constructs import Construct, plain_qualname
-from spawnfix.runtime.messages import Clue, Trouble
-from spawnfix.runtime.pasted import same_file, without_emphasis
+from spawnfix.runtime.constructs import Construct, ConstructKind, plain_qualname
+from spawnfix.runtime.errors import ErrorKind, ParsedError
+from spawnfix.runtime.frames import same_file, without_emphasis
 from spawnfix.runtime.sources import Sources
 
 
-def constructs_named(clue: Clue, sources: Sources, in_frames: set[Path]) -> list[Construct]:
+def constructs_named(parsed: ParsedError, sources: Sources, in_frames: set[Path]) -> list[Construct]:
     """Those that fit best. Each further hint narrows the choice, unless it would leave nothing."""
     for spelling in (plain_qualname, _mangled, _loosely):
-        for module, name in _readings(clue):
+        for module, name in _readings(parsed):
             found = [each for each in _candidates(name, sources) if spelling(each.qualname) == spelling(name)]
-            if found := _in_module(found, module, clue):
-                return _narrowed(found, clue, in_frames)
+            if found := _in_module(found, module, parsed):
+                return _narrowed(found, parsed, in_frames)
     return []
 
 
@@ -32,12 +32,12 @@ def _loosely(name: str) -> str:
     return re.sub(r"\.+", ".", _mangled(name)).lstrip(".")
 
 
-def _readings(clue: Clue) -> Iterator[tuple[str, str]]:
+def _readings(parsed: ParsedError) -> Iterator[tuple[str, str]]:
     """Module and qualified name; `a.b.C` does not say where the one ends."""
-    if not clue.name_has_module:
-        yield clue.module, clue.name
+    if not parsed.name_has_module:
+        yield parsed.module, parsed.name
         return
-    parts = clue.name.split(".")
+    parts = parsed.name.split(".")
     for cut in range(1, len(parts)):
         if all(part and "<" not in part for part in parts[:cut]):
             yield ".".join(parts[:cut]), ".".join(parts[cut:])
@@ -49,12 +49,13 @@ def _candidates(name: str, sources: Sources) -> Iterator[Construct]:
         yield from index.constructs
 
 
-def _in_module(found: list[Construct], module: str, clue: Clue) -> list[Construct]:
+def _in_module(found: list[Construct], module: str, parsed: ParsedError) -> list[Construct]:
     module = without_emphasis(module)
     if module in ("", "main", "mp_main"):
         return found
-    if module in ("abc", "types", "builtins", "enum") and clue.trouble is Trouble.UNNAMEABLE:
-        return [each for each in found if each.kind == "class"]  # a class made by a call may claim its maker's module
+    # A class that a call makes may claim its maker's module.
+    if module in ("abc", "types", "builtins", "enum") and parsed.kind is ErrorKind.UNNAMEABLE:
+        return [each for each in found if each.kind is ConstructKind.CLASS]
     wanted = module.split(".")
     return [each for each in found if _module_parts(each.location.path)[-len(wanted) :] == wanted]
 
@@ -64,12 +65,12 @@ def _module_parts(path: Path) -> list[str]:
     return [without_emphasis(part) for part in parts]
 
 
-def _narrowed(found: list[Construct], clue: Clue, in_frames: set[Path]) -> list[Construct]:
-    named = same_file(clue.file, {each.location.path for each in found}) if clue.file else []
-    attributes = [attribute for _, attribute in clue.holders]
+def _narrowed(found: list[Construct], parsed: ParsedError, in_frames: set[Path]) -> list[Construct]:
+    named = same_file(parsed.file, {each.location.path for each in found}) if parsed.file else []
+    attributes = [attribute for _, attribute in parsed.holders]
     hints: list[Callable[[Construct], bool]] = [
         lambda each: each.location.path in named,
-        lambda each: clue.trouble is not Trouble.MISSING or _is_hidden_from_workers(each),
+        lambda each: parsed.kind is not ErrorKind.MISSING or _is_hidden_from_workers(each),
         lambda each: each.location.path in in_frames,
         lambda each: each.label in attributes,
     ]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
+from spawnfix.engine.stack import with_deep_stack
 from spawnfix.project.documents import Unreadable, read_document
 from spawnfix.project.syntax_errors import PARSE_ERRORS
 from spawnfix.project.workspace import Source
@@ -21,7 +23,7 @@ class Sources:
     def index(self, path: Path) -> FileIndex | None:
         if path not in self._indexes:
             try:
-                self._indexes[path] = FileIndex(read_document(path, path.read_bytes()))
+                self._indexes[path] = with_deep_stack(partial(FileIndex, read_document(path, path.read_bytes())))
             except (OSError, Unreadable, *PARSE_ERRORS):
                 self._indexes[path] = None
         return self._indexes[path]

@@ -18,8 +18,8 @@ from importlib import resources
 from pathlib import Path
 
 from spawnfix.results import SpawnfixError
-from spawnfix.runtime.observations import Observations
-from spawnfix.runtime.processes import Family
+from spawnfix.runtime.run.observations import Observations
+from spawnfix.runtime.run.processes import Family
 
 POLL_SECONDS = 0.05
 CENSUS_SECONDS = 2.0
@@ -80,7 +80,7 @@ def supervise(
 def _install_probe(home: Path, start_method: str) -> None:
     (home / "events").mkdir()
     (home / "_spawnfix_probe").mkdir()
-    for file in resources.files("spawnfix.runtime.probe").iterdir():
+    for file in resources.files("spawnfix.runtime.run.probe").iterdir():
         if file.name.endswith(".py"):
             (home / "_spawnfix_probe" / file.name).write_bytes(file.read_bytes())
     (home / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(start_method))

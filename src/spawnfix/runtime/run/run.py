@@ -12,14 +12,14 @@ from spawnfix.report.paths import relative_path
 from spawnfix.report.spans import printable
 from spawnfix.report.text import format_finding
 from spawnfix.results import Finding, Result, SpawnfixError
-from spawnfix.runtime.observations import Observations
-from spawnfix.runtime.supervisor import Ending, Outcome, supervise
+from spawnfix.runtime.run.observations import Observations, Stage
+from spawnfix.runtime.run.supervisor import Ending, Outcome, supervise
 
 NOTHING_TESTED_IN_TIME = 124
 """As timeout(1) exits."""
 
 
-def run_trial(
+def run_program(
     command: Sequence[str], start_method: str, timeout: float | None, fix: bool, paths: Sequence[Path]
 ) -> int:
     """Returns the exit status."""
@@ -54,7 +54,7 @@ def _explain(
 ) -> tuple[list[Finding], Result | None]:
     if not observations.failures:
         return [], None
-    from spawnfix.runtime.projects import Projects  # with it the engine, which a program that works does not need
+    from spawnfix.runtime.run.projects import Projects  # with it the engine, which a program that works does not need
 
     projects = Projects(observations.failures, paths, jobs)
     findings = projects.findings()
@@ -74,9 +74,9 @@ def _status(outcome: Outcome, has_findings: bool) -> int:
 def _describe_run(outcome: Outcome, start_method: str, timeout: float | None) -> Iterator[str]:
     seen = outcome.observations
     if death := next((each for each in seen.failures if each.is_death), None):
-        when = "in the Pool's initializer" if death.stage == "initializer" else "as it started"
+        when = "in the Pool's initializer" if death.stage is Stage.INITIALIZER else "as it started"
         yield f"a worker died {when}: {death.error.partition('. ')[0]}"
-        if death.stage == "initializer":
+        if death.stage is Stage.INITIALIZER:
             yield "a spawned worker has none of the globals that the parent set; `spawnfix check` looks for those."
     if outcome.ending is Ending.STUCK:
         why = "its Pool would replace workers or wait for ever" if seen.is_pool_broken else "it did not end by itself"

@@ -35,10 +35,10 @@ def run(
 ) -> None:
     """Run a program under spawn, and explain what fails."""
     from spawnfix.results import SpawnfixError
-    from spawnfix.runtime.trial import run_trial
+    from spawnfix.runtime.run.run import run_program
 
     try:
-        status = run_trial(command, start_method.value, timeout, fix, path or [])
+        status = run_program(command, start_method.value, timeout, fix, path or [])
     except SpawnfixError as error:
         typer.echo(f"error: {error}", err=True)
         status = 2

@@ -6,35 +6,34 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spawnfix.results import Location, Step
-from spawnfix.runtime import suspects
-from spawnfix.runtime.messages import Clue, Trouble
+from spawnfix.runtime.errors import ErrorKind, ParsedError
+from spawnfix.runtime.findings import RuntimeFinding, construct_finding, guard_finding, load_finding, value_finding
+from spawnfix.runtime.frames import Frame, same_file
 from spawnfix.runtime.names import constructs_named
-from spawnfix.runtime.pasted import Frame, same_file
 from spawnfix.runtime.sources import Sources
-from spawnfix.runtime.suspects import Suspect
 
 
-def suspects_for(
-    clue: Clue, places: Sequence[Location], sources: Sources, route: tuple[Step, ...] = ()
-) -> list[Suspect]:
+def locate_error(
+    parsed: ParsedError, places: Sequence[Location], sources: Sources, route: tuple[Step, ...] = ()
+) -> list[RuntimeFinding]:
     """`places` are the error's frames within the project, innermost first."""
-    if clue.trouble is Trouble.UNGUARDED:
-        return [suspects.guard_suspect(clue.text, place) for place in places[-1:]]
-    if clue.trouble is Trouble.VALUE:
-        stores = filter(None, (_store(owner, attribute, sources) for owner, attribute in clue.holders))
+    if parsed.kind is ErrorKind.UNGUARDED:
+        return [guard_finding(parsed.text, place) for place in places[-1:]]
+    if parsed.kind is ErrorKind.VALUE:
+        stores = filter(None, (_store(owner, attribute, sources) for owner, attribute in parsed.holders))
         place = next(stores, places[0] if places else None)
-        return [suspects.value_suspect(f"`{clue.name}` object", clue.text, place, route)] if place else []
-    has_name = bool(clue.name) or clue.trouble is Trouble.UNNAMEABLE  # there Markdown has eaten a `<lambda>`
-    found = constructs_named(clue, sources, {place.path for place in places}) if has_name else []
-    if clue.trouble is Trouble.UNLOADABLE:
+        return [value_finding(f"`{parsed.name}` object", parsed.text, place, route)] if place else []
+    has_name = bool(parsed.name) or parsed.kind is ErrorKind.UNNAMEABLE  # there Markdown has eaten a `<lambda>`
+    found = constructs_named(parsed, sources, {place.path for place in places}) if has_name else []
+    if parsed.kind is ErrorKind.UNLOADABLE:
         spots = [each.location for each in found] or places[:1]
-        return [suspects.load_suspect(clue.text, spot, route) for spot in spots]
-    return [suspects.construct_suspect(each, route, len(found)) for each in found]
+        return [load_finding(parsed.text, spot, route) for spot in spots]
+    return [construct_finding(each, route, len(found)) for each in found]
 
 
 def _store(owner: str, attribute: str, sources: Sources) -> Location | None:
-    clue = Clue(Trouble.UNNAMEABLE, "", owner, name_has_module=True)
-    for cls in constructs_named(clue, sources, set()):
+    parsed = ParsedError(ErrorKind.UNNAMEABLE, "", owner, name_has_module=True)
+    for cls in constructs_named(parsed, sources, set()):
         if store := sources.store_in_class(attribute, cls.qualname, [cls.location.path]):
             return store
     return None

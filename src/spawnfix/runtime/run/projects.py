@@ -1,4 +1,4 @@
-"""Decides which files `spawnfix run` may edit, and hands each suspect to the engine in its own project."""
+"""Decides which files `spawnfix run` may edit, and hands each finding to the engine in its own project."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from spawnfix.project.workspace import Source
 from spawnfix.project.writing import write_changes
 from spawnfix.report.paths import relative_path
 from spawnfix.results import Change, Finding, Result
-from spawnfix.runtime.installed import distribution_of, is_installed
-from spawnfix.runtime.observations import Failure
-from spawnfix.runtime.sightings import real, suspects_of
+from spawnfix.rules.codes import Code
+from spawnfix.runtime.findings import RuntimeFinding
+from spawnfix.runtime.resolve import Resolver, in_order, moved
+from spawnfix.runtime.run.installed import distribution_of, is_installed
+from spawnfix.runtime.run.locate import locate_failures, real
+from spawnfix.runtime.run.observations import Failure
 from spawnfix.runtime.sources import Sources
-from spawnfix.runtime.suspects import Suspect
-from spawnfix.runtime.verdicts import Judge, in_order, moved
 
 
 class Projects:
@@ -33,23 +34,28 @@ class Projects:
         folders = [self._cwd, *(path.parent for path in scripts if not path.is_relative_to(self._cwd))]
         self._own = [folder for folder in folders if not is_too_wide(folder)] + scripts
         self._searched = [root for root in self._own if scripts and scripts[0].is_relative_to(root)] or self._own
-        self._judges: dict[Path, Judge] = {}
+        self._resolvers: dict[Path, Resolver] = {}
 
     def findings(self) -> list[Finding]:
-        by_judge: dict[Judge | None, list[Suspect]] = {}
-        for suspect in suspects_of(self._failures, Sources(self._main_sources)):
-            by_judge.setdefault(self._judge_of(suspect.finding), []).append(suspect)
-        findings = [self._out_of_reach(suspect) for suspect in by_judge.pop(None, [])]
-        findings += [finding for judge, suspects in by_judge.items() if judge for finding in judge.findings(suspects)]
+        by_resolver: dict[Resolver | None, list[RuntimeFinding]] = {}
+        for located in locate_failures(self._failures, Sources(self._main_sources)):
+            by_resolver.setdefault(self._resolver_of(located.finding), []).append(located)
+        findings = [self._out_of_reach(located) for located in by_resolver.pop(None, [])]
+        findings += [
+            finding
+            for resolver, all_located in by_resolver.items()
+            if resolver
+            for finding in resolver.findings(all_located)
+        ]
         return in_order(map(_with_distribution, findings))
 
     def fix(self, findings: Sequence[Finding]) -> Result:
         """Fix and write. The projects' files are written together, or not at all."""
-        by_judge: dict[Judge | None, list[Finding]] = {}
+        by_resolver: dict[Resolver | None, list[Finding]] = {}
         for finding in findings:
-            by_judge.setdefault(self._judge_of(finding) if finding.fixable else None, []).append(finding)
-        left = by_judge.pop(None, [])
-        results = [judge.fix(fixable) for judge, fixable in by_judge.items() if judge]
+            by_resolver.setdefault(self._resolver_of(finding) if finding.fixable else None, []).append(finding)
+        left = by_resolver.pop(None, [])
+        results = [resolver.fix(fixable) for resolver, fixable in by_resolver.items() if resolver]
         changes: list[Change] = [change for result in results for change in result.changes]
         write_changes(changes)
         fixed = [finding for result in results for finding in result.fixed]
@@ -57,27 +63,27 @@ class Projects:
         remaining = in_order([*left, *(finding for result in results for finding in result.remaining)])
         return Result(tuple(fixed), tuple(remaining), tuple(changes))
 
-    def _judge(self, root: Path) -> Judge:
-        if root not in self._judges:
-            self._judges[root] = Judge(load_workspace([root], jobs=self._jobs))
-        return self._judges[root]
+    def _resolver(self, root: Path) -> Resolver:
+        if root not in self._resolvers:
+            self._resolvers[root] = Resolver(load_workspace([root], jobs=self._jobs))
+        return self._resolvers[root]
 
     def _main_sources(self) -> Mapping[Path, Source]:
         """Where to search for what has no file of its own: in the script's project, else in the working directory."""
-        return self._judge(self._searched[0]).workspace.sources if self._searched else {}
+        return self._resolver(self._searched[0]).workspace.sources if self._searched else {}
 
-    def _judge_of(self, finding: Finding) -> Judge | None:
+    def _resolver_of(self, finding: Finding) -> Resolver | None:
         path = finding.location.path
         for root in self._passed if distribution_of(path) else [*self._own, *self._passed]:
             if path.is_relative_to(root):
-                judge = self._judge(root)
-                if path in judge.workspace.sources and judge.workspace.is_named(path):
-                    return judge
+                resolver = self._resolver(root)
+                if path in resolver.workspace.sources and resolver.workspace.is_named(path):
+                    return resolver
         return None
 
-    def _out_of_reach(self, suspect: Suspect) -> Finding:
-        finding = suspect.finding
-        if not suspect.is_construct and finding.code != "SF201":
+    def _out_of_reach(self, located: RuntimeFinding) -> Finding:
+        finding = located.finding
+        if not located.is_construct and finding.code != Code.MISSING_GUARD:
             return finding
         path = finding.location.path
         flag = f"`--fix --path {relative_path(path, self._cwd) if path.is_relative_to(self._cwd) else path}`"

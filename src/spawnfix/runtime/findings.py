@@ -5,8 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from spawnfix.results import Finding, Location, Step
-from spawnfix.runtime.constructs import Construct
+from spawnfix.rules.codes import Code
+from spawnfix.runtime.constructs import Construct, ConstructKind
 
+LOCAL_CODES = {
+    ConstructKind.LAMBDA: Code.LAMBDA,
+    ConstructKind.FUNCTION: Code.NESTED_FUNCTION,
+    ConstructKind.CLASS: Code.LOCAL_CLASS,
+}
 _VALUE_REMEDIES = {
     "through inheritance": "pass it as the worker starts (`initargs=`, `Process(args=)`), or make it with a Manager",
     "fork context": "make it from the same multiprocessing context that starts the worker",
@@ -16,7 +22,7 @@ _VALUE_REMEDY = "create it in the worker, on first use, and leave it out of `__g
 
 
 @dataclass(frozen=True)
-class Suspect:
+class RuntimeFinding:
     finding: Finding
     """What is reported if the engine knows no better."""
     is_construct: bool = False
@@ -25,32 +31,37 @@ class Suspect:
     """How many places fit the same error. Only one of them need be at fault."""
 
 
-def construct_suspect(construct: Construct, route: tuple[Step, ...] = (), matches: int = 1) -> Suspect:
+def construct_finding(construct: Construct, route: tuple[Step, ...] = (), matches: int = 1) -> RuntimeFinding:
     """A function or class that cannot be found by its name, in the parent or in the worker."""
-    what = f"{construct.kind} `{construct.name}`"
+    what = f"{construct.kind.value} `{construct.name}`"
     path = construct.location.path
     remedy = "define it at the top level of an importable module, under its own name"
-    if construct.kind == "lambda":
-        code, message = "SF101", "lambda cannot be pickled"
+    if construct.kind is ConstructKind.LAMBDA:
+        code, message = Code.LAMBDA, "lambda cannot be pickled"
     elif construct.is_nested:
-        code, message = ("SF103" if construct.kind == "class" else "SF102"), f"local {what} cannot be pickled"
+        code, message = LOCAL_CODES[construct.kind], f"local {what} cannot be pickled"
     elif path.suffix == ".ipynb" or path.name == "__main__.py":
-        code, message = "SF203", f"{what} is defined where a worker cannot import it"
+        code, message = Code.NOT_IMPORTABLE, f"{what} is defined where a worker cannot import it"
     elif construct.is_guarded:
-        code, message = "SF202", f"{what} is defined under the main guard, so a worker does not have it"
+        code, message = (
+            Code.DEFINED_UNDER_GUARD,
+            f"{what} is defined under the main guard, so a worker does not have it",
+        )
     elif getattr(construct.node, "decorator_list", None):
-        code, message = "SF105", f"{what} cannot be pickled, because its name leads to something else"
+        code, message = Code.HIDDEN_FUNCTION, f"{what} cannot be pickled, because its name leads to something else"
     else:
-        code, message = "SF302", f"{what} is pickled by name, and the name does not lead to it"
-    return Suspect(Finding(code, message, construct.location, route, remedy=remedy), True, matches)
+        code, message = Code.CANNOT_LOAD, f"{what} is pickled by name, and the name does not lead to it"
+    return RuntimeFinding(Finding(code.value, message, construct.location, route, remedy=remedy), True, matches)
 
 
-def value_suspect(what: str, error: str, location: Location, route: tuple[Step, ...] = ()) -> Suspect:
+def value_finding(what: str, error: str, location: Location, route: tuple[Step, ...] = ()) -> RuntimeFinding:
     remedy = next((remedy for words, remedy in _VALUE_REMEDIES.items() if words in error), _VALUE_REMEDY)
-    return Suspect(Finding("SF301", f"{what} cannot be pickled", location, route, reason=error, remedy=remedy))
+    return RuntimeFinding(
+        Finding(Code.UNPICKLABLE_VALUE.value, f"{what} cannot be pickled", location, route, reason=error, remedy=remedy)
+    )
 
 
-def load_suspect(error: str, location: Location, route: tuple[Step, ...] = ()) -> Suspect:
+def load_finding(error: str, location: Location, route: tuple[Step, ...] = ()) -> RuntimeFinding:
     if "RecursionError" in error:
         remedy = "make `__getattr__` raise AttributeError for the attribute that it forwards to"
     elif "() missing" in error:
@@ -62,10 +73,10 @@ def load_suspect(error: str, location: Location, route: tuple[Step, ...] = ()) -
     else:
         remedy = "send only what the worker can import and rebuild"
     message = "an object is pickled, but the other process cannot load it"
-    return Suspect(Finding("SF302", message, location, route, reason=error, remedy=remedy))
+    return RuntimeFinding(Finding(Code.CANNOT_LOAD.value, message, location, route, reason=error, remedy=remedy))
 
 
-def guard_suspect(error: str, location: Location) -> Suspect:
+def guard_finding(error: str, location: Location) -> RuntimeFinding:
     message = "each worker runs this top-level code again, and dies of it"
     remedy = 'move the code that only the parent should run under `if __name__ == "__main__":`'
-    return Suspect(Finding("SF201", message, location, reason=error, remedy=remedy))
+    return RuntimeFinding(Finding(Code.MISSING_GUARD.value, message, location, reason=error, remedy=remedy))

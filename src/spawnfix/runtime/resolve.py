@@ -1,4 +1,4 @@
-"""Asks the engine about each suspect: whether it can be fixed, and if not, why."""
+"""Asks the engine about each finding of a run or a traceback: whether it can be fixed, and if not, why."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from spawnfix.engine import Session
 from spawnfix.project.documents import Document
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Change, Finding, Location, Result, SpawnfixError, Step
-from spawnfix.runtime.suspects import Suspect
+from spawnfix.rules.codes import Code
+from spawnfix.runtime.findings import RuntimeFinding
 from spawnfix.syntax.parse import split_lines
 
 
-class Judge:
+class Resolver:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._session = Session(workspace)
@@ -25,9 +26,9 @@ class Judge:
         """What the engine finds by itself."""
         return list(self._session.check().remaining)
 
-    def findings(self, suspects: Sequence[Suspect]) -> list[Finding]:
-        aimed = self._aim([each.finding.location for each in suspects if each.is_construct])
-        return in_order(self._verdict(suspect, aimed) for suspect in suspects)
+    def findings(self, all_located: Sequence[RuntimeFinding]) -> list[Finding]:
+        aimed = self._aim([each.finding.location for each in all_located if each.is_construct])
+        return in_order(self._resolved(located, aimed) for located in all_located)
 
     def fix(self, findings: Sequence[Finding]) -> Result:
         targets = [finding.location for finding in findings if finding.fixable]
@@ -43,18 +44,18 @@ class Judge:
         except SpawnfixError:
             return {}
 
-    def _verdict(self, suspect: Suspect, aimed: dict[Location, Finding]) -> Finding:
-        own = suspect.finding
-        if suspect.is_construct:
+    def _resolved(self, located: RuntimeFinding, aimed: dict[Location, Finding]) -> Finding:
+        own = located.finding
+        if located.is_construct:
             known = aimed.get(own.location) or self._alone(own)
-        elif own.code == "SF201":
+        elif own.code == Code.MISSING_GUARD:
             known = self._seen(own, lambda place: place.path == own.location.path)
         else:
             known = self._seen(own, lambda place: replace(place, column=0) == replace(own.location, column=0))
         if known is not own:
             known = replace(known, route=known.route + own.route)
-        if suspect.matches > 1 and all(each.location != known.location for each in self.seen):
-            return as_one_of(known, suspect.matches)
+        if located.matches > 1 and all(each.location != known.location for each in self.seen):
+            return as_one_of(known, located.matches)
         return known
 
     def _alone(self, own: Finding) -> Finding:

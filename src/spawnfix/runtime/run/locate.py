@@ -9,26 +9,32 @@ from dataclasses import replace
 from pathlib import Path
 
 from spawnfix.results import Location, Step
-from spawnfix.runtime import suspects
-from spawnfix.runtime.constructs import Construct, plain_qualname
-from spawnfix.runtime.installed import is_installed
-from spawnfix.runtime.matching import place_in, place_of_pasted, suspects_for
-from spawnfix.runtime.messages import Trouble, read_error
-from spawnfix.runtime.observations import Event, Failure
-from spawnfix.runtime.pasted import Frame
+from spawnfix.runtime.constructs import Construct, ConstructKind, plain_qualname
+from spawnfix.runtime.errors import ErrorKind, parse_error
+from spawnfix.runtime.findings import (
+    LOCAL_CODES,
+    RuntimeFinding,
+    construct_finding,
+    guard_finding,
+    load_finding,
+    value_finding,
+)
+from spawnfix.runtime.frames import Frame
+from spawnfix.runtime.locate import locate_error, place_in, place_of_pasted
+from spawnfix.runtime.run.installed import is_installed
+from spawnfix.runtime.run.observations import CulpritKind, Event, Failure, Stage
 from spawnfix.runtime.sources import Sources
-from spawnfix.runtime.suspects import Suspect
 
 _OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _OPERATORS |= {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 
 
-def suspects_of(failures: Sequence[Failure], sources: Sources) -> list[Suspect]:
-    found: dict[tuple[Location, str], Suspect] = {}
+def locate_failures(failures: Sequence[Failure], sources: Sources) -> list[RuntimeFinding]:
+    found: dict[tuple[Location, str], RuntimeFinding] = {}
     # An uncaught error usually repeats what another process has already explained.
-    for failure in [each for each in failures if each.stage != "crash"] or failures:
-        for suspect in _explain(failure, sources):
-            found.setdefault((suspect.finding.location, suspect.finding.message), suspect)
+    for failure in [each for each in failures if each.stage is not Stage.CRASH] or failures:
+        for located in _explain(failure, sources):
+            found.setdefault((located.finding.location, located.finding.message), located)
     return list(found.values())
 
 
@@ -36,31 +42,31 @@ def real(file: str) -> Path:
     return Path(os.path.realpath(file))
 
 
-def _explain(failure: Failure, sources: Sources) -> Iterator[Suspect]:
+def _explain(failure: Failure, sources: Sources) -> Iterator[RuntimeFinding]:
     places = _places(failure.frames, sources)
     launches = _places(failure.launch, sources)
-    launch = _own_first([*places, *launches] if failure.stage in ("dump", "crash") else launches, failure)
+    launch = _own_first([*places, *launches] if failure.stage in (Stage.DUMP, Stage.CRASH) else launches, failure)
     for culprit in failure.culprits:
         yield from _explain_culprit(culprit, launch, sources)
-    if failure.culprits or failure.stage in ("initializer", "exit"):
+    if failure.culprits or failure.stage in (Stage.INITIALIZER, Stage.EXIT):
         return
-    if failure.stage == "main":
+    if failure.stage is Stage.MAIN:
         in_main = [place for place in places if place.path == real(failure.main)]
-        yield suspects.guard_suspect(failure.error.partition(". ")[0], (in_main or places or [launch])[-1])
+        yield guard_finding(failure.error.partition(". ")[0], (in_main or places or [launch])[-1])
         return
-    is_dump = failure.stage in ("dump", "crash")
+    is_dump = failure.stage in (Stage.DUMP, Stage.CRASH)
     step = Step(launch, "pickled here" if is_dump else "sent to or from the worker that starts here, and not loaded")
     route = (step,) if is_dump or launches else ()
-    clue = read_error(failure.error)
-    if clue and clue.trouble is Trouble.MISSING and not clue.file:
-        clue = replace(clue, file=failure.main)
+    parsed = parse_error(failure.error)
+    if parsed and parsed.kind is ErrorKind.MISSING and not parsed.file:
+        parsed = replace(parsed, file=failure.main)
     own = [place for place in places if not is_installed(place.path)]
-    if found := suspects_for(clue, own, sources, route) if clue else []:
+    if found := locate_error(parsed, own, sources, route) if parsed else []:
         yield from found
-    elif failure.stage == "dump" or (failure.stage == "crash" and clue):
-        yield suspects.value_suspect("something that is sent here", failure.error, launch)
+    elif failure.stage is Stage.DUMP or (failure.stage is Stage.CRASH and parsed):
+        yield value_finding("something that is sent here", failure.error, launch)
     elif not is_dump:
-        yield suspects.load_suspect(failure.error, (own or [launch])[0], route if own else ())
+        yield load_finding(failure.error, (own or [launch])[0], route if own else ())
 
 
 def _places(frames: Sequence[Frame], sources: Sources) -> list[Location]:
@@ -84,31 +90,32 @@ def _own_first(places: list[Location], failure: Failure) -> Location:
     return Location(real(frame.file), frame.line, 1)
 
 
-def _explain_culprit(culprit: Event, launch: Location, sources: Sources) -> list[Suspect]:
+def _explain_culprit(culprit: Event, launch: Location, sources: Sources) -> list[RuntimeFinding]:
     route = (Step(launch, f"pickled as {_shortened(culprit['path'])}"),)
-    definition = culprit["definition"]
-    if culprit["kind"] == "value":
+    kind, definition = CulpritKind(culprit["kind"]), culprit["definition"]
+    if kind is CulpritKind.VALUE:
         return [_value(culprit, launch, route, sources)]
-    found = _classes(definition, sources) if culprit["kind"] == "class" else _functions(definition, sources)
-    if culprit["kind"] == "method":
-        return [suspects.load_suspect(culprit["error"], (found[0].location if found else launch), route)]
+    found = _classes(definition, sources) if kind is CulpritKind.CLASS else _functions(definition, sources)
+    if kind is CulpritKind.METHOD:
+        return [load_finding(culprit["error"], (found[0].location if found else launch), route)]
     if found:
-        return [suspects.construct_suspect(each, route, len(found)) for each in found]
-    what = f"{culprit['kind']} `{definition['qualname']}`"
+        return [construct_finding(each, route, len(found)) for each in found]
+    what = f"{kind.value} `{definition['qualname']}`"
     place = _holder(culprit, sources)[1] or launch
-    suspect = suspects.value_suspect(what, "its source was not found; it may be made at run time", place, route)
-    code = "SF103" if culprit["kind"] == "class" else "SF101" if definition["name"] == "<lambda>" else "SF102"
+    located = value_finding(what, "its source was not found; it may be made at run time", place, route)
+    function = ConstructKind.LAMBDA if definition.get("name") == "<lambda>" else ConstructKind.FUNCTION
+    code = LOCAL_CODES[ConstructKind.CLASS if kind is CulpritKind.CLASS else function].value
     remedy = "define it at the top level of an importable module"
-    return [Suspect(replace(suspect.finding, code=code, remedy=remedy))]
+    return [RuntimeFinding(replace(located.finding, code=code, remedy=remedy))]
 
 
 def _shortened(path: str) -> str:
     return path if len(path) <= 300 else f"{path[:150]} ... {path[-150:]}"
 
 
-def _value(culprit: Event, launch: Location, route: tuple[Step, ...], sources: Sources) -> Suspect:
+def _value(culprit: Event, launch: Location, route: tuple[Step, ...], sources: Sources) -> RuntimeFinding:
     kind, place = _holder(culprit, sources)
-    return suspects.value_suspect(f"`{kind}` object", culprit["error"], place or launch, route)
+    return value_finding(f"`{kind}` object", culprit["error"], place or launch, route)
 
 
 def _holder(culprit: Event, sources: Sources) -> tuple[str, Location | None]:
@@ -132,7 +139,7 @@ def _constructs(file: str, sources: Sources) -> list[Construct]:
 
 
 def _functions(definition: Event, sources: Sources) -> list[Construct]:
-    found = [each for each in _constructs(definition["file"], sources) if each.kind != "class"]
+    found = [each for each in _constructs(definition["file"], sources) if each.kind is not ConstructKind.CLASS]
     found = [each for each in found if each.name == definition["name"]]
     found = [each for each in found if _first_line(each) == definition["line"]]
     if len(found) > 1:
@@ -175,7 +182,7 @@ def _classes(definition: Event, sources: Sources) -> list[Construct]:
         for each in _constructs(file, sources)
         if isinstance(each.node, ast.ClassDef) and line in map(_start_of_statement, each.node.body)
     ]
-    by_name = [each for each in _constructs(definition["file"], sources) if each.kind == "class"]
+    by_name = [each for each in _constructs(definition["file"], sources) if each.kind is ConstructKind.CLASS]
     by_name = [each for each in by_name if each.qualname == qualname]
     if not by_name and not by_method and not definition["file"]:  # it claims the module of `type` or of a metaclass
         indexes = sources.mentioning(qualname.rpartition(".")[2])
