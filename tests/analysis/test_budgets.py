@@ -24,4 +24,3 @@ def test_a_proxy_that_wraps_what_its_own_methods_return(tmp_path):
     text = PROXY + "    store = Proxy(store)\n" + NARROWING * 5 + "    store.inner.call(lambda: 0)\n"
     result = analyse(text, tmp_path)
     assert found(result) == marked(text)
-    assert result.program.meter.steps < 10_000

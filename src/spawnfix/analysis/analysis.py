@@ -1,153 +1,158 @@
-"""The whole analysis of one project: from candidates, through flow and routes, to culprits."""
+"""The analysis of one project. It asks each check about each subject, and keeps what failed or was missed."""
 
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Candidates
 from spawnfix.analysis.checks.culprits import Culprit
-from spawnfix.analysis.checks.failures import fails_at, raised_in_task
 from spawnfix.analysis.checks.missing_guard import missing_guard
 from spawnfix.analysis.checks.parent_state import ParentState
-from spawnfix.analysis.checks.scope_rules import ScopeRules
+from spawnfix.analysis.checks.sent import Sent
 from spawnfix.analysis.checks.unloadable import Unloadable
-from spawnfix.analysis.evidence import Gap
-from spawnfix.analysis.flow.objects import AbstractObject, UseKind
-from spawnfix.analysis.flow.steps import Flow
-from spawnfix.analysis.flow.worklist import FIRST_STEPS
-from spawnfix.analysis.inference.containers import ADDERS
+from spawnfix.analysis.evidence import Answers, Gap, GapKind, Gaps
+from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.processes.call_graph import CallGraph
-from spawnfix.analysis.processes.launches import Launches
-from spawnfix.analysis.processes.routes import Crossing, Router
+from spawnfix.analysis.processes.launches import Launch, Launches
+from spawnfix.analysis.processes.routes import Router
 from spawnfix.analysis.program import Program
 from spawnfix.project.workspace import Workspace
 from spawnfix.rules.codes import Code
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import is_store, module_of
+from spawnfix.syntax.nodes import module_of
 
-FURTHER_STEPS = 40_000
-STEPS_FOR_A_CULPRIT = 10_000
+_PINNED = "a launch that forces fork was not checked, and Windows has no fork"
 
 
 class Analysis:
     def __init__(self, workspace: Workspace, modules: Mapping[Path, Module] | None = None) -> None:
         self.workspace = workspace
         self.program = Program(workspace, modules)
-        self.inference = Inference(self.program)
+        self.inference = Inference.of(self.program)
         self.flow = Flow(self.inference)
         self.graph = CallGraph(self.flow)
         self.router = Router(self.flow, self.graph)
-        self.launches = Launches(self.flow, self.graph)
         self.parent_state = ParentState(self.flow, self.graph)
+        self.sent = Sent(self.flow, self.graph, self.router, lambda: self.launches)
         self.failures: dict[Module, Exception] = {}
         """Modules at which the analysis itself failed."""
         self.gaps: list[Gap] = []
         """What the search for `culprits` cut short, could not read or passed over."""
+        self.candidates_in = Answers(self.program.ledger, self._find_candidates)
+        """All that might cross, by node. What plainly stays where it is made, as a sort key does, may be missing."""
+        self._launches = Launches(self.flow, self.graph)
         self._finder = Candidates(self.flow)
-        self._rules = ScopeRules(self.flow, self.router)
+        self._unloadable = Unloadable(self.flow, self.router)
+
+    @cached_property
+    def modules(self) -> list[Module]:
+        """The files that can bear on those that the user named."""
+        modules = self.program.modules.values()
+        named = (module for module in modules if self.workspace.is_named(module.path))
+        groups = dict.fromkeys(map(self.inference.imports.related, named))
+        return [module for module in modules if any(module in group for group in groups)]
 
     @contextmanager
-    def guarded(self, module: Module) -> Iterator[None]:
-        """A bug of ours that one file brings out must not hide the findings of the others."""
-        try:
-            yield
-        except Exception as error:
-            self.failures.setdefault(module, error)
+    def guarded(self, module: Module) -> Iterator[Gaps]:
+        """A bug of ours that one subject brings out must not hide the findings of the others."""
+        with self.program.ledger.collecting() as gaps:
+            try:
+                yield gaps
+            except Exception as error:
+                self.failures.setdefault(module, error)
 
-    @cached_property
-    def candidates(self) -> dict[ast.AST, Candidate]:
-        """All that might cross. What plainly stays where it is made, as a sort key does, may be missing."""
-        found: dict[ast.AST, Candidate] = {}
-        finders = (self._finder, Unloadable(self.flow, self.router))
-        for module in self.program.modules.values():
-            with self.guarded(module):
-                found.update((candidate.node, candidate) for finder in finders for candidate in finder.of(module))
-        self.flow.worklist.forget_requests()
-        self._follow(list(found.values()))
-        return found
-
-    def code_in(self, module: Module) -> list[Candidate]:
-        """Every lambda, nested function and local class of one module. They join `candidates`."""
-        known = self.candidates
-        for candidate in self._finder.definitions(module):
-            if known.setdefault(candidate.node, candidate) is candidate:
-                self.by_object[self.flow.worklist.follow(candidate.obj)] = candidate
-        return [found for found in known.values() if found.is_code and module_of(found.node) is module]
-
-    def _follow(self, candidates: list[Candidate]) -> None:
-        """Give each a short turn, then longer ones to those that need them, while the project's budget lasts."""
-        worklist, steps = self.flow.worklist, FIRST_STEPS
-        unfinished = [candidate for candidate in candidates if not self._advance(candidate, steps)]
-        limit = worklist.spent + FURTHER_STEPS
-        while unfinished and worklist.spent < limit and steps < FURTHER_STEPS:
-            steps *= 3
-            unfinished = [
-                candidate
-                for candidate in sorted(unfinished, key=lambda candidate: not candidate.is_code)
-                if worklist.spent < limit and not self._advance(candidate, steps if candidate.is_code else steps // 3)
-            ]
-
-    def _advance(self, candidate: Candidate, steps: int) -> bool:
-        """True if there is no more to do."""
-        with self.guarded(module_of(candidate.node)):
-            return not self.flow.worklist.follow(candidate.obj, steps).incomplete
-        return True
-
-    @cached_property
-    def by_object(self) -> dict[AbstractObject, Candidate]:
-        return {candidate.obj: candidate for candidate in self.candidates.values()}
+    @contextmanager
+    def _checking(self, subject: ast.AST) -> Iterator[Gaps]:
+        """The user is told what the answer is incomplete *about*, not where in the search the limit was met."""
+        with self.guarded(module_of(subject)) as gaps:
+            yield gaps
+        cut = [gap._replace(place=subject) for gap in gaps if gap.kind is GapKind.CUT_SHORT]
+        self.gaps += cut[-1:] + [gap for gap in gaps if gap.kind is not GapKind.CUT_SHORT]
 
     @cached_property
     def culprits(self) -> list[Culprit]:
-        found: dict[tuple[str, ast.AST], Culprit] = {}
-
-        def add(culprits: Iterator[Culprit] | list[Culprit]) -> None:
-            for culprit in culprits:
-                found.setdefault((culprit.code, culprit.node), culprit)
-
-        for candidate in self.candidates.values():
-            with self.guarded(module_of(candidate.node)):
-                add(self._judge(candidate))
-        add([missing_guard(nodes, self.graph) for nodes in self.launches.unguarded.values()])
-        add(self.parent_state.culprits(self.launches.all))
-        self.gaps += self.inference.imports.unread(self.program.modules.values())
+        found: dict[tuple[Code, ast.AST], Culprit] = {}
+        for culprit in (*self._sent(), *self._missing_guards(), *self._parent_only_state()):
+            first = found.setdefault((culprit.code, culprit.node), culprit)
+            first.sites += [site for site in culprit.sites if site not in first.sites]
+        self.gaps += self.inference.imports.unread(self.modules)
         return list(found.values())
 
-    def _judge(self, candidate: Candidate) -> Iterator[Culprit]:
-        crossing = self.crossing(candidate)
-        if not crossing and candidate.fails == "always" and not candidate.obj.used(UseKind.REPLACES):
-            crossing = self._rules.for_users_of_library(candidate)
-        if not crossing and candidate.code == Code.CANNOT_LOAD:
-            crossing = raised_in_task(candidate, self.launches.all, self.graph)
-        if not crossing and self.workspace.settings.scope == "escaping":
-            crossing = self._rules.escaping(candidate)
-        if crossing and self._finder.is_confirmed(candidate):
-            if candidate.is_code and candidate.obj.incomplete:  # A rewrite needs all of its uses.
-                self.flow.worklist.follow(candidate.obj, STEPS_FOR_A_CULPRIT)
-            yield self.culprit(candidate, crossing)
+    def _find_candidates(self, module: Module) -> dict[ast.AST, Candidate]:
+        found: dict[ast.AST, Candidate] = {}
+        for finder in (self._finder, self._unloadable):
+            with self.guarded(module) as gaps:
+                found.update((candidate.node, candidate) for candidate in finder.of(module))
+            self.program.ledger.add(*gaps)
+        return found
 
-    def crossing(self, candidate: Candidate) -> Crossing | None:
-        return self.router.first(candidate.obj, lambda found, site: fails_at(candidate, found, site, self.router))
+    def candidate_at(self, node: ast.AST) -> Candidate | None:
+        with self.program.ledger.collecting():  # Those gaps concern the file's other candidates.
+            known = self.candidates_in(module_of(node))
+        return known.get(node) or self._finder.at(node)
 
-    def culprit(self, candidate: Candidate, crossing: Crossing | None) -> Culprit:
-        node = candidate.node
-        if (
-            candidate.code == Code.UNPICKLABLE_VALUE and crossing
-        ):  # A value stands where it is put on the object that crosses.
-            node = next((edge.node for edge in crossing.chain[:2] if _is_on_attribute(edge.node)), node)
-            if isinstance(candidate.node, ast.ClassDef):
-                node = crossing.chain[0].node if crossing.chain else crossing.site.call if crossing.site else node
-        return Culprit(candidate.code, node, candidate.subject, candidate.obj, crossing, kind=candidate.kind)
+    def code_in(self, module: Module) -> list[Candidate]:
+        """Every lambda, nested function and local class of one module."""
+        nodes = dict.fromkeys([*module.definitions, *self.candidates_in(module)])
+        return [found for found in map(self.candidate_at, nodes) if found and found.is_code]
 
+    def _sent(self) -> list[Culprit]:
+        found = []
+        for module in self.modules:
+            with self.program.ledger.collecting() as gaps:
+                candidates = self.candidates_in(module)
+            self.gaps += gaps
+            for candidate in candidates.values():
+                with self._checking(candidate.node) as gaps:
+                    if culprit := self.sent.judge(candidate):
+                        found.append(culprit)
+                        gaps.clear()  # One route is enough for a finding. Its fix makes a search of its own.
+        return found
 
-def _is_on_attribute(store: ast.AST) -> bool:
-    """`x.a = v`, `x.a[k] = v` or `x.a.append(v)`."""
-    if isinstance(store, ast.Call):
-        return last_name(store.func) in ADDERS and isinstance(getattr(store.func, "value", None), ast.Attribute)
-    return is_store(store) and isinstance(store.value if isinstance(store, ast.Subscript) else store, ast.Attribute)
+    @cached_property
+    def launches(self) -> list[Launch]:
+        sites: dict[tuple[ast.Call, int], Site] = {}
+        for module in self.modules:
+            with self.guarded(module) as gaps:
+                for site in self._launches.sites_in(module):
+                    sites.setdefault((site.call, id(site.row)), site)
+            self.gaps += gaps
+        found = []
+        for site in sites.values():
+            with self._checking(site.call):
+                if site.spawns:
+                    found.append(self._launches.of(site))
+                elif site.forked:
+                    self.program.ledger.add(Gap(GapKind.PASSED_OVER, _PINNED, site.call))
+        return found
+
+    @cached_property
+    def unguarded(self) -> dict[Module, dict[ast.AST, list[Launch]]]:
+        """For each module, the nodes that launch workers when it is merely imported."""
+        found: dict[Module, dict[ast.AST, list[Launch]]] = defaultdict(lambda: defaultdict(list))
+        for launch in self.launches:
+            with self._checking(launch.site.call):
+                for node in self._launches.on_import(launch):
+                    found[module_of(node)][node].append(launch)
+        return dict(found)
+
+    def _missing_guards(self) -> list[Culprit]:
+        found = []
+        for module, nodes in self.unguarded.items():
+            with self.guarded(module):
+                found.append(missing_guard(nodes, self.graph))
+        return found
+
+    def _parent_only_state(self) -> list[Culprit]:
+        found = []
+        for launch in self.launches:
+            with self._checking(launch.site.call):
+                found += self.parent_state.culprits([launch])
+        return found

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import fnmatch
 from dataclasses import dataclass
-from functools import cached_property
 
-from spawnfix.analysis.inference.calls import argument_node, real_call
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.fork_pins import ForkPins, runs_only_under_fork
+from spawnfix.analysis.inference.calls import argument_node, initializer_calls, real_call
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import (
     CallContext,
@@ -21,18 +22,14 @@ from spawnfix.analysis.inference.values import (
     Unknown,
     Value,
 )
-from spawnfix.models.schema import Boundary, Parameter, Scalar
+from spawnfix.models.schema import Boundary, Carrier, Parameter, Scalar
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
-    ancestors,
     assigned_name,
     call_of,
-    constant,
-    is_guard,
     module_of,
-    scope_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Scope
@@ -63,9 +60,21 @@ class Site:
 class Sites:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
-        self._known: dict[tuple[ast.Call, CallContext | None, LibraryTarget], list[Site]] = {}
-        loaders = (row for row in inference.catalog.all(Boundary) if row.starts == "iteration")
-        self._settable = {part.name for row in loaders for part in row.pickles}
+        self._answers = Answers(inference.ledger, self._find)
+        self._forking = ForkPins(inference)
+        catalog, rows = inference.catalog, list(inference.catalog.all(Boundary))
+        self._settable = {part.name for row in rows if row.starts == "iteration" for part in row.pickles}
+        sending = [row for row in rows if any(part.name in ("self", "type") for part in row.pickles)]
+        passing = [row for row in catalog.all(Carrier) if Parameter("self") in (*row.keeps, row.returns)]
+        self.receiver_takers = catalog.last_names([*sending, *passing])
+        """The names of the libraries' methods that pickle, keep or return their receiver."""
+        names = catalog.last_names(row for row in rows if row.to == "process")
+        telling = [name for name in names if name not in inference.program.conventions.common_methods]
+        self._launch_words = {mention.of(name) for name in telling for mention in (Mention.NAME, Mention.READ)}
+
+    def may_launch(self, module: Module) -> bool:
+        """Whether it names anything that starts processes or sends to them."""
+        return bool(module.mentioned(self._launch_words))
 
     def of(self, call: ast.Call, context: CallContext | None = None) -> list[Site]:
         targets = (
@@ -97,27 +106,33 @@ class Sites:
     def _in_initializers(self, cls: Scope) -> list[Site]:
         sites: list[Site] = []
         for member in self._inference.classes.lineage(cls):
-            inits = [node for node in member.module.attributes("__init__") if scope_of(node).owner is member]
-            sites += (site for call in filter(None, map(call_of, inits)) for site in self.of(call))
+            method = self._inference.classes.method(member, "__init__")
+            calls = initializer_calls(method) if method and method.owner is member else []
+            sites += (site for call in calls for site in self.of(call))
         return sites
 
     def at(self, call: ast.Call, context: CallContext | None, target: LibraryTarget) -> list[Site]:
-        key = (call, context, target)
-        if key not in self._known:
-            self._known[key] = [
-                Site(call, context, row, target, self._has_workers(key, row), self._forked(key, row))
+        is_boundary = self._inference.catalog.rows(Boundary, target.callee.path)
+        return self._answers((call, context, target)) if is_boundary else []
+
+    def _find(self, place: tuple[ast.Call, CallContext | None, LibraryTarget]) -> list[Site]:
+        call, context, target = place
+        # Where a number of workers or a start method is not known, the call counts as spawning. So nothing is missed.
+        with self._inference.ledger.collecting():
+            return [
+                Site(call, context, row, target, self._has_workers(place, row), self._forked(place, row))
                 for row in self._inference.catalog.rows(Boundary, target.callee.path)
-                if all(self._is_one_of(self._given(key, name), wanted) for name, wanted in row.only_if.items())
+                if all(self._is_one_of(self._given(place, name), wanted) for name, wanted in row.only_if.items())
                 and not any(argument_node(call, name, target.shift) for name in row.unless)
                 and (not row.sent_by or self._is_used_with(call, row.sent_by))
             ]
-        return self._known[key]
 
     def _is_used_with(self, call: ast.Call, method: str) -> bool:
         """Whether the method may be called on the class that this call is made on."""
         owner = last_name(getattr(call.func, "value", call.func))
+        related = self._inference.imports.related(module_of(call))
         return any(
-            module.mentions(Mention.READ.of(method))
+            module in related and module.mentions(Mention.READ.of(method))
             for module in self._inference.program.mentioning(Mention.NAME.of(owner))
         )
 
@@ -137,7 +152,7 @@ class Sites:
     def _given_later(self, call: ast.Call, parameter: Parameter, context: CallContext | None) -> list[Value]:
         """What the callers of a partial add, where `call` is the call that it stands for."""
         maker = real_call(call)
-        if not maker or last_name(maker.func) != "partial":
+        if not maker or "functools.partial" not in self._inference.calls.paths(maker):
             return []
         name = assigned_name(maker)
         uses = [call_of(load) for load in self._inference.references.loads(variable_of(name))] if name else [None]
@@ -183,7 +198,7 @@ class Sites:
 
     def _forked(self, place: tuple[ast.Call, CallContext | None, LibraryTarget], row: Boundary) -> bool:
         call, _, target = place
-        if row.default_context and _runs_only_under_fork(call):
+        if row.default_context and runs_only_under_fork(call):
             return True
         callee = target.callee
         option = row.context
@@ -198,44 +213,4 @@ class Sites:
             return all(value == Constant("fork") or (isinstance(value, Library) and value.forked) for value in given)
         if callee.forked is not None:
             return callee.forked
-        return row.default_context and module_of(call) in self._forking_modules
-
-    @cached_property
-    def _forking_modules(self) -> set[Module]:
-        """Modules that force fork on every platform, and those that only such modules import."""
-        program = self._inference.program
-        forcing = set()
-        for mention in program.uses_of("set_start_method"):
-            if (call := call_of(mention)) and self._forces_fork(call):
-                forcing.add(module_of(call))
-        found, pending = set(forcing), [module for module in program.modules.values() if module in forcing]
-        while pending:
-            for alias in list(pending.pop().imports):
-                stem = self._inference.imports.imported_stem(alias)
-                imported = stem and self._inference.imports.module_at(
-                    self._inference.imports.submodule(stem, alias.name) or stem
-                )
-                if imported and imported not in found:
-                    users = {module_of(user) for user in self._inference.imports.importers(imported)}
-                    if users <= found and imported.scope:
-                        found.add(imported)
-                        pending.append(imported)
-        return found
-
-    def _forces_fork(self, call: ast.Call) -> bool:
-        conditional = any(isinstance(node, ast.If | ast.IfExp) and not is_guard(node) for node in ancestors(call))
-        method = self._inference.arguments.of(call, Parameter("method", 0), None)
-        return not conditional and method == [Constant("fork")]
-
-
-def _runs_only_under_fork(node: ast.AST) -> bool:
-    """Whether it is in the branch of `if get_start_method() == "fork"` that forks."""
-    for above in ancestors(node):
-        test = above.test if isinstance(above, ast.If) else None
-        if isinstance(above, ast.If) and isinstance(test, ast.Compare) and isinstance(test.left, ast.Call):
-            branch = above.body if isinstance(test.ops[0], ast.Eq) else above.orelse
-            asks = last_name(test.left.func) == "get_start_method" and constant(test.comparators[0]) == "fork"
-            if asks and node in branch:
-                return True
-        node = above
-    return False
+        return row.default_context and self._forking.covers(module_of(call))

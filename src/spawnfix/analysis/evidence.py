@@ -69,14 +69,22 @@ class Ledger:
         found = list(items)
         return found[: limit.most] if self.exceeds(limit, len(found), place) else found
 
+    def begin(self) -> Gaps:
+        """With `end`, `collecting` for a hot loop."""
+        gaps: Gaps = {}
+        self._open.append(gaps)
+        return gaps
+
+    def end(self) -> None:
+        self._open.pop()
+
     @contextmanager
     def collecting(self) -> Iterator[Gaps]:
         """The gaps of all that is asked in the block. They go no further unless the caller adds them."""
-        self._open.append({})
         try:
-            yield self._open[-1]
+            yield self.begin()
         finally:
-            self._open.pop()
+            self.end()
 
 
 class Answers(Generic[K, V]):
@@ -89,8 +97,11 @@ class Answers(Generic[K, V]):
 
     def __call__(self, question: K) -> V:
         if question not in self._known:
-            with self._ledger.collecting() as gaps:
+            gaps = self._ledger.begin()
+            try:
                 self._known[question] = self._work(question), gaps
+            finally:
+                self._ledger.end()
         answer, gaps = self._known[question]
         if gaps:
             self._ledger.add(*gaps)

@@ -18,7 +18,38 @@ class Limit:
         return self.text.format(f"{self.most:,}")
 
 
+# Effects: what a statement reads and changes.
+
 FUNCTIONS_RUN = Limit(600, "code that calls more than {} functions was not followed to its end")
 """One statement or worker may reach most of a large framework, and each function has to be parsed and inferred."""
 USES_OF_AN_OBJECT = Limit(20_000, "an object with more than {} uses was not followed to all of them")
 """A settings object may be passed to nearly every function of a project."""
+
+# Inference: what an expression may be.
+
+INFERENCE_DEPTH = Limit(150, "a value depends on others more than {} levels deep")
+"""A method that calls itself on a new object, as in `return Node().build()`, makes new questions for ever."""
+CIRCULAR_STEPS = Limit(400, "a value that depends on itself took more than {} steps to work out")
+"""Answers outside a cycle are found once and shared. Those in one are found anew for each question, and objects that
+wrap each other in many ways would need millions."""
+VALUES = Limit(64, "an expression may be more than {} different things")
+"""Each is followed on its own, so a registry of a thousand classes would multiply all later work."""
+CALLERS = Limit(64, "a function has more than {} callers, so what it is given is not known")
+"""A helper that a whole project calls is given anything, and asking would parse the whole project."""
+FILES_PER_MEMBER = Limit(40, "more than {} files use an attribute of this name, and only the nearest were read")
+"""Every use of a name such as `get` or `to` has to be parsed and inferred, and nearly all belong to other classes."""
+CONTEXT_DEPTH = Limit(4, "")
+"""Calls within calls that are told apart; recursion would make endless ones. Beyond it an object goes back to every
+caller, which loses precision but misses nothing, so it leaves no gap."""
+
+# Flow: where an object goes.
+
+FLOW_STEPS = Limit(4000, "the search for where an object goes stopped after {} steps")
+"""Most objects need a few dozen. The few that a framework passes everywhere would need millions."""
+FLOW_STEPS_FOR_A_FIX = Limit(40_000, "the search for all uses of an object stopped after {} steps")
+"""A rewrite needs every use, and few objects are rewritten."""
+
+# The call graph.
+
+FUNCTIONS = Limit(300, "the search through callers or callees stopped after {} functions")
+"""Only the core of a large framework comes near it, where nearly every function leads to every other."""

@@ -5,20 +5,15 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from spawnfix.analysis.evidence import Ledger
 from spawnfix.models.catalog import Catalog, builtin_models
+from spawnfix.models.conventions import conventions
 from spawnfix.project.workspace import Workspace
 from spawnfix.syntax.mentions import Mention, Word
 from spawnfix.syntax.module import Module
-
-
-@dataclass
-class Meter:
-    steps: int = 0
 
 
 class Program:
@@ -26,8 +21,11 @@ class Program:
         """`modules` has one for each of the workspace's sources, where some are kept from an earlier analysis."""
         self.workspace = workspace
         self.catalog = Catalog([*builtin_models().values(), workspace.settings.model])
-        self.meter = Meter()
-        self.modules = modules or {path: source.module() for path, source in workspace.sources.items()}
+        self.conventions = conventions()
+        self.modules = {
+            path: modules[path] if modules else workspace.sources[path].module()
+            for path in sorted(workspace.sources, key=str)
+        }
         self.asked: set[Word] = set()
         """The words that have been looked for in all files."""
         self.listed: dict[str, list[str]] = {}

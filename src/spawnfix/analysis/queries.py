@@ -6,21 +6,21 @@ An answer that was cut short leaves a gap in the ledger. `Queries.gaps` collects
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 from spawnfix.analysis.analysis import Analysis
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.checks.candidates import Candidate
+from spawnfix.analysis.checks.candidates import Candidate, Fails
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.effects import ReadWriteSet
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.repetition import Obstacle
-from spawnfix.analysis.evidence import Evidence, Gap, GapKind, Gaps
-from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Use, UseKind
-from spawnfix.analysis.flow.steps import takes_name_of_wrapped
-from spawnfix.analysis.inference.calls import argument_node
+from spawnfix.analysis.evidence import Answers, Evidence, Gap, GapKind, Gaps
+from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Origin, Use, UseKind, View
+from spawnfix.analysis.inference.calls import EachItem, argument_node
 from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.values import (
     BASE,
@@ -41,12 +41,12 @@ from spawnfix.analysis.inference.values import (
     Value,
     Values,
 )
+from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.analysis.processes.routes import Crossing
 from spawnfix.models.schema import Parameter
 from spawnfix.syntax.mentions import Word
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import module_of
 from spawnfix.syntax.scopes import Scope, Variable
 
 __all__ = [
@@ -60,7 +60,9 @@ __all__ = [
     "Constant",
     "Container",
     "Culprit",
+    "EachItem",
     "Evidence",
+    "Fails",
     "Field",
     "FieldKind",
     "FunctionValue",
@@ -83,7 +85,6 @@ __all__ = [
     "evaluated",
     "methods",
     "receiver_class",
-    "takes_name_of_wrapped",
 ]
 
 
@@ -91,6 +92,7 @@ class Queries:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._inference = analysis.inference
+        self._held = Answers(analysis.program.ledger, self._find_held)
         self.workspace = analysis.workspace
         self.catalog = analysis.program.catalog
         self.imports = analysis.inference.imports
@@ -153,11 +155,11 @@ class Queries:
         return self._analysis.flow.sites.of(call)
 
     def launches(self) -> list[Launch]:
-        return self._analysis.launches.all
+        return self._analysis.launches
 
     def unguarded_launches(self, module: Module) -> dict[ast.AST, list[Launch]]:
         """The nodes that launch workers when the module is merely imported."""
-        return self._analysis.launches.unguarded[module]
+        return self._analysis.unguarded[module]
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
         return self._analysis.router.starts(process)
@@ -167,35 +169,40 @@ class Queries:
 
     def culprit_at(self, construct: ast.AST) -> Culprit:
         """For a lambda, a nested def or a local class. It has no crossing if none is seen."""
-        candidate = self._analysis.by_object[self.object_of(construct)]
-        return self._analysis.culprit(candidate, self._analysis.crossing(candidate))
+        candidate, sent = self._candidate(construct), self._analysis.sent
+        with self.gaps():  # Whether it crosses does not decide whether it is safe to move.
+            return sent.culprit(candidate, sent.crossing(candidate))
+
+    def _candidate(self, construct: ast.AST) -> Candidate:
+        candidate = self.candidate_at(construct)
+        assert candidate
+        return candidate
 
     def captor(self, culprit: Culprit) -> Culprit | None:
         """The closure through which alone this construct crosses, if there is one."""
         crossing = culprit.crossing
         if not crossing or not crossing.chain or crossing.chain[0].key != CAPTURE:
             return None
-        captor = self._analysis.candidates.get(crossing.chain[0].holder.node)
+        captor = self.candidate_at(crossing.chain[0].holder.node)
         if not captor or not captor.is_code or len(crossing.chain[0].value.holders) > 1:
             return None
         return self.culprit_at(captor.node)
 
     def is_sent(self, candidate: Candidate) -> bool:
-        return self._analysis.crossing(candidate) is not None
+        return self._analysis.sent.crossing(candidate) is not None
 
     # Where an object goes.
 
     def object_of(self, construct: ast.AST) -> AbstractObject:
         """A lambda, a nested def or a local class, with all of its uses."""
-        if construct not in self._analysis.candidates:
-            self._analysis.code_in(module_of(construct))
-        return self._analysis.flow.worklist.follow(self._analysis.candidates[construct].obj)
+        return self._analysis.flow.follow_for_fix(self._candidate(construct).origin)
 
     def class_made_by(self, call: ast.Call) -> AbstractObject:
         """What one call of a class factory returns, with all of its uses."""
-        obj = self._analysis.flow.heap.made_at(call, view="preset")
-        obj.makes_instances = Instantiation.BY_CALL
-        return self._analysis.flow.worklist.follow(obj)
+        return self._analysis.flow.follow_for_fix(Origin(call, View.SEPARATE, makes_instances=Instantiation.BY_CALL))
+
+    def takes_name_of_wrapped(self, function: ast.AST) -> bool:
+        return takes_name_of_wrapped(self._inference, function)
 
     def holders(self, obj: AbstractObject) -> Iterator[tuple[AbstractObject, tuple[HeapEdge, ...]]]:
         """The object and all that keeps it, nearest first, each with the chain that leads there."""
@@ -203,16 +210,11 @@ class Queries:
 
     def keepers(self, obj: AbstractObject) -> list[AbstractObject]:
         """What keeps it directly. A process or a loader keeps its arguments until it starts."""
-        flow = self._analysis.flow
-        flow.worklist.follow(obj)
-        found = [edge.holder for edge in obj.holders if edge.holder.view != "self"]
+        found = [edge.holder for edge in obj.holders]
         for site in (sink.site for sink in obj.sinks):
             if site.row.starts in ("start", "iteration") and Parameter("self") not in site.row.pickles:
-                found.append(flow.heap.made_at(site.call, site.context))
+                found.append(self._analysis.flow.follow_for_fix(Origin(site.call)))
         return found
-
-    def variables_holding(self, obj: AbstractObject) -> list[Variable]:
-        return [variable for variable, objects in self._analysis.flow.points_to.items() if obj in objects]
 
     def crossings(self, obj: AbstractObject) -> Iterator[Crossing]:
         """Every arrival at a boundary, whether or not that one has workers."""
@@ -224,28 +226,29 @@ class Queries:
 
     def boundaries_reached_by(self, definition: Scope) -> list[Site]:
         """Where a function or a class is pickled, or an instance of the class."""
-        flow = self._analysis.flow
-        objects = [flow.heap.definition(definition)]
-        objects += [flow.heap.any_instance(definition)] if definition.kind == "class" else []
-        return [found.site for obj in objects for found in self.crossings(flow.worklist.follow(obj)) if found.site]
+        views = [View.NAMED, View.ANY_INSTANCE] if definition.kind == "class" else [View.NAMED]
+        objects = (self._analysis.flow.follow_for_fix(Origin(definition.node, view)) for view in views)
+        return [found.site for obj in objects for found in self.crossings(obj) if found.site]
 
     def candidate_at(self, node: ast.AST) -> Candidate | None:
-        return self._analysis.candidates.get(node)
+        return self._analysis.candidate_at(node)
 
     def unpicklable_in(self, variable: Variable) -> dict[Candidate, bool]:
-        """What pickling this variable's value would meet. True marks the value itself, and false what it holds."""
-        analysis, found = self._analysis, {}
-        own = {
-            obj for value in self.held_by(variable) if variable.is_global for obj in analysis.flow.heap.of_value(value)
-        }
-        pending = list(dict.fromkeys([*analysis.flow.points_to.get(variable, ()), *own]))
-        direct, seen = set(pending), set(pending)
-        for obj in pending:
-            if candidate := analysis.by_object.get(obj):
-                found[candidate] = obj in direct
-                continue
-            for edge in obj.contents.values():
-                if edge.value not in seen and analysis.router.pickling.carries(edge):
-                    seen.add(edge.value)
-                    pending.append(edge.value)
+        """What pickling this variable's value would meet. True marks the value itself, and false what it holds.
+
+        A search that was cut short leaves no gap here: what it missed fails as loudly as before, and has a note.
+        """
+        related = self.imports.related(variable.scope.module)
+        with self.gaps():
+            held = (self._held(module).get(variable, {}) for module in related)
+            return {candidate: is_itself for found in held for candidate, is_itself in found.items()}
+
+    def _find_held(self, module: Module) -> dict[Variable, dict[Candidate, bool]]:
+        """For each variable, the module's candidates that it keeps, other than inside a closure or a local class."""
+        found: dict[Variable, dict[Candidate, bool]] = defaultdict(dict)
+        for candidate in self._analysis.candidates_in(module).values():
+            for holder, chain in self._analysis.router.holders(self._analysis.flow.follow(candidate.origin)):
+                if not any(edge.key in (CAPTURE, BASE) for edge in chain):
+                    for variable in holder.variables:
+                        found[variable].setdefault(candidate, not chain)
         return found

@@ -35,7 +35,9 @@ def constructs(snapshot: Snapshot, module: Module) -> Iterator[Culprit]:
     analysis = snapshot.analysis
     if not snapshot.crash:
         with analysis.guarded(module):
-            yield from [analysis.culprit(each, None) for each in analysis.code_in(module) if each.node not in nodes]
+            yield from [
+                analysis.sent.culprit(each, None) for each in analysis.code_in(module) if each.node not in nodes
+            ]
 
 
 def at(snapshot: Snapshot, target: Location) -> list[Culprit]:

@@ -32,6 +32,7 @@ TABLES: dict[str, type[Row]] = {
     "unpicklable": Unpicklable,
     "effect": Effect,
 }
+CONVENTIONS_FILE = Path(__file__).with_name("data") / "conventions.toml"
 _PARAMETER = re.compile(r"(\*|[^\W\d]\w*)(?:@(\d+))?")
 
 
@@ -106,10 +107,14 @@ def _one_of(choices: Sequence[object], value: object, origin: str) -> object:
     return value
 
 
+def read_data(file: Path) -> dict[str, Any]:
+    return tomllib.loads(file.read_text(encoding="utf-8"))
+
+
 @functools.cache
 def builtin_models() -> dict[str, Model]:
-    files = sorted(Path(__file__).with_name("data").glob("*.toml"))
-    return {file.stem: parse_model(tomllib.loads(file.read_text(encoding="utf-8")), file.name) for file in files}
+    files = sorted(CONVENTIONS_FILE.parent.glob("*.toml"))
+    return {file.stem: parse_model(read_data(file), file.name) for file in files if file != CONVENTIONS_FILE}
 
 
 class Catalog:
@@ -147,6 +152,22 @@ class Catalog:
     @functools.cached_property
     def libraries(self) -> set[str]:
         return {path.partition(".")[0] for row in self._rows for path in row.call}
+
+    @functools.cached_property
+    def methods_of_any_object(self) -> set[str]:
+        """Methods that a model knows by their name alone, whatever the receiver is."""
+        paths = (path for kind in (Boundary, Carrier) for row in self.all(kind) for path in row.call)
+        return {path[2:] for path in paths if path.startswith("*.")}
+
+    def is_module(self, path: str) -> bool:
+        """Whether a model shows this path of a third party's to be a module: it has classes in it."""
+        return self.resolve(path) in self._modules
+
+    @functools.cached_property
+    def _modules(self) -> set[str]:
+        paths = (path.rpartition(".") for row in self._rows for path in row.call)
+        found = {owner for owner, _, name in paths if name[:1].isupper() and "(" not in owner}
+        return found.union(self.transform_modules)
 
     def knows(self, path: str) -> bool:
         return any(self.rows(kind, path) for kind in (Boundary, Carrier, Unpicklable))

@@ -31,6 +31,7 @@ class Defect(Enum):
 
     REDEFINED_IN_LOOP = auto()
     HIDDEN_BY_DECORATOR = auto()
+    HIDDEN_BY_VALUE = auto()
     RECURSIVE_GETATTR = auto()
     EXCEPTION_ARGUMENTS = auto()
     MANGLED_NAME = auto()

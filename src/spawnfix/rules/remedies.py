@@ -78,6 +78,10 @@ _DEFECTS = {
         "pickle looks up `{name}` and finds the decorator's wrapper, which is not the function that is sent",
         "drop the `@` line, name the function `_{name}`, and write `{name} = decorator(_{name})` below it",
     ),
+    Defect.HIDDEN_BY_VALUE: Advice(
+        "pickle looks up `{name}` and finds the value that was assigned to that name later, not the class",
+        "give the class a name of its own, and keep `{name}` for the value",
+    ),
     Defect.RECURSIVE_GETATTR: Advice(
         "pickle asks a new, empty object for __setstate__, and __getattr__ then looks for its own attribute",
         "start __getattr__ by raising AttributeError for that attribute and for names that start with `__`",

@@ -81,6 +81,8 @@ class _Reader:
         self.modules: set[str] = set()
         self.origins: dict[str, str] = {}
         self.nested: set[str] = set()
+        self.classes: set[str] = set()
+        self.taken: dict[str, str] = {}
 
     def words(self, body: list[ast.stmt], outermost: bool) -> str:
         """One hand-tuned loop, level by level: it visits every node of every file."""
@@ -137,6 +139,7 @@ class _Reader:
             if not below:
                 if not names.isdisjoint(self.modules):
                     words.add(Feature.LAZY_VALUE.word)
+                words.update([Mention.VALUE.of(self.taken[name]) for name in names & self.taken.keys()])
                 if not names.isdisjoint(self.nested):
                     words.add(Feature.LOCAL_DEFINITION.word)
                 words.update([Mention.READ.of(name) for _, name in reads])
@@ -172,10 +175,9 @@ class _Reader:
             drained.add(node.iter)
             if outermost and any(type(inner) in (ast.FunctionDef, ast.ClassDef) for inner in getattr(node, "body", ())):
                 words.add(Feature.LOCAL_DEFINITION.word)
-        elif isinstance(node, (ast.Assign, ast.AnnAssign)):
-            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            if isinstance(node.value, ast.Call) and isinstance(target, ast.Attribute):
-                words.add(Mention.STORED.of(last_name(node.value.func)))
+        elif isinstance(node, ast.Assign):
+            if outermost and any(getattr(target, "id", "") in self.classes for target in node.targets):
+                words.add(Feature.LOCAL_DEFINITION.word)
         elif isinstance(node, ast.Yield):
             words.add(Mention.GENERATOR.of(self.function))
         elif isinstance(node, ast.withitem) and isinstance(node.context_expr, ast.Call):
@@ -202,10 +204,12 @@ class _Reader:
                     self.modules.add(bound)
                 else:
                     words.add(Mention.IMPORTED.of(alias.name))
+                    self.taken[bound] = imported_name(node, alias)
             words.discard("")
             return ()
         elif isinstance(node, ast.ClassDef):
             words.update(Mention.BASE.of(last_name(base)) for base in node.bases)
+            self.classes.add(node.name)
             words.add(node.name if outermost else Feature.LOCAL_DEFINITION.word)
         elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             words.add(node.name)
@@ -230,7 +234,7 @@ class _Reader:
 
 _NOTABLE = frozenset(
     {ast.Expr, ast.Starred, ast.YieldFrom, ast.For, ast.comprehension, ast.Compare, ast.GeneratorExp, ast.Lambda}
-    | {ast.withitem, ast.Subscript, ast.Assign, ast.AnnAssign, ast.Yield}
+    | {ast.withitem, ast.Subscript, ast.Assign, ast.Yield}
     | {ast.Global, ast.Import, ast.ImportFrom, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef}
 )
 
@@ -250,3 +254,8 @@ def global_set_by(node: ast.Subscript) -> str | None:
         return None
     name = node.slice.value if isinstance(node.slice, ast.Constant) else None
     return name if isinstance(name, str) and name.isidentifier() else None
+
+
+def imported_name(statement: ast.ImportFrom, alias: ast.alias) -> str:
+    """`a.b` for `from a import b`. A relative one starts with its dots."""
+    return "." * statement.level + ".".join(filter(None, [statement.module, alias.name]))

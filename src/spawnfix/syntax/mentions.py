@@ -30,8 +30,8 @@ class Mention(Enum):
     """`name(...)` or `module.name`, whose value may be kept."""
     ENTERED = "@"
     """`with name(...):`"""
-    STORED = "&"
-    """`x.a = name(...)`, also within a display or a comprehension."""
+    VALUE = "$"
+    """`from a import b`, where `b` is then used as a value. Its name is `a.b`."""
     GENERATOR = "~"
     """`def name(): yield`"""
 
@@ -41,7 +41,7 @@ class Mention(Enum):
 
 class Feature(Enum):
     LOCAL_DEFINITION = "<def>"
-    """A local class, or a lambda or nested def that may be handed on."""
+    """A local class, or a lambda or nested def that may be handed on; or a name that is defined again."""
     MAIN_TEST = "<main>"
     """A comparison of `__name__`."""
     LAZY_VALUE = "<lazy>"
@@ -64,6 +64,7 @@ class Listing(Enum):
 
     BASES = Mention.BASE.value
     GENERATORS = Mention.GENERATOR.value
+    VALUES = Mention.VALUE.value
     GLOBALS = Mention.GLOBAL.value
     DUNDER_READS = Mention.READ.of("__")
     """Private and special attributes."""

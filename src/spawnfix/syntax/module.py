@@ -254,7 +254,3 @@ class Module:
         """`line 7` or `cell 2, line 7`, for a sentence about this file."""
         place = self.locate(node)
         return f"cell {place.cell}, line {place.line}" if place.cell else f"line {place.line}"
-
-    @property
-    def is_test(self) -> bool:
-        return self.path.stem.startswith("test_") or self.path.stem.endswith("_test") or self.path.stem == "conftest"

@@ -13,6 +13,7 @@ from spawnfix.syntax.nodes import (
     Comprehension,
     Def,
     Function,
+    call_of,
     decorator_names,
     end_of,
     parameters,
@@ -23,6 +24,8 @@ from spawnfix.syntax.nodes import (
 
 if TYPE_CHECKING:
     from spawnfix.syntax.module import Module
+
+_FRAME_READERS = frozenset({"super", "locals", "vars"})
 
 Kind = Literal["module", "function", "class", "comprehension", "type parameters"]
 
@@ -86,6 +89,7 @@ class Scope:
         self.declared: dict[str, ast.Global | ast.Nonlocal] = {}
         self._returns: list[ast.expr] = []
         self._is_generator = False
+        self._frame_readers: tuple[ast.Call, ...] = ()
         self.name: str = getattr(node, "name", "<lambda>")
         self.mangler: str = self.name.lstrip("_") if kind == "class" else outer.mangler if outer else ""
         self.enclosing_function: Scope = (
@@ -108,6 +112,12 @@ class Scope:
     def is_generator(self) -> bool:
         self.module.parse_body(self.node)
         return self._is_generator
+
+    @property
+    def frame_readers(self) -> tuple[ast.Call, ...]:
+        """Each `super()`, `locals()` and `vars()`: calls that read variables without naming them."""
+        self.module.parse_body(self.node)
+        return self._frame_readers
 
     @property
     def body(self) -> list[ast.stmt]:
@@ -207,6 +217,8 @@ class Linker:
             if variable.scope.kind == "class" and not _bound_before(variable, node):
                 variable = self.top.variable(variable.name)  # `x = x` in a class body reads the global
             node._variable = variable
+            if node.id in _FRAME_READERS and (call := call_of(node)) and (node.id == "super" or not call.args):
+                node._scope.enclosing_function._frame_readers += (call,)
             variable._loads.append(node)
         return self.part
 

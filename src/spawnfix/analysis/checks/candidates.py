@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import ast
+import functools
+import os
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 from typing import Any, Literal, get_args
 
-from spawnfix.analysis.flow.objects import AbstractObject, Instantiation
-from spawnfix.analysis.flow.steps import Flow
-from spawnfix.analysis.inference.values import Instance, Library, ModuleValue, Target
-from spawnfix.analysis.processes.pickling import STATE_HOOKS
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import Instantiation, Origin, View
+from spawnfix.analysis.inference.values import ClassValue, Library, ModuleValue, Target
 from spawnfix.analysis.program import Program
 from spawnfix.models.schema import Boundary, Row, Unpicklable
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Kind, ValueKind
 from spawnfix.syntax.captures import workers_skip
-from spawnfix.syntax.index import CHILD_FIELDS, DICT_VIEWS, DRAINS, last_name
+from spawnfix.syntax.index import CHILD_FIELDS, DICT_VIEWS, DRAINS, imported_name, last_name
 from spawnfix.syntax.mentions import Feature, Listing, Mention, Word
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -28,13 +32,14 @@ from spawnfix.syntax.nodes import (
     decorator_names,
     guard_of,
     is_store,
+    module_of,
     own_scope,
     parent,
     scope_of,
     start_of,
     variable_of,
 )
-from spawnfix.syntax.scopes import Part
+from spawnfix.syntax.scopes import Part, Scope
 
 CLASS_MAKERS = {
     "collections.namedtuple": Instantiation.BY_CALL,
@@ -49,14 +54,27 @@ GENERATOR = "a generator"
 _PLAIN_DECORATORS = {"staticmethod", "classmethod"}
 
 
+class Fails(Enum):
+    ALWAYS = auto()
+    IN_FRESH_INTERPRETER = auto()
+    """It is pickled by a name that a spawned worker lacks."""
+    IN_FILE = auto()
+    """It does travel between processes."""
+    IN_TASK = auto()
+    """It travels only while a process starts."""
+    ONCE_STARTED = auto()
+
+
+_FAILS = {"any": Fails.ALWAYS, "file": Fails.IN_FILE, "task": Fails.IN_TASK}
+
+
 @dataclass(eq=False)
 class Candidate:
     code: Code
     node: ast.AST
     subject: str
-    obj: AbstractObject
-    fails: Literal["always", "spawn", "file", "task", "started"] = "always"
-    """Where it fails: at any boundary; only in a fresh interpreter; see `Unpicklable.to`; once it has been started."""
+    origin: Origin
+    fails: Fails = Fails.ALWAYS
     is_version_dependent: bool = False
     kind: Kind = ValueKind.OTHER
 
@@ -68,7 +86,6 @@ class Candidate:
 class Candidates:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
-        self._heap = flow.heap
         self._inference = flow.inference
         self._catalog = flow.inference.catalog
         rows = list(self._catalog.all(Unpicklable))
@@ -80,27 +97,21 @@ class Candidates:
         self._names = self._makers | self._objects
         self._signs = {Mention.KEPT.of(name): name for name in self._names}
         self._entered = {Mention.ENTERED.of(name): name for name in self._makers}
-        launchers = self._catalog.last_names(row for row in self._catalog.all(Boundary) if row.to == "process")
-        self._launchers = {
-            mention.of(name)
-            for name in launchers.keys() - {"map", "apply", "start"}
-            for mention in (Mention.NAME, Mention.READ)
-        }
         self._bases = set(map(Mention.BASE.of, self._makers))
         program = flow.inference.program
         self._generators = {name for module in program.modules.values() for name in module.listed(Listing.GENERATORS)}
-        self._stored_generators = _words_by_module(program, map(Mention.STORED.of, self._generators))
-        self._kept_generators = _words_by_module(program, map(Mention.KEPT.of, self._generators))
+        self._subclass_names = _subclass_names(program, self._catalog.last_names(processes))
+        self._made_by_project = _words_by_module(program, map(Mention.KEPT.of, self._generators | self._subclass_names))
 
     def of(self, module: Module) -> Iterator[Candidate]:
         # What a `with` opens is soon closed, so it matters only near a launch.
-        is_launcher = bool(module.mentioned(self._launchers))
+        is_launcher = self._flow.sites.may_launch(module)
         makers = self._signs | self._entered if is_launcher else self._signs
         signs = [word for word in module.mentioned(makers) if self._may_mean(module, makers[word], self._names)]
         signs += (feature.word for feature in (Feature.LOCAL_DEFINITION, Feature.LAZY_VALUE, Feature.MAIN_TEST))
-        signs += self._stored_generators[module]
+        signs += self._made_by_project[module]
+        signs += (Mention.VALUE.of(name) for name in module.listed(Listing.VALUES) if self._is_module(name, module))
         if is_launcher:
-            signs += self._kept_generators[module]
             yield from self._subclasses(module)
         for part in dict.fromkeys([*([module.outer] if workers_skip(module) else []), *module.parts_with(*signs)]):
             yield from filter(None, map(self.at, _walk_body(part)))
@@ -108,20 +119,20 @@ class Candidates:
     def _subclasses(self, module: Module) -> Iterator[Candidate]:
         """Instances of a class that extends what cannot be pickled, as a window or a thread does."""
         classes = self._inference.classes
-        for cls in module.classes() if module.is_test or module.mentioned(self._bases) else ():
+        for cls in (
+            module.classes()
+            if module.path.stem in self._inference.program.conventions.test_files or module.mentioned(self._bases)
+            else ()
+        ):
             rows = [row for base in classes.library_bases(cls) for row in self._catalog.rows(Unpicklable, base)]
-            if (
-                rows
-                and scope_of(cls.node).kind == "module"
-                and not any(classes.member(cls, hook) for hook in STATE_HOOKS)
-            ):
+            if rows and scope_of(cls.node).kind == "module" and not classes.state_hook(cls):
                 subject = f"`{cls.name}`, which is {rows[0].what},"
                 yield Candidate(
                     Code.UNPICKLABLE_VALUE,
                     cls.node,
                     subject,
-                    self._heap.any_instance(cls),
-                    _fails(rows[0].to),
+                    Origin(cls.node, View.ANY_INSTANCE),
+                    _FAILS[rows[0].to],
                     kind=rows[0].kind,
                 )
 
@@ -141,7 +152,7 @@ class Candidates:
 
     def at(self, node: ast.AST) -> Candidate | None:
         if isinstance(node, ast.Lambda):
-            return Candidate(Code.LAMBDA, node, "lambda", self._heap.made_at(node))
+            return Candidate(Code.LAMBDA, node, "lambda", Origin(node))
         if isinstance(node, Definition):
             return self._definition(node)
         if isinstance(node, ast.Call):
@@ -166,15 +177,11 @@ class Candidates:
             )
         else:
             return None
-        obj = self._heap.local_class(node) if isinstance(node, ast.ClassDef) else self._heap.made_at(node)
-        if is_class:
-            bases = self._inference.classes.library_bases(own_scope(node))
-            obj.makes_instances = (
-                Instantiation.BY_ATTRIBUTE if any(base.startswith("enum.") for base in bases) else Instantiation.BY_CALL
-            )
-        return Candidate(
-            code, node, f"{subject} `{node.name}`", obj, "spawn" if variable_of(node).is_global else "always"
-        )
+        origin = Origin(node)
+        if isinstance(node, ast.ClassDef):
+            origin = class_origin(node, self._inference.classes.library_bases(own_scope(node)))
+        fails = Fails.IN_FRESH_INTERPRETER if variable_of(node).is_global else Fails.ALWAYS
+        return Candidate(code, node, f"{subject} `{node.name}`", origin, fails)
 
     def _call(self, call: ast.Call) -> Candidate | None:
         name = last_name(call.func)
@@ -187,6 +194,8 @@ class Candidates:
             return self._value(call, "a dict view", ValueKind.DICT_VIEW)
         if name in self._generators and name not in self._makers:
             return self._value(call, GENERATOR, ValueKind.ITERATOR) if self._makes_generator(call) else None
+        if name in self._subclass_names and (process := self._process_subclass(call)):
+            return _started(Origin(call, View.INSTANCE, process))
         if not self._may_mean(scope_of(call).module, name, self._makers):
             return None
         for path in self._inference.calls.paths(call):
@@ -197,17 +206,18 @@ class Candidates:
                     what = f"{row.what} (from Python {row.since})" if row.since else row.what
                     found = self._value(call, what, row.kind, row.to)
                     found.is_version_dependent = bool(row.since)
-                    found.obj.has_parts = row.items
+                    found.origin = Origin(call, has_parts=row.items)
                     return found
             if any(row.starts == "start" for row in self._catalog.rows(Boundary, path)):
-                return Candidate(
-                    Code.UNPICKLABLE_VALUE,
-                    call,
-                    "a started process",
-                    self._heap.made_at(call),
-                    "started",
-                    kind=ValueKind.RUNNING,
-                )
+                return _started(Origin(call))
+        return None
+
+    def _process_subclass(self, call: ast.Call) -> Scope | None:
+        classes = self._inference.classes
+        for cls in (value.scope for value in self._inference.values(call.func) if isinstance(value, ClassValue)):
+            rows = (row for base in classes.library_bases(cls) for row in self._catalog.rows(Boundary, base))
+            if any(row.starts == "start" for row in rows) and not classes.state_hook(cls):
+                return cls
         return None
 
     def _makes_generator(self, call: ast.Call) -> bool:
@@ -216,33 +226,23 @@ class Candidates:
             function.is_generator and {*decorator_names(function.node)} <= _PLAIN_DECORATORS for function in callees
         )
 
-    def is_confirmed(self, candidate: Candidate) -> bool:
-        """The tests that cost too much to make before a candidate is seen to cross."""
-        if candidate.kind is not ValueKind.DICT_VIEW or not _is_method_call(candidate.node):
-            return True
-        owners = self._inference.values(candidate.node.func.value)  # type: ignore[attr-defined]
-        return not any(isinstance(owner, (Instance, ModuleValue, Library)) for owner in owners)
-
     def _made_class(self, call: ast.Call, path: str) -> Candidate | None:
         name, target, module = constant(call.args[0]), assigned_name(call), scope_of(call).module
         if scope_of(call).kind == "module" and not isinstance(name, str):
             return None
-        fails: Literal["always", "spawn"] = "always"
+        fails = Fails.ALWAYS
         if isinstance(name, str) and _is_importable(module, name, target):
             if not (guard_of(call) or workers_skip(module)):
                 return None
-            fails = "spawn"
-        obj = self._heap.made_at(call)
-        obj.makes_instances = CLASS_MAKERS[path]
-        code = Code.NOT_IMPORTABLE if fails == "spawn" and not guard_of(call) else Code.LOCAL_CLASS
-        return Candidate(code, call, f"class `{name}`" if name else "class made at run time", obj, fails)
+            fails = Fails.IN_FRESH_INTERPRETER
+        origin = Origin(call, makes_instances=CLASS_MAKERS[path])
+        code = Code.NOT_IMPORTABLE if fails is Fails.IN_FRESH_INTERPRETER and not guard_of(call) else Code.LOCAL_CLASS
+        return Candidate(code, call, f"class `{name}`" if name else "class made at run time", origin, fails)
 
     def _named(self, node: ast.Name | ast.Attribute) -> Candidate | None:
         if isinstance(node, ast.Name):
             bindings = variable_of(node).bindings
-            if bindings and all(
-                isinstance(item, ast.alias) and isinstance(parent(item), ast.Import) for item in bindings
-            ):
+            if bindings and all(isinstance(item, ast.alias) and self._imports_module(item) for item in bindings):
                 return self._value(node, f"the module `{node.id}`", ValueKind.MODULE)
         elif node.attr in self._objects:
             for path in self._inference.paths(node):
@@ -251,10 +251,32 @@ class Candidates:
                         return self._value(node, row.what, row.kind, row.to)
         return None
 
+    def _imports_module(self, alias: ast.alias) -> bool:
+        statement = parent(alias)
+        if not isinstance(statement, ast.ImportFrom):
+            return True
+        if not self._is_module(imported_name(statement, alias), module_of(alias)):
+            return False
+        return all(isinstance(value, ModuleValue | Library) for value in self._inference.assigned(alias, None))
+
+    def _is_module(self, dotted: str, importer: Module) -> bool:
+        """Whether what `from a import b` takes is a module, as far as that can be told without parsing."""
+        imports, (top, *rest) = self._inference.imports, dotted.split(".")
+        if not top:
+            return rest[-1] in self._file_names
+        if imports.find(top, importer):
+            return imports.find(dotted, importer) is not None
+        return is_standard_module(dotted) or self._catalog.is_module(dotted)
+
+    @cached_property
+    def _file_names(self) -> set[str]:
+        modules = self._inference.program.modules.values()
+        return {module.path.parent.name if module.path.stem == "__init__" else module.path.stem for module in modules}
+
     def _value(
         self, node: ast.AST, what: str, kind: ValueKind, to: Literal["any", "file", "task"] = "any"
     ) -> Candidate:
-        return Candidate(Code.UNPICKLABLE_VALUE, node, what, self._heap.made_at(node), _fails(to), kind=kind)
+        return Candidate(Code.UNPICKLABLE_VALUE, node, what, Origin(node), _FAILS[to], kind=kind)
 
 
 def _words_by_module(program: Program, words: Iterable[Word]) -> dict[Module, list[Word]]:
@@ -263,14 +285,6 @@ def _words_by_module(program: Program, words: Iterable[Word]) -> dict[Module, li
         for module in program.mentioning(word):
             found[module].append(word)
     return found
-
-
-def _is_method_call(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in DICT_VIEWS
-
-
-def _fails(to: Literal["any", "file", "task"]) -> Literal["always", "file", "task"]:
-    return "always" if to == "any" else to
 
 
 def _is_importable(module: Module, name: str, target: ast.Name | None) -> bool:
@@ -312,3 +326,40 @@ def _walk_body(part: Part) -> list[ast.AST]:
 
 
 _KINDS = frozenset({ast.Lambda, *get_args(Definition), ast.Call, ast.GeneratorExp, ast.Name, ast.Attribute})
+
+
+def class_origin(node: ast.ClassDef, library_bases: list[str]) -> Origin:
+    is_enum = any(CLASS_MAKERS.get(base) is Instantiation.BY_ATTRIBUTE for base in library_bases)
+    return Origin(node, makes_instances=Instantiation.BY_ATTRIBUTE if is_enum else Instantiation.BY_CALL)
+
+
+def _started(process: Origin) -> Candidate:
+    subject, fails = "a started process", Fails.ONCE_STARTED
+    return Candidate(Code.UNPICKLABLE_VALUE, process.node, subject, process, fails, kind=ValueKind.RUNNING)
+
+
+def _subclass_names(program: Program, bases: Iterable[str]) -> set[str]:
+    """The names of the classes that may derive from classes of these names."""
+    names = list(bases)
+    known = len(names)
+    for word in map(Mention.BASE.of, names):
+        for part in (part for module in program.mentioning(word) for part in module.parts_with(word)):
+            classes = (node for node in part.definitions if isinstance(node, ast.ClassDef))
+            derived = (
+                node.name for node in classes if word in (Mention.BASE.of(last_name(base)) for base in node.bases)
+            )
+            names += [name for name in derived if name not in names[known:]]
+    return set(names[known:])
+
+
+def is_standard_module(dotted: str) -> bool:
+    """Whether the standard library that runs spawnfix has this submodule. Nothing is imported."""
+    path = os.path.join(os.path.dirname(os.__file__), *dotted.split("."))
+    is_there = os.path.basename(path) + ".py" in _listing(os.path.dirname(path)) or "__init__.py" in _listing(path)
+    return dotted.partition(".")[0] in sys.stdlib_module_names and (is_there or dotted == "os.path")
+
+
+@functools.cache
+def _listing(folder: str) -> list[str]:
+    """Names in their own case, which `exists` ignores on Windows and macOS: `Process` is not `process.py`."""
+    return os.listdir(folder) if os.path.isdir(folder) else []

@@ -6,42 +6,42 @@ import ast
 from itertools import combinations
 
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.checks.candidates import Candidate
-from spawnfix.analysis.checks.unloadable import is_redefined_in_loop
-from spawnfix.analysis.flow.objects import Hop, Route, hops
+from spawnfix.analysis.checks.candidates import Candidate, Fails
+from spawnfix.analysis.flow.objects import AbstractObject, Hop, Route, Verb, hops
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import CAPTURE, CLASS, FieldKind
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.analysis.processes.routes import Crossing, Router
+from spawnfix.models.conventions import Conventions
 from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Defect
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, is_within, module_of, parent, scope_of, start_of, statement_of
 from spawnfix.syntax.scopes import Scope
 
-LONGEST_DOUBTFUL_ROUTE = 7
-"""Plain pickle and a pool's tasks fail under fork too, so a long route to one is most likely never taken."""
-
 _PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError", "AttributeError", "TypeError"}
 
 
-def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Router) -> bool:
-    if candidate.code == Code.HIDDEN_FUNCTION and any(edge.key == CAPTURE for edge in crossing.chain):
+def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Router, conventions: Conventions) -> bool:
+    if (
+        candidate.code == Code.HIDDEN_FUNCTION
+        and not isinstance(candidate.node, ast.ClassDef)
+        and any(edge.key == CAPTURE for edge in crossing.chain)
+    ):
         return False  # That is the wrapper's finding.
-    if candidate.code == Code.HIDDEN_FUNCTION and is_redefined_in_loop(candidate.node):
+    if candidate.kind is Defect.REDEFINED_IN_LOOP:
         return site.pickles and _is_kept_past_its_turn(parent(candidate.node), crossing, site, router)
-    if _is_meant_to_fail(crossing, site) or _is_pieced_together(candidate, crossing):
+    if _is_meant_to_fail(crossing, site, conventions) or _is_pieced_together(candidate, crossing, conventions):
         return False
-    if candidate.fails == "spawn":
+    if candidate.fails is Fails.IN_FRESH_INTERPRETER:
         return site.spawns
-    if site.row.when == "always" and len(crossing.steps()) > LONGEST_DOUBTFUL_ROUTE:
-        return False
-    if candidate.fails == "file":
+    if candidate.fails is Fails.IN_FILE:
         return site.pickles and site.row.to == "file"
-    if candidate.fails == "task":
+    if candidate.fails is Fails.IN_TASK:
         return site.pickles and site.row.when == "always" and site.row.starts == "never"
-    if candidate.fails == "started":
+    if candidate.fails is Fails.ONCE_STARTED:
         return site.pickles and _is_started_before(candidate, crossing, site, router)
     return site.pickles
 
@@ -68,18 +68,23 @@ def _is_started_before(process: Candidate, crossing: Crossing, site: Site, route
     )
 
 
-def _is_pieced_together(candidate: Candidate, crossing: Crossing) -> bool:
-    """Whether a shared class has joined the route from things that never happen together."""
+def _is_pieced_together(candidate: Candidate, crossing: Crossing, conventions: Conventions) -> bool:
+    """Whether two steps of the route never happen in one run, and meet only because they use the same class.
+
+    They lie in two tests, or they set one attribute in the two branches of an `if`.
+    """
     nodes = [candidate.node, *(hop.node for hop in crossing.hops())]
-    if _test_of(candidate.node) and len(set(filter(None, map(_test_of, nodes)))) > 1:
+    tests = [_test_of(node, conventions) for node in nodes]
+    if tests[0] and len(set(filter(None, tests))) > 1:
         return True
     stores = dict.fromkeys(filter(None, map(_attribute_assigned, nodes)))
     return any(_exclude_each_other(*pair) for pair in combinations(stores, 2))
 
 
-def _test_of(node: ast.AST) -> Scope | None:
-    tests = (scope for scope in scope_of(node).chain() if scope.kind == "function" and scope.name.startswith("test"))
-    return next(tests, None) if module_of(node).is_test else None
+def _test_of(node: ast.AST, conventions: Conventions) -> Scope | None:
+    functions = (scope for scope in scope_of(node).chain() if scope.kind == "function")
+    tests = (function for function in functions if function.name in conventions.test_functions)
+    return next(tests, None) if module_of(node).path.stem in conventions.test_files else None
 
 
 def _attribute_assigned(node: ast.AST) -> ast.Attribute | None:
@@ -95,13 +100,13 @@ def _exclude_each_other(first: ast.Attribute, second: ast.Attribute) -> bool:
     return len({any(is_within(store, statement) for statement in fork.body) for store in (first, second)}) == 2
 
 
-def _is_meant_to_fail(crossing: Crossing, site: Site) -> bool:
+def _is_meant_to_fail(crossing: Crossing, site: Site, conventions: Conventions) -> bool:
     """Whether the program expects the error: in a test of it, or to ask whether something can be pickled."""
     for node in (hop.node for hop in hops(crossing.route) if isinstance(hop.node, ast.Call)):
         for above in ancestors(node):
             if isinstance(above, ast.With):
                 managers = (getattr(item.context_expr, "func", item) for item in above.items)
-                if any("raises" in last_name(manager).lower() for manager in managers):
+                if any(last_name(manager) in conventions.expected_errors for manager in managers):
                     return True
     if site.row.to != "file":
         return False
@@ -115,10 +120,10 @@ def _is_meant_to_fail(crossing: Crossing, site: Site) -> bool:
     return False
 
 
-def raised_in_task(candidate: Candidate, launches: list[Launch], graph: CallGraph) -> Crossing | None:
+def raised_in_task(obj: AbstractObject, launches: list[Launch], graph: CallGraph) -> Crossing | None:
     """An exception that a pool's task raises is pickled on its way to the parent."""
-    raised = [node for node, _ in candidate.obj.seen if isinstance(parent(node), ast.Raise)]
-    if not raised or not candidate.obj.cls:
+    raised = [node for node, _ in obj.seen if isinstance(parent(node), ast.Raise)]
+    if not raised or not obj.cls:
         return None
     for site in (site for launch in launches for site in (launch.site, *launch.tasks) if site.row.returns):
         code = graph.closure(graph.worker_entries(site))
@@ -127,8 +132,8 @@ def raised_in_task(candidate: Candidate, launches: list[Launch], graph: CallGrap
                 scope_of(node).enclosing_function, code, graph
             ):
                 route = Route(
-                    Route(None, Hop("raised by", scope_of(node).enclosing_function.node)),
-                    Hop("pickled by", site.call, ""),
+                    Route(None, Hop(Verb.RAISED, scope_of(node).enclosing_function.node)),
+                    Hop(Verb.SENT_BACK, site.call),
                 )
                 return Crossing(site, (), route)
     return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.evidence import Evidence
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.results import Step
@@ -16,7 +17,16 @@ def missing_guard(unguarded: dict[ast.AST, list[Launch]], graph: CallGraph) -> C
     """`unguarded` has the nodes of one module that launch workers."""
     first = min(unguarded, key=start_of)
     sites = list(dict.fromkeys(launch.site for launches in unguarded.values() for launch in launches))
-    return Culprit(Code.MISSING_GUARD, first, "", steps=_steps(first, unguarded[first][0], graph), sites=sites)
+    points = [
+        (point, launch)
+        for node, launches in unguarded.items()
+        for launch in launches
+        for point in launch.launch_points
+        if node in graph.callers_of(point)
+    ]
+    evidence = Evidence.GUESSED if all(point in launch.guessed for point, launch in points) else Evidence.SHOWN
+    steps = _steps(first, unguarded[first][0], graph)
+    return Culprit(Code.MISSING_GUARD, first, "", steps=steps, sites=sites, evidence=evidence)
 
 
 def _steps(first: ast.AST, launch: Launch, graph: CallGraph) -> tuple[Step, ...]:
@@ -26,5 +36,7 @@ def _steps(first: ast.AST, launch: Launch, graph: CallGraph) -> tuple[Step, ...]
     while inner := callers[node]:
         told.append((inner, f"which runs this line of {scope_of(inner).enclosing_function.name}()"))
         node = inner
+    if node in launch.guessed:
+        told.append((node, f"{brief(node)} may iterate the loader, judging by its name"))
     told.append((launch.site.call, f"workers come from {brief(launch.site.call.func)}(...)"))
     return tuple(Step(module_of(node).locate(node), text) for node, text in told)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.effects import Effects
 from spawnfix.analysis.effects.mutations import mutations
-from spawnfix.analysis.flow.steps import Flow
+from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.inference.values import ClassValue, Library, ModuleValue
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch

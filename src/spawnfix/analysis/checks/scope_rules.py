@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.checks.candidates import Candidate
-from spawnfix.analysis.flow.objects import Use, UseKind
+from spawnfix.analysis.checks.candidates import Candidate, Fails
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import AbstractObject, RoleKind, Use, UseKind
 from spawnfix.analysis.flow.roles import role_of
-from spawnfix.analysis.flow.steps import Flow, takes_name_of_wrapped
+from spawnfix.analysis.inference.values import Library
+from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
 from spawnfix.analysis.processes.routes import Crossing, Router
 from spawnfix.models.schema import Carrier
 from spawnfix.rules.codes import Code
@@ -23,48 +25,56 @@ class ScopeRules:
         self._router = router
         self._data_modules: dict[Module, bool] = {}
 
-    def for_users_of_library(self, candidate: Candidate) -> Crossing | None:
+    def for_users_of_library(self, candidate: Candidate, obj: AbstractObject) -> Crossing | None:
         """The loader is in the hands of the library's users."""
-        if any(found.site and found.site.row.workers for found in self._router.crossings(candidate.obj)):
+        if any(found.site and found.site.row.workers for found in self._router.crossings(obj)):
             return None
-        if found := self._router.made_for_loader(candidate.obj):
+        if found := self._router.made_for_loader(obj):
             return found
         if not candidate.is_code:
             return None
-        for node in candidate.obj.used(UseKind.RETURNED):
+        for node in obj.used(UseKind.RETURNED):
             function = own_scope(node)
             if scope_of(candidate.node).enclosing_function is not function or not self._offers_transforms(function):
                 continue
-            if not is_decorator(function, candidate.node) and not self._serves_another_purpose(candidate):
-                return Crossing(None, (), None, (node, f"returned by {function.name}(), for its callers' loaders"))
+            is_wrapper = takes_name_of_wrapped(self._inference, candidate.node) or _is_decorator(
+                function, candidate.node
+            )
+            if not is_wrapper and not self._serves_another_purpose(obj):
+                purpose = "whose name suggests a `collate_fn`" if function.owner else "for its callers' loaders"
+                last_word = node, f"returned by {function.name}(), {purpose}"
+                return Crossing(None, (), None, last_word, is_last_word_a_guess=bool(function.owner))
         return None
 
     def _offers_transforms(self, function: Scope) -> bool:
         """A public function of a module that deals in datasets or transforms, or a dataset's maker of collators."""
-        if function.name.startswith(("_", "<")):
+        if function.name.startswith(("_", "<")) or function.module.is_notebook:
             return False
         if function.owner:
-            return "collat" in function.name and role_of(function.owner, self._inference) == "dataset"
+            role = role_of(function.owner, self._inference)
+            is_dataset = role is not None and role.kind is RoleKind.DATASET
+            return is_dataset and function.name in self._inference.program.conventions.collator_makers
         if not function.outer or function.outer.kind != "module" or not self._is_data_module(function.module):
             return False
         if self._is_script(function.module) and variable_of(function.node).loads:
             return False
         if function.module.path.stem.startswith("_") and function.module.path.stem != "__init__":
             users = self._inference.program.mentioning(Mention.NAME.of(function.name))
-            return any(user.path.stem == "__init__" for user in users)
+            related = self._inference.imports.related(function.module)
+            return any(user.path.stem == "__init__" and user in related for user in users)
         return True
 
     def _is_script(self, module: Module) -> bool:
         """It reads the command line when it is imported, so the callers of its functions are all in it."""
-        parsing = module.attributes("parse_args")
-        return any(scope_of(node).kind == "module" for node in parsing) and not any(
-            self._inference.imports.importers(module)
-        )
+        command_line = self._inference.program.conventions.command_line
+        values = (value for variable in module.bound_globals() for value in self._inference.variable(variable))
+        parses = any(isinstance(value, Library) and value.path in command_line for value in values)
+        return parses and not any(self._inference.imports.importers(module))
 
     @staticmethod
-    def _serves_another_purpose(candidate: Candidate) -> bool:
+    def _serves_another_purpose(obj: AbstractObject) -> bool:
         """Whether the project's own use shows that the result is no transform."""
-        return bool(candidate.obj.used(UseKind.STATELESS, UseKind.BOUND))
+        return bool(obj.used(UseKind.STATELESS, UseKind.BOUND))
 
     def _is_data_module(self, module: Module) -> bool:
         if module not in self._data_modules:
@@ -80,13 +90,16 @@ class ScopeRules:
             ) or any(f"{name}.".startswith(f"{known}.") for name in imported for known in catalog.transform_modules)
         return self._data_modules[module]
 
-    def escaping(self, candidate: Candidate) -> Crossing | None:
-        if candidate.code not in (Code.LAMBDA, Code.NESTED_FUNCTION, Code.LOCAL_CLASS) or candidate.fails != "always":
+    def escaping(self, candidate: Candidate, obj: AbstractObject) -> Crossing | None:
+        if (
+            candidate.code not in (Code.LAMBDA, Code.NESTED_FUNCTION, Code.LOCAL_CLASS)
+            or candidate.fails is not Fails.ALWAYS
+        ):
             return None
-        if takes_name_of_wrapped(candidate.node) or scope_of(candidate.node).kind == "class":
+        if takes_name_of_wrapped(self._inference, candidate.node) or scope_of(candidate.node).kind == "class":
             return None
-        for holder, chain in self._router.holders(candidate.obj):
-            if chain and takes_name_of_wrapped(holder.node):
+        for holder, chain in self._router.holders(obj):
+            if chain and takes_name_of_wrapped(self._inference, holder.node):
                 continue
             for use in holder.uses:
                 if use.kind in (UseKind.RETURNED, UseKind.STORED, UseKind.UNKNOWN):
@@ -102,10 +115,8 @@ def _describe(use: Use) -> str:
     return f"handed to {brief(use.node)}, which may keep it"
 
 
-def is_decorator(function: Scope, inner: ast.AST) -> bool:
+def _is_decorator(function: Scope, inner: ast.AST) -> bool:
     """Whether what a function returns wraps a function that it was given, or makes such a wrapper."""
-    if takes_name_of_wrapped(inner):
-        return True
     if not isinstance(inner, Definition | ast.Lambda) or isinstance(inner, ast.ClassDef):
         return False
     nested = [node for node in walk(inner) if isinstance(node, Definition) and node is not inner]

@@ -5,16 +5,16 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.checks.candidates import Candidate
-from spawnfix.analysis.flow.objects import State
-from spawnfix.analysis.flow.steps import Flow
-from spawnfix.analysis.flow.worklist import FIRST_STEPS
-from spawnfix.analysis.inference.classes import methods, receiver_class
-from spawnfix.analysis.processes.pickling import STATE_HOOKS
+from spawnfix.analysis.checks.candidates import Candidate, class_origin
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import Origin, View
+from spawnfix.analysis.inference.classes import STATE_HOOKS, methods, receiver_class
+from spawnfix.analysis.inference.values import Container, Instance
 from spawnfix.analysis.processes.routes import Router
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Defect, ValueKind
 from spawnfix.syntax.captures import workers_skip
+from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Feature, Listing, Mention
 from spawnfix.syntax.module import Module
@@ -26,6 +26,7 @@ from spawnfix.syntax.nodes import (
     defaults,
     guard_of,
     is_store,
+    own_scope,
     parent,
     positional,
     scope_of,
@@ -35,7 +36,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope, is_private
 
 
-def is_redefined_in_loop(node: ast.AST) -> bool:
+def _is_redefined_in_loop(node: ast.AST) -> bool:
     is_importable = scope_of(node).kind == "module" and not guard_of(node)
     return is_importable and isinstance(parent(node), ast.For) and not decorations(node)
 
@@ -63,18 +64,39 @@ class Unloadable:
             ]:
                 yield from self._hidden_function(node)
             yield from self._redefined(module)
+            yield from self._hidden_classes(module)
 
     def _redefined(self, module: Module) -> Iterator[Candidate]:
         if workers_skip(module):
             return
-        for node in filter(is_redefined_in_loop, module.outer.definitions):
+        for node in filter(_is_redefined_in_loop, module.outer.definitions):
             if isinstance(node, ast.ClassDef):
-                subject, obj = f"class `{node.name}`", self._flow.heap.local_class(node)
+                subject, origin = (
+                    f"class `{node.name}`",
+                    class_origin(node, self._classes.library_bases(own_scope(node))),
+                )
             elif isinstance(node, Def):
-                subject, obj = f"function `{node.name}`", self._flow.heap.made_at(node)
+                subject, origin = f"function `{node.name}`", Origin(node)
             else:
                 continue
-            yield Candidate(Code.HIDDEN_FUNCTION, node, subject, obj, kind=Defect.REDEFINED_IN_LOOP)
+            yield Candidate(Code.HIDDEN_FUNCTION, node, subject, origin, kind=Defect.REDEFINED_IN_LOOP)
+
+    def _hidden_classes(self, module: Module) -> Iterator[Candidate]:
+        """After `options = options()`, pickle finds the instance where it looks for the class."""
+        inference = self._flow.inference
+        for node in module.outer.definitions:
+            if not isinstance(node, ast.ClassDef) or scope_of(node).kind != "module" or workers_skip(module):
+                continue
+            targets = [item for item in variable_of(node).bindings if isinstance(item, ast.Name)]
+            later = [
+                item
+                for item in targets
+                if scope_of(item) is module.scope and graph_of(module.scope).can_follow(node, item)
+            ]
+            values = [value for target in later for value in inference.assigned(target, None)]
+            if values and all(isinstance(value, Instance | Container) for value in values) and not guard_of(node):
+                origin = class_origin(node, self._classes.library_bases(own_scope(node)))
+                yield Candidate(Code.HIDDEN_FUNCTION, node, f"class `{node.name}`", origin, kind=Defect.HIDDEN_BY_VALUE)
 
     def _private_methods(self, module: Module, name: str) -> Iterator[Candidate]:
         """A bound method is found again by its unmangled name, which its object does not have."""
@@ -86,7 +108,7 @@ class Unloadable:
                     Code.CANNOT_LOAD,
                     node,
                     f"the private method `{name}`",
-                    self._flow.heap.made_at(node),
+                    Origin(node),
                     kind=Defect.MANGLED_NAME,
                 )
 
@@ -100,7 +122,7 @@ class Unloadable:
                     Code.UNPICKLABLE_VALUE,
                     cache,
                     "a function under lru_cache",
-                    self._flow.heap.made_at(cache),
+                    Origin(cache),
                     kind=ValueKind.CACHED_FUNCTION,
                 )
 
@@ -116,7 +138,7 @@ class Unloadable:
                 defect = Defect.EXCEPTION_ARGUMENTS
             else:
                 continue
-            yield Candidate(Code.CANNOT_LOAD, method.node, subject, self._flow.heap.any_instance(cls), kind=defect)
+            yield Candidate(Code.CANNOT_LOAD, method.node, subject, Origin(cls.node, View.ANY_INSTANCE), kind=defect)
 
     def _forwards_unguarded(self, method: Scope) -> bool:
         """`return getattr(self.inner, name)`, with no test of the name and no class-level `inner`."""
@@ -154,10 +176,8 @@ class Unloadable:
         handed = [load for load in loads if scope_of(load) is not decorator and not call_of(load)]
         if not any(isinstance(parent(load), (ast.Tuple, ast.List, ast.keyword, ast.Call)) for load in handed):
             return
-        heap = self._flow.heap
-        sent = heap.object(parameter[0], None, "hidden", lambda state: self._reach_all(state, handed))
-        self._flow.worklist.follow(sent, FIRST_STEPS)
-        if not any(holder.sinks for holder, _ in self._router.holders(sent, pickled=False)):
+        sent = Origin(parameter[0], View.SEPARATE, starts=tuple(handed))
+        if not any(holder.sinks for holder, _ in self._router.holders(self._flow.follow(sent), pickled=False)):
             return
         for context in self._flow.inference.references.contexts(decorator):
             hidden = context.call and parent(context.call)
@@ -165,7 +185,3 @@ class Unloadable:
                 yield Candidate(
                     Code.HIDDEN_FUNCTION, hidden, f"function `{hidden.name}`", sent, kind=Defect.HIDDEN_BY_DECORATOR
                 )
-
-    def _reach_all(self, state: State, loads: list[ast.Name]) -> None:
-        for load in loads:
-            self._flow.reach(state, load)

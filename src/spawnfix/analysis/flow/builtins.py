@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from spawnfix.analysis.flow.objects import State, UseKind
+from spawnfix.analysis.flow.objects import State, UseKind, Verb, View
 from spawnfix.analysis.inference.calls import argument_node
 from spawnfix.analysis.inference.containers import ADDERS, EXTENDERS, GETTERS, MAPPINGS, SEQUENCES
 from spawnfix.analysis.inference.values import (
@@ -22,7 +22,7 @@ from spawnfix.models.schema import Parameter, Slot
 from spawnfix.syntax.nodes import constant
 
 if TYPE_CHECKING:
-    from spawnfix.analysis.flow.steps import Flow
+    from spawnfix.analysis.flow.steps import Search
 
 _FUNCTION_TYPES = ("types.FunctionType", "types.LambdaType", "types.MethodType", "functools.partial")
 _PICKING = ("builtins.next", "builtins.max", "builtins.min", "random.choice", "numpy.random.choice")
@@ -33,17 +33,17 @@ _SEARCHES = ("remove", "discard", "index", "count")
 
 
 class BuiltinFlow:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
-        self._heap = flow.heap
-        self._inference = flow.inference
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._heap = search.heap
+        self._inference = search.inference
 
     def argument(self, state: State, call: ast.Call, callee: Library, slot: Slot) -> bool:
         """True if this was such a call."""
         return self._collects(state, call, callee, slot) or self._reflects(state, call, callee.path, slot)
 
     def _collects(self, state: State, call: ast.Call, callee: Library, slot: Slot) -> bool:
-        flow, heap, path = self._flow, self._heap, callee.path
+        search, heap, path = self._search, self._heap, callee.path
         if path in MAPPINGS and isinstance(slot, str) and slot != "default_factory":
             heap.store(state, heap.made_at(call, state.context), Field(FieldKind.ITEM, slot or None), call)
         elif path == "itertools.repeat":
@@ -55,14 +55,14 @@ class BuiltinFlow:
         elif path in MAPPINGS or path in SEQUENCES or path in _RELAYING:
             if isinstance(slot, int):
                 state.obj.use(UseKind.ITERATED, call)
-                flow.copy_items(state, call)
+                search.copy_items(state, call)
         elif path in _PAIRING and isinstance(slot, int):
             state.obj.use(UseKind.ITERATED, call)
-            flow.iterate(state, lambda item, _: self.pair(item, call, slot + path.endswith("enumerate")))
+            search.iterate(state, lambda item, _: self.pair(item, call, slot + path.endswith("enumerate")))
         elif (path in _PICKING or path in _DRAINING) and slot == 0:
             state.obj.use(UseKind.ITERATED, call)
             if path in _PICKING:
-                flow.iterate(state, lambda item, _: flow.reach(item, call))
+                search.iterate(state, lambda item, _: search.reach(item, call))
         else:
             return False
         return True
@@ -71,25 +71,28 @@ class BuiltinFlow:
         place = fields.index(slot) if slot in fields else slot if isinstance(slot, int) else None
         name = fields[place] if place is not None and place < len(fields) else slot if isinstance(slot, str) else None
         for key in (Field(FieldKind.ATTRIBUTE, name or None), Field(FieldKind.ITEM, place)):
-            self._heap.store(state.via("kept by", call, name), self._heap.made_at(call, state.context), key, call)
+            self._heap.store(state.via(Verb.KEPT, call, name), self._heap.made_at(call, state.context), key, call)
 
     def pair(self, item: State, call: ast.Call, place: int) -> None:
         """The call yields tuples that have this item at `place`."""
         heap = self._heap
         pairs = heap.object(
-            call, item.context, "pair", lambda pair: heap.store(pair, heap.made_at(call, item.context), ANY_ITEM, call)
+            call,
+            item.context,
+            View.PAIR,
+            lambda pair: heap.store(pair, heap.made_at(call, item.context), ANY_ITEM, call),
         )
         heap.store(item, pairs, Field(FieldKind.ITEM, place), call)
 
     def method_receiver(self, state: State, name: str, call: ast.Call) -> None:
         """A method that a container might have is called on the object."""
-        flow, heap = self._flow, self._heap
+        search, heap = self._search, self._heap
         if name in GETTERS:
             index = constant(call.args[0]) if call.args else None
             key = Field(FieldKind.ITEM, index if isinstance(index, str) else None)
-            heap.read(state, key, lambda item, _: flow.reach(item, call))
+            heap.read(state, key, lambda item, _: search.reach(item, call))
         elif name == "copy" and not state.obj.cls:
-            flow.reach(state, call)
+            search.reach(state, call)
         elif name in ("values", "keys"):
             key = ANY_ITEM if name == "values" else Field(FieldKind.KEY)
             heap.read(state, key, lambda item, _: heap.store(item, heap.made_at(call, state.context), ANY_ITEM, call))
@@ -99,16 +102,16 @@ class BuiltinFlow:
 
     def method_argument(self, state: State, call: ast.Call, slot: Slot) -> bool:
         """True if the callee is named like a container's method."""
-        if not isinstance(call.func, ast.Attribute) or self._flow.sites.of(call, state.context):
+        if not isinstance(call.func, ast.Attribute) or self._search.sites.of(call, state.context):
             return False
         name, owner, heap = call.func.attr, call.func.value, self._heap
-        onward = state.via("stored in", owner)
+        onward = state.via(Verb.STORED, owner)
 
         def merge(item: State, key: Field) -> None:
-            heap.store_into(item.via("stored in", owner), owner, key if isinstance(key.name, str) else ANY_ITEM, call)
+            heap.store_into(item.via(Verb.STORED, owner), owner, key if isinstance(key.name, str) else ANY_ITEM, call)
 
         if name in GETTERS and slot == 1:
-            self._flow.reach(state, call)
+            self._search.reach(state, call)
         if slot == 0 and name in (*GETTERS, "add", *_SEARCHES):
             state.obj.use(UseKind.COMPARED, call)
         if name in ADDERS and ADDERS[name] == slot:
@@ -122,20 +125,22 @@ class BuiltinFlow:
         return name in (*ADDERS, *EXTENDERS, *GETTERS, *_SEARCHES, "sort", "join")
 
     def _reflects(self, state: State, call: ast.Call, path: str, slot: Slot) -> bool:
-        flow, obj = self._flow, state.obj
+        search, obj = self._search, state.obj
         if path in ("builtins.isinstance", "builtins.issubclass"):
             self._type_test(state, call, path, slot)
         elif path in ("builtins.getattr", "builtins.hasattr", "builtins.setattr") and len(call.args) > 1:
             self._by_name(state, call, path, slot)
         elif path == "builtins.type" and len(call.args) == 1:
             obj.use(UseKind.FUNCTION, call)
-            self._heap.read(state, CLASS, lambda cls, _: flow.reach(cls, call))
+            self._heap.read(state, CLASS, lambda cls, _: search.reach(cls, call))
         elif path in ("builtins.id", "builtins.hash"):
             obj.use(UseKind.COMPARED, call)
         elif path in ("builtins.vars", "builtins.dir"):
             obj.use(UseKind.FUNCTION, call)
+            if path == "builtins.vars":
+                search.members.as_dict(state, call)
         elif path == "builtins.type":
-            flow.iterate(state, lambda base, _: base.obj.use(UseKind.CLASS, call))
+            search.iterate(state, lambda base, _: base.obj.use(UseKind.CLASS, call))
         else:
             return False
         return True
@@ -143,7 +148,7 @@ class BuiltinFlow:
     def _type_test(self, state: State, call: ast.Call, path: str, slot: Slot) -> None:
         if slot == 1:
             state.obj.use(UseKind.INSTANCE_TEST, call)
-            self._flow.iterate(state, lambda cls, _: cls.obj.use(UseKind.INSTANCE_TEST, call))
+            self._search.iterate(state, lambda cls, _: cls.obj.use(UseKind.INSTANCE_TEST, call))
         elif path.endswith("issubclass"):
             state.obj.use(UseKind.CLASS, call)
         elif kinds := argument_node(call, Parameter("classinfo", 1)):
@@ -161,14 +166,14 @@ class BuiltinFlow:
                 state.obj.use(UseKind.ATTRIBUTE_SET, call)
             elif slot == 2:
                 state.obj.use(UseKind.STORED, call)
-                self._heap.store_into(state.via("kept by", call), call.args[0], attribute_field(name), call)
+                self._heap.store_into(state.via(Verb.KEPT, call), call.args[0], attribute_field(name), call)
                 owners = self._inference.values(call.args[0], state.context)
                 if not any(isinstance(owner, (Instance, ClassValue)) for owner in owners):
                     state.obj.use(UseKind.BOUND, call)  # for all we know, the owner is a class
         elif slot == 2:
-            self._flow.reach(state, call)
+            self._search.reach(state, call)
         elif slot == 0 and isinstance(name, str):
-            self._flow.members.load(state, Field(FieldKind.ATTRIBUTE, name), call)
+            self._search.members.load(state, Field(FieldKind.ATTRIBUTE, name), call)
         elif slot == 0:
             state.obj.use(UseKind.ATTRIBUTE_READ, call)
 

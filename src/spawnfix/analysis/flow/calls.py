@@ -1,21 +1,22 @@
-"""Forward flow at a call, where the traced object is the callee or an argument."""
+"""Forward flow at a call, where the object that is followed is the callee or an argument."""
 
 from __future__ import annotations
 
 import ast
-import re
 from typing import TYPE_CHECKING
 
-from spawnfix.analysis.flow.objects import AbstractObject, State, UseKind
-from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.flow.objects import AbstractObject, State, UseKind, Verb
+from spawnfix.analysis.inference.calls import accepts, parameters_taking, real_call
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
     GUESSED,
     INSIDE,
+    Callee,
     Field,
     FieldKind,
     FieldsTarget,
     Instance,
+    PickedByName,
     Target,
     attribute_field,
 )
@@ -24,27 +25,24 @@ from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import Definition, decorations, parent, positional, variable_of
 
 if TYPE_CHECKING:
-    from spawnfix.analysis.flow.steps import Flow
-
-_MAKES_DATASET = re.compile(r"dataset|cls$|class$|klass|constructor|factory|builder")
+    from spawnfix.analysis.flow.steps import Search
 
 
 class CallFlow:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
-        self._heap = flow.heap
-        self._inference = flow.inference
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._heap = search.heap
+        self._inference = search.inference
 
     def called(self, state: State, call: ast.Call) -> None:
         obj = state.obj
         obj.calls.append((call, state.context))
-        for result in obj.results:
-            self._flow.reach(result.within(state.context), call)
+        self._heap.read_results(obj, lambda result: self._search.reach(result.within(state.context), call))
         if obj.makes_instances and not isinstance(obj.node, ast.ClassDef):
-            self._flow.members.instance_at(state, call)
-        self._flow.members.enter(state, "__call__", call)
+            self._search.members.instance_at(state, call)
+        self._search.instances.call(state, "__call__", call)
         if not real_call(call):
-            self._flow.library.receiver(state, "", call)
+            self._search.library.receiver(state, "", call)
 
     def spread(self, state: State, call: ast.Call, start: int | None, each: bool = False) -> None:
         """The object is unpacked into arguments: by `*` from position `start`, or else by `**`."""
@@ -62,47 +60,58 @@ class CallFlow:
         if start is None:
             self._heap.read(state, ANY_ITEM, by_keyword)
         else:
-            self._flow.iterate(state, by_position)
+            self._search.iterate(state, by_position)
 
     def argument(self, state: State, call: ast.Call, slot: Slot) -> None:
         callees = self._inference.calls.callees(call, state.context)
         for callee in callees:
-            if isinstance(callee, Target):
-                self._enter(state, call, callee, shifted(slot, callee.shift))
-            elif isinstance(callee, FieldsTarget):
-                name = callee.fields[slot] if isinstance(slot, int) and slot < len(callee.fields) else slot
-                for holder in self._heap.of_value(callee.instance):
-                    self._heap.store(state.via("kept by", call, name), holder, attribute_field(name), call)
-            else:
-                self._flow.library.argument(state, call, callee, shifted(slot, callee.shift))
+            self._pass(state, call, callee, slot)
         is_own = any(isinstance(callee, Target) for callee in callees)
-        if not is_own and not self._flow.builtins.method_argument(state, call, slot) and not callees:
-            self.unknown(state, call, slot)
-            if is_likely_kept(state.obj, last_name(call.func)):
-                self._heap.store(
-                    state.via("kept by", call, slot), self._heap.made_at(call, state.context), INSIDE, call
-                )
+        if is_own or self._search.builtins.method_argument(state, call, slot) or callees:
+            return
+        self.unknown(state, call, slot)
+        if self.is_likely_kept(state.obj, last_name(call.func)):
+            self._heap.store(state.via(Verb.KEPT, call, slot), self._heap.made_at(call, state.context), INSIDE, call)
+        if any(isinstance(value, PickedByName) for value in self._inference.values(call.func, state.context)):
+            self._search.guesses.append((self._pick, state, (call, slot)))
+
+    def _pass(self, state: State, call: ast.Call, callee: Callee, slot: Slot) -> None:
+        if isinstance(callee, Target):
+            self._enter(state, call, callee, slot)
+        elif isinstance(callee, FieldsTarget):
+            name = callee.fields[slot] if isinstance(slot, int) and slot < len(callee.fields) else slot
+            for holder in self._heap.of_value(callee.instance):
+                self._heap.store(state.via(Verb.KEPT, call, name), holder, attribute_field(name), call)
+        else:
+            self._search.library.argument(state, call, callee, shifted(slot, callee.shift))
+
+    def _pick(self, state: State, passed: tuple[ast.Call, Slot]) -> None:
+        """A definition that no code names can only be picked by name. Those near a launch are worth a guess."""
+        (call, slot), inference = passed, self._inference
+        for module in inference.program.modules.values():
+            if module not in self._search.files or not self._search.sites.may_launch(module):
+                continue
+            for node in module.outer.statements:
+                if isinstance(node, Definition) and not inference.references.loads(variable_of(node)):
+                    for value in inference.values(node):
+                        for callee in inference.calls.as_callees(value, call, state.context):
+                            if isinstance(callee, Target) and accepts(callee, call):
+                                self._enter(state.via(Verb.MAYBE_PICKED, node), call, callee, slot)
 
     def _enter(self, state: State, call: ast.Call, target: Target, slot: Slot) -> None:
         function = target.function.function
         context = self._inference.calls.context(call, target, state.context)
-        named = positional(function)
-        if slot is None:
-            takers = named[target.shift :]
-        elif isinstance(slot, int):
-            takers = named[slot : slot + 1]
-        else:
-            takers = [item for item in function.args.args + function.args.kwonlyargs if item.arg == slot]
+        takers, slot = parameters_taking(target, slot), shifted(slot, target.shift)
         made = isinstance(target.receiver, Instance) and target.receiver.node is call
         label = takers[0].arg if len(takers) == 1 else slot
-        inside = (state if real_call(call) else state.via("kept by" if made else "passed to", call, label)).within(
+        inside = (state if real_call(call) else state.via(Verb.KEPT if made else Verb.PASSED, call, label)).within(
             context
         )
         for parameter in takers:
-            self._flow.bind(inside, variable_of(parameter), parameter)
+            self._search.bind(inside, variable_of(parameter), parameter)
         collector = function.args.kwarg if isinstance(slot, str) else function.args.vararg
         if collector and (slot is None or not takers):
-            key = Field(FieldKind.ITEM, slot - len(named) if isinstance(slot, int) else slot or None)
+            key = Field(FieldKind.ITEM, slot - len(positional(function)) if isinstance(slot, int) else slot or None)
             self._heap.store(inside, self._heap.made_at(collector, context), key, call)
 
     def unknown(self, state: State, call: ast.Call, slot: Slot) -> None:
@@ -110,26 +119,29 @@ class CallFlow:
         if slot != "key":
             state.obj.use(UseKind.UNKNOWN, call)
         if isinstance(parent(call), Definition) and call in decorations(parent(call)):
-            self._flow.reach(state, call)  # A decorator returns what it is given, or a wrapper with the same name.
-        elif _may_make_dataset(call, slot):
-            self._heap.store(state.via("kept by", call, slot), self._heap.made_at(call, state.context), GUESSED, call)
+            self._search.reach(state, call)  # A decorator returns what it is given, or a wrapper with the same name.
+        elif self._may_make_dataset(call, slot):
+            self._search.guesses.append((self._keep_by_guess, state.via(Verb.MAYBE_KEPT, call, slot), call))
 
+    def _keep_by_guess(self, state: State, call: ast.Call) -> None:
+        self._heap.store(state, self._heap.made_at(call, state.context), GUESSED, call)
 
-def _may_make_dataset(call: ast.Call, slot: Slot) -> bool:
-    """A class that is picked at run time, or a function that builds one."""
-    if isinstance(slot, str) and slot.endswith(("transform", "transforms")):
-        return True
-    if isinstance(call.func, ast.Call):
-        return last_name(call.func.func) != "type"
-    name = last_name(call.func)
-    return not name[:1].isupper() and (isinstance(call.func, ast.Subscript) or bool(_MAKES_DATASET.search(name)))
+    def _may_make_dataset(self, call: ast.Call, slot: Slot) -> bool:
+        """A class that is picked at run time, or a function that builds one."""
+        conventions, name = self._inference.program.conventions, last_name(call.func)
+        if name in conventions.constructors:
+            return False
+        if slot in conventions.transform_keywords:
+            return True
+        if isinstance(call.func, ast.Call):
+            return last_name(call.func.func) != "type"
+        return isinstance(call.func, ast.Subscript) or name in conventions.dataset_makers
 
-
-def is_likely_kept(obj: AbstractObject, callee: str) -> bool:
-    """An unknown class keeps its arguments, but uses up an iterator, as in `Adam(filter(...))`."""
-    node = obj.node
-    is_builtin = isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in ("map", "filter")
-    return callee[:1].isupper() and not (is_builtin or isinstance(node, ast.GeneratorExp))
+    def is_likely_kept(self, obj: AbstractObject, callee: str) -> bool:
+        """An unknown class keeps its arguments, but uses up an iterator, as in `Adam(filter(...))`."""
+        paths = self._inference.calls.paths(obj.node) if isinstance(obj.node, ast.Call) else []
+        is_iterator = isinstance(obj.node, ast.GeneratorExp) or "builtins.map" in paths or "builtins.filter" in paths
+        return callee in self._inference.program.conventions.constructors and not is_iterator
 
 
 def shifted(slot: Slot, shift: int) -> Slot:

@@ -1,6 +1,6 @@
 """The objects that the flow follows, and which of them keeps which.
 
-An object is traced only once something of interest is stored in it. A read of a holder and a store into it may be
+An object is followed only once something of interest is stored in it. A read of a holder and a store into it may be
 met in either order, so each is remembered for the other.
 """
 
@@ -13,16 +13,18 @@ from typing import TYPE_CHECKING
 from spawnfix.analysis.flow.objects import (
     AbstractObject,
     HeapEdge,
-    Hop,
+    Origin,
     Reader,
     Route,
     Sink,
     State,
     UseKind,
+    Verb,
+    View,
 )
-from spawnfix.analysis.flow.roles import role_of
 from spawnfix.analysis.inference.classes import methods
 from spawnfix.analysis.inference.values import (
+    CLASS,
     CallContext,
     ClassValue,
     Constant,
@@ -52,103 +54,89 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
-    from spawnfix.analysis.flow.steps import Flow
+    from spawnfix.analysis.flow.steps import Search
 
 
 class Heap:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
-        self._inference = flow.inference
-        self._objects: dict[tuple[ast.AST, CallContext | None, str], AbstractObject] = {}
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._inference = search.inference
+        self._objects: dict[tuple[ast.AST, CallContext | None, View, Scope | None], AbstractObject] = {}
+
+    def start(self, origin: Origin) -> AbstractObject:
+        node, instances = origin.node, self._search.instances
+        if origin.view is View.ANY_INSTANCE:
+            return instances.any_of(own_scope(node))
+        if origin.view is View.NAMED:
+            return self.definition(own_scope(node))
+        if origin.cls and isinstance(node, ast.Call):
+            return instances.made(Instance(origin.cls, node))
+        root = self.object(node, None, origin.view, lambda state: None)
+        root.makes_instances, root.has_parts = origin.makes_instances, origin.has_parts
+        state = State(root, None, None)
+        for start in origin.starts or [node]:
+            self._search.reach(state, start)
+        if isinstance(node, ast.ClassDef):  # A class crosses whenever one of its instances does.
+            self.store(state, instances.any_of(own_scope(node)), CLASS, node)
+        return root
+
+    def close(self, is_cut: bool) -> None:
+        for obj in self._objects.values():
+            obj.incomplete = is_cut
+            obj.readers.clear()
+            obj.result_readers.clear()
+        self._objects.clear()
 
     def object(
-        self, node: ast.AST, context: CallContext | None, view: str, seed: Callable[[State], None]
+        self,
+        node: ast.AST,
+        context: CallContext | None,
+        view: View,
+        seed: Callable[[State], None],
+        cls: Scope | None = None,
     ) -> AbstractObject:
-        key = (node, context, view)
+        """`seed` starts it on its way, the first time that it is asked for."""
+        key = (node, context, view, cls)
         if key not in self._objects:
-            obj = self._objects[key] = AbstractObject(node, context, view)
+            obj = self._objects[key] = AbstractObject(node, context, view, cls)
             seed(State(obj, context, None))
-        self._flow.worklist.request(self._objects[key])
         return self._objects[key]
 
-    def made_at(self, node: ast.AST, context: CallContext | None = None, view: str = "") -> AbstractObject:
+    def method(self, context: CallContext) -> AbstractObject:
+        return self.object(context.function.node, context, View.METHOD, lambda state: None)
+
+    def made_at(self, node: ast.AST, context: CallContext | None = None) -> AbstractObject:
         """What an expression or definition evaluates to, or what a parameter or other target is given."""
         if isinstance(node, ast.arg) or is_store(node):
-            return self.object(node, context, view, lambda state: self._flow.assign(state, node))
-        return self.object(node, context, view, lambda state: self._flow.reach(state, node))
+            return self.object(node, context, View.MADE, lambda state: self._search.assign(state, node))
+        return self.object(node, context, View.MADE, lambda state: self._search.reach(state, node))
 
     def definition(self, scope: Scope, context: CallContext | None = None) -> AbstractObject:
         """A function or class. One with an importable name is followed from that name, past its decorators."""
         node = scope.node
         if isinstance(node, Definition) and (scope_of(node).enclosing_function.kind == "module" or scope.owner):
-            return self.object(node, None, "named", lambda state: self._flow.bind(state, variable_of(node), node))
+            return self.object(node, None, View.NAMED, lambda state: self._search.bind(state, variable_of(node), node))
         return self.made_at(node, context_for(scope_of(node), context))
 
-    def any_instance(self, cls: Scope) -> AbstractObject:
-        classes = self._inference.classes
+    def undecorated(self, definition: Scope) -> AbstractObject:
+        inference = self._inference
 
         def seed(state: State) -> None:
-            self._describe(state.obj, cls)
-            for method in self._instance_methods(classes.family(cls)):
-                self._flow.enter_receiver(state, method)
-            for member in (cls, *classes.descendants(cls)):
-                self.yielded_by(self.definition(member), state)
-                self.yielded_by(self._class_object(member), state)
+            for call in decorations(definition.node):
+                if any(isinstance(callee, Target) for callee in inference.calls.callees(call)):
+                    self._search.calls.argument(state, call, 0)
+            for cls in inference.classes.lineage(definition) if definition.kind == "class" else ():
+                for method in (method for method in methods(cls) if method.takes_class and method.receiver):
+                    # A hook such as `__init_subclass__` has no caller to return the class to.
+                    hook = inference.calls.context(None, Target(method, ClassValue(definition), 1), None)
+                    inside = state.within(hook if method.name.startswith("__") else None)
+                    self._search.worklist.append((self._search.assign, inside, method.receiver))
 
-        return self.object(cls.node, None, "any instance", seed)
-
-    def _class_object(self, cls: Scope) -> AbstractObject:
-        """A class as its decorators and class methods get it, which is how it comes into a registry."""
-
-        def seed(state: State) -> None:
-            self._hand_to_decorators(state)
-            for member in self._inference.classes.lineage(cls):
-                for method in methods(member):
-                    if method.takes_class and method.receiver:
-                        context = self._inference.calls.context(None, Target(method, ClassValue(cls), 1), None)
-                        self._flow.enter_receiver(state.within(context if method.name[0] == "_" else None), method)
-
-        return self.object(cls.node, None, "class object", seed)
-
-    def as_decorated(self, function: Scope) -> AbstractObject:
-        """A function as its decorators get it, which is how it comes into a registry."""
-        return self.object(function.node, None, "decorated", self._hand_to_decorators)
-
-    def _hand_to_decorators(self, state: State) -> None:
-        for call in decorations(state.obj.node):
-            if any(isinstance(callee, Target) for callee in self._inference.calls.callees(call)):
-                self._flow.calls.argument(state, call, 0)
-
-    def _seen_as_self(self, cls: Scope) -> AbstractObject:
-        """Instances as their own methods see them when unseen code, such as a framework, calls those."""
-
-        def seed(state: State) -> None:
-            state.obj.cls = cls
-            for method in self._instance_methods(self._inference.classes.lineage(cls)):
-                context = self._inference.calls.context(None, Target(method, Instance(cls), 1), None)
-                self._flow.enter_receiver(state.within(context), method)
-
-        return self.object(cls.node, None, "self", seed)
-
-    @staticmethod
-    def _instance_methods(classes: list[Scope]) -> list[Scope]:
-        return [method for cls in classes for method in methods(cls) if method.receiver and not method.takes_class]
-
-    def _describe(self, obj: AbstractObject, cls: Scope) -> None:
-        if obj.cls is not cls:
-            obj.cls, obj.role = cls, role_of(cls, self._inference)
-            for site in self._flow.sites.sending_instances(cls):
-                obj.sinks.append(Sink(site, Route(None, Hop("pickled by", site.call))))
+        return self.object(definition.node, None, View.UNDECORATED, seed)
 
     def of_value(self, value: Value) -> Iterator[AbstractObject]:
         if isinstance(value, Instance):
-            if value.node:
-                made = self.made_at(value.node, value.context, value.cls.name)
-                self._describe(made, value.cls)
-                yield made
-                yield self._seen_as_self(value.cls)
-            else:
-                yield self.any_instance(value.cls)
+            yield from [self._search.instances.made(value)] if value.node else self._search.instances.by_hook(value.cls)
         elif isinstance(value, (Container, Partial, Library)) and value.node:
             yield self.made_at(value.node, value.context)
         elif isinstance(value, Unknown) and not isinstance(value.node, ast.keyword | ast.alias):
@@ -158,8 +146,8 @@ class Heap:
         if isinstance(node, ast.Name) and not is_store(node):
             variable = variable_of(node)
             first = variable.bindings[0] if variable.bindings else node
-            return self.object(first, context, "variable", lambda state: self._flow.bind(state, variable, None))
-        is_new = (node, context, "") not in self._objects
+            return self.object(first, context, View.VARIABLE, lambda state: self._search.bind(state, variable, None))
+        is_new = (node, context, View.MADE, None) not in self._objects
         obj = self.made_at(node, context)
         if is_new and isinstance(node, (ast.Attribute, ast.Subscript)) and not is_store(node):
             self.store_into(State(obj, context, None), node.value, field_of(node), node)
@@ -177,7 +165,7 @@ class Heap:
             elif isinstance(value, ModuleValue):
                 module = self._inference.imports.module_at(value.stem)
                 if module and isinstance(key.name, str):
-                    self._flow.bind(state, module.global_variable(key.name), None)
+                    self._search.bind(state, module.global_variable(key.name), None)
             elif isinstance(value, Constant) or (isinstance(value, Library) and not value.node):
                 continue
             for holder in self.of_value(value):
@@ -189,21 +177,21 @@ class Heap:
 
     def _intercept(self, state: State, owner: Value, key: Field, node: ast.AST) -> None:
         """A store that does more: it runs a property's setter, or gives a boundary something to pickle."""
-        for site in self._flow.sites.receiving(owner, key):
+        for site in self._search.sites.receiving(owner, key):
             label = key.name if key.kind == FieldKind.ATTRIBUTE else None
-            state.obj.sinks.append(Sink(site, state.via("pickled by", site.call, label).route))
+            state.obj.sinks.append(Sink(site, state.via(Verb.PICKLED, site.call, label).route))
         if isinstance(owner, Instance) and key.kind == FieldKind.ATTRIBUTE:
             setter = self._inference.classes.setter(owner.cls, str(key.name))
             for parameter in positional(setter.function)[1:] if setter else ():
                 context = self._inference.calls.context(None, Target(scope_of(parameter), owner, 1), None)
-                self._flow.bind(state.within(context), variable_of(parameter), parameter)
+                self._search.bind(state.within(context), variable_of(parameter), parameter)
 
     def store_on_class(self, state: State, cls: Scope, key: Field, node: ast.AST) -> None:
         if key.kind != FieldKind.ITEM:
             state.obj.use(UseKind.BOUND, node)
         if isinstance(key.name, str) and key.kind == FieldKind.ATTRIBUTE:
             self.store(state, self.definition(cls), key, node, by_reference=True)
-            self.store(state, self.any_instance(cls), key, node, by_reference=True)
+            self.store(state, self._search.instances.any_of(cls), key, node, by_reference=True)
 
     def store(
         self, state: State, holder: AbstractObject, key: Field, node: ast.AST, by_reference: bool = False
@@ -224,24 +212,20 @@ class Heap:
             if key.matches(edge.key):
                 self._deliver(edge, at, reader)
 
-    @staticmethod
-    def _deliver(edge: HeapEdge, at: State, reader: Reader) -> None:
-        edge.value.pending.append((reader, State(edge.value, at.context, Route(edge.route, at.route)), edge.key))
+    def _deliver(self, edge: HeapEdge, at: State, reader: Reader) -> None:
+        self._search.worklist.append((reader, State(edge.value, at.context, Route(edge.route, at.route)), edge.key))
 
     def yielded_by(self, source: AbstractObject, state: State) -> None:
         """Each call of `source`, now or later, evaluates to the object."""
-        state.obj.sources.append(source)
-        source.results.append(state)
-        for call, context in source.calls:
-            self._flow.reach(state.within(context), call)
+        if all(known.obj is not state.obj for known in source.results):
+            source.results.append(state)
+            for reader in list(source.result_readers):
+                reader(state)
 
-    def local_class(self, node: ast.ClassDef) -> AbstractObject:
-        """A class that crosses whenever one of its instances does."""
-        obj = self.made_at(node)
-        self.store(
-            State(obj, None, None), self.any_instance(own_scope(node)), Field(FieldKind.ATTRIBUTE, "__class__"), node
-        )
-        return obj
+    def read_results(self, source: AbstractObject, reader: Callable[[State], None]) -> None:
+        source.result_readers.append(reader)
+        for result in list(source.results):
+            reader(result)
 
 
 def field_of(node: ast.Attribute | ast.Subscript) -> Field:

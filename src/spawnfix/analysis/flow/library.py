@@ -8,35 +8,35 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.flow.calls import is_likely_kept, shifted
-from spawnfix.analysis.flow.objects import Sink, State, UseKind
-from spawnfix.analysis.inference.calls import implied_by, real_call
+from spawnfix.analysis.flow.calls import shifted
+from spawnfix.analysis.flow.objects import Role, RoleKind, Sink, State, UseKind, Verb, View
+from spawnfix.analysis.inference.calls import ImpliedCall, real_call
 from spawnfix.analysis.inference.values import ANY_ITEM, CLASS, Field, FieldKind, LibraryTarget, attribute_field
-from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer, Parameter, Slot
+from spawnfix.models.schema import Caller, Carrier, Consumer, Parameter, Slot
 
 if TYPE_CHECKING:
-    from spawnfix.analysis.flow.steps import Flow
+    from spawnfix.analysis.flow.steps import Search
 
 _KEEPS_ALL = Carrier((), keeps=(Parameter("*"),))
 
 
 class LibraryFlow:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
-        self._heap = flow.heap
-        self._inference = flow.inference
-        self._catalog = catalog = flow.inference.catalog
-        sending = [row for row in catalog.all(Boundary) if any(part.name in ("self", "type") for part in row.pickles)]
-        passing = [row for row in catalog.all(Carrier) if Parameter("self") in (*row.keeps, row.returns)]
-        self._takes_receiver = catalog.last_names([*sending, *passing])
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._heap = search.heap
+        self._inference = search.inference
+        self._catalog = search.inference.catalog
 
     def argument(self, state: State, call: ast.Call, target: LibraryTarget, slot: Slot) -> None:
         path = target.callee.path
         if isinstance(slot, int) and slot < 0:
+            if not target.instance and isinstance(call.func, ast.Attribute):  # as in `Process.start(self)`
+                state.obj.use(UseKind.ATTRIBUTE_READ, call.func)
+                self.receiver(state, call.func.attr, call)
             return
-        if not target.instance and self._flow.builtins.argument(state, call, target.callee, slot):
+        if not target.instance and self._search.builtins.argument(state, call, target.callee, slot):
             return
-        sites = self._flow.sites.at(call, state.context, target)
+        sites = self._search.sites.at(call, state.context, target)
         for site in sites:
             self._cross(state, site, slot)
         callers = self._catalog.rows(Caller, path)
@@ -49,10 +49,13 @@ class LibraryFlow:
         carriers = self._catalog.rows(Carrier, path)
         if not (carriers or sites or callers):
             # What the command line has chosen may be any of the project's own classes.
-            is_standard = path.partition(".")[0] in sys.stdlib_module_names and "args()." not in path
+            is_standard = (
+                path.partition(".")[0] in sys.stdlib_module_names
+                and path not in self._inference.program.conventions.command_line
+            )
             if not consumers and (not is_standard or (state.obj.makes_instances and not target.instance)):
-                self._flow.calls.unknown(state, call, slot)
-            if target.instance or is_likely_kept(state.obj, path.rpartition(".")[2]):
+                self._search.calls.unknown(state, call, slot)
+            if target.instance or self._search.calls.is_likely_kept(state.obj, path.rpartition(".")[2]):
                 carriers = [_KEEPS_ALL]
         for row in carriers:
             if row.returns and row.returns.takes(slot):
@@ -62,33 +65,33 @@ class LibraryFlow:
 
     def receiver(self, state: State, name: str, call: ast.Call) -> None:
         """A library's method is called on the object, or with an empty `name` the object itself is."""
-        is_from_library = isinstance(state.obj.node, ast.Call) and not state.obj.view
-        if not (is_from_library or name in self._takes_receiver):
+        is_from_library = isinstance(state.obj.node, ast.Call) and state.obj.view is View.MADE
+        if not (is_from_library or name in self._search.sites.receiver_takers):
             return
         for callee in self._inference.calls.callees(call, state.context):
             if not isinstance(callee, LibraryTarget):
                 continue
-            for site in self._flow.sites.at(call, state.context, callee):
+            for site in self._search.sites.at(call, state.context, callee):
                 names = [part.name for part in site.row.pickles]
                 is_receiver = state.obj.cls or callee.callee.node is state.obj.node
                 if is_receiver and ("self" in names or "type" in names):
                     only = None if "self" in names else CLASS
-                    state.obj.sinks.append(Sink(site, state.via("pickled by", call).route, only))
+                    state.obj.sinks.append(Sink(site, state.via(Verb.PICKLED, call).route, only))
             for row in self._catalog.rows(Carrier, callee.callee.path):
                 if row.returns and row.returns.name == "self":
-                    self._flow.reach(state, call)
+                    self._search.reach(state, call)
                 elif any(part.name == "self" for part in row.keeps):
                     self._keep(state, call, callee, row, None)
 
-    def result(self, state: State, implied: ast.AST) -> None:
+    def result(self, state: State, implied: ImpliedCall) -> None:
         """The object is what a function returns to the library that called it."""
-        call, row = real_call(implied), implied_by(implied)
+        call, row = real_call(implied), implied.row
         assert call
-        for site in self._flow.sites.of(call, state.context):
+        for site in self._search.sites.of(call, state.context):
             if site.row.returns:
-                state.obj.sinks.append(Sink(site, state.via("pickled by", call, "").route))
+                state.obj.sinks.append(Sink(site, state.via(Verb.SENT_BACK, call).route))
         if row.result == "result":
-            self._flow.reach(state, call)
+            self._search.reach(state, call)
         elif row.result == "items":
             self._heap.store(state, self._heap.made_at(call, state.context), ANY_ITEM, call)
         elif row.result == "calls":
@@ -102,33 +105,36 @@ class LibraryFlow:
             send(state)
         elif label:
             state.obj.use(UseKind.ITERATED, site.call)
-            self._flow.iterate(state, send)
+            self._search.iterate(state, send)
 
     def _hand_back(self, state: State, call: ast.Call, returned: Parameter, slot: Slot) -> None:
         if returned.name == "*" and len(call.args) > 1:
             self._heap.store(state, self._heap.made_at(call, state.context), Field(FieldKind.ITEM, slot), call)
         else:
-            self._flow.reach(state, call)
+            self._search.reach(state, call)
 
     def _keep(self, state: State, call: ast.Call, target: LibraryTarget, row: Carrier, name: Slot) -> None:
-        heap, onward, key = self._heap, state.via("kept by", call, name), attribute_field(name)
+        heap, onward, key = self._heap, state.via(Verb.KEPT, call, name), attribute_field(name)
+        role = Role(RoleKind(row.role)) if row.role else None
         if target.instance:
             for holder in heap.of_value(target.instance):
                 heap.store(onward, holder, key, call)
         elif row.into == "self" and isinstance(call.func, ast.Attribute):
             heap.store_into(onward, call.func.value, key, call)
             for holder in (edge.holder for edge in state.obj.holders if edge.node is call):
-                holder.role = holder.role or row.role
+                holder.role = holder.role or role
         else:
             holder = heap.made_at(call, state.context)
-            holder.role = holder.role or row.role
+            holder.role = holder.role or role
             if row.into == "items":
                 whole = holder
-                holder = heap.object(call, state.context, "part", lambda part: heap.store(part, whole, ANY_ITEM, call))
+                holder = heap.object(
+                    call, state.context, View.PART, lambda part: heap.store(part, whole, ANY_ITEM, call)
+                )
             heap.store(onward, holder, key, call)
 
     def _pass_on(self, state: State, call: ast.Call, target: LibraryTarget, row: Caller, slot: Slot) -> None:
-        calls = self._flow.calls
+        calls = self._search.calls
         implied = self._inference.calls.implied(call, row, target.shift)
         if not implied or not row.function:
             return
@@ -145,4 +151,4 @@ class LibraryFlow:
 
 
 def _send(site: Site, label: Slot, state: State, _: Field | None = None) -> None:
-    state.obj.sinks.append(Sink(site, state.via("pickled by", site.call, label).route))
+    state.obj.sinks.append(Sink(site, state.via(Verb.PICKLED, site.call, label).route))

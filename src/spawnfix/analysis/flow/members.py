@@ -1,4 +1,4 @@
-"""Forward flow at `x.name`, where `x` is the traced object."""
+"""Forward flow at `x.name`, where `x` is the object that is followed."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import ast
 from typing import TYPE_CHECKING
 
 from spawnfix.analysis.flow.heap import field_of
-from spawnfix.analysis.flow.objects import Instantiation, State, UseKind
-from spawnfix.analysis.inference.values import CLASS, INSIDE, Field, Instance, Target
-from spawnfix.syntax.nodes import call_of, is_store, parent
+from spawnfix.analysis.flow.objects import Instantiation, State, UseKind, Verb
+from spawnfix.analysis.inference.values import CLASS, INSIDE, Field, FieldKind
+from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of
+from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
-    from spawnfix.analysis.flow.steps import Flow
+    from spawnfix.analysis.flow.steps import Search
 
 SPECIAL_ATTRIBUTES: dict[str, UseKind] = {
     "__name__": UseKind.NAME,
@@ -27,10 +28,10 @@ _BOUND = frozenset({"get", "append", "__getitem__", "__contains__", "__call__"})
 
 
 class MemberFlow:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
-        self._heap = flow.heap
-        self._inference = flow.inference
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._heap = search.heap
+        self._inference = search.inference
 
     def attribute(self, state: State, node: ast.Attribute) -> None:
         if is_store(node):
@@ -40,33 +41,46 @@ class MemberFlow:
             return
         self.load(state, field_of(node), node)
         if call := call_of(node):
-            self._flow.builtins.method_receiver(state, node.attr, call)
-            self._flow.library.receiver(state, node.attr, call)
-            self.enter(state, node.attr, call)
+            self._search.builtins.method_receiver(state, node.attr, call)
+            self._search.library.receiver(state, node.attr, call)
+            self._search.instances.call(state, str(field_of(node).name), call, _after(node))
 
     def load(self, state: State, key: Field, node: ast.AST) -> None:
         obj, name = state.obj, str(key.name)
         obj.use(SPECIAL_ATTRIBUTES.get(name, UseKind.ATTRIBUTE_READ), node)
-        self._heap.read(state, key, lambda value, _: self._flow.reach(value, node))
+        self._heap.read(state, key, lambda value, _: self._search.reach(value, node))
         if obj.makes_instances == Instantiation.BY_ATTRIBUTE and not name.startswith("_"):
             self.instance_at(state, node)
-        method = obj.cls and self._inference.classes.method(obj.cls, name)
-        if method and method.is_property:
-            self.enter(state, name, node)
-        elif not call_of(node) and (method.receiver and not method.takes_class if method else name in _BOUND):
-            self._heap.store(state.via("bound by", node), self._heap.made_at(node, state.context), INSIDE, node)
+        if name == "__dict__" and obj.cls:
+            self.as_dict(state, node)
+        if call_of(node) and not obj.cls:
+            return
+        instances = self._search.instances
+        methods = instances.methods_named(obj, name, _after(node))
+        if any(method.is_property for method in methods):
+            instances.call(state, name, node, _after(node))
+        elif not call_of(node) and (methods or name in _BOUND):
+            bound = self._heap.made_at(node, state.context)
+            self._heap.store(state.via(Verb.BOUND, node), bound, INSIDE, node)
+            for method in methods:
+                instances.run(state, method, lambda result: self._heap.yielded_by(bound, result))
+
+    def as_dict(self, state: State, node: ast.AST) -> None:
+        """`vars(x)` or `x.__dict__` has the object's attributes as its items."""
+
+        def keep(value: State, key: Field) -> None:
+            if key != CLASS:
+                names = self._heap.made_at(node, state.context)
+                self._heap.store(value, names, Field(FieldKind.ITEM, key.name), node)
+
+        self._heap.read(state, Field(FieldKind.ATTRIBUTE), keep)
 
     def instance_at(self, cls: State, node: ast.AST) -> None:
         self._heap.store(cls, self._heap.made_at(node, cls.context), CLASS, node)
 
-    def enter(self, state: State, name: str, result: ast.AST) -> None:
-        """Follow one instance into its method, so that what the method returns reaches only this caller."""
-        obj = state.obj
-        if not obj.cls or obj.view == "any instance" or isinstance(parent(result), ast.Expr):
-            return
-        if state.context and state.context.depth > 2:
-            return
-        method = self._inference.classes.method(obj.cls, name)
-        if method and method.receiver and not method.takes_class and (method.returns or method.is_generator):
-            context = self._inference.calls.context(result, Target(method, Instance(obj.cls), 1), state.context)
-            self._flow.enter_receiver(state.within(context), method)
+
+def _after(attribute: ast.AST) -> Scope | None:
+    """For `super().name`, the class after which the name is looked up."""
+    owner = attribute.value if isinstance(attribute, ast.Attribute) else None
+    function = scope_of(attribute).enclosing_function
+    return function.owner if owner in function.frame_readers else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.flow.objects import AbstractObject
+from spawnfix.analysis.flow.objects import AbstractObject, View
 from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import Function, assigned_name, call_of, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
@@ -23,7 +23,7 @@ _TYPES: dict[type, frozenset[str]] = {
 
 def is_turned_away(obj: AbstractObject, load: ast.Name) -> bool:
     """Whether the load is under an `isinstance` test of its variable that the object fails."""
-    if obj.view or not (isinstance(obj.node, Function) or type(obj.node) in _TYPES or _is_lazy(obj)):
+    if obj.view is not View.MADE or not (isinstance(obj.node, Function) or type(obj.node) in _TYPES or _is_lazy(obj)):
         return False
     types = _TYPES.get(type(obj.node), frozenset({"Callable"} if isinstance(obj.node, Function) else ()))
     node: ast.AST = load

@@ -3,18 +3,35 @@
 from __future__ import annotations
 
 import ast
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.inference.values import CallContext, Field
 from spawnfix.models.schema import Slot
-from spawnfix.syntax.scopes import Scope
+from spawnfix.syntax.scopes import Scope, Variable
 
-Verb = Literal["passed to", "kept by", "stored in", "returned by", "captured by", "bound by", "raised by", "pickled by"]
+
+class Verb(Enum):
+    PASSED = "passed to"
+    KEPT = "kept by"
+    STORED = "stored in"
+    RETURNED = "returned by"
+    CAPTURED = "captured by"
+    BOUND = "kept by the bound method"
+    RAISED = "raised by"
+    PICKLED = "pickled by"
+    SENT_BACK = "pickled on its way back to"
+    MAYBE_KEPT = "may be kept by"
+    """By a callee that is out of sight, and named as if it made a dataset."""
+    MAYBE_PICKED = "may be passed to"
+    """To a definition that a computed name may pick."""
+
+    @property
+    def is_guess(self) -> bool:
+        return self in (Verb.MAYBE_KEPT, Verb.MAYBE_PICKED)
 
 
 class Hop(NamedTuple):
@@ -115,41 +132,103 @@ class State(NamedTuple):
 Reader = Callable[[State, Field], None]
 
 
+class View(Enum):
+    """Which of the objects that belong to one node is meant."""
+
+    MADE = auto()
+    """What an expression or a definition evaluates to, or what a parameter is given."""
+    INSTANCE = auto()
+    """The instance of a project's class that a call makes."""
+    ANY_INSTANCE = auto()
+    """Every instance of a class and its subclasses."""
+    ALIKE_INSTANCES = auto()
+    """The same, without the subclasses that pickle by another hook."""
+    NAMED = auto()
+    """An importable definition, from its name on."""
+    UNDECORATED = auto()
+    """A definition as its decorators and class methods get it, which is how it comes into a registry."""
+    METHOD = auto()
+    """A method of one abstract instance. It joins what the method returns to that instance's calls."""
+    VARIABLE = auto()
+    """Whatever a variable holds, where inference cannot tell."""
+    GENERATOR = auto()
+    PAIR = auto()
+    """A tuple that `zip` or the like yields."""
+    PART = auto()
+    """An item of a library's result that keeps the call's arguments."""
+    SEPARATE = auto()
+    """As `MADE`, but kept apart from what the flow itself makes at the node."""
+
+
+class Origin(NamedTuple):
+    """The object that a search starts from."""
+
+    node: ast.AST
+    view: View = View.MADE
+    cls: Scope | None = None
+    """For `View.INSTANCE`."""
+    makes_instances: Instantiation | None = None
+    has_parts: bool = False
+    starts: tuple[ast.AST, ...] = ()
+    """Where it is first seen, if not at `node`."""
+
+
+class RoleKind(Enum):
+    DATASET = "dataset"
+    TRANSFORM = "transform"
+    PROCESS = "process"
+
+
+class Role(NamedTuple):
+    """What an object is made for: it is a dataset, a transform or a process."""
+
+    kind: RoleKind
+    guess: str = ""
+    """The name that suggests it, unless a model says so."""
+
+
 @dataclass(eq=False, slots=True)
 class AbstractObject:
-    """The objects made at one node in one frame. `view` tells apart several traces of one node."""
+    """The objects made at one node in one context."""
 
     node: ast.AST
     context: CallContext | None
-    view: str
+    view: View
     cls: Scope | None = None
     """For instances of a project's class."""
-    role: str = ""
+    role: Role | None = None
     makes_instances: Instantiation | None = None
     """For a class: an instance cannot be pickled without it."""
     has_parts: bool = False
     """What it yields by name cannot be pickled either, as with an HDF5 file."""
-    seen: set[tuple[ast.AST, CallContext | None]] = field(default_factory=set)
-    pending: deque[tuple[Callable[[Any, Any], None], Any, Any]] = field(default_factory=deque)
-    """The steps not taken yet, each as a function and its two arguments."""
-    sources: list[AbstractObject] = field(default_factory=list)
-    """The functions and classes whose calls yield this object."""
     incomplete: bool = False
-    """It was followed only part of the way, so it may have more uses and holders than are known."""
+    """The search was cut short, so it may have more uses and holders than are known."""
+    seen: dict[tuple[ast.AST, CallContext | None], None] = field(default_factory=dict)
+    variables: dict[Variable, None] = field(default_factory=dict)
+    """Those that may point to it."""
     uses: dict[Use, None] = field(default_factory=dict)
     sinks: list[Sink] = field(default_factory=list)
     holders: list[HeapEdge] = field(default_factory=list)
     contents: dict[tuple[AbstractObject, Field, ast.AST], HeapEdge] = field(default_factory=dict)
-    readers: list[tuple[Field, State, Reader]] = field(default_factory=list)
+    """What it keeps of the objects in this search."""
     calls: list[tuple[ast.Call, CallContext | None]] = field(default_factory=list)
     results: list[State] = field(default_factory=list)
     """What a call of this object yields."""
+    readers: list[tuple[Field, State, Reader]] = field(default_factory=list)
+    result_readers: list[Callable[[State], None]] = field(default_factory=list)
+
+    @property
+    def is_any_instance(self) -> bool:
+        return self.view in (View.ANY_INSTANCE, View.ALIKE_INSTANCES)
 
     @property
     def is_foreign(self) -> bool:
         """Whether it stands for objects that were made somewhere else, and so may be known there."""
         was_looked_up = isinstance(self.node, ast.Attribute | ast.Subscript | ast.Name)
-        return was_looked_up or self.view in ("any instance", "variable", "named", "yielded")
+        return was_looked_up or self.is_any_instance or self.view in (View.VARIABLE, View.NAMED, View.GENERATOR)
+
+    def has_role(self, kind: RoleKind) -> bool:
+        return self.role is not None and self.role.kind is kind
 
     def use(self, kind: UseKind, node: ast.AST, deep: bool = False) -> None:
         self.uses[Use(kind, node, deep)] = None

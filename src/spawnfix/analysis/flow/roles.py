@@ -2,36 +2,41 @@
 
 from __future__ import annotations
 
-import re
-
+from spawnfix.analysis.flow.objects import Role, RoleKind
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.models.schema import Carrier
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import brief, decorations
 from spawnfix.syntax.scopes import Scope
 
-_TRANSFORMS = re.compile(r"(?:^|_)(?:transforms?|augment[a-z]*)(?:$|_)")
-_REGISTRIES = {"dataset": "dataset", "transform": "transform", "pipeline": "transform"}
 
-
-def role_of(cls: Scope, inference: Inference) -> str:
-    """A carrier row's `role`, or empty."""
-    classes = inference.classes
-    bases = classes.library_bases(cls)
+def role_of(cls: Scope, inference: Inference) -> Role | None:
+    bases = inference.classes.library_bases(cls)
     for base in bases:
         if rows := [row for row in inference.catalog.rows(Carrier, base) if row.role]:
-            return rows[0].role
-    if not cls.module.mentioned([*map(Mention.NAME.of, ("torch", "torchvision", "mmcv", "mmengine", "paddle"))]):
-        return ""
-    if any(base.endswith("Dataset") for base in bases):
-        return "dataset"
-    for decorator in (brief(call.func).lower() for call in decorations(cls.node)):
-        for word, role in _REGISTRIES.items():
-            if word in decorator and ".register" in decorator and not any(".nn." in base for base in bases):
-                return role
+            return Role(RoleKind(rows[0].role))
+    frameworks = inference.program.conventions.loader_frameworks.patterns
+    return _guess(cls, bases, inference) if cls.module.mentioned([*map(Mention.NAME.of, frameworks)]) else None
+
+
+def _guess(cls: Scope, bases: list[str], inference: Inference) -> Role | None:
+    classes, conventions = inference.classes, inference.program.conventions
+    if base := next((base for base in bases if base in conventions.dataset_bases), None):
+        return Role(RoleKind.DATASET, f"its base `{base.rpartition('.')[2]}`")
+    is_network = any(base.startswith("torch.nn.") for base in bases)
+    for decorator in () if is_network else (brief(call.func) for call in decorations(cls.node)):
+        if decorator.lower() in conventions.dataset_registries:
+            return Role(RoleKind.DATASET, f"its decorator `{decorator}`")
+        if decorator.lower() in conventions.transform_registries:
+            return Role(RoleKind.TRANSFORM, f"its decorator `{decorator}`")
     if bases:
-        return ""
+        return None
     if classes.member(cls, "__getitem__") and classes.member(cls, "__len__"):
-        return "dataset" if "dataset" in cls.name.lower() or classes.stores(cls, "transform") else ""
-    is_among_transforms = any(_TRANSFORMS.search(part) for part in (cls.module.path.stem, cls.module.path.parent.name))
-    return "transform" if is_among_transforms and classes.member(cls, "__call__") else ""
+        if cls.name.lower() in conventions.dataset_classes:
+            return Role(RoleKind.DATASET, "its name")
+        field = next((name for name in conventions.dataset_fields.patterns if classes.stores(cls, name)), None)
+        return Role(RoleKind.DATASET, f"its attribute `{field}`") if field else None
+    words = f"{cls.module.path.parent.name}_{cls.module.path.stem}".split("_")
+    if classes.member(cls, "__call__") and any(word in conventions.transform_files for word in words):
+        return Role(RoleKind.TRANSFORM, "the name of its file or folder")
+    return None

@@ -3,22 +3,35 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from spawnfix.analysis.boundaries import Sites
 from spawnfix.analysis.flow.builtins import BuiltinFlow
 from spawnfix.analysis.flow.calls import CallFlow
 from spawnfix.analysis.flow.heap import Heap, field_of
+from spawnfix.analysis.flow.instances import Instances
 from spawnfix.analysis.flow.library import LibraryFlow
 from spawnfix.analysis.flow.members import MemberFlow
 from spawnfix.analysis.flow.narrowing import is_converted, is_turned_away
-from spawnfix.analysis.flow.objects import AbstractObject, Instantiation, Reader, State, UseKind
-from spawnfix.analysis.flow.worklist import Worklist
-from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.flow.objects import (
+    AbstractObject,
+    Instantiation,
+    Origin,
+    Reader,
+    RoleKind,
+    State,
+    UseKind,
+    Verb,
+    View,
+)
+from spawnfix.analysis.inference.calls import ImpliedCall, slot_of
 from spawnfix.analysis.inference.containers import is_mapping
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ANY_ITEM, BASE, CAPTURE, CallContext, Field, FieldKind
+from spawnfix.analysis.inference.values import ANY_ITEM, BASE, CAPTURE, CallContext, Field, FieldKind, Instance
+from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
+from spawnfix.analysis.limits import Limit
 from spawnfix.syntax.captures import closures_between, workers_skip
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.module import Module
@@ -26,7 +39,6 @@ from spawnfix.syntax.nodes import (
     Definition,
     constant,
     decorations,
-    decorator_names,
     defaults,
     guard_of,
     module_of,
@@ -38,43 +50,59 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
+Step = tuple[Callable[[State, Any], None], State, Any]
 
-class Flow:
-    def __init__(self, inference: Inference) -> None:
+
+class Search:
+    def __init__(self, inference: Inference, sites: Sites, origin: Origin, is_cautious: bool) -> None:
+        """A cautious search also takes the routes that it merely cannot rule out."""
         self.inference = inference
-        self.sites = Sites(inference)
-        self.worklist = Worklist(inference.program.meter)
+        self.sites = sites
+        self.is_cautious = is_cautious
+        self.files = inference.imports.related(module_of(origin.node))
+        self.worklist: deque[Step] = deque()
+        self.guesses: deque[Step] = deque()
+        """They wait until all else is done, so that a guess never takes the place of a route that can be shown."""
         self.heap = Heap(self)
+        self.instances = Instances(self)
         self.calls = CallFlow(self)
         self.members = MemberFlow(self)
         self.builtins = BuiltinFlow(self)
         self.library = LibraryFlow(self)
-        self.points_to: dict[Variable, dict[AbstractObject, None]] = defaultdict(dict)
-        """The traced objects that each variable may hold."""
+        self._origin = origin
         self._exported: set[tuple[AbstractObject, Variable]] = set()
         self._returned: set[tuple[AbstractObject, Scope, CallContext | None]] = set()
 
+    def solve(self, budget: Limit) -> AbstractObject:
+        """Takes the nearest steps first, so that a search that is cut short has still seen the short routes."""
+        root, worklist, steps = self.heap.start(self._origin), self.worklist, 0
+        while steps < budget.most and (worklist or self.instances.open_escaped() or self.guesses):
+            work, state, argument = (worklist or self.guesses).popleft()
+            work(state, argument)
+            steps += 1
+        is_cut = self.inference.ledger.exceeds(budget, steps + len(worklist) + len(self.guesses), root.node)
+        self.heap.close(is_cut)
+        vars(self).clear()  # Its parts refer to each other, and the collector is off while the analysis runs.
+        return root
+
     def reach(self, state: State, node: ast.AST) -> None:
         """Note that `node` may evaluate to the object."""
-        obj, place = state.obj, (node, state.context)
-        if place not in obj.seen:
-            obj.seen.add(place)
-            obj.pending.append((self._step, state, node))
-
-    def solve(self) -> None:
-        self.worklist.solve()
+        seen, place = state.obj.seen, (node, state.context)
+        if place not in seen and module_of(node) in self.files:
+            seen[place] = None
+            self.worklist.append((self._step, state, node))
 
     def _step(self, state: State, node: ast.AST) -> None:
         above = parent(node)
         if isinstance(node, Definition):
             self._defined(state, node)
+        elif isinstance(node, ImpliedCall):
+            self.library.result(state, node)
         elif isinstance(above, ast.Call):
-            if real_call(node):
-                self.library.result(state, node)
-            elif above.func is node:
+            if above.func is node:
                 self.calls.called(state, above)
-            else:
-                self.calls.argument(state, above, _position(above, node))
+            elif passed := slot_of(node):
+                self.calls.argument(state, *passed)
         elif step := getattr(self, "_in_" + type(above).__name__, None):
             step(state, node, above)
 
@@ -91,7 +119,7 @@ class Flow:
             return
         if state.obj.node is not definition and scope_of(definition).enclosing_function.kind == "module":
             state.obj.use(UseKind.REPLACES, definition)
-            if takes_name_of_wrapped(state.obj.node):
+            if takes_name_of_wrapped(self.inference, state.obj.node):
                 return  # From here on it is pickled by that name.
         self.bind(state, variable_of(definition), definition)
 
@@ -136,7 +164,7 @@ class Flow:
             if state.obj.makes_instances or (state.obj.has_parts and self._names_part(subscript, state.context)):
                 self.reach(state, subscript)
             self.heap.read(state, field_of(subscript), lambda item, _: self.reach(item, subscript))
-            self.members.enter(state, "__getitem__", subscript)
+            self.instances.call(state, "__getitem__", subscript)
 
     def _names_part(self, subscript: ast.Subscript, context: CallContext | None) -> bool:
         """`file["images"]` is part of an open file, whereas `file["images"][0]` is data."""
@@ -176,7 +204,7 @@ class Flow:
     def _in_withitem(self, state: State, node: ast.AST, item: ast.withitem) -> None:
         state.obj.use(UseKind.ENTERED, node)
         if target := item.optional_vars:
-            if state.obj.view == "yielded":
+            if state.obj.view is View.GENERATOR:
                 self.iterate(state, lambda yielded, _: self.assign(yielded, target))
             else:
                 self.assign(state, target)
@@ -230,7 +258,7 @@ class Flow:
     _in_BoolOp = _in_Await = _in_IfExp
 
     def _in_BinOp(self, state: State, node: ast.AST, operation: ast.BinOp) -> None:
-        if state.obj.role == "dataset":  # datasets add up to a dataset that keeps both
+        if state.obj.has_role(RoleKind.DATASET):  # datasets add up to a dataset that keeps both
             self.heap.store(state, self.heap.made_at(operation, state.context), Field(FieldKind.INSIDE), operation)
         elif isinstance(operation.op, (ast.Add, ast.BitOr, ast.Mult)):
             self.copy_items(state, operation)
@@ -260,7 +288,9 @@ class Flow:
 
     def _in_Yield(self, state: State, node: ast.AST, above: ast.AST) -> None:
         function = scope_of(node).enclosing_function
-        generator = self.heap.object(function.node, state.context, "yielded", lambda made: self._return(made, function))
+        generator = self.heap.object(
+            function.node, state.context, View.GENERATOR, lambda made: self._return(made, function)
+        )
         if isinstance(above, ast.YieldFrom):
             state.obj.use(UseKind.ITERATED, node)
             self.iterate(state, lambda item, _: self.heap.store(item, generator, ANY_ITEM, above))
@@ -270,32 +300,43 @@ class Flow:
     _in_YieldFrom = _in_Yield
 
     def _return(self, state: State, function: Scope) -> None:
-        context, onward = state.context, state.via("returned by", function.node)
-        if context and context.function is function:
-            if context.call:
-                self.reach(onward.within(context.outer), context.call)
+        context, onward = state.context, state.via(Verb.RETURNED, function.node)
+        is_own = context is not None and context.function is function
+        if context and is_own and context.call:
+            self.reach(onward.within(context.outer), context.call)
             return
         if function.kind == "module" or (state.obj, function, context) in self._returned:
             return
         self._returned.add((state.obj, function, context))
+        if context and is_own:  # It came from `self`, so it goes to those who call the method on that object.
+            self.heap.yielded_by(self.heap.method(context), onward)
+            if not isinstance(context.receiver, Instance) or context.receiver.node:
+                return
         state.obj.use(UseKind.RETURNED, function.node)
+        if not is_own or self.is_cautious:
+            self._return_to_all(onward, function)
+
+    def _return_to_all(self, state: State, function: Scope) -> None:
         if function.is_property:
-            for load in self.inference.references.mentions(function):
-                self.reach(onward.within(None), load)
-            return
-        called = function.owner and function.name == "__call__"
-        source = (
-            self.heap.any_instance(function.owner)
-            if function.owner and called
-            else self.heap.definition(function, context)
-        )
-        self.heap.yielded_by(source, onward)
-        if decorations(function.node) and scope_of(function.node).kind == "module":
-            self.heap.yielded_by(self.heap.as_decorated(function), onward)
+            for load in self._loads(variable_of(function.node)):
+                self.reach(state.within(None), load)
+        elif function.owner and function.name == "__call__":
+            self.heap.yielded_by(self.instances.any_of(function.owner), state)
+        else:
+            self.heap.yielded_by(self.heap.definition(function, state.context), state)
+            if decorations(function.node) and scope_of(function.node).kind == "module":
+                self.heap.yielded_by(self.heap.undecorated(function), state)
+
+    def _loads(self, variable: Variable) -> list[ast.expr]:
+        references = self.inference.references
+        doubts = self.is_cautious and variable.scope.kind == "class"
+        return references.own_loads(variable) + (references.doubtful_loads(variable) if doubts else [])
 
     def iterate(self, state: State, reader: Reader) -> None:
         self.heap.read(
-            state, Field(FieldKind.KEY) if not state.obj.view and is_mapping(state.obj.node) else ANY_ITEM, reader
+            state,
+            Field(FieldKind.KEY) if state.obj.view is View.MADE and is_mapping(state.obj.node) else ANY_ITEM,
+            reader,
         )
 
     def copy_items(self, state: State, node: ast.AST) -> None:
@@ -317,7 +358,7 @@ class Flow:
         elif isinstance(target, (ast.Attribute, ast.Subscript)):
             if isinstance(target, ast.Attribute):
                 state.obj.use(UseKind.STORED, target)
-            self.heap.store_into(state.via("stored in", target), target.value, field_of(target), target)
+            self.heap.store_into(state.via(Verb.STORED, target), target.value, field_of(target), target)
         elif isinstance(target, (ast.Tuple, ast.List)):
             starred = any(isinstance(element, ast.Starred) for element in target.elts)
             for place, element in enumerate(target.elts):
@@ -329,14 +370,10 @@ class Flow:
         else:
             self.heap.read(state, key, lambda item, _: self.assign(item, target))
 
-    def enter_receiver(self, state: State, method: Scope) -> None:
-        """A step of its own, because it may have to parse the method."""
-        if method.receiver:
-            state.obj.pending.append((self.assign, state, method.receiver))
-
     def bind(self, state: State, variable: Variable, binding: ast.AST | None) -> None:
-        self.points_to[variable][state.obj] = None
-        loads = self.inference.references.own_loads(variable)
+        if variable.scope.module not in self.files:
+            return
+        state.obj.variables[variable] = None
         if variable.is_global:
             state = state.within(None)
             self._export(state, variable)
@@ -349,7 +386,9 @@ class Flow:
             self._default_of_field(state, variable, binding)
         elif is_converted(state.obj, variable):
             return
-        for load in loads:
+        for call in variable.scope.frame_readers if variable.scope.kind == "function" else ():
+            self._read_from_frame(state, variable, binding, call)
+        for load in self._loads(variable):
             own = isinstance(load, ast.Name) and variable_of(load) is variable
             if own and binding and not reaches(variable, binding, load):
                 continue
@@ -357,14 +396,23 @@ class Flow:
                 self.reach(state, load)
             for closure in closures_between(load, variable) if own else ():
                 holder = self.heap.made_at(closure.node, None if variable.is_global else state.context)
-                self.heap.store(state.via("captured by", closure.node), holder, CAPTURE, load)
+                self.heap.store(state.via(Verb.CAPTURED, closure.node), holder, CAPTURE, load)
+
+    def _read_from_frame(self, state: State, variable: Variable, binding: ast.AST | None, call: ast.Call) -> None:
+        paths = self.inference.paths(call.func)
+        if "builtins.super" in paths:
+            if binding is not None and binding is variable.scope.receiver:
+                self.reach(state, call)
+        elif paths and not (binding and not reaches(variable, binding, call)):
+            names, key = self.heap.made_at(call, state.context), Field(FieldKind.ITEM, variable.name)
+            self.heap.store(state.via(Verb.KEPT, call), names, key, call)
 
     def _export(self, state: State, variable: Variable) -> None:
         """One step for each module that may read it: a helper that all of a project imports must not cost one step."""
         if (state.obj, variable) not in self._exported:
             self._exported.add((state.obj, variable))
             readers = self.inference.references.possible_readers(variable)
-            state.obj.pending += [(self._import, state, (variable, module)) for module in readers]
+            self.worklist += [(self._import, state, (variable, module)) for module in readers if module in self.files]
 
     def _import(self, state: State, reading: tuple[Variable, Module]) -> None:
         references = self.inference.references
@@ -383,24 +431,4 @@ class Flow:
             self.inference.classes.record_fields(cls) or ()
         ):
             key = Field(FieldKind.ATTRIBUTE, variable.name)
-            self.heap.store(state.via("stored in", binding), self.heap.any_instance(cls), key, binding)
-
-
-def takes_name_of_wrapped(function: ast.AST) -> bool:
-    """Whether a wrapper gets the qualified name of what it wraps, by `functools.wraps` or by hand."""
-    if "wraps" in decorator_names(function):
-        return True
-    if not isinstance(function, Definition):
-        return False
-    uses = [parent(load) for load in variable_of(function).loads]
-    named = any(isinstance(use, ast.Attribute) and use.attr == "__qualname__" for use in uses)
-    return named or any(isinstance(use, ast.Call) and "wrap" in ast.unparse(use.func) for use in uses)
-
-
-def _position(call: ast.Call, argument: ast.AST) -> int | None:
-    for place, node in enumerate(call.args):
-        if node is argument:
-            return place
-        if isinstance(node, ast.Starred):
-            break
-    return None
+            self.heap.store(state.via(Verb.STORED, binding), self.instances.any_of(cls), key, binding)

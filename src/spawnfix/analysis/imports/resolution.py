@@ -16,6 +16,7 @@ from spawnfix.analysis.imports.finder import Entry, Finder, Found, SearchPath, T
 from spawnfix.analysis.imports.graph import Graph
 from spawnfix.analysis.imports.layout import Layout, stem_of
 from spawnfix.analysis.imports.path_changes import PathChanges
+from spawnfix.models.conventions import conventions
 from spawnfix.syntax.imports import How, Import, record_of
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import module_of, parent
@@ -84,7 +85,7 @@ class Resolver:
         package = self.layout.modules.get(os.path.dirname(stem_of(str(module.path))))
         if package and package.path.stem == "__init__" and not module.is_notebook:
             yield package
-        for folder in self.layout.upwards(module.folder) if module.is_test else ():
+        for folder in self.layout.upwards(module.folder) if module.path.stem in conventions().test_files else ():
             if conftest := self.layout.modules.get(os.path.join(folder, "conftest")):
                 yield conftest
 

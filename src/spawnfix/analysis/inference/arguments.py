@@ -6,7 +6,8 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from spawnfix.analysis.inference.calls import argument_node
+from spawnfix.analysis import limits
+from spawnfix.analysis.inference.calls import EachItem, argument_node
 from spawnfix.analysis.inference.values import (
     CallContext,
     ClassValue,
@@ -24,16 +25,10 @@ from spawnfix.syntax.scopes import Scope
 if TYPE_CHECKING:
     from spawnfix.analysis.inference.expressions import Inference
 
-MAX_CALLERS = 16
-MAX_CALLER_HOPS = 5
-MAX_CALLER_STEPS = 800
-"""What one parameter's search through callers, and their callers, may cost."""
-
 
 class Arguments:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
-        self._hops = self._deadline = 0
 
     def of(self, call: ast.Call, parameter: Parameter, context: CallContext | None, shift: int = 0) -> list[Value]:
         place = None if parameter.position is None else parameter.position - shift
@@ -52,7 +47,7 @@ class Arguments:
             return found
         for before, node in enumerate(call.args):
             if isinstance(node, ast.Starred) and place is not None and place >= before:
-                index = None if node is not call.args[-1] or hasattr(node, "_each") else place - before
+                index = None if node is not call.args[-1] or isinstance(node, EachItem) else place - before
                 found += list(items.at(node.value, index, context)) or [Unknown(node.value, context)]
         spreads = (keyword for keyword in call.keywords if keyword.arg is None)
         return found + [Unknown(keyword, context) for keyword in spreads if not items.are_known(keyword.value, context)]
@@ -63,7 +58,9 @@ class Arguments:
         if parameter is given.vararg or parameter is given.kwarg:
             yield Container(parameter, context)
         elif parameter is function.receiver and function.owner and not (context and context.receiver):
-            yield from self._any_receiver(function, function.owner)
+            passed = list(self._passed(parameter, context)) if context else []  # as in `Base.__init__(self)`
+            known = [value for value in passed if isinstance(value, Instance)]
+            yield from known or self._any_receiver(function, function.owner)
         elif context and (passed := list(self._passed(parameter, context))):
             yield from passed
             if all(isinstance(value, Unknown) for value in passed):
@@ -78,30 +75,23 @@ class Arguments:
             below = self._inference.classes.descendants(cls) if method.name == "__init_subclass__" else []
             yield from map(ClassValue, below or [cls])
 
+    def callers(self, function: Scope) -> list[CallContext]:
+        """None for a function that has too many."""
+        contexts = self._inference.below.contexts(function) if self._inference.below else []
+        return [] if self._inference.ledger.exceeds(limits.CALLERS, len(contexts), function.node) else contexts
+
     def _from_any_caller(self, parameter: ast.arg, function: Scope) -> Iterator[Value]:
         declared = list(self.annotated(parameter.annotation))
         if any(isinstance(value, Instance) for value in declared):
             yield from declared
             return
-        meter = self._inference.program.meter
-        if not self._hops:
-            self._deadline = meter.steps + MAX_CALLER_STEPS
-        may_look = self._hops < MAX_CALLER_HOPS and meter.steps < self._deadline
-        self._hops += 1
-        try:
-            contexts = self._inference.references.some_contexts(function) if may_look else []
-            decorated = [
-                context for context in contexts if isinstance(context.call and parent(context.call), Definition)
-            ]
-            found = [
-                value for context in decorated or contexts[:MAX_CALLERS] for value in self._passed(parameter, context)
-            ]
-        finally:
-            self._hops -= 1
+        contexts = self.callers(function)
+        decorated = [context for context in contexts if isinstance(context.call and parent(context.call), Definition)]
         if len(declared) == 1 or not contexts:  # Which of a union's types it is, the callers tell better.
             yield from declared
-        yield from found
-        if not contexts or len(contexts) > MAX_CALLERS:
+        for context in decorated or contexts:
+            yield from self._passed(parameter, context)
+        if not contexts:
             yield Unknown(parameter, None)
             if default := defaults(function.function).get(parameter):
                 yield from self._inference.values(default)

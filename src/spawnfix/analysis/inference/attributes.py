@@ -17,34 +17,26 @@ from spawnfix.analysis.inference.values import (
     ModuleValue,
     Super,
     Target,
+    Unknown,
     Value,
-    Values,
 )
 from spawnfix.models.schema import Carrier
-from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import decorator_names, parent, scope_of
 from spawnfix.syntax.scopes import Scope, Variable
 
 if TYPE_CHECKING:
     from spawnfix.analysis.inference.expressions import Inference
 
-MAX_PATH_PARTS = 12
-MAX_OVERRIDES = 24
-
 
 class Attributes:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
         self._classes = inference.classes
-        self._known: dict[tuple[Value, str], Values] = {}
 
-    def of(self, owners: Iterable[Value], name: str) -> Iterator[Value]:
+    def of(self, owners: Iterable[Value], name: str, place: ast.AST) -> Iterator[Value]:
         for owner in owners:
-            key = (owner, name)
-            if key not in self._known:
-                self._known[key] = ()
-                self._known[key] = tuple(dict.fromkeys(self._look_up(owner, name)))
-            yield from self._known[key]
+            if not isinstance(owner, Unknown | Constant):
+                yield from self._inference.ask(place, self._look_up, owner, name)
 
     def _look_up(self, owner: Value, name: str) -> Iterable[Value]:
         if isinstance(owner, Library):
@@ -72,8 +64,7 @@ class Attributes:
                     if name == kept.name and (given := self._inference.arguments.of(owner.node, kept, owner.context)):
                         yield from given
                         return
-        if owner.path.count(".") < MAX_PATH_PARTS:
-            yield replace(owner, path=catalog.canonical(f"{owner.path}.{name}"))
+        yield Library(catalog.canonical(f"{owner.path}.{name}"), owner.node, owner.context, owner.forked)
 
     def _of_module(self, owner: ModuleValue, name: str) -> Iterator[Value]:
         module = self._inference.imports.module_at(owner.stem)
@@ -89,7 +80,7 @@ class Attributes:
         below = [] if exact else self._classes.descendants(instance.cls)
         members = dict.fromkeys(self._classes.member(cls, name) for cls in (instance.cls, *below))
         found: list[Value] = []
-        for member in list(filter(None, members))[:MAX_OVERRIDES]:
+        for member in filter(None, members):
             overrides = member.scope in below
             found += self._bind(member, Instance(member.scope) if overrides else instance)
         for cls in self._classes.lineage(instance.cls) + below:
@@ -104,10 +95,10 @@ class Attributes:
         yield from found or self._inherited(instance.cls, "()." + name)
 
     def _context_of(self, store: ast.Attribute, instance: Instance) -> CallContext | None:
+        """The call in which this very instance was given the value, if that is a part of its construction."""
         method = scope_of(store).enclosing_function
-        if instance.node and method is self._classes.method(instance.cls, "__init__"):
-            return self._inference.calls.context(instance.node, Target(method, instance, 1), instance.context)
-        return None
+        contexts = self._inference.calls.initializer_contexts(instance) if method.name == "__init__" else ()
+        return next((context for context in contexts if context.function is method), None)
 
     def _declared(self, cls: Scope, name: str) -> Iterator[Value]:
         for member in self._classes.lineage(cls):
@@ -116,12 +107,9 @@ class Attributes:
                     yield from self._inference.arguments.annotated(statement.annotation)
 
     def _set_from_outside(self, cls: Scope, name: str) -> Iterator[Value]:
-        modules = self._inference.program.mentioning(Mention.SET_FROM_OUTSIDE.of(name))
-        for module in modules if len(modules) <= 4 else ():
-            for store in module.attributes(name, Mention.SET_FROM_OUTSIDE):
-                owners = self._inference.values(store.value)
-                if any(isinstance(owner, Instance) and owner.cls is cls for owner in owners):
-                    yield from self._inference.assigned(store, None)
+        below = self._inference.below
+        for store in below.outside_stores((cls, name)) if below else ():
+            yield from self._inference.assigned(store, None)
 
     def _inherited(self, cls: Scope, suffix: str) -> list[Value]:
         return [Library(self._inference.catalog.resolve(base + suffix)) for base in self._classes.library_bases(cls)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from spawnfix.analysis.inference.values import ClassValue, Library
@@ -15,55 +15,61 @@ from spawnfix.syntax.scopes import Scope, Variable
 if TYPE_CHECKING:
     from spawnfix.analysis.inference.expressions import Inference
 
+STATE_HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__")
 _NEUTRAL_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
-_RECORD_DECORATORS = frozenset({"dataclass", "define", "frozen", "mutable", "s", "attrs"})
 
 
 class Hierarchy:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
-        self._bases: dict[Scope, tuple[list[Scope], list[str]]] = {}
-        self._lineages: dict[Scope, list[Scope]] = {}
-        self._descendants: dict[Scope, list[Scope]] = {}
+        self._ask = inference.ask
         self._stores: dict[tuple[Scope, str], list[ast.Attribute]] = {}
 
-    def _direct_bases(self, cls: Scope) -> tuple[list[Scope], list[str]]:
-        if cls not in self._bases:
-            own, foreign = self._bases[cls] = ([], [])
-            assert isinstance(cls.node, ast.ClassDef)
-            for base in cls.node.bases:
-                for value in self._inference.values(base.value if isinstance(base, ast.Subscript) else base):
-                    if isinstance(value, ClassValue) and value.scope is not cls:
-                        own.append(value.scope)
-                    elif isinstance(value, Library) and value.path not in _NEUTRAL_BASES:
-                        foreign.append(value.path)
-        return self._bases[cls]
+    def _bases(self, cls: Scope) -> Iterator[Scope | str]:
+        """The project's classes, and the access paths of libraries'."""
+        assert isinstance(cls.node, ast.ClassDef)
+        for base in cls.node.bases:
+            for value in self._inference.values(base.value if isinstance(base, ast.Subscript) else base):
+                if isinstance(value, ClassValue) and value.scope is not cls:
+                    yield value.scope
+                elif isinstance(value, Library) and value.path not in _NEUTRAL_BASES:
+                    yield value.path
+
+    def bases(self, cls: Scope) -> list[Scope]:
+        """Its direct bases in the project."""
+        return [base for base in self._ask(cls.node, self._bases, cls) if isinstance(base, Scope)]
+
+    def _foreign_bases(self, cls: Scope) -> list[str]:
+        return [base for base in self._ask(cls.node, self._bases, cls) if isinstance(base, str)]
 
     def lineage(self, cls: Scope) -> list[Scope]:
         """The class and its bases in the project, in the order in which methods are looked up."""
-        if cls not in self._lineages:
-            self._lineages[cls] = [cls]
-            above = [ancestor for base in self._direct_bases(cls)[0] for ancestor in self.lineage(base)]
-            self._lineages[cls] = list(dict.fromkeys([cls, *reversed(dict.fromkeys(reversed(above)))]))
-        return self._lineages[cls]
+        return list(self._ask(cls.node, self._lineage, cls)) or [cls]
+
+    def _lineage(self, cls: Scope) -> list[Scope]:
+        above = [ancestor for base in self.bases(cls) for ancestor in self.lineage(base)]
+        return [cls, *reversed(dict.fromkeys(reversed(above)))]
 
     def library_bases(self, cls: Scope) -> list[str]:
-        return list(dict.fromkeys(path for member in self.lineage(cls) for path in self._direct_bases(member)[1]))
+        return list(self._ask(cls.node, self._library_bases, cls))
+
+    def _library_bases(self, cls: Scope) -> Iterator[str]:
+        return (path for member in self.lineage(cls) for path in self._foreign_bases(member))
 
     def descendants(self, cls: Scope) -> list[Scope]:
-        if cls not in self._descendants:
-            self._descendants[cls] = []
-            found = [member for child in self._children(cls) for member in (child, *self.descendants(child))]
-            self._descendants[cls] = list(dict.fromkeys(found))
-        return self._descendants[cls]
+        return list(self._ask(cls.node, self._descendants, cls))
 
-    def _children(self, cls: Scope) -> Iterator[Scope]:
-        for module in self._inference.program.mentioning(Mention.BASE.of(cls.name)):
-            parts = module.parts_with(Mention.BASE.of(cls.name))
-            for node in dict.fromkeys(node for part in parts for node in part.definitions):
+    def _descendants(self, cls: Scope) -> Iterator[Scope]:
+        word, related = Mention.BASE.of(cls.name), self._inference.imports.related(cls.module)
+        for module in (module for module in self._inference.program.mentioning(word) if module in related):
+            for node in (node for part in module.parts_with(word) for node in part.definitions):
                 named = isinstance(node, ast.ClassDef) and cls.name in map(last_name, node.bases)
-                if named and cls in self._direct_bases(own_scope(node))[0]:
-                    yield own_scope(node)
+                if named and cls in self.bases(own_scope(node)):
+                    yield from (own_scope(node), *self.descendants(own_scope(node)))
+
+    def state_hook(self, cls: Scope) -> Variable | None:
+        """The method, if the project defines one, that decides what pickle takes of an instance."""
+        return next(filter(None, (self.member(cls, name) for name in STATE_HOOKS)), None)
 
     def family(self, cls: Scope) -> list[Scope]:
         """Every class whose methods may run on an instance of this class or of a subclass."""
@@ -71,7 +77,7 @@ class Hierarchy:
         return list(dict.fromkeys(ancestor for member in members for ancestor in self.lineage(member)))
 
     def member(self, cls: Scope, name: str, after: Scope | None = None) -> Variable | None:
-        lineage = self.lineage(cls)
+        lineage: Sequence[Scope] = self._ask(cls.node, self._lineage, cls) or [cls]
         if after:
             lineage = lineage[lineage.index(after) + 1 :] if after in lineage else self.lineage(after)[1:]
         for owner in lineage:
@@ -79,8 +85,8 @@ class Hierarchy:
                 return owner.variables[name]
         return None
 
-    def method(self, cls: Scope, name: str) -> Scope | None:
-        variable = self.member(cls, name)
+    def method(self, cls: Scope, name: str, after: Scope | None = None) -> Scope | None:
+        variable = self.member(cls, name, after)
         for binding in reversed(variable.bindings) if variable else ():
             if {"setter", "deleter"}.isdisjoint(decorator_names(binding)):
                 return own_scope(binding) if isinstance(binding, Def) else None
@@ -94,7 +100,7 @@ class Hierarchy:
     def leading_library_bases(self, cls: Scope) -> list[str]:
         """The library's classes that come before all of the project's in the list of bases."""
         assert isinstance(cls.node, ast.ClassDef)
-        own, foreign = self._direct_bases(cls)
+        own, foreign = self.bases(cls), self._foreign_bases(cls)
         if not (own and foreign):
             return foreign
         first = cls.node.bases[0]
@@ -110,7 +116,11 @@ class Hierarchy:
     def record_fields(self, cls: Scope) -> tuple[str, ...] | None:
         """The constructor's parameters, for a dataclass and the like."""
         lineage = self.lineage(cls)
-        decorated = any(_RECORD_DECORATORS.intersection(decorator_names(member.node)) for member in lineage)
+        decorated = any(
+            name in self._inference.program.conventions.record_decorators
+            for member in lineage
+            for name in decorator_names(member.node)
+        )
         if not decorated and "typing.NamedTuple" not in self.library_bases(cls):
             return None
         statements = (statement for member in reversed(lineage) for statement in getattr(member.node, "body", ()))

@@ -8,7 +8,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spawnfix.analysis.inference.classes import receiver_class
-from spawnfix.analysis.inference.values import CallContext, Container, Instance, Library, Target, Value, Values
+from spawnfix.analysis.inference.values import (
+    CallContext,
+    Container,
+    Instance,
+    Library,
+    PickedByName,
+    Target,
+    Value,
+)
 from spawnfix.models.schema import Carrier
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
@@ -46,26 +54,26 @@ def _agree(wanted: Index, given: Index) -> bool:
 class Items:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
-        self._known: dict[tuple[Container, Index], Values] = {}
 
     def of(self, wholes: Iterable[Value], index: Index) -> Iterator[Value]:
         for whole in wholes:
             if isinstance(whole, Container):
-                key = (whole, index)
-                if key not in self._known:
-                    self._known[key] = ()
-                    found = (*self._initial(whole.node, index, whole.context), *self._added(whole, index))
-                    self._known[key] = tuple(dict.fromkeys(found))
-                yield from self._known[key]
+                yield from self._inference.ask(whole.node, self._of_container, whole, index)
             elif isinstance(whole, Library):
                 yield from self._of_library(whole)
             elif isinstance(whole, Instance) and (getter := self._inference.classes.method(whole.cls, "__getitem__")):
                 yield from self._inference.returns.returned(None, Target(getter, whole, 1), None)
 
+    def _of_container(self, whole: Container, index: Index) -> Iterator[Value]:
+        yield from self._initial(whole.node, index, whole.context)
+        yield from self._added(whole, index)
+
     def _of_library(self, whole: Library) -> Iterator[Value]:
         catalog = self._inference.catalog
         alias = catalog.canonical(whole.path + "[]")
-        if not alias.endswith("[]"):
+        if whole.path == "builtins.globals()" and whole.node:
+            yield PickedByName(parent(whole.node), whole.context)
+        elif not alias.endswith("[]"):
             yield replace(whole, path=alias)
         elif not whole.node or any(row.into == "items" for row in catalog.rows(Carrier, whole.path[:-2])):
             yield whole  # a generic alias such as `DataLoader[T]`, or parts that each stand for the whole
@@ -143,7 +151,7 @@ class Items:
     def _collected(self, parameter: ast.arg, index: Index, context: CallContext | None) -> Iterator[Value]:
         """What a `*args` or `**kwargs` parameter is given."""
         named = len(positional(scope_of(parameter).function))
-        for caller in [context] if context else self._inference.references.some_contexts(scope_of(parameter)):
+        for caller in [context] if context else self._inference.arguments.callers(scope_of(parameter)):
             if not isinstance(caller.call, ast.Call):
                 continue
             if is_mapping(parameter):
@@ -177,7 +185,8 @@ class Items:
         above = parent(node)
         target = node if isinstance(node, ast.arg) else getattr(above, "targets", [getattr(above, "target", None)])[0]
         if isinstance(target, (ast.Name, ast.arg)) and variable_of(target).scope.kind != "class":
-            return self._inference.references.loads(variable_of(target))
+            below = self._inference.below
+            return below.loads(variable_of(target)) if below else variable_of(target).loads
         if isinstance(target, ast.Name) or (isinstance(target, ast.Attribute) and receiver_class(target.value)):
             name, module = last_name(target), module_of(target)
             return module.attributes(name, Mention.READ)

@@ -6,6 +6,7 @@ import ast
 import builtins
 from collections.abc import Iterable, Iterator
 
+from spawnfix.analysis import limits
 from spawnfix.analysis.imports import Imports
 from spawnfix.analysis.inference.arguments import Arguments
 from spawnfix.analysis.inference.attributes import Attributes
@@ -14,6 +15,7 @@ from spawnfix.analysis.inference.classes import Hierarchy
 from spawnfix.analysis.inference.containers import Items
 from spawnfix.analysis.inference.references import References
 from spawnfix.analysis.inference.returns import Returns
+from spawnfix.analysis.inference.solver import Solver
 from spawnfix.analysis.inference.values import (
     CallContext,
     ClassValue,
@@ -42,55 +44,50 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Variable
 
-MAX_VALUES = 48
-MAX_NESTING = 36
-MAX_STEPS = 3000
-"""What one question may cost. Objects that wrap each other in many ways would need millions."""
-
-
-def distinct(values: Iterable[Value]) -> Values:
-    found = tuple(dict.fromkeys(values))
-    if len(found) > MAX_VALUES:
-        found = tuple(sorted(found, key=lambda value: isinstance(value, (Unknown, Constant)))[:MAX_VALUES])
-    return found
-
 
 class Inference:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, below: Inference | None = None) -> None:
+        """`below` finds the callers of functions. Without it, a parameter is what its annotation says, or unknown."""
         self.program = program
-        self.imports = Imports(program)
         self.catalog = program.catalog
+        self.ledger = program.ledger
+        self.imports: Imports = below.imports if below else Imports(program)
+        self.below = below.references if below else None
+        self.ask = Solver(program.ledger).ask
         self.classes = Hierarchy(self)
         self.attributes = Attributes(self)
         self.items = Items(self)
-        self.calls = Calls(self)
+        self.calls: Calls = Calls(self, below.calls if below else None)
         self.arguments = Arguments(self)
         self.returns = Returns(self)
-        self.references = References(self)
-        self._known: dict[tuple[ast.AST, CallContext | None], Values] = {}
-        self._assigned: dict[tuple[ast.AST, CallContext | None], Values] = {}
-        self._exporters: dict[tuple[Module, str], Variable | None] = {}
-        self._nesting = self._deadline = 0
+        self.references: References = References(self)
+        self._exporters: dict[tuple[Module, str], Variable | None] = below._exporters if below else {}
+
+    @classmethod
+    def of(cls, program: Program) -> Inference:
+        """To find a method's callers, one must infer receivers, and to infer a parameter, one must find callers.
+
+        Three layers break that circle, each taking its callers from the one below. The middle one finds the calls on
+        `self` and on objects made nearby, and the top one also those on objects that were passed in.
+        """
+        return cls(program, cls(program, cls(program)))
 
     def values(self, node: ast.AST, context: CallContext | None = None) -> Values:
-        if isinstance(node, ast.Name) and variable_of(node).is_global:
+        """Empty only within a question that was cut short, or in the middle of a cycle."""
+        if context and isinstance(node, ast.Name) and variable_of(node).is_global:
             context = None
-        key = (node, context)
-        if key not in self._known:
-            meter = self.program.meter
-            if not self._nesting:
-                self._deadline = meter.steps + MAX_STEPS
-            is_spent = self._nesting > MAX_NESTING or meter.steps > self._deadline
-            if is_spent and not isinstance(node, (ast.Name, ast.Attribute)):
-                return (Unknown(node, context),)
-            self._known[key] = ()  # what a cycle sees
-            self._nesting += 1
-            meter.steps += 1
-            try:
-                self._known[key] = distinct(self._evaluate(node, context)) or (Unknown(node, context),)
-            finally:
-                self._nesting -= 1
-        return self._known[key]
+        return self.ask(node, self._values, node, context)
+
+    def _values(self, node: ast.AST, context: CallContext | None) -> Values:
+        return self._some(self._evaluate(node, context), node, context)
+
+    def _some(self, values: Iterable[Value], node: ast.AST, context: CallContext | None) -> Values:
+        found = tuple(dict.fromkeys(values))
+        if len(found) <= limits.VALUES.most:
+            return found or (Unknown(node, context),)
+        # Literals and unknowns lead nowhere, so one unknown can stand for them all.
+        known = (value for value in found if not isinstance(value, Unknown | Constant))
+        return (*self.ledger.capped(limits.VALUES, known, node), Unknown(node, context))
 
     def paths(self, node: ast.AST, context: CallContext | None = None) -> list[str]:
         """The access paths of the library objects that this expression may be."""
@@ -100,7 +97,7 @@ class Inference:
         if isinstance(node, ast.Name):
             return self.variable(variable_of(node), context, node)
         if isinstance(node, ast.Attribute):
-            return self.attributes.of(self.values(node.value, context), node.attr)
+            return self.attributes.of(self.values(node.value, context), node.attr, node)
         if isinstance(node, ast.Call):
             return self.returns.of(node, context)
         if isinstance(node, ast.Constant):
@@ -136,7 +133,7 @@ class Inference:
                 return
             variable = exporter
         context = context_for(variable.scope, context)
-        for binding in list(variable.bindings):
+        for binding in variable.bindings:
             if not load or module_of(load) is not variable.scope.module or reaches(variable, binding, load):
                 yield from self.assigned(binding, context)
 
@@ -144,15 +141,19 @@ class Inference:
         """The bound global that this name means in a module: its own, or one that a star import brings."""
         key = (module, name)
         if key not in self._exporters:
-            self._exporters[key] = None
-            variable = module.global_variable(name)
-            if variable.bindings:
-                self._exporters[key] = variable
-            elif not name.startswith("_"):
-                stems = (self.imports.imported_stem(alias) for alias in reversed(module.star_imports))
-                sources = [source for stem in stems if stem and (source := self.imports.module_at(stem))]
-                self._exporters[key] = next(filter(None, (self.exporter(source, name) for source in sources)), None)
+            self._exporters[key] = self._find_exporter(module, name, set())
         return self._exporters[key]
+
+    def _find_exporter(self, module: Module, name: str, seen: set[Module]) -> Variable | None:
+        seen.add(module)
+        if (variable := module.global_variable(name)).bindings:
+            return variable
+        for alias in () if name.startswith("_") else reversed(module.star_imports):
+            stem = self.imports.imported_stem(alias)
+            source = self.imports.module_at(stem) if stem else None
+            if source and source not in seen and (found := self._find_exporter(source, name, seen)):
+                return found
+        return None
 
     def _unbound(self, module: Module, name: str) -> Iterator[Value]:
         if hasattr(builtins, name):
@@ -166,11 +167,10 @@ class Inference:
 
     def assigned(self, target: ast.AST, context: CallContext | None) -> Values:
         """What a binding, or any other target of an assignment, is given."""
-        key = (target, context)
-        if key not in self._assigned:
-            self._assigned[key] = ()
-            self._assigned[key] = distinct(self._assign(target, context)) or (Unknown(target, context),)
-        return self._assigned[key]
+        return self.ask(target, self._assigned, target, context)
+
+    def _assigned(self, target: ast.AST, context: CallContext | None) -> Values:
+        return self._some(self._assign(target, context), target, context)
 
     def _assign(self, target: ast.AST, context: CallContext | None) -> Iterable[Value]:
         above = parent(target)
@@ -203,7 +203,7 @@ class Inference:
         statement = parent(alias)
         if isinstance(statement, ast.ImportFrom):
             if stem := self.imports.imported_stem(alias):
-                return self.attributes.of([ModuleValue(stem)], alias.name)
+                return self.attributes.of([ModuleValue(stem)], alias.name, alias)
             return () if statement.level else [Library(self.catalog.resolve(f"{statement.module}.{alias.name}"))]
         dotted = alias.name if alias.asname else alias.name.partition(".")[0]
         stem = self.imports.find(dotted, scope_of(alias).module)

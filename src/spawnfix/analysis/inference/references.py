@@ -6,8 +6,10 @@ import ast
 import os
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from spawnfix.analysis import limits
+from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import (
     CallContext,
@@ -17,6 +19,7 @@ from spawnfix.analysis.inference.values import (
     ModuleValue,
     Super,
     Target,
+    Unknown,
     Value,
 )
 from spawnfix.models.schema import Caller
@@ -37,42 +40,50 @@ from spawnfix.syntax.scopes import Scope, Variable
 if TYPE_CHECKING:
     from spawnfix.analysis.inference.expressions import Inference
 
-MAX_IMPORTERS = 30
-MAX_MODULES_PER_METHOD = 12
-"""A method name that more modules use is looked for only near its class."""
+
+class _MemberLoads(NamedTuple):
+    shown: list[ast.expr]
+    doubtful: list[ast.expr]
 
 
 class References:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
         self._program = inference.program
-        self._globals: dict[Variable, list[ast.expr]] = {}
-        self._members: dict[Variable, list[ast.expr]] = {}
-        self._contexts: dict[Scope, list[CallContext]] = {}
+        self._global_loads = Answers(inference.ledger, self._find_global_loads)
+        self._member_loads = Answers(inference.ledger, self._find_member_loads)
+        self.contexts = Answers(inference.ledger, self._find_contexts)
+        """A context for each call of a function that can be seen without following it through variables."""
+        self.outside_stores = Answers(inference.ledger, self._find_outside_stores)
+        """For a class and a name, each `x.name = ...` on an instance that is not `self`."""
+        self.possible_readers = Answers(inference.ledger, self._find_possible_readers)
+        """The other modules that may read a global, judging by their indexes alone."""
 
     def loads(self, variable: Variable) -> list[ast.expr]:
         """Every expression that reads this variable: under any imported name, or as an attribute."""
-        if not variable.is_global:
-            return self.own_loads(variable)
-        if variable not in self._globals:
-            self._globals[variable] = []
-            self._globals[variable] = list(dict.fromkeys([*self.own_loads(variable), *self._imported_loads(variable)]))
-        return self._globals[variable]
+        return self._global_loads(variable) if variable.is_global else self.own_loads(variable)
+
+    def _find_global_loads(self, variable: Variable) -> list[ast.expr]:
+        found: list[ast.expr] = []
+        names = [variable]
+        for name in names:
+            found += name.loads
+            for module in self.possible_readers(name) if name.is_global else ():
+                names += [imported for imported in self.imported_as(name, module) if imported not in names]
+                found += self.loads_without_import(name, module)
+        return list(dict.fromkeys(found))
 
     def own_loads(self, variable: Variable) -> list[ast.expr]:
         """All but those that read a global from another module."""
         if variable.scope.kind == "class":
-            return [*variable.loads, *self._member_loads(variable)]
+            return [*variable.loads, *self._member_loads(variable).shown]
         return list(variable.loads)
 
-    def _imported_loads(self, variable: Variable) -> Iterator[ast.expr]:
-        for module in self.possible_readers(variable):
-            for imported in self.imported_as(variable, module):
-                yield from self.loads(imported)
-            yield from self.loads_without_import(variable, module)
+    def doubtful_loads(self, member: Variable) -> list[ast.expr]:
+        """Each `x.name` that may read this member of a class, because nothing is known of `x`."""
+        return self._member_loads(member).doubtful
 
-    def possible_readers(self, variable: Variable) -> list[Module]:
-        """The other modules that may read a global, judging by their indexes alone."""
+    def _find_possible_readers(self, variable: Variable) -> list[Module]:
         name, home = variable.name, variable.scope.module
         if home.path.suffix != ".py":
             return []
@@ -87,7 +98,9 @@ class References:
         dotting = [
             module for module in self._program.mentioning(Mention.READ.of(name)) if self._dotted_words(module, variable)
         ]
-        return [module for module in dict.fromkeys(importing + starring + dotting) if module is not home]
+        related = self._inference.imports.related(home)
+        found = dict.fromkeys(importing + starring + dotting)
+        return [module for module in found if module is not home and module in related]
 
     def imported_as(self, variable: Variable, module: Module) -> Iterator[Variable]:
         """The variables that this module's `from` imports of a global bind."""
@@ -144,17 +157,39 @@ class References:
         module = self._inference.imports.module_at(owner.stem)
         return module is not None and self._inference.exporter(module, variable.name) is variable
 
-    def _member_loads(self, member: Variable) -> list[ast.expr]:
-        if member not in self._members:
-            self._members[member] = []
-            found: list[ast.expr] = []
-            name = member.name.removeprefix("_" + member.scope.mangler) if "__" in member.name[1:-2] else member.name
-            for module in self._near(member.scope, self._program.mentioning(Mention.READ.of(name))):
-                for node in module.attributes(name, Mention.READ):
-                    if any(self._has(owner, member) for owner in self._inference.values(node.value)):
-                        found.append(node)
-            self._members[member] = [*found, *self._dispatches(member)]
-        return self._members[member]
+    def _find_member_loads(self, member: Variable) -> _MemberLoads:
+        found = _MemberLoads([], [])
+        name = member.name.removeprefix("_" + member.scope.mangler) if "__" in member.name[1:-2] else member.name
+        for module in self._users(member.scope, name, Mention.READ):
+            for node in module.attributes(name, Mention.READ):
+                owners = self._inference.values(node.value)
+                if any(self._has(owner, member) for owner in owners):
+                    found.shown.append(node)
+                elif any(isinstance(owner, Unknown) for owner in owners):
+                    found.doubtful.append(node)
+        found.shown.extend(self._dispatches(member))
+        return found
+
+    def _find_outside_stores(self, field: tuple[Scope, str]) -> list[ast.Attribute]:
+        cls, name = field
+        modules = self._users(cls, name, Mention.SET_FROM_OUTSIDE)
+        return [
+            store
+            for module in modules
+            for store in module.attributes(name, Mention.SET_FROM_OUTSIDE)
+            if not receiver_class(store.value)
+            and any(isinstance(owner, Instance) and owner.cls is cls for owner in self._inference.values(store.value))
+        ]
+
+    def _users(self, cls: Scope, name: str, mention: Mention) -> list[Module]:
+        """The modules that may mention this attribute of a class."""
+        classes, related = self._inference.classes, self._inference.imports.related(cls.module)
+        modules = [module for module in self._program.mentioning(mention.of(name)) if module in related]
+        # `__init__` is called by name only by subclasses, which are near.
+        if name != "__init__" and not self._inference.ledger.exceeds(limits.FILES_PER_MEMBER, len(modules), cls.node):
+            return modules
+        near = {*self._program.mentioning(Mention.NAME.of(cls.name)), *(item.module for item in classes.family(cls))}
+        return [module for module in modules if module in near]
 
     @staticmethod
     def _dispatches(member: Variable) -> Iterator[ast.Call]:
@@ -165,13 +200,6 @@ class References:
                 prefix = _fixed_start(call.args[1])
                 if prefix.strip("_") and member.name.startswith(prefix):
                     yield call
-
-    def _near(self, cls: Scope, modules: list[Module]) -> list[Module]:
-        if len(modules) <= MAX_MODULES_PER_METHOD:
-            return modules
-        near = {cls.module, *self._program.mentioning(Mention.NAME.of(cls.name))}
-        near.update(member.module for member in self._inference.classes.lineage(cls))
-        return [module for module in modules if module in near]
 
     def _has(self, owner: Value, member: Variable) -> bool:
         classes = self._inference.classes
@@ -197,28 +225,17 @@ class References:
                     found += self.loads(variable_of(cls.node))
         return found
 
-    def some_contexts(self, function: Scope) -> list[CallContext]:
-        """To guess what a parameter is given. None for a helper that a whole project imports: it is given anything."""
-        is_common = (
-            not function.owner and len(self._program.mentioning(Mention.IMPORTED.of(function.name))) > MAX_IMPORTERS
-        )
-        return [] if is_common else self.contexts(function)
-
-    def contexts(self, function: Scope) -> list[CallContext]:
-        """A frame for each call of a function that can be seen without following it through variables."""
-        if function not in self._contexts:
-            self._contexts[function] = []
-            calls = self._inference.calls
-            found = []
-            for mention in self.mentions(function):
-                for call in self._calls(mention, function):
-                    targets = [callee for callee in calls.callees(call) if isinstance(callee, Target)]
-                    own = [target for target in targets if target.function is function]
-                    if not own and not targets and call.func is mention:
-                        own = [Target(function, None, int(bool(function.receiver)))]
-                    found += [calls.context(call, target, None) for target in own[:1]]
-            self._contexts[function] = found
-        return self._contexts[function]
+    def _find_contexts(self, function: Scope) -> list[CallContext]:
+        calls = self._inference.calls
+        found = []
+        for mention in self.mentions(function):
+            for call in self._calls(mention, function):
+                targets = [callee for callee in calls.callees(call) if isinstance(callee, Target)]
+                own = [target for target in targets if target.function is function]
+                if not own and not targets and call.func is mention:
+                    own = [Target(function, None, int(bool(function.receiver)))]
+                found += [calls.context(call, target, None) for target in own[:1]]
+        return found
 
     def _calls(self, mention: ast.expr, function: Scope) -> Iterator[ast.Call]:
         above = parent(mention)

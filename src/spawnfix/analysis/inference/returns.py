@@ -21,6 +21,7 @@ from spawnfix.analysis.inference.values import (
     LibraryTarget,
     ModuleValue,
     Partial,
+    PickedByName,
     Super,
     Target,
     Unknown,
@@ -28,10 +29,13 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.models.schema import Carrier, Parameter
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import constant, walk
+from spawnfix.syntax.nodes import constant, module_of, walk
 
 if TYPE_CHECKING:
     from spawnfix.analysis.inference.expressions import Inference
+
+
+_ANY_MODULE = ("importlib.import_module()", "builtins.__import__()", "sys.modules")
 
 
 class Returns:
@@ -90,6 +94,12 @@ class Returns:
             return [Partial(call, context)]
         if callee.path == "builtins.getattr" and len(call.args) > 1:
             return self._getattr(call, context)
+        if callee.path == "builtins.eval":
+            return [PickedByName(call, context)]
+        if callee.path == "importlib.import_module" and call.args:
+            name = constant(call.args[0])
+            if isinstance(name, str) and (stem := self._inference.imports.find(name, module_of(call))):
+                return [ModuleValue(stem)]
         if callee.path == "builtins.type" and len(call.args) == 1:
             subjects = values(call.args[0], context) if receiver_class(call.args[0]) else ()
             return [ClassValue(value.cls) for value in subjects if isinstance(value, Instance)]
@@ -119,12 +129,14 @@ class Returns:
         for default in call.args[2:]:
             yield from (*inference.values(default, context), Unknown(call, context))
         if isinstance(name := constant(call.args[1]), str):
-            yield from inference.attributes.of(owners, name)
+            yield from inference.attributes.of(owners, name, call)
             return
         for owner in owners:  # A name from a configuration file may pick anything that a module offers.
-            if isinstance(owner, Library) and not owner.node:
+            if isinstance(owner, Library) and owner.path in _ANY_MODULE:
+                yield PickedByName(call, context)
+            elif isinstance(owner, Library) and not owner.node:
                 yield replace(owner, path=owner.path + ".Any")
             elif isinstance(owner, ModuleValue) and (module := inference.imports.module_at(owner.stem)):
                 names = [variable.name for variable in module.bound_globals()]
-                offered = (value for name in names for value in inference.attributes.of([owner], name))
+                offered = (value for name in names for value in inference.attributes.of([owner], name, call))
                 yield from (value for value in offered if isinstance(value, (ClassValue, FunctionValue)))

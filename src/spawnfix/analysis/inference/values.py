@@ -14,7 +14,7 @@ from spawnfix.syntax.scopes import Scope
 
 
 class CallContext:
-    """One call of a function, so that a value returns to the caller it came from. Frames are interned."""
+    """One call of a function, so that a value returns to the caller it came from. Contexts are interned."""
 
     __slots__ = ("call", "closure", "depth", "function", "outer", "receiver", "shift")
 
@@ -23,11 +23,12 @@ class CallContext:
         """None for a call from unseen code, whose result goes nowhere."""
         self.function, self.receiver, self.shift, self.closure = target
         self.outer = outer
-        self.depth: int = outer.depth + 1 if outer else 1
+        made_in = self.receiver.context if isinstance(self.receiver, Instance) else None
+        self.depth: int = 1 + max((other.depth for other in (outer, self.closure, made_in) if other), default=0)
 
 
 def context_for(scope: Scope, context: CallContext | None) -> CallContext | None:
-    """The frame of this scope, seen from a frame of the same or of an inner function."""
+    """The context of this scope, seen from a context of the same or of an inner function."""
     while context and context.function is not scope.enclosing_function:
         context = context.closure
     return context
@@ -102,6 +103,12 @@ class Unknown:
 
     node: ast.AST
     context: CallContext | None
+
+
+class PickedByName(Unknown):
+    """What a computed name finds, as in `getattr(import_module(a), b)`, `globals()[a]` or `eval(a)`."""
+
+    __slots__ = ()
 
 
 Value = ModuleValue | FunctionValue | ClassValue | Instance | Super | Library | Partial | Container | Constant | Unknown

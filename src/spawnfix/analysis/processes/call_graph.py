@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
+from spawnfix.analysis import limits
 from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import UseKind
-from spawnfix.analysis.flow.steps import Flow
-from spawnfix.analysis.flow.worklist import FIRST_STEPS
 from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.values import (
     ClassValue,
@@ -17,28 +18,24 @@ from spawnfix.analysis.inference.values import (
     Instance,
     Library,
     Partial,
+    Super,
     Target,
     Value,
 )
-from spawnfix.analysis.processes.pickling import WORKER_METHODS
 from spawnfix.models.schema import Parameter
 from spawnfix.syntax.nodes import Function, call_of, guard_of, is_store, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
-
-MAX_CALL_DEPTH = 7
-MAX_FUNCTIONS = 120
-MAX_STEPS = 5000
-"""What one question may cost. Only those about the core of a large framework come near it."""
-_CALLED_IMPLICITLY = (*WORKER_METHODS, "__call__", "__setstate__")
 
 
 class CallGraph:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
         self._inference = flow.inference
-        self._callees: dict[Scope, list[Scope]] = {}
+        self._ledger = flow.inference.ledger
+        self._callees = Answers(self._ledger, self._find_callees)
         self._nodes: dict[Scope, list[ast.AST]] = {}
-        self._ways: dict[ast.AST, dict[ast.AST, ast.AST | None]] = {}
+        self.callers_of = Answers(self._ledger, self._find_callers)
+        """A node and every call that can lead to it, each with the next one on the way."""
 
     def nodes(self, function: Scope) -> list[ast.AST]:
         """The nodes that a call of this function may evaluate, those of inner functions included."""
@@ -47,28 +44,25 @@ class CallGraph:
             self._nodes[function] = [inner for part in body for inner in walk(part) if hasattr(inner, "_parent")]
         return self._nodes[function]
 
-    def callers_of(self, node: ast.AST) -> dict[ast.AST, ast.AST | None]:
-        """The node and every call that can lead to it, each with the next one on the way."""
-        if node not in self._ways:
-            ways = self._ways[node] = {node: None}
-            pending, seen = [(node, 0)], set[Scope]()
-            limit = self._flow.worklist.spent + MAX_STEPS
-            for inner, depth in pending:
-                function = scope_of(inner).enclosing_function
-                if depth == MAX_CALL_DEPTH or len(seen) == MAX_FUNCTIONS or self._flow.worklist.spent > limit:
+    def _find_callers(self, node: ast.AST) -> dict[ast.AST, ast.AST | None]:
+        found: dict[ast.AST, ast.AST | None] = {node: None}
+        pending, seen = [node], set[Scope]()
+        for inner in pending:
+            function = scope_of(inner).enclosing_function
+            if function.kind == "function" and function not in seen and not _is_guarded_in_its_function(inner):
+                seen.add(function)
+                if self._ledger.exceeds(limits.FUNCTIONS, len(seen), node):
                     break
-                if function.kind == "function" and function not in seen and not _is_guarded_in_its_function(inner):
-                    seen.add(function)
-                    calls = dict.fromkeys((call for call in self._entries(function) if call not in ways), inner)
-                    ways.update(calls)
-                    pending += [(call, depth + 1) for call in calls]
-        return self._ways[node]
+                calls = dict.fromkeys((call for call in self._entries(function) if call not in found), inner)
+                found.update(calls)
+                pending += calls
+        return found
 
     def _entries(self, function: Scope) -> Iterator[ast.AST]:
         references = self._inference.references
         yield from (context.call for context in references.contexts(function) if context.call)
         if function.owner and function.name in ("__iter__", "__enter__", "__call__"):
-            instances = self._flow.worklist.follow(self._flow.heap.any_instance(function.owner), 4 * FIRST_STEPS)
+            instances = self._flow.any_instance(function.owner)
             if function.name == "__iter__":
                 yield from instances.used(UseKind.ITERATED)
             elif function.name == "__call__":
@@ -97,17 +91,16 @@ class CallGraph:
         """These functions and all that they call, each with its caller."""
         found: dict[Scope, Scope | None] = dict.fromkeys(entries)
         pending = list(found)
-        limit = self._flow.worklist.spent + MAX_STEPS
-        for function in pending:
-            if function not in self._callees:
-                if self._flow.worklist.spent > limit:
-                    continue
-                self._callees[function] = list(dict.fromkeys(self.called_in(self.nodes(function))))
-            for callee in self._callees[function]:
-                if callee not in found and len(found) < MAX_FUNCTIONS:
-                    found[callee] = function
-                    pending.append(callee)
+        for count, function in enumerate(pending, 1):
+            if self._ledger.exceeds(limits.FUNCTIONS, count, pending[0].node):
+                break
+            callees = [callee for callee in self._callees(function) if callee not in found]
+            found.update(dict.fromkeys(callees, function))
+            pending += callees
         return found
+
+    def _find_callees(self, function: Scope) -> list[Scope]:
+        return list(dict.fromkeys(self.called_in(self.nodes(function))))
 
     def worker_entries(self, site: Site) -> list[Scope]:
         """The functions that the workers of this boundary call."""
@@ -117,13 +110,14 @@ class CallGraph:
             for value in self._inference.arguments.of(site.call, parameter, site.context, site.target.shift):
                 found += self._entries_of(value, seen)
         if site.row.pickles[:1] == (Parameter("self"),) and isinstance(site.call.func, ast.Attribute):
-            for value in self._inference.values(site.call.func.value, site.context):
-                if isinstance(value, Instance):
+            subject = site.call.args[0] if site.target.shift < 0 else site.call.func.value
+            for owner in self._inference.values(subject, site.context):
+                if isinstance(value := owner.receiver if isinstance(owner, Super) else owner, Instance):
                     found += filter(None, [self._inference.classes.method(value.cls, "run")])
         return list(dict.fromkeys(found))
 
     def _entries_of(self, value: Value, seen: set[Value]) -> Iterator[Scope]:
-        if value in seen or len(seen) > MAX_FUNCTIONS:
+        if value in seen:
             return
         seen.add(value)
         inference = self._inference
@@ -133,7 +127,8 @@ class CallGraph:
         elif isinstance(value, ClassValue):
             yield from (method for method in methods(value.scope) if method.name == "__init__")
         elif isinstance(value, Instance):
-            yield from filter(None, (inference.classes.method(value.cls, name) for name in _CALLED_IMPLICITLY))
+            names = (*inference.program.conventions.dataset_methods.patterns, "__call__", "__setstate__")
+            yield from filter(None, (inference.classes.method(value.cls, name) for name in names))
         elif isinstance(value, Container):
             inner = inference.items.of([value], None)
         wraps = isinstance(value, Instance) and inference.classes.library_bases(value.cls)

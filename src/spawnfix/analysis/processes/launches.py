@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.flow.objects import AbstractObject, UseKind
-from spawnfix.analysis.flow.steps import Flow
-from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind, View
+from spawnfix.analysis.inference.calls import initializer_calls, real_call
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.models.schema import Boundary
 from spawnfix.syntax.captures import workers_skip
@@ -20,9 +18,6 @@ from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import call_of, guard_of, module_of, own_scope, parent, scope_of
-
-_RUNS_LOADER = re.compile(r"^(?:fit|train|valid|eval|test|predict|infer|run|extract|range_test|lr_find|track)")
-"""What a library's function must be called to count as iterating the loader that it is given."""
 
 
 @dataclass(eq=False)
@@ -33,95 +28,79 @@ class Launch:
     launch_points: list[ast.AST]
     """Where it starts processes or hands them work."""
     tasks: list[Site] = field(default_factory=list)
+    guessed: list[ast.AST] = field(default_factory=list)
+    """Those of the launch points that are known only by their callee's name."""
 
 
 class Launches:
     def __init__(self, flow: Flow, graph: CallGraph) -> None:
+        self._in_module = Answers(flow.inference.ledger, self._find)
         self._flow = flow
         self._graph = graph
         self._inference = flow.inference
         catalog = flow.inference.catalog
-        self._rows = [row for row in catalog.all(Boundary) if row.starts != "never"]
+        rows = (row for row in catalog.all(Boundary) if row.starts != "never")
+        self._makers = {path.partition("(")[0] for row in rows for path in row.call}
+        names = catalog.last_names([Boundary(tuple(self._makers))])
+        self._words = {mention.of(name): name for name in names for mention in (Mention.NAME, Mention.READ)}
+        self.of = Answers(flow.inference.ledger, self._launch)
 
-    @cached_property
-    def all(self) -> list[Launch]:
-        found: dict[tuple[ast.Call, int], Launch] = {}
-        for call in dict.fromkeys(self._calls()):
-            for site in self._flow.sites.of(call):
-                if site.row.starts != "never" and site.spawns and (call, id(site.row)) not in found:
-                    found[call, id(site.row)] = self._launch(site)
-        return list(found.values())
+    def sites_in(self, module: Module) -> list[Site]:
+        """The boundaries that start workers, by fork too, of the launching classes and functions that it names."""
+        return self._in_module(module)
 
-    def _calls(self) -> Iterator[ast.Call]:
-        """The calls that may be launches: those of a launching class or function, however it got there."""
-        program = self._inference.program
-        makers = {path.partition("(")[0] for row in self._rows for path in row.call}
-        for name in sorted(program.catalog.last_names([Boundary(tuple(makers))])):
-            for module in dict.fromkeys(
-                program.mentioning(Mention.NAME.of(name)) + program.mentioning(Mention.READ.of(name))
-            ):
-                for mention in module.uses_of(name):
-                    if makers.isdisjoint(self._inference.paths(mention)):
-                        continue
-                    if isinstance(parent(mention), ast.ClassDef):
-                        yield from self._of_subclass(parent(mention))
-                    elif call := call_of(mention):
-                        yield from self._with_methods(call)
-                    else:
-                        for call, _ in self._settled(self._flow.heap.made_at(mention)).calls:
-                            if not real_call(call):
-                                yield from self._with_methods(call)
+    def _find(self, module: Module) -> list[Site]:
+        sites = (site for call in dict.fromkeys(self._calls(module)) for site in self._flow.sites.of(call))
+        return [site for site in sites if site.row.starts != "never" and site.has_workers]
+
+    def _calls(self, module: Module) -> Iterator[ast.Call]:
+        """The calls of a launching class or function, however it got there."""
+        for word in sorted(module.mentioned(self._words)):
+            for mention in module.uses_of(self._words[word]):
+                if self._makers.isdisjoint(self._inference.paths(mention)):
+                    continue
+                if isinstance(parent(mention), ast.ClassDef):
+                    yield from self._of_subclass(parent(mention))
+                elif call := call_of(mention):
+                    yield from self._with_methods(call)
+                else:
+                    for call, _ in self._flow.made_at(mention).calls:
+                        if not real_call(call):
+                            yield from self._with_methods(call)
 
     def _with_methods(self, call: ast.Call) -> Iterator[ast.Call]:
         yield call
-        yield from self._method_calls(self._flow.heap.made_at(call))
+        yield from self._method_calls(self._flow.made_at(call))
 
     def _of_subclass(self, cls: ast.AST) -> Iterator[ast.Call]:
         classes = self._inference.classes
         for member in (own_scope(cls), *classes.descendants(own_scope(cls))):
             if initializer := classes.method(member, "__init__"):
-                nodes = self._graph.nodes(initializer)
-                yield from (node for node in nodes if isinstance(node, ast.Call) and last_name(node.func) == "__init__")
-            yield from (call for call, _ in self._settled(self._flow.heap.definition(member)).calls)
-        yield from self._method_calls(self._flow.heap.any_instance(own_scope(cls)))
-
-    def _settled(self, obj: AbstractObject) -> AbstractObject:
-        return self._flow.worklist.follow(obj)
+                yield from initializer_calls(initializer)
+            yield from (call for call, _ in self._flow.follow(Origin(member.node, View.NAMED)).calls)
+        yield from self._method_calls(self._flow.any_instance(own_scope(cls)))
 
     def _method_calls(self, obj: AbstractObject) -> list[ast.Call]:
-        return [call for node in self._settled(obj).used(UseKind.ATTRIBUTE_READ) if (call := call_of(node))]
+        return [call for node in obj.used(UseKind.ATTRIBUTE_READ) if (call := call_of(node))]
 
     def _launch(self, site: Site) -> Launch:
         instance = site.target.instance
-        obj = (
-            self._flow.heap.any_instance(instance.cls)
-            if instance and not instance.node
-            else self._flow.heap.made_at(site.call)
-        )
+        obj = self._flow.any_instance(instance.cls) if instance and not instance.node else self._flow.made_at(site.call)
         methods = self._method_calls(obj)
         tasks = [task for call in methods for task in self._flow.sites.of(call) if task.row.starts == "never"]
         if site.row.starts == "start":
             return Launch(site, [call for call in methods if last_name(call.func) == "start"], tasks)
         if site.row.starts == "iteration":
-            unseen = [
-                call
-                for call in obj.used(UseKind.UNKNOWN)
-                if _RUNS_LOADER.search(last_name(getattr(call, "func", call)))
-            ]
-            return Launch(site, obj.used(UseKind.ITERATED) + unseen)
+            runners = self._inference.program.conventions.loader_runners
+            unseen = [call for call in obj.used(UseKind.UNKNOWN) if last_name(getattr(call, "func", call)) in runners]
+            return Launch(site, obj.used(UseKind.ITERATED) + unseen, guessed=unseen)
         return Launch(site, [site.call, *methods], tasks)
 
-    @cached_property
-    def unguarded(self) -> dict[Module, dict[ast.AST, list[Launch]]]:
-        """For each module, the nodes that launch workers when it is merely imported."""
-        found: dict[Module, dict[ast.AST, list[Launch]]] = defaultdict(lambda: defaultdict(list))
-        for launch in self.all:
-            if launch.site.row.lazy and not any(self._on_import(point) for point in launch.launch_points[1:]):
-                continue
-            for point in launch.launch_points:
-                for node in self._on_import(point):
-                    found[module_of(node)][node].append(launch)
-        return dict(found)
+    def on_import(self, launch: Launch) -> list[ast.AST]:
+        """The top-level nodes, of any module, that set the launch off when that module is merely imported."""
+        if launch.site.row.lazy and not any(self._on_import(point) for point in launch.launch_points[1:]):
+            return []
+        return [node for point in launch.launch_points for node in self._on_import(point)]
 
     def _on_import(self, point: ast.AST) -> list[ast.AST]:
         outermost = (

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.flow.objects import HeapEdge
-from spawnfix.analysis.flow.steps import Flow
-from spawnfix.analysis.inference.classes import enclosing_method, receiver_class
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import HeapEdge, View
+from spawnfix.analysis.inference.classes import STATE_HOOKS, enclosing_method, receiver_class
 from spawnfix.analysis.inference.values import BASE, CLASS, ClassValue, Field
+from spawnfix.analysis.processes.worker_only import WorkerOnlyCode
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
@@ -17,7 +19,6 @@ from spawnfix.syntax.nodes import (
     guard_of,
     is_clear,
     is_store,
-    module_of,
     parent,
     scope_of,
     start_of,
@@ -25,42 +26,39 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Scope
 
-WORKER_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__")
-"""The methods of a dataset that a loader calls in its workers."""
-STATE_HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__")
-
 
 class Pickling:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
+    def __init__(self, flow: Flow, worker_code: WorkerOnlyCode) -> None:
+        self._inference = flow.inference
         self._classes = flow.inference.classes
-        self._carried: dict[tuple[object, Field, ast.AST], bool] = {}
-        self._in_worker: dict[Scope, bool] = {}
+        self._worker_code = worker_code
+        self._is_in_state = Answers(flow.inference.ledger, self._in_state)
 
     def carries(self, edge: HeapEdge) -> bool:
-        key = (edge.holder, edge.key, edge.node)
-        if key not in self._carried:
-            self._carried[key] = not edge.by_reference and self._carries(edge)
-        return self._carried[key]
-
-    def _carries(self, edge: HeapEdge) -> bool:
         holder = edge.holder
+        if edge.by_reference:
+            return False
         if edge.key == BASE:  # A class with an importable name says nothing about its bases.
             return scope_of(holder.node).enclosing_function.kind != "module" or bool(guard_of(holder.node))
-        if holder.view == "yielded" or isinstance(holder.node, ast.GeneratorExp):
+        if holder.view is View.GENERATOR or isinstance(holder.node, ast.GeneratorExp):
             return False  # It is the generator that does not pickle.
-        if holder.cls and not self._in_state(holder.cls, edge.key):
+        if holder.cls and not self._is_in_state((holder.cls, edge.key)):
             return False
         method = enclosing_method(edge.node)
         if edge.key == CLASS or not method:
             return True
         if not _root_is_self(edge.node):
             is_made_here = scope_of(holder.node).enclosing_function is method
-            return is_made_here or method.name not in WORKER_METHODS or not isinstance(edge.node, ast.Attribute)
-        return not self.runs_only_in_worker(method) and not _is_reset(edge.node)
+            return (
+                is_made_here
+                or method.name not in self._inference.program.conventions.dataset_methods
+                or not isinstance(edge.node, ast.Attribute)
+            )
+        return not self._worker_code.has(method, [holder]) and not _is_reset(edge.node)
 
-    def _in_state(self, cls: Scope, key: Field) -> bool:
+    def _in_state(self, field: tuple[Scope, Field]) -> bool:
         """Whether the class's own pickling hooks, if it has any, pass this attribute on."""
+        cls, key = field
         if self._has_reducer(cls):
             return False
         name = next((name for name in STATE_HOOKS if self._classes.member(cls, name)), None)
@@ -93,60 +91,15 @@ class Pickling:
 
     def _has_reducer(self, cls: Scope) -> bool:
         """`copyreg.pickle(cls, ...)` or `ForkingPickler.register(cls, ...)`."""
-        inference = self._flow.inference
+        inference = self._inference
         for word in ("copyreg", "ForkingPickler"):
-            for module in inference.program.mentioning(Mention.NAME.of(word)):
+            related = inference.imports.related(cls.module)
+            for module in filter(related.__contains__, inference.program.mentioning(Mention.NAME.of(word))):
                 for call in map(call_of, module.attributes("pickle") + module.attributes("register")):
                     is_named = call and len(call.args) > 1 and last_name(call.args[0]) == cls.name
                     if call and is_named and ClassValue(cls) in inference.values(call.args[0]):
                         return True
         return False
-
-    def runs_only_in_worker(self, method: Scope) -> bool:
-        """What such a method stores on `self` is made after the object has arrived, as lazy handles are."""
-        if method not in self._in_worker:
-            self._in_worker[method] = True  # A cycle of calls adds no other way in.
-            self._in_worker[method] = self._decide(method)
-        return self._in_worker[method]
-
-    def _decide(self, method: Scope) -> bool:
-        if self._sends_itself(method):
-            return False
-        if method.name in (*WORKER_METHODS, "__setstate__"):
-            return True
-        if method.name in ("__init__", "__post_init__") or not method.owner:
-            return False
-        bases = self._classes.library_bases(method.owner)
-        if method.name == "__call__" or (method.name == "run" and "multiprocessing.Process" in bases):
-            return True
-        mentions = self._flow.inference.references.mentions(method)
-        mentions = [mention for mention in mentions if not module_of(mention).is_test] or mentions
-        return bool(mentions) and all(self._is_worker_entry(mention) for mention in mentions)
-
-    def _sends_itself(self, method: Scope) -> bool:
-        """Whether it hands one of its object's methods to a boundary."""
-        for node in walk(method.node):
-            if isinstance(node, ast.Attribute) and (cls := receiver_class(node.value)) and not call_of(node):
-                above = parent(node)
-                call = parent(above) if isinstance(above, ast.keyword) else above
-                if isinstance(call, ast.Call) and self._classes.method(cls, node.attr) and self._flow.sites.of(call):
-                    return True
-        return False
-
-    def _is_worker_entry(self, mention: ast.expr) -> bool:
-        if caller := enclosing_method(mention):
-            is_run = call_of(mention) or self._is_property(mention)
-            if is_run and self.runs_only_in_worker(caller):
-                return True
-        above = parent(mention)
-        call = parent(above) if isinstance(above, ast.keyword) else above
-        sites = self._flow.sites.of(call) if isinstance(call, ast.Call) else []
-        return any(site.argument(part) is mention for site in sites for part in site.row.runs)
-
-    def _is_property(self, mention: ast.expr) -> bool:
-        cls = receiver_class(getattr(mention, "value", mention))
-        method = cls and self._classes.method(cls, last_name(mention))
-        return bool(method and method.is_property)
 
 
 def _root_is_self(node: ast.AST) -> bool:

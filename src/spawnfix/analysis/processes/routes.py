@@ -8,21 +8,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Hop, Route, UseKind, hops
-from spawnfix.analysis.flow.steps import Flow
+from spawnfix.analysis.evidence import Evidence
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Hop, Role, RoleKind, Route, UseKind, Verb, hops
 from spawnfix.analysis.inference.classes import receiver_class
-from spawnfix.analysis.inference.values import GUESSED
+from spawnfix.analysis.inference.values import CAPTURE, GUESSED
 from spawnfix.analysis.processes.call_graph import CallGraph
-from spawnfix.analysis.processes.pickling import WORKER_METHODS, Pickling
+from spawnfix.analysis.processes.pickling import Pickling
 from spawnfix.analysis.processes.timing import Timing
+from spawnfix.analysis.processes.worker_only import WorkerOnlyCode
 from spawnfix.models.schema import Parameter
 from spawnfix.results import Step
 from spawnfix.syntax.nodes import Definition, assigned_name, brief, guard_of, module_of, scope_of
 from spawnfix.syntax.scopes import Scope
-
-MAX_HOLDERS = 3000
-MAX_CHAIN = 10
-"""Holders within holders. Longer chains exist, but nobody could check one."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,12 @@ class Crossing:
     chain: tuple[HeapEdge, ...]
     route: Route | None
     last_word: tuple[ast.AST, str] | None = None
+    is_last_word_a_guess: bool = False
+
+    @property
+    def evidence(self) -> Evidence:
+        is_guess = self.is_last_word_a_guess or any(hop.verb.is_guess for hop in self.hops())
+        return Evidence.GUESSED if is_guess else Evidence.SHOWN
 
     def hops(self) -> list[Hop]:
         return [hop for route in (*(edge.route for edge in self.chain), self.route) for hop in hops(route)]
@@ -44,18 +48,17 @@ class Crossing:
 
 
 def _describe(hop: Hop) -> str:
-    node = hop.node
-    if hop.verb == "stored in":
-        return f"stored in {brief(node)}"
-    if hop.verb == "bound by":
-        return f"kept by the bound method {brief(node)}"
-    if isinstance(node, ast.Call):
-        if hop.slot == "" and hop.verb == "pickled by":
-            return f"pickled on its way back to {brief(node.func)}()"
-        return (
-            f"{hop.verb} {brief(node.func)}({f'{hop.slot}=...' if hop.slot and isinstance(hop.slot, str) else '...'})"
-        )
-    return f"{hop.verb} {f'{node.name}()' if isinstance(node, Definition) else 'a lambda'}"
+    node, verb = hop.node, hop.verb.value
+    if hop.verb in (Verb.STORED, Verb.BOUND):
+        return f"{verb} {brief(node)}"
+    if hop.verb is Verb.MAYBE_PICKED:
+        return f"{verb} {brief(node)}, if that is what a computed name picks"
+    if not isinstance(node, ast.Call):
+        return f"{verb} {f'{node.name}()' if isinstance(node, Definition) else 'a lambda'}"
+    if hop.verb is Verb.SENT_BACK or not (node.args or node.keywords or hop.verb is Verb.PICKLED):
+        return f"{verb} {brief(node.func)}()"
+    text = f"{verb} {brief(node.func)}({f'{hop.slot}=...' if hop.slot and isinstance(hop.slot, str) else '...'})"
+    return f"{text}, which looks as if it makes a dataset" if hop.verb is Verb.MAYBE_KEPT else text
 
 
 def _is_open_to_eval(node: ast.AST) -> bool:
@@ -66,10 +69,20 @@ def _is_open_to_eval(node: ast.AST) -> bool:
     return any(scope_of(load) is scope_of(node) for name in ("eval", "locals") for load in names(name).loads)
 
 
+def _by_role(holder: AbstractObject, role: Role, chain: tuple[HeapEdge, ...]) -> Crossing:
+    is_own = holder.cls and receiver_class(getattr(chain[-1].node, "value", chain[-1].node))
+    node = holder.cls.node if holder.cls and is_own else holder.node
+    name = holder.cls.name if holder.cls else brief(getattr(node, "func", node))
+    fate = "is pickled when it starts" if role.kind is RoleKind.PROCESS else "a loader's workers receive"
+    claim = f"by {role.guess}, {name} may be" if role.guess else f"{name} is"
+    return Crossing(None, chain, None, (node, f"{claim} a {role.kind.value}, which {fate}"), bool(role.guess))
+
+
 class Router:
     def __init__(self, flow: Flow, graph: CallGraph) -> None:
         self._flow = flow
-        self.pickling = Pickling(flow)
+        self._worker_code = WorkerOnlyCode(flow)
+        self.pickling = Pickling(flow, self._worker_code)
         self._timing = Timing(flow, graph)
 
     def holders(
@@ -78,10 +91,10 @@ class Router:
         """The object and all that keeps it, nearest first. With `pickled`, only holders that would pickle it."""
         seen = {obj}
         pending: deque[tuple[AbstractObject, tuple[HeapEdge, ...]]] = deque([(obj, ())])
-        while pending and len(seen) < MAX_HOLDERS:
+        while pending:
             current, chain = pending.popleft()
             yield current, chain
-            for edge in current.holders if len(chain) < MAX_CHAIN else ():
+            for edge in current.holders:
                 if edge.holder not in seen and (not pickled or self.pickling.carries(edge)):
                     seen.add(edge.holder)
                     pending.append((edge.holder, (*chain, edge)))
@@ -94,12 +107,33 @@ class Router:
                     continue
                 if not sink.site.row.workers and any(edge.key == GUESSED for edge in chain):
                     continue
-                launch_points = self.launch_points(sink.site) if chain else []
-                if not any(self._timing.is_absent(edge, launch_points) for edge in chain):
-                    yield Crossing(sink.site, chain, sink.route)
+                yield Crossing(sink.site, chain, sink.route)
+
+    def is_in_time(self, crossing: Crossing, site: Site) -> bool:
+        """Whether each link of the chain may be there when the boundary pickles it."""
+        chain = crossing.chain
+        if not chain:
+            return True
+        launch_points = self.launch_points(site)
+        if any(self._timing.is_absent(edge, launch_points) for edge in chain):
+            return False
+        holders = [edge.holder for edge in chain]
+
+        def is_in_worker(node: ast.AST) -> bool:
+            return self._worker_code.has(scope_of(node).enclosing_function, holders, site)
+
+        if any(hop.verb is Verb.SENT_BACK for hop in crossing.hops()) or is_in_worker(site.call):
+            return True
+        made = [edge.value.node for edge in chain if not edge.value.is_foreign]
+        stores = [edge.node for edge in chain if edge.key != CAPTURE]  # A capture is there before its read runs.
+        return not any(map(is_in_worker, made + stores))
 
     def first(self, obj: AbstractObject, counts: Callable[[Crossing, Site], bool]) -> Crossing | None:
-        return next((found for found in self.crossings(obj) if found.site and counts(found, found.site)), None)
+        """The nearest crossing that counts. One that is shown goes before a nearer one that is guessed."""
+        found = sorted(self.crossings(obj), key=lambda crossing: crossing.evidence is Evidence.GUESSED)
+        return next(
+            (one for one in found if one.site and counts(one, one.site) and self.is_in_time(one, one.site)), None
+        )
 
     def launch_points(self, site: Site) -> list[ast.AST]:
         """The places where a boundary does its pickling; empty if they are not known."""
@@ -109,35 +143,34 @@ class Router:
         return [site.call] if site.row.waits or site.row.starts == "call" or sends_receiver else []
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
-        obj = self._flow.worklist.follow(self._flow.heap.made_at(process))
+        obj = self._flow.made_at(process)
         return [node for node in obj.used(UseKind.ATTRIBUTE_READ) if getattr(node, "attr", "") == "start"]
 
     def made_for_loader(self, obj: AbstractObject) -> Crossing | None:
         """A dataset, transform or process that keeps the object, and that the project leaves to others to send."""
-        for holder, chain in self.holders(obj):
-            if holder.role and chain and not self._meets_boundary(holder) and self._escapes(holder):
-                is_own = holder.cls and receiver_class(getattr(chain[-1].node, "value", chain[-1].node))
-                node = holder.cls.node if holder.cls and is_own else holder.node
-                name = holder.cls.name if holder.cls else brief(getattr(node, "func", node))
-                fate = "is pickled when it starts" if holder.role == "process" else "a loader's workers receive"
-                return Crossing(None, chain, None, (node, f"{name} is a {holder.role}, which {fate}"))
-        return None
+        found = [
+            _by_role(holder, holder.role, chain)
+            for holder, chain in self.holders(obj)
+            if holder.role and chain and not self._meets_boundary(holder) and self._escapes(holder)
+        ]
+        return min(found, key=lambda crossing: crossing.evidence is Evidence.GUESSED, default=None)
 
     def _meets_boundary(self, obj: AbstractObject) -> bool:
         """Whether the project decides its fate. A process whose `run()` is called directly stays in this one."""
-        if obj.role == "process":
+        if obj.has_role(RoleKind.PROCESS):
             return any(getattr(node, "attr", "") in ("start", "run") for node in obj.used(UseKind.ATTRIBUTE_READ))
         return any(sink.site.row.workers for holder, _ in self.holders(obj) for sink in holder.sinks)
 
     def _escapes(self, obj: AbstractObject) -> bool:
         """False for an object that the project makes for its own use, and hands to nobody."""
-        is_applied_here = obj.role == "transform" and bool(obj.calls)
+        is_applied_here = obj.has_role(RoleKind.TRANSFORM) and bool(obj.calls)
         for holder, _ in self.holders(obj, pickled=False):
-            if holder.view == "self":
-                continue
             if is_applied_here and holder.cls and not self._may_serve_loader(holder.cls):
                 continue
-            if holder.view == "any instance" or holder.pending or holder.used(UseKind.RETURNED, UseKind.UNKNOWN):
+            # No other file can import a notebook, so all callers of its functions and classes are in sight.
+            handed_out = [holder.node] * holder.is_any_instance + holder.used(UseKind.RETURNED)
+            is_public = any(not module_of(node).is_notebook for node in handed_out)
+            if is_public or holder.incomplete or holder.used(UseKind.UNKNOWN):
                 return True
             if not is_applied_here and _is_open_to_eval(holder.node):
                 return True
@@ -147,4 +180,6 @@ class Router:
         return False
 
     def _may_serve_loader(self, cls: Scope) -> bool:
-        return any(self._flow.inference.classes.member(cls, name) for name in (*WORKER_METHODS, "__call__", "forward"))
+        conventions = self._flow.inference.program.conventions
+        names = (*conventions.dataset_methods.patterns, *conventions.transform_methods.patterns)
+        return any(self._flow.inference.classes.member(cls, name) for name in names)

@@ -6,8 +6,9 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import HeapEdge, UseKind
-from spawnfix.analysis.flow.steps import Flow
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.values import CLASS, FieldKind
 from spawnfix.analysis.processes.call_graph import CallGraph
@@ -21,7 +22,7 @@ class Timing:
         self._classes = flow.inference.classes
         self._sites = flow.sites
         self._graph = graph
-        self._met: dict[tuple[ast.AST, ast.AST], list[tuple[ast.AST, ast.AST]]] = {}
+        self._met = Answers(flow.inference.ledger, self._find_meetings)
 
     def is_absent(self, edge: HeapEdge, launch_points: list[ast.AST]) -> bool:
         """True only if every function that leads to both sets it too late, or clears it again in time."""
@@ -40,18 +41,19 @@ class Timing:
 
     def _meetings(self, one: ast.AST, other: ast.AST) -> list[tuple[ast.AST, ast.AST]]:
         """Pairs of places in one function, of which the first leads to `one` and the second to `other`."""
-        if (one, other) not in self._met:
-            seconds = self._graph.callers_of(other)
-            by_home: dict[Scope, list[ast.AST]] = defaultdict(list)
-            for second in seconds:
-                by_home[scope_of(second).enclosing_function].append(second)
-            self._met[one, other] = [
-                (first, second)
-                for first in self._graph.callers_of(one)
-                if (first is one or first not in seconds) and not self._is_in_worker(first)
-                for second in by_home[scope_of(first).enclosing_function]
-            ]
-        return self._met[one, other]
+        return self._met((one, other))
+
+    def _find_meetings(self, nodes: tuple[ast.AST, ast.AST]) -> list[tuple[ast.AST, ast.AST]]:
+        one, seconds = nodes[0], self._graph.callers_of(nodes[1])
+        by_function: dict[Scope, list[ast.AST]] = defaultdict(list)
+        for second in seconds:
+            by_function[scope_of(second).enclosing_function].append(second)
+        return [
+            (first, second)
+            for first in self._graph.callers_of(one)
+            if (first is one or first not in seconds) and not self._is_in_worker(first)
+            for second in by_function[scope_of(first).enclosing_function]
+        ]
 
     def _is_in_worker(self, call: ast.AST) -> bool:
         launch = real_call(call)

@@ -19,6 +19,7 @@ from spawnfix.fixes.shared.script.keeper import Keeper, Unrepeatable
 from spawnfix.fixes.shared.script.repetition import Effects, is_declaration
 from spawnfix.fixes.shared.script.settings import InterpreterState
 from spawnfix.fixes.shared.script.workers import WorkerCode, may_be_sent, sent_to
+from spawnfix.models.conventions import conventions
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -58,7 +59,7 @@ def _refuse_if_imported(queries: Queries, module: Module) -> None:
             f"{user.path.name} imports this file ({user.cite(place)}) and would miss what is guarded", remedy
         )
     has_tests = any(getattr(node, "name", "").lower().startswith("test") for node in module.tree.body)
-    if module.path.stem == "conftest" or (has_tests and module.is_test):
+    if module.path.stem == "conftest" or (has_tests and module.path.stem in conventions().test_files):
         raise Declined("a test runner imports this file and would miss what is guarded", "start the workers in a test")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Culprit, Launch, Partial, Queries, Site
+from spawnfix.analysis.queries import Culprit, Fails, Launch, Partial, Queries, Site
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.guarded_import import plan as guarded_imports
 from spawnfix.fixes.initializer.lifetimes import Boundness, happens_during
@@ -99,7 +99,7 @@ def _check_pool(queries: Queries, site: Site, name: str) -> None:
 
 def _check_value(queries: Queries, variable: Variable) -> None:
     for candidate in queries.unpicklable_in(variable):
-        if not candidate.is_code and candidate.fails == "always":
+        if not candidate.is_code and candidate.fails is Fails.ALWAYS:
             raise Declined(
                 f"`{variable.name}` is or holds {candidate.subject.rstrip(',')} "
                 f"({_cite(candidate.node, variable)}), which cannot be sent to a worker",

@@ -28,7 +28,7 @@ def is_used_after(queries: Queries, obj: AbstractObject, built_at: ast.AST, rebi
     in_finally = any(step in getattr(parent(step), "finalbody", ()) for step in [rebinding, *ancestors(rebinding)][:-1])
     if any(_outlives_call(holder) or (in_finally and holder.used(UseKind.RETURNED)) for holder in live):
         return True
-    for variable in {variable for holder in live for variable in queries.variables_holding(holder)}:
+    for variable in {variable for holder in live for variable in holder.variables}:
         if variable.is_global or variable.scope is graph.scope:
             renewed_at = [built] if isinstance(built_at, ast.stmt) and variable is name_variable(obj.node) else []
             if _is_read_after(graph, variable, changed, renewed_at, obj.node):

@@ -65,7 +65,7 @@ def _unpicklable_in(queries: Queries, default: ast.expr) -> dict[Candidate, bool
 def _check_value(queries: Queries, culprit: Culprit, value: Candidate, label: str, is_itself: bool) -> None:
     if value.is_version_dependent:
         return
-    if not (queries.is_sent(value) if culprit.crossing and culprit.crossing.site else value.fails == "always"):
+    if not (queries.is_sent(value) if culprit.crossing and culprit.crossing.site else value.fails is Fails.ALWAYS):
         return
     what = f"{value.subject.rstrip(',')} ({cite(value.node, culprit.node)})"
     reason = f"{label} {'is' if is_itself else 'holds'} {what}, which cannot be pickled either"

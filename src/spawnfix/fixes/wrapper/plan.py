@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Culprit, Queries, UseKind, takes_name_of_wrapped
+from spawnfix.analysis.queries import Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite, taken_along
 from spawnfix.fixes.shared.plan import Plan
@@ -46,7 +46,7 @@ def plan(queries: Queries, culprit: Culprit, wrapper: Function) -> Plan | None:
             raise Declined(reason, "decorate it with `functools.wraps`, and use the decorator on top-level functions")
         return None
     other = next((call for call in calls if call not in replacing), None)
-    if other or takes_name_of_wrapped(wrapper):
+    if other or queries.takes_name_of_wrapped(wrapper):
         reason = (
             f"it also stands in for a top-level function ({cite(replacing[0], wrapper)}), so it must stay a function"
         )

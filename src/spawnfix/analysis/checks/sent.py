@@ -1,0 +1,76 @@
+"""SF1xx and SF3xx: a candidate that is sent to where it cannot be pickled."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.checks.candidates import Candidate, Fails
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.checks.failures import fails_at, raised_in_task
+from spawnfix.analysis.checks.scope_rules import ScopeRules
+from spawnfix.analysis.evidence import Answers, Evidence
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import UseKind
+from spawnfix.analysis.inference.containers import ADDERS
+from spawnfix.analysis.inference.values import Instance, Library, ModuleValue
+from spawnfix.analysis.processes.call_graph import CallGraph
+from spawnfix.analysis.processes.launches import Launch
+from spawnfix.analysis.processes.routes import Crossing, Router
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.index import DICT_VIEWS, last_name
+from spawnfix.syntax.nodes import is_store
+
+
+class Sent:
+    def __init__(self, flow: Flow, graph: CallGraph, router: Router, launches: Callable[[], list[Launch]]) -> None:
+        self._flow = flow
+        self._graph = graph
+        self._router = router
+        self._launches = launches
+        self._rules = ScopeRules(flow, router)
+        self.crossing = Answers(flow.inference.ledger, self._find_crossing)
+        """The route by which a candidate reaches a boundary that fails on it."""
+
+    def judge(self, candidate: Candidate) -> Culprit | None:
+        obj, crossing = self._flow.follow(candidate.origin), self.crossing(candidate)
+        if not crossing and candidate.fails is Fails.ALWAYS and not obj.used(UseKind.REPLACES):
+            crossing = self._rules.for_users_of_library(candidate, obj)
+        if not crossing and candidate.code is Code.CANNOT_LOAD:
+            crossing = raised_in_task(obj, self._launches(), self._graph)
+        if self._flow.inference.program.workspace.settings.scope == "escaping":
+            is_shown = crossing and crossing.evidence is Evidence.SHOWN
+            crossing = crossing if is_shown else self._rules.escaping(candidate, obj) or crossing
+        return self.culprit(candidate, crossing) if crossing and not self._is_own_method(candidate.node) else None
+
+    def culprit(self, candidate: Candidate, crossing: Crossing | None) -> Culprit:
+        node = candidate.node
+        if candidate.code is Code.UNPICKLABLE_VALUE and crossing:
+            # A value stands where it is put on the object that crosses.
+            node = next((edge.node for edge in crossing.chain[:2] if _is_on_attribute(edge.node)), node)
+            if isinstance(candidate.node, ast.ClassDef):
+                node = crossing.chain[0].node if crossing.chain else crossing.site.call if crossing.site else node
+        evidence = crossing.evidence if crossing else Evidence.SHOWN
+        obj = self._flow.follow(candidate.origin)
+        return Culprit(candidate.code, node, candidate.subject, obj, crossing, evidence=evidence, kind=candidate.kind)
+
+    def _find_crossing(self, candidate: Candidate) -> Crossing | None:
+        def fails(crossing: Crossing, site: Site) -> bool:
+            return fails_at(candidate, crossing, site, self._router, self._flow.inference.program.conventions)
+
+        return self._router.first(self._flow.follow(candidate.origin), fails)
+
+    def _is_own_method(self, node: ast.AST) -> bool:
+        """Whether `x.keys()` is no dict's view after all. That costs too much to ask before it is seen to cross."""
+        if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in DICT_VIEWS):
+            return False
+        owners = self._flow.inference.values(node.func.value)
+        return any(isinstance(owner, Instance | ModuleValue | Library) for owner in owners)
+
+
+def _is_on_attribute(store: ast.AST) -> bool:
+    """`x.a = v`, `x.a[k] = v` or `x.a.append(v)`."""
+    if isinstance(store, ast.Call):
+        return last_name(store.func) in ADDERS and isinstance(getattr(store.func, "value", None), ast.Attribute)
+    return is_store(store) and isinstance(store.value if isinstance(store, ast.Subscript) else store, ast.Attribute)
