@@ -143,9 +143,9 @@ def test_other_settings_and_other_files_need_a_new_analysis(project, is_reused):
     assert not is_reused()
 
 
-def test_other_paths_need_one_only_if_they_have_other_findings(project, is_reused):
+def test_other_paths_need_an_analysis_of_their_own(project, is_reused):
     assert not is_reused(project / "extra.py")
-    assert is_reused(project / "tools.py")
+    assert is_reused(project / "extra.py")
     assert not is_reused(project / "train.py")
     assert not is_reused(project / "steps.py")
 

@@ -76,6 +76,10 @@ class Sites:
         """Whether it names anything that starts processes or sends to them."""
         return bool(module.mentioned(self._launch_words))
 
+    def starts_workers(self, call: ast.Call) -> bool:
+        is_named_so = Mention.NAME.of(last_name(call.func)) in self._launch_words
+        return is_named_so and any(site.row.starts != "never" and site.has_workers for site in self.of(call))
+
     def of(self, call: ast.Call, context: CallContext | None = None) -> list[Site]:
         targets = (
             callee for callee in self._inference.calls.callees(call, context) if isinstance(callee, LibraryTarget)

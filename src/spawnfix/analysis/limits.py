@@ -44,7 +44,7 @@ caller, which loses precision but misses nothing, so it leaves no gap."""
 
 # Flow: where an object goes.
 
-FLOW_STEPS = Limit(4000, "the search for where an object goes stopped after {} steps")
+FLOW_STEPS = Limit(2000, "the search for where an object goes stopped after {} steps")
 """Most objects need a few dozen. The few that a framework passes everywhere would need millions."""
 FLOW_STEPS_FOR_A_FIX = Limit(40_000, "the search for all uses of an object stopped after {} steps")
 """A rewrite needs every use, and few objects are rewritten."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from spawnfix.syntax.index import CHILD_FIELDS, global_set_by
@@ -130,22 +131,22 @@ class Scope:
         assert isinstance(self.node, Function)
         return self.node
 
-    @property
+    @cached_property
     def owner(self) -> Scope | None:
         """The class of which this function is a method."""
         outer = self.outer.outer if self.outer and self.outer.kind == "type parameters" else self.outer
         return outer if outer and outer.kind == "class" and self.kind == "function" else None
 
-    @property
+    @cached_property
     def takes_class(self) -> bool:
         implicit = ("__new__", "__init_subclass__", "__class_getitem__")
         return self.name in implicit or "classmethod" in decorator_names(self.node)
 
-    @property
+    @cached_property
     def is_property(self) -> bool:
         return any(name.endswith("property") for name in decorator_names(self.node))
 
-    @property
+    @cached_property
     def receiver(self) -> ast.arg | None:
         """A method's `self` or `cls`."""
         if not self.owner or not isinstance(self.node, Def) or "staticmethod" in decorator_names(self.node):

@@ -86,17 +86,14 @@ class CallFlow:
             self._search.library.argument(state, call, callee, shifted(slot, callee.shift))
 
     def _pick(self, state: State, passed: tuple[ast.Call, Slot]) -> None:
-        """A definition that no code names can only be picked by name. Those near a launch are worth a guess."""
+        """A definition that no code names can only be picked by name. Those that launch are worth a guess."""
         (call, slot), inference = passed, self._inference
         for module in inference.program.modules.values():
-            if module not in self._search.files or not self._search.sites.may_launch(module):
-                continue
-            for node in module.outer.statements:
-                if isinstance(node, Definition) and not inference.references.loads(variable_of(node)):
-                    for value in inference.values(node):
-                        for callee in inference.calls.as_callees(value, call, state.context):
-                            if isinstance(callee, Target) and accepts(callee, call):
-                                self._enter(state.via(Verb.MAYBE_PICKED, node), call, callee, slot)
+            for node in self._search.flow.unnamed_launchers(module) if module in self._search.files else ():
+                for value in inference.values(node):
+                    for callee in inference.calls.as_callees(value, call, state.context):
+                        if isinstance(callee, Target) and accepts(callee, call):
+                            self._enter(state.via(Verb.MAYBE_PICKED, node), call, callee, slot)
 
     def _enter(self, state: State, call: ast.Call, target: Target, slot: Slot) -> None:
         function = target.function.function

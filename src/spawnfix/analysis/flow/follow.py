@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import ast
+import functools
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.boundaries import Sites
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, View
+from spawnfix.analysis.flow.receivers import ReceiverLoads
 from spawnfix.analysis.flow.steps import Search
 from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import Definition, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 
@@ -17,6 +21,9 @@ class Flow:
     def __init__(self, inference: Inference) -> None:
         self.inference = inference
         self.sites = Sites(inference)
+        self.receiver_loads = functools.cache(ReceiverLoads.of)
+        self.unnamed_launchers = Answers(inference.ledger, self._find_unnamed_launchers)
+        """A module's top-level definitions that start workers, and that no code refers to."""
         self._answers = Answers(inference.ledger, self._search)
 
     def follow(self, origin: Origin) -> AbstractObject:
@@ -33,7 +40,17 @@ class Flow:
     def any_instance(self, cls: Scope) -> AbstractObject:
         return self.follow(Origin(cls.node, View.ANY_INSTANCE))
 
+    def _find_unnamed_launchers(self, module: Module) -> list[Definition]:
+        statements = module.outer.statements if self.sites.may_launch(module) else []
+        return [
+            node
+            for node in statements
+            if isinstance(node, Definition)
+            and not self.inference.references.loads(variable_of(node))
+            and any(isinstance(inner, ast.Call) and self.sites.starts_workers(inner) for inner in walk(node))
+        ]
+
     def _search(self, question: tuple[Origin, bool]) -> AbstractObject:
         origin, is_cautious = question
         budget = limits.FLOW_STEPS_FOR_A_FIX if is_cautious else limits.FLOW_STEPS
-        return Search(self.inference, self.sites, origin, is_cautious).solve(budget)
+        return Search(self, origin, is_cautious).solve(budget)

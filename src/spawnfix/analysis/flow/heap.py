@@ -201,6 +201,8 @@ class Heap:
             return
         edge = holder.contents[identity] = HeapEdge(state.obj, holder, key, node, state.route, by_reference)
         state.obj.holders.append(edge)
+        if holder.cls and key.kind is FieldKind.ATTRIBUTE:
+            self._search.receivers.wake(holder, key.name)
         for wanted, at, reader in list(holder.readers):
             if wanted.matches(key):
                 self._deliver(edge, at, reader)

@@ -7,6 +7,7 @@ sight. That keeps apart `Daemon(print, [lock])` and `Daemon(queue.put, [0])`, th
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,8 @@ class Instances:
         self._heap = search.heap
         self._inference = search.inference
         self._classes = search.inference.classes
-        self._entered: set[tuple[AbstractObject, CallContext]] = set()
+        self._entered: dict[CallContext, list[AbstractObject]] = defaultdict(list)
+        self._methods: dict[tuple[AbstractObject, str, Scope | None], list[Scope]] = {}
         self._in_sight: list[AbstractObject] = []
 
     def made(self, instance: Instance) -> AbstractObject:
@@ -87,9 +89,12 @@ class Instances:
 
     def methods_named(self, obj: AbstractObject, name: str, after: Scope | None = None) -> list[Scope]:
         """What `obj.name` may run. `after` is the class whose `super()` it is looked up on."""
-        members = self._members(obj) if obj.cls else []
-        found = (self._classes.method(cls, name, after) for cls in members)
-        return [method for method in dict.fromkeys(found) if method and method.receiver and not method.takes_class]
+        if obj.cls and (obj, name, after) not in self._methods:
+            found = dict.fromkeys(self._classes.method(cls, name, after) for cls in self._members(obj))
+            self._methods[obj, name, after] = [
+                item for item in found if item and item.receiver and not item.takes_class
+            ]
+        return self._methods.get((obj, name, after), [])
 
     def call(self, state: State, name: str, result: ast.AST, after: Scope | None = None) -> None:
         """Follow the instance into its method. What that takes from `self` and returns comes out at `result`."""
@@ -97,12 +102,19 @@ class Instances:
             self.run(state, method, lambda value: self._search.reach(value.within(state.context), result))
 
     def run(self, state: State, method: Scope, reader: Callable[[State], None]) -> None:
-        if method.name == "__init__" and state.obj.view is View.INSTANCE:
-            return  # It has entered with the arguments that it was made with.
-        context = self._context(state.obj, method)
-        self._enter(state, context)
-        if method.returns or method.is_generator:
-            self._heap.read_results(self._heap.method(context), reader)
+        self.enter(state, method)
+        self._heap.read_results(self._heap.method(self._context(state.obj, method)), reader)
+
+    def returned(self, context: CallContext, result: State) -> None:
+        """A method returns something that it took from `self`."""
+        self._heap.yielded_by(self._heap.method(context), result)
+        for obj in self._entered[context]:
+            self._search.receivers.wake(obj, context.function.name)
+
+    def enter(self, state: State, method: Scope) -> None:
+        # An instance has entered `__init__` with the arguments that it was made with.
+        if method.name != "__init__" or state.obj.view is not View.INSTANCE:
+            self._enter(state, self._context(state.obj, method))
 
     def _context(self, obj: AbstractObject, method: Scope) -> CallContext:
         assert obj.cls and method.owner
@@ -116,13 +128,14 @@ class Instances:
         self, state: State, classes: Iterable[Scope], wanted: Callable[[Scope], bool] = lambda method: True
     ) -> None:
         for method in (method for cls in classes for method in methods(cls)):
-            is_done = method.name == "__init__" and state.obj.view is View.INSTANCE
-            if method.receiver and not method.takes_class and not is_done and wanted(method):
-                self._enter(state, self._context(state.obj, method))
+            if method.receiver and not method.takes_class and wanted(method):
+                self.enter(state, method)
 
     def _enter(self, state: State, context: CallContext) -> None:
-        if context.function.receiver and (state.obj, context) not in self._entered:
-            self._entered.add((state.obj, context))
+        if context.function.receiver and state.obj not in self._entered[context]:
+            self._entered[context].append(state.obj)
+            if self._heap.method(context).results:
+                self._search.receivers.wake(state.obj, context.function.name)
             self._search.worklist.append((self._search.assign, state.within(context), context.function.receiver))
 
     def _describe(self, obj: AbstractObject, cls: Scope) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spawnfix.analysis.boundaries import Sites
 from spawnfix.analysis.flow.builtins import BuiltinFlow
@@ -26,6 +26,7 @@ from spawnfix.analysis.flow.objects import (
     Verb,
     View,
 )
+from spawnfix.analysis.flow.receivers import Receivers
 from spawnfix.analysis.inference.calls import ImpliedCall, slot_of
 from spawnfix.analysis.inference.containers import is_mapping
 from spawnfix.analysis.inference.expressions import Inference
@@ -50,21 +51,26 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
+if TYPE_CHECKING:
+    from spawnfix.analysis.flow.follow import Flow
+
 Step = tuple[Callable[[State, Any], None], State, Any]
 
 
 class Search:
-    def __init__(self, inference: Inference, sites: Sites, origin: Origin, is_cautious: bool) -> None:
+    def __init__(self, flow: Flow, origin: Origin, is_cautious: bool) -> None:
         """A cautious search also takes the routes that it merely cannot rule out."""
-        self.inference = inference
-        self.sites = sites
+        self.flow = flow
+        self.inference: Inference = flow.inference
+        self.sites: Sites = flow.sites
         self.is_cautious = is_cautious
-        self.files = inference.imports.related(module_of(origin.node))
+        self.files = flow.inference.imports.related(module_of(origin.node))
         self.worklist: deque[Step] = deque()
         self.guesses: deque[Step] = deque()
         """They wait until all else is done, so that a guess never takes the place of a route that can be shown."""
         self.heap = Heap(self)
         self.instances = Instances(self)
+        self.receivers = Receivers(self)
         self.calls = CallFlow(self)
         self.members = MemberFlow(self)
         self.builtins = BuiltinFlow(self)
@@ -309,7 +315,7 @@ class Search:
             return
         self._returned.add((state.obj, function, context))
         if context and is_own:  # It came from `self`, so it goes to those who call the method on that object.
-            self.heap.yielded_by(self.heap.method(context), onward)
+            self.instances.returned(context, onward)
             if not isinstance(context.receiver, Instance) or context.receiver.node:
                 return
         state.obj.use(UseKind.RETURNED, function.node)
@@ -388,7 +394,10 @@ class Search:
             return
         for call in variable.scope.frame_readers if variable.scope.kind == "function" else ():
             self._read_from_frame(state, variable, binding, call)
-        for load in self._loads(variable):
+        # Callers read the uses of the object that they asked about, and a fix those of its holders too.
+        may_wait = state.obj.cls and not self.is_cautious and state.obj.node is not self._origin.node
+        is_receiver = may_wait and isinstance(binding, ast.arg) and binding is variable.scope.receiver
+        for load in self.receivers.loads_to_follow(state, variable) if is_receiver else self._loads(variable):
             own = isinstance(load, ast.Name) and variable_of(load) is variable
             if own and binding and not reaches(variable, binding, load):
                 continue
