@@ -19,7 +19,7 @@ from spawnfix.analysis.effects.effects import ReadWriteSet
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.evidence import Answers, Evidence, Gap, GapKind, Gaps
-from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Origin, Use, UseKind, View
+from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Origin, Use, UseKind, Verb, View
 from spawnfix.analysis.inference.calls import EachItem, argument_node
 from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.values import (
@@ -81,6 +81,7 @@ __all__ = [
     "Use",
     "UseKind",
     "Value",
+    "Verb",
     "argument_node",
     "evaluated",
     "methods",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, UseKind
+from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, UseKind, Verb
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite, own_calls
@@ -25,7 +25,7 @@ def about_outsiders(queries: Queries, culprit: Culprit, obj: AbstractObject, for
         use = outsiders.first(queries, obj) or next(reads, None)
         return f"{outsiders.describe(use, obj.node)} takes a callable object as it does a function" if use else ""
     # An unknown constructor on the route keeps its arguments, by convention, and does no more.
-    route = {hop.node for hop in culprit.crossing.hops() if hop.verb == "kept by"} if culprit.crossing else set()
+    route = {hop.node for hop in culprit.crossing.hops() if hop.verb == Verb.KEPT} if culprit.crossing else set()
     use = next((call for call in outsiders.given_directly(queries, obj) if call not in route), None)
     if use and not happens_once(queries, obj.node):
         return f"{outsiders.describe(use, obj.node)} does not need a new function each time"

@@ -6,7 +6,7 @@ import ast
 import math
 from enum import Enum, auto
 
-from spawnfix.analysis.queries import AbstractObject, Queries, UseKind, evaluated
+from spawnfix.analysis.queries import AbstractObject, EachItem, Queries, UseKind, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import constants
 from spawnfix.fixes.shared.closures import Closure
@@ -145,7 +145,7 @@ def _can_bind_by_keyword(obj: AbstractObject, computed: dict[ast.arg, ast.expr])
 
 
 def _most_items(argument: ast.expr) -> float:
-    if not isinstance(argument, ast.Starred) or hasattr(argument, "_each"):
+    if not isinstance(argument, ast.Starred) or isinstance(argument, EachItem):
         return 1
     return sum(map(_most_items, argument.value.elts)) if isinstance(argument.value, ast.Tuple | ast.List) else math.inf
 

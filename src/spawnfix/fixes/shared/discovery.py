@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.queries import ClassValue, Instance, Library, ModuleValue, Queries, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
+from spawnfix.models.conventions import conventions
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -73,7 +74,9 @@ def check_collectors(queries: Queries, node: ast.ClassDef) -> None:
     scope = own_scope(node)
     lineage, foreign = queries.classes.lineage(scope), queries.classes.library_bases(scope)
     has_tests = any(name.startswith("test") or name == "runTest" for cls in lineage for name in cls.variables)
-    may_be_test_case = any(base.partition(".")[0] == "unittest" or scope.module.is_test for base in foreign)
+    may_be_test_case = any(
+        base.partition(".")[0] == "unittest" or scope.module.path.stem in conventions().test_files for base in foreign
+    )
     if (has_tests and may_be_test_case) or queries.classes.member(scope, "__test__"):
         raise Declined("a test runner would collect it at module level", _BY_HAND)
     related = queries.imports.related(scope.module)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from spawnfix.analysis.queries import Candidate, Container, Culprit, Instance, Library, Queries, Target, UseKind
+from spawnfix.analysis.queries import Candidate, Container, Culprit, Fails, Instance, Library, Queries, Target, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import Closure, cite, name_variable
 from spawnfix.rules.codes import Code

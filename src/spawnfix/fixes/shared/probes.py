@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import AbstractObject, Queries
+from spawnfix.analysis.queries import AbstractObject, Queries, Verb
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.syntax.nodes import ancestors, is_within, parent, walk
@@ -19,7 +19,7 @@ def check(queries: Queries, obj: AbstractObject) -> None:
         if not crossing.site or crossing.site.row.when != "always" or not crossing.site.pickles:
             continue
         sent = crossing.chain[-1].holder if crossing.chain else obj
-        for call in (hop.node for hop in crossing.hops() if hop.verb in ("passed to", "pickled by")):
+        for call in (hop.node for hop in crossing.hops() if hop.verb in (Verb.PASSED, Verb.PICKLED)):
             for handler in _handlers_around(call):
                 if _is_fallback(queries, handler, sent, crossing.site.row.to == "file"):
                     raise Declined(
