@@ -1,5 +1,7 @@
 """A codemod that goes wrong never reaches the user's file, and does not stop the fixes in other files."""
 
+import re
+
 import pytest
 
 import spawnfix
@@ -58,7 +60,7 @@ def remaining_after_apply(project):
         ("def work():", "def work(a, a):", "would not compile"),
         ("  # the unit matters", "", "the comment `# the unit matters` would be lost"),
         ('"cm"', '"mm"', "the string 'cm' would change"),
-        ("def start(size):", "def start():", "`size` would no longer mean the same variable"),
+        ("(size):", "():", "`size` would no longer mean the same variable"),
         ("from multiprocessing import Process", "pass", "`Process` would be undefined"),
         ("import Process", "import Process, log as print", "`print` would hide the name"),
         (".start()", ".start(), 0", "the finding would remain"),
@@ -69,6 +71,171 @@ def test_a_wrong_edit_is_declined(project, monkeypatch, old, new, fault):
     (finding,) = remaining_after_apply(project)
     assert not finding.fixable
     assert fault in finding.reason
+
+
+HEADER = """\
+import math
+from functools import partial
+from multiprocessing import Pool, Process
+
+SCALE = 2
+low = high = rate = 0
+
+
+"""
+FORMS = {
+    "function": """\
+def main():
+    import os
+
+    Pool().map(lambda x, y: os.sep + str(x - y * SCALE), [])
+    Pool().map(lambda x, y: math.e, [])
+""",
+    "partial": """\
+def main(low, high, rate):
+    def clip(x):
+        return low - high * x
+
+    Pool().map(clip, [])
+    Pool().map(lambda x, rate=rate: x * rate, [])
+""",
+    "recursion": """\
+def main(low, high):
+    def walk(x):
+        return walk(x - low) if x else high
+
+    Pool().map(walk, [])
+""",
+    "args": """\
+def main(low, high):
+    def work(x):
+        print(low - high * x)
+
+    Process(target=work, args=(1,)).start()
+""",
+    "callable class": """\
+def main(low, high):
+    Pool().map(lambda x: low - high * x, [])
+""",
+    "shared class": """\
+def main(low, high):
+    Pool().map(lambda x: low * x, [1])
+
+
+def other(low, high):
+    Pool().map(lambda x: low * x, [2])
+""",
+    "prologue": """\
+def main(low, high, rate):
+    Pool().map(lambda x, rate=rate + 1: [low - high * y * rate for y in x], [])
+""",
+    "local class": """\
+def main(low, high):
+    class Range:
+        def __init__(self, x):
+            self.x = x
+
+        def width(self):
+            return (high - low) * self.x
+
+    Pool().map(print, [Range(1), Range(2)])
+""",
+    "extraction": """\
+def root(x):
+    return math.sqrt(x) * SCALE
+
+
+def square(x):
+    return x * x
+
+
+if __name__ == "__main__":
+    Pool().map(root, [])
+    Pool().map(square, [])
+""",
+}
+SLIPS = [
+    ("function", r"\(x, y\)", "(y, x)"),
+    ("function", "x - y", "y - x"),
+    ("function", "import os", "import sys as os"),
+    ("function", "    import os\n", ""),
+    ("function", r"\(x, y\):", "(x, y, SCALE=1):"),
+    ("function", "math.e", "math.pi"),
+    ("partial", "clip, low, high", "clip, high, low"),
+    ("partial", "clip, low, high", "clip, low"),
+    ("partial", "clip, low, high", "clip, low, high, high"),
+    ("partial", r"\(low, high, x", "(high, low, x"),
+    ("partial", r"\(low, high, x", "(low, x"),
+    ("partial", "rate=rate", "rate=low"),
+    ("partial", ", rate=rate", ""),
+    ("recursion", r"walk\(low, high, x - low", "walk(high, low, x - low"),
+    ("recursion", r"walk\(low, high, x - low", "walk(low, x - low"),
+    ("args", "^low, high, $", "high, low, "),
+    ("args", "^low, high, $", "low, "),
+    ("args", "^low, high, $", "1, low, high, "),
+    ("args", r"\(low, high, x", "(x, low, high"),
+    ("callable class", r"^(_\w+)\(low, high\)", r"\1(high, low)"),
+    ("callable class", r"^(_\w+)\(low, high\)", r"\1(low)"),
+    ("callable class", r"^(_\w+)\(low, high\)", "print"),
+    ("callable class", r"\(self, low, high\)", "(self, high, low)"),
+    ("callable class", "(self._?low) = low", r"\1 = high"),
+    ("callable class", "self._?high = high", "pass"),
+    ("callable class", "(self._?)high = high", r"\1low = high"),
+    ("callable class", "- self._?high", "- high"),
+    ("callable class", r"\(self, x\)", "(self, low, x)"),
+    ("shared class", r"^(_\w+)\(low\)", r"\1(high)"),
+    ("prologue", "low = (self._?)low", r"low = \1high"),
+    ("prologue", "high = self._?high", "pass"),
+    ("prologue", "high = (self._?high)", r"high = x = \1"),
+    ("prologue", "rate = (self._?)rate", r"rate = \1low"),
+    ("local class", "^(low|high), (low|high), $", r"\2, \1, "),
+    ("local class", "^(low|high), (low|high), $", r"\1, "),
+    ("local class", "self._low = low", "self._low = high"),
+    ("local class", "self._low = low", "self.x = low"),
+    ("local class", "low = self._low", "low = self._high"),
+    ("local class", "low = self._low", "pass"),
+    ("extraction", "import math", "import cmath as math"),
+    ("extraction", "import math", "pass"),
+    ("extraction", "SCALE = 2", "SCALE = 3"),
+    ("extraction", "SCALE = 2", "pass"),
+    ("extraction", "root, square", "root as square, square as root"),
+    ("extraction", "x [*] x", "x * SCALE"),
+]
+"""A pattern for text that the real codemod writes, and what is put for it."""
+
+
+def apply_form(folder, form):
+    name = "__main__.py" if form == "extraction" else "main.py"
+    (folder / name).write_text(HEADER + FORMS[form])
+    return spawnfix.apply(folder, cache=False, write=False)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_passes_when_it_is_right(tmp_path, form):
+    result = apply_form(tmp_path, form)
+    assert result.fixed and not result.remaining
+
+
+@pytest.mark.parametrize(("form", "pattern", "wrong"), SLIPS)
+def test_a_name_that_would_mean_something_else_is_caught(tmp_path, monkeypatch, form, pattern, wrong):
+    real, slips = codemods.rewrite, []
+
+    def slip(text):
+        new, count = re.subn(pattern, wrong, text)
+        slips.append(count)
+        return new
+
+    def rewrite(batch, patch):
+        real(batch, patch)
+        patch.splices = [splice._replace(text=slip(splice.text)) for splice in patch.splices]
+        patch.hoists = [(statement, slip(code)) for statement, code in patch.hoists]
+        patch.created = {path: slip(text) for path, text in patch.created.items()}
+
+    monkeypatch.setattr(codemods, "rewrite", rewrite)
+    reasons = [finding.reason for finding in apply_form(tmp_path, form).remaining]
+    assert any(slips), "the codemod no longer writes this text"
+    assert any(reason.startswith("the edit failed verification") for reason in reasons)
+    assert not any("compile" in reason or "read back" in reason for reason in reasons)
 
 
 def test_a_crash_in_a_codemod_names_the_file(project, monkeypatch):

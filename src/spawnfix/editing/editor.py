@@ -21,6 +21,8 @@ class FileEditor:
         self.source = SourceText(module)
         self.names: set[str] = set()
         self.shared: dict[str, str] = {}
+        self.created: dict[Path, str] = {}
+        """The new files to which its code goes."""
         self.imports: list[tuple[imports.NewImport, ast.stmt]] = []
         self._splices: list[Splice] = []
         self._hoists: list[tuple[ast.stmt, str]] = []
@@ -40,6 +42,7 @@ class FileEditor:
         self.imports += patch.imports
         self.names |= patch.names
         self.shared |= patch.shared
+        self.created |= patch.created
 
     def splices(self) -> list[Splice]:
         """All edits, in order, with the file's line ends."""
@@ -78,7 +81,6 @@ class Editor:
     def __init__(self, queries: Queries) -> None:
         self.queries = queries
         self._files: dict[Module, FileEditor] = {}
-        self.created: dict[Path, str] = {}
 
     def file(self, module: Module) -> FileEditor:
         if module not in self._files:
@@ -94,15 +96,11 @@ class Editor:
     def accept(self, patch: Patch) -> bool:
         """All of a fix, or nothing if it touches what another has; it then waits for the next round."""
         parts = [(self.file(part.source.module), part) for part in (patch, *patch.others.values())]
-        if (
-            patch.waits
-            or not all(file.admits(part) for file, part in parts)
-            or self.created.keys() & patch.created.keys()
-        ):
+        is_path_taken = any(path in file.created for path in patch.created for file in self._files.values())
+        if patch.waits or is_path_taken or not all(file.admits(part) for file, part in parts):
             return False
         for file, part in parts:
             file.add(part)
-        self.created |= patch.created
         return True
 
 

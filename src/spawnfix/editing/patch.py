@@ -34,7 +34,7 @@ class Patch:
         self.hoists: list[tuple[ast.stmt, str]] = []
         self.imports: list[tuple[imports.NewImport, ast.stmt]] = []
         self.names: set[str] = set()
-        """The globals that new code mentions on purpose."""
+        """The globals that new code mentions, which no other fix of this round may introduce."""
         self.shared: dict[str, str] = {}
         self.waits = False
         self.others: dict[Module, Patch] = {}

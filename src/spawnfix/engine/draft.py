@@ -9,7 +9,7 @@ from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined, Fault
 from spawnfix.editing.editor import Editor, moved, spliced
 from spawnfix.editing.patch import Splice
-from spawnfix.engine import verify
+from spawnfix.engine import verification
 from spawnfix.engine.targets import Mark
 from spawnfix.fixes import codemods
 from spawnfix.fixes.shared.plan import Plan
@@ -57,11 +57,10 @@ class Draft:
         file = self._editor.file(module)
         splices = self.splices[module.path] = file.splices()
         new = self._add(self._workspace.sources[module.path].document.with_text(spliced(file.source.text, splices)))
-        created = {path: text for path, text in self._editor.created.items() if path.parent == module.path.parent}
-        if fault := verify.fault(module, new, file.names, created.values()):
+        created = [self._add(Document(path, text.encode())) for path, text in file.created.items()]
+        discarded = {node for batch in self.taken for plan in batch for node in plan.discards}
+        if fault := verification.fault(module, new, splices, created, discarded):
             self.faults[module] = unverified(fault)
-        for path, text in created.items():
-            self._add(Document(path, text.encode()))
 
     def _add(self, document: Document) -> Module:
         source = self.sources[document.path] = Source(document, build_index(document.text))

@@ -31,6 +31,10 @@ class FactoryPlan(Plan):
     factory: ast.FunctionDef
     seen: Observations
 
+    @property
+    def discards(self) -> list[ast.AST]:
+        return [self.factory]
+
 
 @dataclass(eq=False)
 class FactoryCallsPlan(Plan):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -39,6 +40,11 @@ class Plan:
     def modules(self) -> list[Module]:
         """The existing files that it edits."""
         return [self.culprit.module]
+
+    @property
+    def discards(self) -> list[ast.AST]:
+        """The definitions that it replaces with other code. Verification expects to find every other one again."""
+        return []
 
     @property
     def creates_file(self) -> bool:
