@@ -35,7 +35,7 @@ class Suite:
 
 
 SUITES = {
-    "blinker": Suite("1.9.0"),
+    "blinker": Suite("1.9.0", "tests -o filterwarnings=default"),
     "cachetools": Suite("8.0.5"),
     "click": Suite("8.5.1"),
     "decorator": Suite("5.3.2", "tests/test.py"),
@@ -62,7 +62,7 @@ def fetch(name, suite, folder):
     if not (folder / "unpacked").exists():
         pip("download", "--no-deps", "--no-binary", name, "-d", str(folder / "download"), f"{name}=={suite.version}")
         if suite.needs:
-            pip("install", "--target", str(folder / "needs"), *suite.needs)
+            pip("install", "--no-deps", "--target", str(folder / "needs"), *suite.needs)
         (archive,) = (folder / "download").iterdir()
         shutil.unpack_archive(archive, folder / "unpacked")
     (source,) = (folder / "unpacked").iterdir()
