@@ -86,6 +86,7 @@ ANY_OBSERVERS = [
     "print(json.dumps({'job': job}, default=vars))",
     "print([name for name, _ in inspect.getmembers(job) if name[:2] != '__'])",
     "print(hasattr(job, 'size'), hasattr(job, 'func'))",
+    "print(list(map(vars, [job])))",
     "print(type(job).__name__)",
     "print(job.__class__.__name__)",
     "try:\n    pickle.dumps(job)\nexcept Exception:\n    print('runs here')",

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, UseKind, Verb
+from spawnfix.analysis.queries import AbstractObject, Culprit, FieldKind, Queries, UseKind, Verb
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite, own_calls
 from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.fixes.shared.placement import happens_once
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import Def, Function, module_of
+from spawnfix.syntax.nodes import Def, Function, module_of, scope_of
 
 _UNWRAPPING = ("func", "__wrapped__", None)
 """Reading one of these, or a computed attribute, may give the function back, and the flow loses sight of it there."""
+_HANDLE_ANY_VALUE = ("__getstate__", "__setstate__", "__repr__", "__str__", "__eq__")
 _LOG_SETUP = ("basicConfig", "Formatter", "dictConfig")
 
 
@@ -22,14 +23,27 @@ def about_outsiders(queries: Queries, culprit: Culprit, obj: AbstractObject, for
     """Empty if all the code that gets the function is understood."""
     if form is not Form.FUNCTION:
         reads = (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) in _UNWRAPPING)
-        use = outsiders.first(queries, obj) or next(reads, None)
-        return f"{outsiders.describe(use, obj.node)} takes a callable object as it does a function" if use else ""
+        if use := outsiders.first(queries, obj) or next(reads, None) or _listing_of_owner(queries, obj):
+            return f"{outsiders.describe(use, obj.node)} takes a callable object as it does a function"
+        name = None if culprit.crossing and culprit.crossing.site else outsiders.public_name(queries, obj)
+        return f"those who import `{name.id}` ({cite(name, obj.node)}) only call it" if name else ""
     # An unknown constructor on the route keeps its arguments, by convention, and does no more.
     route = {hop.node for hop in culprit.crossing.hops() if hop.verb == Verb.KEPT} if culprit.crossing else set()
     use = next((call for call in outsiders.given_directly(queries, obj) if call not in route), None)
     if use and not happens_once(queries, obj.node):
         return f"{outsiders.describe(use, obj.node)} does not need a new function each time"
     return ""
+
+
+def _listing_of_owner(queries: Queries, obj: AbstractObject) -> ast.AST | None:
+    """`dir(x)`, `vars(x)` or `x.__dict__`, where `x` has it as an attribute. The flow does not follow it from there."""
+    owners = (edge.holder for edge in obj.holders if edge.key.kind is FieldKind.ATTRIBUTE)
+    for use in (use for owner in owners for use in owner.used(UseKind.FUNCTION)):
+        paths = queries.called_paths(use) if isinstance(use, ast.Call) else []
+        is_listing = attribute_name(use) == "__dict__" or {"builtins.dir", "builtins.vars"}.intersection(paths)
+        if is_listing and scope_of(use).enclosing_function.name not in _HANDLE_ANY_VALUE:
+            return use
+    return None
 
 
 def logged_name(queries: Queries, function: Function) -> ast.Call | None:

@@ -6,11 +6,11 @@ import ast
 import math
 from enum import Enum, auto
 
-from spawnfix.analysis.queries import AbstractObject, EachItem, Queries, UseKind, evaluated
+from spawnfix.analysis.queries import AbstractObject, EachItem, Queries, Target, UseKind, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import constants
 from spawnfix.fixes.shared.closures import Closure
-from spawnfix.fixes.shared.observers import Observations, attributes_used
+from spawnfix.fixes.shared.observers import Observations, attributes_used, taker_of
 from spawnfix.fixes.shared.outsiders import describe
 from spawnfix.fixes.shared.placement import runs_once
 from spawnfix.fixes.shared.spelling import private_names
@@ -19,6 +19,7 @@ from spawnfix.syntax.nodes import (
     call_of,
     defaults,
     is_literal,
+    is_within,
     parent,
     positional,
     scope_of,
@@ -48,6 +49,7 @@ def is_fixed(queries: Queries, value: ast.expr, construct: ast.AST) -> bool:
 
 
 def choose(
+    queries: Queries,
     obj: AbstractObject,
     closure: Closure,
     seen: Observations,
@@ -74,7 +76,7 @@ def choose(
         raise Declined(
             f"it binds as a method, and {describe(seen[UseKind.SIGNATURE], node)} reads its signature", _BY_HAND
         )
-    for_class = _why_a_class(obj, closure, seen, computed, has_state)
+    for_class = _why_a_class(queries, obj, closure, seen, computed, has_state)
     for_partial = _why_no_class(closure, seen)
     if for_class and for_partial:
         raise Declined(f"it would have to be a class because {for_class}, but {for_partial}", _BY_HAND)
@@ -85,7 +87,12 @@ def choose(
 
 
 def _why_a_class(
-    obj: AbstractObject, closure: Closure, seen: Observations, computed: dict[ast.arg, ast.expr], has_state: bool
+    queries: Queries,
+    obj: AbstractObject,
+    closure: Closure,
+    seen: Observations,
+    computed: dict[ast.arg, ast.expr],
+    has_state: bool,
 ) -> str:
     node = obj.node
     for kind, what in (
@@ -108,7 +115,7 @@ def _why_a_class(
     as_value = any(not call_of(name) for names in closure.own.values() for name in names)
     if as_value and UseKind.COMPARED in seen:
         return "it refers to itself"
-    return "a default is computed" if computed and not _can_bind_by_keyword(obj, computed) else ""
+    return "a default is computed" if computed and not _can_bind_by_keyword(queries, obj, computed) else ""
 
 
 def _why_no_class(closure: Closure, seen: Observations) -> str:
@@ -126,13 +133,15 @@ def _is_constant(variable: Variable) -> bool:
     return all(value is not None and is_literal(value) for value in values)
 
 
-def _can_bind_by_keyword(obj: AbstractObject, computed: dict[ast.arg, ast.expr]) -> bool:
-    """The idiom `lambda x, i=i:`, where no caller gives `i` by position."""
+def _can_bind_by_keyword(queries: Queries, obj: AbstractObject, computed: dict[ast.arg, ast.expr]) -> bool:
+    """Whether no caller gives these by position: as is the idiom of `lambda x, i=i:`, or as all of its calls show."""
     function = obj.node
     assert isinstance(function, Function)
     is_idiom = all(isinstance(value, ast.Name) and value.id == name.arg for name, value in computed.items())
     # Before Python 3.8, `partial` takes these two keywords for its own.
-    if not is_idiom or any(name.arg in ("self", "func") or is_private(name.arg) for name in computed):
+    if any(name.arg in ("self", "func") or is_private(name.arg) for name in computed):
+        return False
+    if not is_idiom and not (_has_only_seen_calls(queries, obj) and all(map(_is_one_line, computed.values()))):
         return False
     named = positional(function)
     first = next((place for place, parameter in enumerate(named) if parameter in computed), None)
@@ -141,13 +150,33 @@ def _can_bind_by_keyword(obj: AbstractObject, computed: dict[ast.arg, ast.expr])
     rest_is_computed = all(parameter in computed for parameter in defaults(function) if parameter in named)
     if function.args.vararg or function.args.posonlyargs or not rest_is_computed:
         return False
-    return all(sum(map(_most_items, call.args)) <= first for call, _ in obj.calls)
+    return all(sum(_most_items(argument, call) for argument in call.args) <= first for call, _ in obj.calls)
 
 
-def _most_items(argument: ast.expr) -> float:
-    if not isinstance(argument, ast.Starred) or isinstance(argument, EachItem):
+def _has_only_seen_calls(queries: Queries, obj: AbstractObject) -> bool:
+    """Also false where it calls itself: its own calls would have to pass the original defaults on."""
+    if obj.used(UseKind.RETURNED, UseKind.STORED, UseKind.UNKNOWN) or obj.holders:
+        return False
+    callers = {parent(call) for call, _ in obj.calls}  # A library's call of it hangs below the call of that library.
+    for node in (node for node, _ in obj.seen if node is not obj.node or isinstance(node, ast.Lambda)):
+        taker = taker_of(node)
+        is_own = taker and all(isinstance(callee, Target) for callee in queries.callees(taker))
+        if (node is not obj.node and is_within(node, obj.node)) or (taker and not is_own and taker not in callers):
+            return False
+    return True
+
+
+def _is_one_line(value: ast.expr) -> bool:
+    return value.lineno == value.end_lineno and not isinstance(value, ast.NamedExpr | ast.Yield)
+
+
+def _most_items(argument: ast.expr, call: ast.Call) -> float:
+    if isinstance(argument, EachItem):  # as in `map(f, xs, ys)`
+        return max(1, len(getattr(parent(call), "args", ())) - 1)
+    if not isinstance(argument, ast.Starred):
         return 1
-    return sum(map(_most_items, argument.value.elts)) if isinstance(argument.value, ast.Tuple | ast.List) else math.inf
+    is_listed = isinstance(argument.value, ast.Tuple | ast.List)
+    return sum(_most_items(item, call) for item in getattr(argument.value, "elts", ())) if is_listed else math.inf
 
 
 def is_wraps(queries: Queries, decoration: ast.Call) -> bool:

@@ -82,7 +82,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     computed = {name: value for member in members for name, value in forms.computed_defaults(queries, member).items()}
     cell_uses = [use for member in members for use in closures.class_cell_uses(member)]
     state = _private_state(closure)
-    form = forms.choose(obj, closure, seen, computed, bool(state), bool(cell_uses))
+    form = forms.choose(queries, obj, closure, seen, computed, bool(state), bool(cell_uses))
     if form is not Form.FUNCTION and not (culprit.crossing and culprit.crossing.site):
         _check_not_documented(obj)
     for member in members:
@@ -238,9 +238,11 @@ def _private_state(closure: Closure) -> list[Variable]:
 
 def _check_body(queries: Queries, member: Function, closure: Closure, form: Form, cell_uses: list[ast.Name]) -> None:
     spelling.check_private_names(member)
-    if (form is not Form.FUNCTION or closure.imports or closure.helpers or closure.own) and (
-        call := closures.frame_reader(queries, member)
-    ):
+    call = closures.frame_reader(queries, member)
+    if call and not all(path.partition(".")[0] == "builtins" for path in queries.called_paths(call)):
+        reason = f"`{ast.unparse(call)}` on {cite(call)} sees its name and its variables, and would see others"
+        raise Declined(reason, "move it to module level by hand")
+    if call and (form is not Form.FUNCTION or closure.imports or closure.helpers or closure.own):
         reason = f"`{ast.unparse(call)}` on {cite(call)} sees its variables by name, and would see others"
         raise Declined(reason, "name the variables that it needs instead")
     for node in walk(member):

@@ -10,7 +10,7 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import copying, lifetimes, outsiders
 from spawnfix.fixes.shared.class_state import is_class_of_receiver
 from spawnfix.fixes.shared.closures import Closure, cite
-from spawnfix.fixes.shared.observers import Observations
+from spawnfix.fixes.shared.observers import Observations, attribute_name
 from spawnfix.models.schema import Caller, Carrier
 from spawnfix.syntax.nodes import Def, call_of, is_within, own_scope, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
@@ -143,6 +143,8 @@ def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], se
                 is_named = isinstance(parent(use), ast.Attribute | ast.Compare | ast.FormattedValue)
                 if not is_named and not _is_for_super(queries, use):
                     return f"{cite(use, node)} gets the class, and may call it without them"
+            elif attribute_name(use) == "__init__":
+                return f"{cite(use, node)} calls its `__init__` without them"
             elif kept and use in instance.used(UseKind.FUNCTION):
                 return f"{cite(use, node)} would see them among an instance's attributes"
     is_shared = any(isinstance(value, Container) for variable in kept for value in queries.held_by(variable))

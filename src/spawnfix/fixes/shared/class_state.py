@@ -9,11 +9,11 @@ import ast
 import sys
 from collections.abc import Collection, Iterator
 
-from spawnfix.analysis.queries import ClassValue, Instance, Library, Queries, UseKind, receiver_class
+from spawnfix.analysis.queries import ClassValue, Instance, Library, Queries, UseKind, methods, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import constants, discovery, lifetimes, outsiders
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import Observations
+from spawnfix.fixes.shared.observers import CACHES, Observations
 from spawnfix.fixes.shared.placement import happens_once, runs_once
 from spawnfix.models.schema import Does
 from spawnfix.syntax.mentions import Mention
@@ -26,15 +26,17 @@ from spawnfix.syntax.nodes import (
     is_store,
     is_within,
     own_scope,
+    parent,
     scope_of,
     variable_of,
     walk,
 )
 from spawnfix.syntax.scopes import Variable
 
-_CACHES = {"functools.cache", "functools.lru_cache", "functools.lru_cache()"}
 _DECLARATIONS = {"dataclasses.field", "enum.auto", "builtins.property", "functools.partialmethod"}
 """What they return describes an attribute, and is not its value."""
+_SETTERS = {"builtins.setattr", "builtins.delattr"}
+_RUNS_HOOK = "defining it runs the hook on {}, which would then run once, on import"
 _BY_HAND = "move it to module level by hand, and keep on its instances what differs from call to call"
 
 
@@ -43,7 +45,7 @@ def check(queries: Queries, node: ast.ClassDef, seen: Observations, given: Colle
     if change := seen.get(UseKind.ATTRIBUTE_SET):
         raise Declined(f"the class itself holds state, set on {cite(change, node)}", _BY_HAND)
     if not happens_once(queries, node):
-        if test := seen.get(UseKind.COMPARED) or _test_across_calls(queries, node, seen):
+        if test := seen.get(UseKind.COMPARED) or _test_across_calls(queries, node, seen) or _use_of_cls(queries, node):
             raise Declined(f"each call makes a new class, and {cite(test, node)} can tell them apart", _BY_HAND)
         if use := outsiders.first(queries, queries.object_of(node)):
             yield f"{outsiders.describe(use, node)} does not need a new class each time"
@@ -55,7 +57,7 @@ def check(queries: Queries, node: ast.ClassDef, seen: Observations, given: Colle
 def check_body(queries: Queries, node: ast.ClassDef, moved: ast.AST, given: Collection[Variable]) -> Iterator[str]:
     """Whether the body can run at another time, or again, with the same result. `moved` is the outermost class."""
     if change := _class_store(queries, node):
-        raise Declined(f"the class itself holds state, set on {cite(change)}", _BY_HAND)
+        raise Declined(f"the class itself holds state, set on {cite(change, node)}", _BY_HAND)
     given = [*given, *own_scope(node).variables.values()]
     for statement in node.body:
         if isinstance(statement, ast.ClassDef):
@@ -90,8 +92,7 @@ def _check_header(queries: Queries, node: ast.ClassDef, moved: ast.AST, given: C
         metaclass = next((item for item in metaclasses if queries.paths(item.value) != ["abc.ABCMeta"]), None)
         hook = cls.variables.get("__init_subclass__") if cls is not scope else None
         if runs := metaclass or (hook and next(iter(hook.bindings), None)):
-            reason = f"defining it runs the hook on {cite(runs, node)}, which would then run once, on import"
-            raise Declined(reason, _BY_HAND)
+            raise Declined(_RUNS_HOOK.format(cite(runs, node)), _BY_HAND)
         for base in cls.node.bases:
             if not _is_plain_base(queries, base.value if isinstance(base, ast.Subscript) else base):
                 yield f"the base `{brief(base)}` ({cite(base, node)}) keeps no record of its subclasses"
@@ -108,7 +109,7 @@ def _is_plain_base(queries: Queries, base: ast.expr) -> bool:
 
 def _check_decorator(queries: Queries, call: ast.Call, moved: ast.AST, given: Collection[Variable]) -> Iterator[str]:
     callees = queries.effects.callees(call)
-    if _CACHES.intersection(callees.paths):
+    if CACHES.intersection(callees.paths):
         raise Declined(f"the class itself holds state, in the cache on {cite(call.func)}", _BY_HAND)
     is_accessor = isinstance(call.func, ast.Attribute) and _is_own_property(queries, call.func.value)
     if callees.paths and not (callees.targets or callees.unmodelled) and all(r.does is Does.PURE for r in callees.rows):
@@ -143,6 +144,9 @@ def _check_attribute(
     if any(isinstance(store, ast.Attribute | ast.Subscript) for store in stores):
         raise Declined(f"its body runs code on {cite(statement)}", _BY_HAND)
     _check_constant(queries, value, moved, given)
+    for item in queries.values(value):
+        if isinstance(item, Instance) and (hook := queries.classes.method(item.cls, "__set_name__")):
+            raise Declined(_RUNS_HOOK.format(cite(hook.node, moved)), _BY_HAND)
     if isinstance(value, ast.Call) and _DECLARATIONS.intersection(queries.called_paths(value)):
         return
     for name in stores if constants.is_made_anew(queries, value) else ():
@@ -152,13 +156,26 @@ def _check_attribute(
 
 
 def _change_of(queries: Queries, attribute: Variable) -> ast.AST | None:
-    """A read on an object whose class is not known counts too: the effects analysis does not follow it."""
+    """The effects analysis does not follow a read in a base, or one on an object whose class is not known."""
     changes = (change.node for change in queries.effects.changes_of(attribute) if change.node not in attribute.bindings)
-    reads = attribute.scope.module.attributes(attribute.name, Mention.READ)
-    unplaced = (
-        read for read in reads if not all(isinstance(v, ClassValue | Instance) for v in queries.values(read.value))
-    )
+    modules = dict.fromkeys(cls.module for cls in queries.classes.lineage(attribute.scope))
+    reads = (read for module in modules for read in module.attributes(attribute.name, Mention.READ))
+    unplaced = (read for read in reads if not _is_placed(queries, read, attribute) and not _only_looks(read))
     return next(changes, None) or next(unplaced, None)
+
+
+def _is_placed(queries: Queries, read: ast.Attribute, attribute: Variable) -> bool:
+    bases = queries.classes.lineage(attribute.scope)[1:]
+    return all(
+        isinstance(value, ClassValue | Instance)
+        and (value.scope if isinstance(value, ClassValue) else value.cls) not in bases
+        for value in queries.values(read.value)
+    )
+
+
+def _only_looks(read: ast.Attribute) -> bool:
+    above = parent(read)
+    return isinstance(above, ast.Compare) or (isinstance(above, ast.For | ast.comprehension) and above.iter is read)
 
 
 def _test_across_calls(queries: Queries, node: ast.ClassDef, seen: Observations) -> ast.AST | None:
@@ -181,9 +198,31 @@ def _test_across_calls(queries: Queries, node: ast.ClassDef, seen: Observations)
 
 
 def _class_store(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
-    """`cls.x = ...`, `type(self).x += 1` and the like."""
-    stores = (inner for inner in walk(node) if isinstance(inner, ast.Attribute) and is_store(inner))
-    return next((store for store in stores if is_class_of_receiver(queries, store.value)), None)
+    """`cls.x = ...`, `setattr(type(self), ...)`, `Class.method.x = ...` and the like, here or in a base."""
+    for inner in (inner for cls in queries.classes.lineage(own_scope(node)) for inner in walk(cls.node)):
+        if isinstance(inner, ast.Attribute) and is_store(inner):
+            owner = inner.value
+        elif isinstance(inner, ast.Call) and inner.args and _SETTERS.intersection(queries.called_paths(inner)):
+            owner = inner.args[0]
+        else:
+            continue
+        if is_class_of_receiver(queries, owner) or any(f.owner is own_scope(node) for f in queries.functions(owner)):
+            return inner
+    return None
+
+
+def _use_of_cls(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
+    """A class method's `cls` as a value, such as a key. The flow does not follow a class there."""
+    for method in (method for cls in queries.classes.lineage(own_scope(node)) for method in methods(cls)):
+        for load in variable_of(method.receiver).loads if method.takes_class and method.receiver else ():
+            above = parent(load)
+            is_passed_on = isinstance(above, ast.Call) and (
+                above.func is load or (isinstance(above.func, ast.Attribute) and above.func.attr == "__new__")
+            )
+            is_for_super = isinstance(above, ast.Call) and queries.paths(above.func) == ["builtins.super"]
+            if not (is_passed_on or is_for_super or isinstance(above, ast.Attribute)):
+                return load
+    return None
 
 
 def is_class_of_receiver(queries: Queries, node: ast.AST) -> bool:

@@ -9,8 +9,10 @@ from spawnfix.analysis.queries import ModuleValue, Queries, evaluated
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.placement import is_ready_above
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import is_literal, is_within, module_of, scope_of, variable_of
+from spawnfix.syntax.nodes import ancestors, brief, is_literal, is_within, module_of, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
+
+_PLATFORM = {"sys.platform", "sys.version_info", "os.name", "platform.system", "builtins.hasattr"}
 
 
 def obstacle(queries: Queries, value: ast.expr, construct: ast.AST, given: Collection[Variable] = ()) -> str:
@@ -26,6 +28,9 @@ def obstacle(queries: Queries, value: ast.expr, construct: ast.AST, given: Colle
         if not (variable in given or is_within(variable.scope.node, value) or is_ready_above(variable, construct)):
             return f"{cite(value)} needs `{variable.name}`, which has no value at module level above it"
     for read in (node for node in evaluated([value]) if isinstance(node, ast.Attribute)):
+        is_unknown = not all(map(queries.catalog.knows, queries.paths(read)))
+        if is_unknown and (test := _platform_test(queries, construct)):
+            return f"{cite(read)} reads `{brief(read)}`, which may exist only where {cite(test, read)} leads here"
         for owner in queries.values(read.value):
             other = queries.imports.module_at(owner.stem) if isinstance(owner, ModuleValue) else None
             if other and other in _importers(queries, module):
@@ -37,6 +42,19 @@ def is_made_anew(queries: Queries, value: ast.expr) -> bool:
     """Whether each evaluation may give an object of its own that can be changed."""
     is_looked_up = isinstance(value, ast.Name | ast.Attribute)
     return not (is_literal(value) or is_looked_up or queries.effects.is_immutable(value))
+
+
+def _platform_test(queries: Queries, construct: ast.AST) -> ast.AST | None:
+    """A test of the platform, or for a library's feature, in its function or around a call of that."""
+    function = scope_of(construct).enclosing_function
+    is_called = function.kind == "function"
+    calls = [call for call in queries.calls_of(function) if hasattr(call, "_parent")] if is_called else []
+    around = [above for node in (construct, *calls) for above in ancestors(node)]
+    for branch in (*around, *(function.body if is_called else ())):
+        for node in walk(branch.test) if isinstance(branch, ast.If) else ():
+            if isinstance(node, ast.Name | ast.Attribute) and _PLATFORM.intersection(queries.paths(node)):
+                return node
+    return None
 
 
 def _importers(queries: Queries, module: Module) -> list[Module]:

@@ -12,6 +12,7 @@ from spawnfix.models.conventions import conventions
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
+    Definition,
     ancestors,
     assigned_name,
     call_of,
@@ -21,6 +22,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Scope
 
@@ -40,9 +42,11 @@ def assumption(queries: Queries, construct: ast.AST, is_private: bool = True) ->
     if isinstance(construct, ast.ClassDef):
         found += _plugin_searches(queries, own_scope(construct))
     listing = next((node for node in found if not (is_private and _skips_private_names(node))), None)
-    if not listing:
-        return ""
-    return f"the code on {cite(listing, construct)}, which may list the names in this module, ignores a new one"
+    if listing:
+        return f"the code on {cite(listing, construct)}, which may list the names in this module, ignores a new one"
+    documented = (node for node in walk(construct) if isinstance(node, Definition))
+    tested = next((node for node in documented if ">>>" in (ast.get_docstring(node) or "")), None)
+    return f"the doctest of `{tested.name}`, which can then be found, passes" if tested else ""
 
 
 def listings(queries: Queries, module: Module) -> Iterator[ast.AST]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import AbstractObject, Queries, Use, UseKind
-from spawnfix.syntax.nodes import ancestors, constant, scope_of
+from spawnfix.analysis.queries import AbstractObject, Queries, Target, Use, UseKind
+from spawnfix.syntax.nodes import ancestors, call_of, constant, decorations, parent, scope_of
 
 Observations = dict[UseKind, ast.AST]
 """Each kind of use, with the first place at which it is seen."""
 
+CACHES = {"functools.cache", "functools.lru_cache", "functools.lru_cache()"}
 _COPIED_BY_WRAPS = (UseKind.NAME, UseKind.DOC, UseKind.QUALNAME)
 
 
@@ -19,6 +20,7 @@ def observations(queries: Queries, obj: AbstractObject) -> Observations:
     for holder, chain in queries.holders(obj):
         if chain and not any(edge.by_reference for edge in chain):
             uses += (use for use in holder.uses if use.deep or (is_wrapped and use.kind in _COPIED_BY_WRAPS))
+    uses += (Use(UseKind.COMPARED, node) for node, _ in obj.seen if _is_cache_key(queries, node))
     found: Observations = {}
     for use in uses:
         found.setdefault(use.kind, use.node)
@@ -32,7 +34,7 @@ def attributes_used(obj: AbstractObject) -> set[str | None]:
 
 def attribute_name(use: ast.AST) -> str | None:
     """Of `x.name` or `getattr(x, "name")`."""
-    name = constant(use.args[1]) if isinstance(use, ast.Call) else getattr(use, "attr", None)
+    name = constant(use.args[1]) if isinstance(use, ast.Call) and use.args[1:] else getattr(use, "attr", None)
     return name if isinstance(name, str) else None
 
 
@@ -42,3 +44,18 @@ def _is_only_for_a_message(queries: Queries, use: Use) -> bool:
         return False
     in_error = any(isinstance(node, ast.Raise) for node in ancestors(use.node))
     return in_error or scope_of(use.node).enclosing_function.name in ("__repr__", "__str__")
+
+
+def _is_cache_key(queries: Queries, node: ast.AST) -> bool:
+    """Whether it is an argument of a function that `functools` caches."""
+    call = taker_of(node)
+    targets = (callee for callee in (queries.callees(call) if call else ()) if isinstance(callee, Target))
+    wrappings = (wrapping for target in targets for wrapping in decorations(target.function.node))
+    return any(CACHES.intersection(queries.called_paths(wrapping)) for wrapping in wrappings)
+
+
+def taker_of(node: ast.AST) -> ast.Call | None:
+    """The call of which it is an argument."""
+    above = parent(node)
+    call = parent(above) if isinstance(above, ast.keyword) else above
+    return call if isinstance(call, ast.Call) and not call_of(node) else None

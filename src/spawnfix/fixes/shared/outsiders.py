@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.queries import AbstractObject, FieldKind, Queries, UseKind
 from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import taker_of
 from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer
-from spawnfix.syntax.nodes import brief, call_of, constant, guard_of, parent, variable_of
+from spawnfix.syntax.nodes import brief, constant, guard_of, variable_of
 
 _IN_CONTAINER = (FieldKind.ITEM, FieldKind.KEY)
 _COLLECTING = {
@@ -24,7 +25,7 @@ def given_directly(queries: Queries, obj: AbstractObject) -> Iterator[ast.AST]:
     """The calls that take the object and have neither source nor a model."""
     yield from (use for use in obj.used(UseKind.UNKNOWN) if not _only_prints(use))
     followed = {edge.node for edge in obj.holders if edge.key.kind in _IN_CONTAINER} | {*obj.used(UseKind.COMPARED)}
-    for call in dict.fromkeys(_taker(node) for node, _ in obj.seen):
+    for call in dict.fromkeys(taker_of(node) for node, _ in obj.seen):
         if call and call not in followed and not all(_is_known(queries, call, p) for p in queries.called_paths(call)):
             yield call
 
@@ -42,10 +43,15 @@ def only_call(queries: Queries, cls: AbstractObject, construct: ast.AST) -> str:
     """What must be assumed of unseen code if a class is replaced by something that can only be called. May be empty."""
     if use := first(queries, cls):
         return f"{describe(use, construct)} only calls the class that it is given"
-    for name in cls.used(UseKind.STORED):
-        if isinstance(name, ast.Name) and is_offered(queries, name):
-            return f"no code outside the project subclasses `{name.id}` ({cite(name, construct)}) or tests for it"
+    if name := public_name(queries, cls):
+        return f"no code outside the project subclasses `{name.id}` ({cite(name, construct)}) or tests for it"
     return ""
+
+
+def public_name(queries: Queries, obj: AbstractObject) -> ast.Name | None:
+    """A global under which the project offers the object to others."""
+    names = (name for name in obj.used(UseKind.STORED) if isinstance(name, ast.Name))
+    return next((name for name in names if is_offered(queries, name)), None)
 
 
 def is_offered(queries: Queries, binding: ast.AST) -> bool:
@@ -64,12 +70,6 @@ def describe(use: ast.AST, construct: ast.AST) -> str:
     """`inspect.unwrap` (line 7), for a message."""
     what = f"`{brief(use.func)}`" if isinstance(use, ast.Call) else "the code"
     return f"{what} ({cite(use, construct)})"
-
-
-def _taker(node: ast.AST) -> ast.Call | None:
-    above = parent(node)
-    call = parent(above) if isinstance(above, ast.keyword) else above
-    return call if isinstance(call, ast.Call) and not call_of(node) else None
 
 
 def _is_known(queries: Queries, call: ast.Call, path: str) -> bool:
