@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import AbstractObject, Culprit, FieldKind, Queries, UseKind, Verb
+from spawnfix.analysis.queries import (
+    AbstractObject,
+    ClassValue,
+    Constant,
+    Container,
+    Culprit,
+    FieldKind,
+    Library,
+    Queries,
+    UseKind,
+    Verb,
+)
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite, own_calls
 from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.fixes.shared.placement import happens_once
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import Def, Function, module_of, scope_of
+from spawnfix.syntax.nodes import Def, Function, module_of, parent, scope_of, walk
 
 _UNWRAPPING = ("func", "__wrapped__", None)
 """Reading one of these, or a computed attribute, may give the function back, and the flow loses sight of it there."""
 _HANDLE_ANY_VALUE = ("__getstate__", "__setstate__", "__repr__", "__str__", "__eq__")
+_ISINSTANCE = "builtins.isinstance"
 _LOG_SETUP = ("basicConfig", "Formatter", "dictConfig")
 
 
@@ -23,7 +35,8 @@ def about_outsiders(queries: Queries, culprit: Culprit, obj: AbstractObject, for
     """Empty if all the code that gets the function is understood."""
     if form is not Form.FUNCTION:
         reads = (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) in _UNWRAPPING)
-        if use := outsiders.first(queries, obj) or next(reads, None) or _listing_of_owner(queries, obj):
+        use = outsiders.first(queries, obj) or next(reads, None)
+        if use := use or _listing_of_owner(queries, obj) or _open_type_test(queries, obj):
             return f"{outsiders.describe(use, obj.node)} takes a callable object as it does a function"
         name = None if culprit.crossing and culprit.crossing.site else outsiders.public_name(queries, obj)
         return f"those who import `{name.id}` ({cite(name, obj.node)}) only call it" if name else ""
@@ -44,6 +57,37 @@ def _listing_of_owner(queries: Queries, obj: AbstractObject) -> ast.AST | None:
         if is_listing and scope_of(use).enclosing_function.name not in _HANDLE_ANY_VALUE:
             return use
     return None
+
+
+def _open_type_test(queries: Queries, obj: AbstractObject) -> ast.AST | None:
+    """An `isinstance` or a `match` that is not shown to be about other classes than those of callables."""
+    for node, _ in obj.seen:
+        match parent(node):
+            case ast.Call(function, [first, kinds]) if first is node and queries.paths(function) == [_ISINSTANCE]:
+                tested = [kinds]
+            case ast.Match(_, cases):
+                tested = [item.cls for case in cases for item in walk(case.pattern) if isinstance(item, ast.MatchClass)]
+            case _:
+                continue
+        if not all(_is_other_class(queries, kind) for kind in tested):
+            return parent(node)
+    return None
+
+
+def _is_other_class(queries: Queries, kind: ast.expr, seen: frozenset[ast.AST] = frozenset()) -> bool:
+    if isinstance(kind, ast.BinOp):
+        return _is_other_class(queries, kind.left, seen) and _is_other_class(queries, kind.right, seen)
+    for value in queries.values(kind):
+        if isinstance(value, Container) and isinstance(value.node, ast.Tuple):
+            parts = [] if value.node in seen else value.node.elts
+            is_other = all(_is_other_class(queries, part, seen | {value.node}) for part in parts)
+        elif isinstance(value, Library):
+            is_other = not value.node and value.path.partition(".")[0] not in ("types", "functools")
+        else:
+            is_other = isinstance(value, ClassValue | Constant)
+        if not is_other:
+            return False
+    return True
 
 
 def logged_name(queries: Queries, function: Function) -> ast.Call | None:

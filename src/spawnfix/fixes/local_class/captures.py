@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.queries import AbstractObject, Constant, Container, Queries, UseKind
+from spawnfix.analysis.queries import AbstractObject, ClassValue, Constant, Container, Library, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import copying, lifetimes, outsiders
 from spawnfix.fixes.shared.class_state import is_class_of_receiver
@@ -136,6 +136,14 @@ def _is_for_super(queries: Queries, node: ast.AST) -> bool:
     return isinstance(call, ast.Call) and call.func is not node and queries.paths(call.func) == ["builtins.super"]
 
 
+def _is_of_base(queries: Queries, read: ast.AST) -> bool:
+    """`super().name` or `Base.name(self)`, which mean a base's."""
+    owner = getattr(read, "value", read)
+    if isinstance(owner, ast.Call):
+        return queries.paths(owner.func) == ["builtins.super"]
+    return all(isinstance(value, ClassValue | Library) for value in queries.values(owner))
+
+
 def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], seen: Observations) -> str:
     for instance in instances(queries, node):
         for use in instance.used(UseKind.FUNCTION, UseKind.ATTRIBUTE_READ):
@@ -143,7 +151,7 @@ def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], se
                 is_named = isinstance(parent(use), ast.Attribute | ast.Compare | ast.FormattedValue)
                 if not is_named and not _is_for_super(queries, use):
                     return f"{cite(use, node)} gets the class, and may call it without them"
-            elif attribute_name(use) == "__init__":
+            elif attribute_name(use) == "__init__" and not _is_of_base(queries, use):
                 return f"{cite(use, node)} calls its `__init__` without them"
             elif kept and use in instance.used(UseKind.FUNCTION):
                 return f"{cite(use, node)} would see them among an instance's attributes"

@@ -33,7 +33,7 @@ def given_directly(queries: Queries, obj: AbstractObject) -> Iterator[ast.AST]:
 def first(queries: Queries, obj: AbstractObject) -> ast.AST | None:
     """The first such call that takes the object, or a list, tuple, set or dict that has it."""
     for holder, chain in queries.holders(obj):
-        is_container = all(edge.key.kind in _IN_CONTAINER and not edge.holder.view for edge in chain)
+        is_container = all(edge.key.kind in _IN_CONTAINER for edge in chain)
         if is_container and (calls := list(given_directly(queries, holder))):
             return min(calls, key=lambda call: (cite(call, obj.node), getattr(call, "col_offset", 0)))
     return None
