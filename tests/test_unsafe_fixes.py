@@ -117,6 +117,17 @@ def test_pointing_at_a_construct_settles_only_a_guess(program, monkeypatch, caus
     assert bool(spawnfix.apply(".", targets=[spawnfix.Location(program, 7)]).changes) == (cause is guessed)
 
 
+@pytest.mark.parametrize("cause", [stated, guessed])
+def test_a_traceback_settles_only_a_guess(program, monkeypatch, cause):
+    cause(monkeypatch)
+    program.write_text(PROGRAM.replace("lambda x: x + 1", "abs"))
+    error = "AttributeError: Can't pickle local object 'main.<locals>.<lambda>'"
+    assert command("apply", "--traceback", "-", typed=error).exit_code == (cause is stated)
+    if cause is stated:
+        assert command("apply", "--traceback", "-", "--unsafe-fixes", typed=error).exit_code == 0
+    assert "lambda" not in program.read_text()
+
+
 def test_a_fix_is_as_unsafe_as_one_that_it_needs(program, monkeypatch):
     assumption = stated(monkeypatch)
     program.write_text(CHAIN)

@@ -26,13 +26,15 @@ function! s:Report(lines, status) abort
     echohl None
     return
   endif
+  " The summary's last line is shown as a message. Its notes stay in the list, as text.
+  let l:headline = remove(filter(l:lines, 'v:val !~# "^Next: "'), -1)
   call setqflist([], ' ', {'title': 'spawnfix', 'lines': l:lines, 'efm': s:errorformat})
   cwindow
-  echomsg empty(l:lines) ? 'spawnfix: done' : 'spawnfix: findings are in the quickfix list'
+  echomsg 'spawnfix: ' . l:headline
 endfunction
 
 function! s:Check(...) abort
-  let l:lines = systemlist(s:Command(['check', '--quiet'] + a:000))
+  let l:lines = systemlist(s:Command(['check'] + a:000))
   call s:Report(l:lines, v:shell_error)
 endfunction
 
@@ -44,7 +46,7 @@ function! s:Apply(options) abort
   let [l:before, l:after, l:messages] = [tempname(), tempname(), tempname()]
   try
     silent execute 'noautocmd keepalt write' fnameescape(l:before)
-    let l:command = s:Command(['apply', '-', '--quiet', '--stdin-filename', expand('%:p')] + a:options)
+    let l:command = s:Command(['apply', '-', '--stdin-filename', expand('%:p')] + a:options)
     call system(printf('%s <%s >%s 2>%s', l:command, shellescape(l:before), shellescape(l:after), shellescape(l:messages)))
     let l:status = v:shell_error
     if (l:status == 0 || l:status == 1) && getfsize(l:after) > 0 && readfile(l:after) !=# readfile(l:before)

@@ -110,6 +110,19 @@ class TestVim:
         assert places == [("a b/é.py", 6, 24), ("n.ipynb", 0, 0), ("train.py", 6, 24)]
         assert entries[1][4].startswith("    a b/é.py:6 ")
 
+    def test_a_note_is_not_hidden(self, project):
+        write(
+            project,
+            {
+                "train.py": TRAIN.replace("Pool(2)", "get_context('fork').Pool(2)")
+                .replace("import Pool", "import get_context")
+                .replace("lambda x: x * size", "abs")
+            },
+        )
+        state = vim(project, "SpawnfixCheck")
+        assert [(valid, text[:5]) for *_, valid, text in state["quickfix"]] == [(0, "Note:")]
+        assert "but not all was looked at" in state["messages"]
+
     def test_unsaved_text_is_fixed_in_the_buffer_only(self, project):
         lines = vim(project, *EDIT, "call append('$', '# unsaved')", "SpawnfixApply")["lines"]
         assert lines[-1] == "# unsaved" and not any("x: x * size" in line for line in lines)

@@ -17,7 +17,7 @@ from spawnfix.engine.snapshot import Snapshot
 from spawnfix.engine.targets import Mark
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.workspace import Workspace
-from spawnfix.results import Finding, Location, Note, Result
+from spawnfix.results import Finding, Location, Result
 from spawnfix.rules import messages
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.captures import workers_skip
@@ -165,25 +165,13 @@ class Selection:
 
     def result(self, remember: bool = False) -> Result:
         """The findings and the notes. `remember` keeps them for the next run, where that is sound."""
-        found, notes, faults = list(map(self.finding, self.chosen)), self._notes(), list(self._faults())
+        found, faults = list(map(self.finding, self.chosen)), list(self._faults())
+        notes = [] if self.is_aimed else notes_from(self.snapshot.analysis.gaps)
         if remember and not faults and self._rests_on_sources():
             result_cache.store(self.snapshot.analysis.program, self.snapshot.named, found, notes)
         if self.workspace.settings.reports(Code.INTERNAL_ERROR):
             found += faults
         return with_problems(Result(remaining=tuple(found), notes=tuple(notes)), self.workspace, self.snapshot.focus)
-
-    def _notes(self) -> list[Note]:
-        gaps = () if self.is_aimed else self.snapshot.analysis.gaps
-        return notes_from(gap for gap in gaps if self._bears_on_focus(gap.location.path))
-
-    def _bears_on_focus(self, path: Path) -> bool:
-        """Whether what was missed in this file may hide a finding that concerns the user."""
-        snapshot = self.snapshot
-        if path not in snapshot.modules or snapshot.is_in_focus(path):
-            return True
-        return any(
-            snapshot.is_in_focus(other.path) for other in snapshot.queries.imports.related(snapshot.modules[path])
-        )
 
     def _faults(self) -> Iterator[Finding]:
         """A finding for each bug of spawnfix's own that was met."""
@@ -192,8 +180,7 @@ class Selection:
             if isinstance(fault := self.verdict(culprit), Fault):
                 yield _internal_error("this finding was not fixed", fault.error, culprit.module.locate(culprit.node))
         for module, error in snapshot.analysis.failures.items():
-            if self._bears_on_focus(module.path):
-                yield _internal_error("this file was not fully checked or fixed", error, Location(module.path, 1, 1))
+            yield _internal_error("this file was not fully checked or fixed", error, Location(module.path, 1, 1))
         if snapshot.crash:
             path = next(filter(snapshot.is_in_focus, snapshot.modules), self.workspace.root)
             yield _internal_error("no file was fully checked or fixed", snapshot.crash, Location(path, 1, 1))

@@ -6,6 +6,16 @@ from typing import NamedTuple
 
 from spawnfix.rules.kinds import Defect, ValueKind
 
+# For a failure that was seen in a run, where the analysis knows no more about it.
+TOP_LEVEL = "define it at the top level of an importable module, under its own name"
+MAIN_GUARD = 'move the code that only the parent should run under `if __name__ == "__main__":`'
+SAME_CONTEXT = "make it from the same multiprocessing context that starts the worker"
+FINDABLE_METHOD = (
+    "a bound method is looked up by its name: make it a `def` whose name has at most one leading underscore"
+)
+ANY_VALUE = "create it in the worker, on first use, and leave it out of `__getstate__`"
+ANY_OBJECT = "send only what the worker can import and rebuild"
+
 
 class Advice(NamedTuple):
     reason: str
@@ -117,7 +127,7 @@ def for_value(kind: ValueKind, name: str = "", *, is_attribute: bool = False, to
     )
 
 
-def for_defect(defect: Defect, name: str) -> Advice:
+def for_defect(defect: Defect, name: str = "") -> Advice:
     return _DEFECTS[defect].filled(name=name, stem=name.lstrip("_"))
 
 

@@ -67,17 +67,23 @@ class Resolver:
         return min(found, key=lambda each: abs(each.location.line - own.location.line), default=own)
 
     def _seen(self, own: Finding, is_near: Callable[[Location], bool]) -> Finding:
-        return next((each for each in self.seen if each.code == own.code and is_near(each.location)), own)
+        return self.confirmed(
+            next((each for each in self.seen if each.code == own.code and is_near(each.location)), own)
+        )
+
+    def confirmed(self, seen: Finding) -> Finding:
+        """A finding that a failure points at. If its route was a guess, its fix no longer rests on that."""
+        return self._alone(seen) if seen.assumes else seen
 
 
 def as_one_of(finding: Finding, matches: int) -> Finding:
     """A guess is listed, never edited."""
     reason = f"{matches} places fit the error, and nothing shows that this is the one"
-    if not finding.fixable:
+    if not finding.fixable and not finding.assumes:
         return replace(finding, reason="\n".join(filter(None, [reason, finding.reason])))
     flags = _flags(finding.location)
     remedy = f"if it is, run `spawnfix apply` on this file with {flags}; `spawnfix run` can tell which it is"
-    return replace(finding, fixable=False, reason=reason, remedy=remedy)
+    return replace(finding, fixable=False, reason=reason, remedy=remedy, assumes="")
 
 
 def _flags(place: Location) -> str:

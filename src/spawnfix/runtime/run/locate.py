@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from spawnfix.results import Location, Step
+from spawnfix.rules.remedies import TOP_LEVEL
 from spawnfix.runtime.constructs import Construct, ConstructKind, plain_qualname
 from spawnfix.runtime.errors import ErrorKind, parse_error
 from spawnfix.runtime.findings import (
@@ -105,7 +106,7 @@ def _explain_culprit(culprit: Event, launch: Location, sources: Sources) -> list
     located = value_finding(what, "its source was not found; it may be made at run time", place, route)
     function = ConstructKind.LAMBDA if definition.get("name") == "<lambda>" else ConstructKind.FUNCTION
     code = LOCAL_CODES[ConstructKind.CLASS if kind is CulpritKind.CLASS else function].value
-    remedy = "define it at the top level of an importable module"
+    remedy = TOP_LEVEL
     return [RuntimeFinding(replace(located.finding, code=code, remedy=remedy))]
 
 

@@ -101,15 +101,18 @@ def _describe_findings(findings: Sequence[Finding], result: Result | None) -> It
     if not findings:
         return
     fixable = sum(finding.fixable for finding in findings)
+    has_unsafe = any(each.assumes and not each.fixable for each in (result.remaining if result else findings))
     if result and result.changes:
         cwd = Path.cwd().resolve()
         files = ", ".join(relative_path(change.path, cwd) for change in result.changes)
-        left = f"; {len(result.remaining)} to fix by hand" if result.remaining else ""
+        left = f"; {len(result.remaining)} {'left' if has_unsafe else 'to fix by hand'}" if result.remaining else ""
         yield f"fixed {_count(len(result.fixed), 'finding')} in {files}{left}. Run the command again to test the rest."
     elif fixable and not result:
         yield f"{_count(len(findings), 'finding')}, {fixable} fixable with `spawnfix run --fix`."
-    else:
+    elif not has_unsafe:
         yield f"{_count(len(findings), 'finding')}, to fix by hand; `spawnfix explain {findings[0].code}` says how."
+    if has_unsafe:
+        yield "if its assumption holds, `spawnfix apply FILE --line N --unsafe-fixes` makes an unsafe fix."
 
 
 def _count(number: int, noun: str) -> str:

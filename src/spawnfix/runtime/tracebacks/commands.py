@@ -18,11 +18,15 @@ from spawnfix.runtime.tracebacks.pasted import clean
 
 def check(data: bytes, workspace: Workspace) -> list[Finding]:
     """A finding for each place that the text names. Raises SpawnfixError when it names none."""
-    text = clean(data)
+    return _findings(data, Resolver(workspace))
+
+
+def _findings(data: bytes, resolver: Resolver) -> list[Finding]:
+    text, workspace = clean(data), resolver.workspace
     errors = parse_log(text)
     if not errors:
         raise SpawnfixError(f"--traceback: {explain_silence(text)}")
-    resolver, sources = Resolver(workspace), Sources(lambda: workspace.sources)
+    sources = Sources(lambda: workspace.sources)
     all_located: list[RuntimeFinding] = []
     guesses: list[Finding] = []
     for parsed in errors:
@@ -30,7 +34,7 @@ def check(data: bytes, workspace: Workspace) -> list[Finding]:
         found = locate_error(parsed, places, sources)
         all_located += found
         if not found and parsed.kind is ErrorKind.UNGUARDED:
-            guesses += _listed([each for each in resolver.seen if each.code == Code.MISSING_GUARD])
+            guesses += _listed([resolver.confirmed(each) for each in resolver.seen if each.code == Code.MISSING_GUARD])
     findings = in_order([*resolver.findings(all_located), *guesses])
     if not findings:
         raise SpawnfixError(f"--traceback: {_not_found(errors[0], workspace)}")
@@ -39,7 +43,8 @@ def check(data: bytes, workspace: Workspace) -> list[Finding]:
 
 def fix(data: bytes, workspace: Workspace) -> Result:
     """Fix what `check` calls fixable. Writes nothing."""
-    return Resolver(workspace).fix(check(data, workspace))
+    resolver = Resolver(workspace)
+    return resolver.fix(_findings(data, resolver))
 
 
 def _listed(findings: list[Finding]) -> list[Finding]:
@@ -47,10 +52,14 @@ def _listed(findings: list[Finding]) -> list[Finding]:
 
 
 def _out_of_reach(finding: Finding) -> Finding:
-    if not finding.fixable:
+    if not finding.fixable and not finding.assumes:
         return finding
     return replace(
-        finding, fixable=False, reason="its file is outside the paths that were given", remedy="add its path"
+        finding,
+        fixable=False,
+        reason="its file is outside the paths that were given",
+        remedy="add its path",
+        assumes="",
     )
 
 
