@@ -98,6 +98,8 @@ class Layout:
         return stem in self.modules or stem in self.unread or stem in self.packages
 
     def submodule(self, stem: str, name: str) -> str | None:
+        if _BETWEEN_PORTIONS not in stem:
+            return self.children(stem).get(name)
         found = [below for portion in stem.split(_BETWEEN_PORTIONS) if (below := self.children(portion).get(name))]
         return next(filter(self.is_regular, found), namespace(found) or None)
 
