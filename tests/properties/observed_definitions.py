@@ -102,6 +102,10 @@ FUNCTION_OBSERVERS = [
     "print(type('Holder', (), {'method': job})().method.__class__.__name__)",
     "print(unittest.FunctionTestCase(job).id())",
     "print('{0.__name__}'.format(job))",
+    "print(list(map(operator.attrgetter('__name__'), [job])))",
+    "print(isinstance(job, type(look)))",
+    "kinds = (types.FunctionType, types.MethodType)\nprint(isinstance(job, kinds))",
+    "match job:\n    case types.FunctionType():\n        print('function')",
 ]
 DISCOVERERS = [
     "print([cls.__name__ for cls in store.Base.__subclasses__() if cls.__name__ != 'Job' or not turn])",

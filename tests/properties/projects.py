@@ -7,7 +7,20 @@ from textwrap import dedent, indent
 GUARD = 'if __name__ == "__main__":'
 MODULES = [
     *("array", "collections", "configparser", "contextlib", "copy", "ctypes", "dataclasses", "functools", "inspect"),
-    *("io", "itertools", "json", "mmap", "multiprocessing", "os", "pathlib", "pickle", "random", "shutil", "sys"),
+    *(
+        "io",
+        "itertools",
+        "json",
+        "mmap",
+        "multiprocessing",
+        "operator",
+        "os",
+        "pathlib",
+        "pickle",
+        "random",
+        "shutil",
+        "sys",
+    ),
     *("time", "types", "unittest"),
 ]
 

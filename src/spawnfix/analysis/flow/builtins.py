@@ -139,6 +139,8 @@ class BuiltinFlow:
             obj.use(UseKind.FUNCTION, call)
             if path == "builtins.vars":
                 search.members.as_dict(state, call)
+        elif path == "builtins.type" and slot == 2:
+            obj.use(UseKind.UNMODELLED, call)
         elif path == "builtins.type":
             search.iterate(state, lambda base, _: base.obj.use(UseKind.CLASS, call))
         else:

@@ -55,6 +55,8 @@ class LibraryFlow:
             )
             if not consumers and (not is_standard or (state.obj.makes_instances and not target.instance)):
                 self._search.calls.unknown(state, call, slot)
+            elif not consumers and path.partition(".")[0] != "builtins":
+                state.obj.use(UseKind.UNMODELLED, call)
             if target.instance or self._search.calls.is_likely_kept(state.obj, path.rpartition(".")[2]):
                 carriers = [_KEEPS_ALL]
         for row in carriers:

@@ -82,6 +82,8 @@ class UseKind(Enum):
     RETURNED = "returned"
     STORED = "stored"
     UNKNOWN = "unknown"
+    UNMODELLED = "unmodelled"
+    """The standard library gets it, in a call that has no row. That may inspect it, but starts no workers."""
 
 
 class Instantiation(Enum):

@@ -42,7 +42,7 @@ def about_outsiders(queries: Queries, culprit: Culprit, obj: AbstractObject, for
         return f"those who import `{name.id}` ({cite(name, obj.node)}) only call it" if name else ""
     # An unknown constructor on the route keeps its arguments, by convention, and does no more.
     route = {hop.node for hop in culprit.crossing.hops() if hop.verb == Verb.KEPT} if culprit.crossing else set()
-    use = next((call for call in outsiders.given_directly(queries, obj) if call not in route), None)
+    use = next((call for call in outsiders.given_directly(obj) if call not in route), None)
     if use and not happens_once(queries, obj.node):
         return f"{outsiders.describe(use, obj.node)} does not need a new function each time"
     return ""

@@ -103,7 +103,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     assumed += [assumptions.about_logged_name(call) for member, call in logs.items() if not sites[member].keeps_name]
     if not (isinstance(node, Def) and variable_of(node).is_global):
         assumed.append(discovery.assumption(queries, node, is_private=not sites[node].keeps_name))
-    if outsider := next(outsiders.given_directly(queries, obj), None):
+    if outsider := next(outsiders.given_directly(obj), None):
         seen[UseKind.UNKNOWN] = outsider
     return FunctionPlan(
         culprit,

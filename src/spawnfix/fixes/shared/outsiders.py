@@ -8,33 +8,25 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.queries import AbstractObject, FieldKind, Queries, UseKind
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import taker_of
 from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer
 from spawnfix.syntax.nodes import brief, constant, guard_of, variable_of
 
 _IN_CONTAINER = (FieldKind.ITEM, FieldKind.KEY)
-_COLLECTING = {
-    *(f"collections.{name}" for name in ("OrderedDict", "deque", "namedtuple()")),
-    *(f"itertools.{name}" for name in ("chain", "cycle", "islice", "product", "repeat", "zip_longest")),
-    *("random.choice", "random.choices", "random.sample", "numpy.random.choice"),
-}
-"""The flow follows an object through these, as it does through the builtins, with no model."""
 
 
-def given_directly(queries: Queries, obj: AbstractObject) -> Iterator[ast.AST]:
+def given_directly(obj: AbstractObject) -> Iterator[ast.AST]:
     """The calls that take the object and have neither source nor a model."""
     yield from (use for use in obj.used(UseKind.UNKNOWN) if not _only_prints(use))
+    # The flow follows the methods of a library's container by their names.
     followed = {edge.node for edge in obj.holders if edge.key.kind in _IN_CONTAINER} | {*obj.used(UseKind.COMPARED)}
-    for call in dict.fromkeys(taker_of(node) for node, _ in obj.seen):
-        if call and call not in followed and not all(_is_known(queries, call, p) for p in queries.called_paths(call)):
-            yield call
+    yield from (use for use in obj.used(UseKind.UNMODELLED) if use not in followed)
 
 
 def first(queries: Queries, obj: AbstractObject) -> ast.AST | None:
     """The first such call that takes the object, or a list, tuple, set or dict that has it."""
     for holder, chain in queries.holders(obj):
         is_container = all(edge.key.kind in _IN_CONTAINER for edge in chain)
-        if is_container and (calls := list(given_directly(queries, holder))):
+        if is_container and (calls := list(given_directly(holder))):
             return min(calls, key=lambda call: (cite(call, obj.node), getattr(call, "col_offset", 0)))
     return None
 
@@ -70,13 +62,6 @@ def describe(use: ast.AST, construct: ast.AST) -> str:
     """`inspect.unwrap` (line 7), for a message."""
     what = f"`{brief(use.func)}`" if isinstance(use, ast.Call) else "the code"
     return f"{what} ({cite(use, construct)})"
-
-
-def _is_known(queries: Queries, call: ast.Call, path: str) -> bool:
-    """The flow knows what the builtins do with their arguments, but for the namespace of `type(name, bases, ...)`."""
-    if path == "builtins.type":
-        return len(call.args) == 1
-    return path.partition(".")[0] == "builtins" or path in _COLLECTING or is_modelled(queries, path)
 
 
 def _only_prints(call: ast.AST) -> bool:
