@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -39,7 +40,7 @@ class Analysis:
         self.flow = Flow(self.inference)
         self.graph = CallGraph(self.flow)
         self.router = Router(self.flow, self.graph)
-        self.parent_state = ParentState(self.flow, self.graph)
+        self.parent_state = ParentState(self.flow, self.graph, self.router)
         self.sent = Sent(self.flow, self.graph, self.router, lambda: self.launches)
         self.failures: dict[Module, Exception] = {}
         """Modules at which the analysis itself failed."""
@@ -151,8 +152,8 @@ class Analysis:
         return found
 
     def _parent_only_state(self) -> list[Culprit]:
-        found = []
+        found: list[Culprit] = []
         for launch in self.launches:
             with self._checking(launch.site.call):
-                found += self.parent_state.culprits([launch])
+                found += (replace(culprit, sites=[launch.site]) for culprit in self.parent_state.of(launch))
         return found

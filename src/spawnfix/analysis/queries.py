@@ -17,6 +17,8 @@ from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.effects import ReadWriteSet
 from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.evidence import Answers, Evidence, Gap, GapKind, Gaps
 from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Origin, Use, UseKind, Verb, View
@@ -73,6 +75,7 @@ __all__ = [
     "Library",
     "ModuleValue",
     "Obstacle",
+    "Parent",
     "Partial",
     "Queries",
     "ReadWriteSet",
@@ -84,6 +87,7 @@ __all__ = [
     "Verb",
     "argument_node",
     "evaluated",
+    "library_of",
     "methods",
     "receiver_class",
 ]
@@ -160,7 +164,7 @@ class Queries:
 
     def unguarded_launches(self, module: Module) -> dict[ast.AST, list[Launch]]:
         """The nodes that launch workers when the module is merely imported."""
-        return self._analysis.unguarded[module]
+        return self._analysis.unguarded.get(module, {})
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
         return self._analysis.router.starts(process)

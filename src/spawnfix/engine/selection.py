@@ -15,6 +15,7 @@ from spawnfix.engine import result_cache
 from spawnfix.engine.notes import notes_from, position
 from spawnfix.engine.snapshot import Snapshot
 from spawnfix.engine.targets import Mark
+from spawnfix.fixes import silent
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Finding, Location, Result
@@ -133,10 +134,16 @@ class Selection:
         if needs_route and culprit.evidence is Evidence.GUESSED:
             yield _GUESS_IS_RIGHT
         yield from self._planner.assumptions(plan)
+        yield from silent.assumptions(self.snapshot.queries, culprit, self._stays)
         # What crosses only inside another closure is worth moving only if that one is moved too.
         captor = self.snapshot.queries.captor(culprit) if needs_route else None
         if captor and isinstance(outer := self._planner.verdict(captor), Plan):
             yield from self._planner.assumptions(outer)
+
+    def _stays(self, culprit: Culprit) -> bool:
+        """Whether a finding that the user has not silenced will be left without a fix."""
+        offer = self.verdict(culprit)
+        return not self._is_silenced(culprit) and not (isinstance(offer, Offer) and offer.is_wanted)
 
     def plans(self) -> list[Plan]:
         """The plans for the chosen culprits, and for all that those need."""

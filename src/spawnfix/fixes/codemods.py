@@ -17,6 +17,8 @@ from spawnfix.fixes.guard import codemod as guard
 from spawnfix.fixes.guard.plan import AddGuard
 from spawnfix.fixes.guarded_import import codemod as guarded_imports
 from spawnfix.fixes.guarded_import.plan import RaiseImport
+from spawnfix.fixes.identity import codemod as identity
+from spawnfix.fixes.identity.plan import CompareByValue
 from spawnfix.fixes.initializer import codemod as initializer
 from spawnfix.fixes.initializer.plan import AddInitializer
 from spawnfix.fixes.local_class import codemod as classes
@@ -41,6 +43,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     Extract: extraction.rewrite,
     RaiseImport: guarded_imports.rewrite,
     AddGuard: guard.rewrite,
+    CompareByValue: identity.rewrite,
     AddInitializer: initializer.rewrite,
 }
 

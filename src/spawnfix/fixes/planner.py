@@ -11,6 +11,7 @@ from spawnfix.fixes import advice
 from spawnfix.fixes.extraction import plan as extraction
 from spawnfix.fixes.function import plan as functions
 from spawnfix.fixes.guard import plan as guard
+from spawnfix.fixes.identity import plan as identity
 from spawnfix.fixes.initializer import plan as initializer
 from spawnfix.fixes.local_class import plan as classes
 from spawnfix.fixes.shared.closures import cite
@@ -21,7 +22,12 @@ Rule = Callable[[Queries, Culprit], Plan]
 _RULES: dict[Code, Rule] = {
     Code.MISSING_GUARD: guard.plan,
     Code.NOT_IMPORTABLE: extraction.plan,
+    Code.REPEATED_WORK: guard.plan,
+    Code.LITERAL_IDENTITY: identity.plan,
     Code.PARENT_ONLY_GLOBAL: initializer.plan,
+    Code.PARENT_ONLY_LOGGING: initializer.plan,
+    Code.PARENT_ONLY_PATCH: initializer.plan,
+    Code.PARENT_ONLY_SETTING: initializer.plan,
 }
 _LIFTED = (Code.LAMBDA, Code.NESTED_FUNCTION, Code.LOCAL_CLASS, Code.DEFINED_UNDER_GUARD)
 

@@ -77,6 +77,8 @@ class Boundary(Row):
     """What the first of `runs` returns is pickled on the way back."""
     initializer: tuple[Parameter, ...] = ()
     """For a pool: its initializer and that one's arguments."""
+    worker_init: Parameter | None = None
+    """For a loader: the function that each worker first calls with its number."""
 
 
 @dataclass(frozen=True)
@@ -200,7 +202,14 @@ class Effect(Row):
     """The order of an argument's items does not matter to it."""
     state: tuple[str, ...] = ()
     """For a seed: the functions beside it that get and set the generator's state."""
+    arrives: Literal["", "view", "map", "descriptor"] = ""
+    """Its result pickles, but as a private copy of its shared argument or of a mapped file, or as a mere number."""
     given: tuple[Parameter, ...] = ()
     """The row applies if one of these is given, and is not None."""
     unless: tuple[Parameter, ...] = ()
     only_if: dict[Parameter, tuple[Scalar, ...]] = field(default_factory=dict)
+
+    @property
+    def is_cosmetic(self) -> bool:
+        """Whether it is a setting on which no result depends."""
+        return self.of in ("speed", "messages")

@@ -37,4 +37,24 @@ class Defect(Enum):
     MANGLED_NAME = auto()
 
 
-Kind = ValueKind | Defect
+class Difference(Enum):
+    """How a spawned worker's state differs from a forked one's (SF204, SF4xx)."""
+
+    ABSENT = auto()
+    """The global has no value there, so reading it is an error."""
+    MADE_ANEW = auto()
+    SEED = auto()
+    WRITES_AGAIN = auto()
+    COSTS_AGAIN = auto()
+
+
+class Alteration(Enum):
+    """Of a value that pickles but arrives wrong (SF303). A model row names one by its text."""
+
+    VIEW = "view"
+    MAP = "map"
+    DESCRIPTOR = "descriptor"
+    SENTINEL = "sentinel"
+
+
+Kind = ValueKind | Defect | Difference | Alteration

@@ -16,6 +16,10 @@ _MESSAGES = {
     ),
     Code.PARENT_ONLY_LOGGING: "logging is set up only in the parent, so a spawned worker's records are silently lost",
     Code.PARENT_ONLY_PATCH: "{subject} is replaced only in the parent, so a spawned worker silently uses the original",
+    Code.PARENT_ONLY_SETTING: "{subject} is called only in the parent, so a spawned worker goes without it",
+    Code.REPEATED_WORK: "{subject} stands outside the main guard, so each spawned worker runs it again",
+    Code.ARRIVES_ALTERED: "{subject} {goes}, where its copy silently means something else",
+    Code.LITERAL_IDENTITY: "`is` compares with {subject}, and a spawned worker's copy silently fails the test",
 }
 _UNPICKLABLE = "{subject} {goes} {yet} cannot be pickled"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from spawnfix.rules.kinds import Defect, ValueKind
+from spawnfix.rules.kinds import Alteration, Defect, ValueKind
 
 # For a failure that was seen in a run, where the analysis knows no more about it.
 TOP_LEVEL = "define it at the top level of an importable module, under its own name"
@@ -106,6 +106,26 @@ _DEFECTS = {
 }
 
 
+ALTERATIONS = {
+    Alteration.VIEW: Advice(
+        "pickle copies the data, so what a worker writes is lost",
+        "send the shared buffer itself, and make the view in the worker",
+    ),
+    Alteration.MAP: Advice(
+        "pickle copies the data, so what a worker writes never reaches the file",
+        "send the path, and map the file in the worker",
+    ),
+    Alteration.DESCRIPTOR: Advice(
+        "a spawned worker does not inherit descriptors, so the number means another file there, or none",
+        "use multiprocessing.Pipe(), or send the path and open it in the worker",
+    ),
+    Alteration.SENTINEL: Advice(
+        "a copy is another object, so the worker's tests for it fail",
+        "make the sentinel a member of an Enum, which pickle finds again by its name",
+    ),
+}
+
+
 def for_value(kind: ValueKind, name: str = "", *, is_attribute: bool = False, to_file: bool = False) -> Advice:
     """`name` is that of the variable or attribute that holds the value, if there is one."""
     advice = _VALUES[kind]
@@ -143,6 +163,17 @@ def for_logging(where: str) -> Advice:
     return Advice(
         "which handlers a worker should have, and whether it may share a log file, is for you to choose",
         f"set up logging again {where}, or send records to the parent with a QueueHandler",
+    )
+
+
+def for_setting(where: str, *, is_seed: bool) -> Advice:
+    if is_seed:
+        return Advice(
+            "a forked worker goes on from the parent's random state, and a spawned one starts afresh",
+            f"seed the generator {where}, or pass the worker a generator of its own",
+        )
+    return Advice(
+        "the call is not shown to do the same in a worker", f"repeat the call {where}, or make it at module level"
     )
 
 

@@ -27,7 +27,8 @@ class ControlFlowGraph:
         self._points: dict[Point, None] = {self.entry: None}
         self._loops: list[tuple[Point, list[Point]]] = []
         self._reaching: dict[Variable, dict[ast.AST, set[Point]]] = {}
-        self._block(scope.body, [self.entry])
+        self.ends = self._block(scope.body, [self.entry])
+        """The points after which the code runs off its end."""
 
     def point(self, node: ast.AST) -> Point:
         while node not in self._points:

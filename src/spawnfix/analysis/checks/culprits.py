@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from spawnfix.analysis.boundaries import Site
@@ -32,6 +33,8 @@ class Culprit:
     """For state that differs in the worker: the global."""
     sites: list[Site] = field(default_factory=list)
     """The boundaries whose workers miss that state, or that a script launches."""
+    together: Sequence[ast.AST] = ()
+    """For set-up that workers lack: all the places that make it."""
     evidence: Evidence = Evidence.SHOWN
     """How it is known to cross. A guess stands in the route."""
     kind: Kind = ValueKind.OTHER

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.effects.execution import arguments_of
-from spawnfix.analysis.effects.library import CODE, LibraryEffects
+from spawnfix.analysis.effects.library import CODE, INSTANCE, UNKNOWN, LibraryEffects
 from spawnfix.analysis.effects.names import class_attributes
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.calls import real_call
@@ -176,11 +176,13 @@ class _Search:
             return
         parts: list[ast.AST] = [statement.value, *getattr(statement, "targets", ())]
         for part in parts:
+            if not is_store(part) and self._library.is_immutable(part):
+                continue
             if isinstance(part, ast.List | ast.Tuple | ast.Set | ast.Dict):
                 parts += part.values if isinstance(part, ast.Dict) else part.elts
             elif isinstance(part, ast.Attribute | ast.Subscript) and not is_store(part):
                 path = self._place(part)
-                if path and path[0].is_global and CODE not in self._library.types(_root(part)):
+                if path and path[0].is_global and self._is_data(_root(part)):
                     self.variable(path[0], path[1], outcome)
             elif isinstance(part, ast.Name) and (variable_of(part), ()) not in outcome.seen:
                 other = variable_of(part)
@@ -188,6 +190,10 @@ class _Search:
                     self.variable(other, (), outcome)
                     for further in other.bindings:
                         self.other_names(further, outcome)
+
+    def _is_data(self, name: ast.AST) -> bool:
+        """False for a module, a class or a function, whether the project's or a library's."""
+        return all(kind != CODE and ("(" in kind or kind in (UNKNOWN, INSTANCE)) for kind in self._library.types(name))
 
     def _follow(self, node: ast.AST, path: Path, outcome: _Outcome) -> None:
         """`node` evaluates to the object, or to something that holds it at `path`."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from spawnfix.analysis.effects.assignment import DefiniteAssignment
 from spawnfix.analysis.effects.changes import Change, Changes
 from spawnfix.analysis.effects.execution import Execution
-from spawnfix.analysis.effects.library import Callees, LibraryEffects
+from spawnfix.analysis.effects.library import UNKNOWN, Callees, LibraryEffects, library_of
 from spawnfix.analysis.effects.names import class_attributes, globals_read
 from spawnfix.analysis.effects.repetition import Obstacle, Repetition
 from spawnfix.analysis.evidence import Answers
@@ -16,7 +17,7 @@ from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import Library
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.nodes import Definition, call_of, constant, is_store, module_of, parent, variable_of
-from spawnfix.syntax.scopes import Variable
+from spawnfix.syntax.scopes import Scope, Variable
 
 Part = tuple[str, object]
 """A part of the process that spawn passes on, as in `Effect.of`, with the key of one item. None is any key."""
@@ -34,7 +35,9 @@ class ReadWriteSet:
     """Those that it may rebind or change in place."""
     process_reads: dict[Part, ast.AST] = field(default_factory=dict)
     process_changes: dict[Part, ast.AST] = field(default_factory=dict)
-    patches: list[ast.AST] = field(default_factory=list)
+    library_reads: list[ast.Attribute] = field(default_factory=list)
+    """Its reads of a library's attributes that may change."""
+    patches: list[ast.Attribute | ast.Subscript] = field(default_factory=list)
     """Its assignments to the attributes and items of a library's own objects."""
     unmodelled: list[ast.Call] = field(default_factory=list)
     """Its calls that may read, change or do anything."""
@@ -84,6 +87,11 @@ class Effects:
     def changes_of(self, variable: Variable) -> list[Change]:
         """All that may rebind a variable of any scope or change its object, under any name. Its bindings come first."""
         return self._changes.of(variable)
+
+    def definite_assignment(
+        self, stores: Collection[ast.AST], calls_of: Callable[[Scope], Iterable[ast.AST]]
+    ) -> DefiniteAssignment:
+        return DefiniteAssignment(self.library, stores, calls_of)
 
     def of(self, code: ast.AST) -> ReadWriteSet:
         return self._sets(code)
@@ -140,6 +148,8 @@ class Effects:
     def _add_library_object(self, node: ast.Name | ast.Attribute | ast.Subscript, found: ReadWriteSet) -> None:
         if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node) and self.is_patch(node):
             found.patches.append(node)
+        elif isinstance(node, ast.Attribute) and not is_store(node) and self._repetition.why_library_state(node):
+            found.library_reads.append(node)
         if isinstance(node, ast.Subscript) or call_of(node):
             return
         for row in self.library.object_rows(node) if not is_store(node) else self._stored_rows(node):
@@ -162,6 +172,14 @@ class Effects:
         if not isinstance(node, ast.Attribute):
             return []
         return [row for path in self._inference.paths(node.value) for row in self.library.rows(f"{path}.{node.attr}")]
+
+    def bears_on_results(self, patch: ast.Attribute | ast.Subscript) -> bool:
+        """False for a patch of what only changes speed or messages, or of what each process has for itself."""
+        key = patch.attr if isinstance(patch, ast.Attribute) else constant(patch.slice)
+        owners = [
+            owner for owner in self.library.types(patch.value) if library_of(owner) not in ("sys", "logging", UNKNOWN)
+        ]
+        return any(not any(row.is_cosmetic for row in self.library.rows(f"{owner}.{key}")) for owner in owners)
 
     def is_patch(self, store: ast.Attribute | ast.Subscript) -> bool:
         """Whether it assigns into a library's own object, other than those that spawn passes on."""

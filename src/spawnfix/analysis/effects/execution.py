@@ -51,14 +51,18 @@ class Execution:
         self.body = Answers[Scope, list[ast.AST]](
             self._ledger, lambda function: evaluated(function.body or function.returns)
         )
-        self.run_by = Answers[ast.AST, list[Scope]](self._ledger, lambda node: list(dict.fromkeys(self._run_by(node))))
+        self._runs = Answers[ast.AST, list[Scope]](self._ledger, lambda node: list(dict.fromkeys(self._run_by(node))))
+
+    def run_by(self, node: ast.AST) -> list[Scope]:
+        """The functions that this very node calls, openly or as an operator or a property."""
+        return self._runs(node) if isinstance(node, _RUNNERS) else []
 
     def with_callees(self, roots: Iterable[ast.AST]) -> dict[ast.AST, ast.AST]:
         """All that is evaluated, through the project's functions too, each with the given node that leads to it."""
         found = {node: node for node in evaluated(roots)}
         pending, seen = list(found), set[Scope]()
         for node in pending:
-            for function in self.run_by(node) if isinstance(node, _RUNNERS) else ():
+            for function in self.run_by(node):
                 if function in seen or self._ledger.exceeds(limits.FUNCTIONS_RUN, len(seen), found[node]):
                     continue
                 seen.add(function)

@@ -60,6 +60,11 @@ class Callees:
     unmodelled: list[str] = field(default_factory=list)
     """The paths that have no row. `UNKNOWN` stands for a callee that was not found."""
 
+    @property
+    def library_calls(self) -> list[str]:
+        """The unmodelled paths that are a library's own functions, which may set its state, and not methods."""
+        return [path for path in self.unmodelled if "(" not in path and library_of(path) not in (UNKNOWN, "builtins")]
+
     def does(self, *kinds: Does) -> bool:
         return any(row.does in kinds for row in self.rows)
 
@@ -267,6 +272,10 @@ class LibraryEffects:
                 yield from (kind for part in parts for kind in self._of_value(part, seen)) if parts else [UNKNOWN]
             else:
                 yield UNKNOWN
+
+
+def library_of(path: str) -> str:
+    return path.partition(".")[0].partition("(")[0]
 
 
 def _has_conditions(row: Effect) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections.abc import Iterable, Iterator
 
 from spawnfix.analysis.inference.expressions import Inference
@@ -25,6 +26,8 @@ def globals_read(inference: Inference, nodes: Iterable[ast.AST]) -> dict[Variabl
 def _meanings(inference: Inference, name: ast.Name) -> Iterable[tuple[Variable, ast.AST]]:
     found: dict[Variable, ast.AST] = {}
     variable = inference.exporter(module_of(name), variable_of(name).name)
+    if not variable and not hasattr(builtins, name.id):
+        variable = variable_of(name)  # Another module may be the only one to give it a value.
     read: ast.AST = name
     while variable and variable not in found:
         found[variable] = read
@@ -45,7 +48,6 @@ def _origin(inference: Inference, variable: Variable, read: ast.AST) -> tuple[Va
             module = imports.module_at(value.stem)
             if not module or not isinstance(above, ast.Attribute):
                 return None, read
-            # Another module may be the only one to give it a value.
             return inference.exporter(module, above.attr) or module.global_variable(above.attr), above
     stem = imports.imported_stem(binding)
     source = stem and imports.module_at(stem)

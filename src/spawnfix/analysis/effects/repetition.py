@@ -138,7 +138,7 @@ class Repetition:
             origin = getattr(parent(node), "module", None) or node.name
             return None if origin.partition(".")[0] in sys.stdlib_module_names else f"imports {origin}"
         if isinstance(node, ast.Attribute):
-            if why := self._why_library_state(node):
+            if why := self.why_library_state(node):
                 return why
             variables = list(class_attributes(self._inference, node))
         elif isinstance(node, ast.Name):
@@ -162,7 +162,7 @@ class Repetition:
                 return f"reads `{variable.name}`, which may change"
         return None
 
-    def _why_library_state(self, node: ast.Attribute) -> str | None:
+    def why_library_state(self, node: ast.Attribute) -> str | None:
         owners = [
             value for value in self._inference.values(node.value) if isinstance(value, Library) and not value.node
         ]

@@ -75,7 +75,10 @@ class Heap:
         root.makes_instances, root.has_parts = origin.makes_instances, origin.has_parts
         state = State(root, None, None)
         for start in origin.starts or [node]:
-            self._search.reach(state, start)
+            if is_store(start):
+                self._search.assign(state, start)
+            else:
+                self._search.reach(state, start)
         if isinstance(node, ast.ClassDef):  # A class crosses whenever one of its instances does.
             self.store(state, instances.any_of(own_scope(node)), CLASS, node)
         return root

@@ -6,8 +6,10 @@ import ast
 import builtins
 from collections.abc import Hashable, Iterator, Sequence
 
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, own_scope, parent, statement_of
+from spawnfix.syntax.nodes import Definition, own_scope, parent, scope_of, statement_of
 from spawnfix.syntax.scopes import Variable
 
 
@@ -19,7 +21,11 @@ def _faults(old: Module, new: Module, created: Sequence[Module]) -> Iterator[str
     by_name = {module.path.stem: module for module in created}
     for now in _globals(new):
         was = old.global_variable(now.name)
-        if was.loads and not was.bindings and now.bindings:
+        # A global that only other modules have set may get a setter.
+        is_setter = all(scope_of(binding).kind == "function" for binding in now.bindings) and not hasattr(
+            builtins, now.name
+        )
+        if was.loads and not was.bindings and now.bindings and not is_setter:
             yield f"`{now.name}` would hide the name that the file uses now"
         if now.loads and was.bindings and not now.bindings:
             yield f"`{now.name}` would be undefined"
@@ -29,8 +35,16 @@ def _faults(old: Module, new: Module, created: Sequence[Module]) -> Iterator[str
                 yield f"`{now.name}` would not come back from {source.path.name}"
     for module in created:
         for now in _globals(module):
-            if now.loads and not is_bound_alike(old.global_variable(now.name), now):
+            was = old.global_variable(now.name)
+            if now.loads and not is_bound_alike(was, now) and not _is_given(was, now, new):
                 yield f"`{now.name}` would mean something else in {module.path.name}"
+
+
+def _is_given(was: Variable, now: Variable, new: Module) -> bool:
+    """Whether the edited file follows each binding of a global with `module.name = name`."""
+    stores = new.attributes(now.name, Mention.SET_FROM_OUTSIDE)
+    given = [(last_name(store.value), last_name(getattr(parent(store), "value", store))) for store in stores]
+    return not now.bindings and 0 < len(was.bindings) == given.count((now.scope.module.path.stem, now.name))
 
 
 def _globals(module: Module) -> list[Variable]:

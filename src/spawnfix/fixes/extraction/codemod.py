@@ -32,32 +32,66 @@ from spawnfix.syntax.nodes import (
     top_statement,
     variable_of,
 )
+from spawnfix.syntax.scopes import Variable
 
 Run = list[ast.stmt]
 
 
 def rewrite(batch: Sequence[Extract], patch: Patch) -> None:
     source, plan = patch.source, min(batch, key=lambda plan: start_of(plan.culprit.node))
-    moved = {statement for each in batch for statement in each.belongings.moved}
-    copied = {statement for each in batch for statement in each.belongings.copied}
-    aliases = sorted({alias for each in batch for alias in each.belongings.imports}, key=start_of)
+    moved = {statement for each in batch for statement in each.dependencies.moved}
+    copied = {statement for each in batch for statement in each.dependencies.copied}
+    aliases = sorted({alias for each in batch for alias in each.dependencies.imports}, key=start_of)
     runs = _runs(moved, source)
     blocks = [_header(source), *_import_groups(aliases), *(_text(run, source) for run in _runs(copied, source))]
+    published = {variable: found for each in batch for variable, found in each.dependencies.published.items()}
+    if published:
+        names_set = ", ".join(sorted(variable.name for variable in published))
+        blocks.append(f"# Set by {'the notebook' if source.module.is_notebook else '__main__.py'}: {names_set}\n")
     patch.create(source.module.path.with_name(plan.name + ".py"), _module_text(blocks, runs, source))
     head = list(takewhile(lambda node: isinstance(node, Import) or is_docstring(node), source.tree.body))
     leads = bool(head) and all(each.may_lead for each in batch) and source.tree.body[len(head)] not in moved
+    leads = leads and has_own_lines(head[-1])
+    _publish(patch, published, plan, is_imported=leads)
     for _, group in groupby(runs, lambda run: _cell_of(run[0], source)):
         first, *others = group
         names = [name for run in (first, *others) for name in _wanted_back(run, moved, plan, source)]
-        text = _import_of(names, plan, source)
-        if leads and has_own_lines(head[-1]):
-            patch.insert(source.line_start(source.last_line(head[-1]) + 1), "\n" + text)
+        has_unused = not source.module.is_notebook and not all(
+            _is_used(source.module.global_variable(name), moved) for name in names
+        )
+        text = _import_of(plan, source, names, has_unused=has_unused, with_module=leads and bool(published))
+        if leads:
+            is_emptied = not plan.is_imported and all(
+                alias in aliases and _is_orphaned(alias, moved)
+                for node in head
+                for alias in getattr(node, "names", [None])
+            )
+            patch.insert(source.line_start(source.last_line(head[-1]) + 1), "\n" * (not is_emptied) + text)
             text = ""
         _replace(patch, first, text)
         for run in others:
             _replace(patch, run, "")
     if not source.module.is_notebook and not plan.is_imported:
         _drop_imports(patch, [alias for alias in aliases if _is_orphaned(alias, moved)])
+
+
+def _publish(patch: Patch, published: dict[Variable, list[ast.stmt]], plan: Extract, is_imported: bool) -> None:
+    """Gives the new module the data that stays here, after each assignment."""
+    source = patch.source
+    assignments = sorted(
+        ((line_of(item), variable.name, item) for variable, found in published.items() for item in found),
+        key=lambda found: found[:2],
+    )
+    if not assignments:
+        return
+    if not is_imported:
+        line = source.lead_line(top_statement(assignments[0][2]))
+        patch.insert(source.line_start(line), _import_of(plan, source, [], with_module=True) + "\n")
+    patch.claim(plan.name)
+    for first, name, statement in assignments:
+        last = source.last_line(statement)
+        end = source.line_start(last) + len(source.lines[last - 1].rstrip("\r\n"))
+        patch.insert(end, f"\n{source.indent_at(first)}{plan.name}.{name} = {name}")
 
 
 def _drop_imports(patch: Patch, aliases: list[ast.alias]) -> None:
@@ -134,6 +168,10 @@ def _module_text(blocks: list[str], runs: list[Run], source: SourceText) -> str:
     return re.sub(r"\r\n|\r|\n", source.newline, text)
 
 
+def _is_used(variable: Variable, moved: set[ast.stmt]) -> bool:
+    return any(top_statement(load) not in moved for load in variable.loads)
+
+
 def _wanted_back(run: Run, moved: set[ast.stmt], plan: Extract, source: SourceText) -> Iterable[str]:
     """The names that the file still uses, and the public ones that its user or an importer may."""
     in_magics = " ".join(source.module.document.magics.values())
@@ -141,23 +179,28 @@ def _wanted_back(run: Run, moved: set[ast.stmt], plan: Extract, source: SourceTe
         outer = [binding for binding in variable.bindings if scope_of(binding).kind == "module"]
         is_shared = len(outer) == len(variable.bindings)
         if outer and is_shared and top_statement(outer[0]) in run:
-            is_used = any(top_statement(load) not in moved for load in variable.loads) or name in in_magics
+            is_used = _is_used(variable, moved) or name in in_magics
             is_offered = source.module.is_notebook or plan.is_imported or name == "main"
-            if is_used or (is_offered and not name.startswith("_")):
+            # A saved pickle looks for a class where it was.
+            if is_used or isinstance(outer[0], ast.ClassDef) or (is_offered and not name.startswith("_")):
                 yield name
 
 
-def _import_of(names: list[str], plan: Extract, source: SourceText) -> str:
-    def statement(origin: str, margin: str = "") -> str:
-        return _from_import(origin, sorted(names), source.indent, source.width, margin)
+def _import_of(
+    plan: Extract, source: SourceText, names: list[str], *, has_unused: bool = False, with_module: bool = False
+) -> str:
+    """The import of these names from the new module, after that of the module itself if it is wanted."""
 
-    if not names:
-        return ""
-    if plan.style == "either":
-        in_package, as_file = statement("." + plan.name, source.indent), statement(plan.name, source.indent)
+    def statements(package: str, margin: str = "") -> str:
+        origin = f"{package.rstrip('.')}.{plan.name}" if package else plan.name
+        module = margin + f"from {package} " * bool(package) + f"import {plan.name}\n"
+        text = _from_import(origin, sorted(names), source.indent, source.width, margin) if names else ""
+        return module * with_module + (text.replace("\n", "  # noqa: F401\n", 1) if has_unused else text)
+
+    if plan.style == "either" and (names or with_module):
+        in_package, as_file = statements(".", source.indent), statements("", source.indent)
         return f"if __package__:\n{in_package}else:  # run as a file, not with -m\n{as_file}"
-    prefixes = {"plain": "", "relative": ".", "absolute": source.module.path.parent.name + "."}
-    return statement(prefixes[plan.style] + plan.name)
+    return statements({"relative": ".", "absolute": source.module.path.parent.name}.get(plan.style, ""))
 
 
 def _replace(patch: Patch, run: Run, text: str) -> None:

@@ -8,20 +8,18 @@ import re
 import sys
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.queries import Queries
+from spawnfix.analysis.queries import Fails, Queries, evaluated
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.shared.script.footprints import Footprints, evaluated
-from spawnfix.fixes.shared.script.repetition import Effects, is_declaration
-from spawnfix.syntax.index import last_name
+from spawnfix.fixes.shared.script.slices import BackwardSlice, is_declaration, package_of
+from spawnfix.models.schema import Does
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Definition,
     Import,
-    brief,
+    ancestors,
     end_of,
     has_own_lines,
     is_guard,
-    is_within,
     line_of,
     parent,
     scope_of,
@@ -38,48 +36,50 @@ _CHANGES_FOLDER = re.compile(r"\s*%?(cd|pushd|popd)\b")
 
 
 @dataclass
-class Belongings:
+class Dependencies:
     moved: list[ast.stmt] = field(default_factory=list)
     imports: set[ast.alias] = field(default_factory=set)
     copied: set[ast.stmt] = field(default_factory=set)
     """Blocks that choose between imports."""
+    published: dict[Variable, list[ast.stmt]] = field(default_factory=dict)
+    """Data that stays where it is computed. The new module is given it after each of these assignments."""
 
     @property
     def first_line(self) -> int:
-        return min(map(line_of, self.moved))
+        """Where the new module is first imported."""
+        assignments = (top_statement(statement) for found in self.published.values() for statement in found)
+        return min(map(line_of, (*self.moved, *assignments)))
 
 
-class Packer:
+class Extraction:
     def __init__(self, queries: Queries, module: Module) -> None:
         self._queries = queries
         self._module = module
         self._body = module.tree.body
         self._magics = module.document.magics
-        self._footprints = Footprints(queries, module)
-        self._effects = Effects(queries)
+        self._slice = BackwardSlice(queries, module)
+        self._effects = queries.effects
         self._place = "the notebook" if module.is_notebook else "__main__.py"
-        self._changers: dict[Variable, list[ast.stmt]] = {}
-        for statement in self._body:
-            for variable in self._footprints.of(statement).changes:
-                self._changers.setdefault(variable, []).append(statement)
 
-    def pack(self, definition: ast.AST) -> Belongings:
+    def dependencies_of(self, definition: ast.AST) -> Dependencies:
         """Raises Declined."""
-        found = Belongings([top_statement(definition)])
+        found = Dependencies([top_statement(definition)])
         found.imports = {
             alias for alias in self._module.imports if getattr(parent(alias), "module", "") == "__future__"
         }
-        seen: set[Variable] = set()
+        seen: set[tuple[Variable, bool]] = set()
         for statement in found.moved:
             self._check(statement)
             for node in walk(statement):
-                if hasattr(node, "_variable") and (variable := variable_of(node)).is_global and variable not in seen:
-                    seen.add(variable)
-                    self._take(variable, node, found)
+                if hasattr(node, "_variable") and (variable := variable_of(node)).is_global:
+                    key = variable, node in self._effects.of(statement).nodes
+                    if key not in seen:
+                        seen.add(key)
+                        self._take(variable, node, found)
         self._check_folder(found.first_line)
         return found
 
-    def _take(self, variable: Variable, mention: ast.AST, found: Belongings) -> None:
+    def _take(self, variable: Variable, mention: ast.AST, found: Dependencies) -> None:
         if not variable.bindings:
             self._take_unbound(variable.name, mention, found)
             return
@@ -95,7 +95,33 @@ class Packer:
                     for name in (node for node in walk(top) if isinstance(node, ast.Name)):
                         self._take(variable_of(name), name, found)
         else:
-            found.moved += (top for top in self._homes(variable, mention) if top not in found.moved)
+            self._take_data(variable, mention, found)
+
+    def _take_data(self, variable: Variable, mention: ast.AST, found: Dependencies) -> None:
+        try:
+            found.moved += [top for top in self._homes(variable) if top not in found.moved]
+        except Declined:
+            is_needed_on_import = mention in self._effects.of(top_statement(mention)).nodes
+            if is_needed_on_import or not (assignments := self._assignments(variable)):
+                raise
+            found.published[variable] = assignments
+
+    def _assignments(self, variable: Variable) -> list[ast.stmt]:
+        """All that rebinds the variable, if that is only plain top-level code and the value can be sent."""
+        stores = [change.node for change in self._effects.changes_of(variable) if change.rebinds]
+        statements = list(dict.fromkeys(map(statement_of, stores)))
+        is_plain = all(isinstance(store, ast.Name) and scope_of(store).kind == "module" for store in stores) and all(
+            isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign) and has_own_lines(statement)
+            for statement in statements
+        )
+        is_sendable = all(
+            found.is_code or found.fails is not Fails.ALWAYS for found in self._queries.unpicklable_in(variable)
+        )
+        sides = (self._queries.parent_state.parent(launch) for launch in self._queries.launches())
+        is_altered = any(
+            self._queries.parent_state.altered.held_by(variable, each) for each in sides if self._module in each.related
+        )
+        return statements if is_plain and is_sendable and not is_altered else []
 
     def _effective(self, aliases: list[ast.alias], mention: ast.AST) -> list[ast.alias]:
         """Imports may be repeated, and `import a.b` goes well with `import a.c`."""
@@ -110,26 +136,39 @@ class Packer:
             return [last]
         return list({alias.name: alias for alias in sorted(aliases, key=start_of, reverse=True)}.values())
 
-    def _take_unbound(self, name: str, mention: ast.AST, found: Belongings) -> None:
+    def _take_unbound(self, name: str, mention: ast.AST, found: Dependencies) -> None:
         stars = self._module.star_imports
         place = self._module.cite(mention)
-        finds_folder = name == "__file__" and re.search(r"dirname|parent", ast.dump(statement_of(mention)))
+        finds_folder = name == "__file__" and any(map(self._is_folder, ancestors(mention)))
         if name in ("globals", "eval", "exec", "get_ipython", "__doc__") or (name == "__file__" and not finds_folder):
             raise Declined(f"`{name}` ({place}) would mean something else in another module", self._by_hand())
         if not stars and not hasattr(builtins, name) and not name.startswith("__"):
             raise Declined(f"`{name}` ({place}) is not defined by the code of {self._place}", f"import `{name}` first")
         found.imports.update(stars if not name.startswith("__") else ())
 
-    def _homes(self, variable: Variable, mention: ast.AST) -> list[ast.stmt]:
+    def _is_folder(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Call):
+            return self._effects.callees(node).paths == ["os.path.dirname"]
+        is_parent = isinstance(node, ast.Attribute) and node.attr in ("parent", "parents")
+        return (
+            is_parent
+            and isinstance(node, ast.Attribute)
+            and self._effects.library.types(node.value) == {"pathlib.Path()"}
+        )
+
+    def _homes(self, variable: Variable, seen: frozenset[Variable] = frozenset()) -> list[ast.stmt]:
         """The statements that must move so that the variable lives in the new module alone."""
         outer = [binding for binding in variable.bindings if scope_of(binding).enclosing_function.kind == "module"]
         homes = list(dict.fromkeys(map(top_statement, sorted(outer, key=start_of))))
         if len(homes) > 1 and any(isinstance(binding, Definition) for binding in outer):
             raise self._redefined(variable, homes[1])
-        for statement in self._changers.get(variable, ()):
-            if statement not in homes[:1]:
+        for index in self._slice.changers[variable]:
+            statement, change = self._body[index], self._slice.sets[index].changes[variable]
+            is_by_function = change.rebinds and change.is_shown and scope_of(change.node).kind != "module"
+            if statement not in homes[:1] and not is_by_function:
                 if not isinstance(statement, Definition):
-                    raise self._computed(variable.name, f"{self._module.cite(statement)} changes it")
+                    verb = "changes" if change.is_shown else "may change"
+                    raise self._computed(variable.name, f"{self._module.cite(statement)} {verb} it")
                 homes.append(statement)  # It registers itself there.
         if len(outer) < len(variable.bindings):  # An imported name would not follow a `global` assignment.
             for top in map(top_statement, [*variable.bindings, *variable.loads]):
@@ -139,6 +178,12 @@ class Packer:
         for home in homes:
             if not is_declaration(home) and (why := self._why_data(home)):
                 raise self._computed(variable.name, why)
+            for other in self._effects.of(home).reads if not is_declaration(home) else ():
+                is_data = other.scope is variable.scope and not all(
+                    isinstance(item, ast.alias) for item in other.bindings
+                )
+                if is_data and other is not variable and other not in seen:
+                    self._homes(other, seen | {variable})
         return list(dict.fromkeys(homes))
 
     def _why_data(self, statement: ast.stmt) -> str | None:
@@ -153,14 +198,14 @@ class Packer:
         return self._why_unrepeatable(statement)
 
     def _why_unrepeatable(self, statement: ast.stmt) -> str | None:
-        footprint, place = self._footprints.of(statement), self._module.cite(statement)
-        if any(line_of(statement) <= line <= end_of(statement)[0] for line in self._magics):
-            return f"{place} uses a magic"
-        if obstacle := self._effects.obstacle(footprint.nodes):
-            return f"{place} {obstacle[1]}"
-        for call in footprint.calls:
-            if self._queries.sites(call) or self._effects.reads_files(call) or self._effects.does(call, "draws"):
-                return f"{place} gets it from {brief(call.func)}()"
+        index, cite = self._body.index(statement), self._module.cite
+        if obstacle := self._slice.obstacle(index):
+            return f"{cite(statement)} {obstacle.why}"
+        for other in self._slice.dependencies_of(index):
+            if self._slice.sets[other].changes.keys().isdisjoint(self._slice.sets[index].reads) and not is_declaration(
+                statement
+            ):
+                return f"{cite(statement)} may depend on {cite(self._body[other])}"
         return None
 
     def _check(self, statement: ast.stmt) -> None:
@@ -173,25 +218,25 @@ class Packer:
     def _check_folder(self, line: int) -> None:
         earlier = [statement for statement in self._body if line_of(statement) < line and self._module.is_notebook]
         for statement in earlier:
-            calls = (call for call in self._footprints.of(statement).calls if last_name(call.func) == "chdir")
+            moves = any(part == "folder" for part, _ in self._effects.of(statement).process_changes)
             magics = (text for at, text in self._magics.items() if line_of(statement) <= at <= end_of(statement)[0])
-            if any(calls) or any(map(_CHANGES_FOLDER.match, magics)):
+            if moves or any(map(_CHANGES_FOLDER.match, magics)):
                 raise Declined(
                     f"{self._module.cite(statement)} leaves the notebook's folder, so a module there may not be found",
                     "move the definition to a module in the folder that the notebook goes to, and import it",
                 )
 
-    def ready_from(self, belongings: Belongings) -> int:
+    def ready_from(self, dependencies: Dependencies) -> int:
         """The line after which the new module can be imported: all of it runs then, not just its first statement."""
         needs_library = [
-            line_of(alias) for alias in belongings.imports if _library(alias) not in sys.stdlib_module_names
-        ] + [line_of(block) for block in belongings.copied]
-        needs_world = [line_of(statement) for statement in belongings.moved if self._does_work(statement)]
+            line_of(alias) for alias in dependencies.imports if package_of(alias) not in sys.stdlib_module_names
+        ] + [line_of(block) for block in dependencies.copied]
+        needs_world = [line_of(statement) for statement in dependencies.moved if self._does_work(statement)]
         last_import, last_work = max(needs_library + needs_world, default=0), max(needs_world, default=0)
         found = 0
         for statement in self._body:
             line = line_of(statement)
-            if statement in belongings.moved or line >= last_import:
+            if statement in dependencies.moved or line >= last_import:
                 continue
             if self._prepares_imports(statement) or (line < last_work and self._may_prepare_work(statement)):
                 found = line
@@ -199,32 +244,27 @@ class Packer:
 
     def _does_work(self, statement: ast.stmt) -> bool:
         """Whether running it earlier could matter."""
-        calls = self._footprints.of(statement).calls
-        reads_state = any(last_name(node) in ("environ", "getenv", "getcwd") for node in evaluated([statement]))
-        is_builder = (self._effects.is_pure(call) or re.match(r"[A-Z]", last_name(call.func)) for call in calls)
-        return reads_state or not all(is_builder)
+        touched = self._effects.of(statement)
+        return bool(touched.process_reads or touched.library_reads or touched.unmodelled)
 
     def _prepares_imports(self, statement: ast.stmt) -> bool:
         if (magic := self._magics.get(line_of(statement))) is not None:
             return bool(_CHANGES_IMPORTS.search(magic) or _CHANGES_FOLDER.match(magic))
-        nodes = self._footprints.of(statement).nodes
-        stores = (node.value for node in nodes if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store))
-        paths = [path for node in nodes if isinstance(node, ast.Call) for path in self._effects.paths(node)]
-        return any(last_name(node) == "environ" for node in stores) or any(
-            re.match(r"sys\.path\.|os\.(chdir|environ\.(update|setdefault))|matplotlib\.use", path) for path in paths
+        touched = self._effects.of(statement)
+        rows = (row for call in touched.calls for row in self._effects.callees(call).rows)
+        return bool(touched.process_changes) or any(
+            row.does is Does.SETUP and row.of in ("imports", "backend") for row in rows
         )
 
     def _may_prepare_work(self, statement: ast.stmt) -> bool:
         if (magic := self._magics.get(line_of(statement))) is not None:
             return not re.match(r"\s*%+(matplotlib|config|load_ext|autoreload|time)", magic)
-        for call in self._footprints.of(statement).calls:
-            is_dropped = isinstance(parent(call), ast.Expr) and is_within(call, statement)
-            is_module_call = any("(" not in path for path in self._queries.called_paths(call))
-            is_for_effect = is_dropped and is_module_call and last_name(call.func) != "print"
-            is_setup = is_for_effect or self._effects.does(call, "setup")
-            if is_setup and not self._effects.does(call, "seed", "logs", "logging"):
+        for call in self._effects.of(statement).calls:
+            callees = self._effects.callees(call)
+            is_setting = any(row.does is Does.SETUP and not row.is_cosmetic for row in callees.rows)
+            if is_setting or (callees.library_calls and isinstance(parent(call), ast.Expr)):
                 return True
-        return False
+        return bool(self._slice.patches(self._body.index(statement)))
 
     def _redefined(self, variable: Variable, again: ast.AST) -> Declined:
         name = variable.name
@@ -245,8 +285,3 @@ class Packer:
 
 def _only_imports(statement: ast.stmt) -> bool:
     return not any(isinstance(node, Definition) for node in walk(statement))
-
-
-def _library(alias: ast.alias) -> str:
-    statement = parent(alias)
-    return ((statement.module or "") if isinstance(statement, ast.ImportFrom) else alias.name).partition(".")[0]

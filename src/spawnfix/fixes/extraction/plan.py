@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from itertools import count
 from typing import ClassVar, Literal
-from weakref import WeakKeyDictionary
 
 from spawnfix.analysis.queries import Culprit, Queries
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.extraction.dependencies import Belongings, Packer
+from spawnfix.fixes.extraction.dependencies import Dependencies, Extraction
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.mentions import Mention
@@ -30,7 +29,7 @@ ImportStyle = Literal["plain", "relative", "absolute", "either"]
 class Extract(Plan):
     phase: ClassVar[Phase] = Phase.EXTRACT
 
-    belongings: Belongings
+    dependencies: Dependencies
     name: str
     """Of the new module."""
     style: ImportStyle
@@ -49,41 +48,40 @@ class Extract(Plan):
         return Extract, self.culprit.module, self.ready_from
 
 
-_FIRST_LINES: WeakKeyDictionary[Module, int] = WeakKeyDictionary()
-
-
 def plan(queries: Queries, culprit: Culprit) -> Plan:
     module = culprit.module
-    packer = Packer(queries, module)
-    belongings = packer.pack(culprit.node)
-    ready_from = packer.ready_from(belongings)
-    if ready_from > belongings.first_line:
-        first, barrier = (_statement_at(module, line) for line in (belongings.first_line, ready_from))
+    extraction = Extraction(queries, module)
+    dependencies = extraction.dependencies_of(culprit.node)
+    ready_from = extraction.ready_from(dependencies)
+    if ready_from > dependencies.first_line:
+        first, barrier = (_statement_at(module, line) for line in (dependencies.first_line, ready_from))
         raise Declined(
             f"a new module would be imported at {module.cite(first)}, but needs {module.cite(barrier)} to run first",
             f"move {module.cite(barrier)} above {module.cite(first)}; then run spawnfix again",
         )
     may_lead = not ready_from and not module.is_notebook
-    if ready_from and ready_from < _first_import_line(queries, module, packer):
+    if ready_from and ready_from < _first_import_line(queries, module, extraction):
         ready_from = 0
-    name = next(name for name in _names(culprit) if _is_free(queries, module, name))
+    name = next(
+        name
+        for name in _names(culprit)
+        if _is_free(queries, module, name) and not (dependencies.published and module.mentions(Mention.NAME.of(name)))
+    )
     is_imported = any(queries.imports.importers(module))
-    return Extract(culprit, belongings, name, _style(queries, module), ready_from, is_imported, may_lead)
+    return Extract(culprit, dependencies, name, _style(queries, module), ready_from, is_imported, may_lead)
 
 
 def _statement_at(module: Module, line: int) -> ast.stmt:
     return next(statement for statement in module.tree.body if statement.lineno == line)
 
 
-def _first_import_line(queries: Queries, module: Module, packer: Packer) -> int:
-    if module not in _FIRST_LINES:
-        lines = []
-        for other in queries.culprits():
-            if other.code == Code.NOT_IMPORTABLE and other.module is module:
-                with suppress(Declined):
-                    lines.append(packer.pack(other.node).first_line)
-        _FIRST_LINES[module] = min(lines, default=0)
-    return _FIRST_LINES[module]
+def _first_import_line(queries: Queries, module: Module, extraction: Extraction) -> int:
+    lines = []
+    for other in queries.culprits():
+        if other.code == Code.NOT_IMPORTABLE and other.module is module:
+            with suppress(Declined):
+                lines.append(extraction.dependencies_of(other.node).first_line)
+    return min(lines, default=0)
 
 
 def _names(culprit: Culprit) -> Iterator[str]:

@@ -8,10 +8,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Culprit, Queries
+from spawnfix.analysis.queries import Culprit, Queries, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.plan import Phase, Plan
-from spawnfix.fixes.shared.script.footprints import evaluated
 from spawnfix.syntax.nodes import Import, guard_of, has_own_lines, parent, variable_of
 
 

@@ -1,1 +1,1 @@
-"""Hands globals to a pool's workers."""
+"""Hands the parent's state to the workers of a pool, a process or a loader."""

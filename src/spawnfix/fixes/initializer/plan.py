@@ -1,27 +1,56 @@
-"""SF401: a global that only a pool's workers read is handed to them through the pool's initializer."""
+"""SF401 to SF404: what only the parent sets is handed to the workers as they start."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Culprit, Fails, Launch, Partial, Queries, Site
+from spawnfix.analysis.queries import (
+    Change,
+    ClassValue,
+    Container,
+    Culprit,
+    Fails,
+    Launch,
+    Library,
+    Parent,
+    Partial,
+    Queries,
+    receiver_class,
+)
 from spawnfix.editing.declined import Declined
+from spawnfix.fixes import advice
 from spawnfix.fixes.guarded_import import plan as guarded_imports
-from spawnfix.fixes.initializer.lifetimes import Boundness, happens_during
-from spawnfix.fixes.initializer.targets import Handover, handover
+from spawnfix.fixes.initializer import set_up, targets
+from spawnfix.fixes.initializer.items import Copied, GeneratorState, Item
+from spawnfix.fixes.initializer.timing import may_come_between, starts_at_once
 from spawnfix.fixes.shared.plan import Phase, Plan
+from spawnfix.models.schema import Does, Parameter, Unpicklable
+from spawnfix.rules.kinds import Difference
+from spawnfix.rules.remedies import ALTERATIONS
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import (
-    brief,
-    guard_of,
-    module_of,
-    scope_of,
-)
+from spawnfix.syntax.nodes import Definition, brief, guard_of, module_of, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
+
+_HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__slots__")
+
+
+@dataclass
+class Handover:
+    """For one launch."""
+
+    launch: Launch
+    place: ast.AST
+    """The launch's call, or the subclass of Process that gets hooks."""
+    items: list[Item] = field(default_factory=list)
+    is_late: bool = False
+    """The state has to be taken when a worker starts, and only for a spawned one."""
+    home: tuple[Module, str] | None = None
+    """Where the new code goes if workers cannot import the launch's file, and that file's name for it."""
+    assumes: str = ""
 
 
 @dataclass(eq=False)
@@ -32,92 +61,224 @@ class AddInitializer(Plan):
 
     @property
     def modules(self) -> list[Module]:
-        return list(dict.fromkeys(module_of(each.pool.call) for each in self.handovers))
+        homes = [each.home[0] for each in self.handovers if each.home]
+        return list(dict.fromkeys([*(module_of(each.place) for each in self.handovers), *homes]))
 
     @property
     def batch(self) -> Hashable:
-        return AddInitializer  # all at once, so that a pool gets one initializer for all of its globals
+        return AddInitializer  # all at once, so that a launch gets one function for all of its state
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan:
-    assert culprit.variable
     if isinstance(culprit.node, ast.alias) and guard_of(culprit.node):
         return guarded_imports.plan(queries, culprit)
-    launches = [launch for launch in queries.launches() if launch.site in culprit.sites]
-    found = handovers(queries, culprit.variable, launches)
-    # An initializer that the pool has is lifted first, so that the new one can call it by name.
-    given = [node for site in culprit.sites if (node := site.argument(site.row.initializer[0]))]
-    functions = {function.node for node in given for function in queries.functions(node)}
-    return AddInitializer(culprit, found, needs=[other for other in queries.culprits() if other.node in functions])
-
-
-def handovers(queries: Queries, variable: Variable, launches: list[Launch]) -> list[Handover]:
-    """Raises Declined unless the workers of all these launches can be given the global."""
-    if any(isinstance(binding, ast.alias) for binding in variable.bindings):
-        raise Declined(f"`{variable.name}` may be a module, which cannot be sent", "import it in the worker")
-    for launch in launches:
-        _check_pool(queries, launch.site, variable.name)
-    _check_value(queries, variable)
     found: list[Handover] = []
-    for launch in launches:
-        code = queries.parent_state.worker_code(launch)
-        changes = [
-            item for item in queries.parent_state.changes(variable) if scope_of(item).enclosing_function not in code
-        ]
-        _check_timing(queries, variable, changes, launch)
-        found.append(handover(queries, variable, launch.site, changes))
+    for launch in (launch for launch in queries.launches() if launch.site in culprit.sites):
+        # One line may change several globals, and has one finding for them all.
+        own = [other for other in queries.parent_state.of(launch) if _is_same(other, culprit)]
+        found += (handover(queries, queries.parent_state.parent(launch), other) for other in own)
+    # A function that the launch has is lifted first, so that the new one can call it by name.
+    given = [node for each in found if (node := each.launch.site.argument(slot_of(each.launch)))]
+    functions = {function.node for node in given for function in queries.functions(node)}
+    needs = [other for other in queries.culprits() if other.node in functions and not workers_skip(other.module)]
+    return AddInitializer(
+        culprit, found, needs=needs, assumes=next((each.assumes for each in found if each.assumes), "")
+    )
+
+
+def _is_same(one: Culprit, other: Culprit) -> bool:
+    return one.code is other.code and (one.node is other.node or bool(one.variable and one.variable is other.variable))
+
+
+def slot_of(launch: Launch) -> Parameter:
+    """The parameter for the function that a worker runs first."""
+    row = launch.site.row
+    return row.initializer[0] if row.initializer else row.worker_init or row.runs[0]
+
+
+def handover(queries: Queries, sides: Parent, culprit: Culprit) -> Handover:
+    """Raises Declined unless the launch's workers can be given what this finding says they lack."""
+    found = Handover(sides.launch, _place(queries, sides.launch, culprit))
+    if culprit.variable and not any(isinstance(item, Definition) for item in culprit.variable.bindings):
+        _add_variable(queries, sides, culprit.variable, found)
+    elif culprit.kind is Difference.SEED:
+        _add_generator(queries, sides, culprit, found)
+    else:
+        _add_set_up(queries, sides, culprit, found)
+    if sides.launch.site.row.worker_init and not sides.launch.site.argument(slot_of(sides.launch)):
+        for call, _ in sides.calls_doing(Does.SEED):
+            if any(keyword.arg == "workers" for keyword in call.keywords):
+                found.assumes = f"{brief(call.func)}() need not seed the workers: it leaves a worker_init_fn alone"
     return found
 
 
-def _as_argument(name: str) -> str:
-    return f"pass `{name}` to the task as an argument"
-
-
-def _cite(node: ast.AST, variable: Variable) -> str:
+def _cite(node: ast.AST, beside: Module) -> str:
     module = module_of(node)
-    return module.cite(node) if module is variable.scope.module else f"{module.path.name}, {module.cite(node)}"
+    return module.cite(node) if module is beside else f"{module.path.name}, {module.cite(node)}"
 
 
-def _check_pool(queries: Queries, site: Site, name: str) -> None:
-    maker = f"{brief(site.call.func)}(...)"
-    if not site.row.initializer:
-        if site.row.starts == "iteration":
-            remedy = f"give `{name}` to the dataset, transform or collate object, and read it from `self` there"
-        else:
-            remedy = f"pass `{name}` in the arguments of {maker}, and make it a parameter of the code that reads it"
-        raise Declined(f"{maker} has no initializer through which its workers could get `{name}`", remedy)
-    by_hand = f"give the pool an initializer that sets `{name}`, or {_as_argument(name)}"
-    spread = any(isinstance(node, ast.Starred) for node in site.call.args)
-    if spread or any(keyword.arg is None for keyword in site.call.keywords):
-        raise Declined(f"the `*` or `**` arguments of {maker} may hold an initializer already", by_hand)
-    is_preset = any(isinstance(value, Partial) for value in queries.values(site.call.func))
-    if is_preset or site.target.instance:
-        raise Declined(f"{maker} does not make the pool directly", by_hand)
-    if workers_skip(module_of(site.call)):
-        raise Declined("a worker could not import an initializer from the file that makes the pool", by_hand)
+def _place(queries: Queries, launch: Launch, culprit: Culprit) -> ast.AST:
+    site, row = launch.site, launch.site.row
+    maker, by_hand = f"{brief(site.call.func)}(...)", advice.by_hand(culprit, site)
+    if not (row.initializer or row.worker_init or (row.starts == "start" and row.runs)):
+        raise Declined(f"{maker} has no initializer through which its workers could get it", by_hand)
+    if row.starts == "start" and site.target.instance:
+        cls = site.target.instance.cls
+        if any(queries.classes.member(member, hook) for member in queries.classes.family(cls) for hook in _HOOKS):
+            raise Declined(f"`{cls.name}` has pickling hooks of its own", by_hand)
+        if (
+            scope_of(cls.node).kind != "module"
+            or not isinstance(cls.node, ast.ClassDef)
+            or cls.node.body[0].lineno == cls.node.lineno
+        ):
+            raise Declined(
+                f"`{cls.name}` is not a plain class at module level", "move it there; then run spawnfix again"
+            )
+        return cls.node
+    if any(isinstance(value, Partial) for value in queries.values(site.call.func)) or (
+        site.target.instance and row.initializer
+    ):
+        raise Declined(f"{maker} does not start the workers directly", by_hand)
+    spread = [keyword.value for keyword in site.call.keywords if keyword.arg is None]
+    is_open = any(_may_hold(queries, node, slot_of(launch).name) for node in spread) and not site.argument(
+        slot_of(launch)
+    )
+    if is_open or any(isinstance(node, ast.Starred) for node in site.call.args) or (spread and not row.worker_init):
+        raise Declined(f"the `*` or `**` arguments of {maker} may hold a function for the worker already", by_hand)
+    return site.call
 
 
-def _check_value(queries: Queries, variable: Variable) -> None:
+def _may_hold(queries: Queries, mapping: ast.expr, key: str) -> bool:
+    """False for a dict that this file writes out, if the file nowhere uses the key."""
+    module = module_of(mapping)
+    made = (value.node if isinstance(value, Container) else None for value in queries.values(mapping))
+    if not all(isinstance(node, ast.Dict | ast.Call) and module_of(node) is module for node in made):
+        return True
+    return any(key in (getattr(node, "arg", None), getattr(node, "value", None)) for node in walk(module.tree))
+
+
+def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Handover) -> None:
+    launch, name, home = sides.launch, variable.name, variable.scope.module
+    changes = [change for change in queries.effects.changes_of(variable) if change.is_shown or change.rebinds]
+    _check_value(queries, sides, variable, changes, found)
+    mode = targets.update_mode(queries, sides, variable, changes)
+    in_parent = [
+        change for change in changes if change.node not in sides.worker.nodes or len(sides.ways_to(change.node)) > 1
+    ]
+    tasks: list[ast.AST] = [task.call for task in launch.tasks if launch.site.row.lazy]
+    for change in in_parent:  # Fork starts an executor's workers with its first task, and spawn as they are needed.
+        if tasks and may_come_between(sides, change.node, tasks):
+            reason = f"`{name}` may change ({_cite(change.node, home)}) while the pool is in use"
+            raise Declined(reason, f"pass `{name}` to the task as an argument")
+    item = targets.spelled(queries, variable, found.place, mode)
+    if workers_skip(module_of(found.place)) and variable.is_global and item.target.count(".") and not item.new_import:
+        found.home, item = (home, item.target.rpartition(".")[0]), replace(item, target=name)
+    is_optional = not _is_bound(queries, sides, variable, changes)
+    found.items.append(replace(item, is_optional=is_optional))
+    root = (found.home[1] if found.home else item.target).partition(".")[0]
+    is_hidden = not scope_of(launch.site.call).resolve(root).is_global
+    is_rebound = any(
+        change.rebinds and may_come_between(sides, change.node, [launch.site.call]) for change in in_parent
+    )
+    found.is_late = found.is_late or is_optional or is_hidden or is_rebound
+
+
+def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: list[Change], found: Handover) -> None:
+    name, home = variable.name, variable.scope.module
+    remake = f"let each worker make its own `{name}`, {advice.in_worker(sides.launch.site)}"
+    if any(isinstance(binding, ast.alias) for binding in variable.bindings):
+        raise Declined(f"`{name}` may be a module, which cannot be sent", "import it in the worker")
     for candidate in queries.unpicklable_in(variable):
         if not candidate.is_code and candidate.fails is Fails.ALWAYS:
-            raise Declined(
-                f"`{variable.name}` is or holds {candidate.subject.rstrip(',')} "
-                f"({_cite(candidate.node, variable)}), which cannot be sent to a worker",
-                f"let each worker make its own `{variable.name}`, in a function given as the pool's initializer",
-            )
-
-
-def _check_timing(queries: Queries, variable: Variable, changes: list[ast.AST], launch: Launch) -> None:
-    name, creation = variable.name, launch.site.call
-    for change in changes:
-        on_import = scope_of(change).enclosing_function.kind == "module" and not guard_of(change)
-        if (not on_import or scope_of(creation).enclosing_function.kind == "module") and happens_during(
-            queries, change, launch
+            what = f"{candidate.subject.rstrip(',')} ({_cite(candidate.node, home)})"
+            raise Declined(f"`{name}` is or holds {what}, which cannot be sent to a worker", remake)
+    if altered := queries.parent_state.altered.held_by(variable, sides):
+        reason, remedy = ALTERATIONS[altered.kind]
+        raise Declined(f"`{name}` is or holds {altered.subject} ({_cite(altered.node, home)}): {reason}", remedy)
+    reads = sides.worker.reads.get(variable, [])
+    for value in (
+        value for read in reads[:1] for value in queries.values(read) if isinstance(value, Library) and value.node
+    ):
+        maker = value.path.removesuffix("()")
+        if any(row.to == "any" and not row.since for row in queries.catalog.rows(Unpicklable, maker)) or _opens_files(
+            queries, value
         ):
-            reason = f"`{name}` may change ({_cite(change, variable)}) while the pool is in use"
-            raise Declined(reason, _as_argument(name))
-    if not Boundness(queries, variable).holds_at(creation):
+            raise Declined(
+                f"`{name}` is or holds a handle ({_cite(value.node or reads[0], home)}), which cannot be sent", remake
+            )
+        if not queries.effects.library.rows(maker) and any(map(sides.is_on_import, variable.bindings)):
+            found.assumes = f"`{name}` can be pickled"
+    early = (read for read in reads if scope_of(read).enclosing_function.name == "__setstate__")
+    if not sides.launch.site.row.initializer and (read := next(early, None)):
+        raise Declined(f"a worker reads `{name}` ({_cite(read, home)}) while it unpickles its arguments", remake)
+    stores = [change.node for change in changes if change.rebinds and isinstance(change.node, ast.Attribute)]
+    for store in stores if not variable.is_global else ():
+        is_inexact = receiver_class(store.value) and queries.classes.descendants(variable.scope)
+        if is_inexact or queries.values(store.value) != (ClassValue(variable.scope),):
+            raise Declined(f"{_cite(store, home)} may set `{name}` on a subclass", remake)
+
+
+def _opens_files(queries: Queries, value: Library) -> bool:
+    """Whether it is parsed options, among which argparse may have put an open file."""
+    assert value.node
+    if not any(row.does is Does.READS and row.of == "argv" for row in queries.effects.callees(value.node).rows):
+        return False
+    kinds = (
+        node.value for node in walk(module_of(value.node).tree) if isinstance(node, ast.keyword) and node.arg == "type"
+    )
+    return any({"argparse.FileType()", "builtins.open"}.intersection(queries.paths(node)) for node in kinds)
+
+
+def _is_bound(queries: Queries, sides: Parent, variable: Variable, changes: list[Change]) -> bool:
+    stores = [change.node for change in changes if change.rebinds and change.is_shown]
+    if any(isinstance(getattr(store, "ctx", None), ast.Del) for store in stores):
+        return False
+    if not variable.is_global and variable.bindings:
+        return True
+    assignment = queries.effects.definite_assignment(stores, queries.calls_of)
+    home = variable.scope.module
+    return (home not in sides.scripts and assignment.holds_after(home.scope)) or assignment.holds_at(
+        sides.launch.site.call
+    )
+
+
+def _add_generator(queries: Queries, sides: Parent, culprit: Culprit, found: Handover) -> None:
+    assert isinstance(culprit.node, ast.Call)
+    generator = next(
+        row.of
+        for row in queries.effects.callees(culprit.node).rows
+        if row.does is Does.SEED and row.of in {row.of for _, row in sides.worker.doing(Does.DRAWS)} - {"random"}
+    )
+    for call, row in sides.calls_doing(Does.SEED):
+        owner = call.func.value if isinstance(call.func, ast.Attribute) else None
+        if row.of == generator and row.state and owner and module_of(call) is module_of(found.place):
+            root = next(node for node in walk(owner) if isinstance(node, ast.Name))
+            if variable_of(root).is_global and all(map(sides.is_on_import, variable_of(root).bindings)):
+                found.items.append(
+                    GeneratorState(f"{generator}_state", *(f"{ast.unparse(owner)}.{name}" for name in row.state))
+                )
+                found.is_late = not starts_at_once(sides.launch)
+                return
+    raise Declined(*advice.advice_for(culprit))
+
+
+def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handover) -> None:
+    changes = queries.effects.changes_of(culprit.variable) if culprit.variable else []
+    nodes = culprit.together or [change.node for change in changes if not sides.is_on_import(change.node)]
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    is_needed_early = any(row.of == "imports" for call in calls for row in queries.effects.callees(call).rows)
+    if is_needed_early and not sides.launch.site.row.initializer:
         raise Declined(
-            f"`{name}` may have no value yet where the pool is made ({_cite(creation, variable)})",
-            f"give `{name}` a first value at module level, such as None; then run spawnfix again",
+            "a worker needs it before it unpickles its arguments", "make this call at module level, above the guard"
         )
+    for node in nodes:
+        repeated = set_up.repeated(queries, sides, node, found.place)
+        if not repeated or (repeated.item.arguments and isinstance(found.place, ast.ClassDef)):
+            raise Declined(*advice.advice_for(culprit))
+        for variable in repeated.variables:
+            _add_variable(queries, sides, variable, found)
+        found.items.append(repeated.item)
+        found.is_late = found.is_late or not repeated.is_idempotent
+    copied = {item.target.partition(".")[0] for item in found.items if isinstance(item, Copied)}
+    if found.home or any(name in copied for item in found.items for name in getattr(item, "arguments", ())):
+        raise Declined(*advice.advice_for(culprit))

@@ -1,115 +1,119 @@
-"""How the file that makes a pool can name a global, which may be another module's, and set it in a worker."""
+"""How a file can name a global or a class's attribute, which may be another module's, and set it in a worker."""
 
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
 
-from spawnfix.analysis.queries import Container, Instance, Library, ModuleValue, Queries, Site, Value
+from spawnfix.analysis.queries import Change, Instance, ModuleValue, Parent, Queries
 from spawnfix.editing.declined import Declined
-from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import (
-    guard_of,
-    module_of,
-    mutation_of,
-    parent,
-    scope_of,
-    start_of,
-    top_statement,
-    variable_of,
-)
+from spawnfix.fixes.initializer.items import Copied, UpdateMode
+from spawnfix.fixes.shared.script.slices import is_declaration
+from spawnfix.syntax.nodes import module_of, parent, scope_of, start_of, top_statement, variable_of
 from spawnfix.syntax.scopes import Variable
 
-UpdateMode = Literal["", "update", "slice", "attributes"]
-_NAMESPACES = ("argparse.Namespace()", "types.SimpleNamespace()", "argparse.ArgumentParser().parse_args()")
+_MODES = {
+    **dict.fromkeys(("builtins.dict()", "builtins.set()"), UpdateMode.UPDATE),
+    "builtins.list()": UpdateMode.SLICE,
+    **dict.fromkeys(
+        ("argparse.Namespace()", "types.SimpleNamespace()", "argparse.ArgumentParser().parse_args()"),
+        UpdateMode.ATTRIBUTES,
+    ),
+}
 
 
-@dataclass(frozen=True)
-class Handover:
-    pool: Site
-    target: str
-    """`name` or `module.name`."""
-    update_mode: UpdateMode
-    """How the worker's own object is filled in place, where other names share it; else the global is rebound."""
-    new_import: str = ""
-    """The statement that the file needs to say `target`."""
-
-
-def handover(queries: Queries, variable: Variable, pool: Site, changes: list[ast.AST]) -> Handover:
-    update_mode = _update_mode(queries, variable, changes)
-    module, home, name = module_of(pool.call), variable.scope.module, variable.name
-    scope = scope_of(pool.call)
+def spelled(queries: Queries, variable: Variable, place: ast.AST, mode: UpdateMode = UpdateMode.REBIND) -> Copied:
+    """For code at module level, above the top-level statement that holds `place`."""
+    module, home, name = module_of(place), variable.scope.module, variable.name
+    if not variable.is_global:
+        cls = variable.scope
+        if scope_of(cls.node).kind != "module":
+            raise Declined(f"a worker cannot name the class `{cls.name}`", "move the class to module level")
+        # Any name of the class leads to the same attribute.
+        owner = spelled(queries, variable_of(cls.node), place, UpdateMode.ATTRIBUTES)
+        return replace(owner, target=f"{owner.target}.{name}", mode=mode)
     if home is module:
-        if scope.resolve(name) is not variable:
-            raise Declined(f"another `{name}` hides the global where the pool is made", "rename that one")
-        return Handover(pool, name, update_mode)
-    stem, limit = queries.imports.stem(home), start_of(top_statement(pool.call))
-    aliases = [item for item in module.imports if parent(item) in module.tree.body and start_of(item) < limit]
+        return Copied(name, mode)
+    stem, limit = queries.imports.stem(home), start_of(top_statement(place))
+    aliases = [item for item in module.imports if _is_at_top(item) and start_of(item) < limit]
     for alias in (alias for alias in aliases if alias.name != "*"):
         bound, is_from_home = variable_of(alias), queries.imports.imported_stem(alias) == stem
-        if scope.resolve(bound.name) is not bound or not all(isinstance(item, ast.alias) for item in bound.bindings):
+        if not all(isinstance(item, ast.alias) for item in bound.bindings):
             continue
         if isinstance(parent(alias), ast.Import) and is_from_home:
-            return Handover(pool, f"{alias.asname or alias.name}.{name}", update_mode)
+            return Copied(f"{alias.asname or alias.name}.{name}", mode)
         if ModuleValue(stem) in queries.assigned(alias):
-            return Handover(pool, f"{bound.name}.{name}", update_mode)
-        if update_mode and is_from_home and alias.name == name:
-            return Handover(pool, bound.name, update_mode)
+            return Copied(f"{bound.name}.{name}", mode)
+        if mode is not UpdateMode.REBIND and is_from_home and alias.name == name:
+            return Copied(bound.name, mode)
     for alias in aliases:
         statement = parent(alias)
         if isinstance(statement, ast.ImportFrom) and statement.module and queries.imports.imported_stem(alias) == stem:
             package, _, last = statement.module.rpartition(".")
-            origin, used = "." * statement.level + package, scope.resolve(last)
+            origin, used = "." * statement.level + package, module.global_variable(last)
             if not used.bindings and not used.loads:
-                wanted = f"from {origin} import {last}" if origin else f"import {last}"
-                return Handover(pool, f"{last}.{name}", update_mode, wanted)
+                return Copied(f"{last}.{name}", mode, f"from {origin} import {last}" if origin else f"import {last}")
     raise Declined(
-        f"{module.path.name} makes the pool, but does not import {home.path.name}, which has `{name}`",
-        f"give the pool an initializer that sets `{name}`, or pass it to the task as an argument",
+        f"{module.path.name} starts the workers, but does not import {home.path.name}, which has `{name}`",
+        f"import that module there, or pass `{name}` to the workers as an argument",
     )
 
 
-def _update_mode(queries: Queries, variable: Variable, changes: list[ast.AST]) -> UpdateMode:
-    """Rebinding the global is enough, unless a worker's imports keep its object under other names too."""
-    sharer = next(filter(_is_shared, queries.loads(variable)), None)
-    foreign = (load for load in queries.loads(variable) if isinstance(load, ast.Name))
-    sharer = sharer or next((load for load in foreign if variable_of(load) is not variable), None)
-    rebindings = [change for change in changes if change in variable.bindings or _sets_attribute(change, variable)]
-    if not sharer or len(rebindings) == len(changes):
-        return ""
-    kinds = {_kind(queries, value) for value in queries.held_by(variable)}
-    if len(rebindings) == 1 and _runs_on_import(rebindings[0]) and len(kinds) == 1 and "" not in kinds:
-        return kinds.pop()
+def _is_at_top(alias: ast.alias) -> bool:
+    """Whether it binds its name on import, by itself or as one of several ways to import the same."""
+    top = top_statement(alias)
+    is_alternative = alias.name != "*" and scope_of(alias).kind == "module" and len(variable_of(alias).bindings) > 1
+    return parent(alias) is top or (is_alternative and is_declaration(top))
+
+
+def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: list[Change]) -> UpdateMode:
+    """Rebinding is enough, unless a worker's imports keep the object under other names too."""
+    loads = queries.loads(variable)
+    foreign = [load for load in loads if isinstance(load, ast.Name) and variable_of(load) is not variable]
+    is_imported = any(load in sides.worker.nodes for load in foreign)
+    sharer: ast.AST | None = next(
+        (load for load in (*foreign, *loads) if load in foreign or _is_kept(queries, sides, load)), None
+    )
+    sharer = sharer or next((item for item in variable.bindings if _shares(queries, sides, item)), None)
+    own = [change for change in changes if not sides.is_on_import(change.node)]
+    if not sharer or (own and all(change.rebinds for change in own) and not is_imported):
+        return UpdateMode.REBIND
+    modes = {_mode_for(queries, load) for load in loads}
+    if own and not any(change.rebinds for change in own) and len(modes) == 1 and (mode := modes.pop()):
+        return mode
     place = f"{module_of(sharer).path.name}, {module_of(sharer).cite(sharer)}"
     raise Declined(
-        f"`{variable.name}` is known under another name too ({place}), which an initializer would not replace",
-        f"fill `{variable.name}` again in a function given as the pool's initializer",
+        f"`{variable.name}` is known under another name too ({place}), which a copy would not replace",
+        f"fill `{variable.name}` again at the start of each worker",
     )
 
 
-def _sets_attribute(change: ast.AST, variable: Variable) -> bool:
-    return isinstance(change, ast.Attribute) and change.attr == variable.name
+def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
+    """Whether code that runs on import stores the object, or a part of it that may change."""
+    while isinstance(above := parent(load), ast.Attribute | ast.Subscript) and above.value is load:
+        load = above
+    if not sides.runs_on_import(load) or not isinstance(getattr(load, "ctx", None), ast.Load):
+        return False
+    is_argument = isinstance(above, ast.Call) and above.func is not load and isinstance(parent(above), ast.Assign)
+    is_stored = isinstance(above, ast.Assign | ast.arguments | ast.Dict | ast.List | ast.Tuple | ast.keyword)
+    is_whole = queries.effects.library.types(load) != {"?"}
+    return (is_stored or is_argument) and is_whole and not queries.effects.is_immutable(load)
 
 
-def _runs_on_import(node: ast.AST) -> bool:
-    return scope_of(node).enclosing_function.kind == "module" and not guard_of(node)
+def _shares(queries: Queries, sides: Parent, binding: ast.AST) -> bool:
+    """As in `a = b = []` or `a = b`."""
+    statement = parent(binding)
+    if not isinstance(statement, ast.Assign) or not sides.is_on_import(binding):
+        return False
+    is_alias = len(statement.targets) > 1 or isinstance(statement.value, ast.Name)
+    return is_alias and not queries.effects.is_immutable(statement.value)
 
 
-def _is_shared(load: ast.AST) -> bool:
-    above = parent(load)
-    is_kept = isinstance(above, ast.Assign | ast.arguments | ast.Dict | ast.List | ast.Tuple | ast.keyword)
-    is_kept = is_kept or (isinstance(above, ast.Call) and isinstance(parent(above), ast.Assign))
-    return is_kept and _runs_on_import(load) and not mutation_of(load)
-
-
-def _kind(queries: Queries, value: Value) -> UpdateMode:
-    if isinstance(value, Container):
-        maker = last_name(value.node.func) if isinstance(value.node, ast.Call) else type(value.node).__name__
-        kinds: dict[str, UpdateMode] = {"dict": "update", "set": "update", "list": "slice"}
-        return next((kind for word, kind in kinds.items() if word in maker.lower()), "")
-    if isinstance(value, Instance):
-        classes = queries.classes
-        is_plain = set(classes.library_bases(value.cls)) <= {"builtins.object"}
-        return "attributes" if is_plain and not classes.member(value.cls, "__slots__") else ""
-    return "attributes" if isinstance(value, Library) and value.path in _NAMESPACES else ""
+def _mode_for(queries: Queries, load: ast.AST) -> UpdateMode | None:
+    classes, values = queries.classes, queries.values(load)
+    if all(isinstance(value, Instance) for value in values):
+        found = [value.cls for value in values if isinstance(value, Instance)]
+        is_plain = not any(classes.library_bases(cls) or classes.member(cls, "__slots__") for cls in found)
+        return UpdateMode.ATTRIBUTES if is_plain else None
+    modes = {_MODES.get(kind) for kind in queries.effects.library.types(load)}
+    return modes.pop() if len(modes) == 1 else None

@@ -1,0 +1,123 @@
+"""SF303: a value that pickles, but means something else in the worker that unpickles it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.effects import Effects
+from spawnfix.analysis.effects.execution import arguments_of, evaluated
+from spawnfix.analysis.effects.parent import Parent
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import AbstractObject, Origin
+from spawnfix.analysis.processes.routes import Router
+from spawnfix.models.schema import Does, Effect
+from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Alteration
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import assigned_name, call_of, is_store, parent
+from spawnfix.syntax.scopes import Variable
+
+_SUBJECTS = {
+    Alteration.VIEW: "a view of shared memory",
+    Alteration.MAP: "a writable memory map",
+    Alteration.DESCRIPTOR: "a file descriptor",
+}
+
+
+class Altered(NamedTuple):
+    node: ast.AST
+    """The expression that makes it."""
+    subject: str
+    kind: Alteration
+
+
+class AlteredValues:
+    def __init__(self, flow: Flow, router: Router, effects: Effects) -> None:
+        self._flow = flow
+        self._router = router
+        self._effects = effects
+        self._program = flow.inference.program
+        self._names = sorted(
+            self._program.catalog.last_names(row for row in self._program.catalog.all(Effect) if row.arrives)
+        )
+        self._made_in = Answers[Module, list[Altered]](self._program.ledger, lambda module: list(self._find(module)))
+
+    def sent_to(self, sides: Parent) -> Iterator[Culprit]:
+        """In the arguments of the launch itself. A task's arguments are copied under fork too."""
+        site = sides.launch.site
+        calls = {site.call, *(task.call for task in sides.launch.tasks if task.row.when == "spawn")}
+        for value in self._known_to(sides) if site.row.default_context else ():
+            crossing = self._router.first(self._object(value), lambda _, other: other.call in calls and other.spawns)
+            if crossing:
+                yield Culprit(Code.ARRIVES_ALTERED, value.node, value.subject, crossing=crossing, kind=value.kind)
+
+    def held_by(self, variable: Variable, sides: Parent) -> Altered | None:
+        """What would arrive altered if this variable's value were sent to the launch's workers."""
+        for value in self._known_to(sides):
+            if value.kind is Alteration.SENTINEL and assigned_name(value.node) in variable.bindings:
+                continue  # The worker's tests would use the copy as well.
+            if any(variable in holder.variables for holder, _ in self._router.holders(self._object(value))):
+                return value
+        return None
+
+    def _object(self, value: Altered) -> AbstractObject:
+        return self._flow.follow(Origin(value.node, has_parts=value.kind is not Alteration.SENTINEL))
+
+    def _known_to(self, sides: Parent) -> Iterator[Altered]:
+        words = (mention.of(name) for name in self._names for mention in (Mention.NAME, Mention.READ))
+        modules = dict.fromkeys(module for word in words for module in self._program.mentioning(word))
+        is_writing = any(isinstance(node, ast.Subscript) and is_store(node) for node in sides.worker.nodes)
+        for value in (value for module in modules if module in sides.related for value in self._made_in(module)):
+            if value.kind is not Alteration.MAP or (is_writing and self._is_written(value, sides)):
+                yield value
+        yield from self._sentinels(sides)
+
+    def _is_written(self, value: Altered, sides: Parent) -> bool:
+        """A copy of a map that is only read gives the same results."""
+        stores = (node for node in sides.worker.nodes if isinstance(node, ast.Subscript) and is_store(node))
+        origins = (item for store in stores for item in self._flow.inference.values(store.value))
+        return any(getattr(item, "node", None) is value.node for item in origins)
+
+    def _sentinels(self, sides: Parent) -> Iterator[Altered]:
+        for variable, reads in sides.worker.reads.items():
+            tests = (parent(read) for read in reads)
+            if not any(isinstance(test, ast.Compare) for test in tests):
+                continue
+            for binding in variable.bindings:
+                value = getattr(parent(binding), "value", None) if isinstance(binding, ast.Name) else None
+                is_bare = isinstance(value, ast.Call) and self._effects.callees(value).paths == ["builtins.object"]
+                if value and is_bare and sides.is_on_import(binding):
+                    yield Altered(value, f"the sentinel `{variable.name}`", Alteration.SENTINEL)
+
+    def _find(self, module: Module) -> Iterator[Altered]:
+        for call in (call for name in self._names for use in module.uses_of(name) if (call := call_of(use))):
+            for row in self._effects.callees(call).rows:
+                kind = Alteration(row.arrives) if row.arrives else None
+                if kind and (kind is not Alteration.VIEW or any(map(self._is_shared, arguments_of(call)))):
+                    pair = getattr(parent(call), "targets", [None])[0]  # as in `reader, writer = os.pipe()`
+                    nodes = pair.elts if isinstance(pair, ast.Tuple) else [self._outermost_view(call)]
+                    yield from (Altered(node, _SUBJECTS[kind], kind) for node in nodes)
+
+    def _is_shared(self, buffer: ast.expr) -> bool:
+        library = self._effects.library
+        paths = (
+            path
+            for node in evaluated([buffer])
+            if isinstance(node, ast.expr)
+            for path in self._flow.inference.paths(node)
+        )
+        rows = (row for path in paths for row in library.rows(path.partition("()")[0]))
+        return any(row.does is Does.SHARED for row in rows)
+
+    def _outermost_view(self, call: ast.Call) -> ast.Call:
+        """`frombuffer(raw).reshape(3, 2)` is the value that the program keeps."""
+        while isinstance(method := parent(call), ast.Attribute) and (outer := call_of(method)):
+            if not any(row.gives == "part" for row in self._effects.callees(outer).rows):
+                break
+            call = outer
+        return call

@@ -1,0 +1,238 @@
+"""SF401: a global or a class's attribute that workers read, and that has another value in a spawned one."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.changes import Change
+from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.parent import Parent
+from spawnfix.models.schema import Does, Unpicklable
+from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Difference
+from spawnfix.syntax.captures import closures_between, workers_skip
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.nodes import (
+    Definition,
+    guard_of,
+    is_store,
+    is_within,
+    module_of,
+    parent,
+    scope_of,
+    start_of,
+    statement_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Scope, Variable
+
+
+def parent_globals(sides: Parent) -> Iterator[Culprit]:
+    for variable, reads in sides.worker.reads.items():
+        if workers_skip(variable.scope.module):
+            continue  # Its code has to move first.
+        if reads := [read for read in reads if not _is_captured(read, sides)]:
+            yield from _Global(sides, variable, reads).culprits()
+
+
+def _is_captured(read: ast.AST, sides: Parent) -> bool:
+    """A function that script code makes takes the script's variables along, once it is fixed itself."""
+    if not isinstance(read, ast.Name):
+        return False
+    closures = closures_between(read, variable_of(read))
+    return bool(closures) and (bool(guard_of(read)) or closures[-1] in sides.worker.entries)
+
+
+class _Global:
+    def __init__(self, sides: Parent, variable: Variable, reads: list[ast.AST]) -> None:
+        self._sides = sides
+        self._variable = variable
+        self._reads = reads
+        self._changes = [change for change in sides.effects.changes_of(variable) if self._counts(change)]
+        self._in_worker = [change for change in self._changes if change.node in sides.worker.nodes]
+
+    def _counts(self, change: Change) -> bool:
+        # `globals().update(...)` may not name this global, but only a worker's run would show that.
+        return change.is_shown or (change.rebinds and not self._variable.name.startswith("__"))
+
+    def culprits(self) -> Iterator[Culprit]:
+        missed = [change for change in self._changes if self._is_missed(change)]
+        remade = None if missed else self._made_anew()
+        if not (missed or remade) or self._is_set_by_worker(missed):
+            return
+        variable = self._variable
+        node = remade or min(missed, key=_precedence).node
+        name = variable.name if variable.is_global else f"{variable.scope.name}.{variable.name}"
+        steps = self._sides.steps(self._reads[0], f"`{variable.name}` is read here, in a worker")
+        if isinstance(node, Definition) and scope_of(node).kind == "module":
+            kind = "class" if isinstance(node, ast.ClassDef) else "function"
+            yield Culprit(Code.DEFINED_UNDER_GUARD, node, f"{kind} `{node.name}`", steps=steps)
+            return
+        is_patch = not variable.is_global and any(change.rebinds for change in missed)
+        code = Code.PARENT_ONLY_PATCH if is_patch else Code.PARENT_ONLY_GLOBAL
+        culprit = Culprit(code, node, f"`{name}`", steps=steps, variable=variable)
+        if remade:
+            culprit.kind = Difference.MADE_ANEW
+        elif not self._has_first_value():
+            culprit.kind = Difference.ABSENT
+        yield culprit
+
+    def _is_missed(self, change: Change) -> bool:
+        sides, node = self._sides, change.node
+        if sides.is_on_import(node) or (self._variable.scope.kind == "class" and node in self._variable.bindings):
+            return False
+        if isinstance(node, ast.alias) and any(map(sides.is_on_import, self._same_imports(node))):
+            return False
+        if change.rebinds and all(map(self._is_imported_early, self._reads)):
+            return False  # A forked worker does not see the new value under that name either.
+        if not change.rebinds and (self._is_only_written() or self._is_handle()):
+            return False
+        if change in self._in_worker and self._fills_cache(node):
+            return False
+        return sides.sets_before_launch(node) or self._is_only_source(change)
+
+    def _same_imports(self, alias: ast.alias) -> Iterator[ast.AST]:
+        return (other for other in self._variable.bindings if isinstance(other, ast.alias) and other.name == alias.name)
+
+    def _is_imported_early(self, read: ast.AST) -> bool:
+        """Whether it reads a name that `from module import name` has bound on import."""
+        if not isinstance(read, ast.Name) or variable_of(read) is self._variable:
+            return False
+        imports = variable_of(read).bindings or module_of(read).star_imports
+        return all(map(self._sides.is_on_import, imports))
+
+    def _is_only_source(self, change: Change) -> bool:
+        """Nothing is seen to call it, as with a plugin's hook; but nothing else would ever give the global a value."""
+        node, variable = change.node, self._variable
+        if node not in variable.bindings or module_of(node) is not module_of(self._sides.launch.site.call):
+            return False
+        if node in self._sides.worker.nodes or scope_of(node).enclosing_function.kind != "function":
+            return False
+        firsts = (
+            getattr(parent(binding), "value", binding)
+            for binding in filter(self._sides.is_on_import, variable.bindings)
+        )
+        is_unset = all(isinstance(value, ast.Constant) and value.value is None for value in firsts)
+        return is_unset and len(self._sides.ways_to(node)) == 1
+
+    def _is_only_written(self) -> bool:
+        """As a list is to which a worker only appends: what the parent has put there is never seen."""
+        statements = [statement_of(read) for read in self._reads]
+        written = {statement_of(change.node) for change in self._in_worker if self._is_blind_write(change.node)}
+        return written.issuperset(statements) and len(set(statements)) == len(statements)
+
+    def _is_blind_write(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Call):
+            return isinstance(parent(node), ast.Expr) and not self._sides.effects.callees(node).targets
+        return is_store(node) and not isinstance(parent(node), ast.Delete)
+
+    def _is_handle(self) -> bool:
+        """A file, a lock or a connection, which each process has for itself: calls on it set no state to hand over."""
+        inference = self._sides.inference
+        paths = [path.removesuffix("()") for path in inference.paths(self._reads[0])]
+        return bool(paths) and all(inference.catalog.rows(Unpicklable, path) for path in paths)
+
+    def _fills_cache(self, change: ast.AST) -> bool:
+        """As in `if key not in cache: cache[key] = compute(key)`, which a worker does for itself when it needs to."""
+        function = scope_of(change).enclosing_function
+        reads = [read for read in self._reads if scope_of(read).enclosing_function is function]
+        statement = statement_of(change)
+        value = statement.value if isinstance(statement, ast.Assign) else None
+        if isinstance(statement, ast.AugAssign) or (value and any(is_within(read, value) for read in reads)):
+            return False
+        if isinstance(change, ast.Call) and self._sides.effects.callees(change).targets:
+            return not isinstance(statement, ast.Expr)
+        return any(start_of(read) < start_of(statement) for read in reads) or not isinstance(
+            statement, ast.Assign | ast.Expr
+        )
+
+    def _made_anew(self) -> ast.AST | None:
+        """The binding, on import, of something that differs in each process that makes it."""
+        sides, variable = self._sides, self._variable
+        for binding in variable.bindings if variable.is_global else ():
+            statement = parent(binding)
+            if not isinstance(statement, ast.Assign | ast.AnnAssign) or not statement.value:
+                continue
+            if scope_of(binding).kind != "module" or not sides.is_on_import(binding):
+                continue
+            calls = (node for node in evaluated([statement.value]) if isinstance(node, ast.Call))
+            for row in (row for call in calls for row in sides.effects.callees(call).rows):
+                is_unseeded = row.does is Does.DRAWS and not any(
+                    seed.of == row.of and sides.runs_on_import(call) for call, seed in sides.calls_doing(Does.SEED)
+                )
+                is_data = sides.effects.library.types(statement.value).isdisjoint(_GENERATORS)
+                differs = (row.does is Does.VARIES and is_data) or is_unseeded
+                if row.does is Does.SHARED or (differs and variable.scope.module in sides.scripts):
+                    return binding
+        return None
+
+    def _is_set_by_worker(self, missed: list[Change]) -> bool:
+        sides = self._sides
+        stores = [change.node for change in self._in_worker if change.rebinds and self._overwrites(change.node)]
+        set_up = sides.set_up_code
+        if any(scope_of(store).enclosing_function in set_up or self._takes_argument(store) for store in stores):
+            return True
+        in_place = [change for change in self._in_worker if not change.rebinds]
+        if (
+            not any(change.rebinds and scope_of(change.node).kind == "module" for change in missed)
+            or self._has_first_value()
+        ):
+            for change in in_place:
+                function = scope_of(change.node).enclosing_function
+                if function in set_up and (change in missed or not _sets_one_item(change.node)):
+                    return True
+                if function in sides.worker.entries and _refills(change.node):
+                    return True
+        assignment = sides.effects.definite_assignment(stores, self._calls_in_worker)
+        return bool(stores) and all(map(assignment.holds_at, self._reads))
+
+    def _takes_argument(self, store: ast.AST) -> bool:
+        """As in a process's target that starts with `global options; options = parent_options`."""
+        function, statement = scope_of(store).enclosing_function, parent(store)
+        value = statement.value if isinstance(statement, ast.Assign) and statement in function.body else None
+        is_parameter = isinstance(value, ast.Name) and any(
+            isinstance(item, ast.arg) for item in variable_of(value).bindings
+        )
+        return is_parameter and function in self._sides.worker.entries
+
+    def _has_first_value(self) -> bool:
+        return any(map(self._sides.is_on_import, self._variable.bindings))
+
+    def _calls_in_worker(self, function: Scope) -> list[ast.AST]:
+        worker = self._sides.worker
+        if function not in worker.functions and function.outer:
+            return [function.node] if function.node in worker.nodes else []
+        return [] if function in worker.entries else worker.functions[function]
+
+    def _overwrites(self, store: ast.AST) -> bool:
+        """False where the worker looks at the old value first, as in `if not warned: warned = True`."""
+        function = scope_of(store).enclosing_function
+        if isinstance(parent(store), ast.AugAssign):
+            return False
+        reads = [read for read in self._reads if scope_of(read).enclosing_function is function]
+        graph = graph_of(function)
+        return not any(graph.can_follow(read, store) and start_of(read) < start_of(store) for read in reads)
+
+
+_GENERATORS = ("numpy.random.default_rng()", "numpy.random.RandomState()")
+"""An unseeded generator promises no numbers, so a worker's own is as good as the parent's."""
+
+
+def _precedence(change: Change) -> tuple[bool, str, tuple[int, int]]:
+    return not change.is_shown, str(module_of(change.node).path), start_of(change.node)
+
+
+def _sets_one_item(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) or (isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant))
+
+
+def _refills(node: ast.AST) -> bool:
+    """`x[:] = ...`, `x.clear()` or `x.__dict__.update(...)`."""
+    if isinstance(node, ast.Subscript):
+        return isinstance(node.slice, ast.Slice) and not (node.slice.lower or node.slice.upper)
+    method = node.func if isinstance(node, ast.Call) else None
+    if not isinstance(method, ast.Attribute):
+        return False
+    return method.attr == "clear" or (isinstance(method.value, ast.Attribute) and method.value.attr == "__dict__")

@@ -1,0 +1,26 @@
+"""SF402: workers write log records that only the parent's set-up would keep."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.parent import Parent
+from spawnfix.models.schema import Does
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.nodes import module_of, start_of
+
+
+def parent_logging(sides: Parent) -> Iterator[Culprit]:
+    writer = next((call for call, row in sides.worker.doing(Does.LOGS) if row.of == "details"), None)
+    if not writer:
+        return
+    setups = [call for call, row in sides.calls_doing(Does.LOGGING) if row.of not in ("handler", "file handler")]
+    loaded = {module for script in sides.scripts for module in sides.inference.imports.loaded_by(script)}
+    setups = [call for call in setups if not loaded or module_of(call) in loaded]
+    if any(call in sides.worker.nodes or sides.runs_on_import(call) for call in setups):
+        return
+    if missed := list(filter(sides.sets_before_launch, setups)):
+        first = min(missed, key=lambda call: (str(module_of(call).path), start_of(call)))
+        steps = sides.steps(writer, "a worker logs here")
+        yield Culprit(Code.PARENT_ONLY_LOGGING, first, "logging", steps=steps, together=missed)

@@ -1,0 +1,53 @@
+"""SF403: an attribute or item of a library's own object that only the parent replaces."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.effects.parent import Parent
+from spawnfix.models.schema import Does
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.nodes import brief, constant, is_store, module_of
+
+Store = ast.Attribute | ast.Subscript
+
+
+def parent_patches(sides: Parent) -> Iterator[Culprit]:
+    reads = [node for node in sides.worker.nodes if isinstance(node, ast.Attribute) and not is_store(node)]
+    stores = [node for node in sides.own_nodes() if isinstance(node, Store) and isinstance(node.ctx, ast.Store)]
+    for name in dict.fromkeys(read.attr for read in reads):
+        for module in sides.inference.program.mentioning(Mention.SET_FROM_OUTSIDE.of(name)):
+            stores += module.attributes(name, Mention.SET_FROM_OUTSIDE) if module in sides.related else ()
+    stores += (node for node in sides.worker.nodes if isinstance(node, Store) and isinstance(node.ctx, ast.Store))
+    by_target: dict[tuple[str, str | int | None], list[Store]] = {}
+    for store in filter(sides.effects.is_patch, dict.fromkeys(stores)):
+        key = store.attr if isinstance(store, ast.Attribute) else constant(store.slice)
+        for owner in sides.effects.library.types(store.value):
+            by_target.setdefault((owner, key), []).append(store)
+    for (owner, key), patches in by_target.items():
+        if any(patch in sides.worker.nodes for patch in patches) or not sides.effects.bears_on_results(patches[0]):
+            continue
+        missed = list(filter(sides.sets_before_launch, patches))
+        if missed and (use := _use(sides, missed[0], owner, [read for read in reads if read.attr == key])):
+            steps = sides.steps(*use)
+            yield Culprit(Code.PARENT_ONLY_PATCH, missed[0], f"`{brief(missed[0])}`", steps=steps, together=missed)
+
+
+def _use(sides: Parent, patch: Store, owner: str, reads: list[ast.Attribute]) -> tuple[ast.AST, str] | None:
+    for read in reads:
+        if owner in sides.effects.library.types(read.value):
+            return read, f"`{read.attr}` is read here, in a worker"
+    if module_of(patch).path.stem in sides.inference.program.conventions.test_files:
+        return None
+    library, call = library_of(owner), sides.worker.libraries.get(library_of(owner))
+    if call and (library == "decimal" or not sides.effects.callees(call).does(Does.PURE)):
+        return call, f"a worker uses {library} here"
+    # The standard modules build on each other, as http.client does on ssl.
+    if library in sys.stdlib_module_names and (call := sides.worker.unmodelled_call):
+        return call, f"a worker may use {library} through this call"
+    return None

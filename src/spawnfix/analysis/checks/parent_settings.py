@@ -1,0 +1,68 @@
+"""SF404: a setting of the interpreter or of a library, or a random seed, that only the parent makes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.effects.parent import Parent
+from spawnfix.models.schema import Does, Effect
+from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Difference
+from spawnfix.syntax.nodes import brief, module_of, scope_of, start_of
+
+
+def parent_settings(sides: Parent) -> Iterator[Culprit]:
+    if sides.launch.site.row.default_context and sides.worker.nodes:
+        yield from _settings(sides)
+        yield from _seeds(sides)
+
+
+def _settings(sides: Parent) -> Iterator[Culprit]:
+    by_path: dict[str, list[tuple[ast.Call, Effect]]] = {}
+    for call, row in sides.calls_doing(Does.SETUP):
+        if not row.is_cosmetic:
+            by_path.setdefault(sides.effects.callees(call).paths[0], []).append((call, row))
+    for path, found in by_path.items():
+        calls = [call for call, _ in found]
+        use = _use(sides, library_of(path), found[0][1])
+        if use and not any(call in sides.worker.nodes for call in calls):
+            missed = [call for call in calls if not sides.runs_on_import(call) and sides.sets_before_launch(call)]
+            if missed:
+                subject = f"{brief(missed[0].func)}()"
+                yield Culprit(Code.PARENT_ONLY_SETTING, missed[0], subject, steps=sides.steps(*use), together=missed)
+
+
+def _use(sides: Parent, library: str, row: Effect) -> tuple[ast.AST, str] | None:
+    worker = sides.worker
+    if row.of == "recursion":
+        calls = (
+            call for function, calls in worker.functions.items() for call in calls if function in scope_of(call).chain()
+        )
+        return next(((call, "a worker recurses here") for call in calls), None)
+    if library in worker.libraries:
+        return worker.libraries[library], f"a worker uses {library} here"
+    for module in dict.fromkeys(function.module for function in worker.functions) if row.of == "imports" else ():
+        for alias in module.outer.imports if module not in sides.scripts else ():
+            if library in (library_of(getattr(value, "path", "")) for value in sides.inference.assigned(alias, None)):
+                return alias, f"a worker imports from {library} here"
+    return None
+
+
+def _seeds(sides: Parent) -> Iterator[Culprit]:
+    """A loader seeds its workers, and a forked child seeds `random` afresh. Other generators are inherited."""
+    if sides.launch.site.row.starts == "iteration":
+        return
+    seeded_there = {row.of for _, row in sides.worker.doing(Does.SEED)}
+    draws = {row.of: call for call, row in reversed(sides.worker.doing(Does.DRAWS))}
+    for generator in sorted(draws.keys() - seeded_there - {"random"}):
+        seeds = [
+            call for call, row in sides.calls_doing(Does.SEED) if row.of == generator and (call.args or call.keywords)
+        ]
+        if missed := list(filter(sides.sets_before_launch, seeds)):
+            last = max(missed, key=lambda call: (str(module_of(call).path), start_of(call)))
+            steps = sides.steps(draws[generator], "a worker draws random numbers here")
+            subject = f"{brief(last.func)}()"
+            yield Culprit(Code.PARENT_ONLY_SETTING, last, subject, steps=steps, kind=Difference.SEED)

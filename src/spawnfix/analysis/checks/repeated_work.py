@@ -1,0 +1,75 @@
+"""SF204: top-level work outside a script's main guard, which each spawned worker does again."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.effects import Effects
+from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.parent import Parent
+from spawnfix.models.schema import Does, Parameter
+from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Difference
+from spawnfix.syntax.captures import workers_skip
+from spawnfix.syntax.nodes import ancestors, brief, guard_of, is_guard, module_of, scope_of
+
+_TELL_WORKERS_APART = {"multiprocessing.current_process", "multiprocessing.parent_process"}
+
+
+def repeated_work(sides: Parent) -> Iterator[Culprit]:
+    tops = [way for way in sides.launching if scope_of(way).enclosing_function.kind == "module"]
+    unguarded = {module_of(way) for way in tops if not guard_of(way)}
+    for script in dict.fromkeys(map(module_of, tops)):
+        if (
+            script in unguarded
+            or workers_skip(script)
+            or script.path.stem in sides.inference.program.conventions.test_files
+        ):
+            continue
+        for statement in script.outer.statements:
+            if not is_guard(statement):
+                yield from _first_work(sides, statement)
+
+
+def _first_work(sides: Parent, statement: ast.stmt) -> Iterator[Culprit]:
+    effects = sides.effects
+    for node, origin in effects.execution.with_callees([statement]).items():
+        kind = _kind(effects, node) if isinstance(node, ast.Call) else None
+        if kind and isinstance(node, ast.Call) and not _is_skipped(effects, node) and not _is_skipped(effects, origin):
+            steps = sides.steps(node, "each of them runs this line again")
+            yield Culprit(Code.REPEATED_WORK, origin, brief(origin), steps=steps, kind=kind)
+            return
+
+
+def _kind(effects: Effects, call: ast.Call) -> Difference | None:
+    callees = effects.callees(call)
+    if callees.does(Does.WRITES):
+        return Difference.WRITES_AGAIN
+    if callees.does(Does.ENSURES):
+        is_tolerant = any(effects.library.arguments(call, [Parameter("exist_ok", 2)]))
+        return (
+            None
+            if is_tolerant or any(isinstance(above, ast.Try) for above in ancestors(call))
+            else Difference.COSTS_AGAIN
+        )
+    return Difference.COSTS_AGAIN if callees.does(Does.COSTLY) else None
+
+
+def _is_skipped(effects: Effects, node: ast.AST) -> bool:
+    """Whether a worker finds the work done, as after `if not os.path.exists(path):`, or knows that it is a worker."""
+    if guard_of(node):
+        return True
+    for above in ancestors(node):
+        if isinstance(above, ast.ExceptHandler):
+            return True
+        if not isinstance(above, ast.If):
+            continue
+        tests = [effects.callees(call) for call in evaluated([above.test]) if isinstance(call, ast.Call)]
+        if any(_TELL_WORKERS_APART.intersection(callees.paths) for callees in tests):
+            return True
+        is_negated = any(isinstance(part, ast.Not | ast.Eq | ast.Is) for part in ast.walk(above.test))
+        if is_negated == (node in evaluated(above.body)) and any(callees.does(Does.PROBES) for callees in tests):
+            return True
+    return False

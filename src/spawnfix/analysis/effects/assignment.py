@@ -1,0 +1,62 @@
+"""Definite assignment of a global. It extends the control-flow graph's answer across calls."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection, Iterable
+
+from spawnfix.analysis.effects.library import LibraryEffects
+from spawnfix.syntax.control_flow import Point, graph_of
+from spawnfix.syntax.nodes import Def, parent, scope_of
+from spawnfix.syntax.scopes import Scope
+
+
+class DefiniteAssignment:
+    def __init__(
+        self,
+        library: LibraryEffects,
+        stores: Collection[ast.AST],
+        calls_of: Callable[[Scope], Iterable[ast.AST]],
+    ) -> None:
+        """Only `stores` count as giving it a value, and a function is entered only through its `calls_of`."""
+        self._library = library
+        self._stores = stores
+        self._calls_of = calls_of
+        self._binders: dict[Scope, set[Point]] = {}
+
+    def holds_at(self, node: ast.AST, seen: frozenset[Scope] = frozenset()) -> bool:
+        """Whether every way to this node passes one of the stores."""
+        home = scope_of(node).enclosing_function
+        graph = graph_of(home)
+        point = graph.point(node)
+        if home in seen or (point is not graph.entry and point not in graph.after(graph.entry, self._points(home))):
+            return True
+        calls = list(self._calls_of(home)) if home.kind == "function" else []
+        return bool(calls) and all(self.holds_at(call, seen | {home}) for call in calls)
+
+    def holds_after(self, scope: Scope) -> bool:
+        """Whether it has a value whenever this function or module has run to its end."""
+        graph = graph_of(scope)
+        binders = self._points(scope)
+        reached = {graph.entry, *graph.after(graph.entry, binders, unwinding=False)} - binders
+        return reached.isdisjoint(graph.ends) and not any(isinstance(point, ast.Return) for point in reached)
+
+    def _points(self, scope: Scope) -> set[Point]:
+        """Those of one function that surely bind it."""
+        if scope not in self._binders:
+            found = self._binders[scope] = set()  # A recursive call binds nothing new.
+            graph = graph_of(scope)
+            own = (store for store in self._stores if scope_of(store).enclosing_function is scope)
+            found.update(graph.point(store) for store in own if not isinstance(parent(store), ast.NamedExpr))
+            statements = (point for point in graph.after(graph.entry) if isinstance(point, ast.Expr | ast.Assign))
+            found.update([statement for statement in statements if self._calls_binder(statement.value)])
+        return self._binders[scope]
+
+    def _calls_binder(self, value: ast.expr) -> bool:
+        callees = self._library.callees(value) if isinstance(value, ast.Call) else None
+        if not callees or not callees.targets or callees.paths:
+            return False
+        functions = [target.function for target in callees.targets]
+        return all(
+            isinstance(item.node, Def) and not item.is_generator and self.holds_after(item) for item in functions
+        )

@@ -1,0 +1,176 @@
+"""What the parent runs before a launch, and a spawned worker does not run again when it imports the program."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from spawnfix.analysis.effects.effects import Effects
+from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.workers import WorkerCode
+from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.processes.call_graph import CallGraph
+from spawnfix.analysis.processes.launches import Launch
+from spawnfix.models.schema import Boundary, Does, Effect
+from spawnfix.results import Step
+from spawnfix.syntax.captures import workers_skip
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import Definition, brief, call_of, guard_of, module_of, scope_of, top_statement
+from spawnfix.syntax.scopes import Scope
+
+
+class Parent:
+    """The two sides of one launch."""
+
+    def __init__(
+        self,
+        inference: Inference,
+        effects: Effects,
+        graph: CallGraph,
+        launch: Launch,
+        worker: WorkerCode,
+        guarded: Collection[ast.stmt] = (),
+    ) -> None:
+        """`guarded` has top-level statements to be taken as if they stood under a main guard."""
+        self.inference = inference
+        self.effects = effects
+        self.graph = graph
+        self.launch = launch
+        self.worker = worker
+        self.guarded = guarded
+        self.related = inference.imports.related(module_of(launch.site.call))
+
+    @cached_property
+    def launching(self) -> list[ast.AST]:
+        """The nodes that start the workers, and every call that leads to one."""
+        launch = self.launch
+        points = launch.launch_points
+        if launch.site.row.starts == "call":  # An executor starts its workers with the first task.
+            points = [launch.site.call, *(task.call for task in launch.tasks if launch.site.row.lazy)]
+        return list(
+            dict.fromkeys(way for point in points or [launch.site.call] for way in self.graph.callers_of(point))
+        )
+
+    @cached_property
+    def scripts(self) -> list[Module]:
+        """The files whose top-level code leads to the launch."""
+        return scripts_of(self.graph, self.launch)
+
+    def is_on_import(self, node: ast.AST) -> bool:
+        """Whether it is top-level code that a worker runs too."""
+        if scope_of(node).enclosing_function.kind != "module" or guard_of(node):
+            return False
+        if workers_skip(module_of(node)):  # Its imports and definitions go along when its code is moved.
+            return isinstance(node, ast.alias | Definition) or scope_of(node).kind == "class"
+        return top_statement(node) not in self.guarded and not self._late_imports(module_of(node))
+
+    def runs_on_import(self, node: ast.AST) -> bool:
+        return any(map(self.is_on_import, self.ways_to(node)))
+
+    def ways_to(self, node: ast.AST) -> list[ast.AST]:
+        """The node, and the calls and late imports by which the parent itself may come to it."""
+        callers = self.graph.callers_of(node)
+        found, reached = [node], {scope_of(node).enclosing_function}
+        for way, inner in callers.items():
+            if inner and scope_of(inner).enclosing_function in reached and not self._is_in_worker(way):
+                found.append(way)
+                reached.add(scope_of(way).enclosing_function)
+        tops = (way for way in found if scope_of(way).enclosing_function.kind == "module" and not guard_of(way))
+        late = [alias for module in dict.fromkeys(map(module_of, tops)) for alias in self._late_imports(module)]
+        return found + [way for alias in late for way in self.graph.callers_of(alias)]
+
+    def _is_in_worker(self, call: ast.AST) -> bool:
+        launch = real_call(call)
+        paths = self.inference.calls.paths(launch) if launch else []
+        return any(row.runs for path in paths for row in self.inference.catalog.rows(Boundary, path))
+
+    def _late_imports(self, module: Module) -> list[ast.alias]:
+        """The imports of a module that only the parent loads: in a function, or under a guard."""
+        if module in self._needed_modules:
+            return []
+        aliases = [alias for alias in self.inference.imports.importers(module) if module_of(alias) in self.related]
+        is_early = (
+            scope_of(alias).enclosing_function.kind == "module"
+            and not guard_of(alias)
+            and top_statement(alias) not in self.guarded
+            for alias in aliases
+        )
+        return [] if any(is_early) or any(alias in self.worker.nodes for alias in aliases) else aliases
+
+    @cached_property
+    def _needed_modules(self) -> set[Module]:
+        """Those that a worker surely imports: the script, and the homes of what it is sent and of its variables."""
+        scopes = (*self.worker.entries, *(variable.scope for variable in self.worker.reads))
+        return {*self.scripts, *(scope.module for scope in scopes)}
+
+    def sets_before_launch(self, node: ast.AST) -> bool:
+        """Whether the parent alone may run the node before workers start."""
+        if self.is_on_import(node) or module_of(node) not in self.related:
+            return False
+        # A loader starts its workers anew in each epoch, often from code that is out of sight.
+        is_loader = self.launch.site.row.starts == "iteration"
+        return any(
+            first is not second and _can_precede(first, second, is_loader)
+            for first in self.ways_to(node)
+            if not self.is_on_import(first)
+            for second in self._launching_in.get(scope_of(first).enclosing_function, ())
+        )
+
+    @cached_property
+    def _launching_in(self) -> dict[Scope, list[ast.AST]]:
+        found: dict[Scope, list[ast.AST]] = {}
+        for way in self.launching:
+            found.setdefault(scope_of(way).enclosing_function, []).append(way)
+        return found
+
+    @cached_property
+    def set_up_code(self) -> set[Scope]:
+        """What a worker runs before any work: its initializer, and the hooks that unpickle what it is given."""
+        site, worker = self.launch.site, self.worker
+        first = [function for function in worker.entries if function.name == "__setstate__"]
+        for parameter in site.row.initializer[:1] or filter(None, [site.row.worker_init]):
+            first += self.graph.worker_entries(replace(site, row=replace(site.row, runs=(parameter,))))
+        return set(self.graph.closure(first))
+
+    def own_nodes(self) -> Iterator[ast.AST]:
+        """Those of the very functions and scripts that lead to the launch."""
+        for home in self._launching_in:
+            yield from self.effects.execution.body(home) if home.kind == "function" else evaluated(home.body)
+
+    def calls_doing(self, does: Does) -> list[tuple[ast.Call, Effect]]:
+        """In all files that may run in one program with the launch."""
+        program = self.inference.program
+        rows = [row for row in program.catalog.all(Effect) if row.does is does]
+        found = []
+        for name in sorted(program.catalog.last_names(rows)):
+            modules = program.mentioning(Mention.NAME.of(name)) + program.mentioning(Mention.READ.of(name))
+            uses = (use for module in dict.fromkeys(modules) if module in self.related for use in module.uses_of(name))
+            for call in filter(None, map(call_of, uses)):
+                found += [(call, row) for row in self.effects.callees(call).rows if row.does is does]
+        return found
+
+    def steps(self, node: ast.AST, text: str) -> tuple[Step, ...]:
+        """The route of a finding: the launch, then the place in the worker's code."""
+        call = self.launch.site.call
+        started = Step(module_of(call).locate(call), f"workers come from {brief(call.func)}(...)")
+        return started, Step(module_of(node).locate(node), text)
+
+
+def scripts_of(graph: CallGraph, launch: Launch) -> list[Module]:
+    ways = (way for point in (launch.site.call, *launch.launch_points) for way in graph.callers_of(point))
+    return list(dict.fromkeys(module_of(way) for way in ways if scope_of(way).enclosing_function.kind == "module"))
+
+
+def _can_precede(first: ast.AST, second: ast.AST, loosely: bool) -> bool:
+    home = scope_of(first).enclosing_function
+    if isinstance(home.node, ast.Lambda):
+        return False
+    graph = graph_of(home)
+    if graph.point(first) is graph.point(second):  # as in `run(set_up())`
+        return loosely or (first in evaluated([second]) and not real_call(second)) or graph.can_follow(first, second)
+    return graph.can_follow(first, second)

@@ -1,0 +1,1 @@
+"""Compares with a literal by value."""

@@ -1,0 +1,153 @@
+"""The lines that take the parent's state, and those that set it in a worker."""
+
+from __future__ import annotations
+
+import builtins
+import keyword
+import re
+
+from spawnfix.editing.patch import Patch
+from spawnfix.fixes.initializer.items import Copied, GeneratorState, Item, SetUp, UpdateMode
+from spawnfix.fixes.shared.vocabulary import snake_case
+from spawnfix.syntax.nodes import line_of, start_of
+
+_GLOBALS = '"""A spawned worker does not inherit the globals that the parent has set."""'
+_SET_UP = '"""A spawned worker does not inherit what the parent has set up."""'
+_CARRIER = '"""Gives a spawned worker the state that a forked one inherits when it starts."""'
+_HOOKS = '"""Take along the state that only a forked process would inherit."""'
+
+
+class State:
+    """All that one launch hands over. Lines are indented from the block that they are for."""
+
+    def __init__(self, patch: Patch, items: list[Item]) -> None:
+        self._source = patch.source
+        self._indent = patch.source.indent
+        self._copied = list({item.target: item for item in items if isinstance(item, Copied)}.values())
+        self._generators = list(dict.fromkeys(item for item in items if isinstance(item, GeneratorState)))
+        set_up = dict.fromkeys(item for item in items if isinstance(item, SetUp))
+        self._set_up = sorted(set_up, key=lambda item: start_of(item.statement))
+        self.arguments = list(dict.fromkeys(name for item in self._set_up for name in item.arguments))
+        """The launching function's variables that the set-up reads."""
+        self._taken = {item.target.partition(".")[0] for item in self._copied}
+        patch.names.update(self._taken)
+        self._taken.update(self.arguments)
+        self.values = [
+            *(item.target for item in self._copied),
+            *(f"{item.getter}()" for item in self._generators),
+            *self.arguments,
+        ]
+        self.parameters = [
+            *map(self._parameter, self._copied),
+            *(self.free(item.name) for item in self._generators),
+            *self.arguments,
+        ]
+
+    def free(self, *names: str, beside: str = "") -> str:
+        """A name for a parameter, which hides none that the new code uses."""
+        used = {*self._taken, beside.partition(".")[0]}
+        used.update(word for item in self._set_up for word in re.findall(r"\w+", self._source.of(item.statement)))
+        name = next((name for name in names if name not in used), None) or self.free(names[-1] + "_", beside=beside)
+        self._taken.add(name)
+        return name
+
+    def _parameter(self, item: Copied) -> str:
+        plain = snake_case(item.target.rpartition(".")[2])
+        is_clear = plain.isidentifier() and not keyword.iskeyword(plain) and not hasattr(builtins, plain)
+        is_free = is_clear and not self._source.module.global_variable(plain).bindings
+        return self.free(*[plain] * is_free, f"parent_{plain}")
+
+    def settings(self) -> list[str]:
+        """The body of a function that gets `values` as its `parameters`."""
+        return [_SET_UP if self._set_up or self._generators else _GLOBALS, *self._restore(self.parameters)]
+
+    def carrier_class(self) -> list[str]:
+        """The body of a class that stands in for a worker's first function. Under fork it only calls that."""
+        kept = ["function", *self.arguments]
+        signature = ", ".join(["self", "function" if self.arguments else "function=None", *self.arguments])
+        return [
+            _CARRIER,
+            "",
+            *self._method(f"__init__({signature})", [f"self.{name} = {name}" for name in kept]),
+            "",
+            *self._method(
+                "__call__(self, *args, **kwargs)",
+                ["if self.function is not None:", f"{self._indent}self.function(*args, **kwargs)"],
+            ),
+            "",
+            *self._hooks([]),
+        ]
+
+    def process_hooks(self) -> list[str]:
+        """Two methods for a subclass of Process, which is pickled when it starts."""
+        return self._hooks([_HOOKS])
+
+    def _hooks(self, docstring: list[str]) -> list[str]:
+        string, state = self._source.string, self.free("state", "inherited")
+        keys = [string(item.target) for item in self._copied] + [string(item.name) for item in self._generators]
+        if not keys:
+            restored = [
+                "self.__dict__ = " + state,
+                *(f"{name} = self.{name}" for name in self.arguments),
+                *self._restore([]),
+            ]
+            return self._method(f"__setstate__(self, {state})", docstring + restored)
+        optional = {string(item.target): item.target for item in self._copied if item.is_optional}
+        pairs = [f"{key}: {value}" for key, value in zip(keys, self.values, strict=False) if key not in optional]
+        display = f"{{{', '.join(pairs)}}}"
+        start = f"{state} = " if optional else "return self.__dict__, "
+        if len(start + display) + 2 * len(self._indent) <= self._source.width:
+            getter = [start + display]
+        else:
+            getter = [start + "{", *(f"{self._indent}{pair}," for pair in pairs), "}"]
+        for key, target in optional.items():
+            owner, _, name = target.rpartition(".")
+            test = f"hasattr({owner}, {string(name)})" if owner else f"{key} in globals()"
+            getter += [f"if {test}:", f"{self._indent}{state}[{key}] = {target}"]
+        getter += [f"return self.__dict__, {state}"] * bool(optional)
+        pickled = self.free("pickled")
+        setter = self._restore([f"{state}[{key}]" for key in keys], state)
+        setter.insert(bool(self._own()), f"self.__dict__, {state} = {pickled}")
+        after = bool(self._own()) + 1
+        setter[after:after] = [f"{name} = self.{name}" for name in self.arguments]
+        return [
+            *self._method("__getstate__(self)", docstring + getter),
+            "",
+            *self._method(f"__setstate__(self, {pickled})", setter),
+        ]
+
+    def _method(self, signature: str, body: list[str]) -> list[str]:
+        return [f"def {signature}:", *(self._indent + line for line in body)]
+
+    def _own(self) -> list[str]:
+        return [item.target for item in self._copied if "." not in item.target and item.mode is UpdateMode.REBIND]
+
+    def _restore(self, values: list[str], state: str = "") -> list[str]:
+        """`state` names the dict that holds the values, in code that only a spawned worker runs."""
+        lines = [f"global {', '.join(self._own())}"] if self._own() else []
+        for item, value in zip(self._copied, values, strict=False):
+            setting = self._setting(item, value, is_spawned=bool(state))
+            if item.is_optional:
+                setting = [
+                    f"if {self._source.string(item.target)} in {state}:",
+                    *(self._indent + line for line in setting),
+                ]
+            lines += setting
+        lines += (
+            f"{item.setter}({value})"
+            for item, value in zip(self._generators, values[len(self._copied) :], strict=False)
+        )
+        for statement in (item.statement for item in self._set_up):
+            margin = self._source.indent_at(line_of(statement))
+            lines += (line.removeprefix(margin) for line in self._source.of(statement).splitlines())
+        return lines
+
+    def _setting(self, item: Copied, value: str, is_spawned: bool) -> list[str]:
+        target = item.target
+        if item.mode is UpdateMode.UPDATE:
+            lines = [f"{target}.clear()", f"{target}.update({value})"]
+            test = f"if {target} is not {value}:  # a forked worker gets the very same object"
+            return lines if is_spawned else [test, *(self._indent + line for line in lines)]
+        if item.mode is UpdateMode.ATTRIBUTES:
+            return [f"{target}.__dict__.update({value}.__dict__)"]
+        return [f"{target}{'[:]' if item.mode is UpdateMode.SLICE else ''} = {value}"]

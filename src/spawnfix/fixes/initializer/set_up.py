@@ -1,0 +1,124 @@
+"""Finds the statement that a worker can run again to get the parent's logging, settings or patches."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from spawnfix.analysis.queries import Parent, Queries, evaluated
+from spawnfix.fixes.initializer.items import SetUp
+from spawnfix.models.schema import Does
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.nodes import (
+    Definition,
+    ancestors,
+    block_of,
+    has_own_lines,
+    is_guard,
+    is_store,
+    module_of,
+    scope_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Variable
+
+
+class Repeated(NamedTuple):
+    item: SetUp
+    variables: list[Variable]
+    """The globals that it reads, and that only the parent has."""
+    is_idempotent: bool
+
+
+def repeated(queries: Queries, sides: Parent, node: ast.AST, place: ast.AST) -> Repeated | None:
+    """The new code goes above `place`."""
+    found = (
+        _judge(queries, sides, statement)
+        for statement in _before_launch(sides, node)
+        if module_of(statement) is module_of(place)
+    )
+    return next(filter(None, found), None)
+
+
+def _before_launch(sides: Parent, node: ast.AST) -> Iterator[ast.stmt]:
+    """The statements that lead to the node, and that every way to the launch has passed."""
+    creation = sides.launch.site.call
+    launching = list(sides.graph.callers_of(creation))
+    for way in sides.ways_to(node):
+        home = scope_of(way).enclosing_function
+        later = [other for other in launching if scope_of(other).enclosing_function is home]
+        callers = (other for other in launching if other is not creation and other not in later)
+        outer = [other for other in callers if scope_of(other).enclosing_function.kind == "module"]
+        is_only_way = home is scope_of(creation).enclosing_function or (len(sides.scripts) == 1 and len(outer) <= 1)
+        for step in (step for step in (way, *ancestors(way)) if isinstance(step, ast.stmt)):
+            if step is home.node or is_guard(step) or not later or not is_only_way:
+                break
+            following = block_of(step)[block_of(step).index(step) + 1 :]
+            if all(any(holder in following for holder in (other, *ancestors(other))) for other in later):
+                yield step
+                break
+
+
+def _judge(queries: Queries, sides: Parent, statement: ast.stmt) -> Repeated | None:
+    effects = queries.effects
+    touched = effects.of(statement)
+    rows = [row for call in touched.calls for row in effects.callees(call).rows]
+    if effects.obstacle_to_repeating(statement, (Does.SETUP, Does.LOGGING)) or not has_own_lines(statement):
+        return None
+    if any(row.of in ("file", "file handler") for row in rows) or touched.process_changes:
+        return None
+    own = evaluated([statement])
+    if any(isinstance(node, ast.Return | ast.Break | ast.Continue | ast.Lambda | Definition) for node in own):
+        return None
+    if any(isinstance(node, ast.Name) and is_store(node) for node in own) or _has_long_string(own):
+        return None
+    if any(change.is_shown and variable.is_global for variable, change in touched.changes.items()):
+        return None
+    names = dict.fromkeys(variable_of(node) for node in own if isinstance(node, ast.Name))
+    local = [variable for variable in names if not variable.is_global]
+    if not all(_is_at_hand(queries, sides, variable, statement) for variable in local):
+        return None
+    handed = []
+    for variable in touched.reads:
+        changes = [change.node for change in effects.changes_of(variable) if change.is_shown]
+        if variable.is_global and not all(map(sides.is_on_import, changes)):
+            if any(isinstance(node, Definition | ast.alias) or _may_follow(sides, node, statement) for node in changes):
+                return None
+            handed.append(variable)
+    is_simple = isinstance(statement, ast.Expr | ast.Assign) and len(touched.nodes) == len(own)
+    reads_target = any(isinstance(patch, ast.Attribute) and _is_read(patch, own) for patch in touched.patches)
+    is_forced = any(keyword.arg == "force" for call in touched.calls for keyword in call.keywords)
+    is_idempotent = is_simple and not reads_target and not is_forced and not any(row.of == "addition" for row in rows)
+    return Repeated(SetUp(statement, tuple(variable.name for variable in local)), handed, is_idempotent)
+
+
+def _has_long_string(nodes: list[ast.AST]) -> bool:
+    """Its lines could not be indented anew."""
+    return any(isinstance(node, ast.Constant | ast.JoinedStr) and node.lineno != node.end_lineno for node in nodes)
+
+
+def _is_read(patch: ast.Attribute, nodes: list[ast.AST]) -> bool:
+    return any(isinstance(node, ast.Attribute) and node.attr == patch.attr and node is not patch for node in nodes)
+
+
+def _may_follow(sides: Parent, change: ast.AST, statement: ast.stmt) -> bool:
+    for first in sides.graph.callers_of(statement):
+        home = scope_of(first).enclosing_function
+        ways = (way for way in sides.ways_to(change) if scope_of(way).enclosing_function is home)
+        if any(graph_of(home).can_follow(first, way) for way in ways):
+            return True
+    return False
+
+
+def _is_at_hand(queries: Queries, sides: Parent, variable: Variable, statement: ast.stmt) -> bool:
+    """Whether the launch can send a local variable, with the value that the statement saw."""
+    if (
+        scope_of(sides.launch.site.call).resolve(variable.name) is not variable
+        or variable.scope.receiver in variable.bindings
+    ):
+        return False
+    changes = [change.node for change in queries.effects.changes_of(variable) if change.is_shown]
+    if any(isinstance(node, Definition | ast.alias) for node in changes) or queries.unpicklable_in(variable):
+        return False
+    return not any(_may_follow(sides, node, statement) for node in changes if not isinstance(node, ast.arg))

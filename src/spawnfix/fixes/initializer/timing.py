@@ -1,0 +1,58 @@
+"""Whether a change may come after a pool, a process or a loader is made, and before its workers have all started."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.queries import Launch, Parent
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.nodes import parent, scope_of, variable_of
+
+
+def starts_at_once(launch: Launch) -> bool:
+    """As a Pool does that never replaces a worker."""
+    call, row = launch.site.call, launch.site.row
+    recycles = len(call.args) > 3 or any(keyword.arg == "maxtasksperchild" for keyword in call.keywords)
+    return row.starts == "call" and not row.lazy and not recycles
+
+
+def may_come_between(sides: Parent, change: ast.AST, first: list[ast.AST]) -> bool:
+    """Whether it may run after one of `first`, and before the same launch starts another worker."""
+    launch, creation = sides.launch, sides.launch.site.call
+    if starts_at_once(launch) or sides.is_on_import(change):
+        return False
+    callers_of, changing = sides.graph.callers_of, sides.ways_to(change)
+    starts = [task.call for task in launch.tasks] if launch.site.row.starts == "call" else launch.launch_points
+    is_followed = bool(starts) and not _escapes(creation)
+    homes = set()
+    for made in (way for node in first for way in ([node] if is_followed else callers_of(node))):
+        home = scope_of(made).enclosing_function
+        graph = graph_of(home)
+        homes.add(home)
+        remade = [graph.point(way) for way in callers_of(creation) if scope_of(way).enclosing_function is home]
+        points = {graph.point(way) for way in changing if scope_of(way).enclosing_function is home}
+        using = {
+            graph.point(way) for use in starts for way in callers_of(use) if scope_of(way).enclosing_function is home
+        }
+        for point in (points & graph.after(graph.point(made), remade if is_followed else ())) - set(remade):
+            if not is_followed or (using & {point, *graph.after(point, remade)}) - set(remade):
+                return True
+    return not is_followed and homes.isdisjoint(scope_of(way).enclosing_function for way in changing)
+
+
+def _escapes(creation: ast.Call) -> bool:
+    """Whether the object is handed to other code, which may start its workers at any time."""
+    above = parent(creation)
+    if isinstance(above, ast.Attribute | ast.For | ast.comprehension):
+        return False
+    targets = above.targets if isinstance(above, ast.Assign) else [getattr(above, "optional_vars", None)]
+    if not all(isinstance(target, ast.Name) for target in targets):
+        return True
+    loads = (load for target in targets if target for load in variable_of(target).loads)
+    home = scope_of(creation).enclosing_function
+    is_plain = (
+        isinstance(parent(load), ast.Attribute | ast.For | ast.comprehension)
+        and scope_of(load).enclosing_function is home
+        for load in loads
+    )
+    return not all(is_plain)

@@ -1,0 +1,279 @@
+"""A script's top-level statements: which a worker may repeat, what each depends on, and which may change places."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+
+from spawnfix.analysis.queries import Obstacle, Queries, ReadWriteSet, evaluated, library_of
+from spawnfix.models.schema import Does
+from spawnfix.syntax.control_flow import reaches
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import (
+    Definition,
+    Import,
+    ancestors,
+    brief,
+    is_guard,
+    is_within,
+    module_of,
+    own_scope,
+    parent,
+    scope_of,
+    statement_of,
+)
+from spawnfix.syntax.scopes import Variable
+
+SETTINGS = (Does.SETUP, Does.LOGGING, Does.SETS)
+"""What a worker repeats on purpose."""
+_HARMLESS_IN_DEFINITIONS = (Does.PURE, Does.CONSTANT, Does.READS, Does.LOCAL, *SETTINGS)
+
+
+class BackwardSlice:
+    """Statements are known by their index in the module's body."""
+
+    def __init__(self, queries: Queries, module: Module) -> None:
+        self._queries = queries
+        self._effects = queries.effects
+        self.module = module
+        self.body = module.tree.body
+        self.sets = [queries.effects.of(statement) for statement in self.body]
+        self.changers: dict[Variable, list[int]] = defaultdict(list)
+        for index, touched in enumerate(self.sets):
+            for variable in touched.changes:
+                self.changers[variable].append(index)
+        self.dependencies_of = cache(lambda index: sorted(set(self._dependencies(index))))
+        self.obstacle = cache(self._obstacle)
+        self.commutes = cache(self._commutes)
+        self._libraries_set = cache(self._set_by)
+
+    def closure(self, indexes: Iterable[int]) -> set[int]:
+        pending = list(indexes)
+        found = set(pending)
+        for index in pending:
+            pending += (new := [other for other in self.dependencies_of(index) if other not in found])
+            found.update(new)
+        return found
+
+    def sources(self, variable: Variable, before: int) -> Iterator[int]:
+        """The statements that make the value which the variable has when this one starts."""
+        for index in reversed(self.changers[variable]):
+            if index < before:
+                yield index
+                if any(_replaces(self.body[index], binding) for binding in variable.bindings):
+                    return
+
+    def _dependencies(self, index: int) -> Iterator[int]:
+        for variable in self._reads(index):
+            if not self._is_set_within(variable, index):
+                yield from self.sources(variable, index)
+        touched = self.sets[index]
+        used = {library_of(path) for call in touched.calls for path in self._effects.callees(call).paths}
+        used.update(library_of(path) for node in touched.library_reads for path in self._queries.paths(node))
+        if used and not is_declaration(self.body[index]):
+            yield from (earlier for earlier in range(index) if not used.isdisjoint(self._libraries_set(earlier)))
+
+    def _reads(self, index: int) -> Iterator[Variable]:
+        touched = self.sets[index]
+        yield from touched.reads
+        # A lambda that script code makes takes the script's variables along, once it is fixed.
+        lambdas = [node for node in evaluated([self.body[index]]) if isinstance(node, ast.Lambda)]
+        for node in lambdas if not isinstance(self.body[index], Definition) else ():
+            yield from self._effects.variables_read(self._queries.call_graph.nodes(own_scope(node)))
+        if any(variable.scope.module is not self.module for variable in self.changers):
+            yield from (
+                variable for statement in self.imported_by(index) for variable in self._effects.of(statement).reads
+            )
+
+    def imported_by(self, index: int) -> list[ast.stmt]:
+        """The top-level code of the project's modules that this statement may be the first to load."""
+        earlier = {
+            module for other in range(index) if isinstance(self.body[other], Import) for module in self._loads(other)
+        }
+        modules = sorted(self._loads(index) - earlier - {self.module}, key=lambda module: module.path)
+        return [statement for module in modules for statement in module.outer.statements if not is_guard(statement)]
+
+    def _loads(self, index: int) -> set[Module]:
+        imports, found = self._queries.imports, set[Module]()
+        for alias in (node for node in evaluated([self.body[index]]) if isinstance(node, ast.alias)):
+            stem = imports.imported_stem(alias)
+            if module := stem and imports.module_at(imports.submodule(stem, alias.name) or stem):
+                found.update(imports.loaded_by(module))
+        return found
+
+    def _is_set_within(self, variable: Variable, index: int) -> bool:
+        """Whether a statement sets a variable before each of its reads, as a loop does its target."""
+        loads = [load for load in variable.loads if load in self.sets[index].nodes]
+        outside = [binding for binding in variable.bindings if not is_within(binding, self.body[index])]
+        if not loads or len(outside) == len(variable.bindings) or len(self.changers[variable]) > len(variable.bindings):
+            return False
+        return not any(reaches(variable, binding, load) for binding in outside for load in loads)
+
+    def _set_by(self, index: int) -> set[str]:
+        """The libraries whose state a statement may set."""
+        touched = self.sets[index]
+        found = {library_of(kind) for patch in self.patches(index) for kind in self._effects.library.types(patch.value)}
+        for call in touched.calls if not is_declaration(self.body[index]) else ():
+            callees = self._effects.callees(call)
+            if any(row.does is Does.SETUP and not row.is_cosmetic for row in callees.rows):
+                found.update(map(library_of, callees.paths))
+            found.update(map(library_of, callees.library_calls))
+        return found - {"builtins", "sys"}
+
+    def patches(self, index: int) -> list[ast.Attribute | ast.Subscript]:
+        return [patch for patch in self.sets[index].patches if self._effects.bears_on_results(patch)]
+
+    def is_setting(self, index: int) -> bool:
+        touched = self.sets[index]
+        calls = (self._effects.callees(call) for call in touched.calls)
+        return bool(touched.patches or touched.process_changes) or any(callees.does(*SETTINGS) for callees in calls)
+
+    def _obstacle(self, index: int) -> Obstacle | None:
+        """Why a worker must not run this one statement again."""
+        statement, touched = self.body[index], self.sets[index]
+        if is_guard(statement):
+            return Obstacle(statement, "is a main guard, which a worker skips")
+        if any(statement.lineno <= line <= (statement.end_lineno or 0) for line in self.module.document.magics):
+            return Obstacle(statement, "uses a magic")
+        if is_declaration(statement):
+            return self._obstacle_in_declaration(touched)
+        return self._effects.obstacle_to_repeating(statement, SETTINGS) or self._outdated(index)
+
+    def _obstacle_in_declaration(self, touched: ReadWriteSet) -> Obstacle | None:
+        """A library's decorators and fields are made to be run on import. Only what is known to be work counts."""
+        for call in touched.calls:
+            origin = touched.nodes[call]
+            is_fallback = any(isinstance(above, ast.ExceptHandler) for above in ancestors(origin))
+            if not is_fallback and any(
+                row.does not in _HARMLESS_IN_DEFINITIONS for row in self._effects.callees(call).rows
+            ):
+                return Obstacle(origin, f"calls {brief(call.func)}()")
+        return None
+
+    def _outdated(self, index: int) -> Obstacle | None:
+        """Spawn passes the environment, the arguments and the folder on as the whole script has left them."""
+        touched = self.sets[index]
+        is_anchored = any(load in touched.nodes for load in self.module.global_variable("__file__").loads)
+        for part, node in (*touched.process_reads.items(), *touched.process_changes.items()):
+            if part[0] == "path" or (part[0] == "folder" and is_anchored):
+                continue
+            is_cumulative = part in touched.process_reads or part[0] != "environment"
+            for later in self.sets[index if is_cumulative else index + 1 :]:
+                if _overlap([part], later.process_changes):
+                    return Obstacle(touched.nodes[node], f"depends on the {_PARTS[part[0]]}, which the script changes")
+        return None
+
+    def _commutes(self, earlier: int, later: int) -> bool:
+        """Whether a repeatable statement may run before an earlier one, whatever that one is."""
+        first, second = self.sets[earlier], self.sets[later]
+        if not second.changes.keys().isdisjoint([*first.reads, *first.changes]) or earlier in self.dependencies_of(
+            later
+        ):
+            return False
+        is_quiet = not self.obstacle(earlier) and not self.is_setting(earlier)
+        if is_quiet:
+            return not _overlap(first.process_reads, second.process_changes) and not (
+                self.is_setting(later) and first.calls
+            )
+        # Code that a library calls back may read what the later statement changes.
+        may_call_back = bool(first.unmodelled) or any(
+            self._effects.callees(call).does(Does.LOCAL) for call in first.calls
+        )
+        old = [variable for variable in second.changes if self.changers[variable][0] < later]
+        if self.is_setting(later) or (may_call_back and not all(map(_only_imports, old))):
+            return False
+        if self.obstacle(later):
+            return False
+        if any(isinstance(node, ast.alias) for node in second.nodes):
+            return self._import_commutes(earlier, later)
+        is_opaque = any(self._effects.callees(call).library_calls for call in first.calls)
+        may_stop = any(isinstance(node, ast.If | ast.Assert | ast.Try) for node in evaluated([self.body[earlier]]))
+        return not second.process_reads or not (is_opaque or may_stop or first.process_changes)
+
+    def _import_commutes(self, earlier: int, later: int) -> bool:
+        aliases = [node for node in self.sets[later].nodes if isinstance(node, ast.alias)]
+        known = {
+            package_of(node) for touched in self.sets[:earlier] for node in touched.nodes if isinstance(node, ast.alias)
+        }
+        own = [alias for alias in aliases if self._queries.imports.imported_stem(alias)]
+        if any(alias.name == "*" for alias in aliases) and self.sets[earlier].calls:
+            return False  # It may hide a name that the earlier statement uses.
+        if not own and all(package_of(alias) in {*known, *sys.stdlib_module_names} for alias in aliases):
+            return True
+        if self._may_bear_on_imports(earlier):
+            return False
+        return not any(self._does_work(statement) for statement in self.imported_by(later))
+
+    def _does_work(self, statement: ast.stmt) -> bool:
+        touched = self._effects.of(statement)
+        if touched.process_changes or touched.patches:
+            return True
+        if is_declaration(statement):
+            return bool(self._obstacle_in_declaration(touched))
+        return bool(self._effects.obstacle_to_repeating(statement))
+
+    def _may_bear_on_imports(self, index: int) -> bool:
+        callees = [self._effects.callees(call) for call in self.sets[index].calls]
+        is_installing = any(library_of(path) == "subprocess" for each in callees for path in each.paths)
+        return (
+            self.is_setting(index)
+            or is_installing
+            or any(each.library_calls or each.does(Does.WRITES) for each in callees)
+        )
+
+    def is_light(self, index: int) -> bool:
+        """It has no loop and runs none of the project's functions, so it costs a worker next to nothing."""
+        statement, nodes = self.body[index], self.sets[index].nodes
+        is_own = all(is_within(node, statement) for node in nodes)
+        loops = (ast.For, ast.While, ast.comprehension, ast.Lambda, ast.With)
+        return is_declaration(statement) or (is_own and not any(isinstance(node, loops) for node in nodes))
+
+
+_PARTS = {"argv": "command line", "environment": "environment", "folder": "working folder"}
+
+
+def _overlap(ours: Iterable[tuple[str, object]], theirs: Collection[tuple[str, object]]) -> bool:
+    return any(part == other and (key == its or None in (key, its)) for part, key in ours for other, its in theirs)
+
+
+def _only_imports(variable: Variable) -> bool:
+    """Whether all of its bindings import the same."""
+    names = {getattr(binding, "name", "").partition(".")[0] for binding in variable.bindings}
+    origins = {getattr(parent(binding), "module", None) for binding in variable.bindings}
+    return all(isinstance(binding, ast.alias) for binding in variable.bindings) and len(names) == len(origins) == 1
+
+
+def _replaces(statement: ast.stmt, binding: ast.AST) -> bool:
+    """Whether the variable's earlier values no longer matter after this statement."""
+    if module_of(binding) is not module_of(statement) or statement_of(binding) is not statement:
+        return False
+    if isinstance(binding, ast.alias) and "." in binding.name and not binding.asname:
+        return False  # `import a.b` adds to `import a.c`.
+    plain = isinstance(statement, ast.Assign | ast.AnnAssign | ast.With | Definition | Import)
+    return plain and not isinstance(parent(binding), ast.NamedExpr)
+
+
+def package_of(alias: ast.alias) -> str:
+    statement = parent(alias)
+    return ((statement.module or "") if isinstance(statement, ast.ImportFrom) else alias.name).partition(".")[0]
+
+
+def is_declaration(statement: ast.stmt) -> bool:
+    """An import or a definition, or a block that only chooses between some."""
+    if isinstance(statement, Import | Definition):
+        return True
+    statements = [node for node in evaluated([statement]) if isinstance(node, ast.stmt)]
+    statements = [node for node in statements if scope_of(node).kind == "module"]
+    simple = [node for node in statements if not isinstance(node, ast.If | ast.Try | ast.Pass | ast.Raise)]
+    others = [node for node in simple if not isinstance(node, Import | Definition)]
+    if isinstance(statement, ast.Try) and isinstance(statement.body[0], Import):
+        # What stands in for a missing module, or says that it is missing.
+        is_flag = (isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant) for node in others)
+        return all(
+            flag or not any(is_within(node, part) for part in statement.body + statement.orelse + statement.finalbody)
+            for node, flag in zip(others, is_flag, strict=True)
+        )
+    return len(simple) > 0 and not others and not is_guard(statement)
