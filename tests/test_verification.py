@@ -7,6 +7,7 @@ import pytest
 import spawnfix
 from spawnfix.analysis.analysis import Analysis
 from spawnfix.analysis.checks.candidates import Candidates
+from spawnfix.analysis.processes.routes import Crossing
 from spawnfix.fixes import codemods
 from spawnfix.fixes.function import plan as functions
 
@@ -264,6 +265,11 @@ def test_a_crash_of_the_whole_search_is_a_finding(project, monkeypatch, line):
     monkeypatch.setattr(Analysis, "culprits", property(lambda self: {}["missing"]))
     result = spawnfix.apply(project, cache=False, targets=line and [spawnfix.Location(project / "sound.py", line)])
     assert ([finding.code for finding in result.remaining], result.changes) == (["SF990"], ())
+
+
+def test_a_crash_in_telling_a_route_leaves_the_finding(project, monkeypatch):
+    monkeypatch.setattr(Crossing, "steps", lambda self: {}["missing"])
+    assert [finding.code for finding in spawnfix.check(project / "sound.py", cache=False)] == ["SF990", "SF102"]
 
 
 def test_a_crash_in_the_analysis_names_the_file(project, monkeypatch):

@@ -26,17 +26,21 @@ class FileEditor:
         self.imports: list[tuple[imports.NewImport, ast.stmt]] = []
         self._splices: list[Splice] = []
         self._hoists: list[tuple[ast.stmt, str]] = []
+        self._touched: list[Splice] = []
 
     @property
     def is_changed(self) -> bool:
         return bool(self._splices or self._hoists)
 
     def admits(self, patch: Patch) -> bool:
-        ours = self._splices + self._additions(self.imports, self._hoists)
-        theirs = patch.splices + self._additions(patch.imports, patch.hoists)
-        return not any(a.start < b.end and b.start < a.end for a in ours for b in theirs)
+        return not any(a.start < b.end and b.start < a.end for a in self._alone(patch) for b in self._touched)
+
+    def _alone(self, patch: Patch) -> list[Splice]:
+        """A patch's edits, as they would be without the others."""
+        return patch.splices + self._additions(patch.imports, patch.hoists)
 
     def add(self, patch: Patch) -> None:
+        self._touched += self._alone(patch)
         self._splices += patch.splices
         self._hoists += patch.hoists
         self.imports += patch.imports

@@ -18,7 +18,7 @@ from spawnfix.engine.targets import Mark
 from spawnfix.fixes import silent
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.workspace import Workspace
-from spawnfix.results import Finding, Location, Result
+from spawnfix.results import Finding, Location, Result, Step
 from spawnfix.rules import messages
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.captures import workers_skip
@@ -158,11 +158,16 @@ class Selection:
         text = messages.message(
             code, culprit.subject, is_sure=self._is_sure(culprit), to_file=to_file, in_notebook=module.is_notebook
         )
-        found = Finding(code.value, text, module.locate(culprit.node), crossing.steps() if crossing else culprit.steps)
+        found = Finding(code.value, text, module.locate(culprit.node), self._route(culprit))
         verdict = self.verdict(culprit)
         if isinstance(verdict, Declined):
             return replace(found, reason=verdict.reason, remedy=verdict.remedy)
         return replace(found, fixable=verdict.is_wanted, assumes="\n".join(verdict.assumptions))
+
+    def _route(self, culprit: Culprit) -> tuple[Step, ...]:
+        with self.snapshot.analysis.guarded(culprit.module):
+            return culprit.crossing.steps() if culprit.crossing else culprit.steps
+        return ()
 
     def _is_sure(self, culprit: Culprit) -> bool:
         """In the wider scope, a crossing without a site may only say that the construct leaves its function."""
