@@ -105,7 +105,7 @@ FORMS = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "latin-1": lambda text: ("# coding: latin-1\n" + text.replace("pool", "größe")).encode("latin-1"),
     "non-ascii names": lambda text: text.replace("pool", "größe").encode(),
-    "cp932": lambda text: b"# coding: cp932\n" + text.encode() + b"# \x87\x90\n",
+    "cp932": lambda text: b"# coding: cp932\n" + text.encode() + b"# \x81\xe0\n",
     "tabs": lambda text: text.replace("    ", "\t").encode(),
     "no final newline": lambda text: text.rstrip().encode(),
     "form feed": lambda text: text.replace("\nif ", "\n\x0cif ").encode(),

@@ -128,7 +128,9 @@ def other(low, high):
 """,
     "prologue": """\
 def main(low, high, rate):
-    Pool().map(lambda x, rate=rate + 1: [low - high * y * rate for y in x], [])
+    step = lambda x, rate=rate + 1: [low - high * y * rate for y in x]
+    step.tag = "only a class can keep this"
+    Pool().map(step, [])
 """,
     "local class": """\
 def main(low, high):
