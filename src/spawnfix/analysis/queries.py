@@ -70,6 +70,7 @@ __all__ = [
     "FunctionValue",
     "Gap",
     "GapKind",
+    "HeapEdge",
     "Instance",
     "Launch",
     "Library",

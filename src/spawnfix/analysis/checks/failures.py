@@ -18,7 +18,7 @@ from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Defect
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, is_within, module_of, parent, scope_of, start_of, statement_of
+from spawnfix.syntax.nodes import ancestors, block_of, is_within, module_of, parent, scope_of, start_of, statement_of
 from spawnfix.syntax.scopes import Scope
 
 _PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError", "AttributeError", "TypeError"}
@@ -108,14 +108,27 @@ def _is_meant_to_fail(crossing: Crossing, site: Site, conventions: Conventions) 
                 managers = (getattr(item.context_expr, "func", item) for item in above.items)
                 if any(last_name(manager) in conventions.expected_errors for manager in managers):
                     return True
-    if site.row.to != "file":
-        return False
+    return _fallback_of(site) is not None
+
+
+def _fallback_of(site: Site) -> ast.ExceptHandler | None:
+    """The handler that takes over, and does not raise, where plain pickle fails."""
     attempt = next((above for above in ancestors(site.call) if isinstance(above, ast.Try)), None)
-    if not attempt or not any(is_within(site.call, statement) for statement in attempt.body):
-        return False
+    if site.row.to != "file" or not attempt or not any(is_within(site.call, statement) for statement in attempt.body):
+        return None
     for handler in attempt.handlers:
         caught = set(map(last_name, getattr(handler.type, "elts", [handler.type]))) if handler.type else {"Exception"}
         if caught & _PICKLING_ERRORS and not any(isinstance(node, ast.Raise) for node in handler.body):
+            return handler
+    return None
+
+
+def is_behind_probe(sent: AbstractObject, site: Site) -> bool:
+    """Whether the function has tried to pickle the object, and returned on failure, before it comes to this site."""
+    for handler in filter(None, (_fallback_of(sink.site) for sink in sent.sinks)):
+        attempt = statement_of(handler)
+        later = block_of(attempt)[block_of(attempt).index(attempt) + 1 :]
+        if isinstance(handler.body[-1], ast.Return) and any(is_within(site.call, statement) for statement in later):
             return True
     return False
 

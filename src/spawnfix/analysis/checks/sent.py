@@ -8,7 +8,7 @@ from collections.abc import Callable
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails
 from spawnfix.analysis.checks.culprits import Culprit
-from spawnfix.analysis.checks.failures import fails_at, raised_in_task
+from spawnfix.analysis.checks.failures import fails_at, is_behind_probe, raised_in_task
 from spawnfix.analysis.checks.scope_rules import ScopeRules
 from spawnfix.analysis.evidence import Answers, Evidence
 from spawnfix.analysis.flow.follow import Flow
@@ -57,6 +57,9 @@ class Sent:
 
     def _find_crossing(self, candidate: Candidate) -> Crossing | None:
         def fails(crossing: Crossing, site: Site) -> bool:
+            sent = crossing.chain[-1].holder if crossing.chain else self._flow.follow(candidate.origin)
+            if candidate.fails is Fails.ALWAYS and is_behind_probe(sent, site):
+                return False
             return fails_at(candidate, crossing, site, self._router, self._flow.inference.program.conventions)
 
         return self._router.first(self._flow.follow(candidate.origin), fails)

@@ -43,7 +43,8 @@ def computed_defaults(queries: Queries, function: Function) -> dict[ast.arg, ast
 
 def is_fixed(queries: Queries, value: ast.expr, construct: ast.AST) -> bool:
     """Whether an expression means the same object when it is evaluated once, above the construct."""
-    if any(isinstance(part, ast.Lambda) for part in evaluated([value])):
+    # What may raise stays where it is, in case that line is never reached.
+    if any(isinstance(part, ast.Lambda | ast.Call | ast.Subscript) for part in evaluated([value])):
         return False
     return not constants.obstacle(queries, value, construct) and not constants.is_made_anew(queries, value)
 

@@ -100,8 +100,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         assumed.append(discovery.assumption(queries, node, is_private=not keeps_name))
     needs, brings = portability.companions(queries, culprit, closure)
     bases = queries.classes.library_bases(own_scope(node))
-    # A library's base may show the name, as an exception's or a process's does.
-    shows_name = UseKind.NAME in seen or bool(bases) or _is_handed_out(queries, node)
+    # A base may show the name, as an exception's or a process's does, and so may a class method.
+    reads_name = any(isinstance(part, ast.Attribute) and part.attr == "__name__" for part in walk(node))
+    shows_name = UseKind.NAME in seen or bool(node.bases) or reads_name or _is_handed_out(queries, node)
     has_setattr = bool(queries.classes.member(own_scope(node), "__setattr__")) or not all(
         captures.has_plain_attributes(queries, base) for base in bases
     )

@@ -9,9 +9,21 @@ import ast
 import sys
 from collections.abc import Collection, Iterator
 
-from spawnfix.analysis.queries import ClassValue, Instance, Library, Queries, UseKind, methods, receiver_class
+from spawnfix.analysis.queries import (
+    CAPTURE,
+    CLASS,
+    AbstractObject,
+    ClassValue,
+    HeapEdge,
+    Instance,
+    Library,
+    Queries,
+    UseKind,
+    methods,
+    receiver_class,
+)
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.shared import constants, discovery, lifetimes, outsiders
+from spawnfix.fixes.shared import constants, discovery, outsiders
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import CACHES, Observations
 from spawnfix.fixes.shared.placement import happens_once, runs_once
@@ -42,7 +54,7 @@ _BY_HAND = "move it to module level by hand, and keep on its instances what diff
 
 def check(queries: Queries, node: ast.ClassDef, seen: Observations, given: Collection[Variable]) -> Iterator[str]:
     """`given`: the variables of the function around it that move too."""
-    if change := seen.get(UseKind.ATTRIBUTE_SET):
+    if change := seen.get(UseKind.ATTRIBUTE_SET) or _member_store(queries, node):
         raise Declined(f"the class itself holds state, set on {cite(change, node)}", _BY_HAND)
     if not happens_once(queries, node):
         if test := seen.get(UseKind.COMPARED) or _test_across_calls(queries, node, seen) or _use_of_cls(queries, node):
@@ -148,6 +160,9 @@ def _check_attribute(
         if isinstance(item, Instance) and (hook := queries.classes.method(item.cls, "__set_name__")):
             raise Declined(_RUNS_HOOK.format(cite(hook.node, moved)), _BY_HAND)
     if isinstance(value, ast.Call) and _DECLARATIONS.intersection(queries.called_paths(value)):
+        default = next((keyword.value for keyword in value.keywords if keyword.arg == "default"), None)
+        if default and constants.is_made_anew(queries, default):
+            raise Declined(f"the default on {cite(default)} is made anew with the class", _BY_HAND)
         return
     for name in stores if constants.is_made_anew(queries, value) else ():
         if isinstance(name, ast.Name) and (change := _change_of(queries, variable_of(name))):
@@ -180,21 +195,32 @@ def _only_looks(read: ast.Attribute) -> bool:
 
 def _test_across_calls(queries: Queries, node: ast.ClassDef, seen: Observations) -> ast.AST | None:
     """An `isinstance` or a dataclass's `==` that may meet an instance from another run of the definition."""
-    function = scope_of(node).enclosing_function
-    holders = lifetimes.holders(queries, queries.object_of(node))
-    instances = [item for item in holders if item.cls is own_scope(node)]
+    function, holders = scope_of(node).enclosing_function.node, list(queries.holders(queries.object_of(node)))
+    instances = [item for item, _ in holders if item.cls is own_scope(node)]
     by_fields = queries.classes.record_fields(own_scope(node)) is not None and node.decorator_list
     comparisons = [use for item in instances for use in item.used(UseKind.COMPARED)] if by_fields else []
-    leaves = (
-        not runs_once(node)
-        or any(not is_within(item.node, function.node) or isinstance(item.node, ast.arg) for item in holders)
-        or any(
-            use is function.node or isinstance(use, ast.Name)
-            for item in holders
-            for use in item.used(UseKind.RETURNED, UseKind.STORED)
-        )
-    )
+    leaves = not runs_once(node) or any(_outlasts(item, chain, function) for item, chain in holders)
     return seen.get(UseKind.INSTANCE_TEST, next(iter(comparisons), None)) if leaves else None
+
+
+def _outlasts(holder: AbstractObject, chain: tuple[HeapEdge, ...], function: ast.AST) -> bool:
+    """Whether it is returned, becomes a global, or was made elsewhere before the object was put into it."""
+    if any(use is function or isinstance(use, ast.Name) for use in holder.used(UseKind.RETURNED, UseKind.STORED)):
+        return True
+    if isinstance(holder.node, ast.arg):
+        given = scope_of(holder.node).function.args
+        return holder.node not in (given.vararg, given.kwarg)
+    is_made_with_it = not chain or chain[-1].node is holder.node or chain[-1].key == CAPTURE
+    return not is_made_with_it and not is_within(holder.node, function)
+
+
+def _member_store(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
+    """The members of an enum are part of the class."""
+    if not any(base.partition(".")[0] == "enum" for base in queries.classes.library_bases(own_scope(node))):
+        return None
+    members = (edge.holder for edge in queries.object_of(node).holders if edge.key == CLASS)
+    stores = (store for member in members for store in member.used(UseKind.ATTRIBUTE_SET))
+    return next((store for store in stores if scope_of(store).name not in ("__init__", "__new__")), None)
 
 
 def _class_store(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
