@@ -13,13 +13,14 @@ from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin
+from spawnfix.analysis.inference.values import Container, Instance, Library, Value
 from spawnfix.analysis.processes.routes import Router
 from spawnfix.models.schema import Does, Effect
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Alteration
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import assigned_name, call_of, is_store, parent
+from spawnfix.syntax.nodes import call_of, is_store, parent
 from spawnfix.syntax.scopes import Variable
 
 _SUBJECTS = {
@@ -34,6 +35,8 @@ class Altered(NamedTuple):
     """The expression that makes it."""
     subject: str
     kind: Alteration
+    variable: Variable | None = None
+    """The name of a sentinel."""
 
 
 class AlteredValues:
@@ -59,7 +62,7 @@ class AlteredValues:
     def held_by(self, variable: Variable, sides: Parent) -> Altered | None:
         """What would arrive altered if this variable's value were sent to the launch's workers."""
         for value in self._known_to(sides):
-            if value.kind is Alteration.SENTINEL and assigned_name(value.node) in variable.bindings:
+            if value.variable is variable:
                 continue  # The worker's tests would use the copy as well.
             if any(variable in holder.variables for holder, _ in self._router.holders(self._object(value))):
                 return value
@@ -84,15 +87,34 @@ class AlteredValues:
         return any(getattr(item, "node", None) is value.node for item in origins)
 
     def _sentinels(self, sides: Parent) -> Iterator[Altered]:
+        """The objects, made on import, that a worker tells from others by their identity."""
         for variable, reads in sides.worker.reads.items():
-            tests = (parent(read) for read in reads)
-            if not any(isinstance(test, ast.Compare) for test in tests):
-                continue
-            for binding in variable.bindings:
-                value = getattr(parent(binding), "value", None) if isinstance(binding, ast.Name) else None
-                is_bare = isinstance(value, ast.Call) and self._effects.callees(value).paths == ["builtins.object"]
-                if value and is_bare and sides.is_on_import(binding):
-                    yield Altered(value, f"the sentinel `{variable.name}`", Alteration.SENTINEL)
+            tests = [test for test in map(parent, reads) if isinstance(test, ast.Compare)]
+            by_identity = any(_is_identity_test(test) for test in tests)
+            by_equality = any(isinstance(test.ops[0], ast.Eq | ast.NotEq) for test in tests)
+            for binding in filter(sides.is_on_import, variable.bindings) if by_identity or by_equality else ():
+                for value in self._flow.inference.assigned(binding, None):
+                    is_plain = self._has_plain_equality(value)
+                    is_made = isinstance(value, Container | Instance) or is_plain
+                    node = getattr(value, "node", None)
+                    if node and is_made and (is_plain or by_identity) and self._is_copied(value):
+                        yield Altered(node, f"the sentinel `{variable.name}`", Alteration.SENTINEL, variable)
+
+    def _has_plain_equality(self, value: Value) -> bool:
+        classes = self._flow.inference.classes
+        if isinstance(value, Instance):
+            is_record = classes.record_fields(value.cls) is not None or classes.library_bases(value.cls)
+            return not is_record and not classes.member(value.cls, "__eq__")
+        return isinstance(value, Library) and value.path == "builtins.object()"
+
+    def _is_copied(self, value: Value) -> bool:
+        """False for a singleton that pickle finds again."""
+        hooks = ("__reduce__", "__reduce_ex__", "__new__")
+        classes = self._flow.inference.classes
+        if not isinstance(value, Instance):
+            return True
+        is_enum = any(base.startswith("enum.") for base in classes.library_bases(value.cls))
+        return not is_enum and not any(classes.member(value.cls, hook) for hook in hooks)
 
     def _find(self, module: Module) -> Iterator[Altered]:
         for call in (call for name in self._names for use in module.uses_of(name) if (call := call_of(use))):
@@ -121,3 +143,9 @@ class AlteredValues:
                 break
             call = outer
         return call
+
+
+def _is_identity_test(test: ast.Compare) -> bool:
+    """`a is b`, but not `a is None`."""
+    has_constant = any(isinstance(side, ast.Constant) for side in (test.left, *test.comparators))
+    return isinstance(test.ops[0], ast.Is | ast.IsNot) and not has_constant

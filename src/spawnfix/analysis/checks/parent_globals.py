@@ -30,7 +30,7 @@ from spawnfix.syntax.scopes import Scope, Variable
 
 
 def parent_globals(sides: Parent) -> Iterator[Culprit]:
-    for variable, reads in sides.worker.reads.items():
+    for variable, reads in sides.reads.items():
         if workers_skip(variable.scope.module):
             continue  # Its code has to move first.
         if reads := [read for read in reads if not _is_captured(read, sides)]:
@@ -70,7 +70,8 @@ class _Global:
             kind = "class" if isinstance(node, ast.ClassDef) else "function"
             yield Culprit(Code.DEFINED_UNDER_GUARD, node, f"{kind} `{node.name}`", steps=steps)
             return
-        is_patch = not variable.is_global and any(change.rebinds for change in missed)
+        is_code = any(isinstance(binding, Definition) for binding in variable.bindings)
+        is_patch = (is_code or not variable.is_global) and any(change.rebinds for change in missed)
         code = Code.PARENT_ONLY_PATCH if is_patch else Code.PARENT_ONLY_GLOBAL
         culprit = Culprit(code, node, f"`{name}`", steps=steps, variable=variable)
         if remade:
@@ -97,11 +98,15 @@ class _Global:
         return (other for other in self._variable.bindings if isinstance(other, ast.alias) and other.name == alias.name)
 
     def _is_imported_early(self, read: ast.AST) -> bool:
-        """Whether it reads a name that `from module import name` has bound on import."""
+        """Whether it reads a name that a default or `from module import name` has bound on import."""
+        sides = self._sides
+        if sides.is_loaded_late(module_of(read)):
+            return False
+        if scope_of(read).enclosing_function.kind == "module":
+            return True
         if not isinstance(read, ast.Name) or variable_of(read) is self._variable:
             return False
-        imports = variable_of(read).bindings or module_of(read).star_imports
-        return all(map(self._sides.is_on_import, imports))
+        return all(map(sides.is_on_import, variable_of(read).bindings or module_of(read).star_imports))
 
     def _is_only_source(self, change: Change) -> bool:
         """Nothing is seen to call it, as with a plugin's hook; but nothing else would ever give the global a value."""
@@ -142,6 +147,9 @@ class _Global:
         value = statement.value if isinstance(statement, ast.Assign) else None
         if isinstance(statement, ast.AugAssign) or (value and any(is_within(read, value) for read in reads)):
             return False
+        names = (node for node in evaluated([value]) if isinstance(node, ast.Name)) if value else iter(())
+        if isinstance(change, ast.Name) and any(variable_of(name).scope is function for name in names):
+            return False  # The first caller chooses the value for all.
         if isinstance(change, ast.Call) and self._sides.effects.callees(change).targets:
             return not isinstance(statement, ast.Expr)
         return any(start_of(read) < start_of(statement) for read in reads) or not isinstance(

@@ -1,4 +1,4 @@
-"""SF403: an attribute or item of a library's own object that only the parent replaces."""
+"""SF403: an attribute or item of a library's own object, or of a function, that only the parent replaces."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.models.schema import Does
@@ -18,14 +19,20 @@ Store = ast.Attribute | ast.Subscript
 
 
 def parent_patches(sides: Parent) -> Iterator[Culprit]:
-    reads = [node for node in sides.worker.nodes if isinstance(node, ast.Attribute) and not is_store(node)]
+    reads = [
+        node
+        for node in sides.worker.nodes
+        if isinstance(node, ast.Attribute) and not is_store(node) and is_rooted_at_global(node)
+    ]
     stores = [node for node in sides.own_nodes() if isinstance(node, Store) and isinstance(node.ctx, ast.Store)]
     for name in dict.fromkeys(read.attr for read in reads):
         for module in sides.inference.program.mentioning(Mention.SET_FROM_OUTSIDE.of(name)):
             stores += module.attributes(name, Mention.SET_FROM_OUTSIDE) if module in sides.related else ()
     stores += (node for node in sides.worker.nodes if isinstance(node, Store) and isinstance(node.ctx, ast.Store))
     by_target: dict[tuple[str, str | int | None], list[Store]] = {}
-    for store in filter(sides.effects.is_patch, dict.fromkeys(stores)):
+    stores = [store for store in dict.fromkeys(stores) if is_rooted_at_global(store)]
+    yield from _of_functions(sides, stores, reads)
+    for store in filter(sides.effects.is_patch, stores):
         key = store.attr if isinstance(store, ast.Attribute) else constant(store.slice)
         for owner in sides.effects.library.types(store.value):
             by_target.setdefault((owner, key), []).append(store)
@@ -35,6 +42,18 @@ def parent_patches(sides: Parent) -> Iterator[Culprit]:
         missed = list(filter(sides.sets_before_launch, patches))
         if missed and (use := _use(sides, missed[0], owner, [read for read in reads if read.attr == key])):
             steps = sides.steps(*use)
+            yield Culprit(Code.PARENT_ONLY_PATCH, missed[0], f"`{brief(missed[0])}`", steps=steps, together=missed)
+
+
+def _of_functions(sides: Parent, stores: list[Store], reads: list[ast.Attribute]) -> Iterator[Culprit]:
+    """`work.factor = 3`, on one of the project's functions."""
+    functions = sides.inference.references.functions
+    for read in {(brief(read.value), read.attr): read for read in reversed(reads) if functions(read.value)}.values():
+        named = (store for store in stores if isinstance(store, ast.Attribute) and store.attr == read.attr)
+        patches = [store for store in named if functions(store.value) == functions(read.value)]
+        missed = list(filter(sides.sets_before_launch, patches))
+        if missed and not any(patch in sides.worker.nodes for patch in patches):
+            steps = sides.steps(read, f"`{read.attr}` is read here, in a worker")
             yield Culprit(Code.PARENT_ONLY_PATCH, missed[0], f"`{brief(missed[0])}`", steps=steps, together=missed)
 
 

@@ -35,16 +35,22 @@ def repeated_work(sides: Parent) -> Iterator[Culprit]:
 
 def _first_work(sides: Parent, statement: ast.stmt) -> Iterator[Culprit]:
     effects = sides.effects
-    for node, origin in effects.execution.with_callees([statement]).items():
-        kind = _kind(effects, node) if isinstance(node, ast.Call) else None
+    for node, origin in effects.execution.with_callees([statement]):
+        kind = _kind(sides, node) if isinstance(node, ast.Call) else None
         if kind and isinstance(node, ast.Call) and not _is_skipped(effects, node) and not _is_skipped(effects, origin):
             steps = sides.steps(node, "each of them runs this line again")
             yield Culprit(Code.REPEATED_WORK, origin, brief(origin), steps=steps, kind=kind)
             return
 
 
-def _kind(effects: Effects, call: ast.Call) -> Difference | None:
+def _kind(sides: Parent, call: ast.Call) -> Difference | None:
+    effects, worker = sides.effects, sides.worker
     callees = effects.callees(call)
+    if any(row.does is Does.SEED and row.of == "random" for row in callees.rows):
+        # A forked child seeds `random` afresh. Spawned ones would all draw the same numbers.
+        draws, seeds = ({row.of for _, row in worker.doing(does)} for does in (Does.DRAWS, Does.SEED))
+        is_alike = "random" in draws - seeds and sides.launch.site.row.starts != "iteration" and bool(call.args)
+        return Difference.SEED if is_alike else None
     if callees.does(Does.WRITES):
         return Difference.WRITES_AGAIN
     if callees.does(Does.ENSURES):

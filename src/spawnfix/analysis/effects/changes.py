@@ -11,12 +11,14 @@ from spawnfix.analysis import limits
 from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.effects.library import CODE, INSTANCE, UNKNOWN, LibraryEffects
 from spawnfix.analysis.effects.names import class_attributes
+from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ClassValue, FieldsTarget, Instance, ModuleValue, Target
+from spawnfix.analysis.inference.values import ClassValue, FieldsTarget, FunctionValue, Instance, ModuleValue, Target
 from spawnfix.models.schema import Boundary, Does
+from spawnfix.syntax.captures import outer_variables
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -84,7 +86,17 @@ class Changes:
             for binding in variable.bindings:
                 search.other_names(binding, outcome)
             found += (Change(node, is_shown) for node, is_shown in outcome.changes.items())
+            found += self._in_closures(variable) if variable.is_global else ()
         return found
+
+    def _in_closures(self, variable: Variable) -> Iterator[Change]:
+        """A global that holds a closure changes with the variables that the closure keeps."""
+        for value in self._inference.variable(variable):
+            is_closure = isinstance(value, FunctionValue) and scope_of(value.scope.node).kind == "function"
+            for kept in outer_variables(value.scope.node) if is_closure and isinstance(value, FunctionValue) else ():
+                changes = self.of(kept) if not kept.is_global else []
+                later = (change for change in changes if scope_of(change.node).enclosing_function is not kept.scope)
+                yield from (change._replace(rebinds=False) for change in later)
 
     def _stores(self, variable: Variable) -> Iterable[ast.AST]:
         """`module.name = ...`, `Class.name = ...` and `cls.name = ...`."""
@@ -151,6 +163,7 @@ class _Search:
         self._library = library
         self._summaries: dict[tuple[Variable, Path], _Outcome] = {}
         self._steps = 0
+        self._patience = Patience(inference.ledger)
 
     def variable(self, variable: Variable, path: Path, outcome: _Outcome) -> None:
         if (variable, path) in outcome.seen:
@@ -161,7 +174,7 @@ class _Search:
             shared = (load for load in loads if isinstance(load, ast.Attribute))
             loads = [load for load in shared if variable in class_attributes(self._inference, load)]
         for load in loads:
-            if not path and self._library.is_immutable(load):
+            if not path and self._is_immutable(load):
                 continue
             if isinstance(statement := parent(load), ast.AugAssign) and statement.target is load:
                 if not path:
@@ -191,6 +204,12 @@ class _Search:
                     for further in other.bindings:
                         self.other_names(further, outcome)
 
+    def _is_immutable(self, node: ast.AST) -> bool:
+        if self._patience.is_spent(node):
+            return False
+        with self._patience.asking():
+            return self._library.is_immutable(node)
+
     def _is_data(self, name: ast.AST) -> bool:
         """False for a module, a class or a function, whether the project's or a library's."""
         return all(kind != CODE and ("(" in kind or kind in (UNKNOWN, INSTANCE)) for kind in self._library.types(name))
@@ -202,7 +221,9 @@ class _Search:
             return
         outcome.seen.add((node, path))
         self._steps += 1
-        if self._inference.program.ledger.exceeds(limits.USES_OF_AN_OBJECT, self._steps, node):
+        if self._inference.program.ledger.exceeds(
+            limits.USES_OF_AN_OBJECT, self._steps, node
+        ) or self._patience.is_spent(node):
             outcome.add(node, False)
             return
         above = parent(node)
@@ -264,7 +285,7 @@ class _Search:
         elif isinstance(access, ast.Subscript) and isinstance(access.slice, ast.Slice):
             is_copy = self._library.types(access.value) <= _REITERABLE
             self._follow(access, _copied(path) if is_copy else path, outcome)
-        elif (not path or _agree(path[0], key)) and (path[1:] or not self._library.is_immutable(access)):
+        elif (not path or _agree(path[0], key)) and (path[1:] or not self._is_immutable(access)):
             self._follow(access, path[1:], outcome)
 
     def _store(self, target: ast.AST, path: Path, outcome: _Outcome) -> None:
@@ -326,7 +347,8 @@ class _Search:
 
     def _call(self, call: ast.Call, given: ast.AST, path: Path, outcome: _Outcome, is_spread: bool = False) -> None:
         """`given` is an argument, the receiver or the callee."""
-        callees = self._library.callees(call)
+        with self._patience.asking():
+            callees = self._library.callees(call)
         is_receiver = given not in arguments_of(call)
         for target in callees.targets:
             for parameter, inner in _takers(call, target, given, path, is_receiver, is_spread):

@@ -10,7 +10,7 @@ from spawnfix.analysis.effects.assignment import DefiniteAssignment
 from spawnfix.analysis.effects.changes import Change, Changes
 from spawnfix.analysis.effects.execution import Execution
 from spawnfix.analysis.effects.library import UNKNOWN, Callees, LibraryEffects, library_of
-from spawnfix.analysis.effects.names import class_attributes, globals_read
+from spawnfix.analysis.effects.names import class_attributes, globals_read, imported_variables
 from spawnfix.analysis.effects.repetition import Obstacle, Repetition
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.expressions import Inference
@@ -109,8 +109,10 @@ class Effects:
         return found
 
     def _read_write_set(self, code: ast.AST) -> ReadWriteSet:
-        nodes = self.execution.with_callees([code])
+        nodes = dict(self.execution.with_callees([code]))
         found = ReadWriteSet(nodes, {variable: reads[0] for variable, reads in self.variables_read(nodes).items()})
+        for alias in (node for node in nodes if isinstance(node, ast.alias)):
+            found.reads.update(dict.fromkeys(imported_variables(self._inference, alias), alias))
         for variable in self._touched(nodes, found.reads):
             own = [change for change in self.changes_of(variable) if change.node in nodes]
             if own:

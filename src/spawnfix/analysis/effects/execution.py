@@ -7,12 +7,15 @@ from collections.abc import Iterable, Iterator
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.effects.library import LibraryEffects
+from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.classes import methods
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance
 from spawnfix.models.schema import Boundary
-from spawnfix.syntax.nodes import Def, Function, decorations, is_store, own_scope, parameters, walk
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import Def, Function, decorations, is_store, own_scope, parameters, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _MAKING = ("__new__", "__post_init__")
@@ -51,32 +54,60 @@ class Execution:
         self.body = Answers[Scope, list[ast.AST]](
             self._ledger, lambda function: evaluated(function.body or function.returns)
         )
+        self._defined = Answers(self._ledger, self._find_defined)
+        self._methods_in = Answers(self._ledger, self._find_methods)
         self._runs = Answers[ast.AST, list[Scope]](self._ledger, lambda node: list(dict.fromkeys(self._run_by(node))))
 
     def run_by(self, node: ast.AST) -> list[Scope]:
         """The functions that this very node calls, openly or as an operator or a property."""
         return self._runs(node) if isinstance(node, _RUNNERS) else []
 
-    def with_callees(self, roots: Iterable[ast.AST]) -> dict[ast.AST, ast.AST]:
+    def with_callees(self, roots: Iterable[ast.AST]) -> Iterator[tuple[ast.AST, ast.AST]]:
         """All that is evaluated, through the project's functions too, each with the given node that leads to it."""
         found = {node: node for node in evaluated(roots)}
-        pending, seen = list(found), set[Scope]()
+        yield from found.items()
+        pending, seen, patience = list(found), set[Scope](), Patience(self._ledger)
         for node in pending:
-            for function in self.run_by(node):
+            if not isinstance(node, _RUNNERS) or (found[node] is not node and patience.is_spent(found[node])):
+                continue
+            with patience.asking():
+                functions = self._runs(node)
+            for function in functions:
                 if function in seen or self._ledger.exceeds(limits.FUNCTIONS_RUN, len(seen), found[node]):
                     continue
                 seen.add(function)
-                new = [inner for inner in self.body(function) if inner not in found]
-                found.update(dict.fromkeys(new, found[node]))
+                new = dict.fromkeys((inner for inner in self.body(function) if inner not in found), found[node])
+                found.update(new)
                 pending += new
+                yield from new.items()
+
+    def defined(self, name: str) -> list[Scope]:
+        """The project's methods of this name. Where there is none, inference can be spared."""
+        return self._defined(name)
+
+    def _find_defined(self, name: str) -> list[Scope]:
+        modules = self._inference.program.mentioning(Mention.NAME.of(name))
+        return [method for module in modules for method in self._methods_in(module).get(name, ())]
+
+    @staticmethod
+    def _find_methods(module: Module) -> dict[str, list[Scope]]:
+        found: dict[str, list[Scope]] = {}
+        for method in (method for cls in module.classes() for method in methods(cls)):
+            found.setdefault(method.name, []).append(method)
         return found
+
+    def _may_run_code(self, node: ast.Attribute) -> bool:
+        if is_store(node) and self.defined("__setattr__"):
+            return True
+        is_property = any(method.is_property for method in self.defined(node.attr))
+        return is_property or (is_rooted_at_global(node) and bool(self.defined("__getattr__")))
 
     def _run_by(self, node: ast.AST) -> Iterator[Scope]:
         classes = self._inference.classes
         if isinstance(node, ast.Call):
             yield from self._called(node)
         elif isinstance(node, ast.Attribute):
-            for cls in self._classes_of(node.value):
+            for cls in self._classes_of(node.value) if self._may_run_code(node) else ():
                 method = classes.setter(cls, node.attr) if is_store(node) else classes.method(cls, node.attr)
                 if method and (method.is_property or is_store(node)):
                     yield method
@@ -90,7 +121,7 @@ class Execution:
                         if isinstance(value, ClassValue):
                             yield from self._methods(value.scope, ["__new__", "__init__"])
         else:
-            for operand in _operands(node):
+            for operand in operands(node):
                 for cls in self._classes_of(operand):
                     yield from (
                         self._methods(cls, _OPERATORS[type(node)]) if type(node) in _OPERATORS else self._operators(cls)
@@ -135,11 +166,18 @@ class Execution:
         return [method for method in found if is_special(method.name) and method.name not in _NOT_OPERATORS]
 
 
+def is_rooted_at_global(node: ast.AST) -> bool:
+    """As `a.b[c].d()` is if `a` is a global. What such an expression may be is cheap to infer."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return isinstance(node, ast.Name) and variable_of(node).is_global
+
+
 def is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
-def _operands(node: ast.AST) -> list[ast.expr]:
+def operands(node: ast.AST) -> list[ast.expr]:
     if isinstance(node, ast.BinOp):
         return [node.left, node.right]
     if isinstance(node, ast.Compare):

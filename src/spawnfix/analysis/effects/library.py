@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cache
 
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.calls import argument_node
@@ -28,6 +29,8 @@ from spawnfix.analysis.inference.values import (
 from spawnfix.models.schema import Does, Effect, Parameter
 from spawnfix.syntax.nodes import parent, scope_of, variable_of
 
+Seen = dict[Hashable, frozenset[str]]
+"""The types that one question has worked out so far."""
 UNKNOWN = "?"
 """The type of an object of which nothing is known."""
 CODE = "<code>"
@@ -75,12 +78,9 @@ class LibraryEffects:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
         self._catalog = inference.catalog
-        self.callees = Answers[ast.Call, Callees](
-            inference.program.ledger, lambda call: self._callees(call, frozenset())
-        )
-        self.types = Answers[ast.AST, frozenset[str]](
-            inference.program.ledger, lambda node: self._types(node, frozenset())
-        )
+        self._normal = cache(self._find_normal)
+        self.callees = Answers[ast.Call, Callees](inference.program.ledger, lambda call: self._callees(call, {}))
+        self.types = Answers[ast.AST, frozenset[str]](inference.program.ledger, lambda node: self._types(node, {}))
 
     def rows(self, path: str) -> list[Effect]:
         """Those that hold whatever the arguments are."""
@@ -97,16 +97,16 @@ class LibraryEffects:
             elif isinstance(call.func, ast.Attribute):
                 yield call.func.value
 
-    def is_immutable(self, node: ast.AST, seen: frozenset[ast.AST] = frozenset()) -> bool:
+    def is_immutable(self, node: ast.AST, tuples: frozenset[ast.AST] = frozenset()) -> bool:
         """Whether the value, and all that it holds, can never change."""
         for value in self._inference.values(node):
             if isinstance(value, Container) and isinstance(value.node, ast.Tuple):
-                parts = [] if value.node in seen else value.node.elts
-                if not all(self.is_immutable(part, seen | {value.node}) for part in parts):
+                parts = [] if value.node in tuples else value.node.elts
+                if not all(self.is_immutable(part, tuples | {value.node}) for part in parts):
                     return False
             elif isinstance(value, Container) and self._is_frozen_copy(value.node):
                 continue
-            elif not all(map(self._is_constant, self._of_value(value, frozenset()))):
+            elif not all(map(self._is_constant, self._of_value(value, {}))):
                 return False
         return True
 
@@ -116,7 +116,7 @@ class LibraryEffects:
             *self.callees(node).paths
         }:
             return False
-        return all(self._is_constant(kind) for source in node.args for kind in self._items(source, frozenset()))
+        return all(self._is_constant(kind) for source in node.args for kind in self._items(source, {}))
 
     def _is_constant(self, kind: str) -> bool:
         if kind in (CODE, _NONE, "builtins.ellipsis()", "logging"):  # A logger's state is its library's.
@@ -125,7 +125,7 @@ class LibraryEffects:
         # A path without a call, that a pure row names, is a library's function or class.
         return any(row.does is Does.CONSTANT or (row.does is Does.PURE and "(" not in kind) for row in rows)
 
-    def _normal(self, path: str, last: bool = True) -> str:
+    def _find_normal(self, path: str, last: bool = True) -> str:
         """`os.path.join().strip` is `builtins.str().strip`."""
         built, parts = "", re.findall(r"\(\)|\.?[^.(]+", path)
         for place, part in enumerate(parts, 1):
@@ -140,7 +140,7 @@ class LibraryEffects:
             built = _SAME_METHODS.get(built, built)
         return built
 
-    def _callees(self, call: ast.Call, seen: frozenset[ast.AST]) -> Callees:
+    def _callees(self, call: ast.Call, seen: Seen) -> Callees:
         found, function = Callees(), call.func
         for callee in self._inference.calls.callees(call):
             if isinstance(callee, Target):
@@ -195,25 +195,25 @@ class LibraryEffects:
                 return False
         return True
 
-    def _types(self, node: ast.AST, seen: frozenset[ast.AST]) -> frozenset[str]:
-        if isinstance(node, ast.BinOp | ast.UnaryOp) and node not in seen:
-            return frozenset(self._of_syntax(node, seen | {node}))
+    def _types(self, node: ast.AST, seen: Seen) -> frozenset[str]:
+        if isinstance(node, ast.BinOp | ast.UnaryOp):
+            return _once(seen, node, lambda: self._of_syntax(node, seen))
         return frozenset(kind for value in self._inference.values(node) for kind in self._of_value(value, seen))
 
-    def _of_value(self, value: Value, seen: frozenset[ast.AST]) -> Iterable[str]:
+    def _of_value(self, value: Value, seen: Seen) -> Iterable[str]:
         if isinstance(value, Constant):
             return [f"builtins.{type(value.value).__name__}()"]
         if isinstance(value, FunctionValue | ClassValue | ModuleValue):
             return [INSTANCE if isinstance(value, FunctionValue) and value.receiver else CODE]
         if isinstance(value, Library):
-            if value.node and value.path.endswith("()") and value.node not in seen:
-                return self._results(value.node, [value.path[:-2]], seen | {value.node})
+            if (call := value.node) and value.path.endswith("()"):
+                return _once(seen, (call, value.path), lambda: self._results(call, [value.path[:-2]], seen))
             return [self._normal(value.path)]
         if isinstance(value, Container | Unknown):
-            return () if value.node in seen else self._of_syntax(value.node, seen | {value.node})
+            return _once(seen, value.node, lambda: self._of_syntax(value.node, seen))
         return [INSTANCE]
 
-    def _results(self, call: ast.Call, paths: Iterable[str], seen: frozenset[ast.AST]) -> Iterator[str]:
+    def _results(self, call: ast.Call, paths: Iterable[str], seen: Seen) -> Iterator[str]:
         for path in paths:
             rows = self.rows(self._normal(path, last=False))
             if any(row.gives == "number" for row in rows):
@@ -224,7 +224,7 @@ class LibraryEffects:
             else:
                 yield self._normal(path + "()")
 
-    def _of_syntax(self, node: ast.AST, seen: frozenset[ast.AST]) -> Iterable[str]:
+    def _of_syntax(self, node: ast.AST, seen: Seen) -> Iterable[str]:
         """For what inference does not evaluate: operators, strings, and the methods and items of builtin values."""
         if type(node) in _DISPLAYS:
             return [_DISPLAYS[type(node)]]
@@ -256,10 +256,13 @@ class LibraryEffects:
             return self._types(above.value, seen) - _NUMBERS
         return [_STR if node.id in ("__file__", "__name__") and not variable_of(node).bindings else UNKNOWN]
 
-    def _items(self, whole: ast.AST, seen: frozenset[ast.AST], of_mapping: bool = False) -> Iterator[str]:
+    def _items(self, whole: ast.AST, seen: Seen, of_mapping: bool = False) -> frozenset[str]:
+        return _once(seen, (whole, of_mapping), lambda: self._find_items(whole, seen, of_mapping))
+
+    def _find_items(self, whole: ast.AST, seen: Seen, of_mapping: bool) -> Iterator[str]:
         for value in self._inference.values(whole):
             node = value.node if isinstance(value, Container | Unknown | Library) else None
-            rows = self._callees(node, seen | {node}).rows if isinstance(node, ast.Call) and node not in seen else []
+            rows = self._callees(node, seen).rows if isinstance(node, ast.Call) else []
             if isinstance(value, Library) and not value.path.endswith("()"):
                 rows = self.rows(self._normal(value.path, last=False))
             kinds = set(self._of_value(value, seen))
@@ -272,6 +275,13 @@ class LibraryEffects:
                 yield from (kind for part in parts for kind in self._of_value(part, seen)) if parts else [UNKNOWN]
             else:
                 yield UNKNOWN
+
+
+def _once(seen: Seen, question: Hashable, work: Callable[[], Iterable[str]]) -> frozenset[str]:
+    if question not in seen:
+        seen[question] = frozenset()  # A value that depends on itself adds no type of its own.
+        seen[question] = frozenset(work())
+    return seen[question]
 
 
 def library_of(path: str) -> str:

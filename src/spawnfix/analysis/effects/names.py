@@ -6,8 +6,10 @@ import ast
 import builtins
 from collections.abc import Iterable, Iterator
 
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ClassValue, Instance, ModuleValue
+from spawnfix.analysis.inference.values import ClassValue, Instance, ModuleValue, Value
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import is_store, module_of, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
@@ -54,10 +56,19 @@ def _origin(inference: Inference, variable: Variable, read: ast.AST) -> tuple[Va
     return inference.exporter(source, binding.name) if source else None, read
 
 
+def imported_variables(inference: Inference, alias: ast.alias) -> list[Variable]:
+    """The globals of the project that `from module import name` reads."""
+    stem = isinstance(parent(alias), ast.ImportFrom) and inference.imports.imported_stem(alias)
+    source = inference.imports.module_at(stem) if stem else None
+    if not source:
+        return []
+    return source.bound_globals() if alias.name == "*" else list(filter(None, [inference.exporter(source, alias.name)]))
+
+
 def class_attributes(inference: Inference, node: ast.Attribute) -> Iterator[Variable]:
     """The class-level variables that `x.name` may mean."""
     classes = inference.classes
-    for owner in inference.values(node.value):
+    for owner in _owners(inference, node):
         if isinstance(owner, ClassValue):
             yield classes.member(owner.scope, node.attr) or owner.scope.variable(node.attr)
         elif isinstance(owner, Instance) and not is_store(node):
@@ -66,3 +77,30 @@ def class_attributes(inference: Inference, node: ast.Attribute) -> Iterator[Vari
             # An attribute that every instance is given hides the class's.
             if member and not any(scope_of(store).enclosing_function.name == "__init__" for store in stores):
                 yield member
+
+
+def _owners(inference: Inference, node: ast.Attribute) -> Iterable[Value]:
+    """To infer the owner of every attribute would cost more than all other checks together."""
+    owner = node.value
+    if cls := receiver_class(owner):
+        return [ClassValue(cls) if variable_of(owner).scope.takes_class else Instance(cls)]
+    if _may_be_class(owner):
+        return inference.values(owner)
+    word = Mention.SET_FROM_OUTSIDE
+    modules = inference.program.mentioning(word.of(node.attr))
+    stores = (store for module in modules for store in module.attributes(node.attr, word))
+    is_patched = any(
+        isinstance(value, ClassValue)
+        for store in stores
+        if _may_be_class(store.value)
+        for value in _owners(inference, store)
+    )
+    return inference.values(owner) if is_patched else ()
+
+
+def _may_be_class(node: ast.AST) -> bool:
+    """A dotted global, `cls`, `type(self)`, `self.__class__` or `Class()`."""
+    if isinstance(node, ast.Attribute):
+        return node.attr == "__class__" or (not receiver_class(node.value) and _may_be_class(node.value))
+    name = node.func if isinstance(node, ast.Call) else node
+    return isinstance(name, ast.Name) and (variable_of(name).is_global or bool(receiver_class(name)))

@@ -10,6 +10,7 @@ from functools import cached_property
 from spawnfix.analysis.effects.effects import Effects
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.workers import WorkerCode
+from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.processes.call_graph import CallGraph
@@ -21,7 +22,7 @@ from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Definition, brief, call_of, guard_of, module_of, scope_of, top_statement
-from spawnfix.syntax.scopes import Scope
+from spawnfix.syntax.scopes import Scope, Variable
 
 
 class Parent:
@@ -43,6 +44,7 @@ class Parent:
         self.launch = launch
         self.worker = worker
         self.guarded = guarded
+        self._imports_if_late = Answers(inference.ledger, self._find_late)
         self.related = inference.imports.related(module_of(launch.site.call))
 
     @cached_property
@@ -90,17 +92,33 @@ class Parent:
         return any(row.runs for path in paths for row in self.inference.catalog.rows(Boundary, path))
 
     def _late_imports(self, module: Module) -> list[ast.alias]:
-        """The imports of a module that only the parent loads: in a function, or under a guard."""
-        if module in self._needed_modules:
-            return []
-        aliases = [alias for alias in self.inference.imports.importers(module) if module_of(alias) in self.related]
-        is_early = (
-            scope_of(alias).enclosing_function.kind == "module"
-            and not guard_of(alias)
-            and top_statement(alias) not in self.guarded
-            for alias in aliases
+        """The imports of a module that only the parent loads."""
+        aliases = self._imports_if_late(module) if module not in self._needed_modules else []
+        return [] if any(alias in self.worker.nodes for alias in aliases) else aliases
+
+    def _find_late(self, module: Module) -> list[ast.alias]:
+        """The imports of a module, if all stand in a function or under a guard."""
+        importers = self.inference.imports.importers(module) if module not in self.scripts else ()
+        aliases = [alias for alias in importers if module_of(alias) in self.related]
+        tops = (alias for alias in aliases if scope_of(alias).enclosing_function.kind == "module")
+        return (
+            [] if any(not guard_of(alias) and top_statement(alias) not in self.guarded for alias in tops) else aliases
         )
-        return [] if any(is_early) or any(alias in self.worker.nodes for alias in aliases) else aliases
+
+    def is_loaded_late(self, module: Module) -> bool:
+        """Whether the parent imports it only once it has begun its own work."""
+        return bool(self._imports_if_late(module))
+
+    @cached_property
+    def reads(self) -> dict[Variable, list[ast.AST]]:
+        """Those of the workers' code, and those that a late module makes of other modules while it is imported."""
+        found = {variable: list(reads) for variable, reads in self.worker.reads.items()}
+        for module in dict.fromkeys(function.module for function in self.worker.functions):
+            nodes = evaluated(module.outer.statements) if self.is_loaded_late(module) else []
+            for variable, reads in self.effects.variables_read(nodes).items():
+                if variable.scope.module is not module:
+                    found.setdefault(variable, []).extend(reads)
+        return found
 
     @cached_property
     def _needed_modules(self) -> set[Module]:

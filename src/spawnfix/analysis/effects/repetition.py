@@ -58,14 +58,13 @@ class Repetition:
         self._changes = changes
 
     def again(self, roots: Iterable[ast.AST], allowed: Collection[Does] = ()) -> Obstacle | None:
-        for node, origin in self._execution.with_callees(roots).items():
+        for node, origin in self._execution.with_callees(roots):
             if (why := self._why_once(node, (*REPEATABLE, *allowed))) and not self._is_on_way_out(node):
                 return Obstacle(origin, why)
         return None
 
     def elsewhen(self, root: ast.AST, given: Collection[Variable]) -> Obstacle | None:
-        nodes = self._execution.with_callees([root])
-        for node, origin in nodes.items():
+        for node, origin in self._execution.with_callees([root]):
             why = self._why_once(node, (Does.PURE, Does.CONSTANT)) or self._why_now(node, root, given)
             if why:
                 return Obstacle(origin, why)

@@ -9,18 +9,41 @@ from functools import cached_property
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.effects.effects import Effects
-from spawnfix.analysis.effects.execution import arguments_of
+from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global, operands
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
-from spawnfix.analysis.inference.classes import methods
+from spawnfix.analysis.effects.patience import Patience
+from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ClassValue, Container, FunctionValue, Instance, Library, Partial, Value
+from spawnfix.analysis.inference.values import (
+    ClassValue,
+    Container,
+    FunctionValue,
+    Instance,
+    Library,
+    Partial,
+    Target,
+    Unknown,
+    Value,
+)
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.models.schema import Does, Effect
-from spawnfix.syntax.nodes import Definition, call_of, constant, is_store, scope_of, variable_of
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import (
+    Def,
+    Definition,
+    call_of,
+    constant,
+    defaults,
+    guard_of,
+    is_store,
+    scope_of,
+    variable_of,
+)
 from spawnfix.syntax.scopes import Scope, Variable
 
 _RUN_UNSEEN = ("__call__", "__setstate__", "forward")
 """The methods of an object that a worker gets, which a library or pickle may call there."""
+_TELLING = (ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For, ast.comprehension, ast.withitem)
 
 
 class WorkerCode:
@@ -36,6 +59,7 @@ class WorkerCode:
         self.nodes: dict[ast.AST, None] = {}
         self._unresolved: set[str] = set()
         """The methods that are called on objects of an unknown class."""
+        self._patience = Patience(inference.ledger)
         self._entered: set[Scope] = set()
         self._seen: set[Value | Variable] = set()
         pending = [scope for entry in self.entries for scope in self._with_hooks(entry)]
@@ -55,9 +79,9 @@ class WorkerCode:
                     continue
                 self.functions.setdefault(scope, [])
                 pending += (*filter(None, [scope.owner]), *self._effects.execution.wrappers(scope.node))
-                for node in [node for node in self._graph.nodes(scope) if node not in self.nodes]:
+                for node in [node for node in (*self._graph.nodes(scope), *_defaults(scope)) if node not in self.nodes]:
                     self.nodes[node] = None
-                    for other in dict.fromkeys(self._run_by(node)):
+                    for other in self._run_at(node) if isinstance(node, _TELLING) else ():
                         pending.append(other)
                         if other.kind == "function":
                             self.functions[other].append(node)
@@ -73,26 +97,58 @@ class WorkerCode:
             public = (method for method in methods(scope) if not method.name.startswith("_"))
             yield from (method for method in public if not self._inference.program.uses_of(method.name))
 
+    def _run_at(self, node: ast.AST) -> Iterable[Scope]:
+        if self._patience.is_spent(self.entries[0].node):
+            return dict.fromkeys(self._named_by(node))
+        with self._patience.asking():
+            return dict.fromkeys(self._run_by(node))
+
+    def _named_by(self, node: ast.AST) -> Iterator[Scope]:
+        """The functions that it plainly names: by an import, a def or `self`."""
+        if isinstance(node, ast.Attribute) and (cls := receiver_class(node.value)):
+            yield from filter(None, [self._inference.classes.method(cls, node.attr)])
+        elif isinstance(node, ast.Name) and all(
+            isinstance(item, Def | ast.alias) for item in variable_of(node).bindings
+        ):
+            yield from self._inference.references.functions(node)
+
     def _run_by(self, node: ast.AST) -> Iterator[Scope]:
-        inference = self._inference
-        yield from self._effects.execution.run_by(node)
+        """Unlike `Execution.run_by` it infers a receiver only where the project has a method that may be meant."""
+        inference, execution = self._inference, self._effects.execution
         if isinstance(node, ast.Call):
-            callees = self._effects.callees(node)
-            if isinstance(node.func, ast.Attribute) and f"{UNKNOWN}.{node.func.attr}" in callees.paths:
-                self._unresolved.add(node.func.attr)
-            if "builtins.getattr" in callees.paths and len(node.args) > 1 and constant(node.args[1]) is None:
-                owners = (value.cls for value in inference.values(node.args[0]) if isinstance(value, Instance))
-                found = (
-                    method for cls in owners for member in inference.classes.family(cls) for method in methods(member)
-                )
-                yield from (method for method in found if not method.name.startswith("__"))
-            for value in inference.values(node.func):
-                yield from self._held(value) if isinstance(value, Library | ClassValue) else ()
-        elif isinstance(node, ast.Name | ast.Attribute) and not is_store(node) and not call_of(node):
+            yield from self._called(node)
+        elif isinstance(node, ast.Name | ast.Attribute):
+            yield from execution.run_by(node)
             yield from self._graph.called_in([node])
-            if isinstance(node, ast.Name) and variable_of(node).is_global and variable_of(node) not in self._seen:
+            is_global = isinstance(node, ast.Name) and not is_store(node) and variable_of(node).is_global
+            if is_global and not call_of(node) and variable_of(node) not in self._seen:
                 self._seen.add(variable_of(node))
                 yield from (scope for value in inference.values(node) for scope in self._held(value))
+        elif any(is_rooted_at_global(operand) or _is_item_of_field(node) for operand in operands(node)):
+            yield from execution.run_by(node)
+
+    def _called(self, call: ast.Call) -> Iterator[Scope]:
+        inference, execution, callee = self._inference, self._effects.execution, call.func
+        if isinstance(callee, ast.Attribute) and (cls := receiver_class(callee.value)):
+            family = (cls, *inference.classes.descendants(cls))
+            if overrides := [method for member in family if (method := inference.classes.method(member, callee.attr))]:
+                yield from overrides
+                return
+        elif isinstance(callee, ast.Attribute) and not is_rooted_at_global(callee):
+            if not execution.defined(callee.attr):
+                return
+            if any(isinstance(value, Unknown) for value in inference.values(callee)):
+                self._unresolved.add(callee.attr)
+        for value in inference.values(callee):
+            yield from self._held(value) if isinstance(value, Library | ClassValue | Instance) else ()
+            if isinstance(value, ClassValue):
+                yield from filter(None, [inference.classes.method(value.scope, "__post_init__")])
+        yield from (target.function for target in inference.calls.callees(call) if isinstance(target, Target))
+        is_lookup = isinstance(callee, ast.Name) and inference.paths(callee) == ["builtins.getattr"]
+        if is_lookup and len(call.args) > 1 and constant(call.args[1]) is None:
+            owners = (value.cls for value in inference.values(call.args[0]) if isinstance(value, Instance))
+            found = (method for cls in owners for member in inference.classes.family(cls) for method in methods(member))
+            yield from (method for method in found if not method.name.startswith("__"))
 
     def _held(self, value: Value) -> Iterator[Scope]:
         """The functions and classes that a value is or keeps, as a table of handlers or a `Compose` does."""
@@ -104,7 +160,9 @@ class WorkerCode:
             yield value.scope
         elif isinstance(value, Instance):
             yield value.cls
-            yield from filter(None, [self._inference.classes.method(value.cls, "__call__")])
+            yield from filter(
+                None, (self._inference.classes.method(value.cls, name) for name in ("__call__", "forward"))
+            )
         elif isinstance(value, Container):
             inner = self._inference.items.of([value], None)
         elif isinstance(value, Library | Partial) and value.node:
@@ -126,7 +184,11 @@ class WorkerCode:
 
     @cached_property
     def calls(self) -> list[ast.Call]:
-        return [node for node in self.nodes if isinstance(node, ast.Call)]
+        """Those that may be a library's own functions, or a logger's methods."""
+        catalog = self._inference.catalog
+        logs = catalog.last_names(row for row in catalog.all(Effect) if row.does in (Does.LOGS, Does.LOGGING))
+        found = (node for node in self.nodes if isinstance(node, ast.Call))
+        return [call for call in found if is_rooted_at_global(call.func) or last_name(call.func) in logs]
 
     def doing(self, does: Does) -> list[tuple[ast.Call, Effect]]:
         return [(call, row) for call in self.calls for row in self._effects.callees(call).rows if row.does is does]
@@ -145,3 +207,18 @@ class WorkerCode:
         """A call into a library that may use any other library's state."""
         paths = ((call, path) for call in self.calls for path in self._effects.callees(call).unmodelled)
         return next((call for call, path in paths if library_of(path) not in (UNKNOWN, "builtins")), None)
+
+
+def _defaults(function: Scope) -> list[ast.expr]:
+    """The globals whose very objects an importable function keeps as defaults."""
+    node = function.node
+    if not isinstance(node, Def) or scope_of(node).enclosing_function.kind != "module" or guard_of(node):
+        return []
+    return [default for default in defaults(node).values() if isinstance(default, ast.Name)]
+
+
+def _is_item_of_field(node: ast.AST) -> bool:
+    """`self.inner[index]` or `for item in self.inner`, by which one dataset wraps another."""
+    whole = node.value if isinstance(node, ast.Subscript) else getattr(node, "iter", None)
+    method = scope_of(node).enclosing_function
+    return method.name.startswith("__") and isinstance(whole, ast.Attribute) and bool(receiver_class(whole.value))

@@ -6,7 +6,7 @@ import ast
 import sys
 from collections.abc import Callable, Collection, Iterable
 
-from spawnfix.analysis.queries import Culprit, Launch, Obstacle, Parent, Queries, evaluated
+from spawnfix.analysis.queries import Change, Culprit, Launch, Obstacle, Parent, Queries, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.script.slices import BackwardSlice, is_declaration, package_of
 from spawnfix.models.schema import Does
@@ -41,6 +41,7 @@ class Partition:
         self.workers = {launch: queries.parent_state.worker_code(launch) for launch in self.places}
         self.first_launch = min(map(min, self.places.values()))
         self._last_launch = max(map(max, self.places.values()))
+        self._launching = {index for places in self.places.values() for index in places}
         self.needed: dict[Variable, int] = {}
         """What workers read, each with the last statement that starts one of them."""
         self._pinned = {self._index(node) for node in queries.unguarded_launches(module)}
@@ -62,6 +63,16 @@ class Partition:
 
     def parent(self, launch: Launch) -> Parent:
         return self._queries.parent_state.parent(launch, self.guarded)
+
+    def is_before_launch(self, change: Change, index: int) -> bool:
+        """For a change that this statement makes."""
+        if index not in self._launching:
+            return True
+        return any(
+            self.parent(launch).sets_before_launch(change.node)
+            for launch in self.places
+            if index in self.places[launch]
+        )
 
     def is_new(self, index: int) -> bool:
         """Whether it is not under a guard yet."""
@@ -116,7 +127,7 @@ class Partition:
     def _first_obstacle(self, indexes: Iterable[int]) -> Obstacle | None:
         for index in sorted(indexes):
             if index in self._pinned:
-                is_launch = any(index in places for places in self.places.values())
+                is_launch = index in self._launching
                 return Obstacle(self._body[index], "starts workers" if is_launch else "changes it between launches")
             if obstacle := self.slice.obstacle(index):
                 return obstacle
@@ -134,15 +145,18 @@ class Partition:
         return True
 
     def _hides_change(self, index: int) -> bool:
-        """Whether workers would make a variable for themselves that the parent may go on to change unseen.
+        """Whether workers would make a variable for themselves that the script goes on to change under the guard.
 
         Under the guard as a whole it is handed over, whatever is done to it.
         """
+        if is_declaration(self._body[index]):
+            return False
         for variable in self.slice.sets[index].changes.keys() & self.needed.keys():
-            later = (other for other in self.slice.changers[variable] if index < other <= self.needed[variable])
-            unseen = (other for other in later if not self.slice.sets[other].changes[variable].is_shown)
-            if variable.scope.module is self.slice.module and any(self._first_obstacle([other]) for other in unseen):
-                return not is_declaration(self._body[index])
+            for other in self.slice.changers[variable] if variable.scope.module is self.slice.module else ():
+                change = self.slice.sets[other].changes[variable]
+                is_by_name = change.is_shown and (change.rebinds or other >= self.first_launch)
+                if index < other <= self.needed[variable] and not is_by_name and self._first_obstacle([other]):
+                    return True
         return False
 
     def _keep_declarations(self) -> None:

@@ -111,7 +111,14 @@ def _unseen_changes(queries: Queries, script: Partition, handed: dict[Variable |
         for index in script.slice.changers[variable] if variable not in handed else ():
             touched = script.slice.sets[index]
             change = touched.changes[variable]
-            if index in script.inside and index <= last and not change.is_shown and script.has_value_outside(variable):
+            is_theirs = any(change.node in worker.nodes for worker in script.workers.values())
+            is_hidden = index in script.inside and index <= last and script.is_new(index) and not is_theirs
+            if (
+                is_hidden
+                and not change.rebinds
+                and script.has_value_outside(variable)
+                and script.is_before_launch(change, index)
+            ):
                 place = script.slice.module.cite(touched.nodes[change.node])
                 yield f"{place} does not change `{variable.name}`, which workers read"
 

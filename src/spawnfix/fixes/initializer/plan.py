@@ -195,7 +195,10 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
     if altered := queries.parent_state.altered.held_by(variable, sides):
         reason, remedy = ALTERATIONS[altered.kind]
         raise Declined(f"`{name}` is or holds {altered.subject} ({_cite(altered.node, home)}): {reason}", remedy)
-    reads = sides.worker.reads.get(variable, [])
+    reads = sides.reads.get(variable, [])
+    if read := next((read for read in reads if read not in sides.worker.nodes), None):
+        reason = f"a worker reads `{name}` ({_cite(read, home)}) while it imports its code"
+        raise Declined(reason, f"read `{name}` in the function that needs it; then run spawnfix again")
     for value in (
         value for read in reads[:1] for value in queries.values(read) if isinstance(value, Library) and value.node
     ):
@@ -272,7 +275,7 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
             "a worker needs it before it unpickles its arguments", "make this call at module level, above the guard"
         )
     for node in nodes:
-        repeated = set_up.repeated(queries, sides, node, found.place)
+        repeated = set_up.repeated(queries, sides, node, nodes, found.place)
         if not repeated or (repeated.item.arguments and isinstance(found.place, ast.ClassDef)):
             raise Declined(*advice.advice_for(culprit))
         for variable in repeated.variables:

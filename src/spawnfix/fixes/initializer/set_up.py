@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from spawnfix.analysis.queries import Parent, Queries, evaluated
@@ -31,10 +31,12 @@ class Repeated(NamedTuple):
     is_idempotent: bool
 
 
-def repeated(queries: Queries, sides: Parent, node: ast.AST, place: ast.AST) -> Repeated | None:
-    """The new code goes above `place`."""
+def repeated(
+    queries: Queries, sides: Parent, node: ast.AST, wanted: Collection[ast.AST], place: ast.AST
+) -> Repeated | None:
+    """`wanted` has all the set-up of which `node` is a part. The new code goes above `place`."""
     found = (
-        _judge(queries, sides, statement)
+        _judge(queries, sides, statement, wanted)
         for statement in _before_launch(sides, node)
         if module_of(statement) is module_of(place)
     )
@@ -60,7 +62,7 @@ def _before_launch(sides: Parent, node: ast.AST) -> Iterator[ast.stmt]:
                 break
 
 
-def _judge(queries: Queries, sides: Parent, statement: ast.stmt) -> Repeated | None:
+def _judge(queries: Queries, sides: Parent, statement: ast.stmt, wanted: Collection[ast.AST]) -> Repeated | None:
     effects = queries.effects
     touched = effects.of(statement)
     rows = [row for call in touched.calls for row in effects.callees(call).rows]
@@ -73,7 +75,7 @@ def _judge(queries: Queries, sides: Parent, statement: ast.stmt) -> Repeated | N
         return None
     if any(isinstance(node, ast.Name) and is_store(node) for node in own) or _has_long_string(own):
         return None
-    if any(change.is_shown and variable.is_global for variable, change in touched.changes.items()):
+    if any(change.is_shown and change.node not in wanted for change in touched.changes.values()):
         return None
     names = dict.fromkeys(variable_of(node) for node in own if isinstance(node, ast.Name))
     local = [variable for variable in names if not variable.is_global]
@@ -81,7 +83,9 @@ def _judge(queries: Queries, sides: Parent, statement: ast.stmt) -> Repeated | N
         return None
     handed = []
     for variable in touched.reads:
-        changes = [change.node for change in effects.changes_of(variable) if change.is_shown]
+        changes = [
+            change.node for change in effects.changes_of(variable) if change.is_shown and change.node not in wanted
+        ]
         if variable.is_global and not all(map(sides.is_on_import, changes)):
             if any(isinstance(node, Definition | ast.alias) or _may_follow(sides, node, statement) for node in changes):
                 return None

@@ -167,29 +167,38 @@ class BackwardSlice:
         return None
 
     def _commutes(self, earlier: int, later: int) -> bool:
-        """Whether a repeatable statement may run before an earlier one, whatever that one is."""
+        """Whether a statement that stays outside the guard may run before an earlier one, whatever that one is."""
         first, second = self.sets[earlier], self.sets[later]
-        if not second.changes.keys().isdisjoint([*first.reads, *first.changes]) or earlier in self.dependencies_of(
-            later
+        is_touched = not second.changes.keys().isdisjoint([*first.reads, *first.changes])
+        if (
+            is_touched
+            or earlier in self.dependencies_of(later)
+            or _overlap(first.process_reads, second.process_changes)
         ):
             return False
-        is_quiet = not self.obstacle(earlier) and not self.is_setting(earlier)
-        if is_quiet:
-            return not _overlap(first.process_reads, second.process_changes) and not (
-                self.is_setting(later) and first.calls
+        callees = [self._effects.callees(call) for call in first.calls]
+        if self.is_setting(later):
+            is_plain = all(
+                "builtins.open" not in each.paths
+                and {*map(library_of, each.paths)} <= {"builtins"}
+                and not each.unmodelled
+                for each in callees
             )
+            return (
+                is_plain
+                and not self.is_setting(earlier)
+                and all(part != "folder" for part, _ in second.process_changes)
+            )
+        if not self.obstacle(earlier) and not self.is_setting(earlier):
+            return True
         # Code that a library calls back may read what the later statement changes.
-        may_call_back = bool(first.unmodelled) or any(
-            self._effects.callees(call).does(Does.LOCAL) for call in first.calls
-        )
+        may_call_back = any(each.unmodelled or each.does(Does.LOCAL) for each in callees)
         old = [variable for variable in second.changes if self.changers[variable][0] < later]
-        if self.is_setting(later) or (may_call_back and not all(map(_only_imports, old))):
-            return False
-        if self.obstacle(later):
+        if self.obstacle(later) or (may_call_back and not all(map(_only_imports, old))):
             return False
         if any(isinstance(node, ast.alias) for node in second.nodes):
             return self._import_commutes(earlier, later)
-        is_opaque = any(self._effects.callees(call).library_calls for call in first.calls)
+        is_opaque = any(each.library_calls for each in callees)
         may_stop = any(isinstance(node, ast.If | ast.Assert | ast.Try) for node in evaluated([self.body[earlier]]))
         return not second.process_reads or not (is_opaque or may_stop or first.process_changes)
 
