@@ -18,9 +18,11 @@ from spawnfix.analysis.processes.routes import Router
 from spawnfix.models.schema import Does, Effect
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Alteration
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, is_store, parent
+from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 _SUBJECTS = {
@@ -74,14 +76,20 @@ class AlteredValues:
     def _known_to(self, sides: Parent) -> Iterator[Altered]:
         words = (mention.of(name) for name in self._names for mention in (Mention.NAME, Mention.READ))
         modules = dict.fromkeys(module for word in words for module in self._program.mentioning(word))
-        is_writing = any(isinstance(node, ast.Subscript) and is_store(node) for node in sides.worker.nodes)
         for value in (value for module in modules if module in sides.related for value in self._made_in(module)):
-            if value.kind is not Alteration.MAP or (is_writing and self._is_written(value, sides)):
+            if value.kind is Alteration.DESCRIPTOR or self._is_written(value, sides):
                 yield value
         yield from self._sentinels(sides)
 
     def _is_written(self, value: Altered, sides: Parent) -> bool:
-        """A copy of a map that is only read gives the same results."""
+        """A copy of a view or of a map gives the same results if nothing writes to it once the workers run."""
+        launch = sides.launch.site.call
+        for variable in self._object(value).variables:
+            for change in self._effects.changes_of(variable):
+                is_beside = scope_of(change.node).enclosing_function is scope_of(launch).enclosing_function
+                is_later = is_beside and graph_of(scope_of(launch)).can_follow(launch, change.node)
+                if change.is_shown and not change.rebinds and (is_later or change.node in sides.worker.nodes):
+                    return True
         stores = (node for node in sides.worker.nodes if isinstance(node, ast.Subscript) and is_store(node))
         origins = (item for store in stores for item in self._flow.inference.values(store.value))
         return any(getattr(item, "node", None) is value.node for item in origins)
@@ -90,6 +98,8 @@ class AlteredValues:
         """The objects, made on import, that a worker tells from others by their identity."""
         for variable, reads in sides.worker.reads.items():
             tests = [test for test in map(parent, reads) if isinstance(test, ast.Compare)]
+            # Code that takes the parent's state in may ask whether it has been forked.
+            tests = [test for test in tests if not self._takes_state_in(test, sides)]
             by_identity = any(_is_identity_test(test) for test in tests)
             by_equality = any(isinstance(test.ops[0], ast.Eq | ast.NotEq) for test in tests)
             for binding in filter(sides.is_on_import, variable.bindings) if by_identity or by_equality else ():
@@ -99,6 +109,15 @@ class AlteredValues:
                     node = getattr(value, "node", None)
                     if node and is_made and (is_plain or by_identity) and self._is_copied(value):
                         yield Altered(node, f"the sentinel `{variable.name}`", Alteration.SENTINEL, variable)
+
+    @staticmethod
+    def _takes_state_in(test: ast.Compare, sides: Parent) -> bool:
+        function = scope_of(test).enclosing_function
+        names = [variable_of(side) for side in (test.left, *test.comparators) if isinstance(side, ast.Name)]
+        is_on_parameter = any(variable.scope is function for variable in names)
+        branch = parent(test)
+        refills = isinstance(branch, ast.If) and any(last_name(node) == "clear" for node in evaluated(branch.body[:1]))
+        return is_on_parameter and refills and function in sides.worker.entries
 
     def _has_plain_equality(self, value: Value) -> bool:
         classes = self._flow.inference.classes

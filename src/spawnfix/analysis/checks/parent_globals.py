@@ -90,7 +90,7 @@ class _Global:
             return False  # A forked worker does not see the new value under that name either.
         if not change.rebinds and (self._is_only_written() or self._is_handle()):
             return False
-        if change in self._in_worker and self._fills_cache(node):
+        if change in self._in_worker and (self._fills_cache(node) or self._is_use(node)):
             return False
         return sides.sets_before_launch(node) or self._is_only_source(change)
 
@@ -132,6 +132,11 @@ class _Global:
         if isinstance(node, ast.Call):
             return isinstance(parent(node), ast.Expr) and not self._sides.effects.callees(node).targets
         return is_store(node) and not isinstance(parent(node), ast.Delete)
+
+    def _is_use(self, node: ast.AST) -> bool:
+        """A library's method that workers call too, such as `reporter.report()`, is no set-up of the parent's."""
+        callees = self._sides.effects.callees(node) if isinstance(node, ast.Call) else None
+        return bool(callees and not callees.targets and not any(row.changes for row in callees.rows))
 
     def _is_handle(self) -> bool:
         """A file, a lock or a connection, which each process has for itself: calls on it set no state to hand over."""
