@@ -5,6 +5,7 @@ from analysis.analysing import analyse
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.queries import Queries
+from spawnfix.syntax.nodes import variable_of
 
 HEAD = """\
 import argparse, collections, dataclasses, functools, logging, math, os, random, re, sys, time, unheard_of
@@ -120,11 +121,20 @@ def test_what_changes_a_global(code, tmp_path):
     assert changes.get("T") is (None if code in NONE else code in SHOWN)
 
 
-@pytest.mark.parametrize("limit", [limits.FUNCTIONS_RUN, limits.USES_OF_AN_OBJECT])
-def test_a_search_that_is_cut_short_leaves_a_gap(limit, tmp_path, monkeypatch):
-    monkeypatch.setattr(limit, "most", 1)
-    code = "T = []\ndef c(t): t.append(1)\ndef b(t): c(t)\ndef a(t): b(t)\na(T)"
-    queries, statement = last_statement(code, tmp_path)
+def test_calls_that_are_not_followed_to_their_end_leave_a_gap(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits.FUNCTIONS_RUN, "most", 1)
+    queries, statement = last_statement("def c(): pass\ndef b(): c()\ndef a(): b()\na()", tmp_path)
     with queries.gaps() as gaps:
         queries.effects.of(statement)
+    assert str(limits.FUNCTIONS_RUN) in [gap.text for gap in gaps]
+
+
+@pytest.mark.parametrize(("limit", "most"), [(limits.USES_OF_AN_OBJECT, 1), (limits.CUT_ANSWERS, -1)])
+def test_an_object_that_is_not_followed_to_its_end_may_change(limit, most, tmp_path, monkeypatch):
+    monkeypatch.setattr(limit, "most", most)
+    queries, statement = last_statement("T = []\ndef b(t): len(t)\ndef a(t): b(t)\na(T)", tmp_path)
+    table = variable_of(statement.value.args[0])
+    assert not queries.effects.is_constant(table)
+    with queries.gaps() as gaps:
+        queries.effects.shown_changes_of(table)
     assert str(limit) in [gap.text for gap in gaps]

@@ -50,12 +50,8 @@ class _Global:
         self._sides = sides
         self._variable = variable
         self._reads = reads
-        self._changes = [change for change in sides.effects.changes_of(variable) if self._counts(change)]
+        self._changes = sides.effects.shown_changes_of(variable) if not variable.name.startswith("__") else []
         self._in_worker = [change for change in self._changes if change.node in sides.worker.nodes]
-
-    def _counts(self, change: Change) -> bool:
-        # `globals().update(...)` may not name this global, but only a worker's run would show that.
-        return change.is_shown or (change.rebinds and not self._variable.name.startswith("__"))
 
     def culprits(self) -> Iterator[Culprit]:
         missed = [change for change in self._changes if self._is_missed(change)]

@@ -24,15 +24,17 @@ class DefiniteAssignment:
         self._calls_of = calls_of
         self._binders: dict[Scope, set[Point]] = {}
 
-    def holds_at(self, node: ast.AST, seen: frozenset[Scope] = frozenset()) -> bool:
-        """Whether every way to this node passes one of the stores."""
+    def holds_at(self, node: ast.AST, module: Scope | None = None, seen: frozenset[Scope] = frozenset()) -> bool:
+        """Whether every way to this node passes one of the stores. Code from elsewhere has imported `module`."""
         home = scope_of(node).enclosing_function
         graph = graph_of(home)
         point = graph.point(node)
         if home in seen or (point is not graph.entry and point not in graph.after(graph.entry, self._points(home))):
             return True
         calls = list(self._calls_of(home)) if home.kind == "function" else []
-        return bool(calls) and all(self.holds_at(call, seen | {home}) for call in calls)
+        if calls:
+            return all(self.holds_at(call, module, seen | {home}) for call in calls)
+        return module is not None and home is not module and self.holds_after(module)
 
     def holds_after(self, scope: Scope) -> bool:
         """Whether it has a value whenever this function or module has run to its end."""

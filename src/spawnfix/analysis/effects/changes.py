@@ -12,11 +12,19 @@ from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.effects.library import CODE, INSTANCE, UNKNOWN, LibraryEffects
 from spawnfix.analysis.effects.names import class_attributes
 from spawnfix.analysis.effects.patience import Patience
-from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.evidence import Answers, Gap, GapKind
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ClassValue, FieldsTarget, FunctionValue, Instance, ModuleValue, Target
+from spawnfix.analysis.inference.values import (
+    ClassValue,
+    Container,
+    FieldsTarget,
+    FunctionValue,
+    Instance,
+    ModuleValue,
+    Target,
+)
 from spawnfix.models.schema import Boundary, Does
 from spawnfix.syntax.captures import outer_variables
 from spawnfix.syntax.mentions import Mention
@@ -32,6 +40,7 @@ from spawnfix.syntax.nodes import (
     parent,
     positional,
     scope_of,
+    statement_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Scope, Variable
@@ -69,6 +78,8 @@ class Changes:
     def __init__(self, inference: Inference, library: LibraryEffects) -> None:
         self._inference = inference
         self._library = library
+        self.cut_short: dict[Variable, list[Gap]] = {}
+        """Why `of` may not have every change that could be shown."""
         self.of = Answers(inference.program.ledger, self._of)
         self._unnamed = Answers[Module, list[ast.AST]](
             inference.program.ledger, lambda module: list(self._unnamed_stores(module))
@@ -81,13 +92,29 @@ class Changes:
         elif variable.scope.kind == "class":
             found += (Change(node, True, True) for node in self._set_by_name(variable))
         if not all(isinstance(change.node, Definition | ast.alias) for change in found):
-            outcome, search = _Outcome(None), _Search(self._inference, self._library)
+            found += self._in_place(variable)
+            found += self._in_closures(variable) if variable.is_global else ()
+        return found
+
+    def _in_place(self, variable: Variable) -> Iterator[Change]:
+        outcome, search = _Outcome(None), _Search(self._inference, self._library)
+        ledger = self._inference.ledger
+        with ledger.collecting() as gaps:
             search.variable(variable, (), outcome)
             for binding in variable.bindings:
                 search.other_names(binding, outcome)
-            found += (Change(node, is_shown) for node, is_shown in outcome.changes.items())
-            found += self._in_closures(variable) if variable.is_global else ()
-        return found
+        loads = self._inference.references.loads(variable)
+        self.cut_short[variable] = cut = [gap for gap in gaps if gap.kind is GapKind.CUT_SHORT]
+        ledger.add(*(gap for gap in gaps if gap not in cut))
+        if cut:  # Any use may be a change, then, and that answer is whole.
+            for load in loads:
+                outcome.add(load, False)
+        # An object of an unknown type may be a mere string, whatever happens to the things that hold it.
+        values = (value for binding in variable.bindings for value in self._inference.assigned(binding, None))
+        is_mutable = any(isinstance(value, Container | Instance) for value in values)
+        near = {statement_of(load) for load in loads}
+        for node, is_shown in outcome.changes.items():
+            yield Change(node, is_shown and (is_mutable or statement_of(node) in near))
 
     def _in_closures(self, variable: Variable) -> Iterator[Change]:
         """A global that holds a closure changes with the variables that the closure keeps."""

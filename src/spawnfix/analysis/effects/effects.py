@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from spawnfix.analysis.effects.assignment import DefiniteAssignment
 from spawnfix.analysis.effects.changes import Change, Changes
 from spawnfix.analysis.effects.execution import Execution
-from spawnfix.analysis.effects.library import UNKNOWN, Callees, LibraryEffects, library_of
+from spawnfix.analysis.effects.library import CODE, INSTANCE, UNKNOWN, Callees, LibraryEffects, library_of
 from spawnfix.analysis.effects.names import class_attributes, globals_read, imported_variables
 from spawnfix.analysis.effects.repetition import Obstacle, Repetition
 from spawnfix.analysis.evidence import Answers
@@ -87,6 +87,12 @@ class Effects:
     def changes_of(self, variable: Variable) -> list[Change]:
         """All that may rebind a variable of any scope or change its object, under any name. Its bindings come first."""
         return self._changes.of(variable)
+
+    def shown_changes_of(self, variable: Variable) -> list[Change]:
+        """The shown changes and all rebindings. A search that was cut short leaves a gap."""
+        found = [change for change in self.changes_of(variable) if change.is_shown or change.rebinds]
+        self._inference.ledger.add(*self._changes.cut_short.get(variable, ()))
+        return found
 
     def definite_assignment(
         self, stores: Collection[ast.AST], calls_of: Callable[[Scope], Iterable[ast.AST]]
@@ -189,7 +195,12 @@ class Effects:
         if any(row.does is Does.READS for row in rows):
             return False
         is_library = any(isinstance(value, Library) for value in self._inference.values(store.value))
-        return is_library and any("(" not in kind for kind in self.library.types(store.value))
+        return is_library and any(map(_is_librarys_own, self.library.types(store.value)))
+
+
+def _is_librarys_own(kind: str) -> bool:
+    """False for what a call has made."""
+    return "(" not in kind and kind not in (UNKNOWN, CODE, INSTANCE)
 
 
 def _bindings(code: ast.AST) -> Iterator[ast.AST]:

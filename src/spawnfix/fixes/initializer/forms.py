@@ -137,9 +137,10 @@ class State:
             f"{item.setter}({value})"
             for item, value in zip(self._generators, values[len(self._copied) :], strict=False)
         )
-        for statement in (item.statement for item in self._set_up):
-            margin = self._source.indent_at(line_of(statement))
-            lines += (line.removeprefix(margin) for line in self._source.of(statement).splitlines())
+        for set_up in self._set_up:
+            margin, inner = self._source.indent_at(line_of(set_up.statement)), self._indent * bool(set_up.test)
+            lines += [f"if {self._source.of(set_up.test)}:"] if set_up.test else []
+            lines += (inner + line.removeprefix(margin) for line in self._source.of(set_up.statement).splitlines())
         return lines
 
     def _setting(self, item: Copied, value: str, is_spawned: bool) -> list[str]:

@@ -43,6 +43,8 @@ class SetUp:
     statement: ast.stmt
     arguments: tuple[str, ...]
     """The variables of the launching function that it reads."""
+    test: ast.expr | None = None
+    """Of the `if` in which it stands among other work."""
 
 
 Item = Copied | GeneratorState | SetUp

@@ -75,7 +75,10 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     found: list[Handover] = []
     for launch in (launch for launch in queries.launches() if launch.site in culprit.sites):
         # One line may change several globals, and has one finding for them all.
-        own = [other for other in queries.parent_state.of(launch) if _is_same(other, culprit)]
+        with queries.gaps():
+            own = [other for other in queries.parent_state.of(launch) if _is_same(other, culprit)]
+        if culprit.kind is Difference.ABSENT:  # This fix ends a crash, so state that was missed would turn silent.
+            queries.parent_state.of(launch)
         found += (handover(queries, queries.parent_state.parent(launch), other) for other in own)
     # A function that the launch has is lifted first, so that the new one can call it by name.
     given = [node for each in found if (node := each.launch.site.argument(slot_of(each.launch)))]
@@ -239,10 +242,7 @@ def _is_bound(queries: Queries, sides: Parent, variable: Variable, changes: list
     if not variable.is_global and variable.bindings:
         return True
     assignment = queries.effects.definite_assignment(stores, queries.calls_of)
-    home = variable.scope.module
-    return (home not in sides.scripts and assignment.holds_after(home.scope)) or assignment.holds_at(
-        sides.launch.site.call
-    )
+    return assignment.holds_at(sides.launch.site.call, variable.scope.module.scope)
 
 
 def _add_generator(queries: Queries, sides: Parent, culprit: Culprit, found: Handover) -> None:

@@ -17,6 +17,7 @@ from spawnfix.syntax.nodes import (
     has_own_lines,
     is_guard,
     is_store,
+    is_within,
     module_of,
     scope_of,
     variable_of,
@@ -35,12 +36,16 @@ def repeated(
     queries: Queries, sides: Parent, node: ast.AST, wanted: Collection[ast.AST], place: ast.AST
 ) -> Repeated | None:
     """`wanted` has all the set-up of which `node` is a part. The new code goes above `place`."""
-    found = (
-        _judge(queries, sides, statement, wanted)
-        for statement in _before_launch(sides, node)
-        if module_of(statement) is module_of(place)
-    )
-    return next(filter(None, found), None)
+    for statement in _before_launch(sides, node):
+        if module_of(statement) is not module_of(place):
+            continue
+        if found := _judge(queries, sides, statement, None, wanted):
+            return found
+        ways = sides.ways_to(node)
+        if isinstance(statement, ast.If):
+            for inner in (inner for inner in statement.body if any(is_within(way, inner) for way in ways)):
+                return _judge(queries, sides, inner, statement.test, wanted)
+    return None
 
 
 def _before_launch(sides: Parent, node: ast.AST) -> Iterator[ast.stmt]:
@@ -62,7 +67,9 @@ def _before_launch(sides: Parent, node: ast.AST) -> Iterator[ast.stmt]:
                 break
 
 
-def _judge(queries: Queries, sides: Parent, statement: ast.stmt, wanted: Collection[ast.AST]) -> Repeated | None:
+def _judge(
+    queries: Queries, sides: Parent, statement: ast.stmt, test: ast.expr | None, wanted: Collection[ast.AST]
+) -> Repeated | None:
     effects = queries.effects
     touched = effects.of(statement)
     rows = [row for call in touched.calls for row in effects.callees(call).rows]
@@ -70,7 +77,9 @@ def _judge(queries: Queries, sides: Parent, statement: ast.stmt, wanted: Collect
         return None
     if any(row.of in ("file", "file handler") for row in rows) or touched.process_changes:
         return None
-    own = evaluated([statement])
+    if test and (effects.obstacle_to_repeating(test) or effects.of(test).changes or test.lineno != test.end_lineno):
+        return None
+    own = evaluated(filter(None, [statement, test]))
     if any(isinstance(node, ast.Return | ast.Break | ast.Continue | ast.Lambda | Definition) for node in own):
         return None
     if any(isinstance(node, ast.Name) and is_store(node) for node in own) or _has_long_string(own):
@@ -82,7 +91,7 @@ def _judge(queries: Queries, sides: Parent, statement: ast.stmt, wanted: Collect
     if not all(_is_at_hand(queries, sides, variable, statement) for variable in local):
         return None
     handed = []
-    for variable in touched.reads:
+    for variable in {**touched.reads, **(effects.of(test).reads if test else {})}:
         changes = [
             change.node for change in effects.changes_of(variable) if change.is_shown and change.node not in wanted
         ]
@@ -90,11 +99,11 @@ def _judge(queries: Queries, sides: Parent, statement: ast.stmt, wanted: Collect
             if any(isinstance(node, Definition | ast.alias) or _may_follow(sides, node, statement) for node in changes):
                 return None
             handed.append(variable)
-    is_simple = isinstance(statement, ast.Expr | ast.Assign) and len(touched.nodes) == len(own)
+    is_simple = isinstance(statement, ast.Expr | ast.Assign) and all(node in own for node in touched.nodes)
     reads_target = any(isinstance(patch, ast.Attribute) and _is_read(patch, own) for patch in touched.patches)
     is_forced = any(keyword.arg == "force" for call in touched.calls for keyword in call.keywords)
     is_idempotent = is_simple and not reads_target and not is_forced and not any(row.of == "addition" for row in rows)
-    return Repeated(SetUp(statement, tuple(variable.name for variable in local)), handed, is_idempotent)
+    return Repeated(SetUp(statement, tuple(variable.name for variable in local), test), handed, is_idempotent)
 
 
 def _has_long_string(nodes: list[ast.AST]) -> bool:
