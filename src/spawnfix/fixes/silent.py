@@ -25,7 +25,11 @@ def assumptions(queries: Queries, culprit: Culprit, stays: Callable[[Culprit], b
         return
     sites = {launch.site.call for launch in _launches(queries, culprit)}
     for other in queries.culprits():
-        is_silent = other.code in _SILENT and other.kind not in (Difference.ABSENT, Difference.COSTS_AGAIN)
+        is_silent = other.code in _SILENT and other.kind not in (
+            Difference.ABSENT,
+            Difference.MESSAGES,
+            Difference.COSTS_AGAIN,
+        )
         if is_silent and any(site.call in sites for site in other.sites) and stays(other):
             yield f"{other.code} ({cite(other.node, culprit.node)}), which would remain, does not change the results"
             return

@@ -43,6 +43,8 @@ class Difference(Enum):
     ABSENT = auto()
     """The global has no value there, so reading it is an error."""
     MADE_ANEW = auto()
+    MESSAGES = auto()
+    """The global only says where diagnostics go."""
     SEED = auto()
     WRITES_AGAIN = auto()
     COSTS_AGAIN = auto()

@@ -9,6 +9,7 @@ from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.parent import Parent
+from spawnfix.analysis.inference.values import Library
 from spawnfix.models.schema import Does, Unpicklable
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
@@ -74,6 +75,8 @@ class _Global:
             culprit.kind = Difference.MADE_ANEW
         elif not self._has_first_value():
             culprit.kind = Difference.ABSENT
+        elif self._is_for_messages():
+            culprit.kind = Difference.MESSAGES
         yield culprit
 
     def _is_missed(self, change: Change) -> bool:
@@ -205,6 +208,12 @@ class _Global:
             isinstance(item, ast.arg) for item in variable_of(value).bindings
         )
         return is_parameter and function in self._sides.worker.entries
+
+    def _is_for_messages(self) -> bool:
+        """Whether a spawned worker finds a logger there, or the standard error stream."""
+        firsts = filter(self._sides.is_on_import, self._variable.bindings)
+        values = [value for binding in firsts for value in self._sides.inference.assigned(binding, None)]
+        return all(isinstance(value, Library) and value.path in ("sys.stderr", "logging") for value in values)
 
     def _has_first_value(self) -> bool:
         return any(map(self._sides.is_on_import, self._variable.bindings))

@@ -9,15 +9,26 @@ from spawnfix.analysis import limits
 from spawnfix.analysis.effects.library import LibraryEffects
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers
-from spawnfix.analysis.inference.classes import methods
+from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance
 from spawnfix.models.schema import Boundary
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Def, Function, decorations, is_store, own_scope, parameters, variable_of, walk
+from spawnfix.syntax.nodes import (
+    Def,
+    Function,
+    decorations,
+    is_store,
+    module_of,
+    own_scope,
+    parameters,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope
 
+_PROPERTIES = ("property", "cached_property")
 _MAKING = ("__new__", "__post_init__")
 _NOT_OPERATORS = ("__init__", "__init_subclass__", "__del__", "__call__", "__getstate__", "__setstate__", *_MAKING)
 _OPERATORS: dict[type, tuple[str, ...]] = {
@@ -54,8 +65,7 @@ class Execution:
         self.body = Answers[Scope, list[ast.AST]](
             self._ledger, lambda function: evaluated(function.body or function.returns)
         )
-        self._defined = Answers(self._ledger, self._find_defined)
-        self._methods_in = Answers(self._ledger, self._find_methods)
+        self._properties = Answers(self._ledger, self._find_properties)
         self._runs = Answers[ast.AST, list[Scope]](self._ledger, lambda node: list(dict.fromkeys(self._run_by(node))))
 
     def run_by(self, node: ast.AST) -> list[Scope]:
@@ -81,26 +91,23 @@ class Execution:
                 pending += new
                 yield from new.items()
 
-    def defined(self, name: str) -> list[Scope]:
-        """The project's methods of this name. Where there is none, inference can be spared."""
-        return self._defined(name)
-
-    def _find_defined(self, name: str) -> list[Scope]:
-        modules = self._inference.program.mentioning(Mention.NAME.of(name))
-        return [method for module in modules for method in self._methods_in(module).get(name, ())]
+    def may_define(self, name: str, place: ast.AST) -> list[Module]:
+        """The files, in one program with this place, that may define the name. With none, inference can be spared."""
+        related = self._inference.imports.related(module_of(place))
+        return [module for module in self._inference.program.mentioning(Mention.NAME.of(name)) if module in related]
 
     @staticmethod
-    def _find_methods(module: Module) -> dict[str, list[Scope]]:
-        found: dict[str, list[Scope]] = {}
-        for method in (method for cls in module.classes() for method in methods(cls)):
-            found.setdefault(method.name, []).append(method)
-        return found
+    def _find_properties(module: Module) -> set[str]:
+        words = [mention.of(name) for name in _PROPERTIES for mention in (Mention.NAME, Mention.READ)]
+        classes = module.classes() if module.mentioned(words) else []
+        return {method.name for cls in classes for method in methods(cls) if method.is_property}
 
     def _may_run_code(self, node: ast.Attribute) -> bool:
-        if is_store(node) and self.defined("__setattr__"):
+        if is_store(node) and self.may_define("__setattr__", node):
             return True
-        is_property = any(method.is_property for method in self.defined(node.attr))
-        return is_property or (is_rooted_at_global(node) and bool(self.defined("__getattr__")))
+        if is_rooted_at_global(node) or receiver_class(node.value):
+            return True
+        return any(node.attr in self._properties(module) for module in self.may_define(node.attr, node))
 
     def _run_by(self, node: ast.AST) -> Iterator[Scope]:
         classes = self._inference.classes
@@ -156,6 +163,8 @@ class Execution:
                 yield from (own_scope(node) for node in inner if isinstance(node, Def | ast.Lambda))
 
     def _classes_of(self, node: ast.AST) -> list[Scope]:
+        if cls := receiver_class(node):
+            return [cls, *self._inference.classes.descendants(cls)]
         return [value.cls for value in self._inference.values(node) if isinstance(value, Instance)]
 
     def _methods(self, cls: Scope, names: Iterable[str]) -> list[Scope]:

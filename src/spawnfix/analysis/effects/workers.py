@@ -135,7 +135,7 @@ class WorkerCode:
                 yield from overrides
                 return
         elif isinstance(callee, ast.Attribute) and not is_rooted_at_global(callee):
-            if not execution.defined(callee.attr):
+            if not execution.may_define(callee.attr, call):
                 return
             if any(isinstance(value, Unknown) for value in inference.values(callee)):
                 self._unresolved.add(callee.attr)

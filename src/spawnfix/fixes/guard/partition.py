@@ -215,7 +215,7 @@ class Partition:
 
     def is_cause_of(self, culprit: Culprit) -> bool:
         """Whether workers would lack this because of the new guard."""
-        return any(index in self.inside and self.is_new(index) for index in self._causes(culprit))
+        return any(index in self.inside - self._launching and self.is_new(index) for index in self._causes(culprit))
 
     def _causes(self, culprit: Culprit) -> list[int]:
         if culprit.variable:

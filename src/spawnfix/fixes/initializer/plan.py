@@ -212,7 +212,8 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
             raise Declined(
                 f"`{name}` is or holds a handle ({_cite(value.node or reads[0], home)}), which cannot be sent", remake
             )
-        if not queries.effects.library.rows(maker) and any(map(sides.is_on_import, variable.bindings)):
+        is_known = queries.effects.library.rows(maker) or queries.effects.is_immutable(value.node or reads[0])
+        if not is_known and any(map(sides.is_on_import, variable.bindings)):
             found.assumes = f"`{name}` can be pickled"
     early = (read for read in reads if scope_of(read).enclosing_function.name == "__setstate__")
     if not sides.launch.site.row.initializer and (read := next(early, None)):
