@@ -34,6 +34,9 @@ INFERENCE_DEPTH = Limit(150, "a value depends on others more than {} levels deep
 CIRCULAR_STEPS = Limit(400, "a value that depends on itself took more than {} steps to work out")
 """Answers outside a cycle are found once and shared. Those in one are found anew for each question, and objects that
 wrap each other in many ways would need millions."""
+VALUES_IN_CONTEXT = Limit(16, "")
+"""Among more values than this, objects that one line makes in different calls count as one. That misses nothing, so it
+leaves no gap. Without it, functions that return containers of each other's results multiply their values."""
 VALUES = Limit(64, "an expression may be more than {} different things")
 """Each is followed on its own, so a registry of a thousand classes would multiply all later work."""
 CALLERS = Limit(64, "a function has more than {} callers, so what it is given is not known")

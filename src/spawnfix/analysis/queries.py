@@ -212,7 +212,7 @@ class Queries:
 
     def holders(self, obj: AbstractObject) -> Iterator[tuple[AbstractObject, tuple[HeapEdge, ...]]]:
         """The object and all that keeps it, nearest first, each with the chain that leads there."""
-        return self._analysis.router.holders(obj, pickled=False)
+        return self._analysis.router.holders(obj)
 
     def keepers(self, obj: AbstractObject) -> list[AbstractObject]:
         """What keeps it directly. A process or a loader keeps its arguments until it starts."""
@@ -244,17 +244,21 @@ class Queries:
 
         A search that was cut short leaves no gap here: what it missed fails as loudly as before, and has a note.
         """
-        related = self.imports.related(variable.scope.module)
+        analysis, found = self._analysis, dict[Candidate, bool]()
         with self.gaps():
-            held = (self._held(module).get(variable, {}) for module in related)
-            return {candidate: is_itself for found in held for candidate, is_itself in found.items()}
+            for module in self.imports.related(variable.scope.module):
+                for candidate in self._held(module).get(variable, ()):
+                    obj = analysis.flow.follow(candidate.origin)
+                    for _, chain in analysis.router.carriers(obj, lambda holder: variable in holder.variables):
+                        if not any(edge.key in (CAPTURE, BASE) for edge in chain):  # That construct has its own plan.
+                            found.setdefault(candidate, not chain)
+        return found
 
-    def _find_held(self, module: Module) -> dict[Variable, dict[Candidate, bool]]:
-        """For each variable, the module's candidates that it keeps, other than inside a closure or a local class."""
-        found: dict[Variable, dict[Candidate, bool]] = defaultdict(dict)
+    def _find_held(self, module: Module) -> dict[Variable, dict[Candidate, None]]:
+        """For each variable, the module's candidates that it may be or keep."""
+        found: dict[Variable, dict[Candidate, None]] = defaultdict(dict)
         for candidate in self._analysis.candidates_in(module).values():
-            for holder, chain in self._analysis.router.holders(self._analysis.flow.follow(candidate.origin)):
-                if not any(edge.key in (CAPTURE, BASE) for edge in chain):
-                    for variable in holder.variables:
-                        found[variable].setdefault(candidate, not chain)
+            for holder, _ in self.holders(self._analysis.flow.follow(candidate.origin)):
+                for variable in holder.variables:
+                    found[variable][candidate] = None
         return found

@@ -18,6 +18,8 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Definition, brief, own_scope, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
+_ESCAPES = (UseKind.RETURNED, UseKind.STORED, UseKind.UNKNOWN)
+
 
 class ScopeRules:
     def __init__(self, flow: Flow, router: Router) -> None:
@@ -98,11 +100,11 @@ class ScopeRules:
             return None
         if takes_name_of_wrapped(self._inference, candidate.node) or scope_of(candidate.node).kind == "class":
             return None
-        for holder, chain in self._router.holders(obj):
+        for holder, chain in self._router.carriers(obj, lambda holder: holder.used(*_ESCAPES)):
             if chain and takes_name_of_wrapped(self._inference, holder.node):
                 continue
             for use in holder.uses:
-                if use.kind in (UseKind.RETURNED, UseKind.STORED, UseKind.UNKNOWN):
+                if use.kind in _ESCAPES:
                     return Crossing(None, chain, None, (use.node, _describe(use)))
         return None
 

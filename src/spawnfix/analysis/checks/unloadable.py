@@ -177,7 +177,7 @@ class Unloadable:
         if not any(isinstance(parent(load), (ast.Tuple, ast.List, ast.keyword, ast.Call)) for load in handed):
             return
         sent = Origin(parameter[0], View.SEPARATE, starts=tuple(handed))
-        if not any(holder.sinks for holder, _ in self._router.holders(self._flow.follow(sent), pickled=False)):
+        if not any(holder.sinks for holder, _ in self._router.holders(self._flow.follow(sent))):
             return
         for context in self._flow.inference.references.contexts(decorator):
             hidden = context.call and parent(context.call)

@@ -16,6 +16,7 @@ from spawnfix.analysis.inference.values import (
     PickedByName,
     Target,
     Value,
+    Values,
 )
 from spawnfix.models.schema import Carrier
 from spawnfix.syntax.index import last_name
@@ -64,9 +65,9 @@ class Items:
             elif isinstance(whole, Instance) and (getter := self._inference.classes.method(whole.cls, "__getitem__")):
                 yield from self._inference.returns.returned(None, Target(getter, whole, 1), None)
 
-    def _of_container(self, whole: Container, index: Index) -> Iterator[Value]:
-        yield from self._initial(whole.node, index, whole.context)
-        yield from self._added(whole, index)
+    def _of_container(self, whole: Container, index: Index) -> Values:
+        found = (*self._initial(whole.node, index, whole.context), *self._added(whole, index))
+        return self._inference.bounded(found, whole.node, whole.context)
 
     def _of_library(self, whole: Library) -> Iterator[Value]:
         catalog = self._inference.catalog

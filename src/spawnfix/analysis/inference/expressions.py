@@ -28,6 +28,7 @@ from spawnfix.analysis.inference.values import (
     Value,
     Values,
     context_for,
+    in_any_context,
 )
 from spawnfix.analysis.program import Program
 from spawnfix.syntax.control_flow import reaches
@@ -79,15 +80,17 @@ class Inference:
         return self.ask(node, self._values, node, context)
 
     def _values(self, node: ast.AST, context: CallContext | None) -> Values:
-        return self._some(self._evaluate(node, context), node, context)
+        return self.bounded(self._evaluate(node, context), node, context) or (Unknown(node, context),)
 
-    def _some(self, values: Iterable[Value], node: ast.AST, context: CallContext | None) -> Values:
+    def bounded(self, values: Iterable[Value], place: ast.AST, context: CallContext | None = None) -> Values:
+        """The same values, or fewer that stand for them all, or else the first of them and a gap."""
         found = tuple(dict.fromkeys(values))
-        if len(found) <= limits.VALUES.most:
-            return found or (Unknown(node, context),)
+        if len(found) <= limits.VALUES_IN_CONTEXT.most:
+            return found
         # Literals and unknowns lead nowhere, so one unknown can stand for them all.
-        known = (value for value in found if not isinstance(value, Unknown | Constant))
-        return (*self.ledger.capped(limits.VALUES, known, node), Unknown(node, context))
+        known = [value for value in found if not isinstance(value, Unknown | Constant)]
+        rest = [Unknown(place, context)] if len(known) < len(found) else []
+        return (*self.ledger.capped(limits.VALUES, dict.fromkeys(map(in_any_context, known)), place), *rest)
 
     def paths(self, node: ast.AST, context: CallContext | None = None) -> list[str]:
         """The access paths of the library objects that this expression may be."""
@@ -170,7 +173,7 @@ class Inference:
         return self.ask(target, self._assigned, target, context)
 
     def _assigned(self, target: ast.AST, context: CallContext | None) -> Values:
-        return self._some(self._assign(target, context), target, context)
+        return self.bounded(self._assign(target, context), target, context) or (Unknown(target, context),)
 
     def _assign(self, target: ast.AST, context: CallContext | None) -> Iterable[Value]:
         above = parent(target)

@@ -66,12 +66,12 @@ class Returns:
         function = target.function
         if function.is_generator:
             return
-        inner = self._inference.calls.context(call, target, outer)
+        # To tell apart the levels of a recursion would multiply the values and add nothing.
+        inner = None if outer and outer.is_within(function) else self._inference.calls.context(call, target, outer)
         for node in function.returns:
-            for value in self._inference.values(node, inner):
-                yield value
-                if isinstance(value, Unknown):
-                    yield from self._inference.arguments.annotated(getattr(function.node, "returns", None))
+            yield from (found := self._inference.values(node, inner))
+            if any(isinstance(value, Unknown) for value in found):
+                yield from self._inference.arguments.annotated(getattr(function.node, "returns", None))
 
     def entered(self, manager: ast.expr, context: CallContext | None) -> Iterator[Value]:
         """What `with manager as x` binds: as a rule the manager itself, or what a generator yields."""

@@ -6,7 +6,7 @@ Values are never changed. They are not frozen only because that makes them sever
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -25,6 +25,9 @@ class CallContext:
         self.outer = outer
         made_in = self.receiver.context if isinstance(self.receiver, Instance) else None
         self.depth: int = 1 + max((other.depth for other in (outer, self.closure, made_in) if other), default=0)
+
+    def is_within(self, function: Scope) -> bool:
+        return self.function is function or (self.outer is not None and self.outer.is_within(function))
 
 
 def context_for(scope: Scope, context: CallContext | None) -> CallContext | None:
@@ -113,6 +116,15 @@ class PickedByName(Unknown):
 
 Value = ModuleValue | FunctionValue | ClassValue | Instance | Super | Library | Partial | Container | Constant | Unknown
 Values = tuple[Value, ...]
+
+
+def in_any_context(value: Value) -> Value:
+    """The objects that are made at the same place, in whichever call."""
+    if isinstance(value, FunctionValue):
+        return FunctionValue(value.scope, None, value.receiver and in_any_context(value.receiver))
+    if isinstance(value, Instance | Library | Partial | Container) and value.context:
+        return replace(value, context=None)
+    return value
 
 
 class Target(NamedTuple):

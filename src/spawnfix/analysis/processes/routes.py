@@ -22,13 +22,16 @@ from spawnfix.results import Step
 from spawnfix.syntax.nodes import Definition, assigned_name, brief, guard_of, module_of, scope_of
 from spawnfix.syntax.scopes import Scope
 
+Chain = tuple[HeapEdge, ...]
+"""From an object to one of its holders, each link keeping the one before."""
+
 
 @dataclass(frozen=True)
 class Crossing:
     """A way out of the process: to a boundary, or with no `site` to code outside the project."""
 
     site: Site | None
-    chain: tuple[HeapEdge, ...]
+    chain: Chain
     route: Route | None
     last_word: tuple[ast.AST, str] | None = None
     is_last_word_a_guess: bool = False
@@ -69,7 +72,19 @@ def _is_open_to_eval(node: ast.AST) -> bool:
     return any(scope_of(load) is scope_of(node) for name in ("eval", "locals") for load in names(name).loads)
 
 
-def _by_role(holder: AbstractObject, role: Role, chain: tuple[HeapEdge, ...]) -> Crossing:
+def _climb(obj: AbstractObject, passes: Callable[[HeapEdge], bool]) -> Iterator[tuple[AbstractObject, Chain]]:
+    seen = {obj}
+    pending: deque[tuple[AbstractObject, Chain]] = deque([(obj, ())])
+    while pending:
+        current, chain = pending.popleft()
+        yield current, chain
+        for edge in current.holders:
+            if edge.holder not in seen and passes(edge):
+                seen.add(edge.holder)
+                pending.append((edge.holder, (*chain, edge)))
+
+
+def _by_role(holder: AbstractObject, role: Role, chain: Chain) -> Crossing:
     is_own = holder.cls and receiver_class(getattr(chain[-1].node, "value", chain[-1].node))
     node = holder.cls.node if holder.cls and is_own else holder.node
     name = holder.cls.name if holder.cls else brief(getattr(node, "func", node))
@@ -85,23 +100,27 @@ class Router:
         self.pickling = Pickling(flow, self._worker_code)
         self._timing = Timing(flow, graph)
 
-    def holders(
-        self, obj: AbstractObject, pickled: bool = True
-    ) -> Iterator[tuple[AbstractObject, tuple[HeapEdge, ...]]]:
-        """The object and all that keeps it, nearest first. With `pickled`, only holders that would pickle it."""
-        seen = {obj}
-        pending: deque[tuple[AbstractObject, tuple[HeapEdge, ...]]] = deque([(obj, ())])
-        while pending:
-            current, chain = pending.popleft()
-            yield current, chain
-            for edge in current.holders:
-                if edge.holder not in seen and (not pickled or self.pickling.carries(edge)):
-                    seen.add(edge.holder)
-                    pending.append((edge.holder, (*chain, edge)))
+    def holders(self, obj: AbstractObject) -> Iterator[tuple[AbstractObject, Chain]]:
+        """The object and all that keeps it, nearest first."""
+        return _climb(obj, lambda edge: True)
+
+    def carriers(
+        self, obj: AbstractObject, is_wanted: Callable[[AbstractObject], object]
+    ) -> Iterator[tuple[AbstractObject, Chain]]:
+        """Those of the wanted holders that would pickle the object."""
+        # To ask whether a holder pickles what it keeps costs far more than to see that it leads nowhere.
+        leading = [holder for holder, _ in self.holders(obj) if is_wanted(holder)]
+        useful = set(leading)
+        for holder in leading:
+            found = {edge.value for edge in holder.contents.values()} - useful
+            useful |= found
+            leading += found
+        climbed = _climb(obj, lambda edge: edge.holder in useful and self.pickling.carries(edge))
+        return ((holder, chain) for holder, chain in climbed if is_wanted(holder))
 
     def crossings(self, obj: AbstractObject) -> Iterator[Crossing]:
         """Every arrival at a boundary, whether or not that one has workers."""
-        for holder, chain in self.holders(obj):
+        for holder, chain in self.carriers(obj, lambda holder: holder.sinks):
             for sink in holder.sinks:
                 if sink.only and not (chain and chain[-1].key == sink.only):
                     continue
@@ -150,7 +169,7 @@ class Router:
         """A dataset, transform or process that keeps the object, and that the project leaves to others to send."""
         found = [
             _by_role(holder, holder.role, chain)
-            for holder, chain in self.holders(obj)
+            for holder, chain in self.carriers(obj, lambda holder: holder.role)
             if holder.role and chain and not self._meets_boundary(holder) and self._escapes(holder)
         ]
         return min(found, key=lambda crossing: crossing.evidence is Evidence.GUESSED, default=None)
@@ -159,12 +178,12 @@ class Router:
         """Whether the project decides its fate. A process whose `run()` is called directly stays in this one."""
         if obj.has_role(RoleKind.PROCESS):
             return any(getattr(node, "attr", "") in ("start", "run") for node in obj.used(UseKind.ATTRIBUTE_READ))
-        return any(sink.site.row.workers for holder, _ in self.holders(obj) for sink in holder.sinks)
+        return any(self.carriers(obj, lambda holder: any(sink.site.row.workers for sink in holder.sinks)))
 
     def _escapes(self, obj: AbstractObject) -> bool:
         """False for an object that the project makes for its own use, and hands to nobody."""
         is_applied_here = obj.has_role(RoleKind.TRANSFORM) and bool(obj.calls)
-        for holder, _ in self.holders(obj, pickled=False):
+        for holder, _ in self.holders(obj):
             if is_applied_here and holder.cls and not self._may_serve_loader(holder.cls):
                 continue
             # No other file can import a notebook, so all callers of its functions and classes are in sight.
