@@ -24,6 +24,7 @@ class Flow:
         self.receiver_loads = functools.cache(ReceiverLoads.of)
         self.unnamed_launchers = Answers(inference.ledger, self._find_unnamed_launchers)
         """A module's top-level definitions that start workers, and that no code refers to."""
+        self.instance_methods = Answers(inference.ledger, self._find_instance_methods)
         self._answers = Answers(inference.ledger, self._search)
 
     def follow(self, origin: Origin) -> AbstractObject:
@@ -39,6 +40,13 @@ class Flow:
 
     def any_instance(self, cls: Scope) -> AbstractObject:
         return self.follow(Origin(cls.node, View.ANY_INSTANCE))
+
+    def _find_instance_methods(self, lookup: tuple[Scope, bool, str, Scope | None]) -> tuple[Scope, ...]:
+        cls, with_subclasses, name, after = lookup
+        classes = self.inference.classes
+        members = [cls, *classes.descendants(cls)] if with_subclasses else [cls]
+        found = dict.fromkeys(classes.method(member, name, after) for member in members)
+        return tuple(method for method in found if method and method.receiver and not method.takes_class)
 
     def _find_unnamed_launchers(self, module: Module) -> list[Definition]:
         statements = module.outer.statements if self.sites.may_launch(module) else []

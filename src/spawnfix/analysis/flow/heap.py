@@ -83,11 +83,20 @@ class Heap:
             self.store(state, instances.any_of(own_scope(node)), CLASS, node)
         return root
 
-    def close(self, is_cut: bool) -> None:
+    def close(self, root: AbstractObject, is_cut: bool) -> None:
+        """Keep only the answer. The collector is off while the analysis runs, so cycles must be broken by hand."""
+        kept, pending = {root}, [root]
+        for obj in pending:
+            found = {edge.holder for edge in obj.holders} - kept
+            kept |= found
+            pending += found
         for obj in self._objects.values():
             obj.incomplete = is_cut
-            obj.readers.clear()
-            obj.result_readers.clear()
+            obj.readers, obj.result_readers, obj.results = [], [], []
+            if obj is not root:
+                obj.seen = {}
+            if obj not in kept:
+                obj.holders, obj.contents = [], {}
         self._objects.clear()
 
     def object(
@@ -101,7 +110,8 @@ class Heap:
         """`seed` starts it on its way, the first time that it is asked for."""
         key = (node, context, view, cls)
         if key not in self._objects:
-            obj = self._objects[key] = AbstractObject(node, context, view, cls)
+            is_holder = bool(self._objects) and view not in (View.NAMED, View.UNDECORATED, View.METHOD)
+            obj = self._objects[key] = AbstractObject(node, context, view, cls, self._search.worklist.depth + is_holder)
             seed(State(obj, context, None))
         return self._objects[key]
 
@@ -133,7 +143,7 @@ class Heap:
                     # A hook such as `__init_subclass__` has no caller to return the class to.
                     hook = inference.calls.context(None, Target(method, ClassValue(definition), 1), None)
                     inside = state.within(hook if method.name.startswith("__") else None)
-                    self._search.worklist.append((self._search.assign, inside, method.receiver))
+                    self._search.worklist.add(self._search.assign, inside, method.receiver)
 
         return self.object(definition.node, None, View.UNDECORATED, seed)
 
@@ -171,23 +181,33 @@ class Heap:
                     self._search.bind(state, module.global_variable(key.name), None)
             elif isinstance(value, Constant) or (isinstance(value, Library) and not value.node):
                 continue
-            for holder in self.of_value(value):
-                self.store(state, holder, key, node)
-            self._intercept(state, value, key, node)
+            if not self._intercept(state, value, key, node):
+                for holder in self.of_value(value):
+                    self.store(state, holder, key, node)
             placed = True
         if not placed:
             self.store(state, self._unknown(owner, state.context), key, node)
 
-    def _intercept(self, state: State, owner: Value, key: Field, node: ast.AST) -> None:
-        """A store that does more: it runs a property's setter, or gives a boundary something to pickle."""
+    def _intercept(self, state: State, owner: Value, key: Field, node: ast.AST) -> bool:
+        """A store may give a boundary something to pickle. True if it runs a property's setter instead of storing."""
+        name = key.name if key.kind is FieldKind.ATTRIBUTE and isinstance(key.name, str) else None
         for site in self._search.sites.receiving(owner, key):
-            label = key.name if key.kind == FieldKind.ATTRIBUTE else None
-            state.obj.sinks.append(Sink(site, state.via(Verb.PICKLED, site.call, label).route))
-        if isinstance(owner, Instance) and key.kind == FieldKind.ATTRIBUTE:
-            setter = self._inference.classes.setter(owner.cls, str(key.name))
-            for parameter in positional(setter.function)[1:] if setter else ():
-                context = self._inference.calls.context(None, Target(scope_of(parameter), owner, 1), None)
+            state.obj.sinks.append(Sink(site, state.via(Verb.PICKLED, site.call, name).route))
+        setters = list(self._setters(owner, name)) if name else []
+        for setter, instance in setters:
+            context = self._inference.calls.context(None, Target(setter, instance, 1), None)
+            for parameter in positional(setter.function)[1:]:
                 self._search.bind(state.within(context), variable_of(parameter), parameter)
+        return bool(setters)
+
+    def _setters(self, owner: Value, name: str) -> Iterator[tuple[Scope, Instance]]:
+        """An object of unknown class may be of any class that has such a property."""
+        classes = self._inference.classes
+        if isinstance(owner, Unknown) and not self._search.is_cautious:
+            owners = [Instance(cls) for cls in classes.with_setter(name) if cls.module in self._search.files]
+        else:
+            owners = [owner] if isinstance(owner, Instance) else []
+        return ((setter, instance) for instance in owners if (setter := classes.setter(instance.cls, name)))
 
     def store_on_class(self, state: State, cls: Scope, key: Field, node: ast.AST) -> None:
         if key.kind != FieldKind.ITEM:
@@ -218,7 +238,7 @@ class Heap:
                 self._deliver(edge, at, reader)
 
     def _deliver(self, edge: HeapEdge, at: State, reader: Reader) -> None:
-        self._search.worklist.append((reader, State(edge.value, at.context, Route(edge.route, at.route)), edge.key))
+        self._search.worklist.add(reader, State(edge.value, at.context, Route(edge.route, at.route)), edge.key)
 
     def yielded_by(self, source: AbstractObject, state: State) -> None:
         """Each call of `source`, now or later, evaluates to the object."""

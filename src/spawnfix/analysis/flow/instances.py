@@ -29,7 +29,7 @@ class Instances:
         self._inference = search.inference
         self._classes = search.inference.classes
         self._entered: dict[CallContext, list[AbstractObject]] = defaultdict(list)
-        self._methods: dict[tuple[AbstractObject, str, Scope | None], list[Scope]] = {}
+        self._returning: set[CallContext] = set()
         self._in_sight: list[AbstractObject] = []
 
     def made(self, instance: Instance) -> AbstractObject:
@@ -48,14 +48,13 @@ class Instances:
 
         return self._heap.object(call, instance.context, View.INSTANCE, seed, cls)
 
-    def open_escaped(self) -> bool:
-        """Lets the instances that have gone out of sight enter all of their methods. True if that gives more to do."""
+    def open_escaped(self) -> None:
+        """Lets the instances that have gone out of sight enter all of their methods."""
         escaped = [obj for obj in self._in_sight if _is_out_of_sight(obj)]
         self._in_sight = [obj for obj in self._in_sight if obj not in escaped]
         for obj in escaped:
             assert obj.cls
             self._enter_all(State(obj, None, None), self._classes.lineage(obj.cls))
-        return bool(self._search.worklist)
 
     def any_of(self, cls: Scope, view: View = View.ANY_INSTANCE) -> AbstractObject:
         def seed(state: State) -> None:
@@ -87,14 +86,9 @@ class Instances:
             below = [cls for cls in below if self._classes.state_hook(cls) is self._classes.state_hook(obj.cls)]
         return [obj.cls, *(cls for cls in below if cls.module in self._search.files)]
 
-    def methods_named(self, obj: AbstractObject, name: str, after: Scope | None = None) -> list[Scope]:
+    def methods_named(self, obj: AbstractObject, name: str, after: Scope | None = None) -> tuple[Scope, ...]:
         """What `obj.name` may run. `after` is the class whose `super()` it is looked up on."""
-        if obj.cls and (obj, name, after) not in self._methods:
-            found = dict.fromkeys(self._classes.method(cls, name, after) for cls in self._members(obj))
-            self._methods[obj, name, after] = [
-                item for item in found if item and item.receiver and not item.takes_class
-            ]
-        return self._methods.get((obj, name, after), [])
+        return self._search.flow.instance_methods((obj.cls, obj.is_any_instance, name, after)) if obj.cls else ()
 
     def call(self, state: State, name: str, result: ast.AST, after: Scope | None = None) -> None:
         """Follow the instance into its method. What that takes from `self` and returns comes out at `result`."""
@@ -108,6 +102,7 @@ class Instances:
     def returned(self, context: CallContext, result: State) -> None:
         """A method returns something that it took from `self`."""
         self._heap.yielded_by(self._heap.method(context), result)
+        self._returning.add(context)
         for obj in self._entered[context]:
             self._search.receivers.wake(obj, context.function.name)
 
@@ -134,9 +129,9 @@ class Instances:
     def _enter(self, state: State, context: CallContext) -> None:
         if context.function.receiver and state.obj not in self._entered[context]:
             self._entered[context].append(state.obj)
-            if self._heap.method(context).results:
+            if context in self._returning:
                 self._search.receivers.wake(state.obj, context.function.name)
-            self._search.worklist.append((self._search.assign, state.within(context), context.function.receiver))
+            self._search.worklist.add(self._search.assign, state.within(context), context.function.receiver)
 
     def _describe(self, obj: AbstractObject, cls: Scope) -> None:
         obj.role = role_of(cls, self._inference)

@@ -198,6 +198,8 @@ class AbstractObject:
     view: View
     cls: Scope | None = None
     """For instances of a project's class."""
+    depth: int = 0
+    """How many holders within holders lie between it and the object that the search is about."""
     role: Role | None = None
     makes_instances: Instantiation | None = None
     """For a class: an instance cannot be pickled without it."""

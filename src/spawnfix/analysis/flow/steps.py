@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections import deque
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from spawnfix.analysis.boundaries import Sites
@@ -27,6 +25,7 @@ from spawnfix.analysis.flow.objects import (
     View,
 )
 from spawnfix.analysis.flow.receivers import Receivers
+from spawnfix.analysis.flow.worklist import Work, Worklist
 from spawnfix.analysis.inference.calls import ImpliedCall, slot_of
 from spawnfix.analysis.inference.containers import is_mapping
 from spawnfix.analysis.inference.expressions import Inference
@@ -54,8 +53,6 @@ from spawnfix.syntax.scopes import Scope, Variable
 if TYPE_CHECKING:
     from spawnfix.analysis.flow.follow import Flow
 
-Step = tuple[Callable[[State, Any], None], State, Any]
-
 
 class Search:
     def __init__(self, flow: Flow, origin: Origin, is_cautious: bool) -> None:
@@ -65,8 +62,8 @@ class Search:
         self.sites: Sites = flow.sites
         self.is_cautious = is_cautious
         self.files = flow.inference.imports.related(module_of(origin.node))
-        self.worklist: deque[Step] = deque()
-        self.guesses: deque[Step] = deque()
+        self.worklist = Worklist()
+        self.guesses: list[tuple[Work, State, Any]] = []
         """They wait until all else is done, so that a guess never takes the place of a route that can be shown."""
         self.heap = Heap(self)
         self.instances = Instances(self)
@@ -80,23 +77,27 @@ class Search:
         self._returned: set[tuple[AbstractObject, Scope, CallContext | None]] = set()
 
     def solve(self, budget: Limit) -> AbstractObject:
-        """Takes the nearest steps first, so that a search that is cut short has still seen the short routes."""
-        root, worklist, steps = self.heap.start(self._origin), self.worklist, 0
-        while steps < budget.most and (worklist or self.instances.open_escaped() or self.guesses):
-            work, state, argument = (worklist or self.guesses).popleft()
-            work(state, argument)
+        root, steps = self.heap.start(self._origin), 0
+        while (is_unfinished := self._has_work()) and steps < budget.most:
+            self.worklist.take_step()
             steps += 1
-        is_cut = self.inference.ledger.exceeds(budget, steps + len(worklist) + len(self.guesses), root.node)
-        self.heap.close(is_cut)
-        vars(self).clear()  # Its parts refer to each other, and the collector is off while the analysis runs.
+        self.heap.close(root, self.inference.ledger.exceeds(budget, steps + is_unfinished, root.node))
+        vars(self).clear()  # Its parts refer to each other.
         return root
+
+    def _has_work(self) -> bool:
+        if not self.worklist:
+            self.instances.open_escaped()
+        if not self.worklist and self.guesses:
+            self.worklist.add(*self.guesses.pop(0))
+        return bool(self.worklist)
 
     def reach(self, state: State, node: ast.AST) -> None:
         """Note that `node` may evaluate to the object."""
         seen, place = state.obj.seen, (node, state.context)
         if place not in seen and module_of(node) in self.files:
             seen[place] = None
-            self.worklist.append((self._step, state, node))
+            self.worklist.add(self._step, state, node)
 
     def _step(self, state: State, node: ast.AST) -> None:
         above = parent(node)
@@ -421,7 +422,8 @@ class Search:
         if (state.obj, variable) not in self._exported:
             self._exported.add((state.obj, variable))
             readers = self.inference.references.possible_readers(variable)
-            self.worklist += [(self._import, state, (variable, module)) for module in readers if module in self.files]
+            for module in readers:
+                self.worklist.add(self._import, state, (variable, module))
 
     def _import(self, state: State, reading: tuple[Variable, Module]) -> None:
         references = self.inference.references

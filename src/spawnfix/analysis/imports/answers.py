@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from spawnfix.syntax.mentions import Feature
+from spawnfix.syntax.nodes import Definition, is_docstring
 import ast
 import os
 import re
@@ -145,7 +147,7 @@ class Imports:
             return self._all_below(package)
         edges, users = self._resolution.edges, self._resolution.users
         others = self._all_below(self._layout.project_of(module.folder))
-        return [other for other in others if edges[other] or other in users or self.in_package(other)]
+        return [other for other in others if edges[other] or other in users or not _is_script(other) or self.in_package(other)]
 
     def _all_below(self, stem: str) -> list[Module]:
         if stem not in self._below:
@@ -222,3 +224,12 @@ def _aliases(module: Module, records: list[Import]) -> list[ast.alias]:
 
 def _runs_as_main(call: ast.Call) -> bool:
     return any(given.arg == "run_name" and constant(given.value) == "__main__" for given in call.keywords)
+
+
+def _is_script(module: Module) -> bool:
+    """Whether it does something when it is run, besides importing and defining."""
+    statements = module.outer.statements
+    return module.mentions(Feature.MAIN_TEST.word) or any(
+        not isinstance(statement, Definition | ast.Import | ast.ImportFrom | ast.Assign) and not is_docstring(statement)
+        for statement in statements
+    )

@@ -63,7 +63,7 @@ class Arguments:
             yield from known or self._any_receiver(function, function.owner)
         elif context and (passed := list(self._passed(parameter, context))):
             yield from passed
-            if all(isinstance(value, Unknown) for value in passed):
+            if parameter.annotation and all(isinstance(value, Unknown) for value in passed):
                 yield from self.annotated(parameter.annotation)
         else:
             yield from self._from_any_caller(parameter, function)

@@ -97,6 +97,13 @@ class Hierarchy:
         setters = (binding for binding in variable.bindings if "setter" in decorator_names(binding)) if variable else ()
         return next(map(own_scope, setters), None)
 
+    def with_setter(self, name: str) -> list[Scope]:
+        """The classes that write `@name.setter`."""
+        modules = self._inference.program.mentioning(Mention.READ.of("setter"))
+        near = (module for module in modules if module.mentions(Mention.NAME.of(name)))
+        marks = (node for module in near for node in module.attributes("setter") if last_name(node.value) == name)
+        return [scope_of(node) for node in marks if scope_of(node).kind == "class"]
+
     def leading_library_bases(self, cls: Scope) -> list[str]:
         """The library's classes that come before all of the project's in the list of bases."""
         assert isinstance(cls.node, ast.ClassDef)
