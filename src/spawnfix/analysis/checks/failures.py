@@ -7,7 +7,7 @@ from itertools import combinations
 
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails
-from spawnfix.analysis.flow.objects import AbstractObject, Hop, Route, Verb, hops
+from spawnfix.analysis.flow.objects import AbstractObject, Hop, Route, UseKind, Verb, hops
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import CAPTURE, CLASS, FieldKind
 from spawnfix.analysis.processes.call_graph import CallGraph
@@ -35,6 +35,8 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
         return site.pickles and _is_kept_past_its_turn(parent(candidate.node), crossing, site, router)
     if _is_meant_to_fail(crossing, site, conventions) or _is_pieced_together(candidate, crossing, conventions):
         return False
+    if _is_only_a_base(crossing):
+        return False
     if candidate.fails is Fails.IN_FRESH_INTERPRETER:
         return site.spawns
     if candidate.fails is Fails.IN_FILE:
@@ -44,6 +46,15 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
     if candidate.fails is Fails.ONCE_STARTED:
         return site.pickles and _is_started_before(candidate, crossing, site, router)
     return site.pickles
+
+
+def _is_only_a_base(crossing: Crossing) -> bool:
+    """Whether a local class is never called, only extended: its `self` is then an instance of a subclass."""
+    if not crossing.chain or crossing.chain[0].key != CLASS:
+        return False
+    cls = crossing.chain[0].value
+    is_extended = any(isinstance(parent(use), ast.ClassDef) for use in cls.used(UseKind.CLASS))
+    return is_extended and not (cls.calls or cls.incomplete or cls.used(UseKind.UNKNOWN))
 
 
 def _is_kept_past_its_turn(loop: ast.AST, crossing: Crossing, site: Site, router: Router) -> bool:

@@ -203,7 +203,10 @@ class Heap:
     def _setters(self, owner: Value, name: str) -> Iterator[tuple[Scope, Instance]]:
         """An object of unknown class may be of any class that has such a property."""
         classes = self._inference.classes
-        if isinstance(owner, Unknown) and not self._search.is_cautious:
+        is_unmodelled = (
+            isinstance(owner, Library) and owner.path.partition(".")[0] not in self._inference.catalog.libraries
+        )
+        if (isinstance(owner, Unknown) or is_unmodelled) and not self._search.is_cautious:
             owners = [Instance(cls) for cls in classes.with_setter(name) if cls.module in self._search.files]
         else:
             owners = [owner] if isinstance(owner, Instance) else []

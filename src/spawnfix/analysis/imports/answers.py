@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from spawnfix.syntax.mentions import Feature
-from spawnfix.syntax.nodes import Definition, is_docstring
 import ast
 import os
 import re
@@ -18,9 +16,9 @@ from spawnfix.analysis.imports.resolution import CERTAIN, Resolution, Resolver
 from spawnfix.analysis.program import Program
 from spawnfix.results import Location
 from spawnfix.syntax.imports import LOADERS, How, Import, loading_calls, record_of
-from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.mentions import Feature, Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import constant, module_of, parent, walk
+from spawnfix.syntax.nodes import Definition, constant, is_docstring, module_of, parent, walk
 
 
 class Imports:
@@ -147,7 +145,11 @@ class Imports:
             return self._all_below(package)
         edges, users = self._resolution.edges, self._resolution.users
         others = self._all_below(self._layout.project_of(module.folder))
-        return [other for other in others if edges[other] or other in users or not _is_script(other) or self.in_package(other)]
+        return [
+            other
+            for other in others
+            if edges[other] or other in users or not _is_script(other) or self.in_package(other)
+        ]
 
     def _all_below(self, stem: str) -> list[Module]:
         if stem not in self._below:

@@ -10,10 +10,11 @@ from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import HeapEdge, UseKind
 from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import CLASS, FieldKind
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.syntax.control_flow import graph_of
-from spawnfix.syntax.nodes import is_clear, parent, scope_of
+from spawnfix.syntax.nodes import ancestors, is_clear, parent, scope_of, walk
 from spawnfix.syntax.scopes import Scope
 
 
@@ -33,11 +34,20 @@ class Timing:
             scope_of(way).enclosing_function.name == "__init__" for way in self._graph.callers_of(edge.node)
         )
         orders = [order for point in launch_points for order in self._meetings(edge.node, point)]
-        if not orders or (
-            is_initial and not clears and all(scope_of(at).enclosing_function.name != "__init__" for at, _ in orders)
-        ):
+        if not orders:
+            return not is_initial and self._is_made_on_first_use(edge)
+        if is_initial and not clears and all(scope_of(at).enclosing_function.name != "__init__" for at, _ in orders):
             return False
         return not any(self._lasts(edge, first, second, clears) for first, second in orders)
+
+    def _is_made_on_first_use(self, edge: HeapEdge) -> bool:
+        """As after `if self.db is None: self.open()`. Nothing is seen to use it before the launch, so the worker does."""
+        for node in self._graph.callers_of(edge.node):
+            test = next((above.test for above in ancestors(node) if isinstance(above, ast.If)), None)
+            reads = (part for part in walk(test) if isinstance(part, ast.Attribute)) if test else ()
+            if any(read.attr == edge.key.name and receiver_class(read.value) for read in reads):
+                return True
+        return False
 
     def _meetings(self, one: ast.AST, other: ast.AST) -> list[tuple[ast.AST, ast.AST]]:
         """Pairs of places in one function, of which the first leads to `one` and the second to `other`."""

@@ -41,7 +41,8 @@ class WorkerOnlyCode:
         return self._answers((function, _Arrival(frozenset[Scope]().union(*families), site.call if site else None)))
 
     def _decide(self, question: tuple[Scope, _Arrival]) -> bool:
-        return _Search(self._flow, question[1]).runs_only_in_worker(question[0])
+        search = _Search(self._flow, question[1])
+        return search.runs_only_in_worker(question[0]) and search.has_met_worker
 
 
 class _Search:
@@ -51,6 +52,9 @@ class _Search:
         self._conventions = flow.inference.program.conventions
         self._arrival = arrival
         self._known: dict[Scope, bool] = {}
+        self._handlers = 0
+        """How many handed-on functions lie on the way that is being searched."""
+        self.has_met_worker = False
 
     def runs_only_in_worker(self, function: Scope) -> bool:
         if function not in self._known:
@@ -71,14 +75,22 @@ class _Search:
             return self._is_used_only_in_worker(function.node)
         if owner := function.owner:
             if function.name in self._conventions.dataset_methods or function.name == "__setstate__":
-                return True
+                return self._is_worker(True)
             if function.name == "__call__":
-                return self._are_in_worker(self._flow.any_instance(owner), function)
+                return self._is_worker(self._are_in_worker(self._flow.any_instance(owner), function))
             role = role_of(owner, self._inference) if function.name == "run" else None
             if role and role.kind is RoleKind.PROCESS:
-                return owner in self._arrival.classes
+                return self._is_worker(owner in self._arrival.classes)
         mentions = self._outside_tests(self._inference.references.mentions(function))
-        return bool(mentions) and all(self._is_worker_entry(mention, function) for mention in mentions)
+        if not mentions:
+            # Anyone may call a public method. But a table that the worker serves is not taken to be the parent's too
+            # just because some other function, which nothing is seen to call, looks into it.
+            return self._handlers > 0
+        return all(self._is_worker_entry(mention, function) for mention in mentions)
+
+    def _is_worker(self, answer: bool) -> bool:
+        self.has_met_worker |= answer
+        return answer
 
     def _outside_tests(self, nodes: Sequence[ast.expr]) -> Sequence[ast.expr]:
         """A test may call in the parent what the program calls only in workers."""
@@ -97,13 +109,20 @@ class _Search:
         if self._is_in_worker(value):
             return True
         obj = self._flow.made_at(value)
-        return bool(obj.calls) and not obj.used(UseKind.UNKNOWN) and self._are_in_worker(obj, function)
+        if not obj.calls or obj.used(UseKind.UNKNOWN):
+            return False
+        self._handlers += 1
+        answer = self._are_in_worker(obj, function)
+        self._handlers -= 1
+        return answer
 
     def _are_in_worker(self, called: AbstractObject, function: Scope | None) -> bool:
         for call in self._outside_tests([call for call, _ in called.calls]):
             launch = real_call(call)
             is_ours = launch is self._arrival.call or (function and function.owner in self._arrival.classes)
-            if not (launch and is_ours and self._flow.sites.of(launch)) and not self._is_in_worker(call):
+            if not self._is_worker(bool(launch and is_ours and self._flow.sites.of(launch))) and not self._is_in_worker(
+                call
+            ):
                 return False
         return True
 
