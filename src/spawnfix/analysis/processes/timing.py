@@ -41,7 +41,7 @@ class Timing:
         return not any(self._lasts(edge, first, second, clears) for first, second in orders)
 
     def _is_made_on_first_use(self, edge: HeapEdge) -> bool:
-        """As after `if self.db is None: self.open()`. Nothing is seen to use it before the launch, so the worker does."""
+        """As after `if self.db is None: self.open()`. Nothing is seen to use it before the launch."""
         for node in self._graph.callers_of(edge.node):
             test = next((above.test for above in ancestors(node) if isinstance(above, ast.If)), None)
             reads = (part for part in walk(test) if isinstance(part, ast.Attribute)) if test else ()
