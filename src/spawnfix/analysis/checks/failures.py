@@ -18,7 +18,17 @@ from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Defect
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, block_of, is_within, module_of, parent, scope_of, start_of, statement_of
+from spawnfix.syntax.nodes import (
+    ancestors,
+    block_of,
+    guard_of,
+    is_within,
+    module_of,
+    parent,
+    scope_of,
+    start_of,
+    statement_of,
+)
 from spawnfix.syntax.scopes import Scope
 
 _PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError", "AttributeError", "TypeError"}
@@ -49,11 +59,14 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
 
 
 def _is_only_a_base(crossing: Crossing) -> bool:
-    """Whether a local class is never called, only extended: its `self` is then an instance of a subclass."""
+    """Whether a local class is never called, only extended at module level: its `self` is then importable."""
     if not crossing.chain or crossing.chain[0].key != CLASS:
         return False
     cls = crossing.chain[0].value
-    is_extended = any(isinstance(parent(use), ast.ClassDef) for use in cls.used(UseKind.CLASS))
+    subclasses = [above for use in cls.used(UseKind.CLASS) if isinstance(above := parent(use), ast.ClassDef)]
+    is_extended = bool(subclasses) and all(
+        scope_of(node).kind == "module" and not guard_of(node) for node in subclasses
+    )
     return is_extended and not (cls.calls or cls.incomplete or cls.used(UseKind.UNKNOWN))
 
 

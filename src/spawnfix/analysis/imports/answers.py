@@ -16,7 +16,7 @@ from spawnfix.analysis.imports.resolution import CERTAIN, Resolution, Resolver
 from spawnfix.analysis.program import Program
 from spawnfix.results import Location
 from spawnfix.syntax.imports import LOADERS, How, Import, loading_calls, record_of
-from spawnfix.syntax.mentions import Feature, Mention
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Definition, constant, is_docstring, module_of, parent, walk
 
@@ -148,7 +148,7 @@ class Imports:
         return [
             other
             for other in others
-            if edges[other] or other in users or not _is_script(other) or self.in_package(other)
+            if edges[other] or other in users or self.in_package(other) or _only_defines(other)
         ]
 
     def _all_below(self, stem: str) -> list[Module]:
@@ -228,10 +228,8 @@ def _runs_as_main(call: ast.Call) -> bool:
     return any(given.arg == "run_name" and constant(given.value) == "__main__" for given in call.keywords)
 
 
-def _is_script(module: Module) -> bool:
-    """Whether it does something when it is run, besides importing and defining."""
-    statements = module.outer.statements
-    return module.mentions(Feature.MAIN_TEST.word) or any(
-        not isinstance(statement, Definition | ast.Import | ast.ImportFrom | ast.Assign) and not is_docstring(statement)
-        for statement in statements
-    )
+def _only_defines(module: Module) -> bool:
+    """Such a file does nothing when it is run, so it is there to be imported."""
+    code = [statement for statement in module.outer.statements if not is_docstring(statement)]
+    is_inert = all(isinstance(statement, Definition | ast.Import | ast.ImportFrom | ast.Assign) for statement in code)
+    return is_inert and any(isinstance(statement, Definition) for statement in code)
