@@ -128,31 +128,35 @@ class Router:
                     continue
                 yield Crossing(sink.site, chain, sink.route)
 
-    def is_in_time(self, crossing: Crossing, site: Site) -> bool:
-        """Whether each link of the chain may be there when the boundary pickles it."""
-        chain = crossing.chain
+    def is_in_time(self, crossing: Crossing) -> bool:
+        """Whether each link of the chain may be there when the last holder is pickled."""
+        chain, site = crossing.chain, crossing.site
         if not chain:
             return True
-        launch_points = self.launch_points(site)
-        if any(self._timing.is_absent(edge, launch_points) for edge in chain):
-            return False
         holders = [edge.holder for edge in chain]
+        launch_points = self.launch_points(site) if site else []
+        is_process = holders[-1].has_role(RoleKind.PROCESS)
+        for edge in chain:
+            if launch_points and self._timing.is_absent(edge, holders, launch_points):
+                return False
+            if is_process and not site and self._timing.is_made_on_first_use(edge, holders):
+                return False
 
         def is_in_worker(node: ast.AST) -> bool:
             return self._worker_code.has(scope_of(node).enclosing_function, holders, site)
 
-        if any(hop.verb is Verb.SENT_BACK for hop in crossing.hops()) or is_in_worker(site.call):
-            return True
         made = [edge.value.node for edge in chain if not edge.value.is_foreign]
         stores = [edge.node for edge in chain if edge.key != CAPTURE]  # A capture is there before its read runs.
-        return not any(map(is_in_worker, made + stores))
+        if not any(map(is_in_worker, made + stores)):
+            return True
+        return site is not None and (
+            any(hop.verb is Verb.SENT_BACK for hop in crossing.hops()) or is_in_worker(site.call)
+        )
 
     def first(self, obj: AbstractObject, counts: Callable[[Crossing, Site], bool]) -> Crossing | None:
         """The nearest crossing that counts. One that is shown goes before a nearer one that is guessed."""
         found = sorted(self.crossings(obj), key=lambda crossing: crossing.evidence is Evidence.GUESSED)
-        return next(
-            (one for one in found if one.site and counts(one, one.site) and self.is_in_time(one, one.site)), None
-        )
+        return next((one for one in found if one.site and counts(one, one.site) and self.is_in_time(one)), None)
 
     def launch_points(self, site: Site) -> list[ast.AST]:
         """The places where a boundary does its pickling; empty if they are not known."""
@@ -172,7 +176,9 @@ class Router:
             for holder, chain in self.carriers(obj, lambda holder: holder.role)
             if holder.role and chain and not self._meets_boundary(holder) and self._escapes(holder)
         ]
-        return min(found, key=lambda crossing: crossing.evidence is Evidence.GUESSED, default=None)
+        return min(
+            filter(self.is_in_time, found), key=lambda crossing: crossing.evidence is Evidence.GUESSED, default=None
+        )
 
     def _meets_boundary(self, obj: AbstractObject) -> bool:
         """Whether the project decides its fate. A process whose `run()` is called directly stays in this one."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
-from spawnfix.analysis.flow.objects import HeapEdge, UseKind
+from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, UseKind
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import CLASS, FieldKind
@@ -25,7 +25,7 @@ class Timing:
         self._graph = graph
         self._met = Answers(flow.inference.ledger, self._find_meetings)
 
-    def is_absent(self, edge: HeapEdge, launch_points: list[ast.AST]) -> bool:
+    def is_absent(self, edge: HeapEdge, holders: list[AbstractObject], launch_points: list[ast.AST]) -> bool:
         """True only if every function that leads to both sets it too late, or clears it again in time."""
         if edge.key.kind != FieldKind.ATTRIBUTE or edge.key == CLASS or not launch_points:
             return False
@@ -35,14 +35,19 @@ class Timing:
         )
         orders = [order for point in launch_points for order in self._meetings(edge.node, point)]
         if not orders:
-            return not is_initial and self._is_made_on_first_use(edge)
+            return self.is_made_on_first_use(edge, holders)
         if is_initial and not clears and all(scope_of(at).enclosing_function.name != "__init__" for at, _ in orders):
             return False
         return not any(self._lasts(edge, first, second, clears) for first, second in orders)
 
-    def _is_made_on_first_use(self, edge: HeapEdge) -> bool:
+    def is_made_on_first_use(self, edge: HeapEdge, holders: list[AbstractObject]) -> bool:
         """As after `if self.db is None: self.open()`. Nothing is seen to use it before the launch."""
-        for node in self._graph.callers_of(edge.node):
+        callers = self._graph.callers_of(edge.node)
+        classes = {cls for holder in holders if holder.cls for cls in self._classes.family(holder.cls)}
+        functions = (scope_of(node).enclosing_function for node in callers)
+        if any(function.name == "__init__" and function.owner in classes for function in functions):
+            return False
+        for node in callers:
             test = next((above.test for above in ancestors(node) if isinstance(above, ast.If)), None)
             reads = (part for part in walk(test) if isinstance(part, ast.Attribute)) if test else ()
             if any(read.attr == edge.key.name and receiver_class(read.value) for read in reads):
