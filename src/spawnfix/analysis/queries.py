@@ -17,7 +17,7 @@ from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.effects import ReadWriteSet
 from spawnfix.analysis.effects.execution import evaluated
-from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.effects.library import Callees, library_of
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.evidence import Answers, Evidence, Gap, GapKind, Gaps
@@ -56,6 +56,7 @@ __all__ = [
     "CAPTURE",
     "CLASS",
     "AbstractObject",
+    "Callees",
     "Candidate",
     "Change",
     "ClassValue",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.effects import Effects
-from spawnfix.analysis.effects.execution import arguments_of, evaluated
+from spawnfix.analysis.effects.execution import arguments_of, evaluated, is_rooted_at_global
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
@@ -136,13 +136,19 @@ class AlteredValues:
         return not is_enum and not any(classes.member(value.cls, hook) for hook in hooks)
 
     def _find(self, module: Module) -> Iterator[Altered]:
-        for call in (call for name in self._names for use in module.uses_of(name) if (call := call_of(use))):
+        uses = (use for name in self._names for use in module.uses_of(name) if is_rooted_at_global(use))
+        for call in filter(None, (call_of(use) for use in uses if self._may_alter(use))):
             for row in self._effects.callees(call).rows:
                 kind = Alteration(row.arrives) if row.arrives else None
                 if kind and (kind is not Alteration.VIEW or any(map(self._is_shared, arguments_of(call)))):
                     pair = getattr(parent(call), "targets", [None])[0]  # as in `reader, writer = os.pipe()`
                     nodes = pair.elts if isinstance(pair, ast.Tuple) else [self._outermost_view(call)]
                     yield from (Altered(node, _SUBJECTS[kind], kind) for node in nodes)
+
+    def _may_alter(self, callee: ast.expr) -> bool:
+        return any(
+            row.arrives for path in self._flow.inference.paths(callee) for row in self._effects.library.rows(path)
+        )
 
     def _is_shared(self, buffer: ast.expr) -> bool:
         library = self._effects.library

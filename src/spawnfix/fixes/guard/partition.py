@@ -200,7 +200,7 @@ class Partition:
         calls = (call for index in indexes for call in self.slice.sets[index].calls)
         obstacle = self._first_obstacle(indexes)
         is_barred = not self._pinned.isdisjoint(indexes) or not all(map(self.is_new, indexes))
-        if not indexes or is_barred or any(self._queries.effects.callees(call).does(*_NEVER_AGAIN) for call in calls):
+        if not indexes or is_barred or any(self.slice.callees(call).does(*_NEVER_AGAIN) for call in calls):
             return False
         if obstacle:
             self.assumptions.append(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
@@ -129,8 +130,9 @@ def _library_state(queries: Queries, script: Partition) -> Iterator[str]:
         for index in sorted(index for index in script.inside if index <= max(script.places[launch])):
             touched = script.slice.sets[index]
             for call in (call for call in touched.unmodelled if call not in worker.nodes):
-                libraries = {library_of(path) for path in queries.effects.callees(call).library_calls}
-                is_for_effect = isinstance(parent(call), ast.Expr)
+                libraries = {library_of(path) for path in script.slice.callees(call).library_calls}
+                # The standard modules build on each other, as http.client does on ssl.
+                is_for_effect = isinstance(parent(call), ast.Expr) and libraries <= sys.stdlib_module_names
                 is_shared = not libraries.isdisjoint(worker.libraries) or (is_for_effect and worker.unmodelled_call)
                 if libraries and is_shared and script.is_new(index) and script.parent(launch).sets_before_launch(call):
                     place = script.slice.module.cite(touched.nodes[call])

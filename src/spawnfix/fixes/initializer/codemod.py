@@ -28,6 +28,7 @@ from spawnfix.syntax.nodes import (
     constant,
     end_of,
     guard_of,
+    line_of,
     module_of,
     start_of,
     top_statement,
@@ -89,6 +90,11 @@ class _Call:
         given = self._site.argument(self._slot)
         self._function = None if isinstance(given, ast.Constant) and given.value is None else given
         self._added: list[str] = []
+        tasks = (task.argument(task.row.runs[0]) for task in handover.launch.tasks if task.row.runs)
+        self._names = [
+            f"_init_{task.id.lstrip('_')}" for task in tasks if isinstance(task, ast.Name) and not handover.is_late
+        ]
+        """For a second function in one file."""
 
     def rewrite(self, is_late: bool) -> None:
         row, function = self._site.row, self._function
@@ -131,21 +137,37 @@ class _Call:
                 values.append(source.of(function))
                 lines += [f"if {chained} is not None:", f"{source.indent}{chained}({rest})"]
             parameters += [rest] * bool(rest)
-        self._set(self._slot, self._define(name, f"def {{}}({', '.join(parameters)}):\n", lines))
+        self._set(self._slot, self._define(name, self._header(name, parameters), lines))
         if isinstance(arguments, ast.Tuple | ast.List) and source.of(arguments)[0] in "([":
             self._patch.extend(CommaList(source, arguments).prepend(values))
         elif values:
             is_atom = isinstance(arguments, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
             values += [f"*{source.of(arguments)}" if is_atom else f"*({source.of(arguments)})"] if arguments else []
-            self._set(slot, f"({', '.join(values)}{',' * (len(values) == 1)})")
+            self._set(slot, self._listed(slot, values, is_tuple=True))
 
     def _for_loader(self) -> None:
         state, number = self._state, self._state.free("worker_id")
         lines = state.settings() + ([f"{self._patch.source.of(self._function)}({number})"] if self._function else [])
-        name = self._define("_init_worker", f"def {{}}({', '.join([*state.parameters, number])}):\n", lines)
+        name = self._define("_init_worker", self._header("_init_worker", [*state.parameters, number]), lines)
         if values := self._values():
-            name = f"{self._patch.imported('functools', 'partial', self._site.call)}({', '.join([name, *values])})"
+            name = self._patch.imported("functools", "partial", self._site.call) + self._listed(
+                self._slot, [name, *values]
+            )
         self._set(self._slot, name)
+
+    def _header(self, name: str, parameters: list[str]) -> str:
+        """With `{}` for the name, which may get a number."""
+        return f"def {{}}{_bracketed(self._host.source, parameters, '', len(f'def {name}_2:'))}:\n"
+
+    def _listed(self, slot: Parameter, items: list[str], is_tuple: bool = False) -> str:
+        """As the value of an argument that stands on a line of its own where the call is too long."""
+        source, call = self._patch.source, self._site.call
+        last = [*call.args, *call.keywords][-1:]
+        is_broken = last and line_of(last[0]) > call.lineno
+        margin = source.indent_at(line_of(last[0])) if is_broken else source.indent_at(call.lineno) + source.indent
+        if is_tuple and len(items) == 1:
+            return f"({items[0]},)"
+        return _bracketed(source, items, margin, len(f"{margin}{slot.name}=partial,"))
 
     def _values(self) -> list[str]:
         self._patch.names.update((self._prefix + value).partition(".")[0] for value in self._state.values)
@@ -155,7 +177,9 @@ class _Call:
         host = self._host
         body = "\n".join(host.source.indent + line if line else "" for line in lines)
         if not (known := host.name_of_shared(header + body)):
-            known = host.shared[header + body] = host.new_name(name.lstrip("_") if self._prefix else name)
+            known = host.shared[header + body] = host.new_name(
+                *(choice.lstrip("_") if self._prefix else choice for choice in (name, *self._names))
+            )
             if self._prefix:
                 host.put_below(host.source.tree.body[-1], header.format(known) + body)
             else:
@@ -167,6 +191,14 @@ class _Call:
             self._patch.replace(node, text)
         else:
             self._added.append(f"{slot.name}={text}")
+
+
+def _bracketed(source: SourceText, items: list[str], margin: str, used: int) -> str:
+    """One item a line, if they do not fit on a line of which `used` columns are taken."""
+    text = f"({', '.join(items)})"
+    if used + len(text) <= source.width:
+        return text
+    return "(\n" + "".join(f"{margin}{source.indent}{item},\n" for item in items) + f"{margin})"
 
 
 def _is_importable_function(node: ast.expr) -> bool:

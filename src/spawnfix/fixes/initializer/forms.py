@@ -5,10 +5,10 @@ from __future__ import annotations
 import builtins
 import keyword
 import re
+import textwrap
 
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.initializer.items import Copied, GeneratorState, Item, SetUp, UpdateMode
-from spawnfix.fixes.shared.vocabulary import snake_case
 from spawnfix.syntax.nodes import line_of, start_of
 
 _GLOBALS = '"""A spawned worker does not inherit the globals that the parent has set."""'
@@ -52,7 +52,8 @@ class State:
         return name
 
     def _parameter(self, item: Copied) -> str:
-        plain = snake_case(item.target.rpartition(".")[2])
+        name = item.target.rpartition(".")[2].lstrip("_")
+        plain = name.lower() if name.isupper() else name
         is_clear = plain.isidentifier() and not keyword.iskeyword(plain) and not hasattr(builtins, plain)
         is_free = is_clear and not self._source.module.global_variable(plain).bindings
         return self.free(*[plain] * is_free, f"parent_{plain}")
@@ -107,8 +108,8 @@ class State:
         getter += [f"return self.__dict__, {state}"] * bool(optional)
         pickled = self.free("pickled")
         setter = self._restore([f"{state}[{key}]" for key in keys], state)
-        setter.insert(bool(self._own()), f"self.__dict__, {state} = {pickled}")
-        after = bool(self._own()) + 1
+        setter.insert(len(self._declarations()), f"self.__dict__, {state} = {pickled}")
+        after = len(self._declarations()) + 1
         setter[after:after] = [f"{name} = self.{name}" for name in self.arguments]
         return [
             *self._method("__getstate__(self)", docstring + getter),
@@ -122,9 +123,15 @@ class State:
     def _own(self) -> list[str]:
         return [item.target for item in self._copied if "." not in item.target and item.mode is UpdateMode.REBIND]
 
+    def _declarations(self) -> list[str]:
+        room = self._source.width - len("global ") - 2 * len(self._indent)
+        return [
+            f"global {line.rstrip(',')}" for line in textwrap.wrap(", ".join(self._own()), room, break_long_words=False)
+        ]
+
     def _restore(self, values: list[str], state: str = "") -> list[str]:
         """`state` names the dict that holds the values, in code that only a spawned worker runs."""
-        lines = [f"global {', '.join(self._own())}"] if self._own() else []
+        lines = self._declarations()
         for item, value in zip(self._copied, values, strict=False):
             setting = self._setting(item, value, is_spawned=bool(state))
             if item.is_optional:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
-from spawnfix.analysis.queries import Obstacle, Queries, ReadWriteSet, evaluated, library_of
+from spawnfix.analysis.queries import Callees, Obstacle, Queries, ReadWriteSet, evaluated, library_of
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.module import Module
@@ -40,7 +40,9 @@ class BackwardSlice:
         self._effects = queries.effects
         self.module = module
         self.body = module.tree.body
-        self.sets = [queries.effects.of(statement) for statement in self.body]
+        self._cut: set[int] = set()
+        """The statements that could not be followed to their end. They are never repeated, and no data passes them."""
+        self.sets = [self._read_write_set(index) for index in range(len(self.body))]
         self.changers: dict[Variable, list[int]] = defaultdict(list)
         for index, touched in enumerate(self.sets):
             for variable in touched.changes:
@@ -49,6 +51,19 @@ class BackwardSlice:
         self.obstacle = cache(self._obstacle)
         self.commutes = cache(self._commutes)
         self._libraries_set = cache(self._set_by)
+
+    def _read_write_set(self, index: int) -> ReadWriteSet:
+        with self._queries.gaps() as gaps:
+            found = self._effects.of(self.body[index])
+        if gaps and not is_declaration(self.body[index]):
+            self._cut.add(index)
+            return found
+        return self._effects.of(self.body[index])
+
+    def callees(self, call: ast.Call) -> Callees:
+        """For a call in one of the `sets`, whose gaps are accounted for."""
+        with self._queries.gaps():
+            return self._effects.callees(call)
 
     def closure(self, indexes: Iterable[int]) -> set[int]:
         pending = list(indexes)
@@ -71,7 +86,7 @@ class BackwardSlice:
             if not self._is_set_within(variable, index):
                 yield from self.sources(variable, index)
         touched = self.sets[index]
-        used = {library_of(path) for call in touched.calls for path in self._effects.callees(call).paths}
+        used = {library_of(path) for call in touched.calls for path in self.callees(call).paths}
         used.update(library_of(path) for node in touched.library_reads for path in self._queries.paths(node))
         if used and not is_declaration(self.body[index]):
             yield from (earlier for earlier in range(index) if not used.isdisjoint(self._libraries_set(earlier)))
@@ -117,7 +132,7 @@ class BackwardSlice:
         touched = self.sets[index]
         found = {library_of(kind) for patch in self.patches(index) for kind in self._effects.library.types(patch.value)}
         for call in touched.calls if not is_declaration(self.body[index]) else ():
-            callees = self._effects.callees(call)
+            callees = self.callees(call)
             if any(row.does is Does.SETUP and not row.is_cosmetic for row in callees.rows):
                 found.update(map(library_of, callees.paths))
             found.update(map(library_of, callees.library_calls))
@@ -128,7 +143,7 @@ class BackwardSlice:
 
     def is_setting(self, index: int) -> bool:
         touched = self.sets[index]
-        calls = (self._effects.callees(call) for call in touched.calls)
+        calls = (self.callees(call) for call in touched.calls)
         return bool(touched.patches or touched.process_changes) or any(callees.does(*SETTINGS) for callees in calls)
 
     def _obstacle(self, index: int) -> Obstacle | None:
@@ -138,6 +153,8 @@ class BackwardSlice:
             return Obstacle(statement, "is a main guard, which a worker skips")
         if any(statement.lineno <= line <= (statement.end_lineno or 0) for line in self.module.document.magics):
             return Obstacle(statement, "uses a magic")
+        if index in self._cut:
+            return Obstacle(statement, "runs more code than could be followed")
         if is_declaration(statement):
             return self._obstacle_in_declaration(touched)
         return self._effects.obstacle_to_repeating(statement, SETTINGS) or self._outdated(index)
@@ -147,9 +164,7 @@ class BackwardSlice:
         for call in touched.calls:
             origin = touched.nodes[call]
             is_fallback = any(isinstance(above, ast.ExceptHandler) for above in ancestors(origin))
-            if not is_fallback and any(
-                row.does not in _HARMLESS_IN_DEFINITIONS for row in self._effects.callees(call).rows
-            ):
+            if not is_fallback and any(row.does not in _HARMLESS_IN_DEFINITIONS for row in self.callees(call).rows):
                 return Obstacle(origin, f"calls {brief(call.func)}()")
         return None
 
@@ -176,7 +191,9 @@ class BackwardSlice:
             or _overlap(first.process_reads, second.process_changes)
         ):
             return False
-        callees = [self._effects.callees(call) for call in first.calls]
+        if earlier in self._cut and not isinstance(self.body[later], Definition):
+            return False
+        callees = [self.callees(call) for call in first.calls]
         if self.is_setting(later):
             is_plain = all(
                 "builtins.open" not in each.paths
@@ -225,7 +242,7 @@ class BackwardSlice:
         return bool(self._effects.obstacle_to_repeating(statement))
 
     def _may_bear_on_imports(self, index: int) -> bool:
-        callees = [self._effects.callees(call) for call in self.sets[index].calls]
+        callees = [self.callees(call) for call in self.sets[index].calls]
         is_installing = any(library_of(path) == "subprocess" for each in callees for path in each.paths)
         return (
             self.is_setting(index)
