@@ -70,15 +70,19 @@ class Sites:
         """The names of the libraries' methods that pickle, keep or return their receiver."""
         names = catalog.last_names(row for row in rows if row.to == "process")
         telling = [name for name in names if name not in inference.program.conventions.common_methods]
-        self._launch_words = {mention.of(name) for name in telling for mention in (Mention.NAME, Mention.READ)}
+        self._launch_words = {mention.of(name): name for name in telling for mention in (Mention.NAME, Mention.READ)}
 
     def may_launch(self, module: Module) -> bool:
         """Whether it names anything that starts processes or sends to them."""
         return bool(module.mentioned(self._launch_words))
 
-    def starts_workers(self, call: ast.Call) -> bool:
-        is_named_so = Mention.NAME.of(last_name(call.func)) in self._launch_words
-        return is_named_so and any(site.row.starts != "never" and site.has_workers for site in self.of(call))
+    def launching_calls(self, module: Module) -> list[ast.Call]:
+        """The calls that plainly name something that starts workers."""
+        names = sorted({self._launch_words[word] for word in module.mentioned(self._launch_words)})
+        calls = filter(None, (call_of(use) for name in names for use in module.uses_of(name)))
+        return [
+            call for call in calls if any(site.row.starts != "never" and site.has_workers for site in self.of(call))
+        ]
 
     def of(self, call: ast.Call, context: CallContext | None = None) -> list[Site]:
         targets = (

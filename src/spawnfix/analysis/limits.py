@@ -39,7 +39,7 @@ VALUES_IN_CONTEXT = Limit(16, "")
 leaves no gap. Without it, functions that return containers of each other's results multiply their values."""
 VALUES = Limit(64, "an expression may be more than {} different things")
 """Each is followed on its own, so a registry of a thousand classes would multiply all later work."""
-CALLERS = Limit(64, "a function has more than {} callers, so what it is given is not known")
+CALLERS = Limit(32, "a function has more than {} callers, so what it is given is not known")
 """A helper that a whole project calls is given anything, and asking would parse the whole project."""
 FILES_PER_MEMBER = Limit(40, "more than {} files use an attribute of this name, and only the nearest were read")
 """Every use of a name such as `get` or `to` has to be parsed and inferred, and nearly all belong to other classes."""

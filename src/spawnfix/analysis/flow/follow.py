@@ -13,7 +13,7 @@ from spawnfix.analysis.flow.receivers import ReceiverLoads
 from spawnfix.analysis.flow.steps import Search
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, variable_of, walk
+from spawnfix.syntax.nodes import Definition, top_statement, variable_of
 from spawnfix.syntax.scopes import Scope
 
 
@@ -49,14 +49,9 @@ class Flow:
         return tuple(method for method in found if method and method.receiver and not method.takes_class)
 
     def _find_unnamed_launchers(self, module: Module) -> list[Definition]:
-        statements = module.outer.statements if self.sites.may_launch(module) else []
-        return [
-            node
-            for node in statements
-            if isinstance(node, Definition)
-            and not self.inference.references.loads(variable_of(node))
-            and any(isinstance(inner, ast.Call) and self.sites.starts_workers(inner) for inner in walk(node))
-        ]
+        holders = dict.fromkeys(map(top_statement, self.sites.launching_calls(module)))
+        definitions = (node for node in holders if isinstance(node, Definition))
+        return [node for node in definitions if not self.inference.references.loads(variable_of(node))]
 
     def _search(self, question: tuple[Origin, bool]) -> AbstractObject:
         origin, is_cautious = question

@@ -19,7 +19,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.models.schema import Parameter
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import Definition, constant, defaults, parent, positional, scope_of
+from spawnfix.syntax.nodes import Definition, constant, defaults, parent, positional, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
@@ -76,9 +76,14 @@ class Arguments:
             yield from map(ClassValue, below or [cls])
 
     def callers(self, function: Scope) -> list[CallContext]:
-        """None for a function that has too many."""
-        contexts = self._inference.below.contexts(function) if self._inference.below else []
-        return [] if self._inference.ledger.exceeds(limits.CALLERS, len(contexts), function.node) else contexts
+        """None for a function that has too many. The index tells that without parsing, if many files import it."""
+        below, exceeds = self._inference.below, self._inference.ledger.exceeds
+        named = function.owner.node if function.owner and function.name == "__init__" else function.node
+        is_global = isinstance(named, Definition) and variable_of(named).is_global
+        if not below or (is_global and exceeds(limits.CALLERS, len(below.possible_readers(variable_of(named))), named)):
+            return []
+        contexts = below.contexts(function)
+        return [] if exceeds(limits.CALLERS, len(contexts), function.node) else contexts
 
     def _from_any_caller(self, parameter: ast.arg, function: Scope) -> Iterator[Value]:
         declared = list(self.annotated(parameter.annotation))
