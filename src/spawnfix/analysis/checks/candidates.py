@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import ast
-import functools
-import os
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
 from typing import Any, Literal, get_args
 
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import Instantiation, Origin, View
-from spawnfix.analysis.inference.values import ClassValue, Library, ModuleValue, Target
+from spawnfix.analysis.inference.submodules import Submodules
+from spawnfix.analysis.inference.values import ClassValue, Target
 from spawnfix.analysis.program import Program
 from spawnfix.models.schema import Boundary, Row, Unpicklable
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Kind, ValueKind
 from spawnfix.syntax.captures import workers_skip
-from spawnfix.syntax.index import CHILD_FIELDS, DICT_VIEWS, DRAINS, imported_name, last_name
+from spawnfix.syntax.index import CHILD_FIELDS, DICT_VIEWS, DRAINS, last_name
 from spawnfix.syntax.mentions import Feature, Listing, Mention, Word
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -32,7 +29,6 @@ from spawnfix.syntax.nodes import (
     decorator_names,
     guard_of,
     is_store,
-    module_of,
     own_scope,
     parent,
     scope_of,
@@ -87,6 +83,7 @@ class Candidates:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
         self._inference = flow.inference
+        self._submodules = Submodules(flow.inference)
         self._catalog = flow.inference.catalog
         rows = list(self._catalog.all(Unpicklable))
         processes = [row for row in self._catalog.all(Boundary) if row.starts == "start"]
@@ -110,7 +107,9 @@ class Candidates:
         signs = [word for word in module.mentioned(makers) if self._may_mean(module, makers[word], self._names)]
         signs += (feature.word for feature in (Feature.LOCAL_DEFINITION, Feature.LAZY_VALUE, Feature.MAIN_TEST))
         signs += self._made_by_project[module]
-        signs += (Mention.VALUE.of(name) for name in module.listed(Listing.VALUES) if self._is_module(name, module))
+        signs += (
+            Mention.VALUE.of(name) for name in module.listed(Listing.VALUES) if self._submodules.is_module(name, module)
+        )
         if is_launcher:
             yield from self._subclasses(module)
         for part in dict.fromkeys([*([module.outer] if workers_skip(module) else []), *module.parts_with(*signs)]):
@@ -242,7 +241,9 @@ class Candidates:
     def _named(self, node: ast.Name | ast.Attribute) -> Candidate | None:
         if isinstance(node, ast.Name):
             bindings = variable_of(node).bindings
-            if bindings and all(isinstance(item, ast.alias) and self._imports_module(item) for item in bindings):
+            if bindings and all(
+                isinstance(item, ast.alias) and self._submodules.binds_module(item) for item in bindings
+            ):
                 return self._value(node, f"the module `{node.id}`", ValueKind.MODULE)
         elif node.attr in self._objects:
             for path in self._inference.paths(node):
@@ -250,28 +251,6 @@ class Candidates:
                     if not row.called:
                         return self._value(node, row.what, row.kind, row.to)
         return None
-
-    def _imports_module(self, alias: ast.alias) -> bool:
-        statement = parent(alias)
-        if not isinstance(statement, ast.ImportFrom):
-            return True
-        if not self._is_module(imported_name(statement, alias), module_of(alias)):
-            return False
-        return all(isinstance(value, ModuleValue | Library) for value in self._inference.assigned(alias, None))
-
-    def _is_module(self, dotted: str, importer: Module) -> bool:
-        """Whether what `from a import b` takes is a module, as far as that can be told without parsing."""
-        imports, (top, *rest) = self._inference.imports, dotted.split(".")
-        if not top:
-            return rest[-1] in self._file_names
-        if imports.find(top, importer):
-            return imports.find(dotted, importer) is not None
-        return is_standard_module(dotted) or self._catalog.is_module(dotted)
-
-    @cached_property
-    def _file_names(self) -> set[str]:
-        modules = self._inference.program.modules.values()
-        return {module.path.parent.name if module.path.stem == "__init__" else module.path.stem for module in modules}
 
     def _value(
         self, node: ast.AST, what: str, kind: ValueKind, to: Literal["any", "file", "task"] = "any"
@@ -350,16 +329,3 @@ def _subclass_names(program: Program, bases: Iterable[str]) -> set[str]:
             )
             names += [name for name in derived if name not in names[known:]]
     return set(names[known:])
-
-
-def is_standard_module(dotted: str) -> bool:
-    """Whether the standard library that runs spawnfix has this submodule. Nothing is imported."""
-    path = os.path.join(os.path.dirname(os.__file__), *dotted.split("."))
-    is_there = os.path.basename(path) + ".py" in _listing(os.path.dirname(path)) or "__init__.py" in _listing(path)
-    return dotted.partition(".")[0] in sys.stdlib_module_names and (is_there or dotted == "os.path")
-
-
-@functools.cache
-def _listing(folder: str) -> list[str]:
-    """Names in their own case, which `exists` ignores on Windows and macOS: `Process` is not `process.py`."""
-    return os.listdir(folder) if os.path.isdir(folder) else []

@@ -40,7 +40,7 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
         and not isinstance(candidate.node, ast.ClassDef)
         and any(edge.key == CAPTURE for edge in crossing.chain)
     ):
-        return False  # That is the wrapper's finding.
+        return False  # The wrapper that captures the function is reported instead.
     if candidate.kind is Defect.REDEFINED_IN_LOOP:
         return site.pickles and _is_kept_past_its_turn(parent(candidate.node), crossing, site, router)
     if _is_meant_to_fail(crossing, site, conventions) or _is_pieced_together(candidate, crossing, conventions):
@@ -81,7 +81,7 @@ def _is_started_before(process: Candidate, crossing: Crossing, site: Site, route
     starts = router.starts(process.node)
     if not starts or not any(edge.key.kind == FieldKind.ATTRIBUTE for edge in crossing.chain):
         return False
-    if site.call is process.node:  # Only a collection can hold an earlier process from the same line.
+    if site.call is process.node:  # As in `self.children.append(Process(target=self.run))`, in a loop.
         return any(edge.key.kind == FieldKind.ITEM and not isinstance(edge.node, ast.Tuple) for edge in crossing.chain)
     launch_points = router.launch_points(site)
     return any(

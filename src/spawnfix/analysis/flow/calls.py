@@ -48,7 +48,7 @@ class CallFlow:
         """The object is unpacked into arguments: by `*` from position `start`, or else by `**`."""
 
         def by_keyword(item: State, key: Field) -> None:
-            # A dict built in a loop has lost its keys; only another `**kwargs` can surely take such an item.
+            # An item under a computed key matches no named parameter, only a `**kwargs`.
             self.argument(item, call, key.name if isinstance(key.name, str) else "")
 
         def by_position(item: State, key: Field) -> None:
@@ -105,7 +105,7 @@ class CallFlow:
             context
         )
         for parameter in takers:
-            self._search.bind(inside, variable_of(parameter), parameter)
+            self._search.variables.bind(inside, variable_of(parameter), parameter)
         collector = function.args.kwarg if isinstance(slot, str) else function.args.vararg
         if collector and (slot is None or not takers):
             key = Field(FieldKind.ITEM, slot - len(positional(function)) if isinstance(slot, int) else slot or None)

@@ -128,7 +128,9 @@ class Heap:
         """A function or class. One with an importable name is followed from that name, past its decorators."""
         node = scope.node
         if isinstance(node, Definition) and (scope_of(node).enclosing_function.kind == "module" or scope.owner):
-            return self.object(node, None, View.NAMED, lambda state: self._search.bind(state, variable_of(node), node))
+            return self.object(
+                node, None, View.NAMED, lambda state: self._search.variables.bind(state, variable_of(node), node)
+            )
         return self.made_at(node, context_for(scope_of(node), context))
 
     def undecorated(self, definition: Scope) -> AbstractObject:
@@ -159,7 +161,9 @@ class Heap:
         if isinstance(node, ast.Name) and not is_store(node):
             variable = variable_of(node)
             first = variable.bindings[0] if variable.bindings else node
-            return self.object(first, context, View.VARIABLE, lambda state: self._search.bind(state, variable, None))
+            return self.object(
+                first, context, View.VARIABLE, lambda state: self._search.variables.bind(state, variable, None)
+            )
         is_new = (node, context, View.MADE, None) not in self._objects
         obj = self.made_at(node, context)
         if is_new and isinstance(node, (ast.Attribute, ast.Subscript)) and not is_store(node):
@@ -178,7 +182,7 @@ class Heap:
             elif isinstance(value, ModuleValue):
                 module = self._inference.imports.module_at(value.stem)
                 if module and isinstance(key.name, str):
-                    self._search.bind(state, module.global_variable(key.name), None)
+                    self._search.variables.bind(state, module.global_variable(key.name), None)
             elif isinstance(value, Constant) or (isinstance(value, Library) and not value.node):
                 continue
             if not self._intercept(state, value, key, node):
@@ -197,7 +201,7 @@ class Heap:
         for setter, instance in setters:
             context = self._inference.calls.context(None, Target(setter, instance, 1), None)
             for parameter in positional(setter.function)[1:]:
-                self._search.bind(state.within(context), variable_of(parameter), parameter)
+                self._search.variables.bind(state.within(context), variable_of(parameter), parameter)
         return bool(setters)
 
     def _setters(self, owner: Value, name: str) -> Iterator[tuple[Scope, Instance]]:

@@ -48,7 +48,7 @@ class LibraryFlow:
                 state.obj.use(UseKind(consumer.needs), call, consumer.deep)
         carriers = self._catalog.rows(Carrier, path)
         if not (carriers or sites or callers):
-            # What the command line has chosen may be any of the project's own classes.
+            # The standard library keeps nothing without a row. But in `args.dataset(f)`, the callee is not its own.
             is_standard = (
                 path.partition(".")[0] in sys.stdlib_module_names
                 and path not in self._inference.program.conventions.command_line

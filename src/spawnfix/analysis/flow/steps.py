@@ -12,7 +12,6 @@ from spawnfix.analysis.flow.heap import Heap, field_of
 from spawnfix.analysis.flow.instances import Instances
 from spawnfix.analysis.flow.library import LibraryFlow
 from spawnfix.analysis.flow.members import MemberFlow
-from spawnfix.analysis.flow.narrowing import is_converted, is_turned_away
 from spawnfix.analysis.flow.objects import (
     AbstractObject,
     Instantiation,
@@ -25,16 +24,15 @@ from spawnfix.analysis.flow.objects import (
     View,
 )
 from spawnfix.analysis.flow.receivers import Receivers
+from spawnfix.analysis.flow.variables import VariableFlow
 from spawnfix.analysis.flow.worklist import Work, Worklist
 from spawnfix.analysis.inference.calls import ImpliedCall, slot_of
 from spawnfix.analysis.inference.containers import is_mapping
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ANY_ITEM, BASE, CAPTURE, CallContext, Field, FieldKind, Instance
+from spawnfix.analysis.inference.values import ANY_ITEM, BASE, CallContext, Field, FieldKind, Instance
 from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
 from spawnfix.analysis.limits import Limit
-from spawnfix.syntax.captures import closures_between, workers_skip
-from spawnfix.syntax.control_flow import reaches
-from spawnfix.syntax.module import Module
+from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.nodes import (
     Definition,
     constant,
@@ -48,7 +46,7 @@ from spawnfix.syntax.nodes import (
     variable_of,
     walk,
 )
-from spawnfix.syntax.scopes import Scope, Variable
+from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
     from spawnfix.analysis.flow.follow import Flow
@@ -68,16 +66,16 @@ class Search:
         self.heap = Heap(self)
         self.instances = Instances(self)
         self.receivers = Receivers(self)
+        self.variables = VariableFlow(self)
         self.calls = CallFlow(self)
         self.members = MemberFlow(self)
         self.builtins = BuiltinFlow(self)
         self.library = LibraryFlow(self)
-        self._origin = origin
-        self._exported: set[tuple[AbstractObject, Variable]] = set()
+        self.origin = origin
         self._returned: set[tuple[AbstractObject, Scope, CallContext | None]] = set()
 
     def solve(self, budget: Limit) -> AbstractObject:
-        root, steps = self.heap.start(self._origin), 0
+        root, steps = self.heap.start(self.origin), 0
         while (is_unfinished := self._has_work()) and steps < budget.most:
             self.worklist.take_step()
             steps += 1
@@ -116,10 +114,10 @@ class Search:
     def _defined(self, state: State, node: Definition) -> None:
         if decorations(node):
             self.calls.argument(state, decorations(node)[0], 0)
-        # A wrapper that takes over the name is pickled by it, and so is missing wherever the definition is.
+        # A decorator's wrapper is pickled by this definition's name. Where workers lack the name, they lack both.
         is_missing = scope_of(node).kind == "module" and (guard_of(node) or workers_skip(module_of(node)))
         if is_missing or not decorations(node):
-            self.bind(state, variable_of(node), node)
+            self.variables.bind(state, variable_of(node), node)
 
     def _in_FunctionDef(self, state: State, node: ast.AST, definition: Definition) -> None:
         if node not in decorations(definition):
@@ -128,7 +126,7 @@ class Search:
             state.obj.use(UseKind.REPLACES, definition)
             if takes_name_of_wrapped(self.inference, state.obj.node):
                 return  # From here on it is pickled by that name.
-        self.bind(state, variable_of(definition), definition)
+        self.variables.bind(state, variable_of(definition), definition)
 
     _in_AsyncFunctionDef = _in_FunctionDef
 
@@ -188,9 +186,9 @@ class Search:
 
     def _capture(self, state: State, pattern: ast.MatchAs, is_whole: bool) -> None:
         if is_whole:
-            self.bind(state, variable_of(pattern), pattern)
+            self.variables.bind(state, variable_of(pattern), pattern)
         else:
-            self.heap.read(state, ANY_ITEM, lambda item, _: self.bind(item, variable_of(pattern), pattern))
+            self.heap.read(state, ANY_ITEM, lambda item, _: self.variables.bind(item, variable_of(pattern), pattern))
 
     def _in_Assign(self, state: State, node: ast.AST, statement: Any) -> None:
         if node is statement.value:
@@ -286,7 +284,7 @@ class Search:
         function = own_scope(parent(arguments))
         for parameter, default in defaults(function.function).items():
             if default is node:
-                self.bind(state.within(None), variable_of(parameter), parameter)
+                self.variables.bind(state.within(None), variable_of(parameter), parameter)
 
     def _in_Return(self, state: State, node: ast.AST, above: ast.AST) -> None:
         self._return(state, scope_of(node).enclosing_function)
@@ -325,7 +323,7 @@ class Search:
 
     def _return_to_all(self, state: State, function: Scope) -> None:
         if function.is_property:
-            for load in self._loads(variable_of(function.node)):
+            for load in self.variables.loads(variable_of(function.node)):
                 self.reach(state.within(None), load)
         elif function.owner and function.name == "__call__":
             self.heap.yielded_by(self.instances.any_of(function.owner), state)
@@ -333,11 +331,6 @@ class Search:
             self.heap.yielded_by(self.heap.definition(function, state.context), state)
             if decorations(function.node) and scope_of(function.node).kind == "module":
                 self.heap.yielded_by(self.heap.undecorated(function), state)
-
-    def _loads(self, variable: Variable) -> list[ast.expr]:
-        references = self.inference.references
-        doubts = self.is_cautious and variable.scope.kind == "class"
-        return references.own_loads(variable) + (references.doubtful_loads(variable) if doubts else [])
 
     def iterate(self, state: State, reader: Reader) -> None:
         self.heap.read(
@@ -361,7 +354,7 @@ class Search:
 
     def assign(self, state: State, target: ast.AST) -> None:
         if isinstance(target, (ast.Name, ast.arg)):
-            self.bind(state, variable_of(target), target)
+            self.variables.bind(state, variable_of(target), target)
         elif isinstance(target, (ast.Attribute, ast.Subscript)):
             if isinstance(target, ast.Attribute):
                 state.obj.use(UseKind.STORED, target)
@@ -376,70 +369,3 @@ class Search:
             self.copy_items(state, target.value)
         else:
             self.heap.read(state, key, lambda item, _: self.assign(item, target))
-
-    def bind(self, state: State, variable: Variable, binding: ast.AST | None) -> None:
-        if variable.scope.module not in self.files:
-            return
-        state.obj.variables[variable] = None
-        if variable.is_global:
-            state = state.within(None)
-            self._export(state, variable)
-            if binding and not isinstance(binding, Definition):
-                state.obj.use(UseKind.STORED, binding)
-        elif variable.scope.kind == "class" and binding:
-            if state.obj.node is not binding:
-                state.obj.use(UseKind.BOUND, binding)
-            state = state.within(None)
-            self._default_of_field(state, variable, binding)
-        elif is_converted(state.obj, variable):
-            return
-        for call in variable.scope.frame_readers if variable.scope.kind == "function" else ():
-            self._read_from_frame(state, variable, binding, call)
-        # Callers read the uses of the object that they asked about, and a fix those of its holders too.
-        may_wait = state.obj.cls and not self.is_cautious and state.obj.node is not self._origin.node
-        is_receiver = may_wait and isinstance(binding, ast.arg) and binding is variable.scope.receiver
-        for load in self.receivers.loads_to_follow(state, variable) if is_receiver else self._loads(variable):
-            own = isinstance(load, ast.Name) and variable_of(load) is variable
-            if own and binding and not reaches(variable, binding, load):
-                continue
-            if not (own and isinstance(load, ast.Name) and is_turned_away(state.obj, load)):
-                self.reach(state, load)
-            for closure in closures_between(load, variable) if own else ():
-                holder = self.heap.made_at(closure.node, None if variable.is_global else state.context)
-                self.heap.store(state.via(Verb.CAPTURED, closure.node), holder, CAPTURE, load)
-
-    def _read_from_frame(self, state: State, variable: Variable, binding: ast.AST | None, call: ast.Call) -> None:
-        paths = self.inference.paths(call.func)
-        if "builtins.super" in paths:
-            if binding is not None and binding is variable.scope.receiver:
-                self.reach(state, call)
-        elif paths and not (binding and not reaches(variable, binding, call)):
-            names, key = self.heap.made_at(call, state.context), Field(FieldKind.ITEM, variable.name)
-            self.heap.store(state.via(Verb.KEPT, call), names, key, call)
-
-    def _export(self, state: State, variable: Variable) -> None:
-        """One step for each module that may read it: a helper that all of a project imports must not cost one step."""
-        if (state.obj, variable) not in self._exported:
-            self._exported.add((state.obj, variable))
-            readers = self.inference.references.possible_readers(variable)
-            for module in readers:
-                self.worklist.add(self._import, state, (variable, module))
-
-    def _import(self, state: State, reading: tuple[Variable, Module]) -> None:
-        references = self.inference.references
-        loads = list(references.loads_without_import(*reading))
-        for imported in references.imported_as(*reading):
-            loads += references.own_loads(imported)
-            if imported.is_global:
-                self._export(state, imported)
-        for load in loads:
-            self.reach(state, load)
-
-    def _default_of_field(self, state: State, variable: Variable, binding: ast.AST) -> None:
-        """A dataclass copies a field's default to each instance."""
-        cls = variable.scope
-        if isinstance(parent(binding), ast.AnnAssign) and variable.name in (
-            self.inference.classes.record_fields(cls) or ()
-        ):
-            key = Field(FieldKind.ATTRIBUTE, variable.name)
-            self.heap.store(state.via(Verb.STORED, binding), self.instances.any_of(cls), key, binding)

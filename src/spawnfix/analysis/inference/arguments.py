@@ -92,7 +92,7 @@ class Arguments:
             return
         contexts = self.callers(function)
         decorated = [context for context in contexts if isinstance(context.call and parent(context.call), Definition)]
-        if len(declared) == 1 or not contexts:  # Which of a union's types it is, the callers tell better.
+        if len(declared) == 1 or not contexts:  # For `x: A | B`, the callers show which of the two it is.
             yield from declared
         for context in decorated or contexts:
             yield from self._passed(parameter, context)

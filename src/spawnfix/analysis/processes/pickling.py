@@ -38,7 +38,7 @@ class Pickling:
         holder = edge.holder
         if edge.by_reference:
             return False
-        if edge.key == BASE:  # A class with an importable name says nothing about its bases.
+        if edge.key == BASE:  # An importable class is pickled by its name alone, without its bases.
             return scope_of(holder.node).enclosing_function.kind != "module" or bool(guard_of(holder.node))
         if holder.view is View.GENERATOR or isinstance(holder.node, ast.GeneratorExp):
             return False  # It is the generator that does not pickle.
