@@ -15,7 +15,7 @@ from spawnfix.models.schema import Carrier
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, brief, own_scope, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import Definition, brief, module_of, own_scope, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _ESCAPES = (UseKind.RETURNED, UseKind.STORED, UseKind.UNKNOWN)
@@ -29,6 +29,8 @@ class ScopeRules:
 
     def for_users_of_library(self, candidate: Candidate, obj: AbstractObject) -> Crossing | None:
         """The loader is in the hands of the library's users."""
+        if module_of(candidate.node).path.stem in self._inference.program.conventions.test_files:
+            return None  # A test has no users.
         if any(found.site and found.site.row.workers for found in self._router.crossings(obj)):
             return None
         if found := self._router.made_for_loader(obj):

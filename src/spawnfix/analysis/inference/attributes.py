@@ -85,7 +85,8 @@ class Attributes:
             found += self._bind(member, Instance(member.scope) if overrides else instance)
         for cls in self._classes.lineage(instance.cls) + below:
             for store in self._classes.stores(cls, name):
-                found += self._inference.assigned(store, self._context_of(store, instance))
+                if isinstance(store.ctx, ast.Store):
+                    found += self._inference.assigned(store, self._context_of(store, instance))
         fields = self._classes.record_fields(instance.cls) if exact else None
         if fields and name in fields and instance.node:
             found += self._inference.arguments.given(instance.node, name, fields.index(name), instance.context)
