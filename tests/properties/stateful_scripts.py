@@ -54,7 +54,6 @@ STATES = {
         ),
         State("$ = [3, 1, 2]", ["~$.sort()", "~$.append(4)", "~grow_$(~$)"], "~$", "def grow_$(xs):\n    xs += [9]"),
         State("$ = collections.deque([1, 2, 3])", ["~$.rotate()", "first = ~$.popleft()"], "list(~$)"),
-        State("$ = collections.defaultdict(int)", ["print(~$['asked'])"], "sorted(~$)"),
         State("$ = {1, 2, 3}", ["~$.difference_update({2})"], "sorted(~$)"),
     ],
     "method": [_counter(name) for name in ("add", "log_step", "write", "to_next", "start_epoch", "get")],
@@ -79,7 +78,7 @@ STATES = {
     "random": [
         State("$ = random.Random(1)", ["~$.random()", "print(~$.randrange(99))", "~$.seed(2)"], "~$.randrange(999)"),
         State("random.seed(1)\nrandom.random()\n$ = random.randrange(999)", ["print(random.randrange(99))"], "~$"),
-        State("rng_$ = random.Random(1)\nprint(rng_$.randrange(9))\n$ = rng_$.sample(range(99), 2)", [], "~$"),
+        State("rng_$ = random.Random(1)\nfirst = rng_$.randrange(9)\n$ = rng_$.sample(range(99), 2)", [], "~$"),
         State("random.seed(3)\n$ = list(range(6))", ["random.shuffle(~$)"], "~$"),
     ],
     "identity of the parent": [State("$ = os.getpid()", [], "~$ == os.getppid()")],
@@ -102,21 +101,6 @@ STATES = {
             work="pathlib.Path(~$, f'result{turn}').touch()",
             last="sorted(os.listdir(~$))",
         ),
-        State(
-            "$ = next_$()",
-            [],
-            "~$",
-            "def next_$():\n    with open('$.log', 'a') as log:\n        log.write('x')\n        return log.tell()",
-            last="pathlib.Path('$.log').read_text()",
-        ),
-    ],
-    "cache": [
-        State(
-            "pathlib.Path('$.txt').write_text('one')",
-            ["~load_$()\npathlib.Path('$.txt').write_text('two')"],
-            "~load_$()",
-            "@functools.lru_cache(maxsize=None)\ndef load_$():\n    return pathlib.Path('$.txt').read_text()",
-        )
     ],
     "shared memory": [
         State(make, ["~$[3] = 9"], "list(~$[:4])", work="~$[turn] = turn + 1", last="list(~$[:4])")
@@ -131,20 +115,42 @@ STATES = {
     "sentinel": [State("missing_$ = object()\n$ = {}", ["~$['key'] = ~missing_$"], "~$.get('key') is ~missing_$")],
 }
 
+UNSEEN = {
+    "a read adds a key": State("$ = collections.defaultdict(int)", ["print(~$['asked'])"], "sorted(~$)"),
+    "each import appends to a file": State(
+        "$ = next_$()",
+        [],
+        "~$",
+        "def next_$():\n    with open('$.log', 'a') as log:\n        log.write('x')\n        return log.tell()",
+        last="pathlib.Path('$.log').read_text()",
+    ),
+    "a cache outlives its file": State(
+        "pathlib.Path('$.txt').write_text('one')",
+        ["~load_$()\npathlib.Path('$.txt').write_text('two')"],
+        "~load_$()",
+        "@functools.lru_cache(maxsize=None)\ndef load_$():\n    return pathlib.Path('$.txt').read_text()",
+    ),
+}
+"""State that spawnfix does not see, as docs/guarantees.md says."""
+
 
 def stateful_script(seed):
-    return StatefulScripts(seed).project()
+    return StatefulScripts(seed).project(list(STATES.values()))
+
+
+def script_with_unseen_state(name, seed):
+    return StatefulScripts(seed).project([[UNSEEN[name]]])
 
 
 class StatefulScripts(Project):
-    def project(self):
+    def project(self, kinds):
         layout = self.pick(["no guard", "no guard", "all under the guard", "changes under the guard", "main"])
         store, definitions, makes, changes, reads, work, last = [], [], [], [], [], [], []
         for number in range(self.pick([1, 1, 2])):
-            state = self.pick(self.pick(STATES.values()))
-            # What a module prints or writes on import is its own affair, whichever script imports it.
+            state = self.pick(self.pick(kinds))
+            # What a module writes on import is its own affair, whichever script imports it.
             is_elsewhere = self.one_in(4) and not state.last and "write_text" not in state.make
-            is_elsewhere = is_elsewhere and "print" not in state.make and "getpid" not in state.make
+            is_elsewhere = is_elsewhere and "getpid" not in state.make
 
             def filled(text, name=f"state{number}", prefix="store." * is_elsewhere):
                 return lines(text).replace("$", name).replace("~", prefix)

@@ -12,6 +12,7 @@ import pytest
 from golden.programs import HAS_FORK, run
 from golden.rewriting import rewrite
 from properties.observed_definitions import observed_definition
+from properties.stateful_scripts import UNSEEN, script_with_unseen_state, stateful_script
 
 FIRST = int(os.environ.get("SPAWNFIX_TEST_SEED", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("SPAWNFIX_TEST_PROGRAMS", 20)))
@@ -55,7 +56,7 @@ def listing(files):
 
 
 @pytest.mark.skipif(not HAS_FORK, reason="fork gives the results to compare with")
-@pytest.mark.parametrize("generate", [observed_definition])
+@pytest.mark.parametrize("generate", [observed_definition, stateful_script])
 def test_no_project_gets_worse_and_many_are_fixed(generate):
     seeds = defaultdict(list)
     for seed in SEEDS:
@@ -68,3 +69,11 @@ def test_no_project_gets_worse_and_many_are_fixed(generate):
         for verdict in faults
     )
     assert tally["FIXED"] >= len(SEEDS) / 4, tally
+
+
+@pytest.mark.skipif(not HAS_FORK, reason="fork gives the results to compare with")
+@pytest.mark.parametrize("name", UNSEEN)
+def test_state_that_is_documented_as_unseen_still_is(name):
+    """When this fails, the state belongs among the others, and no longer in the manual."""
+    verdicts = (judge(script_with_unseen_state(name, seed)) for seed in range(20))
+    assert any(verdict in (Verdict.MISSED, Verdict.WORSE) for verdict in verdicts)

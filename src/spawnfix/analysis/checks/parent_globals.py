@@ -169,6 +169,8 @@ class _Global:
                 continue
             if scope_of(binding).kind != "module" or not sides.is_on_import(binding):
                 continue
+            if self._reads_changed_process(statement.value):
+                return binding
             calls = (node for node in evaluated([statement.value]) if isinstance(node, ast.Call))
             for row in (row for call in calls for row in sides.effects.callees(call).rows):
                 is_unseeded = row.does is Does.DRAWS and not any(
@@ -179,6 +181,19 @@ class _Global:
                 if row.does is Does.SHARED or (differs and variable.scope.module in sides.scripts):
                     return binding
         return None
+
+    def _reads_changed_process(self, value: ast.expr) -> bool:
+        """As `os.environ.get("MODE")` does, if the parent then sets that. A worker imports after the change."""
+        sides = self._sides
+        if not (reads := sides.effects.of(value).process_reads):
+            return False
+        statements = (node for node in sides.own_nodes() if isinstance(node, ast.Assign | ast.AugAssign | ast.Expr))
+        return any(
+            part == read and (None in (key, wanted) or key == wanted) and sides.sets_before_launch(change)
+            for statement in statements
+            for (part, key), change in sides.effects.of(statement).process_changes.items()
+            for read, wanted in reads
+        )
 
     def _is_set_by_worker(self, missed: list[Change]) -> bool:
         sides = self._sides

@@ -307,6 +307,10 @@ class _Search:
         if is_store(access):
             if not path:
                 outcome.add(access, True)
+        elif not path and (bound := self._bound_methods(access)):  # Whoever gets one may call it.
+            for receiver in bound:
+                for is_shown in list(self._summary(variable_of(receiver), ()).changes.values()):
+                    outcome.add(access, is_shown)
         elif key == "__dict__":
             self._follow(access, path, outcome)
         elif isinstance(access, ast.Subscript) and isinstance(access.slice, ast.Slice):
@@ -314,6 +318,14 @@ class _Search:
             self._follow(access, _copied(path) if is_copy else path, outcome)
         elif (not path or _agree(path[0], key)) and (path[1:] or not self._is_immutable(access)):
             self._follow(access, path[1:], outcome)
+
+    def _bound_methods(self, access: ast.Attribute | ast.Subscript) -> list[ast.arg]:
+        """The `self` of each method that `x.name` may be, where it is passed on as an argument."""
+        if not isinstance(access, ast.Attribute) or not isinstance(parent(access), ast.Call | ast.keyword):
+            return []
+        values = self._inference.values(access)
+        methods = (value.scope for value in values if isinstance(value, FunctionValue) and value.receiver)
+        return [method.receiver for method in methods if method.receiver]
 
     def _store(self, target: ast.AST, path: Path, outcome: _Outcome) -> None:
         if isinstance(target, ast.Tuple | ast.List):

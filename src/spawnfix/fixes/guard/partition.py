@@ -105,7 +105,9 @@ class Partition:
                 self.needed[variable] = max(last, self.needed.get(variable, last))
                 changers = self.slice.changers[variable]
                 # A worker runs all that is outside, so it would see a change that comes after its launch.
-                start = min((place for place in self.places[launch] if changers and place >= changers[0]), default=None)
+                # Only the script's own globals start to exist at their first change.
+                made = changers[0] if changers and variable.scope is self.slice.module.scope else 0
+                start = min((place for place in self.places[launch] if place >= made), default=None)
                 late = [index for index in changers if start is not None and index >= start]
                 self._pinned.update(index for index in late if not isinstance(self._body[index], Import))
 

@@ -204,7 +204,9 @@ def _test_across_calls(queries: Queries, node: ast.ClassDef, seen: Observations)
 
 
 def _outlasts(holder: AbstractObject, chain: tuple[HeapEdge, ...], function: ast.AST) -> bool:
-    """Whether it is returned, becomes a global, or was made elsewhere before the object was put into it."""
+    """Whether it is returned or raised, becomes a global, or was made elsewhere before the object was put into it."""
+    if any(isinstance(parent(node), ast.Raise) for node, _ in holder.seen):
+        return True
     if any(use is function or isinstance(use, ast.Name) for use in holder.used(UseKind.RETURNED, UseKind.STORED)):
         return True
     if isinstance(holder.node, ast.arg):
