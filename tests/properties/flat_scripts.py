@@ -103,6 +103,8 @@ class FlatScripts(Definitions):
 
     def _launch(self):
         lines = [] if self._scope.callables and self.one_in(2) else self._reader()
-        process = f"Process(target={self._scope.callables[-1]}, args=({self.atom(self._scope)},))"
+        target = f"report{self.serial()}"  # What a target returns is lost, so this one prints it.
+        lines += ["", "", f"def {target}(n):", f"\tprint({self._scope.callables[-1]}(n))", "", ""]
+        process = f"Process(target={target}, args=({self.atom(self._scope)},))"
         launch = [f"worker = {process}", "worker.start()", "worker.join()"]
         return lines + (self.suite("for _ in range(2):", launch) if self.one_in(4) else launch)

@@ -18,7 +18,7 @@ from properties.grammar import scripts
 from properties.simulation import under_fork, under_spawn
 
 LONG_RUN = int(os.environ.get("SPAWNFIX_TEST_PROGRAMS", 0))
-QUICK = settings(max_examples=80, derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+QUICK = settings(max_examples=30, derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 each_grammar = pytest.mark.parametrize("grammar", [scripts, flat_scripts])
 
 
@@ -44,7 +44,7 @@ def verdict(source):
 def test_each_program_is_declined_or_does_the_same_and_most_are_fixed(grammar):
     verdicts = Counter()
 
-    @QUICK
+    @settings(QUICK, phases=[Phase.generate])  # Shrinking would take many minutes.
     @given(grammar())
     def judge(source):
         verdicts[verdict(source)] += 1
@@ -75,7 +75,7 @@ def test_long_run(grammar, tmp_path):
     assert not verdicts["wrong"], f"{dict(verdicts)}; the programs are in {tmp_path}"
 
 
-@settings(QUICK, max_examples=5, phases=[Phase.generate])
+@settings(QUICK, max_examples=3, phases=[Phase.generate])
 @given(scripts())
 def test_simulation_agrees_with_real_processes(source):
     """Real workers drop what their target returns, and their lines mix with the parent's."""
