@@ -202,3 +202,16 @@ def test_the_cache_keeps_the_notes(program, gaps, monkeypatch):
     assert spawnfix.apply(".") == spawnfix.Result(notes=(gaps,))
     monkeypatch.setattr(Analysis, "__init__", None)
     assert spawnfix.apply(".") == spawnfix.Result(notes=(gaps,))
+
+
+def test_a_file_that_is_not_read_may_look_at_a_returned_closure(program):
+    program.write_text(
+        "from multiprocessing import Process\n\n\n"
+        "def scaler(k):\n    def scale(x):\n        return x * k\n\n    return scale\n\n\n"
+        "def main():\n    Process(target=scaler(2), args=(1,)).start()\n"
+    )
+    assert [each.fixable for each in spawnfix.check(program)] == [True]
+    program.with_name("report.py").write_text("from main import scaler\nprint scaler(2).__name__\n")
+    (finding,) = spawnfix.check(program)
+    assert not finding.fixable
+    assert "report.py" in finding.assumes

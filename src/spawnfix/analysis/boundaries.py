@@ -125,14 +125,18 @@ class Sites:
 
     def _find(self, place: tuple[ast.Call, CallContext | None, LibraryTarget]) -> list[Site]:
         call, context, target = place
-        # Where a number of workers or a start method is not known, the call counts as spawning. So nothing is missed.
+        rows = [
+            row
+            for row in self._inference.catalog.rows(Boundary, target.callee.path)
+            if all(self._is_one_of(self._given(place, name), wanted) for name, wanted in row.only_if.items())
+            and not any(argument_node(call, name, target.shift) for name in row.unless)
+            and (not row.sent_by or self._is_used_with(call, row.sent_by))
+        ]
+        # These gaps hide nothing: with an unknown number of workers or start method, the call counts as spawning.
         with self._inference.ledger.collecting():
             return [
                 Site(call, context, row, target, self._has_workers(place, row), self._forked(place, row))
-                for row in self._inference.catalog.rows(Boundary, target.callee.path)
-                if all(self._is_one_of(self._given(place, name), wanted) for name, wanted in row.only_if.items())
-                and not any(argument_node(call, name, target.shift) for name in row.unless)
-                and (not row.sent_by or self._is_used_with(call, row.sent_by))
+                for row in rows
             ]
 
     def _is_used_with(self, call: ast.Call, method: str) -> bool:

@@ -8,12 +8,12 @@ import functools
 from spawnfix.analysis import limits
 from spawnfix.analysis.boundaries import Sites
 from spawnfix.analysis.evidence import Answers
-from spawnfix.analysis.flow.objects import AbstractObject, Origin, View
+from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind, View
 from spawnfix.analysis.flow.receivers import ReceiverLoads
 from spawnfix.analysis.flow.steps import Search
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, top_statement, variable_of
+from spawnfix.syntax.nodes import Definition, module_of, top_statement, variable_of
 from spawnfix.syntax.scopes import Scope
 
 
@@ -56,4 +56,8 @@ class Flow:
     def _search(self, question: tuple[Origin, bool]) -> AbstractObject:
         origin, is_cautious = question
         budget = limits.FLOW_STEPS_FOR_A_FIX if is_cautious else limits.FLOW_STEPS
-        return Search(self, origin, is_cautious).solve(budget)
+        obj = Search(self, origin, is_cautious).solve(budget)
+        if is_cautious and obj.used(UseKind.RETURNED, UseKind.STORED):
+            # A file that could not be read may get the object from this one, and look at it.
+            self.inference.ledger.add(*self.inference.imports.unread_importers(module_of(origin.node)))
+        return obj

@@ -83,7 +83,7 @@ class Imports:
 
     def importers(self, module: Module) -> Iterator[ast.alias]:
         """The import statements in other files that may name this module. See also `loaders`."""
-        self._program.ledger.add(*self._unread_importers(module))
+        self._program.ledger.add(*self.unread_importers(module))
         return self._importers(module)
 
     def _importers(self, module: Module) -> Iterator[ast.alias]:
@@ -191,7 +191,7 @@ class Imports:
                 texts.append(f"no source file was found for the import of {name}")
         return texts
 
-    def _unread_importers(self, module: Module) -> Iterator[Gap]:
+    def unread_importers(self, module: Module) -> Iterator[Gap]:
         name = re.escape(os.path.basename(self.stem(module)))
         statement = rf"\bfrom\s+[\w.]*\b{name}\b|\bimport\b(?:\s*\([^)]*|(?:\\\r?\n|.)*)\b{name}\b"
         pattern = re.compile(rf"{statement}|(?:{'|'.join(LOADERS)})(?s:.*)\b{name}\b".encode(errors="replace"))
