@@ -106,7 +106,8 @@ def _guard(run: list[ast.stmt], lowered: str, patch: Patch, frozen: set[int], jo
         first = line_of(run[0]) + 1
     else:
         first = source.lead_line(run[0])
-        gap = "\n" if header and first > 1 and not source.is_blank(first - 1) else ""
+        blanks = 2 if isinstance(before, Definition) else 1
+        gap = "\n" * blanks if header and first > 1 and not source.is_blank(first - 1) else ""
         patch.insert(source.line_start(first), gap + header)
     patch.extend(_indented(source, first, last, frozen))
 

@@ -32,9 +32,21 @@ from spawnfix.rules.kinds import Difference
 from spawnfix.rules.remedies import ALTERATIONS
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, brief, guard_of, module_of, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import (
+    Definition,
+    brief,
+    constant,
+    decorations,
+    guard_of,
+    module_of,
+    parent,
+    scope_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Variable
 
+_CACHES = ("functools.cache", "functools.lru_cache", "functools.lru_cache()")
 _HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__slots__")
 
 
@@ -152,12 +164,16 @@ def _place(queries: Queries, launch: Launch, culprit: Culprit) -> ast.AST:
 
 
 def _may_hold(queries: Queries, mapping: ast.expr, key: str) -> bool:
-    """False for a dict that this file writes out, if the file nowhere uses the key."""
+    """False for a dict that this file writes out, if the file uses the key only as a launch's own keyword."""
     module = module_of(mapping)
     made = (value.node if isinstance(value, Container) else None for value in queries.values(mapping))
     if not all(isinstance(node, ast.Dict | ast.Call) and module_of(node) is module for node in made):
         return True
-    return any(key in (getattr(node, "arg", None), getattr(node, "value", None)) for node in walk(module.tree))
+    for node in walk(module.tree):
+        call = parent(node) if isinstance(node, ast.keyword) and node.arg == key else None
+        if constant(node) == key or (isinstance(call, ast.Call) and not queries.sites(call)):
+            return True
+    return False
 
 
 def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Handover) -> None:
@@ -215,6 +231,11 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
         is_known = queries.effects.library.rows(maker) or queries.effects.is_immutable(value.node or reads[0])
         if not is_known and any(map(sides.is_on_import, variable.bindings)):
             found.assumes = f"`{name}` can be pickled"
+    for read in reads if len(changes) > 1 else ():
+        function = scope_of(read).enclosing_function
+        wrappers = (path for call in decorations(function.node) for path in queries.called_paths(call))
+        if any(path in _CACHES for path in wrappers) and sides.sets_before_launch(read):
+            found.assumes = f"{function.name}() has cached no result from an earlier value of `{name}`"
     early = (read for read in reads if scope_of(read).enclosing_function.name == "__setstate__")
     if not sides.launch.site.row.initializer and (read := next(early, None)):
         raise Declined(f"a worker reads `{name}` ({_cite(read, home)}) while it unpickles its arguments", remake)

@@ -29,6 +29,7 @@ from spawnfix.syntax.scopes import Variable
 
 SETTINGS = (Does.SETUP, Does.LOGGING, Does.SETS)
 """What a worker repeats on purpose."""
+_NAMESPACES = {"builtins.globals", "builtins.locals", "builtins.vars", "builtins.dir"}
 _HARMLESS_IN_DEFINITIONS = (Does.PURE, Does.CONSTANT, Does.READS, Does.LOCAL, *SETTINGS)
 
 
@@ -193,6 +194,8 @@ class BackwardSlice:
             return False
         if earlier in self._cut and not isinstance(self.body[later], Definition):
             return False
+        if any(map(self._lists_definitions, first.calls)):
+            return False
         callees = [self.callees(call) for call in first.calls]
         if self.is_setting(later):
             is_plain = all(
@@ -218,6 +221,16 @@ class BackwardSlice:
         is_opaque = any(each.library_calls for each in callees)
         may_stop = any(isinstance(node, ast.If | ast.Assert | ast.Try) for node in evaluated([self.body[earlier]]))
         return not second.process_reads or not (is_opaque or may_stop or first.process_changes)
+
+    def _lists_definitions(self, call: ast.Call) -> bool:
+        """Whether it would notice a name or a class that is defined earlier than it was."""
+        if isinstance(call.func, ast.Attribute) and call.func.attr == "__subclasses__":
+            return True
+        paths = self.callees(call).paths
+        is_one_name = isinstance(parent(call), ast.Subscript)
+        return "inspect.getmembers" in paths or (
+            not call.args and not is_one_name and not _NAMESPACES.isdisjoint(paths)
+        )
 
     def _import_commutes(self, earlier: int, later: int) -> bool:
         aliases = [node for node in self.sets[later].nodes if isinstance(node, ast.alias)]
