@@ -138,3 +138,19 @@ def test_an_object_that_is_not_followed_to_its_end_may_change(limit, most, tmp_p
     with queries.gaps() as gaps:
         queries.effects.shown_changes_of(table)
     assert str(limit) in [gap.text for gap in gaps]
+
+
+@pytest.mark.parametrize("most", [0, limits.USES_NEARBY.most])
+def test_a_plain_change_is_shown_though_another_use_spends_all_steps(most, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits.USES_OF_AN_OBJECT, "most", 2)
+    monkeypatch.setattr(limits.USES_NEARBY, "most", most)
+    queries, statement = last_statement("T = []\ndef b(t): len(t)\ndef a(t): b(t)\na(T)\nT.append(1)", tmp_path)
+    changes = queries.effects.changes_of(variable_of(statement.value.func.value))
+    assert any(change.node is statement.value and change.is_shown for change in changes) == bool(most)
+
+
+@pytest.mark.parametrize("store", ["dict.__setitem__(self, key, 1)", "super().__setitem__(key, 1)"])
+def test_a_subclass_of_dict_changes_itself_through_its_base(store, tmp_path):
+    code = f"class Table(dict):\n    def put(self, key):\n        {store}\nT = Table()\nT.put('a')"
+    queries, statement = last_statement(code, tmp_path)
+    assert [change.is_shown for change in queries.effects.of(statement).changes.values()] == [True]

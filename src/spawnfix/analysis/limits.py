@@ -24,6 +24,8 @@ FUNCTIONS_RUN = Limit(300, "code that calls more than {} functions was not follo
 """One statement or worker may reach most of a large framework, and each function has to be parsed and inferred."""
 USES_OF_AN_OBJECT = Limit(8000, "an object with more than {} uses was not followed to all of them")
 """A settings object may be passed to nearly every function of a project."""
+USES_NEARBY = Limit(100, "")
+"""For each use of such an object by itself, to find its plain changes. The first search has left the gap."""
 CUT_ANSWERS = Limit(6, "code was not followed further after more than {} values in it could not be worked out")
 """Each such value costs as much as a thousand others, and where there is one there are hundreds."""
 

@@ -109,6 +109,10 @@ class Changes:
         if cut:  # Any use may be a change, then, and that answer is whole.
             for load in loads:
                 outcome.add(load, False)
+                # One use may have spent all the steps, and so hidden a plain change at another.
+                nearby = _Outcome(None, outcome.changes)
+                with ledger.collecting():
+                    _Search(self._inference, self._library, limits.USES_NEARBY).follow(load, (), nearby)
         # An object of an unknown type may be a mere string, whatever happens to the things that hold it.
         values = (value for binding in variable.bindings for value in self._inference.assigned(binding, None))
         is_mutable = any(isinstance(value, Container | Instance) for value in values)
@@ -185,9 +189,12 @@ def _may_name(key: ast.expr, variable: Variable) -> bool:
 class _Search:
     """One question. It keeps nothing for the next, so the order of questions does not matter."""
 
-    def __init__(self, inference: Inference, library: LibraryEffects) -> None:
+    def __init__(
+        self, inference: Inference, library: LibraryEffects, limit: limits.Limit = limits.USES_OF_AN_OBJECT
+    ) -> None:
         self._inference = inference
         self._library = library
+        self._limit = limit
         self._summaries: dict[tuple[Variable, Path], _Outcome] = {}
         self._steps = 0
         self._patience = Patience(inference.ledger)
@@ -200,6 +207,10 @@ class _Search:
         if variable.scope.kind == "class":
             shared = (load for load in loads if isinstance(load, ast.Attribute))
             loads = [load for load in shared if variable in class_attributes(self._inference, load)]
+        elif variable.scope.receiver in variable.bindings:  # `super()` stands for it too.
+            supers = _builtin_calls(variable.scope.module, "super")
+            for call in (call for call in supers if scope_of(call) is variable.scope):
+                self.follow(call, path, outcome)
         for load in loads:
             if not path and self._is_immutable(load):
                 continue
@@ -207,7 +218,7 @@ class _Search:
                 if not path:
                     outcome.add(load, isinstance(statement.value, ast.List | ast.Set | ast.Dict | ast.ListComp))
             else:
-                self._follow(load, path, outcome)
+                self.follow(load, path, outcome)
 
     def other_names(self, binding: ast.AST, outcome: _Outcome) -> None:
         """In `a = b = []`, `a = b` and `a = {"k": b}`, a change of `b` changes `a`."""
@@ -241,16 +252,14 @@ class _Search:
         """False for a module, a class or a function, whether the project's or a library's."""
         return all(kind != CODE and ("(" in kind or kind in (UNKNOWN, INSTANCE)) for kind in self._library.types(name))
 
-    def _follow(self, node: ast.AST, path: Path, outcome: _Outcome) -> None:
+    def follow(self, node: ast.AST, path: Path, outcome: _Outcome) -> None:
         """`node` evaluates to the object, or to something that holds it at `path`."""
         path = path[:_DEEPEST]
         if (node, path) in outcome.seen:
             return
         outcome.seen.add((node, path))
         self._steps += 1
-        if self._inference.program.ledger.exceeds(
-            limits.USES_OF_AN_OBJECT, self._steps, node
-        ) or self._patience.is_spent(node):
+        if self._inference.program.ledger.exceeds(self._limit, self._steps, node) or self._patience.is_spent(node):
             outcome.add(node, False)
             return
         above = parent(node)
@@ -267,7 +276,7 @@ class _Search:
             for target in above.targets if isinstance(above, ast.Assign) else [above.target]:
                 self._store(target, _copied(path) if is_merged else path, outcome)
             if isinstance(above, ast.NamedExpr):
-                self._follow(above, path, outcome)
+                self.follow(above, path, outcome)
         elif isinstance(above, ast.For | ast.comprehension) and above.iter is node:
             if not path and not all(kind in _REITERABLE for kind in self._library.types(node)):
                 outcome.add(node, False)  # It may be an iterator.
@@ -291,16 +300,16 @@ class _Search:
     def _enclosed(self, node: ast.AST, above: ast.AST, path: Path, outcome: _Outcome) -> None:
         if isinstance(above, ast.Dict) and node in above.values:
             key = above.keys[above.values.index(node)]
-            self._follow(above, (constant(key), *path) if key else _copied(path), outcome)
+            self.follow(above, (constant(key), *path) if key else _copied(path), outcome)
         elif isinstance(above, ast.Tuple) and isinstance(node, ast.expr):
             is_fixed = not any(isinstance(part, ast.Starred) for part in above.elts)
-            self._follow(above, (above.elts.index(node) if is_fixed else None, *path), outcome)
+            self.follow(above, (above.elts.index(node) if is_fixed else None, *path), outcome)
         elif isinstance(above, ast.List | ast.ListComp | ast.DictComp | ast.GeneratorExp):
-            self._follow(above, (None, *path), outcome)
+            self.follow(above, (None, *path), outcome)
         elif isinstance(above, ast.BinOp) and isinstance(above.op, ast.Add | ast.BitOr):
-            self._follow(above, _copied(path), outcome)
+            self.follow(above, _copied(path), outcome)
         elif isinstance(above, ast.BoolOp | ast.Await) or (isinstance(above, ast.IfExp) and above.test is not node):
-            self._follow(above, path, outcome)
+            self.follow(above, path, outcome)
 
     def _access(self, access: ast.Attribute | ast.Subscript, path: Path, outcome: _Outcome) -> None:
         key = access.attr if isinstance(access, ast.Attribute) else constant(access.slice)
@@ -312,12 +321,12 @@ class _Search:
                 for is_shown in list(self._summary(variable_of(receiver), ()).changes.values()):
                     outcome.add(access, is_shown)
         elif key == "__dict__":
-            self._follow(access, path, outcome)
+            self.follow(access, path, outcome)
         elif isinstance(access, ast.Subscript) and isinstance(access.slice, ast.Slice):
             is_copy = self._library.types(access.value) <= _REITERABLE
-            self._follow(access, _copied(path) if is_copy else path, outcome)
+            self.follow(access, _copied(path) if is_copy else path, outcome)
         elif (not path or _agree(path[0], key)) and (path[1:] or not self._is_immutable(access)):
-            self._follow(access, path[1:], outcome)
+            self.follow(access, path[1:], outcome)
 
     def _bound_methods(self, access: ast.Attribute | ast.Subscript) -> list[ast.arg]:
         """The `self` of each method that `x.name` may be, where it is passed on as an argument."""
@@ -349,7 +358,7 @@ class _Search:
         for cls in self._inference.classes.lineage(method.owner):
             for read in cls.module.attributes(str(path[0]), Mention.READ):
                 if receiver_class(read.value) is cls:
-                    self._follow(read, path[1:], outcome)
+                    self.follow(read, path[1:], outcome)
 
     @staticmethod
     def _place(node: ast.AST) -> tuple[Variable, Path] | None:
@@ -364,15 +373,15 @@ class _Search:
             outcome.returned.add(path)
         elif function.is_property:
             for mention in self._inference.references.mentions(function):
-                self._follow(mention, path, outcome)
+                self.follow(mention, path, outcome)
         else:
             for context in self._inference.references.contexts(function):
                 if context.call and hasattr(context.call, "_parent") and not real_call(context.call):
-                    self._follow(context.call, path, outcome)
+                    self.follow(context.call, path, outcome)
 
     def _method(self, call: ast.Call, receiver: ast.AST, name: str, path: Path, outcome: _Outcome) -> None:
         if path and path[0] == name:
-            self._follow(call.func, path[1:], outcome)
+            self.follow(call.func, path[1:], outcome)
         else:
             self._call(call, receiver, path, outcome)
 
@@ -382,7 +391,7 @@ class _Search:
         if isinstance(call, ast.Call):
             self._call(call, node, path[1:] if is_spread else path, outcome, is_spread)
         elif isinstance(call, ast.List | ast.Tuple):
-            self._follow(call, _copied(path), outcome)
+            self.follow(call, _copied(path), outcome)
 
     def _call(self, call: ast.Call, given: ast.AST, path: Path, outcome: _Outcome, is_spread: bool = False) -> None:
         """`given` is an argument, the receiver or the callee."""
@@ -393,7 +402,7 @@ class _Search:
             for parameter, inner in _takers(call, target, given, path, is_receiver, is_spread):
                 self._enter(call, target, self._summary(variable_of(parameter), inner), outcome, is_spread)
         if not is_receiver and any(isinstance(item, FieldsTarget) for item in self._inference.calls.callees(call)):
-            self._follow(call, (None, *path), outcome)
+            self.follow(call, (None, *path), outcome)
         if any(self._inference.catalog.rows(Boundary, name) for name in callees.paths) and not is_receiver:
             return  # A worker gets a copy.
         changed = [node for row in callees.rows for node in self._library.arguments(call, row.changes)]
@@ -407,9 +416,9 @@ class _Search:
             self._store(ast.Subscript(holder, ast.Slice()), path, outcome)
         for gives in dict.fromkeys(row.gives for row in callees.rows if row.does is not Does.LOCAL):
             if gives == "part":
-                self._follow(call, path[1:], outcome)
+                self.follow(call, path[1:], outcome)
             elif gives == "copy" and not isinstance(parent(call), ast.Expr) and not self._library.is_immutable(call):
-                self._follow(call, _copied(path), outcome)
+                self.follow(call, _copied(path), outcome)
 
     def _summary(self, parameter: Variable, path: Path) -> _Outcome:
         key = (parameter, path[:_DEEPEST])
@@ -423,14 +432,14 @@ class _Search:
             is_inside = target.function in scope_of(node).chain()
             outcome.add(call if is_inside else node, is_shown and not is_spread)
         for path in sorted(inner.returned, key=str):
-            self._follow(call, path, outcome)
+            self.follow(call, path, outcome)
         for keeper, path in list(inner.kept):
             if target.function.receiver not in keeper.bindings:
                 for argument in arguments_of(call):
                     if keeper in (variable_of(item) for item, _ in _takers(call, target, argument, (), False, False)):
                         self._store(ast.Subscript(argument, ast.Slice()), path[1:], outcome)
             elif isinstance(target.receiver, Instance) and target.receiver.node is call:
-                self._follow(call, path, outcome)
+                self.follow(call, path, outcome)
             elif isinstance(call.func, ast.Attribute):
                 self._store(ast.Subscript(call.func.value, ast.Constant(path[0])), path[1:], outcome)
 

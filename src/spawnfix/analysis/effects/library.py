@@ -92,10 +92,16 @@ class LibraryEffects:
 
     def arguments(self, call: ast.Call, parameters: Iterable[Parameter]) -> Iterator[ast.expr]:
         for parameter in parameters:
-            if parameter.name != "self":
+            if parameter.name == "self" and call.args and self._is_unbound(call):
+                yield call.args[0]
+            elif parameter.name != "self":
                 yield from filter(None, [argument_node(call, parameter)])
             elif isinstance(call.func, ast.Attribute):
                 yield call.func.value
+
+    def _is_unbound(self, call: ast.Call) -> bool:
+        """As in `dict.update(self, other)`."""
+        return any(isinstance(item, LibraryTarget) and item.shift < 0 for item in self._inference.calls.callees(call))
 
     def is_immutable(self, node: ast.AST, tuples: frozenset[ast.AST] = frozenset()) -> bool:
         """Whether the value, and all that it holds, can never change."""
