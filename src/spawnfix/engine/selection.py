@@ -171,8 +171,10 @@ class Selection:
 
     def _is_sure(self, culprit: Culprit) -> bool:
         """In the wider scope, a crossing without a site may only say that the construct leaves its function."""
-        if not culprit.crossing or culprit.evidence is Evidence.GUESSED:
+        if culprit.evidence is Evidence.GUESSED:
             return False
+        if not culprit.crossing:
+            return culprit.code is Code.MISSING_GUARD
         return culprit.crossing.site is not None or self.workspace.settings.scope != "escaping"
 
     def result(self, remember: bool = False) -> Result:

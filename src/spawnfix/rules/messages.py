@@ -7,7 +7,9 @@ from spawnfix.rules.codes import Code
 _MESSAGES = {
     Code.CLASS_FACTORY: "{subject}, which a factory returns, {goes} {yet} cannot be pickled",
     Code.HIDDEN_FUNCTION: "{subject} {goes}, but the name by which pickle finds it now means something else",
-    Code.MISSING_GUARD: 'workers are started without `if __name__ == "__main__":`, so each would run this script again',
+    Code.MISSING_GUARD: (
+        'workers {are} started without `if __name__ == "__main__":`, so each would run this script again'
+    ),
     Code.DEFINED_UNDER_GUARD: "{subject} is defined under the main guard, where a worker cannot find it",
     Code.NOT_IMPORTABLE: "{subject} is defined in {file}, which a worker cannot import",
     Code.CANNOT_LOAD: "{subject} {goes}, and can be pickled but not unpickled",
@@ -25,10 +27,11 @@ _UNPICKLABLE = "{subject} {goes} {yet} cannot be pickled"
 
 
 def message(code: Code, subject: str, *, is_sure: bool = True, to_file: bool = False, in_notebook: bool = False) -> str:
-    """`is_sure` says whether the subject is shown to cross, and `to_file` that it is saved, not sent."""
+    """`is_sure` says whether the subject is shown to cross or to launch, and `to_file` that it is saved, not sent."""
     return _MESSAGES.get(code, _UNPICKLABLE).format(
         subject=subject,
         goes=f"{'is' if is_sure else 'may be'} {'saved with pickle' if to_file else 'sent to a worker process'}",
+        are="are" if is_sure else "may be",
         yet="but" if to_file else "and",
         file="a notebook" if in_notebook else "__main__.py",
     )

@@ -140,7 +140,7 @@ class _Reader:
                 if not names.isdisjoint(self.modules):
                     words.add(Feature.LAZY_VALUE.word)
                 words.update([Mention.VALUE.of(self.taken[name]) for name in names & self.taken.keys()])
-                if not names.isdisjoint(self.nested):
+                if not names.isdisjoint(self.nested) or (self.nested and not words.isdisjoint(("locals", "vars"))):
                     words.add(Feature.LOCAL_DEFINITION.word)
                 words.update([Mention.READ.of(name) for _, name in reads])
                 words.update(
@@ -166,6 +166,8 @@ class _Reader:
         fields = CHILD_FIELDS[type(node)]
         if isinstance(node, (ast.Expr, ast.Starred, ast.YieldFrom)):
             drained.add(node.value)
+            if isinstance(node, ast.YieldFrom):
+                words.add(Mention.GENERATOR.of(self.function))
         elif isinstance(node, ast.Subscript):
             if type(node.value) is ast.Attribute:
                 drained.add(node.value)

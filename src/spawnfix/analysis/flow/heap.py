@@ -202,7 +202,7 @@ class Heap:
             context = self._inference.calls.context(None, Target(setter, instance, 1), None)
             for parameter in positional(setter.function)[1:]:
                 self._search.variables.bind(state.within(context), variable_of(parameter), parameter)
-        return bool(setters)
+        return bool(setters) and isinstance(owner, Instance)  # Any other owner may have no setter after all.
 
     def _setters(self, owner: Value, name: str) -> Iterator[tuple[Scope, Instance]]:
         """An object of unknown class may be of any class that has such a property."""

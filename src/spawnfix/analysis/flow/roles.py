@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from spawnfix.analysis.flow.objects import Role, RoleKind
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.models.schema import Carrier
@@ -24,11 +26,12 @@ def _guess(cls: Scope, bases: list[str], inference: Inference) -> Role | None:
     if base := next((base for base in bases if base in conventions.dataset_bases), None):
         return Role(RoleKind.DATASET, f"its base `{base.rpartition('.')[2]}`")
     is_network = any(base.startswith("torch.nn.") for base in bases)
-    for decorator in () if is_network else (brief(call.func) for call in decorations(cls.node)):
-        if decorator.lower() in conventions.dataset_registries:
-            return Role(RoleKind.DATASET, f"its decorator `{decorator}`")
-        if decorator.lower() in conventions.transform_registries:
-            return Role(RoleKind.TRANSFORM, f"its decorator `{decorator}`")
+    for decorator in () if is_network else (call.func for call in decorations(cls.node)):
+        name = _dotted_name(decorator).lower()
+        if name in conventions.dataset_registries:
+            return Role(RoleKind.DATASET, f"its decorator `{brief(decorator)}`")
+        if name in conventions.transform_registries:
+            return Role(RoleKind.TRANSFORM, f"its decorator `{brief(decorator)}`")
     if bases:
         return None
     if classes.member(cls, "__getitem__") and classes.member(cls, "__len__"):
@@ -40,3 +43,10 @@ def _guess(cls: Scope, bases: list[str], inference: Inference) -> Role | None:
     if classes.member(cls, "__call__") and any(word in conventions.transform_files for word in words):
         return Role(RoleKind.TRANSFORM, "the name of its file or folder")
     return None
+
+
+def _dotted_name(node: ast.AST) -> str:
+    """`a.b.c` for `a.b().c()`."""
+    if isinstance(node, ast.Call):
+        return _dotted_name(node.func)
+    return f"{_dotted_name(node.value)}.{node.attr}" if isinstance(node, ast.Attribute) else getattr(node, "id", "")
