@@ -2,9 +2,22 @@
 
 import re
 import textwrap
+from pathlib import Path
 
 from spawnfix.analysis.analysis import Analysis
+from spawnfix.engine import Session
 from spawnfix.project.loading import load_workspace
+
+
+def programs():
+    """The texts in programs/, by title. A line `=== title` starts one; the text above the first is put before each."""
+    found = {}
+    for file in sorted(Path(__file__).with_name("programs").glob("*.txt")):
+        prelude, *parts = re.split(r"^=== (.+)\n", file.read_text(encoding="utf-8"), flags=re.M)
+        for title, text in zip(parts[::2], parts[1::2], strict=True):
+            assert f"{file.stem}: {title}" not in found
+            found[f"{file.stem}: {title}"] = prelude + text
+    return found
 
 
 def files_of(text):
@@ -13,14 +26,23 @@ def files_of(text):
     return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
-def analyse(text, folder, **options):
+def load(text, folder, **options):
     (folder / "pyproject.toml").touch()
     for name, code in files_of(text).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(code, encoding="utf-8")
     workspace = load_workspace(folder, cache=False, **options)
     assert workspace.problems == ()
-    result = Analysis(workspace)
+    return workspace
+
+
+def check(text, folder, **options):
+    """The findings, with their fixability, and the notes."""
+    return Session(load(text, folder, **options)).check()
+
+
+def analyse(text, folder, **options):
+    result = Analysis(load(text, folder, **options))
     _ = result.culprits
     for error in result.failures.values():
         raise error
