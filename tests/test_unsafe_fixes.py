@@ -89,6 +89,15 @@ def cut_short(monkeypatch):
     return "nothing that bears on this fix was missed, though a search stopped (main.py:7)"
 
 
+def cut_short_twice(monkeypatch):
+    def add_gaps(queries, plan):
+        for text in ("a search stopped", "another stopped"):
+            queries._analysis.program.ledger.add(Gap(GapKind.CUT_SHORT, text, plan.culprit.node))
+
+    after_planning(monkeypatch, add_gaps)
+    return "nothing that bears on this fix was missed, though a search stopped (main.py:7), among at least 2 gaps"
+
+
 def guessed(monkeypatch):
     def guess(analysis, culprits):
         for culprit in filter(is_doubtful, culprits):
@@ -98,7 +107,7 @@ def guessed(monkeypatch):
     return "it does reach a worker, which the route only guesses"
 
 
-@pytest.mark.parametrize("cause", [stated, cut_short, guessed])
+@pytest.mark.parametrize("cause", [stated, cut_short, cut_short_twice, guessed])
 def test_an_unsafe_fix_is_made_only_on_request(program, monkeypatch, cause):
     assumption = cause(monkeypatch)
     safe, unsafe = spawnfix.check(".")

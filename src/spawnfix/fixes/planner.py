@@ -98,7 +98,7 @@ class Planner:
         for gap in (gap for part in parts for gap in self._gaps[part]):
             first_gaps.setdefault(gap.text, gap)
         stated = dict.fromkeys(part.assumes for part in parts if part.assumes)
-        return [*stated, *map(_nothing_missed, first_gaps.values())]
+        return [*stated, *([_nothing_missed(*first_gaps.values())] if first_gaps else [])]
 
     def needed_by(self, plan: Plan) -> list[Culprit]:
         """All that a plan needs, directly or not."""
@@ -113,10 +113,11 @@ class Planner:
         return pending
 
 
-def _nothing_missed(gap: Gap) -> str:
+def _nothing_missed(gap: Gap, *others: Gap) -> str:
     place = gap.location
     cell = "" if place.cell is None else f":cell {place.cell}"
-    return f"nothing that bears on this fix was missed, though {gap.text} ({place.path.name}{cell}:{place.line})"
+    more = f", among at least {len(others) + 1} gaps" if others else ""
+    return f"nothing that bears on this fix was missed, though {gap.text} ({place.path.name}{cell}:{place.line}){more}"
 
 
 def _cite(other: Culprit, beside: Culprit) -> str:
