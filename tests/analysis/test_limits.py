@@ -6,6 +6,7 @@ import pytest
 from analysis.analysing import analyse, check, found, marked
 
 from spawnfix.analysis import limits
+from spawnfix.analysis.effects import changes
 from spawnfix.analysis.inference.calls import Calls
 from spawnfix.analysis.inference.solver import Solver
 from spawnfix.analysis.limits import Limit
@@ -106,8 +107,8 @@ MERGES = {"CONTEXT_DEPTH": (NESTING, Calls, "context"), "VALUES_IN_CONTEXT": (FA
 
 def test_every_limit_has_a_program():
     names = [name for name, value in vars(limits).items() if isinstance(value, Limit)]
-    assert sorted(names) == sorted({*SEARCHES, *FIXES, *MERGES, "CUT_ANSWERS"})
-    assert sorted(MERGES) == sorted(name for name in names if not getattr(limits, name).text)
+    assert sorted(names) == sorted({*SEARCHES, *FIXES, *MERGES, "CUT_ANSWERS", "USES_NEARBY"})
+    assert {*MERGES, "USES_NEARBY"} == {name for name in names if not getattr(limits, name).text}
 
 
 @pytest.mark.parametrize("name", SEARCHES)
@@ -168,6 +169,21 @@ def test_merging_values_saves_work_and_misses_nothing(name, tmp_path, monkeypatc
     monkeypatch.setattr(getattr(limits, name), "most", ENDLESS)
     analyse(HEAD + text, tmp_path)
     assert len(calls) > 2 * with_limit
+
+
+def test_the_second_look_at_each_use_of_an_object_stays_near_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits.USES_OF_AN_OBJECT, "most", 2)
+    text = PASSING + "def pass8(value):\n    len(value)\nSIZES = []\n" + "pass0(SIZES)\n" * 3
+    calls = counting(monkeypatch, changes._Search, "follow")
+
+    def steps(most):
+        monkeypatch.setattr(limits.USES_NEARBY, "most", most)
+        analysis = analyse(text, tmp_path)
+        calls.clear()
+        Queries(analysis).effects.changes_of(analysis.modules[0].global_variable("SIZES"))
+        return len(calls)
+
+    assert steps(ENDLESS) > 1.5 * steps(2)
 
 
 PROXY = """

@@ -41,6 +41,7 @@ LOWERED = {
     "FUNCTIONS": 2,
     "FUNCTIONS_RUN": 2,
     "USES_OF_AN_OBJECT": 5,
+    "USES_NEARBY": 3,
     "CUT_ANSWERS": 1,
 }
 
