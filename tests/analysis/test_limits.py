@@ -107,8 +107,8 @@ MERGES = {"CONTEXT_DEPTH": (NESTING, Calls, "context"), "VALUES_IN_CONTEXT": (FA
 
 def test_every_limit_has_a_program():
     names = [name for name, value in vars(limits).items() if isinstance(value, Limit)]
-    assert sorted(names) == sorted({*SEARCHES, *FIXES, *MERGES, "CUT_ANSWERS", "USES_NEARBY"})
-    assert {*MERGES, "USES_NEARBY"} == {name for name in names if not getattr(limits, name).text}
+    assert sorted(names) == sorted({*SEARCHES, *FIXES, *MERGES, "CUT_ANSWERS", "USES_NEARBY", "KEYS_IN_A_PATH"})
+    assert {*MERGES, "USES_NEARBY", "KEYS_IN_A_PATH"} == {name for name in names if not getattr(limits, name).text}
 
 
 @pytest.mark.parametrize("name", SEARCHES)
@@ -184,6 +184,22 @@ def test_the_second_look_at_each_use_of_an_object_stays_near_it(tmp_path, monkey
         return len(calls)
 
     assert steps(ENDLESS) > 1.5 * steps(2)
+
+
+def test_an_object_that_is_wrapped_in_a_loop_is_followed_to_the_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits.USES_OF_AN_OBJECT, "most", 60)
+    text = "SIZES = []\ndef wrap(count):\n    box = SIZES\n    for _ in range(count):\n        box = [box]\n"
+
+    def gaps():
+        analysis = analyse(text, tmp_path)
+        queries = Queries(analysis)
+        with queries.gaps() as met:
+            queries.effects.changes_of(analysis.modules[0].global_variable("SIZES"))
+        return [gap.text for gap in met]
+
+    assert gaps() == []
+    monkeypatch.setattr(limits.KEYS_IN_A_PATH, "most", ENDLESS)
+    assert str(limits.USES_OF_AN_OBJECT) in gaps()
 
 
 PROXY = """

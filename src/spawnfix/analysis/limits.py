@@ -26,6 +26,9 @@ USES_OF_AN_OBJECT = Limit(8000, "an object with more than {} uses was not follow
 """A settings object may be passed to nearly every function of a project."""
 USES_NEARBY = Limit(100, "")
 """For each use of such an object by itself, to find its plain changes. The first search has left the gap."""
+KEYS_IN_A_PATH = Limit(3, "")
+"""A loop that wraps an object again and again would make endless paths to it. Longer ones lose their end, which takes
+more objects for the followed one and so misses no change. It leaves no gap."""
 CUT_ANSWERS = Limit(6, "code was not followed further after more than {} values in it could not be worked out")
 """Each such value costs as much as a thousand others, and where there is one there are hundreds."""
 
@@ -53,7 +56,7 @@ caller, which loses precision but misses nothing, so it leaves no gap."""
 
 FLOW_STEPS = Limit(2000, "the search for where an object goes stopped after {} steps")
 """Most objects need a few dozen. The few that a framework passes everywhere would need millions."""
-FLOW_STEPS_FOR_A_FIX = Limit(40_000, "the search for all uses of an object stopped after {} steps")
+FLOW_STEPS_FOR_A_FIX = Limit(8000, "the search for all uses of an object stopped after {} steps")
 """A rewrite needs every use, and few objects are rewritten."""
 
 # The call graph.

@@ -47,8 +47,6 @@ from spawnfix.syntax.scopes import Scope, Variable
 
 Path = tuple[str | int | None, ...]
 """The keys that lead from a value down to the followed object. None is any key. Empty: the object, or a part of it."""
-_DEEPEST = 3
-"""Longer paths lose their end, which takes more objects for the followed one and so misses no change."""
 
 
 class Change(NamedTuple):
@@ -254,7 +252,7 @@ class _Search:
 
     def follow(self, node: ast.AST, path: Path, outcome: _Outcome) -> None:
         """`node` evaluates to the object, or to something that holds it at `path`."""
-        path = path[:_DEEPEST]
+        path = path[: limits.KEYS_IN_A_PATH.most]
         if (node, path) in outcome.seen:
             return
         outcome.seen.add((node, path))
@@ -344,7 +342,7 @@ class _Search:
                 elif not path or _agree(path[0], place):
                     self._store(part, path[1:], outcome)
         elif place_of := self._place(target):
-            variable, path = place_of[0], (*place_of[1], *path)[:_DEEPEST]
+            variable, path = place_of[0], (*place_of[1], *path)[: limits.KEYS_IN_A_PATH.most]
             is_parameter = any(isinstance(binding, ast.arg) for binding in variable.bindings)
             if is_parameter and place_of[1] and variable.scope is outcome.function:
                 outcome.kept[variable, path] = None
@@ -421,7 +419,7 @@ class _Search:
                 self.follow(call, _copied(path), outcome)
 
     def _summary(self, parameter: Variable, path: Path) -> _Outcome:
-        key = (parameter, path[:_DEEPEST])
+        key = (parameter, path[: limits.KEYS_IN_A_PATH.most])
         if key not in self._summaries:
             self._summaries[key] = _Outcome(parameter.scope)
             self.variable(*key, self._summaries[key])
