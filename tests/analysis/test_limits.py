@@ -190,16 +190,14 @@ def test_an_object_that_is_wrapped_in_a_loop_is_followed_to_the_end(tmp_path, mo
     monkeypatch.setattr(limits.USES_OF_AN_OBJECT, "most", 60)
     text = "SIZES = []\ndef wrap(count):\n    box = SIZES\n    for _ in range(count):\n        box = [box]\n"
 
-    def gaps():
+    def may_change():
         analysis = analyse(text, tmp_path)
-        queries = Queries(analysis)
-        with queries.gaps() as met:
-            queries.effects.changes_of(analysis.modules[0].global_variable("SIZES"))
-        return [gap.text for gap in met]
+        found = Queries(analysis).effects.changes_of(analysis.modules[0].global_variable("SIZES"))
+        return any(not change.rebinds for change in found)
 
-    assert gaps() == []
+    assert not may_change()
     monkeypatch.setattr(limits.KEYS_IN_A_PATH, "most", ENDLESS)
-    assert str(limits.USES_OF_AN_OBJECT) in gaps()
+    assert may_change()
 
 
 PROXY = """

@@ -42,6 +42,7 @@ LOWERED = {
     "FUNCTIONS_RUN": 2,
     "USES_OF_AN_OBJECT": 5,
     "USES_NEARBY": 3,
+    "KEYS_IN_A_PATH": 1,
     "CUT_ANSWERS": 1,
 }
 
