@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from spawnfix.analysis.queries import Culprit, Launch, Queries
+from spawnfix.fixes import unseen_state
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
@@ -23,7 +24,10 @@ def assumptions(queries: Queries, culprit: Culprit, stays: Callable[[Culprit], b
     """`stays` tells whether a finding will be left without a fix."""
     if not _crashes(culprit):
         return
-    sites = {launch.site.call for launch in _launches(queries, culprit)}
+    launches = _launches(queries, culprit)
+    for launch in launches:
+        yield from unseen_state.assumptions(queries, launch, culprit)
+    sites = {launch.site.call for launch in launches}
     for other in queries.culprits():
         is_silent = other.code in _SILENT and other.kind not in (
             Difference.ABSENT,

@@ -15,6 +15,7 @@ from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.captures import closures_between, workers_skip
 from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     Definition,
     guard_of,
@@ -87,7 +88,7 @@ class _Global:
             return False
         if change.rebinds and all(map(self._is_imported_early, self._reads)):
             return False  # A forked worker does not see the new value under that name either.
-        if not change.rebinds and (self._is_only_written() or self._is_handle()):
+        if not change.rebinds and (self._is_only_written() or (self._is_handle() and not self._sets_value(node))):
             return False
         if change in self._in_worker and (self._fills_cache(node) or self._is_use(node)):
             return False
@@ -143,6 +144,11 @@ class _Global:
         paths = [path.removesuffix("()") for path in inference.paths(self._reads[0])]
         return bool(paths) and all(inference.catalog.rows(Unpicklable, path) for path in paths)
 
+    def _sets_value(self, change: ast.AST) -> bool:
+        """`local.user = ...` or `variable.set(...)`, whose value a forked worker has."""
+        rows = self._sides.effects.callees(change).rows if isinstance(change, ast.Call) else []
+        return (isinstance(change, ast.Attribute) and is_store(change)) or any(row.does is Does.PURE for row in rows)
+
     def _fills_cache(self, change: ast.AST) -> bool:
         """As in `if key not in cache: cache[key] = compute(key)`, which a worker does for itself when it needs to."""
         function = scope_of(change).enclosing_function
@@ -150,6 +156,8 @@ class _Global:
         statement = statement_of(change)
         value = statement.value if isinstance(statement, ast.Assign) else None
         if isinstance(statement, ast.AugAssign) or (value and any(is_within(read, value) for read in reads)):
+            return False
+        if self._hands_out(change, reads):
             return False
         names = (node for node in evaluated([value]) if isinstance(node, ast.Name)) if value else iter(())
         if isinstance(change, ast.Name) and any(variable_of(name).scope is function for name in names):
@@ -160,15 +168,27 @@ class _Global:
             statement, ast.Assign | ast.Expr
         )
 
+    def _hands_out(self, change: ast.AST, reads: list[ast.AST]) -> bool:
+        """As `next(ids)` and `codes.setdefault(key, len(codes))` do, whose results depend on all earlier uses."""
+        if isinstance(change, ast.Subscript):
+            return not is_store(change)
+        if not isinstance(change, ast.Call) or isinstance(parent(change), ast.Expr):
+            return False
+        if self._sides.effects.callees(change).targets:
+            return False
+        return last_name(change.func) != "setdefault" or sum(is_within(read, change) for read in reads) > 1
+
     def _made_anew(self) -> ast.AST | None:
         """The binding, on import, of something that differs in each process that makes it."""
         sides, variable = self._sides, self._variable
-        for binding in variable.bindings if variable.is_global else ():
-            statement = parent(binding)
+        for binding in variable.bindings:
+            statement = statement_of(binding)
             if not isinstance(statement, ast.Assign | ast.AnnAssign) or not statement.value:
                 continue
-            if scope_of(binding).kind != "module" or not sides.is_on_import(binding):
+            if scope_of(binding) is not variable.scope or not sides.is_on_import(binding):
                 continue
+            if statement in sides.sharing_on_import:
+                return binding
             if self._reads_changed_process(statement.value):
                 return binding
             calls = (node for node in evaluated([statement.value]) if isinstance(node, ast.Call))
@@ -178,9 +198,15 @@ class _Global:
                 )
                 is_data = sides.effects.library.types(statement.value).isdisjoint(_GENERATORS)
                 differs = (row.does is Does.VARIES and is_data) or is_unseeded
-                if row.does is Does.SHARED or (differs and variable.scope.module in sides.scripts):
+                if differs and self._is_beside_script():
                     return binding
         return None
+
+    def _is_beside_script(self) -> bool:
+        """Whether its file is a script, or one that a script imports itself. Deeper ones stamp each process."""
+        sides, home = self._sides, self._variable.scope.module
+        users = map(module_of, sides.inference.imports.importers(home))
+        return any(module in sides.scripts for module in (home, *users))
 
     def _reads_changed_process(self, value: ast.expr) -> bool:
         """As `os.environ.get("MODE")` does, if the parent then sets that. A worker imports after the change."""

@@ -13,7 +13,7 @@ from spawnfix.analysis.effects.parent import Parent
 from spawnfix.models.schema import Does
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import brief, constant, is_store, module_of
+from spawnfix.syntax.nodes import call_of, decorations, parent, variable_of, brief, constant, is_store, module_of
 
 Store = ast.Attribute | ast.Subscript
 
@@ -32,6 +32,7 @@ def parent_patches(sides: Parent) -> Iterator[Culprit]:
     by_target: dict[tuple[str, str | int | None], list[Store]] = {}
     stores = [store for store in dict.fromkeys(stores) if is_rooted_at_global(store)]
     yield from _of_functions(sides, stores, reads)
+    yield from _overloads(sides)
     for store in filter(sides.effects.is_patch, stores):
         key = store.attr if isinstance(store, ast.Attribute) else constant(store.slice)
         for owner in sides.effects.library.types(store.value):
@@ -57,6 +58,21 @@ def _of_functions(sides: Parent, stores: list[Store], reads: list[ast.Attribute]
             yield Culprit(Code.PARENT_ONLY_PATCH, missed[0], f"`{brief(missed[0])}`", steps=steps, together=missed)
 
 
+def _overloads(sides: Parent) -> Iterator[Culprit]:
+    """`render.register(...)`, on a function that `functools.singledispatch` has made generic."""
+    for function in sides.worker.functions:
+        wrappings = (sides.effects.callees(call).paths for call in decorations(function.node))
+        if ["functools.singledispatch"] not in wrappings:
+            continue
+        methods = map(parent, sides.inference.references.loads(variable_of(function.node)))
+        calls = (call_of(node) for node in methods if isinstance(node, ast.Attribute) and node.attr == "register")
+        missed = [call for call in calls if call and not sides.runs_on_import(call) and sides.sets_before_launch(call)]
+        if missed and not any(call in sides.worker.nodes for call in missed):
+            steps = sides.steps(function.node, "a worker calls this function")
+            subject = f"{brief(missed[0].func)}()"
+            yield Culprit(Code.PARENT_ONLY_SETTING, missed[0], subject, steps=steps, together=[*missed])
+
+
 def _use(sides: Parent, patch: Store, owner: str, reads: list[ast.Attribute]) -> tuple[ast.AST, str] | None:
     for read in reads:
         if owner in sides.effects.library.types(read.value):
@@ -66,6 +82,8 @@ def _use(sides: Parent, patch: Store, owner: str, reads: list[ast.Attribute]) ->
     library, call = library_of(owner), sides.worker.libraries.get(library_of(owner))
     if call and (library == "decimal" or not sides.effects.callees(call).does(Does.PURE)):
         return call, f"a worker uses {library} here"
+    if library == "decimal" and sides.worker.arithmetic:
+        return sides.worker.arithmetic, "a worker may compute with decimals here"
     # The standard modules build on each other, as http.client does on ssl.
     if library in sys.stdlib_module_names and (call := sides.worker.unmodelled_call):
         return call, f"a worker may use {library} through this call"

@@ -44,6 +44,8 @@ def _use(sides: Parent, library: str, row: Effect) -> tuple[ast.AST, str] | None
         return next(((call, "a worker recurses here") for call in calls), None)
     if library in worker.libraries:
         return worker.libraries[library], f"a worker uses {library} here"
+    if library == "decimal" and worker.arithmetic:
+        return worker.arithmetic, "a worker may compute with decimals here"
     for module in dict.fromkeys(function.module for function in worker.functions) if row.of == "imports" else ():
         for alias in module.outer.imports if module not in sides.scripts else ():
             if library in (library_of(getattr(value, "path", "")) for value in sides.inference.assigned(alias, None)):

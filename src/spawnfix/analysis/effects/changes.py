@@ -42,7 +42,9 @@ from spawnfix.syntax.nodes import (
     scope_of,
     statement_of,
     variable_of,
+    walk,
 )
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.scopes import Scope, Variable
 
 Path = tuple[str | int | None, ...]
@@ -311,6 +313,8 @@ class _Search:
 
     def _access(self, access: ast.Attribute | ast.Subscript, path: Path, outcome: _Outcome) -> None:
         key = access.attr if isinstance(access, ast.Attribute) else constant(access.slice)
+        if not path and isinstance(access, ast.Subscript) and self._numbers_new_keys(access.value):
+            outcome.add(access, True)
         if is_store(access):
             if not path:
                 outcome.add(access, True)
@@ -325,6 +329,18 @@ class _Search:
             self.follow(access, _copied(path) if is_copy else path, outcome)
         elif (not path or _agree(path[0], key)) and (path[1:] or not self._is_immutable(access)):
             self.follow(access, path[1:], outcome)
+
+    def _numbers_new_keys(self, mapping: ast.expr) -> bool:
+        """Whether it is a `defaultdict` whose factory may give each key another value, so that a lookup matters."""
+        for value in self._inference.values(mapping):
+            call = getattr(value, "node", None)
+            if isinstance(call, ast.Call) and call.args and last_name(call.func) == "defaultdict":
+                factory = call.args[0]
+                if isinstance(factory, ast.Lambda):
+                    names = (node for node in walk(factory.body) if isinstance(node, ast.Name))
+                    return any(self._inference.paths(name) in (["builtins.len"], ["builtins.next"]) for name in names)
+                return last_name(factory) in ("__next__", "__len__")
+        return False
 
     def _bound_methods(self, access: ast.Attribute | ast.Subscript) -> list[ast.arg]:
         """The `self` of each method that `x.name` may be, where it is passed on as an argument."""

@@ -21,7 +21,7 @@ from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, brief, call_of, guard_of, module_of, scope_of, top_statement
+from spawnfix.syntax.nodes import Definition, brief, call_of, guard_of, module_of, scope_of, statement_of, top_statement
 from spawnfix.syntax.scopes import Scope, Variable
 
 
@@ -171,6 +171,12 @@ class Parent:
             for call in filter(None, map(call_of, uses)):
                 found += [(call, row) for row in self.effects.callees(call).rows if row.does is does]
         return found
+
+    @cached_property
+    def sharing_on_import(self) -> set[ast.AST]:
+        """The statements that make, on import, something for processes to share, if only through their calls."""
+        ways = (way for call, _ in self.calls_doing(Does.SHARED) for way in self.ways_to(call))
+        return {statement_of(way) for way in ways if self.is_on_import(way)}
 
     def steps(self, node: ast.AST, text: str) -> tuple[Step, ...]:
         """The route of a finding: the launch, then the place in the worker's code."""

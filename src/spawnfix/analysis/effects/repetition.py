@@ -133,6 +133,8 @@ class Repetition:
         """What ties a node to the moment at which it runs."""
         if isinstance(node, ast.Yield | ast.YieldFrom) and scope_of(node) is scope_of(root):
             return "waits for other code"
+        if isinstance(node, ast.BinOp) and "decimal.Decimal()" in self._library.types(node):
+            return "computes with the precision that `decimal` has at that moment"
         if isinstance(node, ast.alias):
             origin = getattr(parent(node), "module", None) or node.name
             return None if origin.partition(".")[0] in sys.stdlib_module_names else f"imports {origin}"

@@ -20,6 +20,7 @@ from spawnfix.analysis.inference.values import (
     FunctionValue,
     Instance,
     Library,
+    ModuleValue,
     Partial,
     Target,
     Unknown,
@@ -36,13 +37,22 @@ from spawnfix.syntax.nodes import (
     defaults,
     guard_of,
     is_store,
+    module_of,
+    own_scope,
     scope_of,
     variable_of,
 )
+from spawnfix.syntax.module import Module
 from spawnfix.syntax.scopes import Scope, Variable
 
 _RUN_UNSEEN = ("__call__", "__setstate__", "forward")
 """The methods of an object that a worker gets, which a library or pickle may call there."""
+_RUN_BY_BUILTINS = frozenset(
+    f"__{name}__"
+    for name in ("str", "repr", "format", "lt", "le", "gt", "ge", "eq", "hash", "bool", "contains", "missing")
+    + ("add", "sub", "mul", "truediv", "int", "float")
+)
+"""Printing, sorting and the operators run these without naming them."""
 _TELLING = (ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For, ast.comprehension, ast.withitem)
 
 
@@ -57,7 +67,7 @@ class WorkerCode:
         """Each with the nodes of workers' code that run it."""
         self.classes: dict[Scope, None] = {}
         self.nodes: dict[ast.AST, None] = {}
-        self._unresolved: set[str] = set()
+        self._unresolved = set(_RUN_BY_BUILTINS)
         """The methods that are called on objects of an unknown class."""
         self._patience = Patience(inference.ledger)
         self._entered: set[Scope] = set()
@@ -144,11 +154,23 @@ class WorkerCode:
             if isinstance(value, ClassValue):
                 yield from filter(None, [inference.classes.method(value.scope, "__post_init__")])
         yield from (target.function for target in inference.calls.callees(call) if isinstance(target, Target))
+        if isinstance(callee, ast.Name) and inference.paths(callee) == ["builtins.globals"]:
+            yield from self._unnamed(module_of(call))
         is_lookup = isinstance(callee, ast.Name) and inference.paths(callee) == ["builtins.getattr"]
         if is_lookup and len(call.args) > 1 and constant(call.args[1]) is None:
+            for value in inference.values(call.args[0]):
+                module = inference.imports.module_at(value.stem) if isinstance(value, ModuleValue) else None
+                yield from self._unnamed(module) if module else ()
             owners = (value.cls for value in inference.values(call.args[0]) if isinstance(value, Instance))
             found = (method for cls in owners for member in inference.classes.family(cls) for method in methods(member))
             yield from (method for method in found if not method.name.startswith("__"))
+
+    def _unnamed(self, module: Module) -> Iterator[Scope]:
+        """The top-level functions that no code names, and that are there to be looked up by a computed name."""
+        for node in module.outer.definitions:
+            is_function = isinstance(node, Def) and scope_of(node).kind == "module"
+            if is_function and not self._inference.references.loads(variable_of(node)):
+                yield own_scope(node)
 
     def _held(self, value: Value) -> Iterator[Scope]:
         """The functions and classes that a value is or keeps, as a table of handlers or a `Compose` does."""
@@ -201,6 +223,11 @@ class WorkerCode:
             for path in self._effects.callees(call).paths:
                 found.setdefault(library_of(path), call)
         return {name: call for name, call in found.items() if name != UNKNOWN}
+
+    @cached_property
+    def arithmetic(self) -> ast.AST | None:
+        """An operator, which may use the context of `decimal` without any call."""
+        return next((node for node in self.nodes if isinstance(node, ast.BinOp)), None)
 
     @cached_property
     def unmodelled_call(self) -> ast.Call | None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterator
 
-from spawnfix.analysis.queries import AbstractObject, ClassValue, Constant, Container, Library, Queries, UseKind
+from spawnfix.analysis.queries import AbstractObject, ClassValue, Constant, Container, Library, Queries, UseKind, library_of
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import copying, lifetimes, outsiders
 from spawnfix.fixes.shared.class_state import is_class_of_receiver
@@ -75,7 +76,9 @@ def check(
             if isinstance(factory, Def) and outsiders.is_offered(queries, factory):
                 yield f"no code outside the project subclasses what `{factory.name}` returns, or tests for it"
     for base in queries.classes.library_bases(own_scope(node)):
-        if not has_plain_attributes(queries, base) and not outsiders.is_modelled(queries, base):
+        # A standard class with a model is a container, such as a Namespace, which shows all of its attributes.
+        is_known = outsiders.is_modelled(queries, base) and library_of(base) not in sys.stdlib_module_names
+        if not has_plain_attributes(queries, base) and not is_known:
             yield f"its base `{base}` neither makes instances of it nor lists their attributes"
     if kept := stored(node, closure):
         for use in filter(None, (outsiders.first(queries, instance) for instance in instances(queries, node))):
@@ -118,6 +121,8 @@ def _in_methods(queries: Queries, node: ast.ClassDef, closure: Closure) -> str:
         method = next((inner for inner in scope_of(name).chain() if inner.owner is scope), None)
         if not method or not method.receiver or method.takes_class or method.node not in node.body:
             return f"{cite(name)} has no instance to find them on"
+        if method.name in ("__getattr__", "__getattribute__"):
+            return f"pickle calls its `{method.name}` before an instance has them"
     for inner in walk(node):
         names_itself = isinstance(inner, ast.Name) and variable_of(inner) is variable_of(node)
         if isinstance(inner, ast.Nonlocal) or (names_itself and not _is_for_super(queries, inner)):

@@ -1,0 +1,121 @@
+"""State that a forked worker may inherit, and that no finding can show. A fix that lets a launch run assumes it away."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterator
+
+from spawnfix.analysis.queries import Culprit, Launch, Parent, Queries, library_of
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import CACHES
+from spawnfix.models.schema import Does
+from spawnfix.rules.codes import Code
+from spawnfix.fixes.shared.script.slices import is_declaration
+from spawnfix.syntax.nodes import is_within
+from spawnfix.syntax.nodes import brief, call_of, constant, decorations, is_store, module_of, parent, scope_of, variable_of
+
+_INHERITED = ("os", "sys")
+"""Their calls mostly act on files or on the process, and a spawned worker finds those as the parent left them."""
+_DIFFERING = (Does.VARIES, Does.DRAWS, Does.SHARED, Does.READS)
+
+
+def assumptions(queries: Queries, launch: Launch, culprit: Culprit) -> list[str]:
+    if not launch.site.row.default_context:
+        return []
+    with queries.gaps():  # The checks note where they stopped looking at this launch.
+        sides = queries.parent_state.parent(launch)
+        doubts = [*_library_state(sides), *_identities(sides), *_redirections(sides)]
+        if culprit.code is Code.MISSING_GUARD:
+            work = {statement for statement in culprit.module.tree.body if not is_declaration(statement)}
+            sides = queries.parent_state.parent(launch, work)
+        doubts += _caches(queries, sides)
+    return [f"`{ast.unparse(getattr(node, 'func', node))}` ({cite(node, culprit.node)}) {claim}" for node, claim in doubts[:1]]
+
+
+def _library_state(sides: Parent) -> Iterator[tuple[ast.AST, str]]:
+    """Calls into the standard library that have no model, and that the parent makes for their effect."""
+    for call in _standard_calls(sides):
+        paths = sides.effects.callees(call).library_calls
+        libraries = {library_of(path) for path in paths}.difference(_INHERITED)
+        is_mock = any(path.startswith("unittest.mock.patch") for path in paths)
+        used = {*sides.worker.libraries, *(["decimal"] if sides.worker.arithmetic else [])}
+        matters = _patches_what_is_read(call, sides) if is_mock else not libraries.isdisjoint(used)
+        if matters and _only_in_parent(call, sides):
+            yield call, "sets up nothing that workers depend on"
+
+
+def _standard_calls(sides: Parent) -> Iterator[ast.Call]:
+    for module in dict.fromkeys([module_of(sides.launch.site.call), *sides.scripts]):
+        for alias in (alias for alias in module.imports if alias.name != "*"):
+            if library_of(getattr(parent(alias), "module", None) or alias.name) not in sys.stdlib_module_names:
+                continue
+            for load in variable_of(alias).loads:
+                callee: ast.AST = load
+                while isinstance(parent(callee), ast.Attribute):
+                    callee = parent(callee)
+                if (call := call_of(callee)) and isinstance(parent(call), ast.Expr | ast.withitem):
+                    yield call
+
+
+def _patches_what_is_read(call: ast.Call, sides: Parent) -> bool:
+    names = {str(constant(node)).rpartition(".")[2] for node in call.args[:2] if constant(node)}
+    names.update(filter(None, (getattr(node, "attr", None) or getattr(node, "id", None) for node in call.args[:1])))
+    return any((getattr(node, "attr", None) or getattr(node, "id", None)) in names for node in sides.worker.nodes)
+
+
+def _caches(queries: Queries, sides: Parent) -> Iterator[tuple[ast.AST, str]]:
+    """A forked worker finds the parent's result in a cache. A spawned one computes its own."""
+    for function in sides.worker.functions:
+        if not any(CACHES.intersection(queries.called_paths(call)) for call in decorations(function.node)):
+            continue
+        body = (node for node in queries.call_graph.nodes(function) if isinstance(node, ast.Call))
+        differs = any(sides.effects.callees(call).does(*_DIFFERING) for call in body)
+        for call in queries.calls_of(function):
+            is_parents = isinstance(call, ast.Call) and hasattr(call, "_parent") and call not in sides.worker.nodes
+            if is_parents and (differs or _is_changed(queries, call)) and sides.sets_before_launch(call):
+                yield call, "gives a worker, whose cache is empty, what it has given the parent"
+
+
+def _is_changed(queries: Queries, call: ast.AST) -> bool:
+    """`settings().debug = True`, also by way of a name."""
+    above = parent(call)
+    names = [target for target in getattr(above, "targets", ()) if isinstance(target, ast.Name)]
+    changes = (change for name in names for change in queries.effects.changes_of(variable_of(name)))
+    if any(change.is_shown and not change.rebinds for change in changes):
+        return True
+    method = call_of(above) if isinstance(above, ast.Attribute) else None
+    return is_store(above) or bool(method and isinstance(parent(method), ast.Expr))
+
+
+def _identities(sides: Parent) -> Iterator[tuple[ast.AST, str]]:
+    """Fork keeps the addresses of objects, so a table by `id()` still works in a worker."""
+    for call in sides.worker.calls:
+        if sides.effects.callees(call).paths != ["builtins.id"] or isinstance(parent(call), ast.FormattedValue):
+            continue
+        for other in filter(None, map(call_of, module_of(call).global_variable("id").loads)):
+            is_apart = scope_of(other).enclosing_function not in sides.worker.functions
+            if is_apart and not isinstance(parent(other), ast.FormattedValue) and sides.sets_before_launch(other):
+                yield other, "gives no number that a worker compares with the id of its own copy"
+
+
+def _redirections(sides: Parent) -> Iterator[tuple[ast.AST, str]]:
+    """A forked worker prints to the object that the parent has put in place of `sys.stdout`."""
+    if not any(sides.effects.callees(call).paths == ["builtins.print"] for call in sides.worker.calls):
+        return
+    paths = sides.inference.paths
+    for node in sides.own_nodes():
+        is_set = isinstance(node, ast.Attribute) and is_store(node) and node.attr == "stdout"
+        is_entered = isinstance(node, ast.Call) and isinstance(parent(node), ast.withitem)
+        if (is_set and paths(getattr(node, "value", node)) == ["sys"]) or (
+            is_entered and paths(getattr(node, "func", node)) == ["contextlib.redirect_stdout"]
+        ):
+            if _only_in_parent(node, sides):
+                yield node, "need not get what workers print"
+
+
+def _only_in_parent(node: ast.AST, sides: Parent) -> bool:
+    """What a `with` statement sets up lasts only for its block."""
+    if isinstance(item := parent(node), ast.withitem) and not any(is_within(way, parent(item)) for way in sides.launching):
+        return False
+    return node not in sides.worker.nodes and not sides.runs_on_import(node) and sides.sets_before_launch(node)
