@@ -1,4 +1,4 @@
-"""State that a forked worker may inherit, and that no finding can show. A fix that lets a launch run assumes it away."""
+"""State that a forked worker may inherit, but no finding shows. A fix that lets a launch run is then unsafe."""
 
 from __future__ import annotations
 
@@ -9,11 +9,20 @@ from collections.abc import Iterator
 from spawnfix.analysis.queries import Culprit, Launch, Parent, Queries, library_of
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import CACHES
+from spawnfix.fixes.shared.script.slices import is_declaration
 from spawnfix.models.schema import Does
 from spawnfix.rules.codes import Code
-from spawnfix.fixes.shared.script.slices import is_declaration
-from spawnfix.syntax.nodes import is_within
-from spawnfix.syntax.nodes import brief, call_of, constant, decorations, is_store, module_of, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    call_of,
+    constant,
+    decorations,
+    is_store,
+    is_within,
+    module_of,
+    parent,
+    scope_of,
+    variable_of,
+)
 
 _INHERITED = ("os", "sys")
 """Their calls mostly act on files or on the process, and a spawned worker finds those as the parent left them."""
@@ -30,7 +39,10 @@ def assumptions(queries: Queries, launch: Launch, culprit: Culprit) -> list[str]
             work = {statement for statement in culprit.module.tree.body if not is_declaration(statement)}
             sides = queries.parent_state.parent(launch, work)
         doubts += _caches(queries, sides)
-    return [f"`{ast.unparse(getattr(node, 'func', node))}` ({cite(node, culprit.node)}) {claim}" for node, claim in doubts[:1]]
+    return [
+        f"`{ast.unparse(getattr(node, 'func', node))}` ({cite(node, culprit.node)}) {claim}"
+        for node, claim in doubts[:1]
+    ]
 
 
 def _library_state(sides: Parent) -> Iterator[tuple[ast.AST, str]]:
@@ -107,15 +119,15 @@ def _redirections(sides: Parent) -> Iterator[tuple[ast.AST, str]]:
     for node in sides.own_nodes():
         is_set = isinstance(node, ast.Attribute) and is_store(node) and node.attr == "stdout"
         is_entered = isinstance(node, ast.Call) and isinstance(parent(node), ast.withitem)
-        if (is_set and paths(getattr(node, "value", node)) == ["sys"]) or (
-            is_entered and paths(getattr(node, "func", node)) == ["contextlib.redirect_stdout"]
-        ):
-            if _only_in_parent(node, sides):
-                yield node, "need not get what workers print"
+        owner = paths(getattr(node, "value" if is_set else "func")) if is_set or is_entered else []
+        if owner in (["sys"], ["contextlib.redirect_stdout"]) and _only_in_parent(node, sides):
+            yield node, "need not get what workers print"
 
 
 def _only_in_parent(node: ast.AST, sides: Parent) -> bool:
     """What a `with` statement sets up lasts only for its block."""
-    if isinstance(item := parent(node), ast.withitem) and not any(is_within(way, parent(item)) for way in sides.launching):
+    if isinstance(item := parent(node), ast.withitem) and not any(
+        is_within(way, parent(item)) for way in sides.launching
+    ):
         return False
     return node not in sides.worker.nodes and not sides.runs_on_import(node) and sides.sets_before_launch(node)

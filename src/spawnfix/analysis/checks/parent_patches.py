@@ -13,7 +13,7 @@ from spawnfix.analysis.effects.parent import Parent
 from spawnfix.models.schema import Does
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import call_of, decorations, parent, variable_of, brief, constant, is_store, module_of
+from spawnfix.syntax.nodes import brief, call_of, constant, decorations, is_store, module_of, parent, variable_of
 
 Store = ast.Attribute | ast.Subscript
 

@@ -27,6 +27,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.models.schema import Boundary, Does
 from spawnfix.syntax.captures import outer_variables
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -44,7 +45,6 @@ from spawnfix.syntax.nodes import (
     variable_of,
     walk,
 )
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.scopes import Scope, Variable
 
 Path = tuple[str | int | None, ...]

@@ -29,6 +29,7 @@ from spawnfix.analysis.inference.values import (
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
     Definition,
@@ -42,15 +43,13 @@ from spawnfix.syntax.nodes import (
     scope_of,
     variable_of,
 )
-from spawnfix.syntax.module import Module
 from spawnfix.syntax.scopes import Scope, Variable
 
 _RUN_UNSEEN = ("__call__", "__setstate__", "forward")
 """The methods of an object that a worker gets, which a library or pickle may call there."""
-_RUN_BY_BUILTINS = frozenset(
-    f"__{name}__"
-    for name in ("str", "repr", "format", "lt", "le", "gt", "ge", "eq", "hash", "bool", "contains", "missing")
-    + ("add", "sub", "mul", "truediv", "int", "float")
+_RUN_BY_BUILTINS = (
+    *("__str__", "__repr__", "__format__", "__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__hash__", "__bool__"),
+    *("__contains__", "__missing__", "__add__", "__sub__", "__mul__", "__truediv__", "__int__", "__float__"),
 )
 """Printing, sorting and the operators run these without naming them."""
 _TELLING = (ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For, ast.comprehension, ast.withitem)

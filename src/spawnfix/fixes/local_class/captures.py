@@ -6,7 +6,16 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from spawnfix.analysis.queries import AbstractObject, ClassValue, Constant, Container, Library, Queries, UseKind, library_of
+from spawnfix.analysis.queries import (
+    AbstractObject,
+    ClassValue,
+    Constant,
+    Container,
+    Library,
+    Queries,
+    UseKind,
+    library_of,
+)
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import copying, lifetimes, outsiders
 from spawnfix.fixes.shared.class_state import is_class_of_receiver
