@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from spawnfix.analysis.queries import Culprit, Launch, Parent, Queries, library_of
+from spawnfix.analysis.queries import ClassValue, Culprit, Launch, Parent, Queries, evaluated, library_of
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import CACHES
 from spawnfix.fixes.shared.script.slices import is_declaration
@@ -20,9 +20,11 @@ from spawnfix.syntax.nodes import (
     is_within,
     module_of,
     parent,
+    positional,
     scope_of,
     variable_of,
 )
+from spawnfix.syntax.scopes import Scope
 
 _INHERITED = ("os", "sys")
 """Their calls mostly act on files or on the process, and a spawned worker finds those as the parent left them."""
@@ -35,10 +37,11 @@ def assumptions(queries: Queries, launch: Launch, culprit: Culprit) -> list[str]
     with queries.gaps():  # The checks note where they stopped looking at this launch.
         sides = queries.parent_state.parent(launch)
         doubts = [*_library_state(sides), *_identities(sides), *_redirections(sides)]
+        doubts += (*_decimal_contexts(queries, sides), *_finalizers(queries, sides), *_writes_on_import(queries, sides))
         if culprit.code is Code.MISSING_GUARD:
             work = {statement for statement in culprit.module.tree.body if not is_declaration(statement)}
             sides = queries.parent_state.parent(launch, work)
-        doubts += _caches(queries, sides)
+        doubts += (*_caches(queries, sides), *_singletons(queries, sides), *_plugins(queries, sides))
     return [
         f"`{ast.unparse(getattr(node, 'func', node))}` ({cite(node, culprit.node)}) {claim}"
         for node, claim in doubts[:1]
@@ -47,7 +50,7 @@ def assumptions(queries: Queries, launch: Launch, culprit: Culprit) -> list[str]
 
 def _library_state(sides: Parent) -> Iterator[tuple[ast.AST, str]]:
     """Calls into the standard library that have no model, and that the parent makes for their effect."""
-    for call in _standard_calls(sides):
+    for call in (call for call in _standard_calls(sides) if isinstance(parent(call), ast.Expr | ast.withitem)):
         paths = sides.effects.callees(call).library_calls
         libraries = {library_of(path) for path in paths}.difference(_INHERITED)
         is_mock = any(path.startswith("unittest.mock.patch") for path in paths)
@@ -66,7 +69,7 @@ def _standard_calls(sides: Parent) -> Iterator[ast.Call]:
                 callee: ast.AST = load
                 while isinstance(parent(callee), ast.Attribute):
                     callee = parent(callee)
-                if (call := call_of(callee)) and isinstance(parent(call), ast.Expr | ast.withitem):
+                if call := call_of(callee):
                     yield call
 
 
@@ -87,6 +90,51 @@ def _caches(queries: Queries, sides: Parent) -> Iterator[tuple[ast.AST, str]]:
             is_parents = isinstance(call, ast.Call) and hasattr(call, "_parent") and call not in sides.worker.nodes
             if is_parents and (differs or _is_changed(queries, call)) and sides.sets_before_launch(call):
                 yield call, "gives a worker, whose cache is empty, what it has given the parent"
+
+
+def _singletons(queries: Queries, sides: Parent) -> Iterator[tuple[ast.AST, str]]:
+    """Calling such a class gives a forked worker the instance that the parent has set up."""
+    for cls in sides.worker.classes:
+        if not any(_keeps_on_class(maker) for maker in _makers(queries, cls)):
+            continue
+        for call in filter(None, map(call_of, queries.loads(variable_of(cls.node)))):
+            is_set_up = call.args or call.keywords or _is_changed(queries, call)
+            if is_set_up and _only_in_parent(call, sides):
+                yield call, "gives a worker, which makes its own instance, what it has given the parent"
+
+
+def _makers(queries: Queries, cls: Scope) -> Iterator[Scope]:
+    """Its `__new__`, and the `__call__` of its metaclass."""
+    keywords = (item for member in queries.classes.lineage(cls) for item in getattr(member.node, "keywords", ()))
+    metaclasses = (
+        value.scope for item in keywords for value in queries.values(item.value) if isinstance(value, ClassValue)
+    )
+    yield from filter(None, (queries.classes.method(metaclass, "__call__") for metaclass in metaclasses))
+    yield from filter(None, [queries.classes.method(cls, "__new__")])
+
+
+def _keeps_on_class(maker: Scope) -> bool:
+    """`cls.instance = ...` or `cls.instances[key] = ...`."""
+    first = positional(maker.function)[:1]
+    for load in (load for parameter in first for load in variable_of(parameter).loads):
+        above = parent(load)
+        if isinstance(above, ast.Attribute) and (
+            is_store(above) or (isinstance(parent(above), ast.Subscript) and is_store(parent(above)))
+        ):
+            return True
+    return False
+
+
+def _plugins(queries: Queries, sides: Parent) -> Iterator[tuple[ast.AST, str]]:
+    """A module that is imported by a computed name may fill a registry, which nothing else is seen to fill."""
+    for call in _standard_calls(sides):
+        is_import = isinstance(parent(call), ast.Expr) and queries.called_paths(call) == ["importlib.import_module"]
+        if not is_import or not _only_in_parent(call, sides):
+            continue
+        for variable in sides.reads:
+            changes = queries.effects.changes_of(variable)
+            if any(item.is_shown and not item.rebinds and item.node not in sides.worker.nodes for item in changes):
+                yield call, f"imports nothing that changes `{variable.name}`, which workers read"
 
 
 def _is_changed(queries: Queries, call: ast.AST) -> bool:
@@ -122,6 +170,39 @@ def _redirections(sides: Parent) -> Iterator[tuple[ast.AST, str]]:
         owner = paths(getattr(node, "value" if is_set else "func")) if is_set or is_entered else []
         if owner in (["sys"], ["contextlib.redirect_stdout"]) and _only_in_parent(node, sides):
             yield node, "need not get what workers print"
+
+
+def _decimal_contexts(queries: Queries, sides: Parent) -> Iterator[tuple[ast.AST, str]]:
+    """The check for patches sees `getcontext().prec = 3`, but not the same by way of a local name."""
+    for call in _standard_calls(sides):
+        is_local = isinstance(parent(call), ast.Assign) and scope_of(call).kind == "function"
+        is_context = is_local and queries.called_paths(call) == ["decimal.getcontext"]
+        if is_context and _only_in_parent(call, sides):
+            yield call, "sets up nothing that workers depend on"
+
+
+def _finalizers(queries: Queries, sides: Parent) -> Iterator[tuple[ast.AST, str]]:
+    """A forked worker ends without freeing what it has inherited. A spawned one frees its copies."""
+    for cls in sides.worker.classes:
+        finalizer, maker = (queries.classes.method(cls, name) for name in ("__del__", "__init__"))
+        if finalizer and maker not in sides.worker.functions:
+            for call in _writes(sides, queries.call_graph.nodes(finalizer)):
+                yield call, "does no harm when a worker frees its copy of the object"
+
+
+def _writes_on_import(queries: Queries, sides: Parent) -> Iterator[tuple[ast.AST, str]]:
+    """SF204 is about the script. The files that it imports run again in each worker as well."""
+    aliases = (alias for script in sides.scripts for alias in script.outer.imports if sides.is_on_import(alias))
+    stems = filter(None, map(queries.imports.imported_stem, aliases))
+    for module in dict.fromkeys(filter(None, map(queries.imports.module_at, stems))):
+        plain = (item for item in module.outer.statements if isinstance(item, ast.Expr | ast.Assign | ast.With))
+        for call in _writes(sides, evaluated(plain)):
+            if not sides.effects.callees(call).does(Does.SHARED):  # That result is handed over.
+                yield call, "does no harm when each worker runs it again, on import"
+
+
+def _writes(sides: Parent, nodes: Iterable[ast.AST]) -> Iterator[ast.Call]:
+    return (node for node in nodes if isinstance(node, ast.Call) and sides.effects.callees(node).does(Does.WRITES))
 
 
 def _only_in_parent(node: ast.AST, sides: Parent) -> bool:

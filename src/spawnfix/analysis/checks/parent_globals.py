@@ -9,6 +9,7 @@ from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.parent import Parent
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import Library
 from spawnfix.models.schema import Does, Unpicklable
 from spawnfix.rules.codes import Code
@@ -131,7 +132,7 @@ class _Global:
     def _is_blind_write(self, node: ast.AST) -> bool:
         if isinstance(node, ast.Call):
             return isinstance(parent(node), ast.Expr) and not self._sides.effects.callees(node).targets
-        return is_store(node) and not isinstance(parent(node), ast.Delete)
+        return is_store(node) and not isinstance(parent(node), ast.Delete) and last_name(node) != "__dict__"
 
     def _is_use(self, node: ast.AST) -> bool:
         """A library's method that workers call too, such as `reporter.report()`, is no set-up of the parent's."""
@@ -174,9 +175,26 @@ class _Global:
             return not is_store(change)
         if not isinstance(change, ast.Call) or isinstance(parent(change), ast.Expr):
             return False
-        if self._sides.effects.callees(change).targets:
-            return False
+        if targets := self._sides.effects.callees(change).targets:
+            bodies = (self._sides.effects.execution.body(target.function) for target in targets)
+            return any(self._counts_own_items(node) for body in bodies for node in body)
         return last_name(change.func) != "setdefault" or sum(is_within(read, change) for read in reads) > 1
+
+    def _counts_own_items(self, node: ast.AST) -> bool:
+        """`len(self.words)` or `next(self.ids)`, as a value that a method keeps or returns."""
+        if not isinstance(node, ast.Call) or not isinstance(statement_of(node), ast.Assign | ast.Return):
+            return False
+        is_own = any(isinstance(item, ast.Attribute) and receiver_class(item.value) for item in node.args)
+        return is_own and self._sides.inference.paths(node.func) in (["builtins.len"], ["builtins.next"])
+
+    def _lists_changed_folder(self, value: ast.expr) -> bool:
+        """As `glob.glob(...)` may, if the parent then writes a file. A worker imports after that."""
+        sides, callees = self._sides, self._sides.effects.callees
+        calls = (node for node in evaluated([value]) if isinstance(node, ast.Call))
+        if not any(row.of == "listing" for call in calls for row in callees(call).rows):
+            return False
+        own = (node for node in sides.own_nodes() if isinstance(node, ast.Call))
+        return any(callees(call).does(Does.WRITES) and sides.sets_before_launch(call) for call in own)
 
     def _made_anew(self) -> ast.AST | None:
         """The binding, on import, of something that differs in each process that makes it."""
@@ -189,7 +207,7 @@ class _Global:
                 continue
             if statement in sides.sharing_on_import:
                 return binding
-            if self._reads_changed_process(statement.value):
+            if self._reads_changed_process(statement.value) or self._lists_changed_folder(statement.value):
                 return binding
             calls = (node for node in evaluated([statement.value]) if isinstance(node, ast.Call))
             for row in (row for call in calls for row in sides.effects.callees(call).rows):

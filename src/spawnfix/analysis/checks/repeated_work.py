@@ -13,7 +13,7 @@ from spawnfix.models.schema import Does, Parameter
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.captures import workers_skip
-from spawnfix.syntax.nodes import ancestors, brief, guard_of, is_guard, module_of, scope_of
+from spawnfix.syntax.nodes import ancestors, brief, constant, guard_of, is_guard, module_of, parent, scope_of
 
 _TELL_WORKERS_APART = {"multiprocessing.current_process", "multiprocessing.parent_process"}
 
@@ -51,7 +51,7 @@ def _kind(sides: Parent, call: ast.Call) -> Difference | None:
         draws, seeds = ({row.of for _, row in worker.doing(does)} for does in (Does.DRAWS, Does.SEED))
         is_alike = "random" in draws - seeds and sides.launch.site.row.starts != "iteration" and bool(call.args)
         return Difference.SEED if is_alike else None
-    if callees.does(Does.WRITES):
+    if callees.does(Does.WRITES) or _appends(sides, call):
         return Difference.WRITES_AGAIN
     if callees.does(Does.ENSURES):
         is_tolerant = any(effects.library.arguments(call, [Parameter("exist_ok", 2)]))
@@ -61,6 +61,14 @@ def _kind(sides: Parent, call: ast.Call) -> Difference | None:
             else Difference.COSTS_AGAIN
         )
     return Difference.COSTS_AGAIN if callees.does(Does.COSTLY) else None
+
+
+def _appends(sides: Parent, call: ast.Call) -> bool:
+    """`with open(path, "a")`. To open a file for appending is harmless, but a block does so only to write."""
+    if not isinstance(parent(call), ast.withitem) or sides.effects.callees(call).paths != ["builtins.open"]:
+        return False
+    modes = sides.effects.library.arguments(call, [Parameter("mode", 1)])
+    return any(str(constant(mode)).startswith("a") for mode in modes)
 
 
 def _is_skipped(effects: Effects, node: ast.AST) -> bool:

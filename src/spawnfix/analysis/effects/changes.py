@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -275,6 +276,8 @@ class _Search:
             is_merged = isinstance(above, ast.AugAssign)
             for target in above.targets if isinstance(above, ast.Assign) else [above.target]:
                 self._store(target, _copied(path) if is_merged else path, outcome)
+                if not path and isinstance(target, ast.Attribute) and target.attr == "__dict__":
+                    outcome.add(target, True)  # From here on, to set an attribute of that object changes it.
             if isinstance(above, ast.NamedExpr):
                 self.follow(above, path, outcome)
         elif isinstance(above, ast.For | ast.comprehension) and above.iter is node:
@@ -322,6 +325,11 @@ class _Search:
             for receiver in bound:
                 for is_shown in list(self._summary(variable_of(receiver), ()).changes.values()):
                     outcome.add(access, is_shown)
+        elif not path and isinstance(access, ast.Attribute) and self._is_changing_method(access):
+            names = [node for node in getattr(parent(access), "targets", ()) if isinstance(node, ast.Name)]
+            uses = [load for name in names for load in self._inference.references.loads(variable_of(name))]
+            for use in uses if names else [access]:
+                outcome.add(use, True)
         elif key == "__dict__":
             self.follow(access, path, outcome)
         elif isinstance(access, ast.Subscript) and isinstance(access.slice, ast.Slice):
@@ -341,6 +349,13 @@ class _Search:
                     return any(self._inference.paths(name) in (["builtins.len"], ["builtins.next"]) for name in names)
                 return last_name(factory) in ("__next__", "__len__")
         return False
+
+    def _is_changing_method(self, access: ast.Attribute) -> bool:
+        """`results.append`, where it is kept or passed on as a callback."""
+        if not self._library.rows(f"{UNKNOWN}.{access.attr}"):
+            return False
+        kinds = self._library.types(access.value) - {UNKNOWN}
+        return any(row.changes for kind in kinds for row in self._library.rows(f"{kind}.{access.attr}"))
 
     def _bound_methods(self, access: ast.Attribute | ast.Subscript) -> list[ast.arg]:
         """The `self` of each method that `x.name` may be, where it is passed on as an argument."""
@@ -420,7 +435,7 @@ class _Search:
         if any(self._inference.catalog.rows(Boundary, name) for name in callees.paths) and not is_receiver:
             return  # A worker gets a copy.
         changed = [node for row in callees.rows for node in self._library.arguments(call, row.changes)]
-        if given in changed and not path and not is_spread:
+        if not path and not is_spread and (given in changed or (callees.paths and self._is_iterator(given))):
             outcome.add(call, True)
         elif callees.unmodelled or callees.does(Does.LOCAL):
             # A method that is called for no result is called for its effect.
@@ -433,6 +448,14 @@ class _Search:
                 self.follow(call, path[1:], outcome)
             elif gives == "copy" and not isinstance(parent(call), ast.Expr) and not self._library.is_immutable(call):
                 self.follow(call, _copied(path), outcome)
+
+    def _is_iterator(self, node: ast.AST) -> bool:
+        """Whatever reads one uses it up."""
+        return (
+            isinstance(node, ast.Name)
+            and variable_of(node).is_global
+            and not _ITERATORS.isdisjoint(self._library.types(node))
+        )
 
     def _summary(self, parameter: Variable, path: Path) -> _Outcome:
         key = (parameter, path[: limits.KEYS_IN_A_PATH.most])
@@ -459,6 +482,10 @@ class _Search:
 
 
 _REITERABLE = frozenset(f"builtins.{name}()" for name in ("list", "tuple", "dict", "set", "frozenset", "str", "range"))
+_ITERATORS = frozenset(
+    [f"builtins.{name}()" for name in ("iter", "map", "filter", "zip", "enumerate", "reversed")]
+    + [f"itertools.{name}()" for name in dir(itertools) if not name.startswith("_")]
+)
 
 
 def _root(node: ast.AST) -> ast.AST:

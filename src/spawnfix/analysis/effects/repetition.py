@@ -22,6 +22,7 @@ from spawnfix.syntax.nodes import (
     block_of,
     brief,
     call_of,
+    constant,
     decorations,
     guard_of,
     is_store,
@@ -135,12 +136,16 @@ class Repetition:
             return "waits for other code"
         if isinstance(node, ast.BinOp) and "decimal.Decimal()" in self._library.types(node):
             return "computes with the precision that `decimal` has at that moment"
+        if isinstance(node, ast.Subscript) and not is_store(node) and self._may_lack_key(node):
+            return f"reads `{brief(node)}`, which may not be there"
         if isinstance(node, ast.alias):
             origin = getattr(parent(node), "module", None) or node.name
             return None if origin.partition(".")[0] in sys.stdlib_module_names else f"imports {origin}"
         if isinstance(node, ast.Attribute):
             if why := self.why_library_state(node):
                 return why
+            if not call_of(node) and self._is_handle_on_library(node.value):
+                return f"reads `{brief(node)}`, which may change"
             variables = list(class_attributes(self._inference, node))
         elif isinstance(node, ast.Name):
             if any(row.does is Does.READS for row in self._library.object_rows(node)):
@@ -162,6 +167,20 @@ class Repetition:
             if not self.is_constant(variable):
                 return f"reads `{variable.name}`, which may change"
         return None
+
+    def _may_lack_key(self, lookup: ast.Subscript) -> bool:
+        """Code that is moved runs even where its function is never called, so it must not raise."""
+        key = constant(lookup.slice)
+        for value in self._inference.values(lookup.value):
+            node = getattr(value, "node", None)
+            if isinstance(node, ast.Dict) and (key is None or key not in map(constant, filter(None, node.keys))):
+                return True
+        return False
+
+    def _is_handle_on_library(self, node: ast.expr) -> bool:
+        """A logger or the context of `decimal`: a call gives it, but its attributes are its library's state."""
+        is_result = any(isinstance(value, Library) and value.node for value in self._inference.values(node))
+        return is_result and any(kind in sys.stdlib_module_names for kind in self._library.types(node))
 
     def why_library_state(self, node: ast.Attribute) -> str | None:
         owners = [
