@@ -219,6 +219,8 @@ def test_links(tmp_path):
         os.symlink(tmp_path / "far/long.py", tmp_path / "short.py")
     except OSError as error:
         pytest.skip(f"cannot make symbolic links: {error}")
+    if not (tmp_path / "short.py").is_symlink():
+        pytest.skip("under Wine, making a symbolic link silently does nothing")
     made = Project(tmp_path)
     assert (made.source("main.py"), made.source("main.py", "y")) == ("far/away/u.py", "far/long.py")
 

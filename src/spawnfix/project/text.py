@@ -56,6 +56,8 @@ def _encoding(data: bytes) -> str:
         return tokenize.detect_encoding(lambda: next(lines, b""))[0]
     except SyntaxError as error:
         raise Unreadable(Code.UNREADABLE_FILE, f"the coding line does not fit the file: {error.msg}") from None
+    except LookupError:  # From Python 3.14, `tokenize` tries the codec.
+        raise Unreadable(Code.UNREADABLE_FILE, "the coding line names a codec that is not a text encoding") from None
 
 
 def _position(data: bytes, offset: int) -> tuple[int, int]:
