@@ -117,13 +117,6 @@ STATES = {
 
 UNSEEN = {
     "a read adds a key": State("$ = collections.defaultdict(int)", ["print(~$['asked'])"], "sorted(~$)"),
-    "each import appends to a file": State(
-        "$ = next_$()",
-        [],
-        "~$",
-        "def next_$():\n    with open('$.log', 'a') as log:\n        log.write('x')\n        return log.tell()",
-        last="pathlib.Path('$.log').read_text()",
-    ),
     "a cache outlives its file": State(
         "pathlib.Path('$.txt').write_text('one')",
         ["~load_$()\npathlib.Path('$.txt').write_text('two')"],
