@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import inspect
+import os
 import re
 from fnmatch import fnmatchcase
 
@@ -35,6 +36,8 @@ STAND_INS = {
     "*.run_in_executor": "asyncio.BaseEventLoop().run_in_executor",
 }
 """Where to read the parameters of a callable that hands them on, is made at run time, or has been removed."""
+
+POSIX_ONLY = {"os.getuid", "os.openpty", "pty.openpty"}
 
 
 class Opaque:
@@ -71,7 +74,7 @@ def objects(path):
 
 def callables(path, model):
     path = STAND_INS.get(path, path)
-    if path.startswith(("*", "?")):
+    if path.startswith(("*", "?")) or (path in POSIX_ONLY and os.name != "posix"):
         return [Opaque]
     # A row may use the alias's target for something that only the alias offers, such as multiprocessing.spawn.
     others = [alias + path[len(to) :] for alias, to in model.aliases.items() if path.startswith(to + ".")]
