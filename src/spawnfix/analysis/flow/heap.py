@@ -47,6 +47,7 @@ from spawnfix.syntax.nodes import (
     decorations,
     is_store,
     own_scope,
+    parent,
     positional,
     scope_of,
     variable_of,
@@ -202,7 +203,8 @@ class Heap:
             context = self._inference.calls.context(None, Target(setter, instance, 1), None)
             for parameter in positional(setter.function)[1:]:
                 self._search.variables.bind(state.within(context), variable_of(parameter), parameter)
-        return bool(setters) and isinstance(owner, Instance)  # Any other owner may have no setter after all.
+        # What a setter stores does not reach an owner of unknown class, so the plain store stands in for it.
+        return bool(setters) and (isinstance(owner, Instance) or not all(_keeps(setter) for setter, _ in setters))
 
     def _setters(self, owner: Value, name: str) -> Iterator[tuple[Scope, Instance]]:
         """An object of unknown class may be of any class that has such a property."""
@@ -264,3 +266,9 @@ def field_of(node: ast.Attribute | ast.Subscript) -> Field:
     if isinstance(node, ast.Attribute):
         return Field(FieldKind.ATTRIBUTE, scope_of(node).mangle(node.attr))
     return Field(FieldKind.ITEM, constant(node.slice))
+
+
+def _keeps(setter: Scope) -> bool:
+    """Whether a setter assigns the value as it is, and not something that it computes from it."""
+    loads = (load for parameter in positional(setter.function)[1:] for load in variable_of(parameter).loads)
+    return any(isinstance(parent(load), ast.Assign | ast.AnnAssign) for load in loads)
