@@ -231,12 +231,6 @@ class Queries:
         router = self._analysis.router
         return bool(router.first(obj, lambda _, site: site.pickles) or router.made_for_loader(obj))
 
-    def boundaries_reached_by(self, definition: Scope) -> list[Site]:
-        """Where a function or a class is pickled, or an instance of the class."""
-        views = [View.NAMED, View.ANY_INSTANCE] if definition.kind == "class" else [View.NAMED]
-        objects = (self._analysis.flow.follow_for_fix(Origin(definition.node, view)) for view in views)
-        return [found.site for obj in objects for found in self.crossings(obj) if found.site]
-
     def candidate_at(self, node: ast.AST) -> Candidate | None:
         return self._analysis.candidate_at(node)
 

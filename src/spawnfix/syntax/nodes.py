@@ -151,16 +151,6 @@ def constant(node: ast.AST | None) -> str | int | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, (str, int)) else None
 
 
-def mutation_of(name: ast.AST) -> ast.AST | None:
-    """The node that changes this object in place, as in `x[k] = v`, `x.a.b = v` or `x.append(v)`."""
-    node = name
-    while isinstance(above := parent(node), (ast.Attribute, ast.Subscript)) and above.value is node:
-        if is_store(above) or (isinstance(above, ast.Attribute) and above.attr in MUTATORS and call_of(above)):
-            return above
-        node = above
-    return None
-
-
 def _tests_main(test: ast.expr) -> bool | None:
     """True for a test that holds only in the main process, False for one that fails only there."""
     if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
