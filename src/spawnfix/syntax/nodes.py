@@ -31,11 +31,6 @@ start_of: Callable[[ast.AST], tuple[int, int]] = attrgetter("lineno", "col_offse
 end_of: Callable[[ast.AST], tuple[int, int]] = attrgetter("end_lineno", "end_col_offset")
 line_of: Callable[[ast.AST], int] = attrgetter("lineno")
 
-MUTATORS = frozenset(
-    {"append", "appendleft", "add", "extend", "insert", "update", "setdefault", "pop", "popitem", "remove", "discard"}
-    | {"clear", "sort", "reverse"}
-)
-
 
 def decorations(definition: ast.AST) -> list[ast.Call]:
     """The calls that a definition's decorators stand for, innermost first."""
