@@ -71,7 +71,7 @@ def update_page(code):
     path = REPOSITORY / "src" / "spawnfix" / "rules" / "pages" / f"{code}.md"
     page = path.read_text(encoding="utf-8")
     before, after = pages.examples(page).values()
-    result = rewrite(before.files)
+    result = rewrite(before.files, unpin_fork=True)
     if (result.fixed, result.remaining) != ([code], []):
         raise Refused(f"apply fixed {result.fixed or 'nothing'}\n{result.report}")
     if not (done := run(result.files, before.command, "spawn")).output:

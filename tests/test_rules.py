@@ -39,7 +39,7 @@ def test_page_has_an_example_and_its_repair(code):
 @with_example("before")
 def test_after_is_what_apply_writes(code):
     before, after = EXAMPLES[code].values()
-    result = rewrite(before.files)
+    result = rewrite(before.files, unpin_fork=True)
     assert (result.fixed, result.report) == ([code], "")
     assert result.files[after.name].decode() == after.text
 
@@ -56,9 +56,10 @@ def test_failing_example_is_reported_and_its_correction_is_not(code):
 @with_example("before", "failing")
 def test_example_breaks_under_spawn_and_its_repair_works(code):
     broken, repair = EXAMPLES[code].values()
-    repaired = run(rewrite(broken.files).files if RULES[code].fixable else repair.files, broken.command, "spawn")
+    fixed = rewrite(broken.files, unpin_fork=True).files if RULES[code].fixable else repair.files
+    repaired = run(fixed, broken.command, "spawn-only")
     assert repaired.output, repaired.errors
-    assert run(broken.files, broken.command, "spawn").output != repaired.output
+    assert run(broken.files, broken.command, "spawn-only").output != repaired.output
     if HAS_FORK:  # A pool pickles its tasks under fork too, so some examples fail there as well.
         assert run(broken.files, broken.command, "fork").output in (repaired.output, None)
 

@@ -26,6 +26,7 @@ class _Options(TypedDict, total=False):
     ignore: Sequence[str] | None
     exclude: Sequence[str] | None
     unsafe_fixes: bool | None
+    unpin_fork: bool | None
     jobs: int | None
     cache: bool
     buffers: Mapping[Path, bytes]
@@ -35,9 +36,9 @@ class _Options(TypedDict, total=False):
 def check(paths: StrPath | Iterable[StrPath], **options: Unpack[_Options]) -> list[Finding]:
     """The findings in these files and folders, sorted by place. Changes nothing.
 
-    `scope`, `select`, `ignore`, `exclude`, `unsafe_fixes`, `jobs` and `cache` are the command's flags. `buffers` gives
-    contents to use in place of what is on disk, and `progress` is called with the number of files read and their total.
-    What was not looked at is in the `notes` of `apply(paths, write=False)`.
+    `scope`, `select`, `ignore`, `exclude`, `unsafe_fixes`, `unpin_fork`, `jobs` and `cache` are the command's flags.
+    `buffers` gives contents to use in place of what is on disk, and `progress` is called with the number of files read
+    and their total. What was not looked at is in the `notes` of `apply(paths, write=False)`.
     """
     with ONE_AT_A_TIME:
         return list(Session(load_workspace(paths, **options)).check().remaining)

@@ -1,25 +1,9 @@
-"""What is rightly not reported: launches that force fork, which get a note, and notebooks that start no worker."""
+"""What is rightly not reported: notebooks that start no worker."""
 
 import json
 
 import pytest
 from analysis.analysing import check
-
-PINNED = [
-    "mp.get_context('fork').Process(target=lambda: 1).start()",
-    "mp.set_start_method('fork'); mp.Pool(initializer=lambda: 1)",
-    "ProcessPoolExecutor(mp_context=mp.get_context('fork'), initializer=lambda: 1).submit(print)",
-]
-HEAD = "import multiprocessing as mp\nfrom concurrent.futures import ProcessPoolExecutor\ndef main():\n    "
-
-
-@pytest.mark.parametrize("launch", PINNED)
-def test_a_launch_that_forces_fork_has_a_note_in_place_of_findings(launch, tmp_path):
-    pinned = check(HEAD + launch, tmp_path)
-    assert pinned.remaining == ()
-    assert [(note.kind, place.line) for note in pinned.notes for place in note.locations] == [("passed-over", 4)]
-    spawned = check(HEAD + launch.replace("'fork'", "'spawn'"), tmp_path)
-    assert ([finding.code for finding in spawned.remaining], spawned.notes) == (["SF101"], ())
 
 
 def notebook(*sources):

@@ -20,7 +20,8 @@ def run_here(fixture, files, method):
         pytest.skip(reason)
     if method == "fork" and not HAS_FORK:
         pytest.skip("this platform cannot fork")
-    return run(files, fixture.command, method)
+    lacks_fork = method == "spawn" and fixture.options.get("unpin_fork")
+    return run(files, fixture.command, "spawn-only" if lacks_fork else method)
 
 
 def as_text(files):

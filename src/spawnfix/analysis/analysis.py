@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 
 from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.checks import forced_fork
 from spawnfix.analysis.checks.candidates import Candidate, Candidates
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.missing_guard import missing_guard
@@ -19,6 +21,7 @@ from spawnfix.analysis.checks.sent import Sent
 from spawnfix.analysis.checks.unloadable import Unloadable
 from spawnfix.analysis.evidence import Answers, Gap, GapKind, Gaps
 from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.fork_pins import Pin
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch, Launches
@@ -28,8 +31,6 @@ from spawnfix.project.workspace import Workspace
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import module_of
-
-_PINNED = "a launch that forces fork was not checked, and Windows has no fork"
 
 
 class Analysis:
@@ -80,7 +81,7 @@ class Analysis:
     @cached_property
     def culprits(self) -> list[Culprit]:
         found: dict[tuple[Code, ast.AST], Culprit] = {}
-        for culprit in (*self._sent(), *self._missing_guards(), *self._parent_only_state()):
+        for culprit in (*self._sent(), *self._missing_guards(), *self._parent_only_state(), *self._forced_forks()):
             first = found.setdefault((culprit.code, culprit.node), culprit)
             first.sites += [site for site in culprit.sites if site not in first.sites]
         self.gaps += self.inference.imports.unread(self.modules)
@@ -118,21 +119,37 @@ class Analysis:
         return found
 
     @cached_property
-    def launches(self) -> list[Launch]:
-        sites: dict[tuple[ast.Call, int], Site] = {}
+    def _launch_sites(self) -> list[Site]:
+        sites: dict[tuple[ast.Call, int, tuple[Pin, ...]], Site] = {}
         for module in self.modules:
             with self.guarded(module) as gaps:
                 for site in self._launches.sites_in(module):
-                    sites.setdefault((site.call, id(site.row)), site)
+                    sites.setdefault((site.call, id(site.row), site.pins), site)
             self.gaps += gaps
+        return list(sites.values())
+
+    @cached_property
+    def launches(self) -> list[Launch]:
         found = []
-        for site in sites.values():
+        for site in {(site.call, id(site.row)): site for site in self._launch_sites if site.spawns}.values():
             with self._checking(site.call):
-                if site.spawns:
-                    found.append(self._launches.of(site))
-                elif site.forked:
-                    self.program.ledger.add(Gap(GapKind.PASSED_OVER, _PINNED, site.call))
+                found.append(self._launches.of(site))
         return found
+
+    @cached_property
+    def pins(self) -> dict[Pin, list[Site]]:
+        """Each request for fork, with the launches behind it."""
+        found: list[Pin] = []
+        for module in self.modules:
+            with self.guarded(module):
+                found += self.flow.sites.fork_pins.of(module)
+        return forced_fork.launches_by_pin(found, self._launch_sites)
+
+    def _forced_forks(self) -> list[Culprit]:
+        if self.workspace.settings.unpin_fork:
+            return list(starmap(forced_fork.culprit, self.pins.items()))
+        self.gaps += starmap(forced_fork.note, self.pins.items())
+        return []
 
     @cached_property
     def unguarded(self) -> dict[Module, dict[ast.AST, list[Launch]]]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 import fnmatch
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from spawnfix.analysis.evidence import Answers
-from spawnfix.analysis.fork_pins import ForkPins, runs_only_under_fork
+from spawnfix.analysis.fork_pins import ForkPins, Pin, PinKind, runs_only_under_fork
 from spawnfix.analysis.inference.calls import argument_node, initializer_calls, real_call
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import (
@@ -34,6 +35,8 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Scope
 
+Place = tuple[ast.Call, CallContext | None, LibraryTarget]
+
 
 @dataclass(frozen=True, eq=False)
 class Site:
@@ -42,7 +45,10 @@ class Site:
     row: Boundary
     target: LibraryTarget
     has_workers: bool
+    pins: tuple[Pin, ...]
+    """What forces it to fork."""
     forked: bool
+    """Whether it counts as forking. A pinned one does not if the user has asked to look behind the pins."""
 
     @property
     def pickles(self) -> bool:
@@ -61,7 +67,7 @@ class Sites:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
         self._answers = Answers(inference.ledger, self._find)
-        self._forking = ForkPins(inference)
+        self.fork_pins = ForkPins(inference)
         catalog, rows = inference.catalog, list(inference.catalog.all(Boundary))
         self._settable = {part.name for row in rows if row.starts == "iteration" for part in row.pickles}
         sending = [row for row in rows if any(part.name in ("self", "type") for part in row.pickles)]
@@ -123,8 +129,8 @@ class Sites:
         is_boundary = self._inference.catalog.rows(Boundary, target.callee.path)
         return self._answers((call, context, target)) if is_boundary else []
 
-    def _find(self, place: tuple[ast.Call, CallContext | None, LibraryTarget]) -> list[Site]:
-        call, context, target = place
+    def _find(self, place: Place) -> list[Site]:
+        call, _, target = place
         rows = [
             row
             for row in self._inference.catalog.rows(Boundary, target.callee.path)
@@ -134,10 +140,16 @@ class Sites:
         ]
         # These gaps hide nothing: with an unknown number of workers or start method, the call counts as spawning.
         with self._inference.ledger.collecting():
-            return [
-                Site(call, context, row, target, self._has_workers(place, row), self._forked(place, row))
-                for row in rows
-            ]
+            return [self._site(place, row) for row in rows]
+
+    def _site(self, place: Place, row: Boundary) -> Site:
+        call, context, target = place
+        has_workers = self._has_workers(place, row)
+        if row.default_context and runs_only_under_fork(call):
+            return Site(call, context, row, target, has_workers, (), forked=True)
+        pins = self._pins(place, row)
+        forked = bool(pins) and not self._inference.program.workspace.settings.unpin_fork
+        return Site(call, context, row, target, has_workers, pins, forked)
 
     def _is_used_with(self, call: ast.Call, method: str) -> bool:
         """Whether the method may be called on the class that this call is made on."""
@@ -148,7 +160,7 @@ class Sites:
             for module in self._inference.program.mentioning(Mention.NAME.of(owner))
         )
 
-    def _given(self, place: tuple[ast.Call, CallContext | None, LibraryTarget], parameter: Parameter) -> list[Value]:
+    def _given(self, place: Place, parameter: Parameter) -> list[Value]:
         """An argument of the call, else of a partial around the callee, else of the call that made its receiver."""
         call, context, target = place
         arguments = self._inference.arguments
@@ -187,7 +199,7 @@ class Sites:
             for value in plain
         )
 
-    def _has_workers(self, place: tuple[ast.Call, CallContext | None, LibraryTarget], row: Boundary) -> bool:
+    def _has_workers(self, place: Place, row: Boundary) -> bool:
         if not row.workers:
             return True
         if row.settings:
@@ -208,21 +220,42 @@ class Sites:
             return self._inference.arguments.of(owner.node, parameter, owner.context)
         return [] if isinstance(owner, Constant) else [owner]
 
-    def _forked(self, place: tuple[ast.Call, CallContext | None, LibraryTarget], row: Boundary) -> bool:
+    def _pins(self, place: Place, row: Boundary) -> tuple[Pin, ...]:
+        """What makes the call fork, if it does so on every platform."""
         call, _, target = place
-        if row.default_context and runs_only_under_fork(call):
-            return True
         callee = target.callee
-        option = row.context
-        if not option and callee.node:
-            makers = self._inference.catalog.rows(Boundary, callee.path.rpartition("()")[0])
-            option = next((maker.context for maker in makers if maker.context), None)
-            given = self._inference.arguments.of(callee.node, option, callee.context) if option else []
+        chosen = [
+            (node, value)
+            for node, values in self._contexts(place, row)
+            for value in values
+            if not (isinstance(value, Unknown) and isinstance(value.node, ast.keyword))
+        ]
+        if any(value != Constant(None) for _, value in chosen):
+            pins = [_pin_of(value, node) for node, value in chosen]
+        elif callee.start:
+            pins = [_pin_of(callee, call)]
         else:
-            given = self._given(place, option) if option else []
-        given = [value for value in given if not (isinstance(value, Unknown) and isinstance(value.node, ast.keyword))]
-        if given and given != [Constant(None)]:
-            return all(value == Constant("fork") or (isinstance(value, Library) and value.forked) for value in given)
-        if callee.forked is not None:
-            return callee.forked
-        return row.default_context and self._forking.covers(module_of(call))
+            return self.fork_pins.over(module_of(call)) if row.default_context else ()
+        return tuple(dict.fromkeys(filter(None, pins))) if all(pins) else ()
+
+    def _contexts(self, place: Place, row: Boundary) -> Iterator[tuple[ast.expr, list[Value]]]:
+        """Each argument that gives the call a start method or a context, with its values."""
+        call, _, target = place
+        maker, option = target.callee.node, row.context
+        if option and row.settings:
+            for owner in self._given(place, row.settings):
+                if isinstance(owner, Library) and owner.node:
+                    yield argument_node(owner.node, option) or owner.node, self._setting(owner, option)
+        elif option:
+            yield argument_node(call, option, target.shift) or call, self._given(place, option)
+        elif maker:
+            makers = self._inference.catalog.rows(Boundary, target.callee.path.rpartition("()")[0])
+            if option := next((other.context for other in makers if other.context), None):
+                values = self._inference.arguments.of(maker, option, target.callee.context)
+                yield argument_node(maker, option) or maker, values
+
+
+def _pin_of(context: Value, argument: ast.expr) -> Pin | None:
+    if isinstance(context, Library) and context.start and context.start.is_fork:
+        return Pin(PinKind.CONTEXT, context.start.chosen_by)
+    return Pin(PinKind.ARGUMENT, argument) if context == Constant("fork") else None

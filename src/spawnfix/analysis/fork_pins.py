@@ -3,52 +3,97 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
+from enum import Enum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import Constant
 from spawnfix.models.schema import Parameter
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import ancestors, call_of, constant, guard_of, is_guard, module_of, scope_of
+
+METHOD = Parameter("method", 0)
+_PACKAGES = [*map(Mention.NAME.of, ("multiprocessing", "multiprocess", "billiard"))]
+_CATCH_MISSING_FORK = ("ValueError", "Exception", "BaseException")
+
+
+class PinKind(Enum):
+    DEFAULT = auto()
+    """`set_start_method("fork")`"""
+    CONTEXT = auto()
+    """`get_context("fork")`"""
+    ARGUMENT = auto()
+    """The `"fork"` in `DataLoader(multiprocessing_context="fork")`."""
+
+
+class Pin(NamedTuple):
+    kind: PinKind
+    node: ast.expr
 
 
 class ForkPins:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
-        self._pins = Answers(inference.ledger, self._find_pins)
-        self.covers = Answers(inference.ledger, self._covers)
-        """Whether fork is forced in every program that has this module in it."""
+        self._defaults = Answers(inference.ledger, self._find_defaults)
+        self.over = Answers(inference.ledger, self._over)
+        """The pins that make fork the default for a module; none unless every program that has it in it has one."""
+
+    def of(self, module: Module) -> list[Pin]:
+        """The calls by which a module asks for fork on every platform."""
+        contexts = self._asking(module, "get_context") if module.mentioned(_PACKAGES) else ()
+        return [*self._defaults(module), *(Pin(PinKind.CONTEXT, call) for call in contexts)]
 
     @cached_property
-    def _uses(self) -> list[ast.expr]:
-        return self._inference.program.uses_of("set_start_method")
+    def _setters(self) -> list[Module]:
+        return list(dict.fromkeys(map(module_of, self._inference.program.uses_of("set_start_method"))))
 
-    def _covers(self, module: Module) -> bool:
+    def _over(self, module: Module) -> tuple[Pin, ...]:
         imports, users = self._inference.imports, [module]
-        if not any(self._pins(other) for other in map(module_of, self._uses) if other in imports.related(module)):
-            return False
+        if not any(self._defaults(other) for other in self._setters if other in imports.related(module)):
+            return ()
+        found: list[Pin] = []
         for user in users:
-            if self._pins(user) or any(self._pins_on_import(other) for other in imports.loaded_by(user)):
-                continue
-            importers = dict.fromkeys(map(module_of, imports.importers(user)))
-            if not importers:
-                return False
+            loaded = imports.loaded_by(user)
+            on_import = (pin for other in self._setters if other in loaded for pin in self._on_import(other))
+            pins = self._defaults(user) or list(on_import)
+            importers = [] if pins else list(dict.fromkeys(map(module_of, imports.importers(user))))
+            if not (pins or importers):
+                return ()
+            found += pins
             users += [importer for importer in importers if importer not in users]
-        return any(self._pins(other) for user in users for other in (user, *imports.loaded_by(user)))
+        return tuple(dict.fromkeys(found))
 
-    def _pins_on_import(self, module: Module) -> bool:
-        return any(scope_of(pin).kind == "module" and not guard_of(pin) for pin in self._pins(module))
+    def _on_import(self, module: Module) -> list[Pin]:
+        return [pin for pin in self._defaults(module) if scope_of(pin.node).kind == "module" and not guard_of(pin.node)]
 
-    def _find_pins(self, module: Module) -> list[ast.Call]:
-        """Each `set_start_method("fork")` that does not depend on the platform or on any other test."""
-        return [
-            call
-            for call in filter(None, map(call_of, module.uses_of("set_start_method")))
-            if not any(isinstance(node, ast.If | ast.IfExp) and not is_guard(node) for node in ancestors(call))
-            and self._inference.arguments.of(call, Parameter("method", 0), None) == [Constant("fork")]
-        ]
+    def _find_defaults(self, module: Module) -> list[Pin]:
+        return [Pin(PinKind.DEFAULT, call) for call in self._asking(module, "set_start_method")]
+
+    def _asking(self, module: Module, function: str) -> Iterator[ast.Call]:
+        for call in filter(None, map(call_of, module.uses_of(function))):
+            if not _has_alternative(call) and self._inference.arguments.of(call, METHOD, None) == [Constant("fork")]:
+                yield call
+
+
+def _has_alternative(node: ast.AST) -> bool:
+    """Whether it depends on the platform or another test, or the program goes on where there is no fork."""
+    for above in ancestors(node):
+        if isinstance(above, ast.If | ast.IfExp) and not is_guard(above):
+            return True
+        if isinstance(above, ast.Try) and above.body == [node] and any(map(_catches_missing_fork, above.handlers)):
+            return True
+        node = above
+    return False
+
+
+def _catches_missing_fork(handler: ast.ExceptHandler) -> bool:
+    caught = getattr(handler.type, "elts", [handler.type])
+    return not handler.type or any(last_name(error) in _CATCH_MISSING_FORK for error in caught)
 
 
 def runs_only_under_fork(node: ast.AST) -> bool:

@@ -22,6 +22,7 @@ from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.evidence import Answers, Evidence, Gap, GapKind, Gaps
 from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Origin, Use, UseKind, Verb, View
+from spawnfix.analysis.fork_pins import Pin, PinKind
 from spawnfix.analysis.inference.calls import EachItem, argument_node
 from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.values import (
@@ -79,6 +80,8 @@ __all__ = [
     "Obstacle",
     "Parent",
     "Partial",
+    "Pin",
+    "PinKind",
     "Queries",
     "ReadWriteSet",
     "Site",
@@ -174,6 +177,13 @@ class Queries:
     def culprits(self) -> list[Culprit]:
         return self._analysis.culprits
 
+    def unchecked(self) -> list[Gap]:
+        """What the search for `culprits` left out."""
+        return self._analysis.gaps
+
+    def pin_at(self, node: ast.AST) -> Pin:
+        return next(pin for pin in self._analysis.pins if pin.node is node)
+
     def culprit_at(self, construct: ast.AST) -> Culprit:
         """For a lambda, a nested def or a local class. It has no crossing if none is seen."""
         candidate, sent = self._candidate(construct), self._analysis.sent
@@ -203,6 +213,10 @@ class Queries:
     def object_of(self, construct: ast.AST) -> AbstractObject:
         """A lambda, a nested def or a local class, with all of its uses."""
         return self._analysis.flow.follow_for_fix(self._candidate(construct).origin)
+
+    def result_of(self, call: ast.AST) -> AbstractObject:
+        """What a library's call returns, with all of its uses."""
+        return self._analysis.flow.follow_for_fix(Origin(call))
 
     def class_made_by(self, call: ast.Call) -> AbstractObject:
         """What one call of a class factory returns, with all of its uses."""

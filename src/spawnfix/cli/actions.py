@@ -100,6 +100,7 @@ def _load(request: Request, progress: Callable[[int, int], None] | None = None) 
         ignore=split_codes(request.ignore),
         exclude=request.exclude or None,
         unsafe_fixes=request.unsafe_fixes,
+        unpin_fork=request.unpin_fork,
         jobs=request.jobs,
         cache=not request.no_cache,
         buffers={files[0]: BUFFER.read()} if request.reads_buffer else {},

@@ -70,6 +70,10 @@ UnsafeFixes = Annotated[
         "--unsafe-fixes/--no-unsafe-fixes", help="Include the fixes that rest on an assumption.", show_default=False
     ),
 ]
+UnpinFork = Annotated[
+    bool | None,
+    Option("--unpin-fork/--no-unpin-fork", help="Look behind a forced fork, and report it.", show_default=False),
+]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Read files with N processes.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
 Format = Annotated[FormatName, Option("--format", help="How findings are printed.")]

@@ -25,6 +25,7 @@ class Request:
     ignore: list[str] | None
     exclude: list[str] | None
     unsafe_fixes: bool | None
+    unpin_fork: bool | None
     jobs: int | None
     no_cache: bool
     output_format: FormatName

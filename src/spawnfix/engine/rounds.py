@@ -79,7 +79,7 @@ class Rounds:
 
     def _ready(self) -> list[Batch]:
         """In each file, the plans of the earliest phase that wait for no other; inner ones before those around them."""
-        plans = [plan for plan in self._now.plans() if not plan.needs]
+        plans = [plan for plan in self._now.plans() if not (plan.needs or plan.awaits)]
         phases: dict[Module, int] = {}
         for plan in plans:
             phases[plan.culprit.module] = min(plan.phase, phases.get(plan.culprit.module, plan.phase))

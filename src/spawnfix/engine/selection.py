@@ -16,6 +16,7 @@ from spawnfix.engine.notes import notes_from, position
 from spawnfix.engine.snapshot import Snapshot
 from spawnfix.engine.targets import Mark
 from spawnfix.fixes import silent
+from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Finding, Location, Result, Step
@@ -66,7 +67,8 @@ class Selection:
         pending = list(found.values())
         for culprit in pending:
             offer = self.verdict(culprit)
-            for other in offer.plan.needs + offer.plan.brings if isinstance(offer, Offer) and offer.is_wanted else ():
+            plan = offer.plan if isinstance(offer, Offer) and offer.is_wanted else None
+            for other in plan.needs + plan.brings + plan.awaits if plan else ():
                 if (other.code, other.node) not in found and not self._is_silenced(other):
                     found[other.code, other.node] = other
                     pending.append(other)
@@ -115,6 +117,9 @@ class Selection:
         for silenced in filter(self._is_silenced, self._planner.needed_by(plan)):
             reason = f"it uses the {silenced.subject} ({silenced.module.cite(silenced.node)}), which is ignored"
             yield Declined(reason, "ignore both or neither")
+        for other in (other for other in plan.awaits if self._is_silenced(other) or self._stays(other)):
+            reason = f"{other.code} ({cite(other.node, culprit.node)}) would remain, and is harmless only under fork"
+            yield Declined(reason, "mend that one first, then run spawnfix again")
         for part in self._planner.parts(plan):
             if not self.creates_files and (part.creates_file or _must_leave_file(part.culprit)):
                 yield Declined("the fix needs a new file too", "save the file and run `spawnfix apply` on it")

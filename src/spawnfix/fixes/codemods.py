@@ -28,6 +28,8 @@ from spawnfix.fixes.made_class.plan import MadeClassPlan
 from spawnfix.fixes.mixin import codemod as mixins
 from spawnfix.fixes.mixin.plan import MixinPlan
 from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.unpin import codemod as unpin
+from spawnfix.fixes.unpin.plan import Unpin
 from spawnfix.fixes.wrapper import codemod as wrappers
 from spawnfix.fixes.wrapper.plan import WrapperPlan
 
@@ -45,6 +47,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     AddGuard: guard.rewrite,
     CompareByValue: identity.rewrite,
     AddInitializer: initializer.rewrite,
+    Unpin: unpin.rewrite,
 }
 
 

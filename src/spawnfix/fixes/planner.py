@@ -16,6 +16,7 @@ from spawnfix.fixes.initializer import plan as initializer
 from spawnfix.fixes.local_class import plan as classes
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.unpin import plan as unpin
 from spawnfix.rules.codes import Code
 
 Rule = Callable[[Queries, Culprit], Plan]
@@ -28,6 +29,7 @@ _RULES: dict[Code, Rule] = {
     Code.PARENT_ONLY_LOGGING: initializer.plan,
     Code.PARENT_ONLY_PATCH: initializer.plan,
     Code.PARENT_ONLY_SETTING: initializer.plan,
+    Code.FORCED_FORK: unpin.plan,
 }
 _LIFTED = (Code.LAMBDA, Code.NESTED_FUNCTION, Code.LOCAL_CLASS, Code.DEFINED_UNDER_GUARD)
 

@@ -32,6 +32,7 @@ def load_workspace(
     ignore: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     unsafe_fixes: bool | None = None,
+    unpin_fork: bool | None = None,
     jobs: int | None = None,
     cache: bool = True,
     buffers: Mapping[Path, bytes] = {},
@@ -47,7 +48,14 @@ def load_workspace(
     root = _common_folder(roots)
 
     configured, base = _find_settings(_common_folder(folders))
-    options = {"scope": scope, "select": select, "ignore": ignore, "exclude": exclude, "unsafe_fixes": unsafe_fixes}
+    options = {
+        "scope": scope,
+        "select": select,
+        "ignore": ignore,
+        "exclude": exclude,
+        "unsafe_fixes": unsafe_fixes,
+        "unpin_fork": unpin_fork,
+    }
     settings = with_options(configured, options)
     excluded = Patterns(str(base or root), settings.exclude) if settings.exclude else None
     found = Discovery(roots, named, excluded)

@@ -19,7 +19,7 @@ else:
     import tomli as tomllib
 
 _MODEL_KEYS = (*TABLES, "aliases", "transform_modules")
-_KEYS = ("exclude", "select", "ignore", "scope", "unsafe_fixes", *_MODEL_KEYS)
+_KEYS = ("exclude", "select", "ignore", "scope", "unsafe_fixes", "unpin_fork", *_MODEL_KEYS)
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Settings:
     ignore: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     unsafe_fixes: bool = False
+    unpin_fork: bool = False
     model: Model = field(default_factory=Model)
 
     def reports(self, code: str) -> bool:
@@ -76,7 +77,14 @@ def with_options(settings: Settings, options: Mapping[str, object]) -> Settings:
 
 
 def _checked(table: Mapping[str, object], origin: str) -> dict[str, Any]:
-    checks = {"scope": _scope, "select": _codes, "ignore": _codes, "exclude": _patterns, "unsafe_fixes": _switch}
+    checks = {
+        "scope": _scope,
+        "select": _codes,
+        "ignore": _codes,
+        "exclude": _patterns,
+        "unsafe_fixes": _switch,
+        "unpin_fork": _switch,
+    }
     return {key: check(table[key], f"{origin}'{key}'") for key, check in checks.items() if key in table}
 
 

@@ -48,6 +48,7 @@ RULES: dict[str, Rule] = {
         Rule(
             Code.PARENT_ONLY_SETTING, "Workers depend on a setting or a seed that only the parent makes", fixable=True
         ),
+        Rule(Code.FORCED_FORK, "Fork is forced, and Windows has none (with `--unpin-fork`)", fixable=True),
         Rule(Code.SYNTAX_ERROR, "A file has a syntax error"),
         Rule(Code.UNREADABLE_FILE, "A file cannot be opened or decoded"),
         Rule(Code.OVER_LIMIT, "A file is too large or too deeply nested"),

@@ -64,7 +64,7 @@ class Attributes:
                     if name == kept.name and (given := self._inference.arguments.of(owner.node, kept, owner.context)):
                         yield from given
                         return
-        yield Library(catalog.canonical(f"{owner.path}.{name}"), owner.node, owner.context, owner.forked)
+        yield Library(catalog.canonical(f"{owner.path}.{name}"), owner.node, owner.context, owner.start)
 
     def _of_module(self, owner: ModuleValue, name: str) -> Iterator[Value]:
         module = self._inference.imports.module_at(owner.stem)

@@ -22,6 +22,7 @@ from spawnfix.analysis.inference.values import (
     ModuleValue,
     Partial,
     PickedByName,
+    StartMethod,
     Super,
     Target,
     Unknown,
@@ -110,10 +111,11 @@ class Returns:
                 return values(call.func.value, context)
             if row.returns and (given := argument_node(call, row.returns, target.shift)):
                 return values(given, context)
-        forked = callee.forked
+        start = callee.start
         if last_name(call.func) == "get_context" and (call.args or call.keywords):
-            forked = self._inference.arguments.of(call, Parameter("method", 0), context) == [Constant("fork")]
-        return [Library(catalog.canonical(callee.path + "()"), call, context, forked)]
+            methods = self._inference.arguments.of(call, Parameter("method", 0), context)
+            start = StartMethod(call, methods == [Constant("fork")])
+        return [Library(catalog.canonical(callee.path + "()"), call, context, start)]
 
     def _super(self, call: ast.Call, context: CallContext | None) -> Iterator[Value]:
         method = enclosing_method(call)

@@ -70,6 +70,11 @@ class Super:
     receiver: Value
 
 
+class StartMethod(NamedTuple):
+    chosen_by: ast.Call
+    is_fork: bool
+
+
 @dataclass(unsafe_hash=True, slots=True)
 class Library:
     """Something of a library's, by access path. `node` is the last call on that path."""
@@ -77,8 +82,8 @@ class Library:
     path: str
     node: ast.Call | None = None
     context: CallContext | None = None
-    forked: bool | None = None
-    """Whether it comes from a context that forks on every platform; None for the default context."""
+    start: StartMethod | None = None
+    """Set where it comes from a multiprocessing context other than the default one."""
 
 
 @dataclass(unsafe_hash=True, slots=True)

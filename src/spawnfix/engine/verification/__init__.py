@@ -17,10 +17,11 @@ def fault(
 ) -> str | None:
     """What is wrong with the edit, if anything.
 
-    `created` has the new files to which code was moved, and `discarded` the definitions that are meant to go.
+    `created` has the new files to which code was moved, and `discarded` the definitions and strings that are
+    meant to go.
     """
     return (
-        text.fault(old, new, created)
+        text.fault(old, new, created, discarded)
         or module_level.fault(old, new, created)
         or Bindings(Edit(old, new, splices, created, discarded)).fault()
     )

@@ -6,13 +6,13 @@ import ast
 import io
 import tokenize
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import is_docstring, parent
 
 
-def fault(old: Module, new: Module, created: Iterable[Module]) -> str | None:
+def fault(old: Module, new: Module, created: Iterable[Module], discarded: Collection[ast.AST]) -> str | None:
     before, after = old.document.text, new.document.text
     if (error := _compile_error(after)) and not _compile_error(before):
         return f"the result would not compile: {error}"
@@ -21,7 +21,7 @@ def fault(old: Module, new: Module, created: Iterable[Module]) -> str | None:
         return f"the new file would not compile: {error}"
     if lost := _comments(before).difference(*map(_comments, [after, *others])):
         return f"the comment `{min(lost)}` would be lost"
-    if not others and (lost := _strings(old) - _strings(new)):
+    if not others and (lost := _strings(old, discarded) - _strings(new)):
         return f"the string {min(lost)[:40]!r} would change"
     return None
 
@@ -42,6 +42,6 @@ def _comments(text: str) -> set[str]:
     return {token.string.strip() for token in tokens if token.type == tokenize.COMMENT}
 
 
-def _strings(module: Module) -> set[str]:
-    constants = (node for node in ast.walk(module.tree) if isinstance(node, ast.Constant))
+def _strings(module: Module, left_out: Collection[ast.AST] = ()) -> set[str]:
+    constants = (node for node in ast.walk(module.tree) if isinstance(node, ast.Constant) and node not in left_out)
     return {node.value for node in constants if isinstance(node.value, str) and not is_docstring(parent(node))}

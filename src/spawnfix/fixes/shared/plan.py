@@ -20,6 +20,7 @@ class Phase(IntEnum):
     LIFT = 2
     INITIALIZER = 3
     EXTRACT = 4
+    UNPIN = 9
 
 
 @dataclass(eq=False)
@@ -33,6 +34,8 @@ class Plan:
     """Without their fixes this one is pointless. They are made first, and if one is declined, so is this."""
     brings: list[Culprit] = field(default_factory=list, kw_only=True)
     """They travel with this one, so they are fixed along with it where they can be."""
+    awaits: list[Culprit] = field(default_factory=list, kw_only=True)
+    """This fix would break the program while any of them stands, so it waits until their own fixes are made."""
     assumes: str = field(default="", kw_only=True)
     """Set for an unsafe fix: the one thing that must hold for it to keep behaviour, as a clause."""
 
@@ -43,7 +46,7 @@ class Plan:
 
     @property
     def discards(self) -> list[ast.AST]:
-        """The definitions that it replaces with other code. Verification expects to find every other one again."""
+        """The definitions and strings that it does away with. Verification expects to find every other one again."""
         return []
 
     @property

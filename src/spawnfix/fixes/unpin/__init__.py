@@ -1,0 +1,1 @@
+"""Removes the request for fork."""
