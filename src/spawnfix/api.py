@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from spawnfix.engine import Session
+from spawnfix.engine.baselines import accept_all
 from spawnfix.engine.stack import ONE_AT_A_TIME
 from spawnfix.project.loading import load_workspace
 from spawnfix.project.writing import write_changes
@@ -27,21 +28,29 @@ class _Options(TypedDict, total=False):
     exclude: Sequence[str] | None
     unsafe_fixes: bool | None
     unpin_fork: bool | None
+    unused_ignores: bool | None
+    baseline: StrPath | Literal[False] | None
     jobs: int | None
     cache: bool
     buffers: Mapping[Path, bytes]
     progress: Callable[[int, int], None] | None
 
 
-def check(paths: StrPath | Iterable[StrPath], **options: Unpack[_Options]) -> list[Finding]:
-    """The findings in these files and folders, sorted by place. Changes nothing.
+def check(
+    paths: StrPath | Iterable[StrPath], *, write_baseline: bool = False, **options: Unpack[_Options]
+) -> list[Finding]:
+    """The findings in these files and folders, sorted by place. Changes nothing, unless `write_baseline` is set.
 
-    `scope`, `select`, `ignore`, `exclude`, `unsafe_fixes`, `unpin_fork`, `jobs` and `cache` are the command's flags.
+    `scope`, `select`, `ignore`, `exclude`, `unsafe_fixes`, `unpin_fork`, `unused_ignores`, `baseline`, `jobs` and
+    `cache` are the command's flags; `baseline=False` is `--no-baseline`.
     `buffers` gives contents to use in place of what is on disk, and `progress` is called with the number of files read
     and their total. What was not looked at is in the `notes` of `apply(paths, write=False)`.
     """
     with ONE_AT_A_TIME:
-        return list(Session(load_workspace(paths, **options)).check().remaining)
+        workspace = load_workspace(paths, write_baseline=write_baseline, **options)
+        result = accept_all(workspace) if write_baseline else Session(workspace).check()
+        write_changes(result.changes)
+    return list(result.remaining)
 
 
 def apply(

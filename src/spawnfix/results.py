@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -47,6 +47,10 @@ class Finding:
     """The edit that a person should make."""
     assumes: str = ""
     """For an unsafe fix, what must hold for it to keep behaviour: one clause a line."""
+    length: int = field(default=0, compare=False)
+    """How many characters of its line it covers; 0 if that is not known."""
+    anchor: str = field(default="", compare=False)
+    """The code that it stands on, after the definitions around that. It stays the same when lines move."""
 
 
 @dataclass(frozen=True)
@@ -76,3 +80,5 @@ class Result:
     remaining: tuple[Finding, ...] = ()
     changes: tuple[Change, ...] = ()
     notes: tuple[Note, ...] = ()
+    baselined: int = 0
+    """How many more findings there are, which the baseline accepts."""

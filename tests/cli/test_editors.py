@@ -75,8 +75,14 @@ def test_vscode_matchers_take_each_finding_once(project):
             if (match := re.search(matcher["pattern"]["regexp"], line))
         ]
         assert [problem["file"] for problem in problems] == ["a b/é.py", "n.ipynb", "train.py"]
-        assert problems[1]["message"].startswith("cell 2:2:20: SF")
+        # VS Code merges the problems that have the same place and code, and a notebook's have no place.
+        assert problems[1]["code"].startswith("cell 2:2:20: SF")
         assert [problems[2][key] for key in ("line", "column", "code")] == ["6", "24", "SF101"]
+
+
+def test_no_vscode_task_clears_the_problems_of_another():
+    owners = [{matcher["owner"] for matcher in task["problemMatcher"]} for task in TASKS.values()]
+    assert len(set().union(*owners)) == sum(map(len, owners)) == len(TASKS)
 
 
 def vim(project, *commands, program=None):

@@ -1,15 +1,17 @@
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
 
-from spawnfix.report.github import format_annotation
+from spawnfix.report.github import format_annotation, format_commands
 from spawnfix.report.json import format_json
 from spawnfix.report.sarif import format_sarif
 from spawnfix.results import Change, Finding, Location, Result, Step
+from spawnfix.rules import RULES
 
 CWD = Path(os.path.abspath("/my project"))
 ODD_NAME = "dir/é, 100%0A #1::x.py"
@@ -76,6 +78,12 @@ def test_github_annotation_gives_a_notebook_no_line():
     assert message.startswith("n.ipynb:cell 3:2:5:")
 
 
+@pytest.mark.parametrize(("count", "warnings"), [(10, 0), (11, 1)])
+def test_github_says_when_it_cannot_show_all(count, warnings):
+    lines = list(format_commands(Result(remaining=(ROUTED,) * count), CWD))
+    assert [line.split()[0] for line in lines] == ["::error"] * count + ["::warning"] * warnings
+
+
 def sarif_run(*findings):
     [run] = json.loads(format_sarif(findings, (), CWD))["runs"]
     return run
@@ -87,7 +95,29 @@ def test_sarif_route_is_a_code_flow_from_the_culprit():
     steps = [step["location"] for step in flow["locations"]]
     assert [step["message"]["text"] for step in steps] == ["lambda is sent", "kept", "pickled"]
     assert [step["physicalLocation"]["region"]["startLine"] for step in steps] == [3, 7, 8]
-    assert [rule["id"] for rule in run["tool"]["driver"]["rules"]] == ["SF101"]
+
+
+def test_sarif_lists_every_rule_whatever_the_results():
+    rules = sarif_run()["tool"]["driver"]["rules"]
+    assert [rule["id"] for rule in rules] == list(RULES) and rules == sarif_run(ROUTED)["tool"]["driver"]["rules"]
+    assert all(20 < len(rule["fullDescription"]["text"]) <= 1024 for rule in rules)  # GitHub's limit
+
+
+def test_sarif_regions_have_an_end():
+    results = sarif_run(replace(ROUTED, length=6), IN_NOTEBOOK)["results"]
+    assert [result["locations"][0]["physicalLocation"]["region"] for result in results] == [
+        {"startLine": 3, "startColumn": 9, "endLine": 3, "endColumn": 15},
+        {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 2},
+    ]
+
+
+def test_sarif_fingerprints_tell_findings_apart_and_outlast_a_move():
+    def fingerprints(*findings):
+        return [each["partialFingerprints"]["primaryLocationLineHash"] for each in sarif_run(*findings)["results"]]
+
+    assert len(set(fingerprints(IN_NOTEBOOK, IN_NOTEBOOK, ROUTED))) == 3
+    assert fingerprints(ROUTED) == fingerprints(replace(ROUTED, location=Location(CWD / "a.py", 30, 2)))
+    assert fingerprints(ROUTED) != fingerprints(replace(ROUTED, anchor="main: lambda: 1"))
 
 
 def test_sarif_keeps_odd_characters_as_text():

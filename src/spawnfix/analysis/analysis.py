@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -86,6 +86,19 @@ class Analysis:
             first.sites += [site for site in culprit.sites if site not in first.sites]
         self.gaps += self.inference.imports.unread(self.modules)
         return list(found.values())
+
+    def by_other_route(self, culprit: Culprit, is_left_out: Callable[[Site], bool]) -> Culprit | None:
+        """The culprit as it would be reported without those boundaries; None if it comes only from them."""
+        if culprit.candidate:
+            with self._checking(culprit.node) as gaps:
+                if crossing := self.sent.apart_from(culprit.candidate, is_left_out):
+                    gaps.clear()
+                    return replace(culprit, crossing=crossing, evidence=crossing.evidence)
+            return None
+        sites = [site for site in culprit.sites if not is_left_out(site)]
+        others = (other for launch in self.launches if launch.site in sites for other in self.parent_state.of(launch))
+        same = (other for other in others if (other.code, other.node) == (culprit.code, culprit.node))
+        return replace(culprit, steps=next(same, culprit).steps) if sites else None
 
     def _find_candidates(self, module: Module) -> dict[ast.AST, Candidate]:
         found: dict[ast.AST, Candidate] = {}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,11 +16,12 @@ from spawnfix.cli.output import Output
 from spawnfix.cli.progress import progress_bar
 from spawnfix.cli.request import STDIN, Request, split_codes
 from spawnfix.engine import Session
+from spawnfix.engine.baselines import accept_all
 from spawnfix.project.loading import load_workspace
 from spawnfix.project.workspace import Workspace
-from spawnfix.project.writing import write_changes
+from spawnfix.project.writing import already_written, write_changes
 from spawnfix.report import summary
-from spawnfix.results import Result, SpawnfixError
+from spawnfix.results import Change, Result, SpawnfixError
 
 
 def check(request: Request) -> int:
@@ -28,7 +30,10 @@ def check(request: Request) -> int:
     error_text = _read_traceback(request)
     with progress_bar(request.quiet) as progress:
         workspace = _load(request, progress)
-        if error_text is None:
+        if request.write_baseline:
+            result = accept_all(workspace)
+            write_changes(result.changes)
+        elif error_text is None:
             result = Session(workspace).check()
         else:
             from spawnfix.runtime import tracebacks
@@ -46,7 +51,8 @@ def apply(request: Request) -> int:
     output = Output(request.output_format, request.absolute_paths)
     if request.reads_buffer and request.output_format is not FormatName.text:
         raise SpawnfixError("- cannot be used with --format, because stdout holds the source")
-    session, result = _fix_chosen(request, output) if request.interactive else _fix(request)
+    with _telling_what_is_written((), output):
+        session, result = _fix_chosen(request, output) if request.interactive else _fix(request)
 
     if request.dry_run:
         output.diff(result.changes)
@@ -55,11 +61,12 @@ def apply(request: Request) -> int:
         BUFFER.answer(result.changes[0].after if result.changes else BUFFER.read())
         output.findings(result.remaining, sys.stderr)
     else:
-        write_changes(result.changes)
-        if request.interactive:
-            session.update(_load(request))
-            result = replace(session.check(), fixed=result.fixed, changes=result.changes)
-        output.report(result)
+        with _telling_what_is_written(result.changes, output):
+            write_changes(result.changes)
+            if request.interactive:
+                session.update(_load(request))
+                result = replace(session.check(), fixed=result.fixed, changes=result.changes)
+            output.report(result)
 
     if not request.quiet:
         is_targeted = request.line is not None or request.traceback is not None
@@ -68,6 +75,15 @@ def apply(request: Request) -> int:
         )
         streams.show(lines, sys.stderr)
     return 1 if result.remaining or (request.dry_run and result.changes) else 0
+
+
+@contextmanager
+def _telling_what_is_written(changes: Sequence[Change], output: Output) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        streams.show(summary.after_interrupt(already_written(changes), len(changes), output.base), sys.stderr)
+        raise
 
 
 def _fix(request: Request) -> tuple[Session, Result]:
@@ -101,6 +117,9 @@ def _load(request: Request, progress: Callable[[int, int], None] | None = None) 
         exclude=request.exclude or None,
         unsafe_fixes=request.unsafe_fixes,
         unpin_fork=request.unpin_fork,
+        unused_ignores=request.unused_ignores,
+        baseline=False if request.no_baseline else request.baseline,
+        write_baseline=request.write_baseline,
         jobs=request.jobs,
         cache=not request.no_cache,
         buffers={files[0]: BUFFER.read()} if request.reads_buffer else {},

@@ -50,10 +50,12 @@ Examples:
   spawnfix check
   spawnfix check train.py --select SF1
   spawnfix check --traceback error.txt
+  spawnfix check --baseline spawnfix-baseline.json --write-baseline
   spawnfix check --format sarif""",
 )
 def check(
     paths: options.Paths = None,
+    write_baseline: options.WriteBaseline = False,
     traceback: options.Traceback = None,
     stdin_filename: options.StdinFilename = None,
     scope: options.Scope = None,
@@ -62,6 +64,9 @@ def check(
     exclude: options.Exclude = None,
     unsafe_fixes: options.UnsafeFixes = None,
     unpin_fork: options.UnpinFork = None,
+    unused_ignores: options.UnusedIgnores = None,
+    baseline: options.Baseline = None,
+    no_baseline: options.NoBaseline = False,
     jobs: options.Jobs = None,
     no_cache: options.NoCache = False,
     output_format: options.Format = options.FormatName.text,
@@ -101,6 +106,9 @@ def apply(
     exclude: options.Exclude = None,
     unsafe_fixes: options.UnsafeFixes = None,
     unpin_fork: options.UnpinFork = None,
+    unused_ignores: options.UnusedIgnores = None,
+    baseline: options.Baseline = None,
+    no_baseline: options.NoBaseline = False,
     jobs: options.Jobs = None,
     no_cache: options.NoCache = False,
     output_format: options.Format = options.FormatName.text,

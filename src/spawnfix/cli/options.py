@@ -74,6 +74,15 @@ UnpinFork = Annotated[
     bool | None,
     Option("--unpin-fork/--no-unpin-fork", help="Look behind a forced fork, and report it.", show_default=False),
 ]
+UnusedIgnores = Annotated[
+    bool | None,
+    Option("--unused-ignores/--no-unused-ignores", help="Report ignore comments that do nothing.", show_default=False),
+]
+Baseline = Annotated[
+    str | None, Option("--baseline", metavar="FILE", help="Leave out the findings that this baseline accepts.")
+]
+NoBaseline = Annotated[bool, Option("--no-baseline", help="Use no baseline, whatever the settings say.")]
+WriteBaseline = Annotated[bool, Option("--write-baseline", help="Accept all findings, and save them as the baseline.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Read files with N processes.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
 Format = Annotated[FormatName, Option("--format", help="How findings are printed.")]

@@ -33,13 +33,11 @@ class Output:
 
                 streams.write_bytes(format_sarif(result.remaining, result.notes, self._cwd).encode())
             case FormatName.github:
-                from spawnfix.report.github import format_annotation, format_notice
+                from spawnfix.report.github import format_commands
 
                 # GitHub looks for the file from the top of the checkout, whatever the step's working directory.
                 checkout = Path(os.environ.get("GITHUB_WORKSPACE") or self._cwd).resolve()
-                lines = [format_annotation(finding, checkout) for finding in result.remaining]
-                lines += [format_notice(note, checkout) for note in result.notes]
-                streams.say("".join(line + "\n" for line in lines), sys.stdout)
+                streams.say("".join(line + "\n" for line in format_commands(result, checkout)), sys.stdout)
 
     def findings(self, findings: Sequence[Finding], stream: TextIO) -> None:
         if findings:

@@ -26,11 +26,15 @@ class Request:
     exclude: list[str] | None
     unsafe_fixes: bool | None
     unpin_fork: bool | None
+    unused_ignores: bool | None
+    baseline: str | None
+    no_baseline: bool
     jobs: int | None
     no_cache: bool
     output_format: FormatName
     absolute_paths: bool
     quiet: bool
+    write_baseline: bool = False
     dry_run: bool = False
     interactive: bool = False
     line: int | None = None
@@ -68,12 +72,17 @@ class Request:
             "--line": self.line is not None,
             "--traceback": self.traceback is not None,
             "--format": self.output_format is not FormatName.text,
+            "--baseline": self.baseline is not None,
+            "--no-baseline": self.no_baseline,
+            "--write-baseline": self.write_baseline,
         }
         rivals = [
             *combinations(("--interactive", "--line", "--traceback"), 2),  # each chooses what to fix
             *combinations(("--interactive", "--dry-run", "--format"), 2),  # each takes stdout
             (STDIN, "--interactive"),
             (STDIN, "--traceback"),
+            ("--baseline", "--no-baseline"),
+            *(("--write-baseline", other) for other in (STDIN, "--traceback", "--no-baseline")),
         ]
         for first, second in rivals:
             if given[first] and given[second]:

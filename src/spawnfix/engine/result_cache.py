@@ -22,7 +22,7 @@ from spawnfix.syntax.mentions import LISTED
 from spawnfix.syntax.module import Module
 
 
-def store(program: Program, named: dict[Path, bool], findings: Iterable[Finding], notes: Iterable[Note]) -> None:
+def store(program: Program, named: dict[Path, bool], result: Result) -> None:
     """`program` is as the analysis left it, and `named` has each path that it asked `is_named` about."""
     workspace, words = program.workspace, program.asked.union(*(module.asked for module in program.modules.values()))
     if not workspace.result_cache:
@@ -34,7 +34,7 @@ def store(program: Program, named: dict[Path, bool], findings: Iterable[Finding]
         files.append([_content(workspace.sources[module.path]), bodies, view])
     answers = {str(path): answer for path, answer in named.items()}
     inputs = [_setting(workspace), files, sorted(words), answers, program.listed]
-    record = [*inputs, [*map(astuple, findings)], [*map(astuple, notes)]]
+    record = [*inputs, [*map(astuple, result.remaining)], [*map(astuple, result.notes)], result.baselined]
     workspace.result_cache.write(json.dumps(record, default=str, separators=(",", ":")).encode())
 
 
@@ -42,7 +42,7 @@ def load(workspace: Workspace) -> Result | None:
     """What an analysis would find, files that cannot be read aside; None if that is not known."""
     if not workspace.result_cache or not (data := workspace.result_cache.read()):
         return None
-    setting, files, listed, answers, folders, findings, notes = json.loads(data)
+    setting, files, listed, answers, folders, findings, notes, baselined = json.loads(data)
     if setting != _setting(workspace) or any(workspace.is_named(Path(path)) != was for path, was in answers.items()):
         return None
     if any(list_sources(folder) != was for folder, was in folders.items()):
@@ -52,7 +52,8 @@ def load(workspace: Workspace) -> Result | None:
         if content != _content(source) and (view is None or view != _view(source.module(), bodies, words)):
             return None
     workspace.result_cache.touch()
-    return Result(remaining=tuple(_finding(*each) for each in findings), notes=tuple(_note(*each) for each in notes))
+    remaining = tuple(_finding(*each) for each in findings)
+    return Result(remaining=remaining, notes=tuple(_note(*each) for each in notes), baselined=baselined)
 
 
 def _view(module: Module, bodies: list[int] | None, words: Set[str]) -> str:
@@ -70,7 +71,9 @@ def _heeded(mentioned: Iterable[str], words: Set[str]) -> str:
 
 def _setting(workspace: Workspace) -> str:
     layout = (workspace.root, workspace.projects, workspace.links, workspace.skipped, workspace.unread)
-    return _digest([repr(workspace.settings), *map(repr, layout), *map(str, workspace.sources)])
+    return _digest(
+        [repr(workspace.settings), repr(workspace.baseline.data), *map(repr, layout), *map(str, workspace.sources)]
+    )
 
 
 def _content(source: Source) -> str:

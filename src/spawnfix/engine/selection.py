@@ -6,25 +6,28 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.evidence import Evidence
 from spawnfix.editing.declined import Declined, Fault
-from spawnfix.engine import result_cache
+from spawnfix.engine import anchors, result_cache
 from spawnfix.engine.notes import notes_from, position
+from spawnfix.engine.silencing import Silencing
 from spawnfix.engine.snapshot import Snapshot
 from spawnfix.engine.targets import Mark
 from spawnfix.fixes import silent
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
+from spawnfix.project.baseline import Entry
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Finding, Location, Result, Step
 from spawnfix.rules import messages
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import line_of, module_of
+from spawnfix.syntax.nodes import module_of
 
 _GUESS_IS_RIGHT = "it does reach a worker, which the route only guesses"
 
@@ -57,12 +60,13 @@ class Selection:
         self._pointed_at = pointed_at or ()
         self._planner = snapshot.planner.copy()
         self._verdicts: dict[Culprit, Offer | Declined] = {}
+        self._silencing = Silencing(snapshot, self._code)
 
     @cached_property
     def chosen(self) -> list[Culprit]:
         """The culprits to report, and to fix where that can be done."""
         if not self.is_aimed:
-            return list(filter(self._concerns_user, self.snapshot.culprits))
+            return self._new_and_baselined[0]
         found = {(culprit.code, culprit.node): culprit for culprit in self._pointed_at}
         pending = list(found.values())
         for culprit in pending:
@@ -74,14 +78,26 @@ class Selection:
                     pending.append(other)
         return pending
 
+    @cached_property
+    def _new_and_baselined(self) -> tuple[list[Culprit], list[Culprit]]:
+        concerning = filter(self._concerns_user, self.snapshot.culprits)
+        left = filter(None, map(self._unsilenced, concerning))
+        return self.workspace.baseline.split(left, self._entry)
+
+    def _entry(self, culprit: Culprit) -> Entry:
+        return Entry(culprit.module.path, self._code(culprit).value, anchors.anchor(culprit.node))
+
     def _concerns_user(self, culprit: Culprit) -> bool:
         sites = [culprit.crossing.site] if culprit.crossing and culprit.crossing.site else culprit.sites
         modules = [culprit.module, *(module_of(site.call) for site in sites)]
-        return any(self.snapshot.is_in_focus(module.path) for module in modules) and not self._is_silenced(culprit)
+        return any(self.snapshot.is_in_focus(module.path) for module in modules)
+
+    def _unsilenced(self, culprit: Culprit) -> Culprit | None:
+        is_reported = self.workspace.settings.reports_in(culprit.module.path, self._code(culprit))
+        return self._silencing.left_of(culprit) if is_reported else None
 
     def _is_silenced(self, culprit: Culprit) -> bool:
-        code, document = self._code(culprit), self.workspace.sources[culprit.module.path].document
-        return not self.workspace.settings.reports(code) or document.ignored(line_of(culprit.node))(code)
+        return self._unsilenced(culprit) is None
 
     def _code(self, culprit: Culprit) -> Code:
         verdict = self._planner.own_verdict(culprit) if isinstance(culprit.node, ast.ClassDef) else None
@@ -147,6 +163,8 @@ class Selection:
 
     def _stays(self, culprit: Culprit) -> bool:
         """Whether a finding that the user has not silenced will be left without a fix."""
+        if self._entry(culprit) in self.workspace.baseline.counts:
+            return True  # A baseline puts a finding off. It does not say that it is harmless.
         offer = self.verdict(culprit)
         return not self._is_silenced(culprit) and not (isinstance(offer, Offer) and offer.is_wanted)
 
@@ -164,6 +182,7 @@ class Selection:
             code, culprit.subject, is_sure=self._is_sure(culprit), to_file=to_file, in_notebook=module.is_notebook
         )
         found = Finding(code.value, text, module.locate(culprit.node), self._route(culprit))
+        found = replace(found, length=len(anchors.head(culprit.node)), anchor=anchors.anchor(culprit.node))
         verdict = self.verdict(culprit)
         if isinstance(verdict, Declined):
             return replace(found, reason=verdict.reason, remedy=verdict.remedy)
@@ -185,12 +204,14 @@ class Selection:
     def result(self, remember: bool = False) -> Result:
         """The findings and the notes. `remember` keeps them for the next run, where that is sound."""
         found, faults = list(map(self.finding, self.chosen)), list(self._faults())
-        notes = [] if self.is_aimed else notes_from(self.snapshot.analysis.gaps)
+        result = Result(remaining=tuple(found))
+        if not self.is_aimed:
+            notes = notes_from(filterfalse(self._silencing.hides, self.snapshot.analysis.gaps))
+            result = replace(result, notes=tuple(notes), baselined=len(self._new_and_baselined[1]))
         if remember and not faults and self._rests_on_sources():
-            result_cache.store(self.snapshot.analysis.program, self.snapshot.named, found, notes)
-        if self.workspace.settings.reports(Code.INTERNAL_ERROR):
-            found += faults
-        return with_problems(Result(remaining=tuple(found), notes=tuple(notes)), self.workspace, self.snapshot.focus)
+            result_cache.store(self.snapshot.analysis.program, self.snapshot.named, result)
+        unused = self._silencing.unused() if self.workspace.settings.unused_ignores and not self.is_aimed else ()
+        return with_problems(result, self.workspace, self.snapshot.focus, [*faults, *unused])
 
     def _faults(self) -> Iterator[Finding]:
         """A finding for each bug of spawnfix's own that was met."""
@@ -207,21 +228,23 @@ class Selection:
     def _rests_on_sources(self) -> bool:
         """Whether the sources alone decide the findings. A new file's name depends on what else is in its folder."""
         may_need_new_file = any(workers_skip(culprit.module) for culprit in self.chosen)
-        return not (self.is_aimed or self.snapshot.focus or may_need_new_file)
+        reads_comments = self.workspace.settings.unused_ignores  # also those in code that is never parsed
+        return not (self.is_aimed or self.snapshot.focus or reads_comments or may_need_new_file)
 
 
 def _internal_error(outcome: str, error: Exception, location: Location) -> Finding:
     return Finding(Code.INTERNAL_ERROR.value, f"internal error, so {outcome}: {error!r}", location)
 
 
-def with_problems(result: Result, workspace: Workspace, focus: frozenset[Path] | None = None) -> Result:
-    """Adds the files that could not be read, and sorts the findings."""
-    problems = (
-        problem
-        for problem in workspace.problems
-        if workspace.settings.reports(problem.code) and (focus is None or problem.location.path in focus)
-    )
-    return replace(result, remaining=tuple(in_order([*result.remaining, *problems])))
+def with_problems(
+    result: Result, workspace: Workspace, focus: frozenset[Path] | None = None, others: Sequence[Finding] = ()
+) -> Result:
+    """Adds the files that could not be read, and other findings that have no culprit. Sorts them all."""
+    problems = [*(each for each in workspace.problems if focus is None or each.location.path in focus), *others]
+    reported = (each for each in problems if workspace.settings.reports_in(each.location.path, each.code))
+    new, accepted = workspace.baseline.split(reported, Entry.of)
+    remaining = tuple(in_order([*result.remaining, *new]))
+    return replace(result, remaining=remaining, baselined=result.baselined + len(accepted))
 
 
 def _must_leave_file(culprit: Culprit) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spawnfix.project.comments import ignore_comments
+from spawnfix.project.comments import IgnoreComment, ignore_comments
 from spawnfix.project.limits import check_size
 from spawnfix.project.text import Unreadable, decode, encode_like
 from spawnfix.results import Location, SpawnfixError
@@ -79,11 +79,11 @@ class Document:
 
     def ignored(self, line: int) -> Callable[[str], bool]:
         """Whether a comment on this line of `text` silences a code."""
-        prefixes = self._ignore_comments.get(line, ())
-        return lambda code: code.startswith(prefixes)
+        comment = self.ignore_comments.get(line)
+        return lambda code: comment is not None and code.startswith(comment.prefixes)
 
     @cached_property
-    def _ignore_comments(self) -> dict[int, tuple[str, ...]]:
+    def ignore_comments(self) -> dict[int, IgnoreComment]:
         return ignore_comments(self.text)
 
     @cached_property

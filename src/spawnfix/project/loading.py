@@ -6,7 +6,9 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
+from spawnfix.project.baseline import Baseline, read_baseline
 from spawnfix.project.cache import Cache, key_for, open_cache
 from spawnfix.project.discovery import Discovery
 from spawnfix.project.documents import Document, Unreadable, is_notebook
@@ -33,6 +35,9 @@ def load_workspace(
     exclude: Sequence[str] | None = None,
     unsafe_fixes: bool | None = None,
     unpin_fork: bool | None = None,
+    unused_ignores: bool | None = None,
+    baseline: StrPath | Literal[False] | None = None,
+    write_baseline: bool = False,
     jobs: int | None = None,
     cache: bool = True,
     buffers: Mapping[Path, bytes] = {},
@@ -56,7 +61,8 @@ def load_workspace(
         "unsafe_fixes": unsafe_fixes,
         "unpin_fork": unpin_fork,
     }
-    settings = with_options(configured, options)
+    settings = with_options(configured, {**options, "unused_ignores": unused_ignores, "baseline": baseline})
+    accepted = _baseline(settings.baseline, write_baseline)
     excluded = Patterns(str(base or root), settings.exclude) if settings.exclude else None
     found = Discovery(roots, named, excluded)
 
@@ -97,6 +103,7 @@ def load_workspace(
         skipped=dict(sorted(found.skipped.items())),
         links=dict(sorted(found.links.items())),
         projects=tuple(sorted(found.projects)),
+        baseline=accepted,
     )
 
 
@@ -131,6 +138,12 @@ def _find_settings(start: Path) -> tuple[Settings, Path | None]:
         if settings := read_settings(folder / "pyproject.toml"):
             return settings, folder
     return Settings(), None
+
+
+def _baseline(file: Path | None, is_to_write: bool) -> Baseline:
+    if is_to_write and not file:
+        raise SpawnfixError("a baseline cannot be written without its name: give --baseline FILE, or set 'baseline'")
+    return read_baseline(file) if file and (os.path.lexists(file) or not is_to_write) else Baseline()
 
 
 def _read(path: str) -> bytes:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from spawnfix.models.catalog import TABLES, Model, parse_model
-from spawnfix.project.patterns import pattern_error
+from spawnfix.project.patterns import Patterns, pattern_error
 from spawnfix.results import SpawnfixError
 
 if sys.version_info >= (3, 11):
@@ -19,7 +21,18 @@ else:
     import tomli as tomllib
 
 _MODEL_KEYS = (*TABLES, "aliases", "transform_modules")
-_KEYS = ("exclude", "select", "ignore", "scope", "unsafe_fixes", "unpin_fork", *_MODEL_KEYS)
+_KEYS = (
+    "exclude",
+    "select",
+    "ignore",
+    "scope",
+    "unsafe_fixes",
+    "per_file_ignores",
+    "unused_ignores",
+    "baseline",
+    "unpin_fork",
+    *_MODEL_KEYS,
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +44,26 @@ class Settings:
     exclude: tuple[str, ...] = ()
     unsafe_fixes: bool = False
     unpin_fork: bool = False
+    per_file_ignores: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Patterns, each with the codes that are ignored in its files."""
+    unused_ignores: bool = False
+    baseline: Path | None = None
     model: Model = field(default_factory=Model)
+    folder: Path = field(default=Path(), compare=False)
+    """That of the file that they come from."""
 
     def reports(self, code: str) -> bool:
         """Selecting some rules does not hide that a file could not be checked for them."""
         selected = not self.select or code.startswith((*self.select, "SF9"))
         return selected and not code.startswith(self.ignore)
+
+    def reports_in(self, file: Path, code: str) -> bool:
+        matching = (patterns for patterns, codes in self._ignored_files if code.startswith(codes))
+        return self.reports(code) and not any(patterns.verdict(str(file), False) for patterns in matching)
+
+    @cached_property
+    def _ignored_files(self) -> list[tuple[Patterns, tuple[str, ...]]]:
+        return [(Patterns(str(self.folder), [pattern]), codes) for pattern, codes in self.per_file_ignores]
 
 
 def read_settings(file: Path) -> Settings | None:
@@ -55,7 +82,12 @@ def read_settings(file: Path) -> Settings | None:
         raise SpawnfixError(f"{file}: is not valid TOML: {error}") from None
     if not isinstance(tool, dict) or "spawnfix" not in tool:
         return None
-    return parse_settings(tool["spawnfix"], f"{file}: [tool.spawnfix]")
+    settings = parse_settings(tool["spawnfix"], f"{file}: [tool.spawnfix]")
+    return dataclasses.replace(settings, folder=file.parent, baseline=_from(file.parent, settings.baseline))
+
+
+def _from(folder: Path, file: Path | None) -> Path | None:
+    return file and Path(os.path.realpath(folder / file))
 
 
 def parse_settings(table: object, origin: str) -> Settings:
@@ -73,6 +105,7 @@ def with_options(settings: Settings, options: Mapping[str, object]) -> Settings:
     given = _checked({key: value for key, value in options.items() if value not in (None, [], ())}, "")
     given["ignore"] = (() if "select" in given else settings.ignore) + given.get("ignore", ())
     given["exclude"] = settings.exclude + given.get("exclude", ())
+    given["baseline"] = _from(Path(), given.get("baseline", settings.baseline))
     return dataclasses.replace(settings, **given)
 
 
@@ -85,6 +118,7 @@ def _checked(table: Mapping[str, object], origin: str) -> dict[str, Any]:
         "unsafe_fixes": _switch,
         "unpin_fork": _switch,
     }
+    checks |= {"per_file_ignores": _codes_by_pattern, "unused_ignores": _switch, "baseline": _file_or_false}
     return {key: check(table[key], f"{origin}'{key}'") for key, check in checks.items() if key in table}
 
 
@@ -115,6 +149,22 @@ def _codes(value: object, origin: str) -> tuple[str, ...]:
         if not prefix.startswith("SF") or not any(code.startswith(prefix) for code in RULES):
             raise SpawnfixError(f"{origin} has an unknown code, '{prefix}'; the codes are {', '.join(RULES)}")
     return prefixes
+
+
+def _codes_by_pattern(value: object, origin: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    if not isinstance(value, dict):
+        raise SpawnfixError(f"{origin} must be a table of patterns, each with a list of codes, not {value!r}")
+    if negated := [pattern for pattern in value if pattern.startswith("!")]:
+        raise SpawnfixError(f"{origin} takes no pattern that starts with '!', such as '{negated[0]}'")
+    return tuple((_patterns(key, origin)[0], _codes(codes, f"{origin}: '{key}'")) for key, codes in value.items())
+
+
+def _file_or_false(value: object, origin: str) -> Path | None:
+    if value is False:
+        return None
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in str(value):
+        raise SpawnfixError(f"{origin} must be the path of a file, not {value!r}")
+    return Path(value)
 
 
 def _patterns(value: object, origin: str) -> tuple[str, ...]:

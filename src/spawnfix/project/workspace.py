@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spawnfix.project.baseline import Baseline
 from spawnfix.project.cache import CacheFile
 from spawnfix.project.documents import Document
 from spawnfix.project.settings import Settings
@@ -53,6 +54,7 @@ class Workspace:
     """For each link whose target is read under another name, that name."""
     projects: tuple[str, ...] = ()
     """The folders that have a project file or a repository of their own."""
+    baseline: Baseline = field(default_factory=Baseline)
 
 
 def list_sources(folder: str) -> list[str]:

@@ -32,6 +32,16 @@ def write_changes(changes: Iterable[Change]) -> None:
         raise SpawnfixError(f"{error}; " + (f"already written: {kept}" if kept else "no file was changed")) from None
 
 
+def already_written(changes: Iterable[Change]) -> list[Path]:
+    """The disk is asked, since an interrupt can come between a rename and any record of it."""
+    written = []
+    for change in changes:
+        with contextlib.suppress(OSError):
+            if change.path.read_bytes() == change.after:
+                written.append(change.path)
+    return written
+
+
 @contextlib.contextmanager
 def _staged(change: Change) -> Iterator[Path]:
     target = _target(change)

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from spawnfix.report.paths import relative_path
 from spawnfix.report.spans import plain
 from spawnfix.report.text import format_finding, note_spans
-from spawnfix.results import Finding, Location, Note
+from spawnfix.results import Finding, Location, Note, Result
 
 _MESSAGE_ESCAPES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_MESSAGE = str.maketrans(_MESSAGE_ESCAPES)
 _IN_PROPERTY = str.maketrans({**_MESSAGE_ESCAPES, ":": "%3A", ",": "%2C"})
+_SHOWN_IN_A_STEP = 10
+
+
+def format_commands(result: Result, checkout: Path) -> Iterator[str]:
+    yield from (format_annotation(finding, checkout) for finding in result.remaining)
+    if (count := len(result.remaining)) > _SHOWN_IN_A_STEP:
+        yield f"::warning title=spawnfix::GitHub shows {_SHOWN_IN_A_STEP} of {count} findings. The log has them all."
+    yield from (format_notice(note, checkout) for note in result.notes)
 
 
 def format_annotation(finding: Finding, checkout: Path) -> str:

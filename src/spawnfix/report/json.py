@@ -19,6 +19,7 @@ def format_json(result: Result, cwd: Path | None) -> str:
         "fixed": [_finding(finding, cwd) for finding in result.fixed],
         "changed": [relative_path(change.path, cwd) for change in result.changes],
         "notes": [_note(note, cwd) for note in result.notes],
+        "baselined": result.baselined,
     }
     return json.dumps(report, indent=2) + "\n"
 

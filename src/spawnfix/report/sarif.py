@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -20,8 +22,7 @@ _LOOKS_LIKE_A_LINK = re.compile(r"\[([^][]*)\](?=\()")
 
 
 def format_sarif(findings: Sequence[Finding], notes: Sequence[Note], cwd: Path) -> str:
-    codes = sorted({finding.code for finding in findings} & RULES.keys())
-    driver = {"name": "spawnfix", "version": __version__, "rules": [_rule(RULES[code]) for code in codes]}
+    driver = {"name": "spawnfix", "version": __version__, "rules": list(map(_rule, RULES.values()))}
     run = {
         "tool": {"driver": driver},
         "originalUriBaseIds": {_BASE: {"uri": cwd.as_uri().removesuffix("/") + "/"}},
@@ -29,7 +30,7 @@ def format_sarif(findings: Sequence[Finding], notes: Sequence[Note], cwd: Path) 
         "invocations": [
             {"executionSuccessful": True, "toolExecutionNotifications": [_notification(note, cwd) for note in notes]}
         ],
-        "results": [_result(finding, cwd) for finding in findings],
+        "results": [_result(*pair, cwd) for pair in zip(findings, _fingerprints(findings, cwd), strict=True)],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
@@ -39,18 +40,29 @@ def _rule(rule: Rule) -> dict[str, object]:
         "id": rule.code,
         "name": rule.name,
         "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": " ".join(rule.page().split("\n\n")[1].split())},
         "help": {"text": rule.page(), "markdown": rule.page()},
     }
 
 
-def _result(finding: Finding, cwd: Path) -> dict[str, object]:
+def _fingerprints(findings: Sequence[Finding], cwd: Path) -> Iterator[str]:
+    """GitHub's own come from the line's text, so all findings of a notebook would share one."""
+    seen: Counter[str] = Counter()
+    for finding in findings:
+        identity = ascii((relative_path(finding.location.path, cwd), finding.code, finding.anchor))
+        seen[identity] += 1
+        yield f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}:{seen[identity]}"
+
+
+def _result(finding: Finding, fingerprint: str, cwd: Path) -> dict[str, object]:
     details = (("Unsafe fix, which assumes", finding.assumes), ("Reason", finding.reason), ("Remedy", finding.remedy))
     text = "\n".join([finding.message, *(f"{label}: {detail}" for label, detail in details if detail)])
     result: dict[str, object] = {
         "ruleId": finding.code,
         "level": "error",
         "message": _message(text, finding.location),
-        "locations": [_location(finding.location, cwd)],
+        "locations": [_location(finding.location, cwd, finding.length)],
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint},
         "properties": {"fixable": finding.fixable, **({"assumes": finding.assumes} if finding.assumes else {})},
     }
     if finding.route:
@@ -78,13 +90,14 @@ def _message(text: str, location: Location | None = None) -> dict[str, str]:
     return {"text": _LOOKS_LIKE_A_LINK.sub(r"\\[\1\\]", text.replace("{", "{{").replace("}", "}}"))}
 
 
-def _location(location: Location, cwd: Path) -> dict[str, object]:
+def _location(location: Location, cwd: Path, length: int = 0) -> dict[str, object]:
     path = relative_path(location.path, cwd)
     if os.path.isabs(path):
         artifact = {"uri": location.path.as_uri()}
     else:
         artifact = {"uri": quote(os.fsencode(path)), "uriBaseId": _BASE}
-    region = {"startLine": max(location.line, 1), "startColumn": max(location.column, 1)}
+    line, column = max(location.line, 1), max(location.column, 1)
     if location.cell is not None:  # a cell's line is not a line of the notebook's JSON, so the message gives it
-        region = {"startLine": 1}
+        line, column, length = 1, 1, 0
+    region = {"startLine": line, "startColumn": column, "endLine": line, "endColumn": column + max(length, 1)}
     return {"physicalLocation": {"artifactLocation": artifact, "region": region}}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from spawnfix.report.paths import relative_path
 from spawnfix.report.spans import Span, printable
 from spawnfix.report.text import format_place, note_spans
 from spawnfix.results import Finding, Result
@@ -14,6 +15,9 @@ _UNSAFE_STEP = "read each `assumes:` line; if it holds, `spawnfix apply --unsafe
 
 def after_check(result: Result, files: int, cwd: Path | None = None) -> list[Span]:
     findings = result.remaining
+    if result.changes:
+        file = printable(relative_path(result.changes[0].path, cwd))
+        return _notes(result, cwd) + _lines(f"Accepted {_count(result.baselined, 'finding')} in {file}.", "bold green")
     if not findings:
         return _nothing_found(result, files, cwd)
     fixable, unsafe = sum(finding.fixable for finding in findings), _count_withheld(findings)
@@ -25,7 +29,7 @@ def after_check(result: Result, files: int, cwd: Path | None = None) -> list[Spa
     if not fixable and not unsafe:
         parts.append("to fix by hand")
     next_step = "`spawnfix apply` fixes; add `--diff` to look first." if fixable else _after_safe_fixes(findings)
-    return _notes(result, cwd) + _lines(f"{', '.join(parts)}.", "bold red", next_step)
+    return _notes(result, cwd) + _lines(f"{', '.join(parts)}.{_in_baseline(result)}", "bold red", next_step)
 
 
 def after_apply(
@@ -47,7 +51,7 @@ def after_apply(
         remains += f", {unsafe} fixable with `--unsafe-fixes`"
     if not left:
         remains += _caveat(result)
-    headline = f"{done}." if targeted and not left else f"{done}; {remains}."
+    headline = f"{done}." if targeted and not left else f"{done}; {remains}.{_in_baseline(result)}"
 
     if dry_run and result.changes:
         next_step = "the same command without `--dry-run` or `--diff` makes these changes."
@@ -61,14 +65,26 @@ def after_apply(
     return _assumptions(result.fixed, cwd) + _notes(result, cwd) + _lines(headline, style, next_step)
 
 
+def after_interrupt(written: Sequence[Path], planned: int, cwd: Path | None = None) -> list[Span]:
+    if not written:
+        return _lines("Interrupted. No file was changed.", "bold yellow")
+    names = "".join(f"    {printable(relative_path(path, cwd))}\n" for path in written)
+    return [*_lines(f"Interrupted. Wrote {len(written)} of {_count(planned, 'file')}:", "bold yellow"), (names, "")]
+
+
 def _nothing_found(result: Result, files: int, cwd: Path | None = None) -> list[Span]:
     if not files:
         return _notes(result, cwd) + _lines("No Python files or notebooks were found.", "bold yellow")
-    headline = f"No findings in {_count(files, 'file')} checked{_caveat(result)}."
+    new = "new " if result.baselined else ""
+    headline = f"No {new}findings in {_count(files, 'file')} checked{_caveat(result)}.{_in_baseline(result)}"
     if not result.notes:
         return _lines(headline, "bold green")
     next_step = "`spawnfix run -- python YOUR_SCRIPT.py` tests what was not looked at."
     return _notes(result, cwd) + _lines(headline, "bold yellow", next_step)
+
+
+def _in_baseline(result: Result) -> str:
+    return f" The baseline holds {result.baselined}{' more' if result.remaining else ''}." if result.baselined else ""
 
 
 def _caveat(result: Result) -> str:

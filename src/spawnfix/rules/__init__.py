@@ -54,6 +54,7 @@ RULES: dict[str, Rule] = {
         Rule(Code.OVER_LIMIT, "A file is too large or too deeply nested"),
         Rule(Code.NEWER_SYNTAX, "A file needs a newer Python than the one that runs spawnfix"),
         Rule(Code.DAMAGED_NOTEBOOK, "A notebook is damaged or in an old format"),
+        Rule(Code.UNUSED_IGNORE, "An ignore comment silences nothing"),
         Rule(Code.INTERNAL_ERROR, "spawnfix failed on a file"),
     )
 }

@@ -27,6 +27,7 @@ class Code(str, Enum):
     OVER_LIMIT = "SF903"
     NEWER_SYNTAX = "SF904"
     DAMAGED_NOTEBOOK = "SF905"
+    UNUSED_IGNORE = "SF980"
     INTERNAL_ERROR = "SF990"
 
     def __str__(self) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.checks.candidates import Candidate
 from spawnfix.analysis.evidence import Evidence
 from spawnfix.analysis.flow.objects import AbstractObject
 from spawnfix.analysis.processes.routes import Crossing
@@ -39,6 +40,8 @@ class Culprit:
     """How it is known to cross. A guess stands in the route."""
     kind: Kind = ValueKind.OTHER
     """Chooses the advice, for a code that has several."""
+    candidate: Candidate | None = None
+    """What is sent, for a culprit that is."""
 
     @property
     def module(self) -> Module:

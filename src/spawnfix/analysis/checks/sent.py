@@ -53,14 +53,34 @@ class Sent:
                 node = crossing.chain[0].node if crossing.chain else crossing.site.call if crossing.site else node
         evidence = crossing.evidence if crossing else Evidence.SHOWN
         obj = self._flow.follow(candidate.origin)
-        return Culprit(candidate.code, node, candidate.subject, obj, crossing, evidence=evidence, kind=candidate.kind)
+        return Culprit(
+            candidate.code,
+            node,
+            candidate.subject,
+            obj,
+            crossing,
+            evidence=evidence,
+            kind=candidate.kind,
+            candidate=candidate,
+        )
 
-    def _find_crossing(self, candidate: Candidate) -> Crossing | None:
+    def apart_from(self, candidate: Candidate, is_left_out: Callable[[Site], bool]) -> Crossing | None:
+        """A route to a boundary other than those."""
+        crossing = self._find_crossing(candidate, is_left_out)
+        if not crossing and candidate.code is Code.CANNOT_LOAD:
+            launches = [each for each in self._launches() if not any(map(is_left_out, (each.site, *each.tasks)))]
+            return raised_in_task(self._flow.follow(candidate.origin), launches, self._graph)
+        return crossing
+
+    def _find_crossing(
+        self, candidate: Candidate, is_left_out: Callable[[Site], bool] = lambda site: False
+    ) -> Crossing | None:
         def fails(crossing: Crossing, site: Site) -> bool:
             sent = crossing.chain[-1].holder if crossing.chain else self._flow.follow(candidate.origin)
             if candidate.fails is Fails.ALWAYS and is_behind_probe(sent, site):
                 return False
-            return fails_at(candidate, crossing, site, self._router, self._flow.inference.program.conventions)
+            conventions = self._flow.inference.program.conventions
+            return fails_at(candidate, crossing, site, self._router, conventions) and not is_left_out(site)
 
         return self._router.first(self._flow.follow(candidate.origin), fails)
 
