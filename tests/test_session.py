@@ -16,6 +16,7 @@ import spawnfix
 from spawnfix.analysis.analysis import Analysis
 from spawnfix.engine import Session
 from spawnfix.fixes import codemods
+from spawnfix.fixes.shared import vocabulary
 from spawnfix.project.loading import load_workspace
 from spawnfix.syntax.module import Module
 
@@ -127,3 +128,12 @@ def test_ctrl_c_stops_the_work_and_leaves_the_settings(project, monkeypatch):
     finally:
         signal.signal(signal.SIGINT, handler)
     assert process_settings() == before
+
+
+def test_naming_many_lambdas_looks_at_each_a_few_times(tmp_path, monkeypatch):
+    function = "def go{0}(k):\n    return Pool().map(lambda x: x * k + {0}, [1])\n"
+    write(tmp_path, {"many.py": "from multiprocessing import Pool\n" + "".join(map(function.format, range(20)))})
+    asked, real = [], vocabulary.details
+    monkeypatch.setattr(vocabulary, "details", lambda node: asked.append(node) or real(node))
+    assert len(spawnfix.apply(tmp_path, cache=False).fixed) == 20
+    assert 20 <= len(asked) <= 3 * 20

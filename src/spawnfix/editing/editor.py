@@ -24,6 +24,7 @@ class FileEditor:
         self.created: dict[Path, str] = {}
         """The new files to which its code goes."""
         self.imports: list[tuple[imports.NewImport, ast.stmt]] = []
+        self.known: dict[object, object] = {}
         self._splices: list[Splice] = []
         self._hoists: list[tuple[ast.stmt, str]] = []
         self._touched: list[Splice] = []

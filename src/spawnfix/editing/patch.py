@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import builtins
 import keyword
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from spawnfix.editing import imports
 from spawnfix.editing.declined import Declined
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 __all__ = ["Patch", "Splice"]
+
+T = TypeVar("T")
 
 
 class Patch:
@@ -45,6 +47,12 @@ class Patch:
         if module is self.source.module:
             return self
         return self.others.setdefault(module, Patch(self._editor, self._editor.file(module)))
+
+    def once(self, work: Callable[[Module], T]) -> T:
+        """Something about the whole file that each of its fixes needs, worked out by the first."""
+        if work not in self._file.known:
+            self._file.known[work] = work(self.source.module)
+        return cast(T, self._file.known[work])
 
     def wait(self) -> None:
         """Leave this fix for the next round."""

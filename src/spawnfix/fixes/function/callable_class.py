@@ -45,7 +45,7 @@ def hoist(plan: FunctionPlan, patch: Patch, node: Function) -> str:
     key = fragments.render(body) if isinstance(node, ast.Lambda) else ""
     name = key and patch.name_of_shared(key)
     if not name:
-        name = patch.shared[key] = patch.new_name(*(f"_{names.camel_case(word)}" for word in names.words(node)))
+        name = patch.shared[key] = patch.new_name(*(f"_{names.camel_case(word)}" for word in names.words(node, patch)))
         comments = moving.comments_above(source, node) if isinstance(node, Def) else ""
         patch.hoist(node, comments + fragments.render(cst.ClassDef(cst.Name(name), body)))
     defaults = [source.text[slice(*default_span(source, parameter))] for parameter in plan.computed]

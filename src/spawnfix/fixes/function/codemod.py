@@ -93,7 +93,7 @@ def _name(plan: FunctionPlan, patch: Patch, node: Function) -> str:
     variable = name_variable(node)
     if variable and plan.construction_sites[node].keeps_name and patch.is_unclaimed(variable.name):
         return patch.claim(variable.name)
-    return patch.new_name(*(f"_{word}" for word in names.words(node)))
+    return patch.new_name(*(f"_{word}" for word in names.words(node, patch)))
 
 
 def _value(plan: FunctionPlan, patch: Patch, node: Function, name: str) -> str:

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from spawnfix.fixes.shared import vocabulary
 from spawnfix.fixes.shared.vocabulary import SAYS_NOTHING, snake_case
-from spawnfix.syntax.nodes import Def, Definition, Function, ancestors, module_of, parent, scope_of
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import Def, Definition, Function, ancestors, parent, scope_of
+
+if TYPE_CHECKING:
+    from spawnfix.editing.patch import Patch
 
 _ONLY_A_PART = frozenset({"wrapper", "wrapped", "wrap", "decorator", "deco", "decorate", "hook", "method", "gen"})
 """They say which part a def plays in the function around it, and nothing at module level."""
@@ -17,23 +23,38 @@ _LONGEST = 40
 _MOST_RIVALS = 200
 
 
-def words(node: Function) -> list[str]:
+class _Traits(NamedTuple):
+    """What a function's name can be made of."""
+
+    word: str
+    code: str
+    places: list[list[str]]
+    details: list[str]
+
+    @classmethod
+    def of(cls, node: Function) -> _Traits:
+        return cls(_word(node), ast.dump(node), _places(node), list(vocabulary.details(node)))
+
+
+def words(node: Function, patch: Patch) -> list[str]:
     """In snake case, without a leading underscore. Functions of one file that would share a word are all qualified."""
-    word = _word(node)
-    stem = re.sub(r"_(fn|func|function)$", "", word)
-    others = [other for other in module_of(node).definitions if type(other) is type(node) and other is not node]
-    rivals = [
-        other
-        for other in others[:_MOST_RIVALS]
-        if isinstance(other, Function)
-        and getattr(parent(other), "arg", "") != "key"  # a sort key stays where it is
-        and _word(other) == word
-        and ast.dump(other) != ast.dump(node)
-    ]
-    extras = [extra for extra in _qualifiers(node, rivals) if not set(extra.split("_")) <= set(word.split("_"))]
+    own = _Traits.of(node)
+    word, stem = own.word, re.sub(r"_(fn|func|function)$", "", own.word)
+    namesakes = patch.once(_by_word).get((type(node), word), [])
+    rivals = [other for other in namesakes[:_MOST_RIVALS] if other.code != own.code]
+    extras = [extra for extra in _qualifiers(own, rivals) if not set(extra.split("_")) <= set(word.split("_"))]
     qualified = [name for extra in extras if len(name := f"{stem}_{extra}") <= _LONGEST]
     leading = qualified[:1] if rivals and word != "identity" else []
     return list(dict.fromkeys([*leading, word, *qualified, snake_case(getattr(node, "name", word))]))
+
+
+def _by_word(module: Module) -> dict[tuple[type, str], list[_Traits]]:
+    found = defaultdict(list)
+    for node in module.definitions:
+        if isinstance(node, Function) and getattr(parent(node), "arg", "") != "key":  # a sort key stays where it is
+            traits = _Traits.of(node)
+            found[type(node), traits.word].append(traits)
+    return dict(found)
 
 
 def camel_case(word: str) -> str:
@@ -76,17 +97,17 @@ def _purpose(node: Function) -> str:
     return name if len(name) <= _LONGEST - 10 else "_".join(name.split("_")[-3:])
 
 
-def _qualifiers(node: Function, rivals: list[Function]) -> Iterator[str]:
+def _qualifiers(traits: _Traits, rivals: list[_Traits]) -> Iterator[str]:
     """What this one has and no rival has: first in the names of the definitions around it, then in its code."""
-    for level, own in enumerate(_places(node)):
-        theirs = [places[level] for rival in rivals if len(places := _places(rival)) > level]
+    for level, own in enumerate(traits.places):
+        theirs = [rival.places[level] for rival in rivals if len(rival.places) > level]
         if own not in theirs:
             shared = set(own).intersection(*theirs) if theirs else {"test"}
             if left := [part for part in own if part not in shared and part not in SAYS_NOTHING]:
                 yield "_".join(left)
                 yield "_".join(left[-2:])
-    taken = {detail for rival in rivals for detail in vocabulary.details(rival)}
-    yield from (detail for detail in vocabulary.details(node) if detail not in taken)
+    taken = {detail for rival in rivals for detail in rival.details}
+    yield from (detail for detail in traits.details if detail not in taken)
 
 
 def _places(node: ast.AST) -> list[list[str]]:
