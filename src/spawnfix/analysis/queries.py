@@ -14,8 +14,8 @@ from spawnfix.analysis.analysis import Analysis
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails
 from spawnfix.analysis.checks.culprits import Culprit
-from spawnfix.analysis.effects.changes import Change
-from spawnfix.analysis.effects.effects import ReadWriteSet
+from spawnfix.analysis.effects.changes import CACHES, Change
+from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import Callees, library_of
 from spawnfix.analysis.effects.parent import Parent
@@ -45,6 +45,8 @@ from spawnfix.analysis.inference.values import (
     Values,
 )
 from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
+from spawnfix.analysis.parity.parity import doubts
+from spawnfix.analysis.parity.sides import Doubt
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.analysis.processes.routes import Crossing
 from spawnfix.models.schema import Parameter
@@ -54,6 +56,7 @@ from spawnfix.syntax.scopes import Scope, Variable
 
 __all__ = [
     "BASE",
+    "CACHES",
     "CAPTURE",
     "CLASS",
     "AbstractObject",
@@ -94,6 +97,7 @@ __all__ = [
     "evaluated",
     "library_of",
     "methods",
+    "overlap",
     "receiver_class",
 ]
 
@@ -103,6 +107,9 @@ class Queries:
         self._analysis = analysis
         self._inference = analysis.inference
         self._held = Answers(analysis.program.ledger, self._find_held)
+        self._doubts = Answers[tuple[Launch, frozenset[ast.stmt]], Doubt | None](
+            analysis.program.ledger, lambda asked: next(doubts(analysis.parent_state, *asked), None)
+        )
         self.workspace = analysis.workspace
         self.catalog = analysis.program.catalog
         self.imports = analysis.inference.imports
@@ -170,6 +177,10 @@ class Queries:
     def unguarded_launches(self, module: Module) -> dict[ast.AST, list[Launch]]:
         """The nodes that launch workers when the module is merely imported."""
         return self._analysis.unguarded.get(module, {})
+
+    def first_doubt(self, launch: Launch, guarded: frozenset[ast.stmt]) -> Doubt | None:
+        """Why its workers may differ from forked ones though all findings are fixed, with `guarded` under a guard."""
+        return self._doubts((launch, guarded))
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
         return self._analysis.router.starts(process)

@@ -102,6 +102,9 @@ class Planner:
         stated = dict.fromkeys(part.assumes for part in parts if part.assumes)
         return [*stated, *([_nothing_missed(*first_gaps.values())] if first_gaps else [])]
 
+    def has_gaps(self, plan: Plan) -> bool:
+        return any(self._gaps[part] for part in self.parts(plan))
+
     def needed_by(self, plan: Plan) -> list[Culprit]:
         """All that a plan needs, directly or not."""
         found = {other.node: other for other in plan.needs}

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterator
 
 from spawnfix.analysis.queries import Culprit, Launch, Queries
-from spawnfix.fixes import unseen_state
 from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.script.slices import is_declaration
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
+from spawnfix.syntax.nodes import brief
 
 _SILENT = (
     Code.PARENT_ONLY_GLOBAL,
@@ -20,13 +22,22 @@ _SILENT = (
 )
 
 
-def assumptions(queries: Queries, culprit: Culprit, stays: Callable[[Culprit], bool]) -> Iterator[str]:
-    """`stays` tells whether a finding will be left without a fix."""
+def assumptions(
+    queries: Queries, culprit: Culprit, stays: Callable[[Culprit], bool], wants_proof: bool
+) -> Iterator[str]:
+    """`stays` tells whether a finding will be left without a fix.
+
+    A fix that already assumes that nothing was missed has no use for a proof that workers get all else.
+    """
     if not _crashes(culprit):
         return
     launches = _launches(queries, culprit)
-    for launch in launches:
-        yield from unseen_state.assumptions(queries, launch, culprit)
+    for launch in launches if wants_proof else ():
+        with queries.gaps():  # The checks note where they stopped looking at this launch.
+            doubt = queries.first_doubt(launch, _to_be_guarded(queries, launch))
+        if doubt:
+            name = f"{ast.unparse(doubt.node.func)}()" if isinstance(doubt.node, ast.Call) else brief(doubt.node)
+            yield f"`{name}` ({cite(doubt.node, culprit.node)}) {doubt.claim}"
     sites = {launch.site.call for launch in launches}
     for other in queries.culprits():
         is_silent = other.code in _SILENT and other.kind not in (
@@ -37,6 +48,17 @@ def assumptions(queries: Queries, culprit: Culprit, stays: Callable[[Culprit], b
         if is_silent and any(site.call in sites for site in other.sites) and stays(other):
             yield f"{other.code} ({cite(other.node, culprit.node)}), which would remain, does not change the results"
             return
+
+
+def _to_be_guarded(queries: Queries, launch: Launch) -> frozenset[ast.stmt]:
+    """The work of the scripts that are to get a guard. That fix keeps outside only what is shown to be repeatable."""
+    scripts = (
+        other.module
+        for other in queries.culprits()
+        if other.code in (Code.MISSING_GUARD, Code.REPEATED_WORK) and launch.site in other.sites
+    )
+    statements = (statement for script in scripts for statement in script.tree.body)
+    return frozenset(statement for statement in statements if not is_declaration(statement))
 
 
 def _crashes(culprit: Culprit) -> bool:

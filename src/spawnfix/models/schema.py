@@ -210,6 +210,10 @@ class Effect(Row):
     only_if: dict[Parameter, tuple[Scalar, ...]] = field(default_factory=dict)
 
     @property
+    def changes_files(self) -> bool:
+        return self.does in (Does.WRITES, Does.ENSURES) or self.of == "appends"
+
+    @property
     def is_cosmetic(self) -> bool:
         """Whether it is a setting on which no result depends."""
         return self.of in ("speed", "messages")

@@ -14,7 +14,7 @@ from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin
 from spawnfix.analysis.inference.values import Container, Instance, Library, Value
-from spawnfix.analysis.processes.routes import Router
+from spawnfix.analysis.processes.routes import Crossing, Router
 from spawnfix.models.schema import Does, Effect
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Alteration
@@ -54,12 +54,16 @@ class AlteredValues:
 
     def sent_to(self, sides: Parent) -> Iterator[Culprit]:
         """In the arguments of the launch itself. A task's arguments are copied under fork too."""
-        site = sides.launch.site
-        calls = {site.call, *(task.call for task in sides.launch.tasks if task.row.when == "spawn")}
-        for value in self._known_to(sides) if site.row.default_context else ():
-            crossing = self._router.first(self._object(value), lambda _, other: other.call in calls and other.spawns)
-            if crossing:
+        for value in self._known_to(sides) if sides.launch.site.row.default_context else ():
+            if crossing := self._crossing(self._object(value), sides):
                 yield Culprit(Code.ARRIVES_ALTERED, value.node, value.subject, crossing=crossing, kind=value.kind)
+
+    def is_sent(self, made: ast.AST, sides: Parent) -> bool:
+        return self._crossing(self._flow.made_at(made), sides) is not None
+
+    def _crossing(self, obj: AbstractObject, sides: Parent) -> Crossing | None:
+        calls = {sides.launch.site.call, *(task.call for task in sides.launch.tasks if task.row.when == "spawn")}
+        return self._router.first(obj, lambda _, site: site.call in calls and site.spawns)
 
     def held_by(self, variable: Variable, sides: Parent) -> Altered | None:
         """What would arrive altered if this variable's value were sent to the launch's workers."""
@@ -104,10 +108,10 @@ class AlteredValues:
             by_equality = any(isinstance(test.ops[0], ast.Eq | ast.NotEq) for test in tests)
             for binding in filter(sides.is_on_import, variable.bindings) if by_identity or by_equality else ():
                 for value in self._flow.inference.assigned(binding, None):
-                    is_plain = self._has_plain_equality(value)
+                    is_plain = self.has_plain_equality(value)
                     is_made = isinstance(value, Container | Instance) or is_plain
                     node = getattr(value, "node", None)
-                    if node and is_made and (is_plain or by_identity) and self._is_copied(value):
+                    if node and is_made and (is_plain or by_identity) and self.is_copied(value):
                         yield Altered(node, f"the sentinel `{variable.name}`", Alteration.SENTINEL, variable)
 
     @staticmethod
@@ -119,14 +123,14 @@ class AlteredValues:
         refills = isinstance(branch, ast.If) and any(last_name(node) == "clear" for node in evaluated(branch.body[:1]))
         return is_on_parameter and refills and function in sides.worker.entries
 
-    def _has_plain_equality(self, value: Value) -> bool:
+    def has_plain_equality(self, value: Value) -> bool:
         classes = self._flow.inference.classes
         if isinstance(value, Instance):
             is_record = classes.record_fields(value.cls) is not None or classes.library_bases(value.cls)
             return not is_record and not classes.member(value.cls, "__eq__")
         return isinstance(value, Library) and value.path == "builtins.object()"
 
-    def _is_copied(self, value: Value) -> bool:
+    def is_copied(self, value: Value) -> bool:
         """False for a singleton that pickle finds again."""
         hooks = ("__reduce__", "__reduce_ex__", "__new__")
         classes = self._flow.inference.classes

@@ -33,11 +33,15 @@ from spawnfix.syntax.scopes import Scope, Variable
 
 
 def parent_globals(sides: Parent) -> Iterator[Culprit]:
-    for variable, reads in sides.reads.items():
-        if workers_skip(variable.scope.module):
-            continue  # Its code has to move first.
-        if reads := [read for read in reads if not _is_captured(read, sides)]:
-            yield from _Global(sides, variable, reads).culprits()
+    for variable, reads in variables_read(sides).items():
+        yield from Global(sides, variable, reads).culprits()
+
+
+def variables_read(sides: Parent) -> dict[Variable, list[ast.AST]]:
+    """Those that a worker has to find for itself. The code of a notebook has to move first."""
+    importable = (item for item in sides.reads.items() if not workers_skip(item[0].scope.module))
+    own = ((variable, [read for read in reads if not _is_captured(read, sides)]) for variable, reads in importable)
+    return {variable: reads for variable, reads in own if reads}
 
 
 def _is_captured(read: ast.AST, sides: Parent) -> bool:
@@ -48,7 +52,9 @@ def _is_captured(read: ast.AST, sides: Parent) -> bool:
     return bool(closures) and (bool(guard_of(read)) or closures[-1] in sides.worker.entries)
 
 
-class _Global:
+class Global:
+    """One variable that workers read."""
+
     def __init__(self, sides: Parent, variable: Variable, reads: list[ast.AST]) -> None:
         self._sides = sides
         self._variable = variable
@@ -63,26 +69,39 @@ class _Global:
             return
         variable = self._variable
         node = remade or min(missed, key=_precedence).node
-        name = variable.name if variable.is_global else f"{variable.scope.name}.{variable.name}"
+        name = f"{variable.scope.name}.{variable.name}" if variable.scope.kind == "class" else variable.name
         steps = self._sides.steps(self._reads[0], f"`{variable.name}` is read here, in a worker")
         if isinstance(node, Definition) and scope_of(node).kind == "module":
             kind = "class" if isinstance(node, ast.ClassDef) else "function"
             yield Culprit(Code.DEFINED_UNDER_GUARD, node, f"{kind} `{node.name}`", steps=steps)
             return
         is_code = any(isinstance(binding, Definition) for binding in variable.bindings)
-        is_patch = (is_code or not variable.is_global) and any(change.rebinds for change in missed)
+        is_patch = (is_code or variable.scope.kind == "class") and any(change.rebinds for change in missed)
         code = Code.PARENT_ONLY_PATCH if is_patch else Code.PARENT_ONLY_GLOBAL
         culprit = Culprit(code, node, f"`{name}`", steps=steps, variable=variable)
         if remade:
             culprit.kind = Difference.MADE_ANEW
+        elif is_code and not is_patch:
+            culprit.subject = f"the cached result of `{name}`"
+        elif variable.scope.kind == "function":
+            culprit.subject = f"`{name}`, which {variable.scope.name}() keeps between calls,"
         elif not self._has_first_value():
             culprit.kind = Difference.ABSENT
         elif self._is_for_messages():
             culprit.kind = Difference.MESSAGES
         yield culprit
 
+    def is_independent_of(self, changes: list[Change]) -> bool:
+        """Whether workers do the same with or without these changes of the parent's."""
+        if not any(change.rebinds for change in changes) and self._is_only_written():
+            return True
+        is_unseen = all(change.rebinds for change in changes) and all(map(self._is_imported_early, self._reads))
+        return is_unseen or self._is_set_by_worker(changes)
+
     def _is_missed(self, change: Change) -> bool:
         sides, node = self._sides, change.node
+        if self._variable.scope.kind == "function" and not self._outlives_call(change):
+            return False
         if sides.is_on_import(node) or (self._variable.scope.kind == "class" and node in self._variable.bindings):
             return False
         if isinstance(node, ast.alias) and any(map(sides.is_on_import, self._same_imports(node))):
@@ -94,6 +113,16 @@ class _Global:
         if change in self._in_worker and (self._fills_cache(node) or self._is_use(node)):
             return False
         return sides.sets_before_launch(node) or self._is_only_source(change)
+
+    def _outlives_call(self, change: Change) -> bool:
+        """Whether it changes a default, or a variable that a closure keeps after its function has returned."""
+        variable, worker = self._variable, self._sides.worker
+        if variable.scope not in worker.functions:
+            return scope_of(change.node).enclosing_function is not variable.scope
+        values = self._sides.inference.variable(variable)
+        return not change.rebinds and any(
+            is_within(getattr(value, "node", None) or change.node, variable.scope.function.args) for value in values
+        )
 
     def _same_imports(self, alias: ast.alias) -> Iterator[ast.AST]:
         return (other for other in self._variable.bindings if isinstance(other, ast.alias) and other.name == alias.name)
@@ -199,7 +228,7 @@ class _Global:
     def _made_anew(self) -> ast.AST | None:
         """The binding, on import, of something that differs in each process that makes it."""
         sides, variable = self._sides, self._variable
-        for binding in variable.bindings:
+        for binding in variable.bindings if variable.scope.kind != "function" else ():
             statement = statement_of(binding)
             if not isinstance(statement, ast.Assign | ast.AnnAssign) or not statement.value:
                 continue
@@ -211,9 +240,7 @@ class _Global:
                 return binding
             calls = (node for node in evaluated([statement.value]) if isinstance(node, ast.Call))
             for row in (row for call in calls for row in sides.effects.callees(call).rows):
-                is_unseeded = row.does is Does.DRAWS and not any(
-                    seed.of == row.of and sides.runs_on_import(call) for call, seed in sides.calls_doing(Does.SEED)
-                )
+                is_unseeded = row.does is Does.DRAWS and not sides.is_seeded_on_import(row.of)
                 is_data = sides.effects.library.types(statement.value).isdisjoint(_GENERATORS)
                 differs = (row.does is Does.VARIES and is_data) or is_unseeded
                 if differs and self._is_beside_script():

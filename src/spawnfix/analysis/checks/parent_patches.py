@@ -24,13 +24,14 @@ def parent_patches(sides: Parent) -> Iterator[Culprit]:
         for node in sides.worker.nodes
         if isinstance(node, ast.Attribute) and not is_store(node) and is_rooted_at_global(node)
     ]
-    stores = [node for node in sides.own_nodes() if isinstance(node, Store) and isinstance(node.ctx, ast.Store)]
+    own = [node for node in sides.own_nodes() if isinstance(node, Store) and isinstance(node.ctx, ast.Store)]
+    stores = list(own)
     for name in dict.fromkeys(read.attr for read in reads):
         for module in sides.inference.program.mentioning(Mention.SET_FROM_OUTSIDE.of(name)):
             stores += module.attributes(name, Mention.SET_FROM_OUTSIDE) if module in sides.related else ()
     stores += (node for node in sides.worker.nodes if isinstance(node, Store) and isinstance(node.ctx, ast.Store))
     by_target: dict[tuple[str, str | int | None], list[Store]] = {}
-    stores = [store for store in dict.fromkeys(stores) if is_rooted_at_global(store)]
+    stores = [store for store in dict.fromkeys(stores) if store in own or is_rooted_at_global(store)]
     yield from _of_functions(sides, stores, reads)
     yield from _overloads(sides)
     for store in filter(sides.effects.is_patch, stores):

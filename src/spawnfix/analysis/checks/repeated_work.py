@@ -13,7 +13,7 @@ from spawnfix.models.schema import Does, Parameter
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.captures import workers_skip
-from spawnfix.syntax.nodes import ancestors, brief, constant, guard_of, is_guard, module_of, parent, scope_of
+from spawnfix.syntax.nodes import ancestors, brief, guard_of, is_guard, module_of, parent, scope_of
 
 _TELL_WORKERS_APART = {"multiprocessing.current_process", "multiprocessing.parent_process"}
 
@@ -37,7 +37,8 @@ def _first_work(sides: Parent, statement: ast.stmt) -> Iterator[Culprit]:
     effects = sides.effects
     for node, origin in effects.execution.with_callees([statement]):
         kind = _kind(sides, node) if isinstance(node, ast.Call) else None
-        if kind and isinstance(node, ast.Call) and not _is_skipped(effects, node) and not _is_skipped(effects, origin):
+        kind = kind or (Difference.WRITES_AGAIN if node is origin and prints(effects, node) else None)
+        if kind and isinstance(node, ast.Call) and not is_skipped(effects, node) and not is_skipped(effects, origin):
             steps = sides.steps(node, "each of them runs this line again")
             yield Culprit(Code.REPEATED_WORK, origin, brief(origin), steps=steps, kind=kind)
             return
@@ -63,15 +64,19 @@ def _kind(sides: Parent, call: ast.Call) -> Difference | None:
     return Difference.COSTS_AGAIN if callees.does(Does.COSTLY) else None
 
 
+def prints(effects: Effects, call: ast.AST) -> bool:
+    """Whether it writes to the standard output in any case. Under a condition that is a warning, as a log record is."""
+    is_output = isinstance(call, ast.Call) and any(row.of == "output" for row in effects.callees(call).rows)
+    return is_output and not any(isinstance(above, ast.If | ast.Try) for above in ancestors(call))
+
+
 def _appends(sides: Parent, call: ast.Call) -> bool:
     """`with open(path, "a")`. To open a file for appending is harmless, but a block does so only to write."""
-    if not isinstance(parent(call), ast.withitem) or sides.effects.callees(call).paths != ["builtins.open"]:
-        return False
-    modes = sides.effects.library.arguments(call, [Parameter("mode", 1)])
-    return any(str(constant(mode)).startswith("a") for mode in modes)
+    rows = sides.effects.callees(call).rows
+    return isinstance(parent(call), ast.withitem) and any(row.of == "appends" for row in rows)
 
 
-def _is_skipped(effects: Effects, node: ast.AST) -> bool:
+def is_skipped(effects: Effects, node: ast.AST) -> bool:
     """Whether a worker finds the work done, as after `if not os.path.exists(path):`, or knows that it is a worker."""
     if guard_of(node):
         return True

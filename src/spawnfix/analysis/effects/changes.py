@@ -35,9 +35,11 @@ from spawnfix.syntax.nodes import (
     Definition,
     call_of,
     constant,
+    decorations,
     defaults,
     is_store,
     module_of,
+    own_scope,
     parameters,
     parent,
     positional,
@@ -48,6 +50,7 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
+CACHES = frozenset({"functools.cache", "functools.lru_cache", "functools.lru_cache()"})
 Path = tuple[str | int | None, ...]
 """The keys that lead from a value down to the followed object. None is any key. Empty: the object, or a part of it."""
 
@@ -93,15 +96,32 @@ class Changes:
         elif variable.scope.kind == "class":
             found += (Change(node, True, True) for node in self._set_by_name(variable))
         if not all(isinstance(change.node, Definition | ast.alias) for change in found):
-            found += self._in_place(variable)
+            found += self._in_place(
+                variable, [change.node for change in found if isinstance(change.node, ast.Attribute)]
+            )
             found += self._in_closures(variable) if variable.is_global else ()
+        elif any(map(self.is_cached, variable.bindings)):
+            found += self._in_cache(variable)
         return found
 
-    def _in_place(self, variable: Variable) -> Iterator[Change]:
+    def is_cached(self, definition: ast.AST) -> bool:
+        return any(CACHES.intersection(self._inference.calls.paths(call)) for call in decorations(definition))
+
+    def _in_cache(self, function: Variable) -> Iterator[Change]:
+        """A cached function keeps its results, and so changes with them."""
+        outcome, search = _Outcome(None), _Search(self._inference, self._library)
+        for call in filter(None, map(call_of, self._inference.references.loads(function))):
+            if not self._library.is_immutable(call):
+                search.follow(call, (), outcome)
+        return (Change(node, is_shown) for node, is_shown in outcome.changes.items())
+
+    def _in_place(self, variable: Variable, stores: list[ast.Attribute]) -> Iterator[Change]:
+        """`stores` give it values that inference may not know of."""
         outcome, search = _Outcome(None), _Search(self._inference, self._library)
         ledger = self._inference.ledger
         with ledger.collecting() as gaps:
-            search.variable(variable, (), outcome)
+            given = [getattr(parent(store), "value", store) for store in stores]
+            search.variable(variable, (), outcome, is_mutable=not all(map(self._library.is_immutable, given)))
             for binding in variable.bindings:
                 search.other_names(binding, outcome)
         loads = self._inference.references.loads(variable)
@@ -115,7 +135,7 @@ class Changes:
                 with ledger.collecting():
                     _Search(self._inference, self._library, limits.USES_NEARBY).follow(load, (), nearby)
         # An object of an unknown type may be a mere string, whatever happens to the things that hold it.
-        values = (value for binding in variable.bindings for value in self._inference.assigned(binding, None))
+        values = (value for item in (*variable.bindings, *stores) for value in self._inference.assigned(item, None))
         is_mutable = any(isinstance(value, Container | Instance) for value in values)
         near = {statement_of(load) for load in loads}
         for node, is_shown in outcome.changes.items():
@@ -200,7 +220,7 @@ class _Search:
         self._steps = 0
         self._patience = Patience(inference.ledger)
 
-    def variable(self, variable: Variable, path: Path, outcome: _Outcome) -> None:
+    def variable(self, variable: Variable, path: Path, outcome: _Outcome, is_mutable: bool = False) -> None:
         if (variable, path) in outcome.seen:
             return
         outcome.seen.add((variable, path))
@@ -213,7 +233,7 @@ class _Search:
             for call in (call for call in supers if scope_of(call) is variable.scope):
                 self.follow(call, path, outcome)
         for load in loads:
-            if not path and self._is_immutable(load):
+            if not path and not is_mutable and self._is_immutable(load):
                 continue
             if isinstance(statement := parent(load), ast.AugAssign) and statement.target is load:
                 if not path:
@@ -282,7 +302,7 @@ class _Search:
                 self.follow(above, path, outcome)
         elif isinstance(above, ast.For | ast.comprehension) and above.iter is node:
             if not path and not all(kind in _REITERABLE for kind in self._library.types(node)):
-                outcome.add(node, False)  # It may be an iterator.
+                outcome.add(node, self._is_iterator(node))  # Of another type, too, it may be one.
             self._store(above.target, path[1:], outcome)
         elif isinstance(above, ast.withitem):
             if not path:
@@ -400,6 +420,9 @@ class _Search:
     def _return(self, function: Scope, path: Path, outcome: _Outcome) -> None:
         if function is outcome.function:
             outcome.returned.add(path)
+        elif classes := self._made_by(function):
+            for cls in classes:
+                self._as_instance(cls, path, outcome)
         elif function.is_property:
             for mention in self._inference.references.mentions(function):
                 self.follow(mention, path, outcome)
@@ -407,6 +430,24 @@ class _Search:
             for context in self._inference.references.contexts(function):
                 if context.call and hasattr(context.call, "_parent") and not real_call(context.call):
                     self.follow(context.call, path, outcome)
+
+    def _made_by(self, function: Scope) -> list[Scope]:
+        """The classes whose calls give what this `__new__`, or this `__call__` of a metaclass, returns."""
+        if not function.owner or function.name not in ("__new__", "__call__"):
+            return []
+        named = [function.owner]
+        if function.name == "__call__":
+            keywords = map(parent, self._inference.references.loads(variable_of(function.owner.node)))
+            users = (parent(keyword) for keyword in keywords if isinstance(keyword, ast.keyword))
+            named = [own_scope(user) for user in users if isinstance(user, ast.ClassDef)]
+        return [member for cls in named for member in (cls, *self._inference.classes.descendants(cls))]
+
+    def _as_instance(self, cls: Scope, path: Path, outcome: _Outcome) -> None:
+        """Each call of the class may give the object, as that of a singleton does."""
+        for call in filter(None, map(call_of, self._inference.references.loads(variable_of(cls.node)))):
+            self.follow(call, path, outcome)
+            if not path and (call.args or call.keywords):  # `__init__` takes them in.
+                outcome.add(call, True)
 
     def _method(self, call: ast.Call, receiver: ast.AST, name: str, path: Path, outcome: _Outcome) -> None:
         if path and path[0] == name:
@@ -483,7 +524,7 @@ class _Search:
 
 _REITERABLE = frozenset(f"builtins.{name}()" for name in ("list", "tuple", "dict", "set", "frozenset", "str", "range"))
 _ITERATORS = frozenset(
-    [f"builtins.{name}()" for name in ("iter", "map", "filter", "zip", "enumerate", "reversed")]
+    [f"builtins.{name}()" for name in ("open", "iter", "map", "filter", "zip", "enumerate", "reversed")]
     + [f"itertools.{name}()" for name in dir(itertools) if not name.startswith("_")]
 )
 

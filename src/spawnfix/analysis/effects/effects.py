@@ -102,6 +102,19 @@ class Effects:
     def of(self, code: ast.AST) -> ReadWriteSet:
         return self._sets(code)
 
+    def is_cached(self, function: Scope) -> bool:
+        return self._changes.is_cached(function.node)
+
+    def shows_order(self, node: ast.expr) -> bool:
+        """Whether it is a set that is used in a way which depends on its order."""
+        return not is_store(node) and self._repetition.shows_order(node)
+
+    def touched_by(self, nodes: Iterable[ast.AST]) -> ReadWriteSet:
+        """What these very nodes read and change of libraries and of the process. It has no variables."""
+        found = ReadWriteSet({node: node for node in nodes})
+        self._add_outside(found)
+        return found
+
     def callees(self, call: ast.Call) -> Callees:
         return self.library.callees(call)
 
@@ -123,12 +136,15 @@ class Effects:
             own = [change for change in self.changes_of(variable) if change.node in nodes]
             if own:
                 found.changes[variable] = max(own, key=lambda change: change.is_shown)
-        for node in nodes:
+        self._add_outside(found)
+        return found
+
+    def _add_outside(self, found: ReadWriteSet) -> None:
+        for node in found.nodes:
             if isinstance(node, ast.Call):
                 self._add_call(node, found)
             elif isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
                 self._add_library_object(node, found)
-        return found
 
     def _touched(self, nodes: Collection[ast.AST], reads: Iterable[Variable]) -> list[Variable]:
         found = dict.fromkeys(reads)
@@ -196,6 +212,10 @@ class Effects:
             return False
         is_library = any(isinstance(value, Library) for value in self._inference.values(store.value))
         return is_library and any(map(_is_librarys_own, self.library.types(store.value)))
+
+
+def overlap(ours: Iterable[Part], theirs: Collection[Part]) -> bool:
+    return any(part == other and (key == its or None in (key, its)) for part, key in ours for other, its in theirs)
 
 
 def _is_librarys_own(kind: str) -> bool:

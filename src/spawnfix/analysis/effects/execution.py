@@ -74,7 +74,11 @@ class Execution:
 
     def with_callees(self, roots: Iterable[ast.AST]) -> Iterator[tuple[ast.AST, ast.AST]]:
         """All that is evaluated, through the project's functions too, each with the given node that leads to it."""
-        found = {node: node for node in evaluated(roots)}
+        return self.from_nodes(evaluated(roots))
+
+    def from_nodes(self, nodes: Iterable[ast.AST]) -> Iterator[tuple[ast.AST, ast.AST]]:
+        """The same for these very nodes, without those below them."""
+        found = {node: node for node in nodes}
         yield from found.items()
         pending, seen, patience = list(found), set[Scope](), Patience(self._ledger)
         for node in pending:
@@ -123,10 +127,8 @@ class Execution:
         elif isinstance(node, ast.ClassDef):
             for cls in classes.lineage(own_scope(node)):
                 yield from self._methods(cls, ["__init_subclass__"]) if cls.node is not node else ()
-                for keyword in getattr(cls.node, "keywords", ()):
-                    for value in self._inference.values(keyword.value):
-                        if isinstance(value, ClassValue):
-                            yield from self._methods(value.scope, ["__new__", "__init__"])
+            for metaclass in classes.metaclasses(own_scope(node)):
+                yield from self._methods(metaclass, ["__new__", "__init__"])
         else:
             for operand in operands(node):
                 for cls in self._classes_of(operand):
@@ -139,7 +141,7 @@ class Execution:
         functions = [target.function for target in callees.targets]
         for value in self._inference.values(call.func):
             if isinstance(value, ClassValue):
-                functions += self._methods(value.scope, _MAKING)
+                functions += self.makers(value.scope)
             elif isinstance(value, Instance) and self._inference.classes.library_bases(value.cls):
                 functions += self._methods(value.cls, ["forward"])
         is_boundary = any(self._inference.catalog.rows(Boundary, path) for path in callees.paths)
@@ -154,6 +156,14 @@ class Execution:
         for function in functions:
             yield function
             yield from self.wrappers(function.node)
+
+    def makers(self, cls: Scope) -> list[Scope]:
+        """What a call of the class runs besides its `__init__`."""
+        metaclasses = self._inference.classes.metaclasses(cls)
+        return [
+            *self._methods(cls, _MAKING),
+            *(item for each in metaclasses for item in self._methods(each, ["__call__"])),
+        ]
 
     def wrappers(self, definition: ast.AST) -> Iterator[Scope]:
         """The inner functions of its decorators, which run when it is called."""

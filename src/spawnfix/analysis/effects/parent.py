@@ -113,12 +113,23 @@ class Parent:
     def reads(self) -> dict[Variable, list[ast.AST]]:
         """Those of the workers' code, and those that a late module makes of other modules while it is imported."""
         found = {variable: list(reads) for variable, reads in self.worker.reads.items()}
+        found |= {variable: reads for variable, reads in self.worker.kept.items() if self._is_kept_on_import(variable)}
         for module in dict.fromkeys(function.module for function in self.worker.functions):
             nodes = evaluated(module.outer.statements) if self.is_loaded_late(module) else []
             for variable, reads in self.effects.variables_read(nodes).items():
                 if variable.scope.module is not module:
                     found.setdefault(variable, []).extend(reads)
         return found
+
+    def _is_kept_on_import(self, variable: Variable) -> bool:
+        """Whether a worker makes its own, and is not sent the parent's."""
+        function = variable.scope
+        if function in self.worker.functions:
+            return self.is_on_import(function.node)
+        return any(map(self.is_on_import, self.graph.callers_of(function.body[0]))) if function.body else False
+
+    def is_seeded_on_import(self, generator: str) -> bool:
+        return any(row.of == generator and self.runs_on_import(call) for call, row in self.calls_doing(Does.SEED))
 
     @cached_property
     def _needed_modules(self) -> set[Module]:

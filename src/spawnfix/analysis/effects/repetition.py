@@ -78,7 +78,7 @@ class Repetition:
             return why
         if isinstance(node, ast.Attribute | ast.Name) and "sys.stdin" in self._inference.paths(node):
             return "reads the standard input"
-        if isinstance(node, ast.expr) and not is_store(node) and self._shows_order(node):
+        if isinstance(node, ast.expr) and not is_store(node) and self.shows_order(node):
             return "depends on the order of a set, which differs from process to process"
         return None
 
@@ -99,7 +99,7 @@ class Repetition:
                     return f"may call {brief(node)}()"
         return None
 
-    def _shows_order(self, node: ast.expr) -> bool:
+    def shows_order(self, node: ast.expr) -> bool:
         above = parent(node)
         call = above if isinstance(above, ast.Call) and above.func is not node else None
         is_iterated = isinstance(above, ast.For | ast.comprehension) and above.iter is node

@@ -40,6 +40,7 @@ from spawnfix.syntax.nodes import (
     is_store,
     module_of,
     own_scope,
+    parent,
     scope_of,
     variable_of,
 )
@@ -151,7 +152,7 @@ class WorkerCode:
         for value in inference.values(callee):
             yield from self._held(value) if isinstance(value, Library | ClassValue | Instance) else ()
             if isinstance(value, ClassValue):
-                yield from filter(None, [inference.classes.method(value.scope, "__post_init__")])
+                yield from execution.makers(value.scope)
         yield from (target.function for target in inference.calls.callees(call) if isinstance(target, Target))
         if isinstance(callee, ast.Name) and inference.paths(callee) == ["builtins.globals"]:
             yield from self._unnamed(module_of(call))
@@ -198,6 +199,21 @@ class WorkerCode:
         return self._effects.variables_read(self.nodes)
 
     @cached_property
+    def kept(self) -> dict[Variable, list[ast.AST]]:
+        """The variables of functions that outlive a call: those with a mutable default, and those of closures."""
+        found: dict[Variable, list[ast.AST]] = {}
+        for node in self.nodes:
+            if isinstance(node, ast.Name) and (variable := variable_of(node)).scope.kind == "function":
+                is_read = not is_store(node) or isinstance(parent(node), ast.AugAssign)
+                if is_read and (variable in found or variable.scope.node not in self._bodies or _has_display(variable)):
+                    found.setdefault(variable, []).append(node)
+        return found
+
+    @cached_property
+    def _bodies(self) -> set[ast.AST]:
+        return {*(function.node for function in self.functions), *self.nodes}
+
+    @cached_property
     def definitions(self) -> list[Variable]:
         """The names under which a worker has to find its functions and classes."""
         nodes = (scope.node for scope in (*self.functions, *self.classes) if isinstance(scope.node, Definition))
@@ -241,6 +257,13 @@ def _defaults(function: Scope) -> list[ast.expr]:
     if not isinstance(node, Def) or scope_of(node).enclosing_function.kind != "module" or guard_of(node):
         return []
     return [default for default in defaults(node).values() if isinstance(default, ast.Name)]
+
+
+def _has_display(parameter: Variable) -> bool:
+    """Whether its default is made where the def stands, as `[]` or `Counter()` is."""
+    first = next(iter(parameter.bindings), None)
+    default = defaults(parameter.scope.function).get(first) if isinstance(first, ast.arg) else None
+    return isinstance(default, ast.List | ast.Dict | ast.Set | ast.Call)
 
 
 def _is_item_of_field(node: ast.AST) -> bool:

@@ -46,8 +46,7 @@ class Attributes:
         if isinstance(owner, Instance):
             return [ClassValue(owner.cls)] if name == "__class__" else self._of_instance(owner, name)
         if isinstance(owner, ClassValue):
-            member = self._classes.member(owner.scope, name)
-            return self._bind(member, owner) if member else self._inherited(owner.scope, "." + name)
+            return self._of_class(owner, name)
         if isinstance(owner, Super):
             receiver = owner.receiver
             member = self._classes.member(
@@ -74,6 +73,16 @@ class Attributes:
             yield ModuleValue(below)
         if variable:
             yield from self._inference.variable(variable)
+
+    def _of_class(self, cls: ClassValue, name: str) -> Iterator[Value]:
+        if not (member := self._classes.member(cls.scope, name)):
+            yield from self._inherited(cls.scope, "." + name)
+            return
+        yield from (found := list(self._bind(member, cls)))
+        # `instance = None` stands in for what a class method puts there.
+        for store in self._classes.stores(member.scope, name) if found == [Constant(None)] else ():
+            if scope_of(store).enclosing_function.takes_class:
+                yield from self._inference.assigned(store, None)
 
     def _of_instance(self, instance: Instance, name: str) -> Iterator[Value]:
         exact = instance.node is not None

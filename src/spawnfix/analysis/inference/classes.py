@@ -67,6 +67,12 @@ class Hierarchy:
                 if named and cls in self.bases(own_scope(node)):
                     yield from (own_scope(node), *self.descendants(own_scope(node)))
 
+    def metaclasses(self, cls: Scope) -> list[Scope]:
+        """Those of the project's that it or a base names."""
+        keywords = (keyword for member in self.lineage(cls) for keyword in getattr(member.node, "keywords", ()))
+        values = (value for keyword in keywords for value in self._inference.values(keyword.value))
+        return [value.scope for value in values if isinstance(value, ClassValue)]
+
     def state_hook(self, cls: Scope) -> Variable | None:
         """The method, if the project defines one, that decides what pickle takes of an instance."""
         return next(filter(None, (self.member(cls, name) for name in STATE_HOOKS)), None)

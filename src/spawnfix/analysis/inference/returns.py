@@ -54,6 +54,8 @@ class Returns:
                 if len(call.args) == 2:
                     yield from values(call.args[1], context)
                     yield Unknown(call, context)
+        if last_name(call.func) == "__new__" and call.args:
+            yield from (Instance(cls.scope) for cls in values(call.args[0], context) if isinstance(cls, ClassValue))
         for callee in self._inference.calls.callees(call, context):
             if isinstance(callee, Target):
                 made = isinstance(callee.receiver, Instance) and callee.receiver.node is call

@@ -16,7 +16,7 @@ from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.models.conventions import conventions
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, brief, module_of, parent, top_statement
+from spawnfix.syntax.nodes import Definition, brief, module_of, top_statement
 from spawnfix.syntax.scopes import Variable
 
 
@@ -125,15 +125,13 @@ def _unseen_changes(queries: Queries, script: Partition, handed: dict[Variable |
 
 
 def _library_state(queries: Queries, script: Partition) -> Iterator[str]:
-    """A call without a model may set up its library, and workers would no longer make it."""
+    """A call without a model may set up an installed library, and workers would no longer make it."""
     for launch, worker in script.workers.items():
         for index in sorted(index for index in script.inside if index <= max(script.places[launch])):
             touched = script.slice.sets[index]
             for call in (call for call in touched.unmodelled if call not in worker.nodes):
                 libraries = {library_of(path) for path in script.slice.callees(call).library_calls}
-                # The standard modules build on each other, as http.client does on ssl.
-                is_for_effect = isinstance(parent(call), ast.Expr) and libraries <= sys.stdlib_module_names
-                is_shared = not libraries.isdisjoint(worker.libraries) or (is_for_effect and worker.unmodelled_call)
-                if libraries and is_shared and script.is_new(index) and script.parent(launch).sets_before_launch(call):
+                is_shared = not libraries.isdisjoint(worker.libraries.keys() - sys.stdlib_module_names)
+                if is_shared and script.is_new(index) and script.parent(launch).sets_before_launch(call):
                     place = script.slice.module.cite(touched.nodes[call])
                     yield f"{brief(call.func)}() ({place}) sets up nothing in its library that workers depend on"

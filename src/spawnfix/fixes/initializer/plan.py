@@ -36,7 +36,6 @@ from spawnfix.syntax.nodes import (
     Definition,
     brief,
     constant,
-    decorations,
     guard_of,
     module_of,
     parent,
@@ -46,7 +45,6 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Variable
 
-_CACHES = ("functools.cache", "functools.lru_cache", "functools.lru_cache()")
 _HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__slots__")
 
 
@@ -178,6 +176,9 @@ def _may_hold(queries: Queries, mapping: ast.expr, key: str) -> bool:
 
 def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Handover) -> None:
     launch, name, home = sides.launch, variable.name, variable.scope.module
+    if variable.scope.kind == "function":
+        reason = f"`{name}` is a variable of {variable.scope.name}(), which no other code can set"
+        raise Declined(reason, f"keep `{name}` in a global instead; then run spawnfix again")
     changes = [change for change in queries.effects.changes_of(variable) if change.is_shown or change.rebinds]
     _check_value(queries, sides, variable, changes, found)
     mode = targets.update_mode(queries, sides, variable, changes)
@@ -233,8 +234,7 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
             found.assumes = f"`{name}` can be pickled"
     for read in reads if len(changes) > 1 else ():
         function = scope_of(read).enclosing_function
-        wrappers = (path for call in decorations(function.node) for path in queries.called_paths(call))
-        if any(path in _CACHES for path in wrappers) and sides.sets_before_launch(read):
+        if queries.effects.is_cached(function) and sides.sets_before_launch(read):
             found.assumes = f"{function.name}() has cached no result from an earlier value of `{name}`"
     early = (read for read in reads if scope_of(read).enclosing_function.name == "__setstate__")
     if not sides.launch.site.row.initializer and (read := next(early, None)):
@@ -289,6 +289,9 @@ def _add_generator(queries: Queries, sides: Parent, culprit: Culprit, found: Han
 
 def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handover) -> None:
     changes = queries.effects.changes_of(culprit.variable) if culprit.variable else []
+    if any(change.is_shown and not change.rebinds for change in changes):
+        reason = "no other code can put a value into the cache"
+        raise Declined(reason, "keep that result in a global instead; then run spawnfix again")
     nodes = culprit.together or [change.node for change in changes if not sides.is_on_import(change.node)]
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     is_needed_early = any(row.of == "imports" for call in calls for row in queries.effects.callees(call).rows)

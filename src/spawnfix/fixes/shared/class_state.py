@@ -10,6 +10,7 @@ import sys
 from collections.abc import Collection, Iterator
 
 from spawnfix.analysis.queries import (
+    CACHES,
     CAPTURE,
     CLASS,
     AbstractObject,
@@ -25,7 +26,7 @@ from spawnfix.analysis.queries import (
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import constants, discovery, outsiders
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import CACHES, Observations
+from spawnfix.fixes.shared.observers import Observations
 from spawnfix.fixes.shared.placement import happens_once, runs_once
 from spawnfix.models.schema import Does
 from spawnfix.syntax.mentions import Mention

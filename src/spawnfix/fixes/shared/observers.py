@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import AbstractObject, Queries, Target, Use, UseKind
+from spawnfix.analysis.queries import CACHES, AbstractObject, Queries, Target, Use, UseKind
 from spawnfix.syntax.nodes import ancestors, call_of, constant, decorations, parent, scope_of
 
 Observations = dict[UseKind, ast.AST]
 """Each kind of use, with the first place at which it is seen."""
 
-CACHES = {"functools.cache", "functools.lru_cache", "functools.lru_cache()"}
 _COPIED_BY_WRAPS = (UseKind.NAME, UseKind.DOC, UseKind.QUALNAME)
 
 

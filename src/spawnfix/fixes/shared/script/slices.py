@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
-from spawnfix.analysis.queries import Callees, Obstacle, Queries, ReadWriteSet, evaluated, library_of
+from spawnfix.analysis.queries import Callees, Obstacle, Queries, ReadWriteSet, evaluated, library_of, overlap
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.module import Module
@@ -178,7 +178,7 @@ class BackwardSlice:
                 continue
             is_cumulative = part in touched.process_reads or part[0] != "environment"
             for later in self.sets[index if is_cumulative else index + 1 :]:
-                if _overlap([part], later.process_changes):
+                if overlap([part], later.process_changes):
                     return Obstacle(touched.nodes[node], f"depends on the {_PARTS[part[0]]}, which the script changes")
         return None
 
@@ -186,11 +186,7 @@ class BackwardSlice:
         """Whether a statement that stays outside the guard may run before an earlier one, whatever that one is."""
         first, second = self.sets[earlier], self.sets[later]
         is_touched = not second.changes.keys().isdisjoint([*first.reads, *first.changes])
-        if (
-            is_touched
-            or earlier in self.dependencies_of(later)
-            or _overlap(first.process_reads, second.process_changes)
-        ):
+        if is_touched or earlier in self.dependencies_of(later) or overlap(first.process_reads, second.process_changes):
             return False
         if earlier in self._cut and not isinstance(self.body[later], Definition):
             return False
@@ -272,10 +268,6 @@ class BackwardSlice:
 
 
 _PARTS = {"argv": "command line", "environment": "environment", "folder": "working folder"}
-
-
-def _overlap(ours: Iterable[tuple[str, object]], theirs: Collection[tuple[str, object]]) -> bool:
-    return any(part == other and (key == its or None in (key, its)) for part, key in ours for other, its in theirs)
 
 
 def _only_imports(variable: Variable) -> bool:

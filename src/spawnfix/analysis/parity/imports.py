@@ -1,0 +1,65 @@
+"""Each spawned worker imports the program again. That must do nothing twice, and give the same values."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.repeated_work import is_skipped, prints
+from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
+from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
+from spawnfix.analysis.parity.values import LaterValues
+from spawnfix.models.schema import Does, Parameter
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import module_of, parent
+
+_HARMLESS = (
+    *(Does.PURE, Does.CONSTANT, Does.READS, Does.SETS, Does.PROBES, Does.ENSURES, Does.SETUP),
+    *(Does.LOGGING, Does.LOGS, Does.SEED, Does.DRAWS, Does.VARIES, Does.SHARED),
+)
+"""To do again. Whether their results are the same is another question."""
+_HARMLESS_FOR_A_RESULT = (*_HARMLESS, Does.ONCE, Does.LOCAL)
+_AGAIN = "does no harm when each worker runs it again, on import"
+
+
+def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
+    effects = sides.effects
+    for statement in sides.on_import:
+        reached = dict(effects.execution.with_callees([statement]))
+        is_script = module_of(statement) in sides.parent.scripts
+        for call in calls_in(reached):
+            is_output = prints(effects, call) and (is_script or reached[call] is call)
+            is_repeated = not any(is_skipped(effects, node) for node in (call, reached[call]))
+            if (is_output or not is_harmless(sides, call)) and is_repeated:
+                yield Doubt(call, _AGAIN)
+        yield from _process_changes(sides, later, effects.touched_by(reached))
+    for variable, makers in sides.sources.items():
+        if cause := later.first_difference(makers, draws_alike=True):
+            yield Doubt(cause, f"gives each worker, which makes `{variable.name}` anew, what it gave the parent")
+
+
+def _process_changes(sides: Sides, later: LaterValues, touched: ReadWriteSet) -> Iterator[Doubt]:
+    """A worker starts with the parent's environment, arguments and folder, and then changes them once more."""
+    for part, node in touched.process_changes.items():
+        if part[0] == "environment":
+            is_default = last_name(parent(node)) == "setdefault"
+            differs = not is_default and (part in touched.process_reads or overlap([part], later.changed_parts))
+            if differs and overlap([part], sides.effects.touched_by(sides.worker.nodes).process_reads):
+                yield Doubt(node, _AGAIN)
+        elif part[0] == "argv" or overlap([part], later.changed_parts):
+            yield Doubt(node, _AGAIN)
+
+
+def is_harmless(sides: Sides, call: ast.Call) -> bool:
+    """Whether a process may make the call once more than the program meant to, what it prints aside.
+
+    By convention, so may any call of an installed library that has no model: on import that is how it is set up.
+    """
+    callees = sides.effects.callees(call)
+    if callees.does(Does.SHARED):  # Its result is handed over, or else nothing uses the worker's own.
+        return True
+    is_action = isinstance(parent(call), ast.Expr) and any(standard(callees.paths))
+    if is_action and any(standard(callees.library_calls)):
+        return False
+    rows = (row for row in callees.rows if row.of != "output" and row.changes != (Parameter("self"),))
+    return all(row.does in (_HARMLESS if is_action else _HARMLESS_FOR_A_RESULT) for row in rows)

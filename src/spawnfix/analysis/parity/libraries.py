@@ -1,0 +1,90 @@
+"""State inside the standard library: all that the parent does with it must be known to leave workers' results alone."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.effects.execution import is_rooted_at_global
+from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.parity.sides import Doubt, Sides, standard
+from spawnfix.models.schema import Does, Effect
+from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, parent
+
+_SETS_NOTHING = "sets up nothing that workers depend on"
+_AMBIENT = ("sys", "builtins", "decimal")
+"""Code depends on these without calling them."""
+_SETTINGS = (Does.SETUP, Does.LOGGING)
+
+
+def doubts(sides: Sides) -> Iterator[Doubt]:
+    for node in sides.in_parent:
+        if node in sides.reported_nodes or node in sides.worker.nodes:
+            continue
+        is_setting = isinstance(node, ast.Call) and _lasts(sides, node) and _may_set_state(sides, node)
+        is_patch = isinstance(node, ast.Attribute | ast.Subscript) and is_store(node) and _is_open_patch(sides, node)
+        if is_setting or is_patch:
+            yield Doubt(node, _SETS_NOTHING)
+    yield from _draws(sides)
+
+
+def _lasts(sides: Sides, call: ast.Call) -> bool:
+    """What a `with` statement sets up lasts only for its block."""
+    item = next((above for above in ancestors(call) if isinstance(above, ast.withitem | ast.stmt)), None)
+    return not isinstance(item, ast.withitem) or any(is_within(way, parent(item)) for way in sides.parent.launching)
+
+
+def _may_set_state(sides: Sides, call: ast.Call) -> bool:
+    callees = sides.effects.callees(call)
+    if any(standard(callees.library_calls)):
+        return True
+    paths = list(standard(callees.paths))
+    return any(
+        _is_felt(sides, library_of(path), row) for path in paths for row in callees.rows if row.does in _SETTINGS
+    )
+
+
+def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
+    effects = sides.effects
+    if not effects.is_patch(store) or any(
+        brief(other) == brief(store) for other in sides.worker.nodes if is_store(other)
+    ):
+        return False
+    if not (is_rooted_at_global(store) or isinstance(store.value, ast.Name)):
+        return False
+    for owner in standard(effects.library.types(store.value)):
+        if library_of(owner) not in (*_AMBIENT, *sides.worker.libraries):
+            continue
+        rows = effects.library.rows(f"{owner}.{getattr(store, 'attr', '')}")
+        known = [row for row in rows if row.does is Does.SETUP]
+        if not known or any(_is_felt(sides, library_of(owner), row) for row in known):
+            return True
+    return False
+
+
+def _is_felt(sides: Sides, library: str, setting: Effect) -> bool:
+    """Whether workers may notice a modelled setting for which there is no finding."""
+    worker, callees = sides.worker, sides.effects.callees
+    if setting.of == "output":
+        return any(row.of == "output" for call in worker.calls for row in callees(call).rows)
+    own = [call for call in worker.calls if library in map(library_of, callees(call).paths)]
+    if any(callees(call).does(*_SETTINGS) for call in own):
+        return False  # Workers make their own settings.
+    if not setting.is_cosmetic and setting.does is not Does.LOGGING:
+        return False  # SF404 has looked for what workers do with it.
+    # Messages alone are no result, but workers might ask the library what is set.
+    is_asked = any(not callees(call).does(Does.LOGS, Does.PURE) for call in own)
+    reads = (node for node in worker.nodes if isinstance(node, ast.Attribute) and isinstance(parent(node), ast.Compare))
+    return is_asked or any(library in sides.inference.paths(read.value) and read.attr.islower() for read in reads)
+
+
+def _draws(sides: Sides) -> Iterator[Doubt]:
+    """A forked worker goes on where the parent's generator stands. A spawned one starts at the seed again."""
+    worker = sides.worker
+    if sides.parent.launch.site.row.starts == "iteration":
+        return
+    inherited = {row.of for _, row in worker.doing(Does.DRAWS)} - {row.of for _, row in worker.doing(Does.SEED)}
+    for generator in filter(sides.parent.is_seeded_on_import, sorted(inherited - {"random"})):
+        for call in sides.parent_calls:
+            if any(row.does is Does.DRAWS and row.of == generator for row in sides.effects.callees(call).rows):
+                yield Doubt(call, "need not move on the generator from which workers draw")

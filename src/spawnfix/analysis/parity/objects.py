@@ -1,0 +1,183 @@
+"""The project's own objects: each change that the parent may make to what workers read must be accounted for."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.parent_globals import Global, variables_read
+from spawnfix.analysis.effects.changes import Change
+from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.library import UNKNOWN, library_of
+from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.inference.values import ClassValue, FunctionValue, ModuleValue
+from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
+from spawnfix.analysis.parity.values import LaterValues
+from spawnfix.syntax.nodes import call_of, constant, is_store, parent, scope_of, statement_of, variable_of
+from spawnfix.syntax.scopes import Scope, Variable
+
+_REFILLS = "gives a worker, which has to work it out again, what it has given the parent"
+
+
+def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
+    yield from _variables(sides, later)
+    yield from _cached_functions(sides, later)
+    yield from _stores_on_named_objects(sides)
+    yield from _plugins(sides)
+
+
+def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
+    for variable, reads in _reads(sides).items():
+        if variable in sides.reported_variables or not (changes := _parents_changes(sides, variable)):
+            continue
+        state = Global(sides.parent, variable, reads)
+        if state.is_independent_of(changes):
+            continue
+        for change in changes:
+            if change.node not in sides.worker.nodes:
+                yield Doubt(change.node, f"does not change `{variable.name}`, which workers read")
+            elif not _fills_alike(sides, later, change):
+                yield Doubt(change.node, _REFILLS)
+
+
+def _reads(sides: Sides) -> dict[Variable, list[ast.AST]]:
+    """With the attributes of the workers' classes that they may read on an object whose class is not known."""
+    found = variables_read(sides.parent)
+    members = {name: [] for cls in sides.worker.classes for name in cls.variables}  # type: dict[str, list[ast.AST]]
+    for node in sides.worker.nodes:
+        if isinstance(node, ast.Attribute) and not is_store(node) and node.attr in members:
+            members[node.attr].append(node)
+    for cls in sides.worker.classes:
+        found |= {item: members[name] for name, item in cls.variables.items() if members[name] and item not in found}
+    return found
+
+
+def _parents_changes(sides: Sides, variable: Variable) -> list[Change]:
+    changes = sides.effects.changes_of(variable) if not variable.name.startswith("__") else []
+    later = (change for change in changes if change.node not in variable.bindings or variable.is_global)
+    possible = (change for change in later if change.is_shown or not _is_only_read(sides, change.node))
+    return [change for change in possible if sides.parent.sets_before_launch(change.node)]
+
+
+def _is_only_read(sides: Sides, use: ast.AST) -> bool:
+    """For a use that is not shown to be a change. By convention, an installed library leaves its arguments alone."""
+    if not isinstance(use, ast.Call):
+        return not is_store(use)
+    calls = calls_in(sides.reached([use])) if sides.effects.callees(use).targets else [use]
+    return not any(_may_change(sides, call) for call in calls)
+
+
+def _may_change(sides: Sides, call: ast.Call) -> bool:
+    """A call of the standard library that has no row, or one of an unknown object that is made for no result."""
+    paths = sides.effects.callees(call).unmodelled
+    is_unknown = isinstance(parent(call), ast.Expr) and UNKNOWN in map(library_of, paths)
+    return is_unknown or any(library_of(path) != "builtins" for path in standard(paths))
+
+
+def _fills_alike(sides: Sides, later: LaterValues, change: Change) -> bool:
+    """Whether code that both sides run stores the same in each: only what its key decides, at any time."""
+    function, statement = scope_of(change.node).enclosing_function, statement_of(change.node)
+    if isinstance(statement, ast.Assign) and is_store(change.node):
+        key = [change.node.slice] if isinstance(change.node, ast.Subscript) else []
+        if not _inputs([statement.value], function) <= _inputs(key, function):
+            return False
+    return _is_timeless(sides, later, function)
+
+
+def _inputs(expressions: list[ast.expr], function: Scope) -> set[Variable]:
+    """The function's parameters on which they depend, its receiver aside."""
+    found: dict[Variable, None] = {}
+    pending: list[ast.AST] = [*expressions]
+    for root in pending:
+        for variable in (variable_of(node) for node in evaluated([root]) if isinstance(node, ast.Name)):
+            if variable.scope is function and variable not in found:
+                found[variable] = None
+                pending += (statement_of(item) for item in variable.bindings if not isinstance(item, ast.arg))
+    given = (item for item in found if any(isinstance(binding, ast.arg) for binding in item.bindings))
+    return {item for item in given if function.receiver not in item.bindings}
+
+
+def _is_timeless(sides: Sides, later: LaterValues, function: Scope) -> bool:
+    nodes = sides.reached(function.body or function.returns)
+    reads = sides.effects.variables_read(nodes)
+    changed = (item for item in sides.reported_variables.intersection(reads) if item and _changes_twice(sides, item))
+    return not any(changed) and not later.first_difference(nodes)
+
+
+def _changes_twice(sides: Sides, variable: Variable) -> bool:
+    return len(sides.effects.shown_changes_of(variable)) > 1
+
+
+def _cached_functions(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
+    """A forked worker finds the parent's results in the cache."""
+    for function in filter(sides.effects.is_cached, sides.worker.functions):
+        uses = (call_of(node) or node for node in sides.inference.references.mentions(function))
+        call = next(
+            (use for use in uses if sides.parent.sets_before_launch(use) or sides.parent.is_on_import(use)), None
+        )
+        if call and not _is_timeless(sides, later, function):
+            yield Doubt(call, _REFILLS)
+
+
+def _stores_on_named_objects(sides: Sides) -> Iterator[Doubt]:
+    """A class, a function, a module and an enum's member are sent by name, without what the parent has put on them."""
+    read = {node.attr for node in sides.worker.nodes if isinstance(node, ast.Attribute) and not is_store(node)}
+    read |= {constant(node) for node in sides.worker.nodes if isinstance(node, ast.Constant)}  # type: ignore[misc]
+    read |= {variable.name for variable in sides.parent.reads}
+    known = {
+        change.node
+        for item in (*sides.reported_variables, *sides.parent.reads)
+        if item
+        for change in sides.effects.changes_of(item)
+    }
+    for node in sides.in_parent:
+        if isinstance(node, ast.Attribute) and is_store(node):
+            owner, name = node.value, node.attr
+        elif isinstance(node, ast.Call) and node.args[2:] and sides.effects.callees(node).paths == ["builtins.setattr"]:
+            owner, name = node.args[0], constant(node.args[1])  # type: ignore[assignment]
+        else:
+            continue
+        is_open = node not in known and node not in sides.reported_nodes and node not in sides.worker.nodes
+        if is_open and (name is None or name in read) and _is_sent_by_name(sides, owner):
+            yield Doubt(node, "sets nothing that workers read")
+
+
+def _plugins(sides: Sides) -> Iterator[Doubt]:
+    """A module that the parent imports by a computed name may make any change that nothing else is seen to make."""
+    calls = (call for call in sides.parent_calls if call not in sides.worker.nodes)
+    if loading := next(
+        (call for call in calls if any(row.of == "loading" for row in sides.effects.callees(call).rows)), None
+    ):
+        for variable in (item for item in sides.parent.reads if item not in sides.reported_variables):
+            changes = (
+                change.node for change in sides.effects.changes_of(variable) if change.is_shown and not change.rebinds
+            )
+            if any(node not in sides.worker.nodes and not sides.parent.is_on_import(node) for node in changes):
+                yield Doubt(loading, f"imports nothing that changes `{variable.name}`, which workers read")
+
+
+def _is_sent_by_name(sides: Sides, owner: ast.expr) -> bool:
+    inference = sides.inference
+
+    def is_enum(cls: Scope) -> bool:
+        return "enum" in map(library_of, inference.classes.library_bases(cls))
+
+    for value in inference.values(owner):
+        if isinstance(value, ModuleValue):
+            return True
+        if (
+            isinstance(value, ClassValue | FunctionValue)
+            and scope_of(value.scope.node).enclosing_function.kind == "module"
+        ):
+            return True
+    if cls := receiver_class(owner):
+        return is_enum(cls)
+    # A member is what its class gives: by an attribute, a call, an item or a loop.
+    roots = [owner, *(parent(item) for item in variable_of(owner).bindings)] if isinstance(owner, ast.Name) else [owner]
+    sources = (
+        getattr(root, "iter", None) or getattr(root, "value", None) or getattr(root, "func", root) for root in roots
+    )
+    names = (node for source in sources for node in evaluated([source]) if isinstance(node, ast.Name | ast.Attribute))
+    return any(
+        isinstance(value, ClassValue) and is_enum(value.scope) for name in names for value in inference.values(name)
+    )

@@ -1,0 +1,25 @@
+"""Asks for each part of the proof in turn."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.parent_state import ParentState
+from spawnfix.analysis.parity import copies, imports, libraries, objects
+from spawnfix.analysis.parity.sides import Doubt, Sides
+from spawnfix.analysis.parity.values import LaterValues
+from spawnfix.analysis.processes.launches import Launch
+
+
+def doubts(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]) -> Iterator[Doubt]:
+    """`guarded` has the statements that a fix will put under a main guard."""
+    if not launch.site.row.default_context:
+        return
+    findings = [*state.of(launch), *(state.missing(launch, guarded) if guarded else ())]
+    sides = Sides(state.parent(launch, guarded), findings)
+    later = LaterValues(sides)
+    yield from objects.doubts(sides, later)
+    yield from libraries.doubts(sides)
+    yield from imports.doubts(sides, later)
+    yield from copies.doubts(sides, state.altered)

@@ -1,0 +1,92 @@
+"""The code that runs on each side of a launch: in the parent alone, and again in each worker as it imports."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.effects.parent import Parent
+from spawnfix.syntax.nodes import is_guard, statement_of
+from spawnfix.syntax.scopes import Variable
+
+
+class Doubt(NamedTuple):
+    node: ast.AST
+    claim: str
+    """What must hold of the node, as the rest of a sentence."""
+
+
+class Sides:
+    def __init__(self, launch: Parent, findings: Sequence[Culprit]) -> None:
+        """`findings` has the state that the launch is known to lack. Each is fixed, or is an assumption by itself."""
+        self.parent = launch
+        self.worker = launch.worker
+        self.inference = launch.inference
+        self.effects = launch.effects
+        self.reported_variables = {finding.variable for finding in findings}
+        self.reported_nodes = {node for finding in findings for node in (finding.node, *finding.together)}
+
+    def reached(self, roots: Iterable[ast.AST]) -> list[ast.AST]:
+        return [node for node, _ in self.effects.execution.with_callees(roots)]
+
+    @cached_property
+    def in_parent(self) -> list[ast.AST]:
+        """All that the parent evaluates before the launch, other than on import."""
+        launching = set(self.parent.launching)
+        own = [node for node in self.parent.own_nodes() if node not in launching]
+        statements = dict.fromkeys(map(statement_of, own))
+        # The statement that launches may also set something up, in its arguments or as the head of a `with`.
+        leading = set(map(statement_of, launching))
+        early = {item for item in statements if item in leading or self.parent.sets_before_launch(item)}
+        nodes = [node for node in own if statement_of(node) in early and not self.parent.is_on_import(node)]
+        return [node for node, _ in self.effects.execution.from_nodes(nodes)]
+
+    @cached_property
+    def parent_calls(self) -> list[ast.Call]:
+        return calls_in(self.in_parent)
+
+    @cached_property
+    def on_import(self) -> list[ast.stmt]:
+        """The top-level statements of the project that each worker runs again."""
+        loaded = {module for script in self.parent.scripts for module in self.inference.imports.loaded_by(script)}
+        # A file that only a computed name may load is not taken to be loaded on import.
+        loaded = {
+            module
+            for module in loaded
+            if module.path.stem == "__init__" or any(self.inference.imports.importers(module))
+        }
+        modules = sorted(
+            loaded | {*self.parent.scripts} | {function.module for function in self.worker.functions},
+            key=lambda item: item.path,
+        )
+        statements = (statement for module in modules for statement in module.outer.statements)
+        return [item for item in statements if not is_guard(item) and self.parent.is_on_import(item)]
+
+    @cached_property
+    def sources(self) -> dict[Variable, list[ast.AST]]:
+        """What workers read, and all that it is made from on import. Each comes with the code that makes it."""
+        found: dict[Variable, list[ast.AST]] = {}
+        pending = list(self.parent.reads)
+        for variable in pending:
+            if variable not in found and variable not in self.reported_variables:
+                changes = self.effects.changes_of(variable)
+                makers = (
+                    change.node for change in changes if change.is_shown and self.parent.is_on_import(change.node)
+                )
+                found[variable] = self.reached(dict.fromkeys(map(statement_of, makers)))
+                pending += self.effects.variables_read(found[variable])
+        return found
+
+
+def calls_in(nodes: Iterable[ast.AST]) -> list[ast.Call]:
+    return [node for node in nodes if isinstance(node, ast.Call)]
+
+
+def standard(paths: Iterable[str]) -> Iterator[str]:
+    """The models cover the standard library closely enough that one of its calls without a row stands out."""
+    return (path for path in paths if library_of(path) in sys.stdlib_module_names)
