@@ -155,8 +155,7 @@ class Selection:
         if needs_route and culprit.evidence is Evidence.GUESSED:
             yield _GUESS_IS_RIGHT
         yield from self._planner.assumptions(plan)
-        is_whole = not self._planner.has_gaps(plan)
-        yield from silent.assumptions(self.snapshot.queries, culprit, self._stays, wants_proof=is_whole)
+        yield from silent.assumptions(self.snapshot.queries, self._planner, plan, self._stays)
         # What crosses only inside another closure is worth moving only if that one is moved too.
         captor = self.snapshot.queries.captor(culprit) if needs_route else None
         if captor and isinstance(outer := self._planner.verdict(captor), Plan):

@@ -1,4 +1,4 @@
-"""A fix that stops a launch from crashing is unsafe while a finding remains that silently changes its results."""
+"""A fix that stops a launch from crashing is unsafe while a finding, or a doubt, may silently change its results."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ import ast
 from collections.abc import Callable, Iterator
 
 from spawnfix.analysis.queries import Culprit, Launch, Queries
+from spawnfix.fixes.guard.plan import AddGuard
+from spawnfix.fixes.planner import Planner
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.script.slices import is_declaration
+from spawnfix.fixes.shared.plan import Plan
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.nodes import brief
 
+_GUARDS = (Code.MISSING_GUARD, Code.REPEATED_WORK)
 _SILENT = (
     Code.PARENT_ONLY_GLOBAL,
     Code.PARENT_ONLY_PATCH,
@@ -22,19 +25,16 @@ _SILENT = (
 )
 
 
-def assumptions(
-    queries: Queries, culprit: Culprit, stays: Callable[[Culprit], bool], wants_proof: bool
-) -> Iterator[str]:
-    """`stays` tells whether a finding will be left without a fix.
-
-    A fix that already assumes that nothing was missed has no use for a proof that workers get all else.
-    """
+def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[[Culprit], bool]) -> Iterator[str]:
+    """`stays` tells whether a finding will be left without a fix."""
+    culprit = plan.culprit
     if not _crashes(culprit):
         return
     launches = _launches(queries, culprit)
-    for launch in launches if wants_proof else ():
+    # A fix that already assumes that nothing was missed has no use for a proof that workers get all else.
+    for launch in () if planner.has_gaps(plan) else launches:
         with queries.gaps():  # The checks note where they stopped looking at this launch.
-            doubt = queries.first_doubt(launch, _to_be_guarded(queries, launch))
+            doubt = queries.first_doubt(launch, _to_be_guarded(queries, planner, launch))
         if doubt:
             name = f"{ast.unparse(doubt.node.func)}()" if isinstance(doubt.node, ast.Call) else brief(doubt.node)
             yield f"`{name}` ({cite(doubt.node, culprit.node)}) {doubt.claim}"
@@ -50,15 +50,10 @@ def assumptions(
             return
 
 
-def _to_be_guarded(queries: Queries, launch: Launch) -> frozenset[ast.stmt]:
-    """The work of the scripts that are to get a guard. That fix keeps outside only what is shown to be repeatable."""
-    scripts = (
-        other.module
-        for other in queries.culprits()
-        if other.code in (Code.MISSING_GUARD, Code.REPEATED_WORK) and launch.site in other.sites
-    )
-    statements = (statement for script in scripts for statement in script.tree.body)
-    return frozenset(statement for statement in statements if not is_declaration(statement))
+def _to_be_guarded(queries: Queries, planner: Planner, launch: Launch) -> frozenset[ast.stmt]:
+    scripts = (other for other in queries.culprits() if other.code in _GUARDS and launch.site in other.sites)
+    plans = (plan for plan in map(planner.own_verdict, scripts) if isinstance(plan, AddGuard))
+    return frozenset(statement for plan in plans for block in plan.blocks for statement in block)
 
 
 def _crashes(culprit: Culprit) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from spawnfix.analysis.checks.culprits import Culprit
@@ -58,8 +58,11 @@ class AlteredValues:
             if crossing := self._crossing(self._object(value), sides):
                 yield Culprit(Code.ARRIVES_ALTERED, value.node, value.subject, crossing=crossing, kind=value.kind)
 
-    def is_sent(self, made: ast.AST, sides: Parent) -> bool:
-        return self._crossing(self._flow.made_at(made), sides) is not None
+    def is_sent(self, origin: Origin, sides: Parent, handed: Collection[Variable | None]) -> bool:
+        """At the launch, or within one of the variables that its workers are handed."""
+        obj = self._flow.follow(origin)
+        is_handed = any(item in handed for holder, _ in self._router.holders(obj) for item in holder.variables)
+        return is_handed or self._crossing(obj, sides) is not None
 
     def _crossing(self, obj: AbstractObject, sides: Parent) -> Crossing | None:
         calls = {sides.launch.site.call, *(task.call for task in sides.launch.tasks if task.row.when == "spawn")}

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from spawnfix.analysis import limits
-from spawnfix.analysis.effects.execution import arguments_of
+from spawnfix.analysis.effects.execution import arguments_of, is_operator
 from spawnfix.analysis.effects.library import CODE, INSTANCE, UNKNOWN, LibraryEffects
 from spawnfix.analysis.effects.names import class_attributes
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers, Gap, GapKind
 from spawnfix.analysis.inference.calls import real_call
-from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import (
     ClassValue,
@@ -23,6 +23,7 @@ from spawnfix.analysis.inference.values import (
     FieldsTarget,
     FunctionValue,
     Instance,
+    Library,
     ModuleValue,
     Target,
 )
@@ -284,6 +285,8 @@ class _Search:
             outcome.add(node, False)
             return
         above = parent(node)
+        if not path and isinstance(above, ast.BinOp | ast.Subscript | ast.For | ast.comprehension):
+            self._operate(node, above, outcome)
         if isinstance(above, ast.Attribute) and (call := call_of(above)):
             self._method(call, node, above.attr, path, outcome)
         elif isinstance(above, ast.Attribute | ast.Subscript) and above.value is node:
@@ -304,6 +307,10 @@ class _Search:
             if not path and not all(kind in _REITERABLE for kind in self._library.types(node)):
                 outcome.add(node, self._is_iterator(node))  # Of another type, too, it may be one.
             self._store(above.target, path[1:], outcome)
+        elif isinstance(above, ast.Match):
+            captures = (item for case in above.cases for item in walk(case.pattern) if isinstance(item, ast.MatchAs))
+            for capture in (capture for capture in captures if capture.name):
+                self.variable(variable_of(capture), (), outcome)
         elif isinstance(above, ast.withitem):
             if not path:
                 outcome.add(node, False)
@@ -319,6 +326,15 @@ class _Search:
                     self.variable(variable_of(parameter), path, outcome)
         else:
             self._enclosed(node, above, path, outcome)
+
+    def _operate(self, operand: ast.AST, operation: ast.AST, outcome: _Outcome) -> None:
+        """An operator runs the special methods of the project's classes."""
+        classes = self._inference.classes
+        for value in self._inference.values(operand):
+            for cls in classes.lineage(value.cls) if isinstance(value, Instance) else ():
+                for method in (method for method in methods(cls) if is_operator(method.name, operation)):
+                    if method.receiver and self._summary(variable_of(method.receiver), ()).changes:
+                        outcome.add(operand, False)
 
     def _enclosed(self, node: ast.AST, above: ast.AST, path: Path, outcome: _Outcome) -> None:
         if isinstance(above, ast.Dict) and node in above.values:
@@ -336,8 +352,8 @@ class _Search:
 
     def _access(self, access: ast.Attribute | ast.Subscript, path: Path, outcome: _Outcome) -> None:
         key = access.attr if isinstance(access, ast.Attribute) else constant(access.slice)
-        if not path and isinstance(access, ast.Subscript) and self._numbers_new_keys(access.value):
-            outcome.add(access, True)
+        for factory in self._factories(access.value) if not path and isinstance(access, ast.Subscript) else ():
+            outcome.add(access, self._numbers_new_keys(factory))
         if is_store(access):
             if not path:
                 outcome.add(access, True)
@@ -358,17 +374,18 @@ class _Search:
         elif (not path or _agree(path[0], key)) and (path[1:] or not self._is_immutable(access)):
             self.follow(access, path[1:], outcome)
 
-    def _numbers_new_keys(self, mapping: ast.expr) -> bool:
-        """Whether it is a `defaultdict` whose factory may give each key another value, so that a lookup matters."""
-        for value in self._inference.values(mapping):
-            call = getattr(value, "node", None)
-            if isinstance(call, ast.Call) and call.args and last_name(call.func) == "defaultdict":
-                factory = call.args[0]
-                if isinstance(factory, ast.Lambda):
-                    names = (node for node in walk(factory.body) if isinstance(node, ast.Name))
-                    return any(self._inference.paths(name) in (["builtins.len"], ["builtins.next"]) for name in names)
-                return last_name(factory) in ("__next__", "__len__")
-        return False
+    def _factories(self, mapping: ast.expr) -> list[ast.expr]:
+        """Those of the `defaultdict`s that it may be, to which a lookup adds its key."""
+        calls = (getattr(value, "node", None) for value in self._inference.values(mapping))
+        made = (call for call in calls if isinstance(call, ast.Call) and last_name(call.func) == "defaultdict")
+        return [call.args[0] for call in made if call.args]
+
+    def _numbers_new_keys(self, factory: ast.expr) -> bool:
+        """Whether it may give each key another value, so that the order of lookups matters."""
+        if isinstance(factory, ast.Lambda):
+            names = (node for node in walk(factory.body) if isinstance(node, ast.Name))
+            return any(self._inference.paths(name) in (["builtins.len"], ["builtins.next"]) for name in names)
+        return last_name(factory) in ("__next__", "__len__")
 
     def _is_changing_method(self, access: ast.Attribute) -> bool:
         """`results.append`, where it is kept or passed on as a callback."""
@@ -482,6 +499,8 @@ class _Search:
             # A method that is called for no result is called for its effect.
             is_for_effect = is_receiver and given is not call.func and isinstance(parent(call), ast.Expr)
             outcome.add(call, is_for_effect and not path and all(row.does is Does.LOCAL for row in callees.rows))
+        elif callees.paths and not is_receiver and any(map(self._is_function, arguments_of(call))):
+            outcome.add(call, False)  # The library may give it, or a part of it, to that function.
         for holder in changed if given not in changed else ():
             self._store(ast.Subscript(holder, ast.Slice()), path, outcome)
         for gives in dict.fromkeys(row.gives for row in callees.rows if row.does is not Does.LOCAL):
@@ -489,6 +508,17 @@ class _Search:
                 self.follow(call, path[1:], outcome)
             elif gives == "copy" and not isinstance(parent(call), ast.Expr) and not self._library.is_immutable(call):
                 self.follow(call, _copied(path), outcome)
+
+    def _is_function(self, argument: ast.expr) -> bool:
+        if (
+            not isinstance(argument, ast.Name | ast.Attribute | ast.Lambda)
+            or getattr(parent(argument), "arg", "") == "key"
+        ):
+            return False
+        values = self._inference.values(argument)
+        return any(
+            isinstance(v, FunctionValue) or (isinstance(v, Library) and v.path.startswith("operator.")) for v in values
+        )
 
     def _is_iterator(self, node: ast.AST) -> bool:
         """Whatever reads one uses it up."""

@@ -107,7 +107,7 @@ class Execution:
         return {method.name for cls in classes for method in methods(cls) if method.is_property}
 
     def _may_run_code(self, node: ast.Attribute) -> bool:
-        if is_store(node) and self.may_define("__setattr__", node):
+        if any(self.may_define(name, node) for name in (("__setattr__", "__set__") if is_store(node) else ())):
             return True
         if is_rooted_at_global(node) or receiver_class(node.value):
             return True
@@ -123,6 +123,7 @@ class Execution:
                 if method and (method.is_property or is_store(node)):
                     yield method
                 elif not method:
+                    yield from self._of_descriptor(cls, node)
                     yield from self._methods(cls, ["__setattr__" if is_store(node) else "__getattr__"])
         elif isinstance(node, ast.ClassDef):
             for cls in classes.lineage(own_scope(node)):
@@ -132,9 +133,13 @@ class Execution:
         else:
             for operand in operands(node):
                 for cls in self._classes_of(operand):
-                    yield from (
-                        self._methods(cls, _OPERATORS[type(node)]) if type(node) in _OPERATORS else self._operators(cls)
-                    )
+                    yield from self._operators(cls, node)
+
+    def _of_descriptor(self, cls: Scope, access: ast.Attribute) -> Iterator[Scope]:
+        member = self._inference.classes.member(cls, access.attr)
+        for value in self._inference.variable(member) if member else ():
+            if isinstance(value, Instance):
+                yield from self._methods(value.cls, ["__set__" if is_store(access) else "__get__"])
 
     def _called(self, call: ast.Call) -> Iterator[Scope]:
         callees = self._library.callees(call)
@@ -152,7 +157,7 @@ class Execution:
                     if isinstance(value, FunctionValue):
                         functions.append(value.scope)
                     elif isinstance(value, Instance):
-                        functions += self._operators(value.cls)
+                        functions += self._operators(value.cls, call)
         for function in functions:
             yield function
             yield from self.wrappers(function.node)
@@ -180,9 +185,9 @@ class Execution:
     def _methods(self, cls: Scope, names: Iterable[str]) -> list[Scope]:
         return [method for name in names if (method := self._inference.classes.method(cls, name))]
 
-    def _operators(self, cls: Scope) -> list[Scope]:
+    def _operators(self, cls: Scope, operation: ast.AST) -> list[Scope]:
         found = (method for member in self._inference.classes.lineage(cls) for method in methods(member))
-        return [method for method in found if is_special(method.name) and method.name not in _NOT_OPERATORS]
+        return [method for method in found if is_operator(method.name, operation)]
 
 
 def is_rooted_at_global(node: ast.AST) -> bool:
@@ -196,9 +201,18 @@ def is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
+def is_operator(name: str, operation: ast.AST) -> bool:
+    """Whether this syntax may run a special method of that name."""
+    if type(operation) in _OPERATORS:
+        return name in _OPERATORS[type(operation)]
+    return is_special(name) and name not in _NOT_OPERATORS
+
+
 def operands(node: ast.AST) -> list[ast.expr]:
     if isinstance(node, ast.BinOp):
         return [node.left, node.right]
+    if isinstance(node, ast.AugAssign):
+        return [node.target]
     if isinstance(node, ast.Compare):
         return [] if isinstance(node.ops[0], ast.Is | ast.IsNot) else [node.left, *node.comparators]
     if isinstance(node, ast.For | ast.comprehension):
@@ -208,4 +222,13 @@ def operands(node: ast.AST) -> list[ast.expr]:
     return [node.value] if isinstance(node, ast.Subscript | ast.FormattedValue) else []
 
 
-_RUNNERS = (ast.Call, ast.Attribute, ast.ClassDef, ast.BinOp, ast.Compare, ast.FormattedValue, *_OPERATORS)
+_RUNNERS = (
+    ast.Call,
+    ast.Attribute,
+    ast.ClassDef,
+    ast.BinOp,
+    ast.AugAssign,
+    ast.Compare,
+    ast.FormattedValue,
+    *_OPERATORS,
+)

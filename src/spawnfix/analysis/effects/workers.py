@@ -223,7 +223,9 @@ class WorkerCode:
     def calls(self) -> list[ast.Call]:
         """Those that may be a library's own functions, or a logger's methods."""
         catalog = self._inference.catalog
-        logs = catalog.last_names(row for row in catalog.all(Effect) if row.does in (Does.LOGS, Does.LOGGING))
+        logs = catalog.last_names(
+            row for row in catalog.all(Effect) if row.does in (Does.LOGS, Does.LOGGING) or row.of == "level"
+        )
         found = (node for node in self.nodes if isinstance(node, ast.Call))
         return [call for call in found if is_rooted_at_global(call.func) or last_name(call.func) in logs]
 

@@ -14,12 +14,13 @@ from spawnfix.analysis.inference.values import (
     ClassValue,
     Field,
     FieldKind,
+    FunctionValue,
     Instance,
     Library,
     attribute_field,
 )
 from spawnfix.models.schema import Parameter, Slot
-from spawnfix.syntax.nodes import constant
+from spawnfix.syntax.nodes import constant, positional
 
 if TYPE_CHECKING:
     from spawnfix.analysis.flow.steps import Search
@@ -40,7 +41,26 @@ class BuiltinFlow:
 
     def argument(self, state: State, call: ast.Call, callee: Library, slot: Slot) -> bool:
         """True if this was such a call."""
+        if isinstance(slot, int) and (key := argument_node(call, Parameter("key"))):
+            self._to_key(state, key, call)
         return self._collects(state, call, callee, slot) or self._reflects(state, call, callee.path, slot)
+
+    def _to_key(self, state: State, key: ast.expr, call: ast.Call) -> None:
+        """`sorted`, `groupby` and the like give each item to their `key`."""
+
+        def give(item: State, _: Field) -> None:
+            for value in self._inference.values(key, state.context):
+                if not isinstance(value, FunctionValue):
+                    item.obj.use(UseKind.UNMODELLED, call)
+                for parameter in (
+                    positional(value.scope.function)[bool(value.receiver) :][:1]
+                    if isinstance(value, FunctionValue)
+                    else ()
+                ):
+                    self._search.assign(item.within(None), parameter)
+
+        if self._search.is_cautious:
+            self._search.iterate(state, give)
 
     def _collects(self, state: State, call: ast.Call, callee: Library, slot: Slot) -> bool:
         search, heap, path = self._search, self._heap, callee.path
@@ -114,6 +134,8 @@ class BuiltinFlow:
             self._search.reach(state, call)
         if slot == 0 and name in (*GETTERS, "add", *_SEARCHES):
             state.obj.use(UseKind.COMPARED, call)
+        if slot == 0 and name == "setdefault":
+            heap.store_into(onward, owner, Field(FieldKind.KEY), call)
         if name in ADDERS and ADDERS[name] == slot:
             heap.store_into(
                 onward, owner, Field(FieldKind.ITEM, constant(call.args[0]) if name == "setdefault" else None), call

@@ -6,19 +6,27 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.altered_values import AlteredValues
-from spawnfix.analysis.effects.library import SETS
-from spawnfix.analysis.inference.values import Container, Instance, Library
+from spawnfix.analysis.effects.library import SETS, library_of
+from spawnfix.analysis.flow.objects import Origin, View
+from spawnfix.analysis.inference.values import ClassValue, Instance, Library
+from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.imports import is_harmless
-from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in
-from spawnfix.syntax.nodes import ancestors, module_of, parent, variable_of
-from spawnfix.syntax.scopes import Variable
+from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
+from spawnfix.models.schema import Does
+from spawnfix.syntax.nodes import ancestors, call_of, is_store, module_of, parent, variable_of, walk
+from spawnfix.syntax.scopes import Scope
+
+_PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
+_REFILLING = ("__new__", "__setitem__", "append", "extend", "add")
 
 
-def doubts(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
+def doubts(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> Iterator[Doubt]:
     yield from _finalizers(sides)
     yield from _addresses(sides)
     yield from _orders(sides)
-    yield from _twins(sides, altered)
+    yield from _twins(sides, objects, altered)
+    yield from _library_objects(sides, altered)
+    yield from _rebuilt(sides, altered)
     yield from _module_names(sides)
 
 
@@ -66,32 +74,86 @@ def _is_set(sides: Sides, node: ast.AST) -> bool:
     return not SETS.isdisjoint(sides.effects.library.types(node))
 
 
-def _twins(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
+def _is_sent(sides: Sides, altered: AlteredValues, origin: Origin) -> bool:
+    """At the launch, or as a part of what workers are handed."""
+    return altered.is_sent(origin, sides.parent, sides.reported_variables)
+
+
+def _twins(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> Iterator[Doubt]:
     """An object that is made on import and also sent is one object in a forked worker, and two in a spawned one."""
-    for variable in sides.sources:
-        for binding in filter(sides.parent.is_on_import, variable.bindings):
-            for value in sides.inference.assigned(binding, None):
-                if not isinstance(value, Container | Instance | Library) or not value.node:
-                    continue
-                is_told_apart = altered.has_plain_equality(value) and _is_compared(sides, variable)
-                matters = (is_told_apart or _changes_in_worker(sides, variable)) and altered.is_copied(value)
-                if matters and altered.is_sent(value.node, sides.parent):
-                    yield Doubt(binding, "need not be the very object that a worker is sent")
+    mutations = objects.mutations(sides.worker.nodes) if objects.of else ()
+    changed = {made for mutation in mutations for _, made in objects.hit_by(mutation)}
+    for made in dict.fromkeys(made for parts in objects.of.values() for made in parts):
+        assert made.node
+        if (made in changed or altered.has_plain_equality(made)) and altered.is_copied(made):
+            origin = Origin(made.node, View.INSTANCE, made.cls) if isinstance(made, Instance) else Origin(made.node)
+            if _is_sent(sides, altered, origin):
+                yield Doubt(made.node, "need not be the very object that a worker is sent")
 
 
-def _is_compared(sides: Sides, variable: Variable) -> bool:
-    """Whether it is used for more than its attributes and its calls."""
-    loads = sides.inference.references.loads(variable)
-    own = (load for load in loads if load in sides.worker.nodes or sides.parent.is_on_import(load))
-    return any(
-        isinstance(parent(load), ast.Compare | ast.Dict | ast.Set | ast.List | ast.Tuple | ast.Subscript)
-        for load in own
-    )
+def _library_objects(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
+    """Of the standard library's own objects, only classes and functions arrive as the worker's own."""
+
+    def paths(node: ast.AST) -> list[str]:
+        is_value = (
+            isinstance(node, ast.Name | ast.Attribute)
+            and not call_of(node)
+            and not isinstance(parent(node), ast.Attribute)
+        )
+        values = sides.inference.values(node) if is_value and _is_imported(node) else ()
+        return list(standard(value.path for value in values if isinstance(value, Library) and not value.node))
+
+    for node in sides.worker.nodes:
+        test = parent(node)
+        is_test = isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is | ast.IsNot)
+        if is_test and any(path.rpartition(".")[2].isupper() for path in paths(node)):  # as constants are spelt there
+            yield Doubt(node, "is not compared with a copy of itself")
+    for node in sides.in_parent:
+        rows = [row for path in paths(node) for row in sides.effects.library.rows(path)]
+        # `random.gauss` is a method of a hidden generator, and a NaN equals only its very self.
+        if (any(row.does is Does.DRAWS for row in rows) or "math.nan" in paths(node)) and _is_sent(
+            sides, altered, Origin(node)
+        ):
+            yield Doubt(node, "does the same as a copy")
 
 
-def _changes_in_worker(sides: Sides, variable: Variable) -> bool:
-    changes = sides.effects.changes_of(variable)
-    return any(item.is_shown and not item.rebinds and item.node in sides.worker.nodes for item in changes)
+def _is_imported(node: ast.AST) -> bool:
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return isinstance(node, ast.Name) and any(isinstance(item, ast.alias) for item in variable_of(node).bindings)
+
+
+def _rebuilt(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
+    """Pickle rebuilds an instance of a standard class in that class's way, which knows nothing of a subclass."""
+    classes = sides.inference.classes
+    values = (value for call in sides.parent_calls for value in sides.inference.values(call.func))
+    for cls in dict.fromkeys(value.scope for value in values if isinstance(value, ClassValue)):
+        bases = [base for base in standard(classes.library_bases(cls)) if library_of(base) not in _PLAIN_BASES]
+        may_differ = bases and not classes.state_hook(cls) and not _survives(sides, cls, bases)
+        if may_differ and _is_sent(sides, altered, Origin(cls.node, View.ANY_INSTANCE)):
+            yield Doubt(cls.node, "is the same once pickle has rebuilt it as its base class would")
+
+
+def _survives(sides: Sides, cls: Scope, bases: list[str]) -> bool:
+    """Whether the subclass leaves alone all by which pickle takes its base apart and fills it again."""
+    lineage = sides.inference.classes.lineage(cls)
+    names = {name for member in lineage for name in member.variables}
+    stores = {
+        node.attr
+        for member in lineage
+        for node in walk(member.node)
+        if isinstance(node, ast.Attribute) and is_store(node)
+    }
+    if all(
+        base.startswith(("collections.abc.", "collections.User")) for base in bases
+    ):  # These have no way of their own.
+        return True
+    if "__dict__" in stores or not names.isdisjoint(_REFILLING):
+        return False
+    if set(bases) <= {"builtins.dict", "builtins.list"}:  # Only these keep attributes, and do not call `__init__`.
+        return True
+    set_later = {node.attr for node in sides.in_parent if isinstance(node, ast.Attribute) and is_store(node)}
+    return "__init__" not in names and not stores and names.isdisjoint(set_later)
 
 
 def _module_names(sides: Sides) -> Iterator[Doubt]:

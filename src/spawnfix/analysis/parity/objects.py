@@ -9,21 +9,20 @@ from spawnfix.analysis.checks.parent_globals import Global, variables_read
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
-from spawnfix.analysis.inference.classes import receiver_class
-from spawnfix.analysis.inference.values import ClassValue, FunctionValue, ModuleValue
+from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
 from spawnfix.analysis.parity.values import LaterValues
-from spawnfix.syntax.nodes import call_of, constant, is_store, parent, scope_of, statement_of, variable_of
+from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of, statement_of, variable_of
 from spawnfix.syntax.scopes import Scope, Variable
 
+_LEAVES_ALONE = "does not change `{}`, which workers read"
 _REFILLS = "gives a worker, which has to work it out again, what it has given the parent"
 
 
-def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
+def doubts(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterator[Doubt]:
     yield from _variables(sides, later)
     yield from _cached_functions(sides, later)
-    yield from _stores_on_named_objects(sides)
-    yield from _plugins(sides)
+    yield from _unfollowed(sides, objects)
 
 
 def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
@@ -34,16 +33,23 @@ def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
         if state.is_independent_of(changes):
             continue
         for change in changes:
-            if change.node not in sides.worker.nodes:
-                yield Doubt(change.node, f"does not change `{variable.name}`, which workers read")
+            if _only_adds_key(change) and all(isinstance(parent(read), ast.Subscript) for read in reads):
+                continue
+            if change.node not in sides.worker.nodes or _only_adds_key(change):
+                yield Doubt(change.node, _LEAVES_ALONE.format(variable.name))
             elif not _fills_alike(sides, later, change):
                 yield Doubt(change.node, _REFILLS)
+
+
+def _only_adds_key(change: Change) -> bool:
+    """As a lookup in a `defaultdict` may. A worker that makes the same lookup gets the same."""
+    return not change.is_shown and isinstance(change.node, ast.Subscript) and not is_store(change.node)
 
 
 def _reads(sides: Sides) -> dict[Variable, list[ast.AST]]:
     """With the attributes of the workers' classes that they may read on an object whose class is not known."""
     found = variables_read(sides.parent)
-    members = {name: [] for cls in sides.worker.classes for name in cls.variables}  # type: dict[str, list[ast.AST]]
+    members: dict[str, list[ast.AST]] = {name: [] for cls in sides.worker.classes for name in cls.variables}
     for node in sides.worker.nodes:
         if isinstance(node, ast.Attribute) and not is_store(node) and node.attr in members:
             members[node.attr].append(node)
@@ -62,7 +68,7 @@ def _parents_changes(sides: Sides, variable: Variable) -> list[Change]:
 def _is_only_read(sides: Sides, use: ast.AST) -> bool:
     """For a use that is not shown to be a change. By convention, an installed library leaves its arguments alone."""
     if not isinstance(use, ast.Call):
-        return not is_store(use)
+        return not is_store(use) and not isinstance(use, ast.Subscript)
     calls = calls_in(sides.reached([use])) if sides.effects.callees(use).targets else [use]
     return not any(_may_change(sides, call) for call in calls)
 
@@ -119,65 +125,8 @@ def _cached_functions(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
             yield Doubt(call, _REFILLS)
 
 
-def _stores_on_named_objects(sides: Sides) -> Iterator[Doubt]:
-    """A class, a function, a module and an enum's member are sent by name, without what the parent has put on them."""
-    read = {node.attr for node in sides.worker.nodes if isinstance(node, ast.Attribute) and not is_store(node)}
-    read |= {constant(node) for node in sides.worker.nodes if isinstance(node, ast.Constant)}  # type: ignore[misc]
-    read |= {variable.name for variable in sides.parent.reads}
-    known = {
-        change.node
-        for item in (*sides.reported_variables, *sides.parent.reads)
-        if item
-        for change in sides.effects.changes_of(item)
-    }
-    for node in sides.in_parent:
-        if isinstance(node, ast.Attribute) and is_store(node):
-            owner, name = node.value, node.attr
-        elif isinstance(node, ast.Call) and node.args[2:] and sides.effects.callees(node).paths == ["builtins.setattr"]:
-            owner, name = node.args[0], constant(node.args[1])  # type: ignore[assignment]
-        else:
-            continue
-        is_open = node not in known and node not in sides.reported_nodes and node not in sides.worker.nodes
-        if is_open and (name is None or name in read) and _is_sent_by_name(sides, owner):
-            yield Doubt(node, "sets nothing that workers read")
-
-
-def _plugins(sides: Sides) -> Iterator[Doubt]:
-    """A module that the parent imports by a computed name may make any change that nothing else is seen to make."""
-    calls = (call for call in sides.parent_calls if call not in sides.worker.nodes)
-    if loading := next(
-        (call for call in calls if any(row.of == "loading" for row in sides.effects.callees(call).rows)), None
-    ):
-        for variable in (item for item in sides.parent.reads if item not in sides.reported_variables):
-            changes = (
-                change.node for change in sides.effects.changes_of(variable) if change.is_shown and not change.rebinds
-            )
-            if any(node not in sides.worker.nodes and not sides.parent.is_on_import(node) for node in changes):
-                yield Doubt(loading, f"imports nothing that changes `{variable.name}`, which workers read")
-
-
-def _is_sent_by_name(sides: Sides, owner: ast.expr) -> bool:
-    inference = sides.inference
-
-    def is_enum(cls: Scope) -> bool:
-        return "enum" in map(library_of, inference.classes.library_bases(cls))
-
-    for value in inference.values(owner):
-        if isinstance(value, ModuleValue):
-            return True
-        if (
-            isinstance(value, ClassValue | FunctionValue)
-            and scope_of(value.scope.node).enclosing_function.kind == "module"
-        ):
-            return True
-    if cls := receiver_class(owner):
-        return is_enum(cls)
-    # A member is what its class gives: by an attribute, a call, an item or a loop.
-    roots = [owner, *(parent(item) for item in variable_of(owner).bindings)] if isinstance(owner, ast.Name) else [owner]
-    sources = (
-        getattr(root, "iter", None) or getattr(root, "value", None) or getattr(root, "func", root) for root in roots
-    )
-    names = (node for source in sources for node in evaluated([source]) if isinstance(node, ast.Name | ast.Attribute))
-    return any(
-        isinstance(value, ClassValue) and is_enum(value.scope) for name in names for value in inference.values(name)
-    )
+def _unfollowed(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
+    for mutation in objects.mutations(sides.in_parent) if objects.of else ():
+        if mutation.node not in sides.known_changes:
+            for variable, _ in objects.hit_by(mutation):
+                yield Doubt(mutation.node, _LEAVES_ALONE.format(variable.name))

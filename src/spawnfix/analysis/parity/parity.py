@@ -6,7 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.parent_state import ParentState
-from spawnfix.analysis.parity import copies, imports, libraries, objects
+from spawnfix.analysis.parity import copies, imports, libraries, named, objects
+from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.analysis.processes.launches import Launch
@@ -18,8 +19,9 @@ def doubts(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]) -> 
         return
     findings = [*state.of(launch), *(state.missing(launch, guarded) if guarded else ())]
     sides = Sides(state.parent(launch, guarded), findings)
-    later = LaterValues(sides)
-    yield from objects.doubts(sides, later)
+    later, imported = LaterValues(sides), ImportedObjects(sides)
+    yield from objects.doubts(sides, later, imported)
+    yield from named.doubts(sides)
     yield from libraries.doubts(sides)
     yield from imports.doubts(sides, later)
-    yield from copies.doubts(sides, state.altered)
+    yield from copies.doubts(sides, imported, state.altered)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
-from spawnfix.syntax.nodes import is_guard, statement_of
+from spawnfix.syntax.nodes import constant, is_guard, is_store, statement_of
 from spawnfix.syntax.scopes import Variable
 
 
@@ -49,6 +49,21 @@ class Sides:
     @cached_property
     def parent_calls(self) -> list[ast.Call]:
         return calls_in(self.in_parent)
+
+    @cached_property
+    def attributes_read(self) -> set[object]:
+        """The names that workers may look up on some object, by `getattr` too."""
+        nodes = self.worker.nodes
+        dotted = (node.attr for node in nodes if isinstance(node, ast.Attribute) and not is_store(node))
+        return {*dotted, *filter(None, map(constant, nodes)), *(variable.name for variable in self.parent.reads)}
+
+    @cached_property
+    def known_changes(self) -> set[ast.AST]:
+        """The places that are shown to change what workers read, or what they are handed."""
+        variables = filter(None, (*self.reported_variables, *self.parent.reads))
+        return {
+            change.node for variable in variables for change in self.effects.changes_of(variable) if change.is_shown
+        }
 
     @cached_property
     def on_import(self) -> list[ast.stmt]:

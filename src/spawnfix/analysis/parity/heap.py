@@ -1,0 +1,159 @@
+"""The objects that each process makes on import, and that workers reach through what they read.
+
+`effects.changes` follows such an object forwards, and may lose sight of it. Here each change is taken by itself, and
+has to be shown to hit some other object.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from spawnfix.analysis.effects.execution import arguments_of
+from spawnfix.analysis.inference.values import Container, Instance, Library, Unknown, Value
+from spawnfix.analysis.parity.sides import Sides, standard
+from spawnfix.models.schema import Does
+from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of, variable_of, walk
+from spawnfix.syntax.scopes import Scope, Variable
+
+Made = Container | Instance
+_BUILDING = ("__init__", "__post_init__", "__setstate__")
+_DISPLAYS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.Tuple)
+
+
+class Mutation(NamedTuple):
+    node: ast.AST
+    target: ast.expr
+    """The object that it changes."""
+
+
+class ImportedObjects:
+    def __init__(self, sides: Sides) -> None:
+        self._sides = sides
+        self._inference = sides.inference
+        self._escapes: dict[Variable, bool] = {}
+
+    @cached_property
+    def of(self) -> dict[Variable, list[Made]]:
+        """For each variable that workers read, and that they are not handed: its objects, and all that those hold."""
+        found = {variable: self._with_parts(self._inference.variable(variable)) for variable in self._sides.sources}
+        return {variable: objects for variable, objects in found.items() if objects}
+
+    def _with_parts(self, values: Iterable[Value]) -> list[Made]:
+        found: dict[Made, None] = {}
+        pending = list(values)
+        for value in pending:
+            if isinstance(value, Made) and value.node and value not in found and self._is_made_on_import(value.node):
+                found[value] = None
+                pending += self._parts(value)
+        return [value for value in found if not isinstance(value.node, ast.Tuple)]
+
+    def _is_made_on_import(self, node: ast.AST) -> bool:
+        sides = self._sides
+        return any(map(sides.parent.is_on_import, sides.parent.graph.callers_of(node))) or _is_default(node)
+
+    def _parts(self, whole: Made) -> Iterator[Value]:
+        if isinstance(whole, Container):
+            yield from self._inference.items.of([whole], None)
+            keys = filter(None, whole.node.keys) if isinstance(whole.node, ast.Dict) else ()
+            yield from (value for key in keys for value in self._inference.values(key))
+            return
+        nodes = (node for cls in self._inference.classes.lineage(whole.cls) for node in walk(cls.node))
+        names = {node.attr for node in nodes if isinstance(node, ast.Attribute) and is_store(node)}
+        for name in sorted({*names, *(self._inference.classes.record_fields(whole.cls) or ())}):
+            yield from self._inference.attributes.of([whole], name, whole.cls.node)
+
+    def mutations(self, nodes: Iterable[ast.AST]) -> Iterator[Mutation]:
+        effects = self._sides.effects
+        for node in nodes:
+            if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node):
+                if not _builds(node):
+                    yield Mutation(node, node.value)
+            elif isinstance(node, ast.AugAssign) and isinstance(node.value, _DISPLAYS):
+                yield Mutation(node.target, node.target)
+            elif isinstance(node, ast.Call):
+                changed = (
+                    item for row in effects.callees(node).rows for item in effects.library.arguments(node, row.changes)
+                )
+                yield from (Mutation(node, target) for target in dict.fromkeys(changed))
+
+    def hit_by(self, mutation: Mutation) -> Iterator[tuple[Variable, Made]]:
+        """The objects that it is not shown to leave alone."""
+        values = self._inference.values(mutation.target) if self.of else ()
+        is_open = any(map(self._is_unknown, values))
+        for variable, objects in self.of.items():
+            for made in objects:
+                is_named = any(self._may_be(value, made) for value in values)
+                if is_named or (is_open and self._fits(mutation.node, made) and self._gets_away(variable)):
+                    yield variable, made
+
+    def _may_be(self, value: Value, made: Made) -> bool:
+        if isinstance(value, Instance) and not value.node:
+            return isinstance(made, Instance) and value.cls in self._inference.classes.lineage(made.cls)
+        return (
+            isinstance(value, Made)
+            and value.node is made.node
+            and (value.context == made.context or not (value.context and made.context))
+        )
+
+    def _is_unknown(self, value: Value) -> bool:
+        """The standard library may hand back a part of what it is given."""
+        if isinstance(value, Library):
+            return (
+                bool(value.node and arguments_of(value.node))
+                and any(standard([value.path]))
+                and not self._is_new(value)
+            )
+        return isinstance(value, Unknown)
+
+    def _is_new(self, result: Library) -> bool:
+        """Whether a class has made it, or a function that is known to share nothing with its arguments."""
+        assert result.node
+        name = result.path.partition("()")[0].rpartition(".")[2]
+        rows = self._sides.effects.callees(result.node).rows
+        return name[:1].isupper() or (
+            bool(rows) and all(row.gives == "new" or row.result or row.does is Does.ONCE for row in rows)
+        )
+
+    def _fits(self, change: ast.AST, made: Made) -> bool:
+        if isinstance(change, ast.Attribute):
+            return isinstance(made, Instance) and change.attr in self._sides.attributes_read
+        return isinstance(made, Container) or bool(self._inference.classes.library_bases(made.cls))
+
+    def _gets_away(self, variable: Variable) -> bool:
+        """Whether some code takes the object, or a part that can change, to where inference may not know it."""
+        if variable not in self._escapes:
+            is_flat = len(self.of[variable]) == 1 and isinstance(self.of[variable][0], Container)
+            loads = self._inference.references.loads(variable)
+            self._escapes[variable] = not all(self._stays(load, is_flat) for load in loads)
+        return self._escapes[variable]
+
+    def _stays(self, use: ast.AST, is_flat: bool) -> bool:
+        library, above = self._sides.effects.library, parent(use)
+        if isinstance(above, ast.Attribute | ast.Subscript) and above.value is use:
+            part = call_of(above) or above
+            return is_flat or is_store(above) or library.is_immutable(part) or self._stays(part, is_flat)
+        if isinstance(above, ast.Compare | ast.FormattedValue | ast.Expr | ast.If | ast.While | ast.UnaryOp):
+            return True
+        if isinstance(above, ast.For | ast.comprehension | ast.Starred | ast.BinOp):
+            return is_flat
+        call = parent(above) if isinstance(above, ast.keyword) else above
+        if not isinstance(call, ast.Call) or call.func is use or self._sides.effects.callees(call).targets:
+            return False
+        # By convention, an installed library leaves its arguments alone.
+        is_installed = not any(standard(self._sides.effects.callees(call).paths))
+        is_copied = is_flat and self._sides.effects.callees(call).does(Does.PURE)
+        return is_installed or is_copied or isinstance(parent(call), ast.Expr) or library.is_immutable(call)
+
+
+def _builds(store: ast.Attribute | ast.Subscript) -> bool:
+    """`self.name = ...` while the instance is being made."""
+    method: Scope = scope_of(store).enclosing_function
+    is_own = isinstance(store.value, ast.Name) and method.receiver in variable_of(store.value).bindings
+    return is_own and method.name in _BUILDING
+
+
+def _is_default(node: ast.AST) -> bool:
+    return isinstance(parent(node), ast.arguments)

@@ -1,0 +1,90 @@
+"""A class, a function, a module and an enum's member are sent by name, without what the parent has done to them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.inference.values import ClassValue, FunctionValue, ModuleValue
+from spawnfix.analysis.parity.sides import Doubt, Sides
+from spawnfix.syntax.nodes import constant, is_store, parent, scope_of, variable_of
+from spawnfix.syntax.scopes import Scope
+
+
+def doubts(sides: Sides) -> Iterator[Doubt]:
+    for node in sides.in_parent:
+        if node in sides.reported_nodes or node in sides.worker.nodes or node in sides.known_changes:
+            continue
+        if (owner := _changed_by(sides, node)) and _is_sent_by_name(sides, owner):
+            yield Doubt(node, "sets nothing that workers read")
+    yield from _late_code(sides)
+
+
+def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
+    """The object on which it may set something that workers read."""
+    if isinstance(node, ast.Attribute) and is_store(node):
+        return node.value if node.attr in sides.attributes_read else None
+    if not isinstance(node, ast.Call):
+        return None
+    callees = sides.effects.callees(node)
+    if callees.paths == ["builtins.setattr"] and node.args[2:]:
+        return node.args[0] if constant(node.args[1]) in (None, *sides.attributes_read) else None
+    if isinstance(node.func, ast.Attribute) and not callees.targets:  # A method that its metaclass or wrapper gives it.
+        values = sides.inference.values(node.func.value)
+        scopes = (value.scope for value in values if isinstance(value, ClassValue | FunctionValue))
+        is_used = any(scope in sides.worker.classes or scope in sides.worker.functions for scope in scopes)
+        is_for_effect = isinstance(parent(node), ast.Expr) or not callees.rows
+        return (
+            node.func.value if is_used and is_for_effect and all(not row.is_cosmetic for row in callees.rows) else None
+        )
+    return None
+
+
+def _is_sent_by_name(sides: Sides, owner: ast.expr) -> bool:
+    for value in sides.inference.values(owner):
+        is_code = isinstance(value, ClassValue | FunctionValue) and _is_importable(value.scope)
+        if is_code or isinstance(value, ModuleValue):
+            return True
+    if cls := receiver_class(owner):
+        return _is_enum(sides, cls)
+    # A member is what its class gives: by an attribute, a call, an item or a loop.
+    sources: list[ast.AST] = [owner]
+    for statement in map(parent, variable_of(owner).bindings) if isinstance(owner, ast.Name) else ():
+        sources += filter(None, [getattr(statement, "iter", None), getattr(statement, "value", None)])
+    names = (node for node in evaluated(sources) if isinstance(node, ast.Name | ast.Attribute))
+    values = (value for name in names for value in sides.inference.values(name))
+    return any(isinstance(value, ClassValue) and _is_enum(sides, value.scope) for value in values)
+
+
+def _is_importable(definition: Scope) -> bool:
+    return scope_of(definition.node).enclosing_function.kind == "module"
+
+
+def _is_enum(sides: Sides, cls: Scope) -> bool:
+    return "enum" in map(library_of, sides.inference.classes.library_bases(cls))
+
+
+def _late_code(sides: Sides) -> Iterator[Doubt]:
+    """What only the parent imports or defines may show in a table of modules or subclasses, or in a registry."""
+    own = [node for node in sides.in_parent if node not in sides.worker.nodes]
+    computed = [call for call in sides.parent_calls if call not in sides.worker.nodes and _loads(sides, call)]
+    late = [*computed, *(node for node in own if isinstance(node, ast.alias) or getattr(node, "bases", None))]
+    tables = (
+        node
+        for node in sides.worker.nodes
+        if isinstance(node, ast.Attribute) and node.attr in ("__subclasses__", "modules")
+    )
+    if late and any(node.attr == "__subclasses__" or "sys.modules" in sides.inference.paths(node) for node in tables):
+        yield Doubt(late[0], "adds no module or subclass that workers look for")
+    for variable in sides.parent.reads if computed else ():
+        changes = (item.node for item in sides.effects.changes_of(variable) if item.is_shown and not item.rebinds)
+        is_open = any(node not in sides.worker.nodes and not sides.parent.is_on_import(node) for node in changes)
+        if is_open and variable not in sides.reported_variables:
+            yield Doubt(computed[0], f"imports nothing that changes `{variable.name}`, which workers read")
+
+
+def _loads(sides: Sides, call: ast.Call) -> bool:
+    return any(row.of == "loading" for row in sides.effects.callees(call).rows)
