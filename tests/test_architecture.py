@@ -16,7 +16,7 @@ LAYERS = [
     {"editing"},
     {"fixes"},
     {"engine"},
-    {"runtime", "api"},
+    {"runtime", "api", "server"},
     {"cli", "__init__"},
     {"__main__"},
 ]
@@ -72,6 +72,10 @@ def test_no_import_circle_crosses_a_subpackage():
 def test_fixes_reach_the_analysis_only_through_its_queries():
     used = {name for importer, name in OWN if importer[0] in ("fixes", "editing") and name[0] == "analysis"}
     assert used == {("analysis", "queries")}
+
+
+def test_only_the_server_imports_pygls():
+    assert {importer[0] for importer, name in IMPORTS if name[0] in ("pygls", "lsprotocol")} == {"server"}
 
 
 def test_only_editing_and_fixes_import_libcst():

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import spawnfix
-from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.analysis import Search
 from spawnfix.analysis.checks.candidates import Candidates
 from spawnfix.analysis.processes.routes import Crossing
 from spawnfix.fixes import codemods
@@ -264,7 +264,7 @@ def test_a_crash_in_one_fix_costs_no_other_in_the_same_file(tmp_path, monkeypatc
 
 @pytest.mark.parametrize("line", [None, 5])
 def test_a_crash_of_the_whole_search_is_a_finding(project, monkeypatch, line):
-    monkeypatch.setattr(Analysis, "culprits", property(lambda self: {}["missing"]))
+    monkeypatch.setattr(Search, "culprits", property(lambda self: {}["missing"]))
     result = spawnfix.apply(project, cache=False, targets=line and [spawnfix.Location(project / "sound.py", line)])
     assert ([finding.code for finding in result.remaining], result.changes) == (["SF990"], ())
 

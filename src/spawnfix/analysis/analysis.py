@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -45,11 +45,9 @@ class Analysis:
         self.sent = Sent(self.flow, self.graph, self.router, lambda: self.launches)
         self.failures: dict[Module, Exception] = {}
         """Modules at which the analysis itself failed."""
-        self.gaps: list[Gap] = []
-        """What the search for `culprits` cut short, could not read or passed over."""
         self.candidates_in = Answers(self.program.ledger, self._find_candidates)
         """All that might cross, by node. What plainly stays where it is made, as a sort key does, may be missing."""
-        self._launches = Launches(self.flow, self.graph)
+        self.launch_finder = Launches(self.flow, self.graph)
         self._finder = Candidates(self.flow)
         self._unloadable = Unloadable(self.flow, self.router)
 
@@ -61,6 +59,22 @@ class Analysis:
         groups = dict.fromkeys(map(self.inference.imports.related, named))
         return [module for module in modules if any(module in group for group in groups)]
 
+    @cached_property
+    def everything(self) -> Search:
+        return Search(self, self.modules)
+
+    @property
+    def culprits(self) -> list[Culprit]:
+        return self.everything.culprits
+
+    @property
+    def launches(self) -> list[Launch]:
+        return self.everything.launches
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return self.everything.gaps
+
     @contextmanager
     def guarded(self, module: Module) -> Iterator[Gaps]:
         """A bug of ours that one subject brings out must not hide the findings of the others."""
@@ -69,36 +83,6 @@ class Analysis:
                 yield gaps
             except Exception as error:
                 self.failures.setdefault(module, error)
-
-    @contextmanager
-    def _checking(self, subject: ast.AST) -> Iterator[Gaps]:
-        """The user is told what the answer is incomplete *about*, not where in the search the limit was met."""
-        with self.guarded(module_of(subject)) as gaps:
-            yield gaps
-        cut = [gap._replace(place=subject) for gap in gaps if gap.kind is GapKind.CUT_SHORT]
-        self.gaps += cut[-1:] + [gap for gap in gaps if gap.kind is not GapKind.CUT_SHORT]
-
-    @cached_property
-    def culprits(self) -> list[Culprit]:
-        found: dict[tuple[Code, ast.AST], Culprit] = {}
-        for culprit in (*self._sent(), *self._missing_guards(), *self._parent_only_state(), *self._forced_forks()):
-            first = found.setdefault((culprit.code, culprit.node), culprit)
-            first.sites += [site for site in culprit.sites if site not in first.sites]
-        self.gaps += self.inference.imports.unread(self.modules)
-        return list(found.values())
-
-    def by_other_route(self, culprit: Culprit, is_left_out: Callable[[Site], bool]) -> Culprit | None:
-        """The culprit as it would be reported without those boundaries; None if it comes only from them."""
-        if culprit.candidate:
-            with self._checking(culprit.node) as gaps:
-                if crossing := self.sent.apart_from(culprit.candidate, is_left_out):
-                    gaps.clear()
-                    return replace(culprit, crossing=crossing, evidence=crossing.evidence)
-            return None
-        sites = [site for site in culprit.sites if not is_left_out(site)]
-        others = (other for launch in self.launches if launch.site in sites for other in self.parent_state.of(launch))
-        same = (other for other in others if (other.code, other.node) == (culprit.code, culprit.node))
-        return replace(culprit, steps=next(same, culprit).steps) if sites else None
 
     def _find_candidates(self, module: Module) -> dict[ast.AST, Candidate]:
         found: dict[ast.AST, Candidate] = {}
@@ -118,15 +102,73 @@ class Analysis:
         nodes = dict.fromkeys([*module.definitions, *self.candidates_in(module)])
         return [found for found in map(self.candidate_at, nodes) if found and found.is_code]
 
+
+class Search:
+    """The culprits that the constructs and the launches of some files lead to, in whichever file."""
+
+    def __init__(self, analysis: Analysis, modules: Sequence[Module]) -> None:
+        self._analysis = analysis
+        self.modules = modules
+        self.gaps: list[Gap] = []
+        """What the search for `culprits` cut short, could not read or passed over."""
+        self._homes: dict[ast.Call, Module] = {}
+        """For each launch, the first file that names what makes it."""
+
+    def origins(self, culprit: Culprit) -> set[Path]:
+        """The files from which a search finds this culprit."""
+        if culprit.candidate:
+            return {module_of(culprit.candidate.node).path}
+        modules = [self._homes[site.call] for site in culprit.sites if site.call in self._homes]
+        return {module.path for module in [*modules, *[culprit.module] * (culprit.code is Code.FORCED_FORK)]}
+
+    def home(self, launch: Launch) -> Module | None:
+        """None if the launch is not among those that this search follows."""
+        return self._homes.get(launch.site.call) if self.launches else None
+
+    @contextmanager
+    def _checking(self, subject: ast.AST) -> Iterator[Gaps]:
+        """The user is told what the answer is incomplete *about*, not where in the search the limit was met."""
+        with self._analysis.guarded(module_of(subject)) as gaps:
+            yield gaps
+        cut = [gap._replace(place=subject) for gap in gaps if gap.kind is GapKind.CUT_SHORT]
+        self.gaps += cut[-1:] + [gap for gap in gaps if gap.kind is not GapKind.CUT_SHORT]
+
+    @cached_property
+    def culprits(self) -> list[Culprit]:
+        found: dict[tuple[Code, ast.AST], Culprit] = {}
+        for culprit in (*self._sent(), *self._missing_guards(), *self._parent_only_state(), *self._forced_forks()):
+            first = found.setdefault((culprit.code, culprit.node), culprit)
+            first.sites += [site for site in culprit.sites if site not in first.sites]
+        self.gaps += self._analysis.inference.imports.unread(self.modules)
+        return list(found.values())
+
+    def by_other_route(self, culprit: Culprit, is_left_out: Callable[[Site], bool]) -> Culprit | None:
+        """The culprit as it would be reported without those boundaries; None if it comes only from them."""
+        if culprit.candidate:
+            with self._checking(culprit.node) as gaps:
+                if crossing := self._analysis.sent.apart_from(culprit.candidate, is_left_out):
+                    gaps.clear()
+                    return replace(culprit, crossing=crossing, evidence=crossing.evidence)
+            return None
+        sites = [site for site in culprit.sites if not is_left_out(site)]
+        others = (
+            other
+            for launch in self.launches
+            if launch.site in sites
+            for other in self._analysis.parent_state.of(launch)
+        )
+        same = (other for other in others if (other.code, other.node) == (culprit.code, culprit.node))
+        return replace(culprit, steps=next(same, culprit).steps) if sites else None
+
     def _sent(self) -> list[Culprit]:
         found = []
         for module in self.modules:
-            with self.program.ledger.collecting() as gaps:
-                candidates = self.candidates_in(module)
+            with self._analysis.program.ledger.collecting() as gaps:
+                candidates = self._analysis.candidates_in(module)
             self.gaps += gaps
             for candidate in candidates.values():
                 with self._checking(candidate.node) as gaps:
-                    if culprit := self.sent.judge(candidate):
+                    if culprit := self._analysis.sent.judge(candidate):
                         found.append(culprit)
                         gaps.clear()  # One route is enough for a finding. Its fix makes a search of its own.
         return found
@@ -135,9 +177,10 @@ class Analysis:
     def _launch_sites(self) -> list[Site]:
         sites: dict[tuple[ast.Call, int, tuple[Pin, ...]], Site] = {}
         for module in self.modules:
-            with self.guarded(module) as gaps:
-                for site in self._launches.sites_in(module):
+            with self._analysis.guarded(module) as gaps:
+                for site in self._analysis.launch_finder.sites_in(module):
                     sites.setdefault((site.call, id(site.row), site.pins), site)
+                    self._homes.setdefault(site.call, module)
             self.gaps += gaps
         return list(sites.values())
 
@@ -146,7 +189,7 @@ class Analysis:
         found = []
         for site in {(site.call, id(site.row)): site for site in self._launch_sites if site.spawns}.values():
             with self._checking(site.call):
-                found.append(self._launches.of(site))
+                found.append(self._analysis.launch_finder.of(site))
         return found
 
     @cached_property
@@ -154,12 +197,12 @@ class Analysis:
         """Each request for fork, with the launches behind it."""
         found: list[Pin] = []
         for module in self.modules:
-            with self.guarded(module):
-                found += self.flow.sites.fork_pins.of(module)
+            with self._analysis.guarded(module):
+                found += self._analysis.flow.sites.fork_pins.of(module)
         return forced_fork.launches_by_pin(found, self._launch_sites)
 
     def _forced_forks(self) -> list[Culprit]:
-        if self.workspace.settings.unpin_fork:
+        if self._analysis.workspace.settings.unpin_fork:
             return list(starmap(forced_fork.culprit, self.pins.items()))
         self.gaps += starmap(forced_fork.note, self.pins.items())
         return []
@@ -170,20 +213,20 @@ class Analysis:
         found: dict[Module, dict[ast.AST, list[Launch]]] = defaultdict(lambda: defaultdict(list))
         for launch in self.launches:
             with self._checking(launch.site.call):
-                for node in self._launches.on_import(launch):
+                for node in self._analysis.launch_finder.on_import(launch):
                     found[module_of(node)][node].append(launch)
         return dict(found)
 
     def _missing_guards(self) -> list[Culprit]:
         found = []
         for module, nodes in self.unguarded.items():
-            with self.guarded(module):
-                found.append(missing_guard(nodes, self.graph))
+            with self._analysis.guarded(module):
+                found.append(missing_guard(nodes, self._analysis.graph))
         return found
 
     def _parent_only_state(self) -> list[Culprit]:
         found: list[Culprit] = []
         for launch in self.launches:
             with self._checking(launch.site.call):
-                found += (replace(culprit, sites=[launch.site]) for culprit in self.parent_state.of(launch))
+                found += (replace(culprit, sites=[launch.site]) for culprit in self._analysis.parent_state.of(launch))
         return found

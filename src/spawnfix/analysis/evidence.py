@@ -49,11 +49,17 @@ Gaps = dict[Gap, None]
 """An ordered set."""
 
 
+class Abandoned(BaseException):
+    """The answer is no longer wanted. The analysis may be half way through a question, and cannot be used again."""
+
+
 class Ledger:
     """Takes note of the gaps in the answers that are being worked out. A caller cannot forget to pass them on."""
 
     def __init__(self) -> None:
         self._open: list[Gaps] = [{}]
+        self.should_stop: Callable[[], bool] | None = None
+        """Asked before each piece of work."""
 
     def add(self, *gaps: Gap) -> None:
         for gap in gaps:
@@ -71,6 +77,8 @@ class Ledger:
 
     def begin(self) -> Gaps:
         """With `end`, `collecting` for a hot loop."""
+        if self.should_stop and self.should_stop():
+            raise Abandoned
         gaps: Gaps = {}
         self._open.append(gaps)
         return gaps
@@ -81,8 +89,9 @@ class Ledger:
     @contextmanager
     def collecting(self) -> Iterator[Gaps]:
         """The gaps of all that is asked in the block. They go no further unless the caller adds them."""
+        gaps = self.begin()
         try:
-            yield self.begin()
+            yield gaps
         finally:
             self.end()
 

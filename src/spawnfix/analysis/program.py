@@ -15,6 +15,9 @@ from spawnfix.project.workspace import Workspace
 from spawnfix.syntax.mentions import Mention, Word
 from spawnfix.syntax.module import Module
 
+_SCANS_FOR_ONE_INDEX = 1000
+"""To look for this many words in each file costs as much as an index. A question about one file asks for fewer."""
+
 
 class Program:
     def __init__(self, workspace: Workspace, modules: Mapping[Path, Module] | None = None) -> None:
@@ -31,6 +34,11 @@ class Program:
         self.listed: dict[str, list[str]] = {}
         """The skipped folders that an import has led into, each with what `list_sources` found there."""
         self.ledger = Ledger()
+        self._found: dict[Word, list[Module]] = {}
+
+    @cached_property
+    def _words(self) -> list[tuple[Module, set[Word]]]:
+        return [(module, module.words) for module in self.modules.values()]
 
     @cached_property
     def _index(self) -> dict[Word, list[Module]]:
@@ -48,4 +56,8 @@ class Program:
     def mentioning(self, word: Word) -> list[Module]:
         """The modules whose index has this word."""
         self.asked.add(word)
-        return self._index.get(word, [])
+        if word not in self._found:
+            if len(self._found) == _SCANS_FOR_ONE_INDEX:
+                return self._index.get(word, [])
+            self._found[word] = [module for module, words in self._words if word in words]
+        return self._found[word]

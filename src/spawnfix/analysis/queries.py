@@ -9,8 +9,9 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from functools import cache
 
-from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.analysis import Analysis, Search
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails
 from spawnfix.analysis.checks.culprits import Culprit
@@ -103,8 +104,11 @@ __all__ = [
 
 
 class Queries:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, search: Search | None = None) -> None:
+        """`search` is the one whose culprits are to be fixed, if that is not the whole."""
         self._analysis = analysis
+        self._search = search or analysis.everything
+        self._search_from = cache(lambda module: Search(analysis, [module]))
         self._inference = analysis.inference
         self._held = Answers(analysis.program.ledger, self._find_held)
         self._doubts = Answers[tuple[Launch, frozenset[ast.stmt]], Doubt | None](
@@ -176,7 +180,7 @@ class Queries:
 
     def unguarded_launches(self, module: Module) -> dict[ast.AST, list[Launch]]:
         """The nodes that launch workers when the module is merely imported."""
-        return self._analysis.unguarded.get(module, {})
+        return self._analysis.everything.unguarded.get(module, {})
 
     def first_doubt(self, launch: Launch, guarded: frozenset[ast.stmt]) -> Doubt | None:
         """Why its workers may differ from forked ones though all findings are fixed, with `guarded` under a guard."""
@@ -186,14 +190,21 @@ class Queries:
         return self._analysis.router.starts(process)
 
     def culprits(self) -> list[Culprit]:
+        """All that there are. For one file of a large program, that is far more work than `culprits_at`."""
         return self._analysis.culprits
+
+    def culprits_at(self, launch: Launch) -> list[Culprit]:
+        """The missing guards of a launch, and the state that differs in its workers."""
+        is_followed = self._search.home(launch) is not None
+        search = self._search if is_followed else self._search_from(self._analysis.everything.home(launch))
+        return [culprit for culprit in search.culprits if any(site.call is launch.site.call for site in culprit.sites)]
 
     def unchecked(self) -> list[Gap]:
         """What the search for `culprits` left out."""
         return self._analysis.gaps
 
     def pin_at(self, node: ast.AST) -> Pin:
-        return next(pin for pin in self._analysis.pins if pin.node is node)
+        return next(pin for pin in self._analysis.everything.pins if pin.node is node)
 
     def culprit_at(self, construct: ast.AST) -> Culprit:
         """For a lambda, a nested def or a local class. It has no crossing if none is seen."""

@@ -1,5 +1,6 @@
 """The commands, as Typer sees them. The work is in `actions`, which is imported when one of them runs."""
 
+import gc
 import sys
 from typing import Annotated, Any
 
@@ -137,6 +138,17 @@ Examples:
   spawnfix run --timeout 60 --fix -- python train.py
   spawnfix run --start-method forkserver -- pytest""",
 )(run)
+
+
+@app.command(short_help="Run as a language server, for an editor.")
+def server(
+    stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = False,  # Some editors always pass it.
+) -> None:
+    """Speak the Language Server Protocol on stdin and stdout. An editor starts this; see docs/editors.md."""
+    from spawnfix.server.protocol import serve
+
+    gc.enable()
+    serve()
 
 
 @app.command(

@@ -10,12 +10,14 @@ from spawnfix.analysis.evidence import Gap
 from spawnfix.results import Location, Note
 
 
-def notes_from(gaps: Iterable[Gap]) -> list[Note]:
+def notes_from(gaps: Iterable[Gap], others: Iterable[Note] = ()) -> list[Note]:
     """One for each kind and text, in an order that does not depend on the order of the gaps."""
     places: dict[tuple[str, str], set[Location]] = defaultdict(set)
+    for note in others:
+        places[note.kind, note.text].update(note.locations)
     for gap in gaps:
         places[gap.kind.name.lower().replace("_", "-"), gap.text].add(gap.location)
-    return [Note(*key, tuple(sorted(places[key], key=position))) for key in sorted(places)]
+    return [Note(*key, tuple(sorted(places[key], key=position))) for key in sorted(places) if places[key]]
 
 
 def position(location: Location) -> tuple[Path, int, int, int]:

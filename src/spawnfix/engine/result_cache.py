@@ -12,9 +12,10 @@ import json
 from collections.abc import Iterable, Set
 from dataclasses import astuple
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from spawnfix.analysis.program import Program
+from spawnfix.engine.narrowing import Origins
 from spawnfix.project.cache import key_for
 from spawnfix.project.workspace import Source, Workspace, list_sources
 from spawnfix.results import Finding, Location, Note, Result, Step
@@ -22,7 +23,13 @@ from spawnfix.syntax.mentions import LISTED
 from spawnfix.syntax.module import Module
 
 
-def store(program: Program, named: dict[Path, bool], result: Result) -> None:
+class Known(NamedTuple):
+    result: Result | None
+    """What an analysis would find, files that cannot be read aside; None if the last run was for other paths."""
+    origins: Origins
+
+
+def store(program: Program, named: dict[Path, bool], result: Result, origins: Origins) -> None:
     """`program` is as the analysis left it, and `named` has each path that it asked `is_named` about."""
     workspace, words = program.workspace, program.asked.union(*(module.asked for module in program.modules.values()))
     if not workspace.result_cache:
@@ -33,17 +40,18 @@ def store(program: Program, named: dict[Path, bool], result: Result) -> None:
         view = None if module.is_quoted else _view(module, bodies, words)
         files.append([_content(workspace.sources[module.path]), bodies, view])
     answers = {str(path): answer for path, answer in named.items()}
+    starts = {str(path): sorted(others) for path, others in origins.by_file.items()}
     inputs = [_setting(workspace), files, sorted(words), answers, program.listed]
-    record = [*inputs, [*map(astuple, result.remaining)], [*map(astuple, result.notes)], result.baselined]
+    record = [inputs, [*map(astuple, result.remaining)], [*map(astuple, result.notes)], result.baselined, starts]
     workspace.result_cache.write(json.dumps(record, default=str, separators=(",", ":")).encode())
 
 
-def load(workspace: Workspace) -> Result | None:
-    """What an analysis would find, files that cannot be read aside; None if that is not known."""
+def load(workspace: Workspace) -> Known | None:
+    """None if an analysis might now find something else."""
     if not workspace.result_cache or not (data := workspace.result_cache.read()):
         return None
-    setting, files, listed, answers, folders, findings, notes, baselined = json.loads(data)
-    if setting != _setting(workspace) or any(workspace.is_named(Path(path)) != was for path, was in answers.items()):
+    (setting, files, listed, answers, folders), findings, notes, baselined, starts = json.loads(data)
+    if setting != _setting(workspace):
         return None
     if any(list_sources(folder) != was for folder, was in folders.items()):
         return None
@@ -52,8 +60,13 @@ def load(workspace: Workspace) -> Result | None:
         if content != _content(source) and (view is None or view != _view(source.module(), bodies, words)):
             return None
     workspace.result_cache.touch()
+    origins = Origins(
+        {Path(path): set(map(Path, others)) for path, others in starts.items()}, tuple(_note(*each) for each in notes)
+    )
+    if any(workspace.is_named(Path(path)) != was for path, was in answers.items()):
+        return Known(None, origins)
     remaining = tuple(_finding(*each) for each in findings)
-    return Result(remaining=remaining, notes=tuple(_note(*each) for each in notes), baselined=baselined)
+    return Known(Result(remaining=remaining, notes=origins.notes, baselined=baselined), origins)
 
 
 def _view(module: Module, bodies: list[int] | None, words: Set[str]) -> str:

@@ -10,13 +10,16 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from pathlib import Path
 
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.editing.declined import Declined, Fault
+from spawnfix.engine import narrowing
 from spawnfix.engine.draft import Batch, Draft, unverified
 from spawnfix.engine.selection import Selection, in_order
 from spawnfix.engine.snapshot import Snapshot
 from spawnfix.engine.targets import Mark, constructs
+from spawnfix.project.workspace import Workspace
 from spawnfix.results import Change, Finding, Result
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import end_of
@@ -52,6 +55,8 @@ class Rounds:
     def __init__(self, first: Selection) -> None:
         self._start = first.workspace
         self._now = first
+        self._first_starts = first.snapshot.starts
+        self._narrows = narrowing.pays(first.snapshot)
         self._fixed: list[Finding] = []
         self._tracked = {Mark.of(culprit): Tracked(Role.BYSTANDER) for culprit in first.snapshot.culprits}
         """By where each is now."""
@@ -65,7 +70,7 @@ class Rounds:
                 break
             self._attempt(batches)
             del batches  # They hold the last analysis.
-            if len(self._start.sources) > _LARGE_PROJECT:
+            if len(self._start.sources) > _LARGE_PROJECT and not self._narrows:
                 gc.collect()
         for mark in self._tracked.keys() - map(Mark.of, self._now.chosen):
             self._credit_side_effect(self._tracked[mark])
@@ -138,7 +143,13 @@ class Rounds:
         created = draft.sources.keys() - old.sources.keys()
         sources = dict(sorted({**old.sources, **draft.sources}.items()))
         workspace = replace(old, sources=sources, is_named=lambda path: path in created or old.is_named(path))
-        return snapshot.of(workspace, snapshot.focus and snapshot.focus | created, draft.modules)
+        following = snapshot.of(workspace, snapshot.focus and snapshot.focus | created, draft.modules)
+        if not self._narrows:
+            return following
+        return narrowing.after_fix(following, snapshot, self._now.notes(), self._edited(workspace))
+
+    def _edited(self, workspace: Workspace) -> set[Path]:
+        return {path for path, source in workspace.sources.items() if source is not self._start.sources.get(path)}
 
     def _commit(self, draft: Draft, following: Snapshot) -> None:
         done = {Mark.of(plan.culprit): plan.culprit for batch in draft.taken for plan in batch}
@@ -176,8 +187,9 @@ class Rounds:
     def _still_aimed_at(self, snapshot: Snapshot) -> Iterator[Culprit]:
         """What the user pointed at, and what fixing it has brought to light."""
         roles = {mark: record.role for mark, record in self._tracked.items()}
-        sources = snapshot.workspace.sources
-        edited = {path for path, source in sources.items() if source is not self._start.sources.get(path)}
+        edited = self._edited(snapshot.workspace)
+        if self._first_starts is not None:  # In a file that was not searched then, old culprits would pass for new.
+            edited -= self._start.sources.keys() - self._first_starts
         crossing = set(snapshot.culprits)
         for path in sorted(edited | {mark.path for mark, role in roles.items() if role is Role.CHOSEN}):
             for culprit in constructs(snapshot, snapshot.modules[path]):

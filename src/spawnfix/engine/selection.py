@@ -13,6 +13,7 @@ from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.evidence import Evidence
 from spawnfix.editing.declined import Declined, Fault
 from spawnfix.engine import anchors, result_cache
+from spawnfix.engine.narrowing import Origins
 from spawnfix.engine.notes import notes_from, position
 from spawnfix.engine.silencing import Silencing
 from spawnfix.engine.snapshot import Snapshot
@@ -22,7 +23,7 @@ from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.baseline import Entry
 from spawnfix.project.workspace import Workspace
-from spawnfix.results import Finding, Location, Result, Step
+from spawnfix.results import Finding, Location, Note, Result, Step
 from spawnfix.rules import messages
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.captures import workers_skip
@@ -50,17 +51,19 @@ class Selection:
         *,
         assumed: frozenset[Mark] = frozenset(),
         creates_files: bool = True,
+        plans_fixes: bool = True,
     ) -> None:
         """`assumed` has the culprits whose unsafe fixes the user has accepted one by one."""
         self.snapshot = snapshot
         self.workspace = snapshot.workspace
         self.assumed = assumed
         self.creates_files = creates_files
+        self._plans_fixes = plans_fixes
         self.is_aimed = pointed_at is not None
         self._pointed_at = pointed_at or ()
         self._planner = snapshot.planner.copy()
         self._verdicts: dict[Culprit, Offer | Declined] = {}
-        self._silencing = Silencing(snapshot, self._code)
+        self._silencing = Silencing(snapshot, self.code)
 
     @cached_property
     def chosen(self) -> list[Culprit]:
@@ -85,21 +88,20 @@ class Selection:
         return self.workspace.baseline.split(left, self._entry)
 
     def _entry(self, culprit: Culprit) -> Entry:
-        return Entry(culprit.module.path, self._code(culprit).value, anchors.anchor(culprit.node))
+        return Entry(culprit.module.path, self.code(culprit).value, anchors.anchor(culprit.node))
 
     def _concerns_user(self, culprit: Culprit) -> bool:
-        sites = [culprit.crossing.site] if culprit.crossing and culprit.crossing.site else culprit.sites
-        modules = [culprit.module, *(module_of(site.call) for site in sites)]
+        modules = [culprit.module, *(module_of(site.call) for site in culprit.boundaries)]
         return any(self.snapshot.is_in_focus(module.path) for module in modules)
 
     def _unsilenced(self, culprit: Culprit) -> Culprit | None:
-        is_reported = self.workspace.settings.reports_in(culprit.module.path, self._code(culprit))
+        is_reported = self.workspace.settings.reports_in(culprit.module.path, self.code(culprit))
         return self._silencing.left_of(culprit) if is_reported else None
 
     def _is_silenced(self, culprit: Culprit) -> bool:
         return self._unsilenced(culprit) is None
 
-    def _code(self, culprit: Culprit) -> Code:
+    def code(self, culprit: Culprit) -> Code:
         verdict = self._planner.own_verdict(culprit) if isinstance(culprit.node, ast.ClassDef) else None
         return verdict.code if verdict and verdict.code else culprit.code
 
@@ -176,13 +178,15 @@ class Selection:
     # Findings and notes.
 
     def finding(self, culprit: Culprit) -> Finding:
-        code, crossing, module = self._code(culprit), culprit.crossing, culprit.module
+        code, crossing, module = self.code(culprit), culprit.crossing, culprit.module
         to_file = bool(crossing and crossing.site and crossing.site.row.to == "file")
         text = messages.message(
             code, culprit.subject, is_sure=self._is_sure(culprit), to_file=to_file, in_notebook=module.is_notebook
         )
         found = Finding(code.value, text, module.locate(culprit.node), self._route(culprit))
         found = replace(found, length=len(anchors.head(culprit.node)), anchor=anchors.anchor(culprit.node))
+        if not self._plans_fixes:
+            return found
         verdict = self.verdict(culprit)
         if isinstance(verdict, Declined):
             return replace(found, reason=verdict.reason, remedy=verdict.remedy)
@@ -201,22 +205,26 @@ class Selection:
             return culprit.code is Code.MISSING_GUARD
         return culprit.crossing.site is not None or self.workspace.settings.scope != "escaping"
 
+    def notes(self) -> list[Note]:
+        return notes_from(filterfalse(self._silencing.hides, self.snapshot.search.gaps), self.snapshot.notes)
+
     def result(self, remember: bool = False) -> Result:
         """The findings and the notes. `remember` keeps them for the next run, where that is sound."""
         found, faults = list(map(self.finding, self.chosen)), list(self._faults())
         result = Result(remaining=tuple(found))
         if not self.is_aimed:
-            notes = notes_from(filterfalse(self._silencing.hides, self.snapshot.analysis.gaps))
-            result = replace(result, notes=tuple(notes), baselined=len(self._new_and_baselined[1]))
+            result = replace(result, notes=tuple(self.notes()), baselined=len(self._new_and_baselined[1]))
         if remember and not faults and self._rests_on_sources():
-            result_cache.store(self.snapshot.analysis.program, self.snapshot.named, result)
-        unused = self._silencing.unused() if self.workspace.settings.unused_ignores and not self.is_aimed else ()
+            result_cache.store(
+                self.snapshot.analysis.program, self.snapshot.named, result, Origins.of(self.snapshot, ())
+            )
+        unused = self._silencing.unused() if self.workspace.settings.unused_ignores and self._is_whole else ()
         return with_problems(result, self.workspace, self.snapshot.focus, [*faults, *unused])
 
     def _faults(self) -> Iterator[Finding]:
         """A finding for each bug of spawnfix's own that was met."""
         snapshot = self.snapshot
-        for culprit in self.chosen:
+        for culprit in self.chosen if self._plans_fixes else ():
             if isinstance(fault := self.verdict(culprit), Fault):
                 yield _internal_error("this finding was not fixed", fault.error, culprit.module.locate(culprit.node))
         for module, error in snapshot.analysis.failures.items():
@@ -225,11 +233,15 @@ class Selection:
             path = next(filter(snapshot.is_in_focus, snapshot.modules), self.workspace.root)
             yield _internal_error("no file was fully checked or fixed", snapshot.crash, Location(path, 1, 1))
 
+    @property
+    def _is_whole(self) -> bool:
+        return not self.is_aimed and self.snapshot.starts is None
+
     def _rests_on_sources(self) -> bool:
         """Whether the sources alone decide the findings. A new file's name depends on what else is in its folder."""
         may_need_new_file = any(workers_skip(culprit.module) for culprit in self.chosen)
         reads_comments = self.workspace.settings.unused_ignores  # also those in code that is never parsed
-        return not (self.is_aimed or self.snapshot.focus or reads_comments or may_need_new_file)
+        return self._is_whole and not (self.snapshot.focus or reads_comments or may_need_new_file)
 
 
 def _internal_error(outcome: str, error: Exception, location: Location) -> Finding:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from spawnfix.analysis.checks.culprits import Culprit
-from spawnfix.engine import result_cache
+from spawnfix.analysis.evidence import Abandoned
+from spawnfix.engine import narrowing, result_cache
+from spawnfix.engine.narrowing import Origins
 from spawnfix.engine.selection import Selection, with_problems
+from spawnfix.engine.sightings import Depth, Sighting, sightings
 from spawnfix.engine.snapshot import Snapshot
 from spawnfix.engine.stack import with_deep_stack
-from spawnfix.engine.targets import Mark, at
+from spawnfix.engine.targets import Mark, at, is_construct
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Location, Result
 
@@ -18,6 +21,7 @@ from spawnfix.results import Location, Result
 class Session:
     def __init__(self, workspace: Workspace) -> None:
         self._whole = self._latest = Snapshot(workspace)
+        self._origins: Origins | None = None
 
     @property
     def workspace(self) -> Workspace:
@@ -26,6 +30,28 @@ class Session:
     def update(self, workspace: Workspace) -> None:
         """Take the project as it is now. Only files with new contents are parsed again."""
         self._whole = self._latest = self._whole.of(workspace)
+        self._origins = None
+
+    def look(self, files: frozenset[Path], depth: Depth, should_stop: Callable[[], bool]) -> list[Sighting]:
+        """What concerns these files. Raises Abandoned soon after `should_stop` says so."""
+
+        def work() -> list[Sighting]:
+            snapshot = self._snapshot(files) if depth is Depth.WHOLE else self._snapshot(files).narrowed(files)
+            ledger = snapshot.analysis.program.ledger
+            ledger.should_stop = should_stop
+            try:
+                selection = Selection(snapshot, plans_fixes=depth is not Depth.NEAR)
+                result = selection.result()
+                if depth is Depth.WHOLE and not snapshot.crash and not snapshot.analysis.failures:
+                    self._origins = Origins.of(snapshot, result.notes)
+                return sightings(selection, result)
+            except Abandoned:
+                self._latest = self._whole
+                raise
+            finally:
+                ledger.should_stop = None
+
+        return with_deep_stack(work)
 
     def check(self, targets: Sequence[Location] | None = None, *, file: Path | None = None) -> Result:
         """The findings and notes of the named files, or only those that concern `file`.
@@ -69,8 +95,11 @@ class Session:
         return with_deep_stack(work)
 
     def _cached(self, targets: Sequence[Location] | None, file: Path | None) -> Result | None:
-        known = result_cache.load(self.workspace) if targets is None and file is None else None
-        return known and with_problems(known, self.workspace)
+        """Where the last run was for other paths, it still tells which files to start from."""
+        is_for_all = targets is None and file is None
+        known = result_cache.load(self.workspace) if is_for_all or not self._origins else None
+        self._origins = self._origins or (known and known.origins)
+        return with_problems(known.result, self.workspace) if is_for_all and known and known.result else None
 
     def _select(
         self,
@@ -80,15 +109,29 @@ class Session:
         creates_files: bool = True,
     ) -> Selection:
         if targets is None:
-            return Selection(self._snapshot(frozenset([file]) if file else None), creates_files=creates_files)
-        paths = frozenset(target.path for target in targets)
-        snapshot = self._snapshot(None if all(map(self.workspace.is_named, paths)) else paths)
+            snapshot = self._snapshot(frozenset([file]) if file else None)
+            return Selection(self._narrowed(snapshot) or snapshot, creates_files=creates_files)
+        snapshot = self._snapshot_for(targets)
 
         def culprits(places: Sequence[Location]) -> Iterator[Culprit]:
             return (culprit for place in places for culprit in at(snapshot, place))
 
         marks = frozenset(map(Mark.of, culprits(assumed)))
         return Selection(snapshot, list(culprits(targets)), assumed=marks, creates_files=creates_files)
+
+    def _snapshot_for(self, targets: Sequence[Location]) -> Snapshot:
+        paths = frozenset(target.path for target in targets)
+        is_whole_cheap = self._whole.is_searched or len(self.workspace.sources) <= narrowing.MANY_FILES
+        if is_whole_cheap and all(map(self.workspace.is_named, paths)):
+            return self._whole
+        snapshot = self._snapshot(paths)
+        if narrowed := self._narrowed(snapshot):
+            return narrowed
+        near = snapshot.narrowed(paths)
+        return near if narrowing.pays(snapshot) and all(is_construct(near, each) for each in targets) else snapshot
+
+    def _narrowed(self, snapshot: Snapshot) -> Snapshot | None:
+        return narrowing.narrowed(snapshot, self._origins) if self._origins and narrowing.pays(snapshot) else None
 
     def _snapshot(self, focus: frozenset[Path] | None) -> Snapshot:
         if focus is None:

@@ -44,10 +44,9 @@ class Silencing:
             commented.extend(calls)
             return bool(calls)
 
-        sites = [culprit.crossing.site] if culprit.crossing and culprit.crossing.site else culprit.sites
-        if not sites or not is_ignored(sites[0]):
+        if not any(map(is_ignored, culprit.boundaries[:1])):
             return culprit
-        left = self._snapshot.analysis.by_other_route(culprit, is_ignored)
+        left = self._snapshot.search.by_other_route(culprit, is_ignored)
         for call in commented if left is None else ():
             self._silences(call, code)
         return left
@@ -71,7 +70,7 @@ class Silencing:
         snapshot = self._snapshot
         for culprit in snapshot.culprits:
             self.left_of(culprit)
-        for gap in snapshot.analysis.gaps:
+        for gap in snapshot.search.gaps:
             self.hides(gap)
         for path, source in snapshot.workspace.sources.items() if not snapshot.crash else ():
             if snapshot.is_in_focus(path) and snapshot.modules[path] not in snapshot.analysis.failures:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from spawnfix.analysis.analysis import Analysis
+from spawnfix.analysis.analysis import Analysis, Search
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.imports.resolution import LastResolution
 from spawnfix.analysis.queries import Queries
 from spawnfix.fixes.planner import Planner
 from spawnfix.project.workspace import Workspace
+from spawnfix.results import Note
 from spawnfix.syntax.module import Module
 
 
@@ -27,6 +29,11 @@ class Snapshot:
         """Each answer of `is_named` so far. The result cache holds for as long as these do."""
         self.crash: Exception | None = None
         """What stopped the search for culprits as a whole."""
+        self.starts: Set[Path] | None = None
+        """The files whose constructs and launches are followed; None for all that can bear on the focus."""
+        self.notes: Sequence[Note] = ()
+        """What an earlier search has noted about the files that this one does not start from."""
+        self._last_resolution = LastResolution()
 
     def of(
         self, workspace: Workspace, focus: frozenset[Path] | None = None, parsed: Mapping[Path, Module] = {}
@@ -34,7 +41,16 @@ class Snapshot:
         """Another snapshot, which shares the modules whose contents are the same. `parsed` has some of the others."""
         old, new = self.workspace.sources, workspace.sources
         same = (path for path in old if path in new and old[path].document.data == new[path].document.data)
-        return Snapshot(workspace, focus, {path: self.modules[path] for path in same} | dict(parsed))
+        other = Snapshot(workspace, focus, {path: self.modules[path] for path in same} | dict(parsed))
+        other._last_resolution = self._last_resolution
+        return other
+
+    def narrowed(self, starts: Set[Path], notes: Sequence[Note] = ()) -> Snapshot:
+        """The same contents and the same analysis, with a search that starts only from these files."""
+        other = Snapshot(self.workspace, self.focus, self.modules)
+        other.starts, other.notes, other._last_resolution = starts, notes, self._last_resolution
+        other.analysis = self.analysis
+        return other
 
     def is_named(self, path: Path) -> bool:
         if path not in self.named:
@@ -45,22 +61,45 @@ class Snapshot:
         return self.is_named(path) if self.focus is None else path in self.focus
 
     @cached_property
+    def files_in_focus(self) -> frozenset[Path]:
+        return frozenset(
+            filter(self.is_named, self.modules) if self.focus is None else self.modules.keys() & self.focus
+        )
+
+    @cached_property
     def analysis(self) -> Analysis:
-        return Analysis(replace(self.workspace, is_named=self.is_in_focus), self.modules)
+        analysis = Analysis(replace(self.workspace, is_named=self.is_in_focus), self.modules)
+        analysis.inference.imports.last_resolution = self._last_resolution
+        return analysis
+
+    @cached_property
+    def search(self) -> Search:
+        analysis, starts = self.analysis, self.starts
+        try:
+            if starts is None:
+                return analysis.everything
+            return Search(analysis, [module for path, module in analysis.program.modules.items() if path in starts])
+        except Exception as error:
+            self.crash = error
+            return Search(analysis, [])
 
     @cached_property
     def queries(self) -> Queries:
-        return Queries(self.analysis)
+        return Queries(self.analysis, self.search)
 
     @cached_property
     def planner(self) -> Planner:
         return Planner(self.queries)
 
+    @property
+    def is_searched(self) -> bool:
+        return "culprits" in vars(self)
+
     @cached_property
     def culprits(self) -> list[Culprit]:
-        analysis = self.analysis
+        search = self.search
         try:
-            return analysis.culprits
+            return search.culprits
         except Exception as error:  # The analysis contains the faults that it can lay at one file's door.
             self.crash = error
             return []

@@ -40,6 +40,18 @@ def constructs(snapshot: Snapshot, module: Module) -> Iterator[Culprit]:
             ]
 
 
+def is_construct(snapshot: Snapshot, target: Location) -> bool:
+    """Whether a lambda, a nested def or a class starts on the line. Another file's search cannot add to those."""
+    try:
+        found = at(snapshot, target)
+    except SpawnfixError:
+        return False
+    return all(
+        each.candidate and each.candidate.is_code and each.module.locate(each.node).line == target.line
+        for each in found
+    )
+
+
 def at(snapshot: Snapshot, target: Location) -> list[Culprit]:
     module = snapshot.modules.get(target.path)
     if not module:

@@ -38,20 +38,19 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
         if doubt:
             name = f"{ast.unparse(doubt.node.func)}()" if isinstance(doubt.node, ast.Call) else brief(doubt.node)
             yield f"`{name}` ({cite(doubt.node, culprit.node)}) {doubt.claim}"
-    sites = {launch.site.call for launch in launches}
-    for other in queries.culprits():
+    for other in (other for launch in launches for other in queries.culprits_at(launch)):
         is_silent = other.code in _SILENT and other.kind not in (
             Difference.ABSENT,
             Difference.MESSAGES,
             Difference.COSTS_AGAIN,
         )
-        if is_silent and any(site.call in sites for site in other.sites) and stays(other):
+        if is_silent and stays(other):
             yield f"{other.code} ({cite(other.node, culprit.node)}), which would remain, does not change the results"
             return
 
 
 def _to_be_guarded(queries: Queries, planner: Planner, launch: Launch) -> frozenset[ast.stmt]:
-    scripts = (other for other in queries.culprits() if other.code in _GUARDS and launch.site in other.sites)
+    scripts = (other for other in queries.culprits_at(launch) if other.code in _GUARDS)
     plans = (plan for plan in map(planner.own_verdict, scripts) if isinstance(plan, AddGuard))
     return frozenset(statement for plan in plans for block in plan.blocks for statement in block)
 
@@ -67,4 +66,5 @@ def _launches(queries: Queries, culprit: Culprit) -> list[Launch]:
     calls = {site.call for site in culprit.sites}
     if culprit.obj:
         calls.update(crossing.site.call for crossing in queries.crossings(culprit.obj) if crossing.site)
-    return [launch for launch in queries.launches() if any(site.call in calls for site in (launch.site, *launch.tasks))]
+    launches = queries.launches() if calls else []
+    return [launch for launch in launches if any(site.call in calls for site in (launch.site, *launch.tasks))]

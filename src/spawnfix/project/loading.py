@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +17,7 @@ from spawnfix.project.jobs import scan_all
 from spawnfix.project.limits import check_size
 from spawnfix.project.patterns import Patterns
 from spawnfix.project.roots import enclosing_folders, find_root
-from spawnfix.project.scans import Scan, collector_paused
+from spawnfix.project.scans import Scan, collector_paused, scan
 from spawnfix.project.settings import Settings, read_settings, with_options
 from spawnfix.project.workspace import Source, Unread, Workspace
 from spawnfix.results import Finding, Location, SpawnfixError
@@ -87,7 +88,7 @@ def load_workspace(
             if index is not None:
                 document = Document(Path(path), data)
                 sources[document.path] = Source(document, index)
-    findings = (_finding(path, problems[path]) for path in sorted(problems) if found.is_named(path))
+    findings = (problem_finding(Path(path), problems[path]) for path in sorted(problems) if found.is_named(path))
     # A notebook's cell that no Python can parse never runs, so it hides nothing.
     hidden = [
         path for path in sorted(problems) if Path(path) not in sources or problems[path].code == Code.NEWER_SYNTAX
@@ -104,6 +105,24 @@ def load_workspace(
         links=dict(sorted(found.links.items())),
         projects=tuple(sorted(found.projects)),
         baseline=accepted,
+    )
+
+
+def with_contents(workspace: Workspace, path: Path, data: bytes) -> Workspace:
+    """The same project with other contents for one file, which may be new. Raises Unreadable."""
+    if path in workspace.sources and workspace.sources[path].document.data == data:
+        return workspace
+    found = scan(str(path), data)
+    if found.index is None:
+        assert found.problem
+        raise found.problem
+    sources = {**workspace.sources, path: Source(Document(path, data), found.index)}
+    problems = [problem for problem in workspace.problems if problem.location.path != path]
+    return replace(
+        workspace,
+        sources=sources if path in workspace.sources else dict(sorted(sources.items())),
+        problems=(*problems, problem_finding(path, found.problem)) if found.problem else tuple(problems),
+        unread={other: unread for other, unread in workspace.unread.items() if other != path},
     )
 
 
@@ -174,7 +193,5 @@ def _scan(
     return scans
 
 
-def _finding(path: str, problem: Unreadable) -> Finding:
-    return Finding(
-        problem.code.value, problem.message, Location(Path(path), problem.line, problem.column, problem.cell)
-    )
+def problem_finding(path: Path, problem: Unreadable) -> Finding:
+    return Finding(problem.code.value, problem.message, Location(path, problem.line, problem.column, problem.cell))

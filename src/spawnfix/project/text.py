@@ -33,6 +33,15 @@ def decode(data: bytes) -> str:
         raise Unreadable(Code.UNREADABLE_FILE, message) from None
 
 
+def encode(text: str) -> bytes:
+    """As an editor would save it. Where its coding line does not fit it, the result is for `decode` to refuse."""
+    data = text.encode(errors="surrogatepass")
+    try:
+        return text.encode(_encoding(data).removesuffix("-sig"))
+    except (Unreadable, LookupError, ValueError):
+        return data
+
+
 def encode_like(text: str, original: bytes) -> bytes:
     """`text` in the encoding of `original`. Refuses if that would alter a byte of the text that they share."""
     encoding = _encoding(original)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,7 +18,7 @@ from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Kind, ValueKind
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import CHILD_FIELDS, DICT_VIEWS, DRAINS, last_name
-from spawnfix.syntax.mentions import Feature, Listing, Mention, Word
+from spawnfix.syntax.mentions import Feature, Listing, Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Definition,
@@ -98,7 +97,7 @@ class Candidates:
         program = flow.inference.program
         self._generators = {name for module in program.modules.values() for name in module.listed(Listing.GENERATORS)}
         self._subclass_names = _subclass_names(program, self._catalog.last_names(processes))
-        self._made_by_project = _words_by_module(program, map(Mention.KEPT.of, self._generators | self._subclass_names))
+        self._made_by_project = set(map(Mention.KEPT.of, self._generators | self._subclass_names))
 
     def of(self, module: Module) -> Iterator[Candidate]:
         # What a `with` opens is soon closed, so it matters only near a launch.
@@ -106,7 +105,7 @@ class Candidates:
         makers = self._signs | self._entered if is_launcher else self._signs
         signs = [word for word in module.mentioned(makers) if self._may_mean(module, makers[word], self._names)]
         signs += (feature.word for feature in (Feature.LOCAL_DEFINITION, Feature.LAZY_VALUE, Feature.MAIN_TEST))
-        signs += self._made_by_project[module]
+        signs += module.mentioned(self._made_by_project)
         signs += (
             Mention.VALUE.of(name) for name in module.listed(Listing.VALUES) if self._submodules.is_module(name, module)
         )
@@ -256,14 +255,6 @@ class Candidates:
         self, node: ast.AST, what: str, kind: ValueKind, to: Literal["any", "file", "task"] = "any"
     ) -> Candidate:
         return Candidate(Code.UNPICKLABLE_VALUE, node, what, Origin(node), _FAILS[to], kind=kind)
-
-
-def _words_by_module(program: Program, words: Iterable[Word]) -> dict[Module, list[Word]]:
-    found: dict[Module, list[Word]] = defaultdict(list)
-    for word in words:
-        for module in program.mentioning(word):
-            found[module].append(word)
-    return found
 
 
 def _is_importable(module: Module, name: str, target: ast.Name | None) -> bool:

@@ -44,5 +44,10 @@ class Culprit:
     """What is sent, for a culprit that is."""
 
     @property
+    def boundaries(self) -> list[Site]:
+        """The one that its route leads to, or else its `sites`."""
+        return [self.crossing.site] if self.crossing and self.crossing.site else self.sites
+
+    @property
     def module(self) -> Module:
         return module_of(self.node)

@@ -12,7 +12,7 @@ from spawnfix.analysis.evidence import Answers, Gap, GapKind
 from spawnfix.analysis.imports.finder import Finder
 from spawnfix.analysis.imports.graph import Graph
 from spawnfix.analysis.imports.layout import Layout, stem_of
-from spawnfix.analysis.imports.resolution import CERTAIN, Resolution, Resolver
+from spawnfix.analysis.imports.resolution import CERTAIN, LastResolution, Resolution, Resolver
 from spawnfix.analysis.program import Program
 from spawnfix.results import Location
 from spawnfix.syntax.imports import LOADERS, How, Import, loading_calls, record_of
@@ -30,6 +30,7 @@ class Imports:
         self._sources = Answers(program.ledger, self._source_of)
         self._found = Answers(program.ledger, self._find)
         self._below: dict[str, list[Module]] = {}
+        self.last_resolution = LastResolution()
 
     @cached_property
     def _resolver(self) -> Resolver:
@@ -38,7 +39,7 @@ class Imports:
 
     @cached_property
     def _resolution(self) -> Resolution:
-        return self._resolver.solve()
+        return self.last_resolution.solve(self._resolver)
 
     @staticmethod
     def stem(module: Module) -> str:

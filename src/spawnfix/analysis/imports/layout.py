@@ -52,6 +52,18 @@ class Layout:
             if link.endswith(_INIT + ".py"):
                 self.packages.add(os.path.dirname(link))
 
+    @property
+    def inputs(self) -> object:
+        """All that it is made from. What the files say is no part of that."""
+        workspace = self._program.workspace
+        files = [*self._program.modules], [*workspace.unread], workspace.skipped, workspace.links
+        return self.projects, self._program.catalog.libraries, files
+
+    @property
+    def opened(self) -> list[str]:
+        """The skipped folders that an import has led into."""
+        return list(self._program.listed)
+
     def _add(self, path: str, stem: str) -> None:
         while True:
             folder, name = os.path.split(path)

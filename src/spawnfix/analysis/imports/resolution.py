@@ -8,9 +8,11 @@ is an integer with one bit for each.
 from __future__ import annotations
 
 import ast
+import copy
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from spawnfix.analysis.imports.finder import Entry, Finder, Found, SearchPath, Tier
 from spawnfix.analysis.imports.graph import Graph
@@ -32,15 +34,17 @@ class Resolver:
         self.layout = layout
         self.finder = finder
         self.modules = modules
-        self._own_paths = {module: finder.path_as_main(module) for module in modules}
         self._imported: set[Module] = set()
         self._added: dict[Module, dict[Entry, None]] = defaultdict(dict)
         self._loaded: dict[tuple[tuple[str, ...], tuple[str, ...]], list[Module]] = {}
-        self.on_any_path = {module: list(self._on_any_path(module)) for module in modules}
-        self.absolute = {
-            module: [(record.module.partition(".")[0], record) for record in _certain(module) if not record.level]
-            for module in modules
-        }
+
+    @cached_property
+    def _own_paths(self) -> dict[Module, SearchPath]:
+        return {module: self.finder.path_as_main(module) for module in self.modules}
+
+    @cached_property
+    def on_any_path(self) -> dict[Module, list[Module]]:
+        return {module: list(self._on_any_path(module)) for module in self.modules}
 
     def solve(self) -> Resolution:
         while True:
@@ -60,12 +64,7 @@ class Resolver:
 
     def _add_folders(self, resolution: Resolution) -> bool:
         """Give each file the folders that it adds, or that the files that it loads add. True if any is new."""
-        changes = PathChanges(self.layout, resolution.module_named, lambda module: resolution.users.get(module, ()))
-        made: dict[Module, list[Entry]] = defaultdict(list)
-        for module in self.modules:
-            for asker, entry in changes.made_in(module) if module.index.imports.may_change_path else ():
-                made[asker].append(entry)
-        if not made:
+        if not (made := resolution.added_folders):
             return False
         before = sum(map(len, self._added.values()))
         graph = Graph(self.modules, resolution.edges)
@@ -145,12 +144,53 @@ class Resolution:
     def _steps(self, module: Module) -> dict[Module, int]:
         """Each module that this one may load, with the paths on which it does."""
         steps = dict.fromkeys(self._resolver.on_any_path[module], -1)
-        for top, record in self._resolver.absolute[module]:
-            for found, bits in self._meanings(record, module) if self._may_be_own(top) else ():
+        for record in self._own_imports(module):
+            for found, bits in self._meanings(record, module) if not record.level else ():
                 for chain in found.chains:
                     for target in self._resolver.loaded(chain, record.names):
                         steps[target] = steps.get(target, 0) | bits
         return steps
+
+    def _own_imports(self, module: Module) -> list[Import]:
+        """Those that are sure to be made, less those of a library."""
+        return [each for each in _certain(module) if each.level or self._may_be_own(each.module.partition(".")[0])]
+
+    @cached_property
+    def added_folders(self) -> dict[Module, list[Entry]]:
+        """What each file puts on the search path."""
+        changes = PathChanges(self._resolver.layout, self.module_named, lambda module: self.users.get(module, ()))
+        made: dict[Module, list[Entry]] = defaultdict(list)
+        for module in self._resolver.modules:
+            for asker, entry in changes.made_in(module) if module.index.imports.may_change_path else ():
+                made[asker].append(entry)
+        return dict(made)
+
+    def carried_over(self, resolver: Resolver) -> Resolution | None:
+        """This resolution for a later state of the project; None if an edit may have changed it."""
+        old = self._resolver
+        if old.layout.inputs != resolver.layout.inputs:
+            return None
+        for folder in old.layout.opened:
+            resolver.layout.children(folder)
+        now = dict(zip(old.modules, resolver.modules, strict=True))
+
+        def inputs(module: Module, finder: Finder) -> object:
+            return self._own_imports(module), module.index.imports.tests_main, finder.path_as_main(module)
+
+        if any(inputs(was, old.finder) != inputs(new, resolver.finder) for was, new in now.items() if was is not new):
+            return None
+        carried = copy.copy(self)
+        carried._resolver, carried._known_steps = resolver, {}
+        carried._own, carried._reaching = (
+            {now[key]: bits for key, bits in each.items()} for each in (self._own, self._reaching)
+        )
+        carried.edges, carried.users = (
+            {now[key]: dict.fromkeys([now[other] for other in others]) for key, others in each.items()}
+            for each in (self.edges, self.users)
+        )
+        added = {now[module]: entries for module, entries in self.added_folders.items()}
+        del carried.added_folders
+        return carried if carried.added_folders == added else None
 
     def _may_be_own(self, name: str) -> bool:
         return name in self._holders or name in self._resolver.layout.top_level
@@ -199,6 +239,17 @@ class Resolution:
         chain = self.found(record, module_of(alias)).best
         stems = self._resolver.stems(chain, [alias.name] if record.names else []) if chain else [""]
         return self._resolver.layout.modules.get(stems[-1])
+
+
+class LastResolution:
+    """Few edits change what an import means, so the analyses of one project's successive states share this."""
+
+    def __init__(self) -> None:
+        self._known: Resolution | None = None
+
+    def solve(self, resolver: Resolver) -> Resolution:
+        self._known = (self._known and self._known.carried_over(resolver)) or resolver.solve()
+        return self._known
 
 
 def _certain(module: Module) -> list[Import]:

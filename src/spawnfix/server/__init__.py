@@ -1,0 +1,1 @@
+"""`spawnfix server`: a language server on stdin and stdout. Only this package imports pygls."""
