@@ -16,7 +16,7 @@ LONG = "x" * 76
 
 
 def source_of(text):
-    return SourceText(Source(Document(Path("main.py"), text.encode()), build_index(text)).module())
+    return SourceText(Source(Document(Path("/main.py"), text.encode()), build_index(text)).module())
 
 
 def edited(text, change):
@@ -49,16 +49,9 @@ def test_a_new_item(before, prepended, appended):
     assert edited(before, lambda items: items.append(["new"])) == appended
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (f"function({LONG})", f"function(\n    {LONG}, k=1\n)"),
-        (f"f(one, two, {LONG})", f"f(\n    one,\n    two,\n    {LONG},\n    k=1,\n)"),
-        (f"f(one,\n  second, {LONG})", f"f(one,\n  second, {LONG},\n  k=1)"),
-    ],
-)
-def test_a_call_that_grows_too_long_is_broken(before, after):
-    assert edited(before, lambda items: items.append(["k=1"])) == after
+def test_a_call_over_several_lines_gets_another_if_it_grows_too_long():
+    before = f"f(one,\n  second, {LONG})"
+    assert edited(before, lambda items: items.append(["k=1"])) == f"f(one,\n  second, {LONG},\n  k=1)"
 
 
 @pytest.mark.parametrize(

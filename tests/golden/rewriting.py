@@ -5,6 +5,7 @@ import tokenize
 from collections import Counter
 from dataclasses import dataclass
 
+import black
 from golden.programs import project, read_files
 
 import spawnfix
@@ -36,10 +37,24 @@ def rewrite(files, may_withdraw=False, **options):
         assert bool(first.fixed) == (after != files), "the files and the list of fixes disagree"
         if after != files:
             assert not (lost := _comments(files) - _comments(after)), f"lost the comments {list(lost)}"
+            assert not (spoilt := _spoilt_for_black(files, after)), f"no longer pass Black: {spoilt}"
             second = spawnfix.apply(folder, cache=False, **options)
             assert not second.changes, "a second apply changes more"
             assert _describe(second.remaining, folder) == report, "a second apply reports something else"
     return Rewrite(after, _codes(first.fixed), _codes(first.remaining), report)
+
+
+def _spoilt_for_black(before, after):
+    """The changed files that passed Black and fail it now. A new file must pass if all the changed ones did."""
+    changed = [name for name in after if name.endswith(".py") and after[name] != before.get(name)]
+    old = [name for name in changed if name in before]
+    passed = [name for name in old if passes_black(before[name])]
+    return [name for name in (changed if old and passed == old else passed) if not passes_black(after[name])]
+
+
+def passes_black(data, **mode):
+    text = io.TextIOWrapper(io.BytesIO(data), tokenize.detect_encoding(io.BytesIO(data).readline)[0]).read()
+    return black.format_str(text, mode=black.Mode(**mode)) == text
 
 
 def _codes(findings):

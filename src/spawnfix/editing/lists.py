@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 import libcst as cst
@@ -109,25 +109,14 @@ class CommaList:
         return self.insert(0, texts)
 
     def append(self, texts: Sequence[str]) -> list[Splice]:
-        """Put new items last. Where they would make a line too long, the list is broken as formatters do."""
+        """Put new items last. In a list over several lines, each gets a line if the last would grow too long."""
         source, items = self._source, self._items
-        line = source.line_at(items[-1].end if items else self._closing)
-        growth = sum(len(text) + len(", ") for text in texts)
-        fits = len(source.lines[line - 1].rstrip()) + growth <= source.width
-        if fits or not texts or self._is_bare_generator or self._indent_of_each() is not None:
-            return self.insert(len(items), texts)
-        outer = source.indent_at(line)
-        if items and line_of(self._node) < end_of(self._node)[0]:
-            return [_at(items[-1].end, "".join(f",\n{outer}{text}" for text in texts))]
-        inner, start = f"\n{outer}{source.indent}", items[0].start if items else self._closing
-        share_line = len(inner) + self._closing - start + growth <= source.width
-        gap, ending = (", ", "") if share_line else (f",{inner}", ",")
-        edits = [
-            _at(start, inner),
-            *(Splice(one.end, two.start, gap) for one, two in pairwise(items) if not share_line),
-        ]
-        tail = f"{gap if items else ''}{gap.join(texts)}{ending}\n{outer}"
-        return [*edits, Splice(items[-1].end if items else start, self._closing, tail)]
+        if items and line_of(self._node) < end_of(self._node)[0] and not self._is_bare_generator:
+            line = source.line_at(items[-1].end)
+            length = len(", ".join([source.lines[line - 1].rstrip(), *texts]))
+            if length > source.width and self._indent_of_each() is None:
+                return [_at(items[-1].end, "".join(f",\n{source.indent_at(line)}{text}" for text in texts))]
+        return self.insert(len(items), texts)
 
     def remove(self, indexes: Collection[int]) -> list[Splice]:
         """At least one item must stay. Comments between the items are not spared."""

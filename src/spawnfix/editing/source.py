@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from spawnfix.editing.style import Style, configured_style
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import block_of, end_of, line_of, start_of
 
@@ -123,11 +124,19 @@ class SourceText:
         openings = Counter(self.text[self.start(node) :][:3] for node in strings if isinstance(node, ast.Constant))
         single = sum(count for opening, count in openings.items() if opening[:1] == "'" and opening != "'''")
         double = sum(count for opening, count in openings.items() if opening[:1] == '"' and opening != '"""')
+        if single == double:
+            return (self.style and self.style.quote) or '"'
         return "'" if single > double else '"'
 
     @cached_property
+    def style(self) -> Style | None:
+        return configured_style(self.module.path)
+
+    @cached_property
     def width(self) -> int:
-        """How long a new line may be: as long as the file's own lines are, within what formatters allow."""
+        """How long a new line may be: what the project has set, else as long as the file's own, within reason."""
+        if self.style:
+            return self.style.line_length
         return min(max(88, *(len(line.rstrip()) for line in self.lines)), 120)
 
     @cached_property

@@ -1,14 +1,17 @@
-"""The edits of one round, written out and verified file by file."""
+"""The edits of one round, written out, verified and formatted file by file."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined, Fault
 from spawnfix.editing.editor import Editor, moved, spliced
-from spawnfix.editing.patch import Splice
+from spawnfix.editing.formatting import Formatter, new_offsets
+from spawnfix.editing.source import SourceText, Splice
 from spawnfix.engine import verification
 from spawnfix.engine.targets import Mark
 from spawnfix.fixes import codemods
@@ -30,6 +33,8 @@ class Draft:
         self.splices: dict[Path, list[Splice]] = {}
         self.faults: dict[Module, Declined] = {}
         """The files whose new text is wrong. Which batch is to blame is not known."""
+        self._formatted: dict[Path, dict[int, int]] = {}
+        """Where formatting has moved each node that the splices left."""
         self._workspace = queries.workspace
         self._editor = Editor(queries)
         for batch in batches:
@@ -61,16 +66,36 @@ class Draft:
         discarded = {node for batch in self.taken for plan in batch for node in plan.discards}
         if fault := verification.fault(module, new, splices, created, discarded):
             self.faults[module] = unverified(fault)
+            return
+        formatter, plain = Formatter(file.source), SourceText(new)
+        self._format(plain, formatter.layouts(plain, splices))
+        for other in created:
+            self._format(SourceText(other), [formatter.new_file(other.document.text)])
+
+    def _format(self, plain: SourceText, layouts: Iterable[str]) -> None:
+        """Takes the first layout that keeps the code as it was verified. Without one, it stays as it is written."""
+        document = self.sources[plain.module.path].document
+        for text in takewhile(lambda text: text != plain.text, layouts):
+            with suppress(SyntaxError):
+                source = _source(document.with_text(text))
+                if offsets := new_offsets(plain, SourceText(module := source.module())):
+                    self.sources[module.path], self.modules[module.path] = source, module
+                    self._formatted[module.path] = offsets
+                    return
 
     def _add(self, document: Document) -> Module:
-        source = self.sources[document.path] = Source(document, build_index(document.text))
+        source = self.sources[document.path] = _source(document)
         module = self.modules[document.path] = source.module()
         return module
 
     def follow(self, mark: Mark) -> Mark | None:
         """Where a culprit is after these edits; None if they replace it."""
         offset = moved(mark.offset, self.splices.get(mark.path, ()))
-        return None if offset is None else mark._replace(offset=offset)
+        return None if offset is None else mark._replace(offset=self._formatted.get(mark.path, {}).get(offset, offset))
+
+
+def _source(document: Document) -> Source:
+    return Source(document, build_index(document.text))
 
 
 def unverified(fault: str) -> Declined:

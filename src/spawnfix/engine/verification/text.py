@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-import io
-import tokenize
 import warnings
 from collections.abc import Collection, Iterable
 
+from spawnfix.editing import tokens
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import is_docstring, parent
 
@@ -38,8 +37,7 @@ def _compile_error(text: str) -> str | None:
 
 
 def _comments(text: str) -> set[str]:
-    tokens = tokenize.generate_tokens(io.StringIO(text, newline=None).readline)
-    return {token.string.strip() for token in tokens if token.type == tokenize.COMMENT}
+    return set(tokens.comments(text).values())
 
 
 def _strings(module: Module, left_out: Collection[ast.AST] = ()) -> set[str]:

@@ -15,7 +15,7 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from spawnfix.analysis.queries import UseKind
-from spawnfix.editing import fragments, layout
+from spawnfix.editing import fragments
 from spawnfix.editing.lists import CommaList, default_span
 from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.function import bodies, callable_class
@@ -111,7 +111,7 @@ def _function(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Fun
     function = bodies.as_def(plan, patch, node, name, edits, "")
     function = fragments.with_leading_parameters(function, bodies.parameters_for(plan))
     function = fragments.with_prologue(function, moving.repeated_imports(plan.closure, node), source.indent)
-    code = layout.fitted_def(source, function)
+    code = fragments.render(function)
     statement = statement_of(node)
     if isinstance(node, Def) or plan.construction_sites[node].at is None:
         code = moving.comments_above(source, statement) + code
@@ -153,7 +153,7 @@ def _leave(plan: FunctionPlan, patch: Patch, node: Function, value: str, name: s
         if isinstance(node, Def):
             moving.assign_instead(patch, node, value)
         else:
-            patch.splice(*_with_own_brackets(patch, node), layout.fitted_in_place_of(source, node, value))
+            patch.splice(*_with_own_brackets(patch, node), value)
         return
     assert variable
     patch.remove(statement_of(node))
@@ -161,7 +161,7 @@ def _leave(plan: FunctionPlan, patch: Patch, node: Function, value: str, name: s
         line = source.lead_line(building.at)
         patch.insert(source.line_start(line), moving.assignment(source, building.at, variable.name, value))
     elif isinstance(building.at, ast.expr):
-        patch.replace(building.at, layout.fitted_in_place_of(source, building.at, value))
+        patch.replace(building.at, value)
         if building.process:
             _prepend_args(patch, building.process, building.at, bodies.arguments(plan))
     elif name != variable.name:

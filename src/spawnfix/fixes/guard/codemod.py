@@ -10,21 +10,20 @@ with Pool() as pool:
 from __future__ import annotations
 
 import ast
-import io
-import tokenize
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from spawnfix.editing.editor import spliced
 from spawnfix.editing.patch import Patch
 from spawnfix.editing.source import SourceText, Splice
+from spawnfix.editing.tokens import lines_in_strings
 from spawnfix.fixes.guard.plan import AddGuard
 from spawnfix.syntax.nodes import Definition, end_of, is_guard, line_of
 
 
 def rewrite(batch: Sequence[AddGuard], patch: Patch) -> None:
     source = patch.source
-    frozen = _lines_in_strings(source.text)
+    frozen = lines_in_strings(source.text)
     joined: set[ast.stmt] = set()
     for block in batch[0].blocks:
         start = len(block) - 1
@@ -123,16 +122,3 @@ def _is_plain_guard(statement: ast.stmt, source: SourceText) -> bool:
         return False
     header = source.lines[line_of(statement) - 1].strip().replace("'", '"')
     return header == 'if __name__ == "__main__":' and source.indent_at(line_of(statement.body[0])) == source.indent
-
-
-def _lines_in_strings(text: str) -> set[int]:
-    """The lines that start inside a string, where an indent would become a part of it."""
-    found: set[int] = set()
-    opened: list[int] = []
-    for token in tokenize.generate_tokens(io.StringIO(text, newline=None).readline):
-        kind = tokenize.tok_name[token.type]
-        if kind.endswith("STRING_START"):
-            opened.append(token.start[0])
-        elif kind.endswith(("STRING", "STRING_END")):
-            found.update(range((token.start[0] if kind == "STRING" else opened.pop()) + 1, token.end[0] + 1))
-    return found

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from spawnfix.editing import imports, layout
+from spawnfix.editing import imports
 from spawnfix.editing.editor import spliced
 from spawnfix.editing.patch import Patch, Splice
 from spawnfix.editing.source import SourceText
@@ -96,9 +96,7 @@ def assign_instead(patch: Patch, node: Definition, value: str, through: ast.stmt
 
 
 def assignment(source: SourceText, beside: ast.stmt, name: str, value: str) -> str:
-    indent = source.indent_at(line_of(beside))
-    start = f"{indent}{name} = "
-    return f"{start}{layout.fitted_call(source, value, indent, len(start))}\n"
+    return f"{source.indent_at(line_of(beside))}{name} = {value}\n"
 
 
 def fresh_local(within: Iterable[ast.AST], *choices: str) -> str:
