@@ -64,7 +64,7 @@ class FileEditor:
         found = [splice for splices in placed for splice in splices]
         above: dict[int, list[str]] = defaultdict(list)
         for statement, code in hoists:
-            above[source.lead_line(statement)].append(code)
+            above[source.place_above(statement)].append(code)
         for line, codes in above.items():
             offset = source.line_start(line)
             text = "".join(splice.text for splice in found if splice.start == offset)

@@ -14,7 +14,9 @@ from spawnfix.editing.style import Style, configured_style
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import block_of, end_of, line_of, start_of
 
-_BELONGS_TO_FILE = re.compile(r"#!|#.*coding[:=]|#\s*(%%|In\[|ruff:|mypy:|pylint: *disable|flake8|Copyright|SPDX)")
+_CELL_MARK = re.compile(r"\s*#\s*(%%|In ?\[|<(code|markdown)cell>)")
+"""What starts a cell of a script in VS Code, Spyder, PyCharm and Jupytext."""
+_BELONGS_TO_FILE = re.compile(r"#!|#.*coding[:=]|#\s*(ruff:|mypy:|pylint: *disable|flake8|Copyright|SPDX)")
 """Comments that say nothing about the statement below them."""
 
 
@@ -86,6 +88,33 @@ class SourceText:
             line += 1
         return line
 
+    def heading_line(self, statement: ast.stmt) -> int:
+        """Like `lead_line`, but with the comments and the cell marks that stand apart above it, as a heading does."""
+        line, before = self.lead_line(statement), self._previous(statement)
+        floor = self.trailing_line(before) if before else line
+        while line - 1 > floor and (self.is_blank(line - 1) or self._is_comment(line - 1) or self._is_mark(line - 1)):
+            line -= 1
+        marks = self.cell_marks(line, self.lead_line(statement))
+        while self.is_blank(line):
+            line += 1
+        return marks[0] if marks else line
+
+    def trailing_line(self, statement: ast.stmt) -> int:
+        """Like `last_line`, but with the comments right below it that do not lead into other code."""
+        line = last = self.last_line(statement)
+        while line < len(self.lines) and self._is_comment(line + 1):
+            line += 1
+        return line if line == len(self.lines) or self.is_blank(line + 1) or self._is_mark(line + 1) else last
+
+    def cell_marks(self, first: int, last: int) -> list[int]:
+        """Those of these lines that start a cell of a script."""
+        return list(filter(self._is_mark, range(first, last + 1)))
+
+    def place_above(self, statement: ast.stmt) -> int:
+        """The line for a new definition. If the statement opens a cell of a script, the cell before gets it."""
+        heading, lead = self.heading_line(statement), self.lead_line(statement)
+        return heading if self.cell_marks(heading, lead) else lead
+
     def between(self, first: int, last: int) -> str:
         """Whole lines, with a line end after the last."""
         text = "".join(self.lines[first - 1 : last])
@@ -93,11 +122,14 @@ class SourceText:
 
     def starts_cell(self, line: int) -> bool:
         """Whether nothing but a cell's marker, or the start of the file, comes right before this line."""
-        return line == 1 or line - 1 in self.module.document.cell_markers
+        return line == 1 or line - 1 in self.module.document.cell_markers or self._is_mark(line - 1)
+
+    def _is_mark(self, line: int) -> bool:
+        return not self.module.is_notebook and bool(_CELL_MARK.match(self.lines[line - 1]))
 
     def _is_comment(self, line: int) -> bool:
         document, text = self.module.document, self.lines[line - 1].lstrip()
-        is_ours = line in document.cell_markers or line in document.magics
+        is_ours = line in document.cell_markers or line in document.magics or self._is_mark(line)
         return text.startswith("#") and not is_ours and not _BELONGS_TO_FILE.match(text)
 
     @staticmethod
