@@ -46,8 +46,7 @@ class Output:
     def diff(self, changes: Sequence[Change]) -> None:
         from spawnfix.report.diff import diff_spans, format_diff
 
-        diff = format_diff(changes, self._cwd)
         if sys.stdout.isatty():
-            streams.show(diff_spans(diff), sys.stdout)
+            streams.show(diff_spans(format_diff(changes, self._cwd, by_cell=True)), sys.stdout)
         else:
-            streams.write_bytes(diff)
+            streams.write_bytes(format_diff(changes, self._cwd))

@@ -115,6 +115,8 @@ class Patch:
 
     def new_name(self, *choices: str) -> str:
         """The first of these that the file does not use in any way, else the first with a number."""
+        if self.source.module.is_notebook:
+            choices = _public(choices)
         gap = "" if choices[0].lstrip("_")[:1].isupper() and not choices[0].isupper() else "_"
         numbered = (f"{choices[0]}{gap}{number}" for number in count(2))
         return self.claim(next(filter(self.is_unused, chain(choices, numbered))))
@@ -141,3 +143,9 @@ class Patch:
             found = new.expression(name)
         self.names.add(found.partition(".")[0])
         return found
+
+
+def _public(choices: Iterable[str]) -> tuple[str, ...]:
+    """A notebook imports its new definitions from a module. Without its `_`, a function's name may be a builtin's."""
+    names = [choice.lstrip("_") if choice.lstrip("_").isidentifier() else choice for choice in choices]
+    return (*names, *(f"{name}_fn" for name in names[:1] if name.islower()))

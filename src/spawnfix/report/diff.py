@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from spawnfix.project.documents import is_notebook
+from spawnfix.project.notebooks.notebook import python_sources
 from spawnfix.report.matching import LineMatcher
 from spawnfix.report.paths import relative_path
 from spawnfix.report.spans import Span, printable
@@ -18,13 +20,17 @@ _NEEDS_QUOTING = re.compile(rb'[\x00-\x1f\x7f"\\]')
 _STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 
 
-def format_diff(changes: Sequence[Change], cwd: Path) -> bytes:
-    """A patch for `git apply`, with paths from the top of the repository as in `git diff`, else from `cwd`."""
+def format_diff(changes: Sequence[Change], cwd: Path, *, by_cell: bool = False) -> bytes:
+    """A patch for `git apply`, with paths from the top of the repository as in `git diff`, else from `cwd`.
+
+    `by_cell` shows a notebook's code in place of its JSON. That is for reading, and does not apply.
+    """
     # git refuses to patch through a symbolic link, so the patch names the file that `apply` would write to.
     paths = [change.path.resolve() for change in changes]
     base = _base(paths, cwd)
     names = [os.fsencode(relative_path(path, base)) for path in paths]
-    return b"".join(line for change, name in zip(changes, names, strict=True) for line in _file_diff(change, name))
+    diffs = (_file_diff(change, name, by_cell) for change, name in zip(changes, names, strict=True))
+    return b"".join(line for diff in diffs for line in diff)
 
 
 def diff_spans(diff: bytes) -> Iterator[Span]:
@@ -51,7 +57,7 @@ def _repository(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if os.path.exists(above / ".git")), None)
 
 
-def _file_diff(change: Change, name: bytes) -> Iterator[bytes]:
+def _file_diff(change: Change, name: bytes, by_cell: bool) -> Iterator[bytes]:
     if change.before == change.after:
         return
     old_name, new_name = _quoted(b"a/" + name), _quoted(b"b/" + name)
@@ -63,10 +69,19 @@ def _file_diff(change: Change, name: bytes) -> Iterator[bytes]:
         return
     for marker, label in ((b"---", old_name), (b"+++", new_name)):
         yield b"%s %s%s\n" % (marker, label, b"\t" if b" " in label else b"")  # the tab says where the name ends
+    if by_cell and change.before and is_notebook(change.path.name):
+        after = python_sources(change.after)
+        for number, before in python_sources(change.before).items():
+            old, new = (f"{code}\n".encode(errors="backslashreplace") for code in (before, after[number]))
+            yield from _hunks(old, new, b" cell %d" % number)
+    else:
+        yield from _hunks(change.before or b"", change.after)
 
-    old, new = _split(change.before or b""), _split(change.after)
+
+def _hunks(before: bytes, after: bytes, heading: bytes = b"") -> Iterator[bytes]:
+    old, new = _split(before), _split(after)
     for hunk in LineMatcher(old, new).get_grouped_opcodes(_CONTEXT):
-        yield b"@@ -%s +%s @@\n" % (_range(hunk[0][1], hunk[-1][2]), _range(hunk[0][3], hunk[-1][4]))
+        yield b"@@ -%s +%s @@%s\n" % (_range(hunk[0][1], hunk[-1][2]), _range(hunk[0][3], hunk[-1][4]), heading)
         for tag, old_start, old_stop, new_start, new_stop in hunk:
             yield from _marked(b" " if tag == "equal" else b"-", old[old_start:old_stop])
             if tag != "equal":

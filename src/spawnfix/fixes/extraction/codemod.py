@@ -13,7 +13,7 @@ import ast
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import groupby, takewhile
+from itertools import count, groupby, takewhile
 
 from spawnfix.editing import imports
 from spawnfix.editing.editor import spliced
@@ -21,6 +21,7 @@ from spawnfix.editing.patch import Patch, Splice
 from spawnfix.editing.source import SourceText
 from spawnfix.fixes.extraction.plan import Extract
 from spawnfix.syntax.nodes import (
+    Def,
     Definition,
     Import,
     has_own_lines,
@@ -50,9 +51,15 @@ def rewrite(batch: Sequence[Extract], patch: Patch) -> None:
         blocks.append(f"# Set by {'the notebook' if source.module.is_notebook else '__main__.py'}: {names_set}\n")
     patch.create(source.module.path.with_name(plan.name + ".py"), _module_text(blocks, runs, source))
     head = list(takewhile(lambda node: isinstance(node, Import) or is_docstring(node), source.tree.body))
-    leads = bool(head) and all(each.may_lead for each in batch) and source.tree.body[len(head)] not in moved
-    leads = leads and has_own_lines(head[-1])
-    _publish(patch, published, plan, is_imported=leads)
+    ready_from = max(each.ready_from for each in batch)
+    leads = bool(head) and not ready_from and not source.module.is_notebook
+    leads = leads and source.tree.body[len(head)] not in moved and has_own_lines(head[-1])
+    if published and not leads:
+        setter = top_statement(min((item for found in published.values() for item in found), key=start_of))
+        text = _import_of(plan, source, [], with_module=True)
+        if not _put_atop_cell(patch, setter, text, [], ready_from):
+            patch.insert(source.line_start(source.lead_line(setter)), text + "\n")
+    _publish(patch, published, plan)
     for _, group in groupby(runs, lambda run: _cell_of(run[0], source)):
         first, *others = group
         names = [name for run in (first, *others) for name in _wanted_back(run, moved, plan, source)]
@@ -68,6 +75,8 @@ def rewrite(batch: Sequence[Extract], patch: Patch) -> None:
             )
             patch.insert(source.line_start(source.last_line(head[-1]) + 1), "\n" * (not is_emptied) + text)
             text = ""
+        elif text and _put_atop_cell(patch, first[0], text, names, ready_from):
+            text = ""
         _replace(patch, first, text)
         for run in others:
             _replace(patch, run, "")
@@ -75,20 +84,42 @@ def rewrite(batch: Sequence[Extract], patch: Patch) -> None:
         _drop_imports(patch, [alias for alias in aliases if _is_orphaned(alias, moved)])
 
 
-def _publish(patch: Patch, published: dict[Variable, list[ast.stmt]], plan: Extract, is_imported: bool) -> None:
+def _put_atop_cell(patch: Patch, statement: ast.stmt, text: str, names: list[str], ready_from: int) -> bool:
+    """Puts an import above the other code of this statement's cell. False if none that it may pass comes before it."""
+    source, document = patch.source, patch.source.module.document
+    if not document.is_notebook:
+        return False
+    marker = max(line for line in document.cell_markers if line < line_of(statement))
+    earlier = [other for other in source.tree.body if marker < line_of(other) < line_of(statement)]
+
+    def must_precede(other: ast.stmt) -> bool:
+        reads = (load for name in names for load in source.module.global_variable(name).loads)
+        is_reader = any(top_statement(load) is other for load in reads) and not isinstance(other, Def)
+        has_star = any(parent(alias) is other for alias in source.module.star_imports)
+        return line_of(other) <= ready_from or is_reader or has_star
+
+    kept = max((place + 1 for place, other in enumerate(earlier) if must_precede(other)), default=0)
+    while kept < len(earlier) and (isinstance(earlier[kept], Import) or line_of(earlier[kept]) in document.magics):
+        kept += 1
+    if kept == len(earlier) or not has_own_lines(earlier[kept]):
+        return False
+    line = source.last_line(earlier[kept - 1]) + 1 if kept else marker + 1
+    blanks = len(list(takewhile(source.is_blank, count(line))))
+    above = kept and line - 1 not in document.magics
+    below = (2 if isinstance(earlier[kept], Definition) else 1) - blanks
+    patch.insert(source.line_start(line), "\n" * above + text + "\n" * below)
+    return True
+
+
+def _publish(patch: Patch, published: dict[Variable, list[ast.stmt]], plan: Extract) -> None:
     """Gives the new module the data that stays here, after each assignment."""
     source = patch.source
     assignments = sorted(
         ((line_of(item), variable.name, item) for variable, found in published.items() for item in found),
         key=lambda found: found[:2],
     )
-    if not assignments:
-        return
-    if not is_imported:
-        line = source.lead_line(top_statement(assignments[0][2]))
-        patch.insert(source.line_start(line), _import_of(plan, source, [], with_module=True) + "\n")
-    patch.claim(plan.name)
     for first, name, statement in assignments:
+        patch.claim(plan.name)
         last = source.last_line(statement)
         end = source.line_start(last) + len(source.lines[last - 1].rstrip("\r\n"))
         patch.insert(end, f"\n{source.indent_at(first)}{plan.name}.{name} = {name}")

@@ -34,10 +34,10 @@ class Extract(Plan):
     """Of the new module."""
     style: ImportStyle
     ready_from: int
-    """0, unless the module that takes the file's other definitions is imported too early for this one."""
+    """The line of the last statement that must run before the new module is imported, or 0."""
+    is_late: bool
+    """Whether the module that takes the file's other definitions is imported too early for this one."""
     is_imported: bool
-    may_lead: bool
-    """Whether the new module can be imported along with the imports at the top."""
 
     @property
     def creates_file(self) -> bool:
@@ -45,7 +45,7 @@ class Extract(Plan):
 
     @property
     def batch(self) -> Hashable:
-        return Extract, self.culprit.module, self.ready_from
+        return Extract, self.culprit.module, self.is_late and self.ready_from
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan:
@@ -59,16 +59,14 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
             f"a new module would be imported at {module.cite(first)}, but needs {module.cite(barrier)} to run first",
             f"move {module.cite(barrier)} above {module.cite(first)}; then run spawnfix again",
         )
-    may_lead = not ready_from and not module.is_notebook
-    if ready_from and ready_from < _first_import_line(queries, module, extraction):
-        ready_from = 0
+    is_late = ready_from > 0 and ready_from >= _first_import_line(queries, module, extraction)
     name = next(
         name
         for name in _names(culprit)
         if _is_free(queries, module, name) and not (dependencies.published and module.mentions(Mention.NAME.of(name)))
     )
     is_imported = any(queries.imports.importers(module))
-    return Extract(culprit, dependencies, name, _style(queries, module), ready_from, is_imported, may_lead)
+    return Extract(culprit, dependencies, name, _style(queries, module), ready_from, is_late, is_imported)
 
 
 def _statement_at(module: Module, line: int) -> ast.stmt:

@@ -21,7 +21,7 @@ class Notebook:
 
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self._sources = _python_sources(data)
+        self._sources = python_sources(data)
         code = "\n".join(self._sources.values())
         check_size(len(code), notebook=False)
         check_tokens(code)
@@ -104,7 +104,7 @@ def _join_like(lines: list[str], source: str) -> str:
     return "".join(ended + lines[-1:])
 
 
-def _python_sources(data: bytes) -> dict[int, str]:
+def python_sources(data: bytes) -> dict[int, str]:
     """The source of each Python cell, by its number among all cells."""
     notebook = _load(data)
     if not _is_python(notebook.get("metadata")):
