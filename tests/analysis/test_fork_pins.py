@@ -101,7 +101,7 @@ def test_a_guard_and_an_import_that_only_served_the_pin_go_with_it():
 @pytest.mark.parametrize(
     ("body", "why"),
     [
-        ("mp.set_start_method('fork')\nmp.Pool(initializer=lambda: 1)  # spawnfix: ignore", "reason: SF101 (line 6)"),
+        ("mp.set_start_method('fork')\nf = lambda: 1  # spawnfix: ignore\nmp.Pool(2, f)", "reason: SF101 (line 6)"),
         ("method = 'fork'\nmp.get_context(method).Pool()", 'reason: the name "fork" comes from somewhere else'),
         ("import farm\nmp.set_start_method('fork')\nfarm.run()", "assumes: whatever starts processes"),
         ("import farm\nc = mp.get_context('fork')\nc.Pool()\nfarm.run(c)", "assumes: the call that gets the context"),

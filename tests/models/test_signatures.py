@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import os
 import re
+import sys
 from fnmatch import fnmatchcase
 
 import pytest
@@ -19,6 +20,7 @@ RESULTS = {
     "multiprocessing.managers.BaseManager": "multiprocessing.managers.SyncManager",
     "multiprocessing.managers.BaseManager().Queue": "queue.Queue",
     "multiprocessing.managers.BaseManager().list": "builtins.list",
+    "multiprocessing.managers.BaseManager().dict": "builtins.dict",
     "sqlite3.connect": "sqlite3.Connection",
     "psycopg2.connect": "psycopg2.extensions.connection",
     "lmdb.open().begin": "lmdb.Transaction",
@@ -37,7 +39,10 @@ STAND_INS = {
 }
 """Where to read the parameters of a callable that hands them on, is made at run time, or has been removed."""
 
+SINCE_3_14 = "concurrent.futures.InterpreterPoolExecutor"
 POSIX_ONLY = {"os.getuid", "os.openpty", "pty.openpty"}
+CONDITIONS = ("only_if", "except_if", "given", "unless", "workers")
+"""The keys whose parameters may belong to the call that made the receiver."""
 
 
 class Opaque:
@@ -75,6 +80,8 @@ def objects(path):
 def callables(path, model):
     path = STAND_INS.get(path, path)
     if path.startswith(("*", "?")) or (path in POSIX_ONLY and os.name != "posix"):
+        return [Opaque]
+    if path.startswith(SINCE_3_14) and sys.version_info < (3, 14):
         return [Opaque]
     # A row may use the alias's target for something that only the alias offers, such as multiprocessing.spawn.
     others = [alias + path[len(to) :] for alias, to in model.aliases.items() if path.startswith(to + ".")]
@@ -123,7 +130,7 @@ def fits(wanted, chain):
 def named_parameters(row):
     """Each parameter of a row, with the key that holds it."""
     for key, value in vars(row).items():
-        if key == "workers" and row.settings:
+        if key in ("workers", "context") and row.settings:
             continue  # it belongs to whatever makes the settings
         for item in [value] if isinstance(value, Parameter) else value if isinstance(value, (tuple, dict)) else ():
             if isinstance(item, Parameter) and item.name not in ("self", "type") and item != Parameter("*"):
@@ -138,7 +145,7 @@ def mistakes(model: Model):
                 yield f"{path} does not exist"
             maker = path.rpartition("()")[0]
             for key, wanted in named_parameters(row):
-                options = found + (callables(maker, model) if maker and key in ("only_if", "unless", "workers") else [])
+                options = found + (callables(maker, model) if maker and key in CONDITIONS else [])
                 chains = [chain for callee in options if (chain := signatures(callee))]
                 if chains and not any(fits(wanted, chain) for chain in chains):
                     names = ", ".join(parameter.name for parameter in chains[0][0])

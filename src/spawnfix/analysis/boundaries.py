@@ -13,7 +13,9 @@ from spawnfix.analysis.inference.calls import argument_node, initializer_calls, 
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import (
     CallContext,
+    ClassValue,
     Constant,
+    Container,
     Field,
     FieldKind,
     Instance,
@@ -23,18 +25,21 @@ from spawnfix.analysis.inference.values import (
     Unknown,
     Value,
 )
-from spawnfix.models.schema import Boundary, Carrier, Parameter, Scalar
+from spawnfix.models.schema import Boundary, Carrier, Parameter, Scalar, Serializer
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
+    ancestors,
     assigned_name,
     call_of,
     module_of,
+    parent,
     variable_of,
 )
 from spawnfix.syntax.scopes import Scope
 
+_SETTERS = {FieldKind.ITEM: "__setitem__", FieldKind.ATTRIBUTE: "__setattr__"}
 Place = tuple[ast.Call, CallContext | None, LibraryTarget]
 
 
@@ -52,7 +57,14 @@ class Site:
 
     @property
     def pickles(self) -> bool:
-        return self.has_workers and (self.row.when == "always" or not self.forked)
+        """Whether it refuses a lambda."""
+        is_plain = self.row.serializer is not Serializer.CLOUDPICKLE
+        return is_plain and self.has_workers and (self.row.when == "always" or not self.forked)
+
+    @property
+    def has_optional_workers(self) -> bool:
+        """Whether the project decides here, by a number of workers, if what it sends has to be picklable."""
+        return bool(self.row.workers) and self.row.serializer is Serializer.PICKLE
 
     @property
     def spawns(self) -> bool:
@@ -98,8 +110,10 @@ class Sites:
 
     def receiving(self, owner: Value, key: Field) -> list[Site]:
         """The boundaries that pickle what is stored into an object, as with `loader.collate_fn = f` or a shelf."""
-        if key.kind == FieldKind.ITEM and isinstance(owner, Library) and owner.node:
-            return self.at(owner.node, owner.context, LibraryTarget(Library(owner.path + ".__setitem__")))
+        if key.kind in _SETTERS and isinstance(owner, Library) and owner.node:
+            setter = LibraryTarget(Library(f"{owner.path}.{_SETTERS[key.kind]}", start=owner.start))
+            if sites := self.at(owner.node, owner.context, setter):
+                return sites
         if (
             key.kind != FieldKind.ATTRIBUTE
             or key.name not in self._settable
@@ -130,17 +144,32 @@ class Sites:
         return self._answers((call, context, target)) if is_boundary else []
 
     def _find(self, place: Place) -> list[Site]:
-        call, _, target = place
-        rows = [
-            row
-            for row in self._inference.catalog.rows(Boundary, target.callee.path)
-            if all(self._is_one_of(self._given(place, name), wanted) for name, wanted in row.only_if.items())
-            and not any(argument_node(call, name, target.shift) for name in row.unless)
-            and (not row.sent_by or self._is_used_with(call, row.sent_by))
-        ]
+        rows = [row for row in self._inference.catalog.rows(Boundary, place[2].callee.path) if self._is_on(place, row)]
         # These gaps hide nothing: with an unknown number of workers or start method, the call counts as spawning.
         with self._inference.ledger.collecting():
             return [self._site(place, row) for row in rows]
+
+    def _is_on(self, place: Place, row: Boundary) -> bool:
+        blocks = self._blocks_around(place, row.within) if row.within else [place]
+        return (
+            any(all(self._tests(block, row.only_if)) for block in blocks)
+            and not any(self._tests(place, row.except_if))
+            and not any(_is_present(place, name) for name in row.unless)
+            and (not row.given or any(_is_present(place, name) for name in row.given))
+            and (not row.sent_by or bool(self._senders(place[0], row.sent_by)))
+        )
+
+    def _tests(self, place: Place, tests: dict[Parameter, tuple[Scalar, ...]]) -> Iterator[bool]:
+        return (self._is_one_of(self._given(place, name), wanted) for name, wanted in tests.items())
+
+    def _blocks_around(self, place: Place, paths: tuple[str, ...]) -> Iterator[Place]:
+        """The calls of these paths whose `with` blocks hold this call."""
+        call, context, _ = place
+        items = (item for above in ancestors(call) if isinstance(above, ast.With) for item in above.items)
+        for manager in (item.context_expr for item in items if isinstance(item.context_expr, ast.Call)):
+            for callee in self._inference.calls.callees(manager, context):
+                if isinstance(callee, LibraryTarget) and callee.callee.path in paths:
+                    yield manager, context, callee
 
     def _site(self, place: Place, row: Boundary) -> Site:
         call, context, target = place
@@ -151,14 +180,34 @@ class Sites:
         forked = bool(pins) and not self._inference.program.workspace.settings.unpin_fork
         return Site(call, context, row, target, has_workers, pins, forked)
 
-    def _is_used_with(self, call: ast.Call, method: str) -> bool:
-        """Whether the method may be called on the class that this call is made on."""
-        owner = last_name(getattr(call.func, "value", call.func))
+    def _senders(self, call: ast.Call, method: str) -> list[tuple[Pin, ...]]:
+        """The pins of each place that may call the method, or `with`, on the class that this call is made on."""
+        owner, found = last_name(getattr(call.func, "value", call.func)), list[tuple[Pin, ...]]()
         related = self._inference.imports.related(module_of(call))
-        return any(
-            module in related and module.mentions(Mention.READ.of(method))
-            for module in self._inference.program.mentioning(Mention.NAME.of(owner))
-        )
+        for module in filter(related.__contains__, self._inference.program.mentioning(Mention.NAME.of(owner))):
+            for sender in filter(None, map(call_of, module.attributes(method, Mention.READ))):
+                if not any(isinstance(callee, LibraryTarget) for callee in self._inference.calls.callees(sender)):
+                    found.append(self.fork_pins.over(module))
+                elif self._has_class_of(sender, call):
+                    found += (site.pins for site in self.of(sender) if Parameter("type") in site.row.pickles)
+            if module.mentions(Mention.ENTERED.of(owner)):
+                found += (site.pins for use in module.uses_of(owner) for site in self.entering(call_of(use)))
+        return found
+
+    def _has_class_of(self, call: ast.Call, class_call: ast.Call) -> bool:
+        """Whether the receiver of one call may be an instance of the receiver of the other."""
+        receivers, classes = (self._inference.values(getattr(one.func, "value", one)) for one in (call, class_call))
+        own = {cls.scope for cls in classes if isinstance(cls, ClassValue)}
+        lineages = (self._inference.classes.lineage(value.cls) for value in receivers if isinstance(value, Instance))
+        return not own or any(own.intersection(lineage) for lineage in lineages)
+
+    def entering(self, maker: ast.Call | None) -> list[Site]:
+        """The boundaries of `with maker(...):`."""
+        if not maker or not isinstance(parent(maker), ast.withitem):
+            return []
+        methods = self._inference.attributes.of(self._inference.values(maker), "__enter__", maker)
+        targets = (LibraryTarget(Library(value.path, maker)) for value in methods if isinstance(value, Library))
+        return [site for target in targets for site in self.at(maker, None, target)]
 
     def _given(self, place: Place, parameter: Parameter) -> list[Value]:
         """An argument of the call, else of a partial around the callee, else of the call that made its receiver."""
@@ -203,10 +252,12 @@ class Sites:
         if not row.workers:
             return True
         if row.settings:
-            given = [value for owner in self._given(place, row.settings) for value in self._setting(owner, row.workers)]
+            owners = self._settings(place, row.settings)
+            given = [value for owner in owners for value in self._setting(owner, row.workers, row)]
         else:
             given = self._given(place, row.workers) or self._given_later(place[0], row.workers, place[1])
-        given = given or [Constant(row.default_workers)]
+        default = Constant(row.default_workers)
+        given = [default if value == Constant(None) else value for value in given] or [default]
         return not all(self._is_serial(value, row) for value in given)
 
     def _is_serial(self, workers: Value, row: Boundary) -> bool:
@@ -215,15 +266,25 @@ class Sites:
             return not any(row.pickles for row in self._inference.catalog.rows(Boundary, workers.path))
         return isinstance(workers, Constant) and workers.value in row.serial
 
-    def _setting(self, owner: Value, parameter: Parameter) -> list[Value]:
-        if isinstance(owner, Library) and owner.node and owner.path.rpartition(".")[2][0].isupper():
-            return self._inference.arguments.of(owner.node, parameter, owner.context)
-        return [] if isinstance(owner, Constant) else [owner]
+    def _settings(self, place: Place, parameter: Parameter) -> list[Value]:
+        return [place[2].callee] if parameter.name == "self" else self._given(place, parameter)
+
+    def _setting(self, owner: Value, parameter: Parameter, row: Boundary) -> list[Value]:
+        if isinstance(owner, Library) and owner.node:
+            maker = owner.path.rpartition("()")[0] if row.settings == Parameter("self") else owner.path
+            if maker.rpartition(".")[2][:1].isupper():
+                return self._inference.arguments.of(owner.node, parameter, owner.context)
+        if isinstance(owner, Container):
+            return list(self._inference.items.of([owner], parameter.name))
+        return [] if isinstance(owner, Constant) or row.trusts_unknown_settings else [owner]
 
     def _pins(self, place: Place, row: Boundary) -> tuple[Pin, ...]:
         """What makes the call fork, if it does so on every platform."""
         call, _, target = place
         callee = target.callee
+        if row.sent_by:
+            senders = self._senders(call, row.sent_by)
+            return tuple(dict.fromkeys(pin for pins in senders for pin in pins)) if all(senders) else ()
         chosen = [
             (node, value)
             for node, values in self._contexts(place, row)
@@ -241,18 +302,37 @@ class Sites:
     def _contexts(self, place: Place, row: Boundary) -> Iterator[tuple[ast.expr, list[Value]]]:
         """Each argument that gives the call a start method or a context, with its values."""
         call, _, target = place
-        maker, option = target.callee.node, row.context
+        option = row.context
         if option and row.settings:
-            for owner in self._given(place, row.settings):
+            for owner in self._settings(place, row.settings):
                 if isinstance(owner, Library) and owner.node:
-                    yield argument_node(owner.node, option) or owner.node, self._setting(owner, option)
+                    yield argument_node(owner.node, option) or owner.node, self._setting(owner, option, row)
         elif option:
             yield argument_node(call, option, target.shift) or call, self._given(place, option)
-        elif maker:
-            makers = self._inference.catalog.rows(Boundary, target.callee.path.rpartition("()")[0])
-            if option := next((other.context for other in makers if other.context), None):
-                values = self._inference.arguments.of(maker, option, target.callee.context)
-                yield argument_node(maker, option) or maker, values
+        else:
+            rows = self._inference.catalog.rows(Boundary, target.callee.path.rpartition("()")[0])
+            if option := next((other.context for other in rows if other.context), None):
+                for maker, context in self._makers(place):
+                    yield argument_node(maker, option) or maker, self._inference.arguments.of(maker, option, context)
+
+    def _makers(self, place: Place) -> Iterator[tuple[ast.Call, CallContext | None]]:
+        """The calls of the library's class, or of a subclass with the same `__init__`, that made the receiver."""
+        call, context, target = place
+        if target.callee.node:
+            yield target.callee.node, target.callee.context
+        elif isinstance(call.func, ast.Attribute):
+            method = self._inference.classes.method
+            for owner in self._inference.values(call.func.value, context):
+                if isinstance(owner, Instance) and owner.node and not method(owner.cls, "__init__"):
+                    yield owner.node, owner.context
+
+
+def _is_present(place: Place, parameter: Parameter) -> bool:
+    """In the call itself, or by keyword in the call that made its receiver."""
+    call, _, target = place
+    maker = target.callee.node
+    nodes = (argument_node(call, parameter, target.shift), maker and argument_node(maker, Parameter(parameter.name)))
+    return any(node and not (isinstance(node, ast.Constant) and node.value is None) for node in nodes)
 
 
 def _pin_of(context: Value, argument: ast.expr) -> Pin | None:

@@ -22,6 +22,8 @@ def advice_for(culprit: Culprit) -> Advice:
     node = culprit.node
     if culprit.code is Code.PARENT_ONLY_LOGGING:
         return remedies.for_logging(in_worker(culprit.sites[0]))
+    if culprit.kind is Difference.MOCKED:
+        return remedies.for_mock(in_worker(culprit.sites[0]))
     if culprit.code is Code.PARENT_ONLY_PATCH:
         is_under_guard = scope_of(node).kind == "module" and parent(parent(node)) is guard_of(node)
         return remedies.for_patch(in_worker(culprit.sites[0]), is_under_guard=is_under_guard)

@@ -18,6 +18,7 @@ from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.unpin import plan as unpin
 from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Difference
 
 Rule = Callable[[Queries, Culprit], Plan]
 _RULES: dict[Code, Rule] = {
@@ -37,7 +38,7 @@ _LIFTED = (Code.LAMBDA, Code.NESTED_FUNCTION, Code.LOCAL_CLASS, Code.DEFINED_UND
 def _rule_for(culprit: Culprit) -> Rule:
     if culprit.code in _LIFTED:
         return classes.plan if isinstance(culprit.node, ast.ClassDef | ast.Call) else functions.plan
-    return _RULES.get(culprit.code, advice.refuse)
+    return advice.refuse if culprit.kind is Difference.MOCKED else _RULES.get(culprit.code, advice.refuse)
 
 
 class Planner:

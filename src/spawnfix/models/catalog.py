@@ -14,7 +14,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
 
-from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer, Effect, Parameter, Row, Unpicklable
+from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer, Effect, Parameter, Row, Runner, Unpicklable
 from spawnfix.results import SpawnfixError
 
 if sys.version_info >= (3, 11):
@@ -26,6 +26,7 @@ R = TypeVar("R", bound=Row)
 
 TABLES: dict[str, type[Row]] = {
     "boundary": Boundary,
+    "runner": Runner,
     "caller": Caller,
     "carrier": Carrier,
     "consumer": Consumer,
@@ -192,6 +193,17 @@ class Catalog:
 
     def all(self, kind: type[R]) -> Iterator[R]:
         return (row for row in self._rows if isinstance(row, kind))
+
+    def makers(self, rows: Iterable[Row]) -> set[str]:
+        """The paths that must be called first to get to these rows' calls."""
+        found = {maker for row in rows for path in row.call if "*" not in (maker := path.partition("(")[0])}
+        results = ((alias[:-2], path[:-2]) for alias, path in self._aliases.items() if alias[-2:] == path[-2:] == "()")
+        return found | {alias for alias, path in results if path in found and "(" not in alias}
+
+    def import_names(self, library: str) -> set[str]:
+        """The top-level packages through which a program can get to a library's paths."""
+        aliases = (alias for alias, path in self._aliases.items() if path.partition(".")[0] == library)
+        return {library, *(alias.partition(".")[0] for alias in aliases)}
 
     def last_names(self, rows: Iterable[Row]) -> dict[str, set[str]]:
         """The last words of these rows' paths and of their aliases, which source code must spell to use them.

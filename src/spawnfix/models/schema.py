@@ -39,6 +39,16 @@ class Row:
     call: tuple[str, ...]
 
 
+class Serializer(Enum):
+    PICKLE = "pickle"
+    CLOUDPICKLE = "cloudpickle"
+    """Or dill. They take code and most values, but no lock or connection."""
+    INTERPRETERS = "interpreters"
+    """A function that needs nothing but its own code is shared as it is."""
+    NUMPY = "numpy"
+    """A buffer becomes an array."""
+
+
 @dataclass(frozen=True)
 class Boundary(Row):
     """A call that pickles arguments. A row that pickles nothing hides a wider pattern."""
@@ -49,6 +59,7 @@ class Boundary(Row):
     when: Literal["spawn", "always"] = "spawn"
     """`spawn` rows are silenced by a fork context."""
     to: Literal["process", "file"] = "process"
+    serializer: Serializer = Serializer.PICKLE
     starts: Literal["never", "call", "start", "iteration"] = "never"
     """When processes start: in this call, in the result's `start()`, or when the result is iterated."""
     lazy: bool = False
@@ -60,7 +71,9 @@ class Boundary(Row):
     workers: Parameter | None = None
     """The number of workers; nothing is pickled where it is known to be one of `serial`."""
     settings: Parameter | None = None
-    """Set where `workers` is a parameter of the call that made this argument."""
+    """Set where `workers` and `context` are keys of this argument, or parameters of the call that made it."""
+    trusts_unknown_settings: bool = False
+    """Settings that cannot be worked out count as having no workers."""
     serial: tuple[int, ...] = (0,)
     default_workers: int = 0
     context: Parameter | None = None
@@ -71,14 +84,30 @@ class Boundary(Row):
     """Arguments that must be given with one of these values: literals (`*` allowed in text), or access paths."""
     unless: tuple[Parameter, ...] = ()
     """Arguments whose presence turns the row off."""
+    except_if: dict[Parameter, tuple[Scalar, ...]] = field(default_factory=dict)
+    """Arguments with the values that turn the row off."""
+    given: tuple[Parameter, ...] = ()
+    """Arguments of which one must be present."""
+    within: tuple[str, ...] = ()
+    """The row is on only in the `with` block of one of these calls, and `only_if` is about that call."""
     runs: tuple[Parameter, ...] = ()
     """Callables and datasets whose code runs in the worker."""
     returns: bool = False
     """What the first of `runs` returns is pickled on the way back."""
+    sends_back: Parameter | None = None
+    """For a loader: the function whose results are pickled on the way back."""
     initializer: tuple[Parameter, ...] = ()
     """For a pool: its initializer and that one's arguments."""
     worker_init: Parameter | None = None
     """For a loader: the function that each worker first calls with its number."""
+
+
+@dataclass(frozen=True)
+class Runner(Row):
+    """A call that iterates the loaders that it is given or that its receiver is or keeps, and so starts workers."""
+
+    hooks: tuple[str, ...] = ()
+    """Methods of its arguments. It iterates the loaders that these return."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +138,8 @@ class Carrier(Row):
     """The argument that the result is, or stands in for; with `*` a tuple of them all, unless there is one."""
     role: Literal["", "dataset", "transform", "process"] = ""
     """The result, like an instance of a subclass, is made to be sent to workers."""
+    parts: bool = False
+    """The keeper's parts by name, such as a dataset's splits, keep them too."""
     given: tuple[Parameter, ...] = ()
     becomes: str = ""
     """The access path of the result where one of the arguments in `given` is true."""
@@ -125,6 +156,8 @@ class Consumer(Row):
     copy: copies deeply. wraps: copies the metadata and `__dict__`."""
     deep: bool = False
     """It looks at whatever the argument holds, too."""
+    frame_except: Parameter | None = None
+    """Set where it reads the arguments of the `__init__` that calls it: all but those that this one names."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class ValueKind(Enum):
     CACHED_FUNCTION = "cached-function"
     LOG_HANDLER = "log-handler"
     TORCHSCRIPT = "torchscript"
+    FORK_ONLY = "fork-only"
 
 
 class Defect(Enum):
@@ -45,6 +46,7 @@ class Difference(Enum):
     MADE_ANEW = auto()
     MESSAGES = auto()
     """The global only says where diagnostics go."""
+    MOCKED = auto()
     SEED = auto()
     WRITES_AGAIN = auto()
     COSTS_AGAIN = auto()

@@ -72,6 +72,9 @@ _VALUES = {
     ValueKind.LOG_HANDLER: Advice(
         "a handler holds a lock and a stream", "{keep} the logger's name, and set up logging in the worker"
     ),
+    ValueKind.FORK_ONLY: Advice(
+        "it is made for fork, and no change to its target helps", "use the class of the same name from multiprocessing"
+    ),
     ValueKind.TORCHSCRIPT: Advice(
         "TorchScript has a format of its own", "save it with torch.jit.save and load it in the worker"
     ),
@@ -175,6 +178,10 @@ def for_setting(where: str, *, is_seed: bool) -> Advice:
     return Advice(
         "the call is not shown to do the same in a worker", f"repeat the call {where}, or make it at module level"
     )
+
+
+def for_mock(where: str) -> Advice:
+    return Advice("a worker imports the original afresh, and a mock cannot be sent", f"start the same patch {where}")
 
 
 def for_patch(where: str, *, is_under_guard: bool) -> Advice:

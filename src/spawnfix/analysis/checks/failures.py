@@ -14,13 +14,17 @@ from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.analysis.processes.routes import Crossing, Router
 from spawnfix.models.conventions import Conventions
+from spawnfix.models.schema import Serializer
 from spawnfix.rules.codes import Code
-from spawnfix.rules.kinds import Defect
+from spawnfix.rules.kinds import Defect, ValueKind
+from spawnfix.syntax.captures import outer_variables
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
+    Function,
     ancestors,
     block_of,
+    defaults,
     guard_of,
     is_within,
     module_of,
@@ -31,6 +35,7 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Scope
 
+_TIED_TO_A_PROCESS = (ValueKind.THREAD_LOCK, ValueKind.THREAD_QUEUE, ValueKind.PROCESS_LOCK, ValueKind.CONNECTION)
 _PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError", "AttributeError", "TypeError"}
 
 
@@ -47,6 +52,10 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
         return False
     if _is_only_a_base(crossing):
         return False
+    if site.row.serializer is Serializer.CLOUDPICKLE:
+        return site.has_workers and candidate.kind in _TIED_TO_A_PROCESS
+    if not crossing.chain and _needs_no_pickle(candidate, site.row.serializer):
+        return False
     if candidate.fails is Fails.IN_FRESH_INTERPRETER:
         return site.spawns
     if candidate.fails is Fails.IN_FILE:
@@ -56,6 +65,13 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
     if candidate.fails is Fails.ONCE_STARTED:
         return site.pickles and _is_started_before(candidate, crossing, site, router)
     return site.pickles
+
+
+def _needs_no_pickle(candidate: Candidate, serializer: Serializer) -> bool:
+    if serializer is Serializer.INTERPRETERS and isinstance(candidate.node, Function):
+        is_closed = not any(variable.bindings for variable in outer_variables(candidate.node))
+        return is_closed and not defaults(candidate.node)
+    return serializer is Serializer.NUMPY and candidate.kind is ValueKind.VIEW
 
 
 def _is_only_a_base(crossing: Crossing) -> bool:
@@ -173,6 +189,15 @@ def raised_in_task(obj: AbstractObject, launches: list[Launch], graph: CallGraph
                     Hop(Verb.SENT_BACK, site.call),
                 )
                 return Crossing(site, (), route)
+    return None
+
+
+def in_batch(obj: AbstractObject, collators: dict[ast.AST, Site], router: Router) -> Crossing | None:
+    """What a loader's `collate_fn` returns is pickled on its way to the parent."""
+    for holder, chain in router.carriers(obj, lambda holder: collators.keys() & holder.used(UseKind.RETURNED)):
+        function = next(node for node in holder.used(UseKind.RETURNED) if node in collators)
+        site = collators[function]
+        return Crossing(site, chain, Route(Route(None, Hop(Verb.RETURNED, function)), Hop(Verb.SENT_BACK, site.call)))
     return None
 
 

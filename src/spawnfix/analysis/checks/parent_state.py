@@ -11,6 +11,7 @@ from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.literal_identity import literal_identity
 from spawnfix.analysis.checks.parent_globals import parent_globals
 from spawnfix.analysis.checks.parent_logging import parent_logging
+from spawnfix.analysis.checks.parent_mocks import parent_mocks
 from spawnfix.analysis.checks.parent_patches import parent_patches
 from spawnfix.analysis.checks.parent_settings import parent_settings
 from spawnfix.analysis.checks.repeated_work import repeated_work
@@ -53,7 +54,7 @@ class ParentState:
     def missing(self, launch: Launch, guarded: Collection[ast.stmt] = ()) -> list[Culprit]:
         """The state that the launch's workers lack, or would lack if these statements stood under a main guard."""
         parent = self.parent(launch, guarded)
-        checks = (parent_globals, parent_logging, parent_patches, parent_settings)
+        checks = (parent_globals, parent_logging, parent_patches, parent_mocks, parent_settings)
         return [replace(culprit, sites=[launch.site]) for check in checks for culprit in check(parent)]
 
     def _of(self, launch: Launch) -> list[Culprit]:

@@ -31,7 +31,7 @@ class ScopeRules:
         """The loader is in the hands of the library's users."""
         if module_of(candidate.node).path.stem in self._inference.program.conventions.test_files:
             return None  # A test has no users.
-        if any(found.site and found.site.row.workers for found in self._router.crossings(obj)):
+        if any(found.site and found.site.has_optional_workers for found in self._router.crossings(obj)):
             return None
         if found := self._router.made_for_loader(obj):
             return found

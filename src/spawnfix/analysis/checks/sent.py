@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import cached_property
 
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails
 from spawnfix.analysis.checks.culprits import Culprit
-from spawnfix.analysis.checks.failures import fails_at, is_behind_probe, raised_in_task
+from spawnfix.analysis.checks.failures import fails_at, in_batch, is_behind_probe, raised_in_task
 from spawnfix.analysis.checks.scope_rules import ScopeRules
 from spawnfix.analysis.evidence import Answers, Evidence
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import UseKind
 from spawnfix.analysis.inference.containers import ADDERS
-from spawnfix.analysis.inference.values import Instance, Library, ModuleValue
+from spawnfix.analysis.inference.values import FunctionValue, Instance, Library, ModuleValue
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.analysis.processes.routes import Crossing, Router
@@ -37,12 +38,26 @@ class Sent:
         obj, crossing = self._flow.follow(candidate.origin), self.crossing(candidate)
         if not crossing and candidate.fails is Fails.ALWAYS and not obj.used(UseKind.REPLACES):
             crossing = self._rules.for_users_of_library(candidate, obj)
+        if not crossing and candidate.fails is Fails.ALWAYS and self._collators:
+            crossing = in_batch(obj, self._collators, self._router)
         if not crossing and candidate.code is Code.CANNOT_LOAD:
             crossing = raised_in_task(obj, self._launches(), self._graph)
         if self._flow.inference.program.workspace.settings.scope == "escaping":
             is_shown = crossing and crossing.evidence is Evidence.SHOWN
             crossing = crossing if is_shown else self._rules.escaping(candidate, obj) or crossing
         return self.culprit(candidate, crossing) if crossing and not self._is_own_method(candidate.node) else None
+
+    @cached_property
+    def _collators(self) -> dict[ast.AST, Site]:
+        arguments = self._flow.inference.arguments
+        with self._flow.inference.ledger.collecting():  # The checks of each launch leave these gaps.
+            return {
+                value.scope.node: site
+                for site in (launch.site for launch in self._launches())
+                if site.row.sends_back
+                for value in arguments.of(site.call, site.row.sends_back, site.context, site.target.shift)
+                if isinstance(value, FunctionValue)
+            }
 
     def culprit(self, candidate: Candidate, crossing: Crossing | None) -> Culprit:
         node = candidate.node

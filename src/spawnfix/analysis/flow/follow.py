@@ -8,6 +8,7 @@ import functools
 from spawnfix.analysis import limits
 from spawnfix.analysis.boundaries import Sites
 from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.flow.frames import add_frame_reads
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind, View
 from spawnfix.analysis.flow.receivers import ReceiverLoads
 from spawnfix.analysis.flow.steps import Search
@@ -57,6 +58,8 @@ class Flow:
         origin, is_cautious = question
         budget = limits.FLOW_STEPS_FOR_A_FIX if is_cautious else limits.FLOW_STEPS
         obj = Search(self, origin, is_cautious).solve(budget)
+        if is_cautious:
+            add_frame_reads(obj, self.inference)
         if is_cautious and obj.used(UseKind.RETURNED, UseKind.STORED):
             # A file that could not be read may get the object from this one, and look at it.
             self.inference.ledger.add(*self.inference.imports.unread_importers(module_of(origin.node)))

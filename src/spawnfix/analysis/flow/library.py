@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.flow.calls import shifted
 from spawnfix.analysis.flow.objects import Role, RoleKind, Sink, State, UseKind, Verb, View
+from spawnfix.analysis.flow.options import keep_opened_file
 from spawnfix.analysis.inference.calls import ImpliedCall, real_call
 from spawnfix.analysis.inference.values import ANY_ITEM, CLASS, Field, FieldKind, LibraryTarget, attribute_field
 from spawnfix.models.schema import Caller, Carrier, Consumer, Parameter, Slot
@@ -35,6 +36,8 @@ class LibraryFlow:
                 self.receiver(state, call.func.attr, call)
             return
         if not target.instance and self._search.builtins.argument(state, call, target.callee, slot):
+            return
+        if slot == "type" and keep_opened_file(self._search, state, call):
             return
         sites = self._search.sites.at(call, state.context, target)
         for site in sites:
@@ -124,10 +127,10 @@ class LibraryFlow:
         elif row.into == "self" and isinstance(call.func, ast.Attribute):
             heap.store_into(onward, call.func.value, key, call)
             for holder in (edge.holder for edge in state.obj.holders if edge.node is call):
-                holder.role = holder.role or role
+                holder.role, holder.has_parts = holder.role or role, holder.has_parts or row.parts
         else:
             holder = heap.made_at(call, state.context)
-            holder.role = holder.role or role
+            holder.role, holder.has_parts = holder.role or role, holder.has_parts or row.parts
             if row.into == "items":
                 whole = holder
                 holder = heap.object(

@@ -173,8 +173,8 @@ class Search:
 
     def _names_part(self, subscript: ast.Subscript, context: CallContext | None) -> bool:
         """`file["images"]` is part of an open file, whereas `file["images"][0]` is data."""
-        if isinstance(subscript.slice, ast.JoinedStr) or isinstance(constant(subscript.slice), str):
-            return True
+        if isinstance(subscript.slice, ast.JoinedStr | ast.Constant):
+            return not isinstance(constant(subscript.slice), int)
         return any(path.endswith("()") for path in self.inference.paths(subscript.value, context))
 
     def _in_Match(self, state: State, node: ast.AST, match: ast.Match) -> None:

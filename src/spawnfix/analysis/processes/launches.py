@@ -12,12 +12,17 @@ from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind, View
 from spawnfix.analysis.inference.calls import initializer_calls, real_call
 from spawnfix.analysis.processes.call_graph import CallGraph
+from spawnfix.analysis.processes.iterations import Iterations
 from spawnfix.models.schema import Boundary
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import call_of, guard_of, module_of, own_scope, parent, scope_of
+
+
+def imported_packages(module: Module) -> set[str]:
+    return {record.module.partition(".")[0] for record in module.index.imports.imports if not record.level}
 
 
 @dataclass(eq=False)
@@ -39,9 +44,14 @@ class Launches:
         self._graph = graph
         self._inference = flow.inference
         catalog = flow.inference.catalog
-        rows = (row for row in catalog.all(Boundary) if row.starts != "never")
-        self._makers = {path.partition("(")[0] for row in rows for path in row.call}
-        names = catalog.last_names([Boundary(tuple(self._makers))])
+        self._makers = catalog.makers(row for row in catalog.all(Boundary) if row.starts != "never")
+        imported = {name for module in flow.inference.program.modules.values() for name in imported_packages(module)}
+        names = [
+            name
+            for name, libraries in catalog.last_names([Boundary(tuple(self._makers))]).items()
+            if any(catalog.import_names(library) & imported for library in libraries)
+        ]
+        self._iterations = Iterations(flow)
         self._words = {mention.of(name): name for name in names for mention in (Mention.NAME, Mention.READ)}
         self.of = Answers(flow.inference.ledger, self._launch)
 
@@ -50,7 +60,9 @@ class Launches:
         return self._in_module(module)
 
     def _find(self, module: Module) -> list[Site]:
-        sites = (site for call in dict.fromkeys(self._calls(module)) for site in self._flow.sites.of(call))
+        known = self._flow.sites
+        calls = dict.fromkeys(self._calls(module))
+        sites = (site for call in calls for site in (*known.of(call), *known.entering(call)))
         return [site for site in sites if site.row.starts != "never" and site.has_workers]
 
     def _calls(self, module: Module) -> Iterator[ast.Call]:
@@ -70,7 +82,10 @@ class Launches:
 
     def _with_methods(self, call: ast.Call) -> Iterator[ast.Call]:
         yield call
-        yield from self._method_calls(self._flow.made_at(call))
+        parts = [f"{path}[]" for path in self._inference.paths(call)]
+        has_parts = any(self._inference.catalog.canonical(part) != part for part in parts)
+        obj = self._flow.follow(Origin(call, has_parts=has_parts))
+        yield from (*self._method_calls(obj), *(call for call, _ in obj.calls))
 
     def _of_subclass(self, cls: ast.AST) -> Iterator[ast.Call]:
         classes = self._inference.classes
@@ -91,9 +106,8 @@ class Launches:
         if site.row.starts == "start":
             return Launch(site, [call for call in methods if last_name(call.func) == "start"], tasks)
         if site.row.starts == "iteration":
-            runners = self._inference.program.conventions.loader_runners
-            unseen = [call for call in obj.used(UseKind.UNKNOWN) if last_name(getattr(call, "func", call)) in runners]
-            return Launch(site, obj.used(UseKind.ITERATED) + unseen, guessed=unseen)
+            shown, guessed = self._iterations.of(obj)
+            return Launch(site, shown + guessed, guessed=guessed)
         return Launch(site, [site.call, *methods], tasks)
 
     def on_import(self, launch: Launch) -> list[ast.AST]:

@@ -124,7 +124,7 @@ class Router:
             for sink in holder.sinks:
                 if sink.only and not (chain and chain[-1].key == sink.only):
                     continue
-                if not sink.site.row.workers and any(edge.key == GUESSED for edge in chain):
+                if not sink.site.has_optional_workers and any(edge.key == GUESSED for edge in chain):
                     continue
                 yield Crossing(sink.site, chain, sink.route)
 
@@ -184,7 +184,7 @@ class Router:
         """Whether the project decides its fate. A process whose `run()` is called directly stays in this one."""
         if obj.has_role(RoleKind.PROCESS):
             return any(getattr(node, "attr", "") in ("start", "run") for node in obj.used(UseKind.ATTRIBUTE_READ))
-        return any(self.carriers(obj, lambda holder: any(sink.site.row.workers for sink in holder.sinks)))
+        return any(self.carriers(obj, lambda holder: any(sink.site.has_optional_workers for sink in holder.sinks)))
 
     def _escapes(self, obj: AbstractObject) -> bool:
         """False for an object that the project makes for its own use, and hands to nobody."""

@@ -27,6 +27,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Variable, is_private
 
 _PARTIAL_ATTRIBUTES = {"func", "args", "keywords", None}
+_KEEP_OUT = "keep it out of that call; or move it to module level by hand, and check what the call then does"
 _BY_HAND = "move it to module level by hand, and pass what it captures as arguments"
 
 
@@ -61,7 +62,7 @@ def choose(
     node = obj.node
     assert isinstance(node, Function)
     if UseKind.UNCHANGED in seen:
-        raise Declined(f"{describe(seen[UseKind.UNCHANGED], node)} would notice any rewrite", _BY_HAND)
+        raise Declined(f"{describe(seen[UseKind.UNCHANGED], node)} would notice any rewrite", _KEEP_OUT)
     is_single = scope_of(node).enclosing_function.kind == "module" and runs_once(node)
     must_be_fresh = UseKind.ATTRIBUTE_SET in seen or (UseKind.COMPARED in seen and not is_single)
     carries = bool(closure.captures or computed or has_cell)
