@@ -195,7 +195,7 @@ def test_a_summary_with_a_note_never_says_just_that_all_is_well(program, gaps):
     ]:
         shown = command(name)
         assert (shown.exit_code, shown.stdout) == (0, "")
-        assert shown.stderr.startswith(note + headline + caveat)
+        assert note + headline + caveat in shown.stderr
 
 
 def test_every_format_has_the_notes(program, gaps):

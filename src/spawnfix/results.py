@@ -25,7 +25,7 @@ class Location:
 
 @dataclass(frozen=True)
 class Step:
-    """One hop on the way from a culprit to the call that pickles it."""
+    """One hop on the way from a culprit to the call that pickles it, or a launch."""
 
     location: Location
     text: str
@@ -51,6 +51,8 @@ class Finding:
     """How many characters of its line it covers; 0 if that is not known."""
     anchor: str = field(default="", compare=False)
     """The code that it stands on, after the definitions around that. It stays the same when lines move."""
+    launches: tuple[Step, ...] = field(default=(), compare=False)
+    """The calls that make the processes, pools or loaders which it is known to concern."""
 
 
 @dataclass(frozen=True)
@@ -82,3 +84,5 @@ class Result:
     notes: tuple[Note, ...] = ()
     baselined: int = 0
     """How many more findings there are, which the baseline accepts."""
+    cleared: tuple[Step, ...] = ()
+    """Launches that the fixes were for, and in whose way nothing is found now. Empty if only targets were looked at."""

@@ -23,7 +23,7 @@ def apply_to_buffer(project, data, *arguments, name="train.py"):
 def test_fixed_program_runs_and_a_second_apply_changes_nothing(project):
     outcome = spawnfix(project, "apply")
     assert (outcome.status, outcome.out) == (0, "")
-    assert outcome.err.startswith("Fixed 1 finding in 1 file; none remains.\n")
+    assert outcome.err.split("\n")[1] == "Fixed 1 finding in 1 file; none remains."
     assert run(project, sys.executable, "train.py").out == "[3, 6]\n[2, 1]\n"
     fixed = contents(project)
     assert spawnfix(project, "apply").status == 0

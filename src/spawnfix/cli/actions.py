@@ -26,7 +26,7 @@ from spawnfix.results import Change, Result, SpawnfixError
 
 def check(request: Request) -> int:
     request.validate()
-    output = Output(request.output_format, request.absolute_paths)
+    output = Output(request.output_format, request.absolute_paths, request.verbose)
     error_text = _read_traceback(request)
     with progress_bar(request.quiet) as progress:
         workspace = _load(request, progress)
@@ -48,7 +48,7 @@ def check(request: Request) -> int:
 
 def apply(request: Request) -> int:
     request.validate()
-    output = Output(request.output_format, request.absolute_paths)
+    output = Output(request.output_format, request.absolute_paths, request.verbose)
     if request.reads_buffer and request.output_format is not FormatName.text:
         raise SpawnfixError("- cannot be used with --format, because stdout holds the source")
     with _telling_what_is_written((), output):
@@ -73,7 +73,7 @@ def apply(request: Request) -> int:
         lines = summary.after_apply(
             result, _count_named(session.workspace), output.base, dry_run=request.dry_run, targeted=is_targeted
         )
-        streams.show(lines, sys.stderr)
+        streams.show(summary.launches(result, output.base, verbose=request.verbose) + lines, sys.stderr)
     return 1 if result.remaining or (request.dry_run and result.changes) else 0
 
 

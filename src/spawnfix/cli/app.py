@@ -73,6 +73,7 @@ def check(
     output_format: options.Format = options.FormatName.text,
     absolute_paths: options.AbsolutePaths = False,
     quiet: options.Quiet = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Report what would stop a spawned worker, and change nothing. The whole project around PATH is read."""
     request = Request(**locals())
@@ -115,6 +116,7 @@ def apply(
     output_format: options.Format = options.FormatName.text,
     absolute_paths: options.AbsolutePaths = False,
     quiet: options.Quiet = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Fix in place, then report what remains. The whole project around PATH is read, and only PATH is edited."""
     request = Request(**locals())

@@ -90,3 +90,4 @@ AbsolutePaths = Annotated[
     bool, Option("--absolute-paths", help="Print absolute paths, which PyCharm turns into links.")
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no progress and no summary.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Show every step of a long route, and every launch.")]

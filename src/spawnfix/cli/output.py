@@ -10,12 +10,13 @@ from typing import TextIO
 
 from spawnfix.cli import streams
 from spawnfix.cli.options import FormatName
-from spawnfix.report.text import finding_spans
+from spawnfix.report.text import report_spans
 from spawnfix.results import Change, Finding, Result
 
 
 class Output:
-    def __init__(self, output_format: FormatName, absolute_paths: bool) -> None:
+    def __init__(self, output_format: FormatName, absolute_paths: bool, verbose: bool) -> None:
+        self._verbose = verbose
         self._format = output_format
         self._cwd = Path.cwd().resolve()  # on Windows it may be spelt with short names, or go through a junction
         self.base = None if absolute_paths else self._cwd
@@ -41,7 +42,7 @@ class Output:
 
     def findings(self, findings: Sequence[Finding], stream: TextIO) -> None:
         if findings:
-            streams.show([span for finding in findings for span in finding_spans(finding, self.base)], stream)
+            streams.show(report_spans(findings, self.base, verbose=self._verbose), stream)
 
     def diff(self, changes: Sequence[Change]) -> None:
         from spawnfix.report.diff import diff_spans, format_diff

@@ -34,6 +34,7 @@ class Request:
     output_format: FormatName
     absolute_paths: bool
     quiet: bool
+    verbose: bool
     write_baseline: bool = False
     dry_run: bool = False
     interactive: bool = False

@@ -10,7 +10,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Set
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -98,8 +98,13 @@ def _digest(parts: Iterable[str]) -> str:
 
 
 def _finding(code: str, message: str, location: list[Any], route: list[Any], *rest: Any) -> Finding:
-    steps = tuple(Step(_location(*place), text) for place, text in route)
-    return Finding(code, message, _location(*location), steps, *rest)
+    *plain, launches = rest
+    finding = Finding(code, message, _location(*location), _steps(route), *plain)
+    return replace(finding, launches=_steps(launches))
+
+
+def _steps(steps: list[Any]) -> tuple[Step, ...]:
+    return tuple(Step(_location(*place), text) for place, text in steps)
 
 
 def _note(kind: str, text: str, locations: list[Any]) -> Note:

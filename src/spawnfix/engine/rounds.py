@@ -80,7 +80,8 @@ class Rounds:
             if (old := self._start.sources.get(path)) is not source
         ]
         changes.sort(key=lambda change: change.before is not None)
-        return replace(self._now.result(), fixed=tuple(in_order(self._fixed)), changes=tuple(changes))
+        fixed = tuple(in_order(self._fixed))
+        return replace(self._now.result(), fixed=fixed, changes=tuple(changes), cleared=self._now.cleared(fixed))
 
     def _ready(self) -> list[Batch]:
         """In each file, the plans of the earliest phase that wait for no other; inner ones before those around them."""

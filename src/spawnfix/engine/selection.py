@@ -12,7 +12,7 @@ from pathlib import Path
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.evidence import Evidence
 from spawnfix.editing.declined import Declined, Fault
-from spawnfix.engine import anchors, result_cache
+from spawnfix.engine import anchors, launches, result_cache
 from spawnfix.engine.narrowing import Origins
 from spawnfix.engine.notes import notes_from, position
 from spawnfix.engine.silencing import Silencing
@@ -187,6 +187,7 @@ class Selection:
         found = replace(found, length=len(anchors.head(culprit.node)), anchor=anchors.anchor(culprit.node))
         if not self._plans_fixes:
             return found
+        found = replace(found, launches=launches.hindered_by(culprit, self.snapshot))
         verdict = self.verdict(culprit)
         if isinstance(verdict, Declined):
             return replace(found, reason=verdict.reason, remedy=verdict.remedy)
@@ -220,6 +221,10 @@ class Selection:
             )
         unused = self._silencing.unused() if self.workspace.settings.unused_ignores and self._is_whole else ()
         return with_problems(result, self.workspace, self.snapshot.focus, [*faults, *unused])
+
+    def cleared(self, fixed: Iterable[Finding]) -> tuple[Step, ...]:
+        """Only a search of the whole program can say that nothing stands in a launch's way."""
+        return launches.cleared(fixed, self.snapshot) if self._is_whole else ()
 
     def _faults(self) -> Iterator[Finding]:
         """A finding for each bug of spawnfix's own that was met."""

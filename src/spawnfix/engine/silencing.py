@@ -11,6 +11,7 @@ from pathlib import Path
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.evidence import Gap
+from spawnfix.engine.launches import launch_calls
 from spawnfix.engine.snapshot import Snapshot
 from spawnfix.project.comments import EVERY_CODE, IgnoreComment
 from spawnfix.results import Finding
@@ -40,7 +41,7 @@ class Silencing:
         commented: list[ast.AST] = []
 
         def is_ignored(site: Site) -> bool:
-            calls = [call for call in _launch_calls(site) if self._comment_covers(call, code)]
+            calls = [call for call in launch_calls(site) if self._comment_covers(call, code)]
             commented.extend(calls)
             return bool(calls)
 
@@ -78,12 +79,6 @@ class Silencing:
                     if message := _complaint(comment, self._hidden[path, line]):
                         found = Finding(Code.UNUSED_IGNORE.value, message, source.document.locate(line, comment.column))
                         yield replace(found, length=len(comment.text), anchor=comment.text)
-
-
-def _launch_calls(site: Site) -> list[ast.AST]:
-    """The call that pickles, and for a task such as `pool.map(...)` the call that has made the pool."""
-    maker = site.target.callee.node if site.row.starts == "never" else None
-    return [site.call, maker] if maker else [site.call]
 
 
 def _complaint(comment: IgnoreComment, hidden: set[str]) -> str | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spawnfix.report.paths import relative_path
 from spawnfix.report.spans import Span, printable
-from spawnfix.report.text import format_place, note_spans
+from spawnfix.report.text import format_launches, format_place, note_spans
 from spawnfix.results import Finding, Result
 
 _UNSAFE_STEP = "read each `assumes:` line; if it holds, `spawnfix apply --unsafe-fixes` fixes. `-i` asks about each."
@@ -63,6 +63,21 @@ def after_apply(
         next_step = "try it under spawn with `spawnfix run -- python YOUR_SCRIPT.py`."
     style = "bold yellow" if left or result.notes else "bold green"
     return _assumptions(result.fixed, cwd) + _notes(result, cwd) + _lines(headline, style, next_step)
+
+
+def launches(result: Result, cwd: Path | None, *, verbose: bool = False) -> list[Span]:
+    """How the launches stand after a fix. No program was run, so none is said to work."""
+    hindered = {launch for finding in result.remaining for launch in finding.launches}
+    spans: list[Span] = []
+    for label, style, listed in (
+        ("Nothing found in the way of", "green", result.cleared),
+        ("Findings remain for", "yellow", hindered),
+    ):
+        if listed and result.changes:
+            spans += [(label, style), (f" {format_launches(listed, cwd, verbose=verbose)}.\n", "")]
+    if result.cleared and (unplaced := sum(not finding.launches for finding in result.remaining)):
+        spans.append((f"No launch is known for {_count(unplaced, 'remaining finding')}, which may concern any.\n", ""))
+    return spans
 
 
 def after_interrupt(written: Sequence[Path], planned: int, cwd: Path | None = None) -> list[Span]:
