@@ -97,7 +97,7 @@ WAYS = {
     "renamed": ["shop/parts.py:5 SF103"],
     "result": ["shop/parts.py:33 SF101"],
     "lock": ["shop/parts.py:13 SF301"],
-    "file": ["main.py:10 SF301"],
+    "file": ["main.py:35 SF301"],
     "shared": ["main.py:26 SF301"],
     "private": ["shop/parts.py:16 SF302"],
     "guarded": ["main.py:19 SF202"],

@@ -13,6 +13,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from spawnfix.runtime.run.observations import Gap
+from spawnfix.runtime.run.options import Options
+from spawnfix.runtime.run.supervisor import supervise
+
 SPAWNFIX = [sys.executable, "-m", "spawnfix"]
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals or start methods")
 
@@ -93,6 +97,13 @@ class Project:
         with self.start(command, **options) as process:
             out, err = process.communicate(stdin, timeout=120)
         return Done(process.returncode, out, err)
+
+    def watch(self, python=sys.executable, method="spawn"):
+        """What the probe sees of main.py. Without the engine, this costs a fraction of a whole `run`."""
+        command = [python, str(self.folder / "main.py")]
+        outcome = supervise(Options(command, method, 100, False, False, None, False, False, []), lambda _: None)
+        assert Gap.FAULT not in outcome.observations.gaps, outcome.observations.gaps
+        return outcome
 
     def spawnfix(self, *arguments, **options):
         return self.execute(*SPAWNFIX, *arguments, **options)

@@ -92,6 +92,8 @@ def test_failures_in_other_threads_and_in_workers(project, python):
                 returned = pool.apply_async(answer)
                 for result in (lost, shared, returned):
                     result.wait()
+            queue.close()
+            queue.join_thread()  # At exit, the queue's thread would drop its error in silence.
     """
     project.write("main.py", source)
     done = project.run(python=python)
@@ -137,6 +139,37 @@ def test_plain_pickle_counts_only_when_it_ends_the_program(project, python):
     project.write("main.py", source)
     done = project.run(python=python)
     assert (done.findings, done.paths) == (["main.py:6 SF101", "main.py:7 SF101"], ["state[0]", "state[1]"])
+
+
+def test_error_on_top_of_a_pickling_error(project):
+    source = """
+        import pickle
+        state = [lambda: 1]
+        try:
+            pickle.dumps(state)
+        finally:
+            raise RuntimeError("something else")
+    """
+    project.write("main.py", source)
+    assert project.run().findings == ["main.py:2 SF101"]
+
+
+def test_joblib(project):
+    pytest.importorskip("joblib")
+    source = """
+        import os, threading
+        from joblib import Parallel, delayed
+
+        class Job:
+            def __init__(self):
+                self.step, self.module = lambda: "cloudpickle sends this", os
+                self.lock = threading.Lock()
+
+        Parallel(2)(delayed(id)(job) for job in [Job()])
+    """
+    project.write("main.py", source)
+    done = project.run()
+    assert (done.findings, done.paths) == (["main.py:7 SF301"], ["obj.lock"])
 
 
 def test_code_without_a_file(project):

@@ -2,6 +2,8 @@
 
 import sys
 
+from runtime.running import posix_only
+
 PROGRAM = """
     import multiprocessing as mp
     import sys
@@ -89,3 +91,73 @@ def test_installed_package_is_named_and_edited_only_on_request(project):
 
     project.run("--fix", "--path", PACKAGE, env=env)
     assert project.run(python=sys.executable, env=env).out == "[2]\n"
+
+
+def test_until_clean_leads_from_the_first_error_to_the_right_result(project):
+    source = """
+        import multiprocessing as mp
+
+        SCALE = 1
+        OFFSET = 0
+
+        def scaled(x):
+            return x * SCALE + OFFSET
+
+        def work(x):
+            return globals()["sca" + "led"](x)
+
+        def main():
+            globals().update({name.upper(): 10 for name in ["scale", "offset"]})
+            with mp.Pool(1) as pool:
+                print(pool.map(lambda x: -x, [1]), pool.map(work, [1]))
+
+        if __name__ == "__main__":
+            main()
+    """
+    project.write("main.py", source)
+    done = project.run("--fix", "--until-clean", "--unsafe-fixes")
+    assert (done.status, done.out.splitlines()[-1]) == (0, "[-1] [20]"), done.out + done.err
+    assert "Running the command again" in done.err
+
+
+def test_class_whose_instance_was_seen_to_be_sent(project):
+    source = """
+        import multiprocessing as mp
+
+        class Loud:
+            pass
+
+        class Base:
+            pass
+
+        def combine(mixin, base):
+            class Combined(mixin, base):
+                pass
+
+            return Combined()
+
+        if __name__ == "__main__":
+            send = getattr(mp.SimpleQueue(), "pu" + "t")
+            send(combine(Loud, Base))
+    """
+    project.write("main.py", source)
+    done = project.run("--fix", "--until-clean", "--unsafe-fixes")
+    assert done.status == 0, done.out + done.err
+    assert "__reduce" in project.read("main.py")
+
+
+@posix_only
+def test_unpin_fork(project):
+    source = """
+        import multiprocessing as mp
+
+        if __name__ == "__main__":
+            mp.set_start_method("fork")
+            worker = mp.Process(target=lambda: print("works"))
+            worker.start()
+            worker.join()
+    """
+    project.write("main.py", source)
+    done = project.run("--unpin-fork", "--fix", "--until-clean", "--require-workers")
+    assert (done.status, done.out) == (0, "works\n"), done.err
+    assert "fork" not in project.read("main.py")

@@ -50,7 +50,8 @@ def test_arguments_input_output_and_status(project, python):
     project.write("main.py", WORKS)
     done = project.run(python=python, arguments=["main.py", "--fix", "a b", "--"], stdin="typed")
     assert (done.status, done.out) == (7, "spawn ['--fix', 'a b', '--'] typed\n")
-    assert done.err == "to stderr\nspawnfix: 1 worker started well under spawn.\n"
+    said = "spawnfix: workers came from main.py:8 (1).\nspawnfix: 1 worker started well under spawn.\n"
+    assert done.err.partition("spawnfix: what workers repeat on import was not checked")[0] == "to stderr\n" + said
 
 
 @posix_only
@@ -105,6 +106,7 @@ def test_isolated_interpreter_is_said_to_be_untested(project):
         (["--", "no-such-program"], "no-such-program: cannot be run"),
         (["--", "main.py"], "python main.py"),
         (["--timeout", "0", "--", "python"], "--timeout must be more than 0"),
+        (["--until-clean", "--", "python"], "--until-clean needs --fix"),
     ],
 )
 def test_wrong_usage(project, arguments, complaint):
@@ -117,7 +119,8 @@ def test_timeout_counts_the_workers_and_leaves_nothing(project):
     project.write("main.py", WAITS)
     done = project.run("--timeout", "4")
     assert done.status == 0
-    assert done.err == "spawnfix: stopped the program after 4 s.\nspawnfix: 1 worker started well under spawn.\n"
+    assert done.err.startswith("spawnfix: stopped the program after 4 s.\n")
+    assert done.err.endswith("spawnfix: 1 worker started well under spawn.\n")
     assert [is_gone(int(pid)) for pid in done.out.split()] == [True, True]
 
 
@@ -142,11 +145,52 @@ def test_death_by_signal_is_reported_as_a_shell_would(project):
 @pytest.mark.parametrize(("number", "status", "said"), [("SIGINT", 5, "saved a checkpoint\n"), ("SIGTERM", 143, "")])
 def test_signal_to_spawnfix_reaches_the_program(project, number, status, said):
     project.write("main.py", WAITS)
-    with project.start([*SPAWNFIX, "run", "--", sys.executable, "main.py"], preexec_fn=_allow_ctrl_c) as process:
+    with project.start([*SPAWNFIX, "run", "--", sys.executable, "main.py"]) as process:
         pids = process.stdout.readline().split()
         process.send_signal(getattr(signal, number))
         assert (process.stdout.read(), process.wait()) == (said, status)
         assert [is_gone(int(pid)) for pid in pids] == [True, True]
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["SIGUSR1", "SIGTERM", "SIGQUIT"])
+def test_job_saves_its_checkpoint_at_its_own_pace(project, name):
+    source = f"""
+        import signal, sys, time
+
+        def save(*_):
+            print("saving", flush=True)
+            sys.exit(int(input()))
+
+        signal.signal(signal.{name}, save)
+        print("ready", flush=True)
+        time.sleep(300)
+    """
+    project.write("main.py", source)
+    with project.start([*SPAWNFIX, "run", "--", sys.executable, "main.py"]) as process:
+        process.stdout.readline()
+        process.send_signal(getattr(signal, name))
+        assert process.stdout.readline() == "saving\n"
+        process.communicate("5\n")
+        assert process.returncode == 5
+
+
+def test_program_whose_script_has_ended_is_not_taken_to_wait(project):
+    project.write("main.py", "import multiprocessing as mp\nmp.SimpleQueue().put(lambda: 0)\n")
+    seen = project.watch().observations
+    assert (seen.losses, seen.is_leaving) == (1, True)
+
+
+def test_require_workers_fails_where_the_program_keeps_the_probe_from_its_workers(project):
+    project.write(
+        "main.py",
+        WORKS.replace("sys.exit(7)", "")
+        .replace("    print(mp", "    del os.environ['PYTHONPATH']; print(mp")
+        .replace(", sys", ", os, sys", 1),
+    )
+    done = project.run("--require-workers")
+    assert done.status == 1
+    assert "1 worker went untested, because the program has reset PYTHONPATH" in done.err
 
 
 @posix_only
@@ -155,7 +199,6 @@ def test_terminal_input_and_ctrl_c(project):
     import termios
 
     def take_terminal():
-        _allow_ctrl_c()
         fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
     project.write("main.py", WAITS.replace("ready = mp.Event()", "print(input(), flush=True); ready = mp.Event()"))
@@ -169,7 +212,3 @@ def test_terminal_input_and_ctrl_c(project):
         assert (process.stdout.read(), process.wait()) == ("saved a checkpoint\n", 5)
     os.close(keyboard)
     os.close(terminal)
-
-
-def _allow_ctrl_c():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell makes its background jobs, such as CI, ignore it

@@ -59,23 +59,23 @@ def test_message_alone(demo, text, way):
     "message",
     [
         "TypeError: can't pickle generator objects",
-        "TypeError: cannot serialize '_io.BufferedReader' object",
+        "TypeError: cannot serialize '_ssl.SSLSession' object",
         "TypeError: cannot pickle memoryview objects",
-        "TypeError: h5py objects cannot be pickled",
+        "TypeError: Cursor objects cannot be pickled",
         "ValueError: ctypes objects containing pointers cannot be pickled",
         "NotImplementedError: pool objects cannot be passed between processes or pickled",
         "TypeError: Pickling an AuthenticationString object is disallowed for security reasons",
         "RuntimeError: A SemLock created in a fork context is being shared with a process in a spawn context. This is",
     ],
 )
-def test_value_stands_at_the_launch(demo, message):
+def test_value_that_check_does_not_know_stands_at_the_launch(demo, message):
     frames = RECORDINGS["3.11"]["file"].partition("TypeError")[0]
-    assert places(frames + message, demo) == ["main.py:10 SF301"]
+    assert places(frames + message, demo)[0] == "main.py:10 SF301"
 
 
 def test_file_that_has_changed_since(project, demo):
     project.write("main.py", "# one\n# two\n" + failing.FILES["main.py"])
-    assert places(RECORDINGS["3.11"]["file"], workspace_of(project.folder)) == ["main.py:12 SF301"]
+    assert places(RECORDINGS["3.11"]["file"], workspace_of(project.folder)) == ["main.py:37 SF301"]
 
 
 @pytest.mark.parametrize(
@@ -147,8 +147,7 @@ def test_match_outside_the_given_paths_is_not_edited(project, demo):
     [
         ("", "holds no error"),
         ("KeyError: 'x'\nAttributeError: module 'os' has no attribute 'y'", "holds no error"),
-        ("EOFError: Ran out of input", "only echoes"),
-        ("PermissionError: [WinError 5] Access is denied", "only echoes"),
+        ("NameError: name 'misspelt' is not defined", "holds no error"),
         ("_pickle.UnpicklingError: pickle data was truncated", "too large"),
         ("Can't pickle local object 'absent.<locals>.inner'", "installed package"),
     ],
@@ -156,6 +155,74 @@ def test_match_outside_the_given_paths_is_not_edited(project, demo):
 def test_text_that_names_nothing(demo, text, said):
     with pytest.raises(SpawnfixError, match=said):
         findings(text, demo)
+
+
+@pytest.mark.parametrize("text", ["EOFError: Ran out of input", "PermissionError: [WinError 5] Access is denied"])
+def test_echo_where_check_knows_nothing_either(project, text):
+    project.write("main.py", "")
+    with pytest.raises(SpawnfixError, match="only echoes"):
+        findings(text, workspace_of(project.folder))
+
+
+HOLDS_VALUES = """
+    import multiprocessing as mp, threading
+
+    class Job:
+        def __init__(self):
+            self.lock = threading.Lock()
+            self.rows = (row for row in [])
+
+    def main():
+        mp.Process(target=print, args=(Job(),)).start()
+"""
+LOCK, ROWS = "main.py:5 SF301", "main.py:6 SF301"
+IN_MAIN = 'File "C:\\work\\main.py", line 9, in main\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("TypeError: cannot pickle '_thread.lock' object", [LOCK]),
+        (IN_MAIN + "TypeError: cannot pickle 'generator' object", [ROWS]),
+        ("TypeError: no default __reduce__ due to non-trivial __cinit__", [LOCK, ROWS]),
+        ("_pickle.PicklingError: Could not pickle the task to send it to the workers.", [LOCK, ROWS]),
+        ("concurrent.interpreters.NotShareableError: args not shareable", [LOCK, ROWS]),
+        (IN_MAIN + "EOFError: Ran out of input", [LOCK, ROWS]),
+        ("TypeError: cannot pickle 'generator' object\nPlease call `iter(combined_loader)` first.", [ROWS]),
+    ],
+)  # fmt: skip
+def test_knows_what_check_knows(project, text, expected):
+    project.write("main.py", HOLDS_VALUES)
+    assert places(text, workspace_of(project.folder)) == expected
+
+
+SETS_UP = """
+    import django, multiprocessing as mp
+
+    def work():
+        print(options)
+
+    if __name__ == "__main__":
+        django.setup()
+        options = {}
+        mp.Process(target=work).start()
+"""
+PINS = "import multiprocessing as mp\ndef main():\n    mp.get_context('fork').Process(target=lambda: 0).start()\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "expected"),
+    [
+        (SETS_UP, "NameError: name 'options' is not defined", ["main.py:8 SF401"]),
+        (SETS_UP, "django.core.exceptions.AppRegistryNotReady: Apps aren't loaded yet.", ["main.py:7 SF404"]),
+        (PINS, "ValueError: cannot find context for 'fork'", ["main.py:3 SF501", "main.py:3 SF101"]),
+        ("import multiprocessing as mp\nmp.Process().start()\n",
+         "with the 'spawn' start method requires that your script guards the main function", ["main.py:2 SF201"]),
+    ],
+)  # fmt: skip
+def test_errors_that_say_nothing_of_pickle(project, source, text, expected):
+    project.write("main.py", source)
+    assert places(text, workspace_of(project.folder)) == expected
 
 
 def test_command_line_from_error_to_working_program(project):

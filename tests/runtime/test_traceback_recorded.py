@@ -18,11 +18,6 @@ def demo(tmp_path_factory):
     return workspace_of(folder)
 
 
-def expected(way, text):
-    """Before 3.14 the error does not say where a value is kept, so it stands at the launch."""
-    return ["main.py:10 SF301"] if way == "lock" and "when serializing" not in text else failing.WAYS[way]
-
-
 def misread(errors, demo, spoil=str):
     def read(text):
         try:
@@ -30,7 +25,7 @@ def misread(errors, demo, spoil=str):
         except SpawnfixError as error:
             return str(error)
 
-    return {way: found for way, text in errors.items() if (found := read(text)) != expected(way, text)}
+    return {way: found for way, text in errors.items() if (found := read(text)) != failing.WAYS[way]}
 
 
 @pytest.mark.parametrize("version", RECORDINGS)

@@ -8,6 +8,7 @@ from pathlib import Path
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.evidence import Abandoned
 from spawnfix.engine import narrowing, result_cache
+from spawnfix.engine.inventory import Inventory
 from spawnfix.engine.narrowing import Origins
 from spawnfix.engine.selection import Selection, with_problems
 from spawnfix.engine.sightings import Depth, Sighting, sightings
@@ -26,6 +27,10 @@ class Session:
     @property
     def workspace(self) -> Workspace:
         return self._whole.workspace
+
+    @property
+    def inventory(self) -> Inventory:
+        return Inventory(self._whole)
 
     def update(self, workspace: Workspace) -> None:
         """Take the project as it is now. Only files with new contents are parsed again."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from spawnfix.project.baseline import Baseline
 from spawnfix.project.cache import CacheFile
 from spawnfix.project.documents import Document
+from spawnfix.project.observed import Observed
 from spawnfix.project.settings import Settings
 from spawnfix.results import Finding
 from spawnfix.syntax.index import Index
@@ -55,6 +56,7 @@ class Workspace:
     projects: tuple[str, ...] = ()
     """The folders that have a project file or a repository of their own."""
     baseline: Baseline = field(default_factory=Baseline)
+    observed: Observed = field(default_factory=Observed)
 
 
 def list_sources(folder: str) -> list[str]:

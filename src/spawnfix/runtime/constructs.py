@@ -84,12 +84,16 @@ class FileIndex:
         self.lines = self._module.lines
         nodes = [node for node in walk(self._module.tree) if isinstance(node, ast.stmt | ast.expr)]
         nodes.sort(key=start_of)
+        self.nodes = nodes
         self.constructs = list(filter(None, map(self._construct, nodes)))
         self.stores = [store for node in nodes for store in self._stores(node)]
 
     def start_of(self, line: int) -> Location:
         text = self.lines[line - 1] if 0 < line <= len(self.lines) else ""
         return self.document.locate(line, len(text) - len(text.lstrip()) + 1)
+
+    def locate(self, node: ast.AST) -> Location:
+        return self._module.locate(node)
 
     def _construct(self, node: ast.stmt | ast.expr) -> Construct | None:
         if isinstance(node, ast.Call) and (name := _made_class(node)):

@@ -18,6 +18,13 @@ class ErrorKind(Enum):
     """A method or class that was pickled, and fails as it is loaded."""
     VALUE = auto()
     UNGUARDED = auto()
+    UNDEFINED = auto()
+    """A `NameError`, which a worker raises for a global that only the parent has."""
+    NOT_SET_UP = auto()
+    """A library whose set-up only the parent has called."""
+    NO_FORK = auto()
+    VAGUE = auto()
+    """Something could not be sent, and the error does not say what."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,9 @@ _ANY_OBJECT = rf"(?:{_OBJECT}|(?:<[^\n]{{0,300}}?>)?)"
 _LOOKUP = rf"attribute lookup(?: (?P<lookup>{_WORD}))? on (?P<module>{_WORD}) failed"
 _MODULE = rf"module '(?P<module>{_WORD})'(?: from '(?P<file>[^'\n]{{0,500}})'| (?P<builtin>\(built-in\)))?"
 
+ECHO = r"EOFError: Ran out of input|WinError (?:5|87)\]|BrokenPipeError|BrokenProcessPool|ConnectionResetError"
+"""What one process says when the other has failed."""
+
 # Where two wordings overlap in the text, the earlier row wins. A space stands for any white space.
 _WORDINGS = (
     (ErrorKind.UNNAMEABLE, rf"Can't (?:pickle|get) local (?:object|attribute) ['`](?P<name>{_NAME})['`]"),
@@ -58,7 +68,17 @@ _WORDINGS = (
     (ErrorKind.VALUE, r"\b(?P<name>\w{1,80}) objects should only be shared between processes through inheritance"),
     (ErrorKind.VALUE,
      r"A (?P<name>SemLock) created in a fork context is being shared with a process in a spawn context"),
+    (ErrorKind.VALUE, r"no default [_*]*reduce[_*]* due to non-trivial"),  # Cython's
+    (ErrorKind.VALUE, r"cannot be converted to a Python object for pickling"),
     (ErrorKind.UNGUARDED, r"An attempt has been made to start a new process before"),
+    (ErrorKind.UNGUARDED, r"start method requires that your script guards the main"),  # Lightning's
+    (ErrorKind.UNDEFINED, r"NameError: name '(?P<name>\w{1,200})' is not defined"),
+    (ErrorKind.NOT_SET_UP, r"AppRegistryNotReady: \w+ aren't loaded yet"),
+    (ErrorKind.NO_FORK, r"cannot find context for '?fork\b'?"),
+    (ErrorKind.NO_FORK, r"should specify a valid start method in [^\n]{0,80}multiprocessing_context='fork'"),
+    (ErrorKind.VAGUE, r"Could not pickle the task to send it to the workers|failed to un-serialize|NotShareableError"),
+    (ErrorKind.VAGUE, r"Please call `?iter\(combined_loader\)`? first"),  # Lightning's, on top of the real error
+    (ErrorKind.VAGUE, ECHO),
 )  # fmt: skip
 # These say nothing of pickle, so they count only under the traceback of a load, or of a worker's start.
 _WHILE_LOADING = (
@@ -74,7 +94,8 @@ STARTING = re.compile(r"_fixup_main_from_|import_main_path")
 
 def parse_error(error: str) -> ParsedError | None:
     """One error that is known to come from pickling, loading or a worker's start."""
-    return next((parsed for _, _, parsed in find_errors(error, whole_log=False)), None)
+    found = (parsed for _, _, parsed in find_errors(error, whole_log=False))
+    return next((parsed for parsed in found if parsed.kind is not ErrorKind.VAGUE), None)
 
 
 def find_errors(text: str, whole_log: bool) -> list[tuple[int, int, ParsedError]]:

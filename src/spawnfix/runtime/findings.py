@@ -29,6 +29,22 @@ _LOAD_REMEDIES = {
 """By the words of Python's own error, which are all that a pasted text has."""
 
 
+HAND_OVER = "pass it to the worker as an argument, or set it in the worker's initializer"
+CODE_FAULTS = frozenset([*LOCAL_CODES.values(), Code.CLASS_FACTORY, Code.HIDDEN_FUNCTION])
+"""The codes of functions and classes that pickle cannot find by their names."""
+STATE_FAULTS = frozenset(
+    [Code.PARENT_ONLY_GLOBAL, Code.PARENT_ONLY_PATCH, Code.PARENT_ONLY_SETTING, Code.DEFINED_UNDER_GUARD]
+)
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """How to know a failure among the engine's own findings: by the code, and a line of the finding or its route."""
+
+    codes: frozenset[Code]
+    places: tuple[Location, ...]
+
+
 @dataclass(frozen=True)
 class RuntimeFinding:
     finding: Finding
@@ -37,6 +53,7 @@ class RuntimeFinding:
     """Whether the finding stands at a lambda, def or class, so that the engine can be aimed at it."""
     matches: int = 1
     """How many places fit the same error. Only one of them need be at fault."""
+    suspicion: Suspicion | None = None
 
 
 def construct_finding(construct: Construct, route: tuple[Step, ...] = (), matches: int = 1) -> RuntimeFinding:
@@ -73,6 +90,23 @@ def load_finding(error: str, location: Location, route: tuple[Step, ...] = ()) -
 
 def guard_finding(error: str, location: Location) -> RuntimeFinding:
     return _failure(Code.MISSING_GUARD, "", location, (), error, remedies.MAIN_GUARD)
+
+
+def import_finding(error: str, location: Location) -> RuntimeFinding:
+    """Top-level code that fails when a worker runs it again."""
+    return _failure(Code.REPEATED_WORK, "this line", location, (), error, remedies.MAIN_GUARD)
+
+
+def pin_finding(error: str, location: Location) -> RuntimeFinding:
+    remedy = "ask for no start method, here or in the library that this line calls"
+    return _failure(Code.FORCED_FORK, "", location, (), error, remedy)
+
+
+def state_finding(
+    code: Code, subject: str, place: Location, route: tuple[Step, ...], advice: remedies.Advice, suspicion: Suspicion
+) -> RuntimeFinding:
+    finding = Finding(code.value, message(code, subject), place, route, reason=advice.reason, remedy=advice.remedy)
+    return RuntimeFinding(finding, suspicion=suspicion)
 
 
 def _failure(

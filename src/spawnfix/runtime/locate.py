@@ -6,10 +6,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spawnfix.results import Location, Step
+from spawnfix.rules import remedies
+from spawnfix.rules.codes import Code
 from spawnfix.runtime.errors import ErrorKind, ParsedError
-from spawnfix.runtime.findings import RuntimeFinding, construct_finding, guard_finding, load_finding, value_finding
+from spawnfix.runtime.findings import (
+    HAND_OVER,
+    STATE_FAULTS,
+    RuntimeFinding,
+    Suspicion,
+    construct_finding,
+    guard_finding,
+    load_finding,
+    pin_finding,
+    state_finding,
+    value_finding,
+)
 from spawnfix.runtime.frames import Frame, same_file
 from spawnfix.runtime.names import constructs_named
+from spawnfix.runtime.setters import calls_of, parent_bindings
 from spawnfix.runtime.sources import Sources
 
 
@@ -22,13 +36,47 @@ def locate_error(
     if parsed.kind is ErrorKind.VALUE:
         stores = filter(None, (_store(owner, attribute, sources) for owner, attribute in parsed.holders))
         place = next(stores, places[0] if places else None)
-        return [value_finding(f"`{parsed.name}` object", parsed.text, place, route)] if place else []
+        what = f"`{parsed.name}` object" if parsed.name else "an object of an extension module"
+        return [value_finding(what, parsed.text, place, route)] if place else []
+    if parsed.kind is ErrorKind.UNDEFINED:
+        return _undefined(parsed, places, sources)
+    if parsed.kind is ErrorKind.NOT_SET_UP:
+        return _not_set_up(parsed, places, sources, route)
+    if parsed.kind is ErrorKind.NO_FORK:
+        return [pin_finding(parsed.text, place) for place in places[:1]]
+    if parsed.kind is ErrorKind.VAGUE:
+        return []
     has_name = bool(parsed.name) or parsed.kind is ErrorKind.UNNAMEABLE  # there Markdown has eaten a `<lambda>`
     found = constructs_named(parsed, sources, {place.path for place in places}) if has_name else []
     if parsed.kind is ErrorKind.UNLOADABLE:
         spots = [each.location for each in found] or places[:1]
         return [load_finding(parsed.text, spot, route) for spot in spots]
     return [construct_finding(each, route, len(found)) for each in found]
+
+
+def _undefined(parsed: ParsedError, places: Sequence[Location], sources: Sources) -> list[RuntimeFinding]:
+    """Only a global that some line does set is the parent's. Any other name is a plain mistake."""
+    homes = [place.path for place in places[:1]] or [index.document.path for index in sources.mentioning(parsed.name)]
+    setters = [place for home in homes for place in parent_bindings(parsed.name, home, sources)]
+    route = tuple(Step(place, f"`{parsed.name}` is read here, and the worker lacks it") for place in places[:1])
+    suspicion = Suspicion(STATE_FAULTS, tuple(setters))
+    advice = remedies.Advice(parsed.text, HAND_OVER)
+    return [
+        state_finding(Code.PARENT_ONLY_GLOBAL, f"`{parsed.name}`", place, route, advice, suspicion)
+        for place in setters[:1]
+    ]
+
+
+def _not_set_up(
+    parsed: ParsedError, places: Sequence[Location], sources: Sources, route: tuple[Step, ...]
+) -> list[RuntimeFinding]:
+    calls = calls_of("django.setup", sources)
+    advice = remedies.Advice(parsed.text, "call it at module level, above the imports of the models")
+    suspicion = Suspicion(frozenset([Code.PARENT_ONLY_SETTING]), tuple(calls))
+    return [
+        state_finding(Code.PARENT_ONLY_SETTING, "django.setup()", place, route, advice, suspicion)
+        for place in [*calls, *places][:1]
+    ]
 
 
 def _store(owner: str, attribute: str, sources: Sources) -> Location | None:

@@ -22,6 +22,10 @@ def constructs_named(parsed: ParsedError, sources: Sources, in_frames: set[Path]
     return []
 
 
+def is_named_by(parsed: ParsedError, construct: Construct) -> bool:
+    return any(_loosely(construct.qualname) == _loosely(name) for _, name in _readings(parsed))
+
+
 def _mangled(name: str) -> str:
     """`f.<locals>.<lambda>` becomes `f..` where it is taken for HTML."""
     return without_emphasis(re.sub(r"<\w+>", "", plain_qualname(name)))

@@ -6,20 +6,24 @@ import difflib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 from spawnfix.engine import Session
 from spawnfix.project.documents import Document
 from spawnfix.project.workspace import Workspace
 from spawnfix.results import Change, Finding, Location, Result, SpawnfixError, Step
 from spawnfix.rules.codes import Code
-from spawnfix.runtime.findings import RuntimeFinding
+from spawnfix.runtime.findings import RuntimeFinding, Suspicion
 from spawnfix.syntax.parse import split_lines
+
+_UNGUARDED = (Code.MISSING_GUARD, Code.REPEATED_WORK)
 
 
 class Resolver:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._session = Session(workspace)
+        self.inventory = self._session.inventory
 
     @cached_property
     def seen(self) -> list[Finding]:
@@ -29,6 +33,14 @@ class Resolver:
     def findings(self, all_located: Sequence[RuntimeFinding]) -> list[Finding]:
         aimed = self._aim([each.finding.location for each in all_located if each.is_construct])
         return in_order(self._resolved(located, aimed) for located in all_located)
+
+    def suspects(self, suspicion: Suspicion, among: Sequence[Finding] | None = None) -> list[Finding]:
+        """Those that stand on the first of its places that has any; else those whose route passes there."""
+        fitting = [each for each in (self.seen if among is None else among) if each.code in suspicion.codes]
+        lines = list(map(line_of, suspicion.places))
+        standing = ([each for each in fitting if line_of(each.location) == line] for line in lines)
+        passing = ([each for each in fitting if line in (line_of(s.location) for s in each.route)] for line in lines)
+        return next(filter(None, chain(standing, passing)), [])
 
     def fix(self, findings: Sequence[Finding]) -> Result:
         targets = [finding.location for finding in findings if finding.fixable]
@@ -46,12 +58,17 @@ class Resolver:
 
     def _resolved(self, located: RuntimeFinding, aimed: dict[Location, Finding]) -> Finding:
         own = located.finding
+        if located.suspicion:
+            known = next(iter(self.suspects(located.suspicion)), own)
+            return replace(self.confirmed(known), route=own.route or known.route)
         if located.is_construct:
             known = aimed.get(own.location) or self._alone(own)
-        elif own.code == Code.MISSING_GUARD:
-            known = self._seen(own, lambda place: place.path == own.location.path)
+        elif own.code in _UNGUARDED:
+            in_file = (each for each in self.seen if each.location.path == own.location.path)
+            known = self.confirmed(next((each for each in in_file if each.code in _UNGUARDED), own))
         else:
-            known = self._seen(own, lambda place: replace(place, column=0) == replace(own.location, column=0))
+            on_line = (each for each in self.seen if line_of(each.location) == line_of(own.location))
+            known = self.confirmed(next((each for each in on_line if each.code == own.code), own))
         if known is not own:
             known = replace(known, route=known.route + own.route)
         if located.matches > 1 and all(each.location != known.location for each in self.seen):
@@ -66,14 +83,13 @@ class Resolver:
         found = [each for each in found if each.location.path == own.location.path]
         return min(found, key=lambda each: abs(each.location.line - own.location.line), default=own)
 
-    def _seen(self, own: Finding, is_near: Callable[[Location], bool]) -> Finding:
-        return self.confirmed(
-            next((each for each in self.seen if each.code == own.code and is_near(each.location)), own)
-        )
-
     def confirmed(self, seen: Finding) -> Finding:
         """A finding that a failure points at. If its route was a guess, its fix no longer rests on that."""
         return self._alone(seen) if seen.assumes else seen
+
+
+def line_of(place: Location) -> Location:
+    return replace(place, column=0)
 
 
 def as_one_of(finding: Finding, matches: int) -> Finding:

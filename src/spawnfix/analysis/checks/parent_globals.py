@@ -12,6 +12,7 @@ from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import Library
 from spawnfix.models.schema import Does, Unpicklable
+from spawnfix.project.observed import Address
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.captures import closures_between, workers_skip
@@ -64,7 +65,7 @@ class Global:
 
     def culprits(self) -> Iterator[Culprit]:
         missed = [change for change in self._changes if self._is_missed(change)]
-        remade = None if missed else self._made_anew()
+        remade = None if missed else self._made_anew() or self._seen_to_differ()
         if not (missed or remade) or self._is_set_by_worker(missed):
             return
         variable = self._variable
@@ -245,6 +246,19 @@ class Global:
                 differs = (row.does is Does.VARIES and is_data) or is_unseeded
                 if differs and self._is_beside_script():
                     return binding
+        return None
+
+    def _seen_to_differ(self) -> ast.AST | None:
+        """Its first binding or read, if a run has shown it to differ by a change that is out of sight."""
+        sides, variable = self._sides, self._variable
+        name = f"{variable.scope.name}.{variable.name}" if variable.scope.kind == "class" else variable.name
+        for read in sides.inference.program.workspace.observed.reads if variable.scope.kind != "function" else ():
+            if (read.home, read.variable, read.launch) == (
+                variable.scope.module.path,
+                name,
+                Address.of(sides.launch.site.call),
+            ):
+                return [*variable.bindings, *self._reads][0]
         return None
 
     def _is_beside_script(self) -> bool:

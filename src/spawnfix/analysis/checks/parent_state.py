@@ -24,6 +24,7 @@ from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.analysis.processes.routes import Router
+from spawnfix.project.observed import Address
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import guard_of, own_scope, scope_of, top_statement
@@ -71,7 +72,15 @@ class ParentState:
         calls = {site.call for site in sites}
         for script in scripts_of(self._graph, launch):
             entries += (scope for scope, reached in self._sent(script).items() if not calls.isdisjoint(reached))
+        entries += self._seen_to_run(launch)
         return WorkerCode(self._flow.inference, self.effects, self._graph, dict.fromkeys(entries))
+
+    def _seen_to_run(self, launch: Launch) -> Iterator[Scope]:
+        program = self._flow.inference.program
+        for read in sorted(program.workspace.observed.reads):
+            if read.launch == Address.of(launch.site.call) and (module := program.modules.get(read.reader.path)):
+                functions = (node for node in module.definitions if isinstance(node, ast.FunctionDef))
+                yield from (own_scope(node) for node in functions if Address.of(node) == read.reader)
 
     def _sent_from(self, script: Module) -> dict[Scope, list[ast.Call]]:
         """Looking back from a launch misses what travels inside other objects, so a script's code is followed too."""

@@ -11,6 +11,7 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import class_state
 from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.plan import Plan
+from spawnfix.project.observed import Address
 from spawnfix.syntax.nodes import is_within, own_scope, parent
 
 _BY_HAND = "define each combination that you need as a class at module level"
@@ -36,7 +37,8 @@ def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closur
     crossings = [found for found in queries.crossings(obj) if found.site and found.site.pickles]
     if any(not found.chain or found.chain[0].key != CLASS for found in crossings):
         raise decline("the class itself is sent, not just its instances")
-    if not crossings and not (culprit.crossing and culprit.crossing.chain and culprit.crossing.chain[0].key == CLASS):
+    has_route = culprit.crossing and culprit.crossing.chain and culprit.crossing.chain[0].key == CLASS
+    if not (crossings or has_route or Address.of(node) in queries.workspace.observed.sent_instances):
         raise decline("no instance of it is seen to be sent")
     subclassed = [use for use in obj.used(UseKind.CLASS) if isinstance(parent(use), ast.ClassDef)]
     if use := next(

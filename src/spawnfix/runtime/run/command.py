@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from spawnfix.runtime.run.options import MAX_RUNS, Options
+
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
 """Register `run` with these, so that options after the program's name belong to the program."""
 
@@ -24,6 +26,22 @@ def run(
         float | None, typer.Option(metavar="SECONDS", help="Stop the program after this long.", show_default=False)
     ] = None,
     fix: Annotated[bool, typer.Option("--fix", help="Fix the culprits that were seen.")] = False,
+    until_clean: Annotated[
+        bool, typer.Option("--until-clean", help=f"With --fix: run it again after each fix, up to {MAX_RUNS} runs.")
+    ] = False,
+    unsafe_fixes: Annotated[
+        bool | None,
+        typer.Option(
+            "--unsafe-fixes/--no-unsafe-fixes", help="Include the fixes that rest on an assumption.", show_default=False
+        ),
+    ] = None,
+    unpin_fork: Annotated[
+        bool | None,
+        typer.Option(
+            "--unpin-fork/--no-unpin-fork", help="Do not give fork to a program that asks for it.", show_default=False
+        ),
+    ] = None,
+    require_workers: Annotated[bool, typer.Option("--require-workers", help="Fail if no worker was tested.")] = False,
     path: Annotated[
         list[Path] | None,
         typer.Option(
@@ -33,12 +51,15 @@ def run(
         ),
     ] = None,
 ) -> None:
-    """Run a program under spawn, and explain what fails."""
+    """Run a program under spawn, and explain what fails or silently differs."""
     from spawnfix.results import SpawnfixError
     from spawnfix.runtime.run.run import run_program
 
+    options = Options(
+        command, start_method.value, timeout, fix, until_clean, unsafe_fixes, unpin_fork, require_workers, path or []
+    )
     try:
-        status = run_program(command, start_method.value, timeout, fix, path or [])
+        status = run_program(options)
     except SpawnfixError as error:
         typer.echo(f"error: {error}", err=True)
         status = 2

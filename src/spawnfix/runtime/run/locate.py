@@ -9,14 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from spawnfix.results import Location, Step
+from spawnfix.rules.codes import Code
 from spawnfix.rules.remedies import TOP_LEVEL
 from spawnfix.runtime.constructs import Construct, ConstructKind, plain_qualname
 from spawnfix.runtime.errors import ErrorKind, parse_error
 from spawnfix.runtime.findings import (
     LOCAL_CODES,
+    STATE_FAULTS,
     RuntimeFinding,
+    Suspicion,
     construct_finding,
     guard_finding,
+    import_finding,
     load_finding,
     value_finding,
 )
@@ -39,29 +43,41 @@ def locate_failures(failures: Sequence[Failure], sources: Sources) -> list[Runti
     return list(found.values())
 
 
+def suspicion_of(death: Failure, sources: Sources) -> Suspicion:
+    """For a death that explains itself in no other way: what `check` knows about the lines where it happened."""
+    codes = STATE_FAULTS | {Code.ARRIVES_ALTERED, Code.LITERAL_IDENTITY}
+    return Suspicion(codes, tuple(places_of((*death.frames, *death.worker.made_at[:1]), sources)))
+
+
 def real(file: str) -> Path:
     return Path(os.path.realpath(file))
 
 
 def _explain(failure: Failure, sources: Sources) -> Iterator[RuntimeFinding]:
-    places = _places(failure.frames, sources)
-    launches = _places(failure.launch, sources)
+    places = places_of(failure.frames, sources)
+    launches = places_of(failure.worker.launch, sources)
     launch = _own_first([*places, *launches] if failure.stage in (Stage.DUMP, Stage.CRASH) else launches, failure)
     for culprit in failure.culprits:
         yield from _explain_culprit(culprit, launch, sources)
-    if failure.culprits or failure.stage in (Stage.INITIALIZER, Stage.EXIT):
+    if failure.culprits or failure.stage is Stage.EXIT:
         return
+    parsed = next(filter(None, map(parse_error, (failure.error, *failure.causes))), None)
     if failure.stage is Stage.MAIN:
         in_main = [place for place in places if place.path == real(failure.main)]
-        yield guard_finding(failure.error.partition(". ")[0], (in_main or places or [launch])[-1])
+        finding = guard_finding if parsed and parsed.kind is ErrorKind.UNGUARDED else import_finding
+        yield finding(failure.error.partition(". ")[0], (in_main or places or [launch])[-1])
+        return
+    own = [place for place in places if not is_installed(place.path)]
+    if failure.stage in (Stage.INITIALIZER, Stage.WORK):
+        yield from (
+            locate_error(parsed, own or [launch], sources) if parsed and parsed.kind is ErrorKind.NOT_SET_UP else ()
+        )
         return
     is_dump = failure.stage in (Stage.DUMP, Stage.CRASH)
     step = Step(launch, "pickled here" if is_dump else "sent to or from the worker that starts here, and not loaded")
     route = (step,) if is_dump or launches else ()
-    parsed = parse_error(failure.error)
     if parsed and parsed.kind is ErrorKind.MISSING and not parsed.file:
         parsed = replace(parsed, file=failure.main)
-    own = [place for place in places if not is_installed(place.path)]
     if found := locate_error(parsed, own, sources, route) if parsed else []:
         yield from found
     elif failure.stage is Stage.DUMP or (failure.stage is Stage.CRASH and parsed):
@@ -70,7 +86,7 @@ def _explain(failure: Failure, sources: Sources) -> Iterator[RuntimeFinding]:
         yield load_finding(failure.error, (own or [launch])[0], route if own else ())
 
 
-def _places(frames: Sequence[Frame], sources: Sources) -> list[Location]:
+def places_of(frames: Sequence[Frame], sources: Sources) -> list[Location]:
     places = []
     for frame in dict.fromkeys(frames):
         if frame.source:
@@ -87,7 +103,7 @@ def _own_first(places: list[Location], failure: Failure) -> Location:
     own = [place for place in places if not is_installed(place.path)]
     if own or places:
         return (own or places)[0]
-    frame = next(iter((*failure.frames, *failure.launch)), Frame(failure.main or "<command>", 1))
+    frame = next(iter((*failure.frames, *failure.worker.launch)), Frame(failure.main or "<command>", 1))
     return Location(real(frame.file), frame.line, 1)
 
 
@@ -96,7 +112,7 @@ def _explain_culprit(culprit: Event, launch: Location, sources: Sources) -> list
     kind, definition = CulpritKind(culprit["kind"]), culprit["definition"]
     if kind is CulpritKind.VALUE:
         return [_value(culprit, launch, route, sources)]
-    found = _classes(definition, sources) if kind is CulpritKind.CLASS else _functions(definition, sources)
+    found = classes_of(definition, sources) if kind is CulpritKind.CLASS else _functions(definition, sources)
     if kind is CulpritKind.METHOD:
         return [load_finding(culprit["error"], (found[0].location if found else launch), route)]
     if found:
@@ -174,7 +190,7 @@ def _words(node: ast.AST) -> set[str]:
     return words
 
 
-def _classes(definition: Event, sources: Sources) -> list[Construct]:
+def classes_of(definition: Event, sources: Sources) -> list[Construct]:
     qualname = plain_qualname(definition["qualname"])
     by_method = [
         each

@@ -10,6 +10,7 @@ import ctypes
 import os
 import sys
 import time
+from pathlib import Path
 
 import psutil
 
@@ -51,6 +52,16 @@ class Family:
                     living.update(filter(_is_alive, member.children(recursive=True)))
         self._members = living
 
+    def pythons_without(self, folder: str) -> set[int]:
+        """The members that are Python, and whose environment does not name this folder."""
+        found = set()
+        for member in self._members:
+            with contextlib.suppress(psutil.Error, OSError):
+                environment = member.environ() if member.name().lower().startswith("python") else {}
+                if environment and folder not in environment.get("PYTHONPATH", ""):
+                    found.add(member.pid)
+        return found
+
     def end(self) -> None:
         """Ask first, so that multiprocessing's resource tracker, which ignores that, can free shared memory."""
         for action in (psutil.Process.terminate, psutil.Process.kill):
@@ -62,6 +73,15 @@ class Family:
             deadline = time.monotonic() + GRACE_SECONDS
             while any(map(_is_alive, self._members)) and time.monotonic() < deadline:
                 time.sleep(0.01)
+
+
+def uncollected_status(pid: int) -> int | None:
+    """How a process has ended whose parent has not asked yet. Only Linux tells."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return os.waitstatus_to_exitcode(int(fields[49])) if fields[0] == "Z" else None
+    except (OSError, IndexError, ValueError):
+        return None
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -5,21 +5,18 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from spawnfix.runtime.errors import STARTING, ErrorKind, ParsedError, find_errors
+from spawnfix.runtime.errors import ECHO, STARTING, ErrorKind, ParsedError, find_errors
 from spawnfix.runtime.tracebacks.pasted import read_frames
 
-_ECHO = re.compile(
-    r"EOFError: Ran out of input|WinError (?:5|87)\]|BrokenPipeError|BrokenProcessPool|ConnectionResetError"
-)
 _NOTE = re.compile(r"when serializing dict item '(\w+)'\s*[^\n']{0,200}?when serializing ([\w.<>]+) state")
 
 
 def parse_log(text: str) -> list[ParsedError]:
     """The errors in a cleaned log, each with the frames above it."""
     frames = read_frames(text)
-    found = find_errors(text, whole_log=True) or find_errors(
-        text.replace("\n", ""), whole_log=True
-    )  # a terminal wraps anywhere
+    found = find_errors(text, whole_log=True)
+    # A terminal wraps anywhere, and a vague error counts only where there is no other.
+    found = _telling(found) or _telling(find_errors(text.replace("\n", ""), whole_log=True)) or found
     errors = []
     for i, (start, end, parsed) in enumerate(found):
         above = found[i - 1][1] if i else 0
@@ -33,6 +30,10 @@ def parse_log(text: str) -> list[ParsedError]:
     return list(dict.fromkeys(errors))
 
 
+def _telling(found: list[tuple[int, int, ParsedError]]) -> list[tuple[int, int, ParsedError]]:
+    return [each for each in found if each[2].kind is not ErrorKind.VAGUE]
+
+
 def explain_silence(text: str) -> str:
     """Why a text without a known error is of no use."""
     if "pickle data was truncated" in text:
@@ -41,9 +42,11 @@ def explain_silence(text: str) -> str:
             "If the parent's error is 'OSError: [Errno 22]', the data set is probably too large to send: "
             "load it inside the worker"
         )
-    if echo := _ECHO.search(text):
+    if echo := re.search(ECHO, text):
         return (
             f"'{echo[0].rstrip(']')}' only echoes a failure in another process, and names no culprit. "
             "Paste the whole output, with the other traceback, or try `spawnfix run`"
         )
+    if vague := next((parsed for parsed in parse_log(text) if parsed.kind is ErrorKind.VAGUE), None):
+        return f"'{vague.text}' names no culprit. Paste the error that stands above it too, or try `spawnfix run`"
     return "the text holds no error from pickle or from a worker's start, such as \"Can't pickle local object\""

@@ -13,13 +13,21 @@ if TYPE_CHECKING:
 HOME = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 STDLIB = os.path.dirname(os.__file__) + os.sep
 _serials = iter(range(sys.maxsize))
+_now = time.time  # the program's tests may mock the clock
+BEGAN = _now()
+
+worker = ""
+"""The name under which the parent announced this process, if it is a worker."""
+
+
+def new_name() -> str:
+    """One that no other process of this run makes."""
+    return f"{os.getpid()}-{next(_serials)}-{_now()}"
 
 
 def emit(kind: str, **fields: object) -> None:
-    process = sys.modules.get("multiprocessing.process")
-    name = str(process.current_process().name) if process else "MainProcess"
-    fields.update(kind=kind, pid=os.getpid(), time=time.time(), process=name)
-    path = os.path.join(HOME, "events", f"{os.getpid()}-{next(_serials)}-{fields['time']}")
+    fields.update(kind=kind, pid=os.getpid(), time=_now(), sender=worker)
+    path = os.path.join(HOME, "events", new_name())
     try:
         # Not `open`, which the program's tests may have mocked.
         descriptor = os.open(path + ".part", os.O_WRONLY | os.O_CREAT, 0o600)
@@ -40,6 +48,11 @@ def is_stdlib(file: str) -> bool:
     if file.startswith(("<frozen", HOME)):
         return True
     return file.startswith(STDLIB) and "-packages" not in file[len(STDLIB) :]
+
+
+def is_project(file: str) -> bool:
+    """Whether it is a source file that is neither Python's own nor installed."""
+    return bool(file) and not (file.startswith("<") or is_stdlib(file) or "-packages" + os.sep in file)
 
 
 def absolute(file: str) -> str:
@@ -80,6 +93,15 @@ def entries(error: BaseException) -> "list[TracebackType]":
 def raised_at(error: BaseException) -> "list[Frame]":
     places = [(entry.tb_frame.f_code.co_filename, entry.tb_lineno) for entry in entries(error)]
     return [place(file, line) for file, line in places if not is_stdlib(file)]
+
+
+def causes(error: "BaseException | None") -> "list[BaseException]":
+    """The error, and those on top of which it was raised."""
+    found: list[BaseException] = []
+    while error is not None and not any(error is each for each in found):
+        found.append(error)
+        error = error.__cause__ or error.__context__
+    return found
 
 
 def describe(error: BaseException) -> str:

@@ -25,7 +25,11 @@ def name_parts(obj: "Any", frame: "FrameType | None") -> "Parts":
         if getattr(getattr(obj.fn, "func", None), "__name__", None) == "_process_chunk":  # Executor.map
             return [("fn", obj.fn.args[0]), ("items", obj.args[0]), ("task", obj.fn)]
         return _call("fn", obj.fn, obj.args, obj.kwargs)
-    if kind == "concurrent.futures.process._ResultItem":
+    if kind.endswith("loky.process_executor._CallItem"):
+        batch = getattr(getattr(obj.fn, "func", obj.fn), "items", None)  # joblib sends its calls in batches
+        calls = batch if type(batch) is list else [(obj.fn, obj.args, obj.kwargs)]
+        return [part for call in calls for part in _call("function", *call)]
+    if kind.endswith(("concurrent.futures.process._ResultItem", "loky.process_executor._ResultItem")):
         return [("result", obj.result), ("exception", obj.exception)]
     sender = _pool_function(frame)
     if sender == "worker":

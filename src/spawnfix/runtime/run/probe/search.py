@@ -45,7 +45,11 @@ class Node:
 
 
 class Search:
-    def __init__(self, reducers: "Any" = copyreg.dispatch_table, process_reducers: "Any" = ()) -> None:
+    def __init__(
+        self, reducers: "Any" = copyreg.dispatch_table, process_reducers: "Any" = (), by_value: bool = False
+    ) -> None:
+        """`by_value` stands for cloudpickle, which sends the code that another process could not import."""
+        self.by_value = by_value
         self.reducers = reducers
         self.process_reducers = process_reducers
         self.seen: dict[int, object] = {}  # holds each value, so that its id stays its own
@@ -73,6 +77,10 @@ class Search:
             yield from ((f"[{i}]", item) for i, item in enumerate(value) if type(item) not in ATOMS)
         elif kind is dict:
             yield from _items(list(value.items()))
+        elif self.by_value and _is_code(value):
+            yield from _sent_with(value)
+        elif self.by_value and _is_cloudpickles(value):
+            return
         elif kind is types.FunctionType or (issubclass(kind, type) and kind not in self.reducers):
             yield from self._definition(node)
         elif kind is types.MethodType:
@@ -127,6 +135,7 @@ class Search:
             "error": events.describe(error),
             "path": "".join(each.step for each in reversed(lineage)),
             "type": _type_name(value),
+            "has_instance": node.parent is not None and type(node.parent.value) is value,
             "definition": {} if kind == "value" else _describe_class(value) if kind == "class" else _describe(value),
             "holders": [
                 (each.step[1:], _type_name(each.value), _classes(type(owner)))
@@ -192,6 +201,28 @@ def _captures(function: "types.FunctionType") -> "Children":
         is_decorated = isinstance(value, types.FunctionType) and "<" not in value.__qualname__
         if not is_decorated and not isinstance(value, types.ModuleType):
             yield f".<captured {name}>", value
+
+
+def _is_code(value: object) -> bool:
+    return type(value) is types.FunctionType or issubclass(type(value), type)
+
+
+def _is_cloudpickles(value: object) -> bool:
+    """Whether it has a reducer of its own for the type, as it has for modules and the views of a dict."""
+    modules = (module for name, module in list(sys.modules.items()) if name.endswith("cloudpickle"))
+    return any(type(value) in getattr(getattr(module, "Pickler", None), "dispatch_table", ()) for module in modules)
+
+
+def _sent_with(code: "Any") -> "Children":
+    """What cloudpickle sends along with a function or a class of the script, or with a local one."""
+    if code.__module__ != "__main__" and "<" not in code.__qualname__:
+        return
+    if isinstance(code, type):
+        yield from ((step, value) for step, value in _attributes(dict(vars(code))) if not step.startswith(".__"))
+        return
+    yield from _captures(code)
+    names = (name for name in code.__code__.co_names if name in code.__globals__)
+    yield from ((f".<global {name}>", code.__globals__[name]) for name in names)
 
 
 def _presets(cls: type) -> "Children":
