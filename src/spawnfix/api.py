@@ -13,7 +13,7 @@ from spawnfix.engine.baselines import accept_all
 from spawnfix.engine.stack import ONE_AT_A_TIME
 from spawnfix.project.loading import load_workspace
 from spawnfix.project.writing import write_changes
-from spawnfix.results import Finding, Location, Result
+from spawnfix.results import Finding, Location, Result, SpawnfixError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -58,17 +58,22 @@ def apply(
     *,
     write: bool = True,
     targets: Sequence[Location] | None = None,
+    name: str | None = None,
     **options: Unpack[_Options],
 ) -> Result:
     """Fix what can be fixed in these files and folders; with `write=False`, only return the changes.
 
-    `targets` limits the fixes to the constructs at those places. The other options are those of `check`. A file is
-    written only if it still holds what was analysed, so an unsaved buffer needs `write=False`.
+    `targets` limits the fixes to the constructs at those places, and with one target, `name` is what its new function
+    or class is called. The other options are those of `check`. A file is written only if it still holds what was
+    analysed, so an unsaved buffer needs `write=False`.
     """
+    if name is not None and len(targets or ()) != 1:
+        raise SpawnfixError("'name' needs exactly one place in 'targets'")
     if targets is not None:
         targets = [dataclasses.replace(target, path=Path(os.path.realpath(target.path))) for target in targets]
+    names = {} if name is None else dict.fromkeys(targets or (), name)
     with ONE_AT_A_TIME:
-        result = Session(load_workspace(paths, **options)).fix(targets)
+        result = Session(load_workspace(paths, **options)).fix(targets, names=names)
         if write:
             write_changes(result.changes)
     return result

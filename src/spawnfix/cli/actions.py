@@ -91,7 +91,9 @@ def _fix(request: Request) -> tuple[Session, Result]:
     with progress_bar(request.quiet) as progress:
         session = Session(_load(request, progress))
         if error_text is None:
-            return session, session.fix(request.targets(), creates_files=not request.reads_buffer)
+            return session, session.fix(
+                request.targets(), names=request.names(), creates_files=not request.reads_buffer
+            )
         from spawnfix.runtime import tracebacks
 
         return session, tracebacks.fix(error_text, session.workspace)
@@ -103,8 +105,8 @@ def _fix_chosen(request: Request, output: Output) -> tuple[Session, Result]:
     with progress_bar(request.quiet) as progress:
         session = Session(_load(request, progress))
         findings = session.check().remaining
-    chosen = choose(session, [finding for finding in findings if finding.fixable or finding.assumes], output)
-    return session, fix_accepted(session, chosen) if chosen else Result()
+    chosen, names = choose(session, [finding for finding in findings if finding.fixable or finding.assumes], output)
+    return session, fix_accepted(session, chosen, names) if chosen else Result()
 
 
 def _load(request: Request, progress: Callable[[int, int], None] | None = None) -> Workspace:

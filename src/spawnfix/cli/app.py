@@ -89,7 +89,7 @@ Examples:
   spawnfix apply
   spawnfix apply --diff
   spawnfix apply --interactive
-  spawnfix apply train.py --line 12
+  spawnfix apply train.py --line 12 --name to_gray
   spawnfix apply --traceback error.txt
   spawnfix apply - --stdin-filename train.py < train.py""",
 )
@@ -100,6 +100,7 @@ def apply(
     line: options.Line = None,
     column: options.Column = None,
     cell: options.Cell = None,
+    name: options.Name = None,
     traceback: options.Traceback = None,
     stdin_filename: options.StdinFilename = None,
     scope: options.Scope = None,

@@ -41,6 +41,9 @@ Line = Annotated[
 ]
 Column = Annotated[int | None, Option("--column", metavar="N", help="With --line: only the construct at this column.")]
 Cell = Annotated[int | None, Option("--cell", metavar="N", help="With --line: the notebook cell that the line is in.")]
+Name = Annotated[
+    str | None, Option("--name", metavar="NAME", help="With --line: what to call the new function or class.")
+]
 Traceback = Annotated[
     str | None,
     Option("--traceback", metavar="FILE", help="Take what the error in FILE names, route or no route; - for stdin."),

@@ -41,6 +41,7 @@ class Request:
     line: int | None = None
     column: int | None = None
     cell: int | None = None
+    name: str | None = None
 
     @property
     def reads_buffer(self) -> bool:
@@ -55,6 +56,9 @@ class Request:
         if self.line is None:
             return None
         return [Location(Path(os.path.realpath(self.files()[0])), self.line, self.column or 0, self.cell)]
+
+    def names(self) -> dict[Location, str]:
+        return {} if self.name is None else dict.fromkeys(self.targets() or (), self.name)
 
     def validate(self) -> None:
         """Raise SpawnfixError for options that contradict each other."""
@@ -102,8 +106,9 @@ class Request:
 
     def _validate_line(self) -> None:
         if self.line is None:
-            if self.column is not None or self.cell is not None:
-                raise SpawnfixError(f"--{'cell' if self.column is None else 'column'} needs --line")
+            for option in ("column", "cell", "name"):
+                if getattr(self, option) is not None:
+                    raise SpawnfixError(f"--{option} needs --line")
             return
         file, *others = self.files()
         if others or os.path.isdir(file):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from spawnfix.analysis.queries import Queries
@@ -83,8 +83,10 @@ class FileEditor:
 
 
 class Editor:
-    def __init__(self, queries: Queries) -> None:
+    def __init__(self, queries: Queries, reserved: Collection[str]) -> None:
         self.queries = queries
+        self.reserved = reserved
+        """The names that the user has chosen, which no other new definition may get."""
         self._files: dict[Module, FileEditor] = {}
 
     def file(self, module: Module) -> FileEditor:
@@ -95,8 +97,8 @@ class Editor:
     def changed(self) -> dict[Module, FileEditor]:
         return {module: file for module, file in self._files.items() if file.is_changed}
 
-    def patch(self, module: Module) -> Patch:
-        return Patch(self, self.file(module))
+    def patch(self, module: Module, chosen: dict[ast.AST, str]) -> Patch:
+        return Patch(self, self.file(module), chosen)
 
     def accept(self, patch: Patch) -> bool:
         """All of a fix, or nothing if it touches what another has; it then waits for the next round."""

@@ -21,6 +21,7 @@ from spawnfix.syntax.nodes import (
     line_of,
     parent,
     scope_of,
+    start_of,
     top_statement,
     variable_of,
 )
@@ -99,8 +100,13 @@ def _would_override(queries: Queries, importer: Module, module: str, name: str) 
 
 
 def _is_free(source: SourceText, name: str) -> bool:
-    variables = (variable_of(node) for node in ast.walk(source.tree) if hasattr(node, "_variable"))
-    return name not in source.words or all(variable.name != name for variable in variables)
+    return not first_use(source, name)
+
+
+def first_use(source: SourceText, name: str) -> ast.AST | None:
+    """Of a variable with this name, in any scope."""
+    nodes = (node for node in ast.walk(source.tree) if hasattr(node, "_variable")) if name in source.words else ()
+    return min((node for node in nodes if variable_of(node).name == name), key=start_of, default=None)
 
 
 def _origin(statement: Import) -> str:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from spawnfix.editing import imports
 from spawnfix.editing.declined import Declined
 from spawnfix.editing.source import SourceText, Splice
+from spawnfix.results import SpawnfixError
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import block_of, top_statement
 
@@ -28,9 +29,11 @@ T = TypeVar("T")
 class Patch:
     """For one file. New text may use "\\n": it gets the file's own line ends."""
 
-    def __init__(self, editor: Editor, file: FileEditor) -> None:
+    def __init__(self, editor: Editor, file: FileEditor, chosen: dict[ast.AST, str]) -> None:
         self._editor = editor
         self._file = file
+        self.chosen = chosen
+        """The user's names for what these culprits become. Each is taken out as it is given."""
         self.source: SourceText = file.source
         self.splices: list[Splice] = []
         self.hoists: list[tuple[ast.stmt, str]] = []
@@ -46,7 +49,7 @@ class Patch:
         """The part of the same fix that lies in another file."""
         if module is self.source.module:
             return self
-        return self.others.setdefault(module, Patch(self._editor, self._editor.file(module)))
+        return self.others.setdefault(module, Patch(self._editor, self._editor.file(module), self.chosen))
 
     def once(self, work: Callable[[Module], T]) -> T:
         """Something about the whole file that each of its fixes needs, worked out by the first."""
@@ -107,23 +110,50 @@ class Patch:
 
     def is_unclaimed(self, name: str) -> bool:
         """Whether no other fix of this round has introduced the name."""
-        return name not in self.names and name not in self._file.names and not keyword.iskeyword(name)
+        claimed = (self.names, self._file.names, self._editor.reserved)
+        return not any(name in names for names in claimed) and not keyword.iskeyword(name)
+
+    def may_keep(self, name: str, of: ast.AST) -> bool:
+        """Whether a definition that moves may go by its old name, as far as the user and the other fixes go."""
+        if self.chosen.get(of) == name:
+            return bool(self.chosen.pop(of))
+        return of not in self.chosen and self.is_unclaimed(name)
 
     def claim(self, name: str) -> str:
         self.names.add(name)
         return name
 
-    def new_name(self, *choices: str) -> str:
-        """The first of these that the file does not use in any way, else the first with a number."""
+    def new_name(self, *choices: str, of: ast.AST | None = None) -> str:
+        """The user's name, else the first of these that the file does not use in any way, else the first with a number.
+
+        The user's goes to the first function or class that a fix names, unless `of` says which construct is meant.
+        """
+        node = of or next(iter(self.chosen), None)
+        if node and node in self.chosen and not choices[0].isupper():
+            return self.claim(self._checked(self.chosen.pop(node)))
         if self.source.module.is_notebook:
             choices = _public(choices)
         gap = "" if choices[0].lstrip("_")[:1].isupper() and not choices[0].isupper() else "_"
         numbered = (f"{choices[0]}{gap}{number}" for number in count(2))
         return self.claim(next(filter(self.is_unused, chain(choices, numbered))))
 
+    def require_names_given(self) -> None:
+        if self.chosen:
+            module, (node, name) = self.source.module, self.chosen.popitem()
+            raise SpawnfixError(f"{module.path}: the fix for {module.cite(node)} adds nothing to call `{name}`")
+
+    def _checked(self, name: str) -> str:
+        """A word in a comment or after a dot is no clash."""
+        path = self.source.module.path
+        if hasattr(builtins, name):
+            raise SpawnfixError(f"{path}: the name `{name}` is taken by a builtin")
+        if use := imports.first_use(self.source, name):
+            raise SpawnfixError(f"{path}: the name `{name}` is taken ({self.source.module.cite(use)})")
+        return name
+
     def name_of_shared(self, key: str) -> str | None:
-        """The name under which an earlier fix of this round has hoisted the same code."""
-        return self.shared.get(key) or self._file.shared.get(key)
+        """The name under which an earlier fix of this round has hoisted the same code, unless the user has named it."""
+        return None if self.chosen else self.shared.get(key) or self._file.shared.get(key)
 
     def builtin(self, name: str) -> str:
         """For use in hoisted code."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -18,6 +18,7 @@ from spawnfix.fixes import codemods
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.documents import Document, Unreadable
 from spawnfix.project.workspace import Source
+from spawnfix.results import SpawnfixError
 from spawnfix.syntax.index import TooDeep, build_index
 from spawnfix.syntax.module import Module
 
@@ -25,7 +26,8 @@ Batch = list[Plan]
 
 
 class Draft:
-    def __init__(self, queries: Queries, batches: Iterable[Batch]) -> None:
+    def __init__(self, queries: Queries, batches: Iterable[Batch], names: Mapping[Mark, str]) -> None:
+        """`names` has those that the user has chosen. Raises SpawnfixError for one that cannot be given."""
         self.taken: list[Batch] = []
         self.refused: list[tuple[Batch, Declined]] = []
         self.sources: dict[Path, Source] = {}
@@ -36,7 +38,8 @@ class Draft:
         self._formatted: dict[Path, dict[int, int]] = {}
         """Where formatting has moved each node that the splices left."""
         self._workspace = queries.workspace
-        self._editor = Editor(queries)
+        self._editor = Editor(queries, names.values())
+        self._names = names
         for batch in batches:
             self._try(batch)
         for module in self._editor.changed():
@@ -48,13 +51,18 @@ class Draft:
                 self.faults[module] = Fault(error)
 
     def _try(self, batch: Batch) -> None:
+        marks = {Mark.of(plan.culprit): plan.culprit.node for plan in batch} if self._names else {}
+        chosen = {node: self._names[mark] for mark, node in marks.items() if mark in self._names}
         try:
-            patch = self._editor.patch(batch[0].culprit.module)
+            patch = self._editor.patch(batch[0].culprit.module, chosen)
             codemods.rewrite(batch, patch)
             if self._editor.accept(patch):
                 self.taken.append(batch)
+                patch.require_names_given()
         except Declined as refusal:
             self.refused.append((batch, refusal))
+        except SpawnfixError:
+            raise
         except Exception as error:
             self.refused.append((batch, Fault(error)))
 

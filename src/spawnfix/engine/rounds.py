@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import gc
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -20,7 +20,7 @@ from spawnfix.engine.selection import Selection, in_order
 from spawnfix.engine.snapshot import Snapshot
 from spawnfix.engine.targets import Mark, constructs
 from spawnfix.project.workspace import Workspace
-from spawnfix.results import Change, Finding, Result
+from spawnfix.results import Change, Finding, Result, SpawnfixError
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import end_of
 
@@ -49,10 +49,12 @@ class Tracked:
     is_assumed: bool = False
     refusal: Declined | None = None
     """Why its fix, once written, was thrown away."""
+    name: str | None = None
+    """What the user wants its new definition to be called."""
 
 
 class Rounds:
-    def __init__(self, first: Selection) -> None:
+    def __init__(self, first: Selection, names: Mapping[Mark, str]) -> None:
         self._start = first.workspace
         self._now = first
         self._first_starts = first.snapshot.starts
@@ -62,7 +64,9 @@ class Rounds:
         """By where each is now."""
         for culprit in first.chosen:
             mark = Mark.of(culprit)
-            self._tracked[mark] = Tracked(Role.CHOSEN, first.finding(culprit), mark in first.assumed)
+            self._tracked[mark] = Tracked(
+                Role.CHOSEN, first.finding(culprit), mark in first.assumed, name=names.get(mark)
+            )
 
     def run(self) -> Result:
         for _ in range(MAX_ROUNDS):
@@ -116,7 +120,8 @@ class Rounds:
         return self._commit(draft, following)
 
     def _draft(self, batches: list[Batch]) -> Draft:
-        draft = Draft(self._now.snapshot.queries, batches)
+        names = {mark: record.name for mark, record in self._tracked.items() if record.name}
+        draft = Draft(self._now.snapshot.queries, batches, names)
         for batch, refusal in draft.refused:
             self._refuse([batch], refusal)
         return draft
@@ -160,6 +165,8 @@ class Rounds:
                 self._credit(record, done[mark])
             elif now := draft.follow(mark):
                 self._tracked[now] = record
+            elif record.name:
+                raise SpawnfixError(f"{mark.path}: another fix moves the code for `{record.name}`; make that one first")
             else:
                 self._credit_side_effect(record)
         self._now = Selection(

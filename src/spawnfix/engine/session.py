@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.evidence import Abandoned
-from spawnfix.engine import narrowing, result_cache
+from spawnfix.engine import naming, narrowing, result_cache
 from spawnfix.engine.inventory import Inventory
 from spawnfix.engine.narrowing import Origins
 from spawnfix.engine.selection import Selection, with_problems
@@ -75,11 +75,13 @@ class Session:
         *,
         file: Path | None = None,
         assumed: Sequence[Location] = (),
+        names: Mapping[Location, str] = {},
         creates_files: bool = True,
     ) -> Result:
         """Fix what `check` would report. The session keeps the old contents; new files come first among the changes.
 
-        `assumed` has those of the targets whose unsafe fixes are wanted whatever the settings say.
+        `assumed` has those of the targets whose unsafe fixes are wanted whatever the settings say, and `names`
+        what the new definitions for some of them are to be called.
         """
 
         def work() -> Result:
@@ -87,11 +89,12 @@ class Session:
             if known and not any(finding.fixable for finding in known.remaining):
                 return known
             first = self._select(targets, file, assumed, creates_files)
+            chosen = naming.by_culprit(first.snapshot, names)
             if not first.plans():
                 return first.result(remember=True)
             from spawnfix.engine.rounds import Rounds  # LibCST is slow to import
 
-            rounds = Rounds(first)
+            rounds = Rounds(first, chosen)
             if targets is None:  # No fix is likely to follow this one, so the rounds may free the analysis.
                 self.update(self.workspace)
             del first

@@ -91,9 +91,9 @@ def _reuses_equal_lambda(plan: FunctionPlan, patch: Patch) -> bool:
 
 def _name(plan: FunctionPlan, patch: Patch, node: Function) -> str:
     variable = name_variable(node)
-    if variable and plan.construction_sites[node].keeps_name and patch.is_unclaimed(variable.name):
+    if variable and plan.construction_sites[node].keeps_name and patch.may_keep(variable.name, node):
         return patch.claim(variable.name)
-    return patch.new_name(*(f"_{word}" for word in names.words(node, patch)))
+    return patch.new_name(*(f"_{word}" for word in names.words(node, patch)), of=node)
 
 
 def _value(plan: FunctionPlan, patch: Patch, node: Function, name: str) -> str:

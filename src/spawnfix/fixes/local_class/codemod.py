@@ -35,7 +35,7 @@ def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
     node = plan.culprit.node
     assert isinstance(node, ast.ClassDef)
     variable, parts = variable_of(node), [node, *plan.registrations]
-    keeps_name = plan.keeps_name and patch.is_unclaimed(node.name)
+    keeps_name = plan.keeps_name and patch.may_keep(node.name, node)
     name = patch.claim(node.name) if keeps_name else patch.new_name("_" + node.name.lstrip("_"))
     moving.hoist_imports(patch, plan.hoisted_imports, node)
 
