@@ -3,11 +3,14 @@
     python scripts/benchmark.py CORPUS --small DIR... --deep DIR --apply PROJECT FILE --fixit-part torchvision
 
 Everything runs on copies, with a cache of its own. A time is the median wall time of a whole command, start-up
-included. The other tools are looked for beside this Python, then on PATH.
+included. `--one-file` takes only the times of a question about one file. The other tools are looked for beside this
+Python, then on PATH.
 """
 
 import argparse
 import ast
+import asyncio
+import itertools
 import os
 import platform
 import random
@@ -20,6 +23,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+from lsprotocol import types
+from pygls.lsp.client import LanguageClient
+
 SPAWNFIX = [sys.executable, "-m", "spawnfix"]
 PARSE = """
 import ast, pathlib, sys
@@ -29,12 +36,21 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
     except (SyntaxError, ValueError):
         pass
 """
+JOB = """\
+from multiprocessing import Pool
+
+
+def scaled(rows, factor):
+    with Pool() as pool:
+        return pool.map(lambda row: row * factor, rows)
+"""
 
 
 class Timing(NamedTuple):
     seconds: float
     megabytes: float
     """The peak memory of the largest process, or 0 where the system does not tell it."""
+    cpu_seconds: float
 
 
 class Bench:
@@ -58,7 +74,11 @@ class Bench:
         for _ in range(repeat or self.repeat):
             before()
             runs.append(self.run(command, folder))
-        return Timing(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
+        return Timing(
+            statistics.median(run.seconds for run in runs),
+            max(run.megabytes for run in runs),
+            statistics.median(run.cpu_seconds for run in runs),
+        )
 
     def run(self, command, folder):
         with tempfile.TemporaryFile("w+", errors="replace") as errors:
@@ -66,18 +86,19 @@ class Bench:
             child = subprocess.Popen(
                 command, cwd=folder, env=self.environment, stdout=subprocess.DEVNULL, stderr=errors
             )
-            megabytes = 0
+            megabytes = cpu_seconds = 0
             if hasattr(os, "wait4"):
                 _, status, usage = os.wait4(child.pid, 0)
                 child.returncode = os.waitstatus_to_exitcode(status)
                 megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+                cpu_seconds = usage.ru_utime + usage.ru_stime
             child.wait()
             seconds = time.perf_counter() - start
             errors.seek(0)
             message = errors.read()
         if child.returncode not in (0, 1) or "Traceback (most recent call last)" in message:  # 1 means findings
             sys.exit(f"{' '.join(map(str, command[:6]))} failed with exit {child.returncode}:\n{message[-2000:]}")
-        return Timing(seconds, megabytes)
+        return Timing(seconds, megabytes, cpu_seconds)
 
     def parse(self, folder):
         return self.time([sys.executable, "-I", "-W", "ignore", "-c", PARSE, "."], folder).seconds
@@ -130,9 +151,64 @@ def time_apply(bench, folder, name):
     return timing
 
 
+async def time_keystrokes(bench, files):
+    """For each file, the medians of the wall and CPU time from a typed character to the diagnostics for that text."""
+    client, published = LanguageClient("benchmark", "1"), asyncio.Queue()
+    client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: published.put_nowait(params))
+    await client.start_io(*SPAWNFIX, "server", env=bench.environment)
+    await client.initialize_async(types.InitializeParams(types.ClientCapabilities()))
+    [server] = psutil.Process().children()
+
+    async def answered(uri, version):
+        started, used = time.perf_counter(), sum(server.cpu_times()[:2])
+        while (params := await published.get()).uri != uri or params.version != version:
+            pass
+        return time.perf_counter() - started, sum(server.cpu_times()[:2]) - used
+
+    medians = []
+    for file in files:
+        uri, line = file.as_uri(), assignments_in_functions(file)[0]
+        text = types.TextDocumentItem(uri, "python", 0, file.read_text(encoding="utf-8"))
+        client.text_document_did_open(types.DidOpenTextDocumentParams(text))
+        await answered(uri, 0)
+        times, start = [], types.Position(line.lineno - 1, line.col_offset)
+        for version in range(1, 4):  # The name that is assigned to grows by a letter.
+            change = types.TextDocumentContentChangePartial(types.Range(start, start), "x")
+            document = types.VersionedTextDocumentIdentifier(version, uri)
+            client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
+            times.append(await answered(uri, version))
+        medians.append(tuple(map(statistics.median, zip(*times, strict=True))))
+        client.text_document_did_close(types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(uri)))
+    await client.shutdown_async(None)
+    client.exit(None)
+    await client.stop()
+    return medians
+
+
+def print_one_file(bench, corpus, parse, count):
+    chance, files = random.Random(0), sorted(corpus.rglob("*.py"))
+    chance.shuffle(files)
+    sample = list(itertools.islice(filter(assignments_in_functions, files), count))
+    packages = sorted(path.parent for path in corpus.glob("*/__init__.py"))
+    jobs = {corpus / "alone.py": JOB} | {
+        corpus / f"uses_{each.name}.py": f"import {each.name}\n{JOB}" for each in packages
+    }
+    for job, text in jobs.items():
+        job.write_text(text)
+    bench.run([*SPAWNFIX, "check", "."], corpus)
+    for file in [*jobs, sample[0]]:
+        timing = bench.time([*SPAWNFIX, "apply", "--diff", file], corpus)
+        name = f"`apply --diff {file.relative_to(corpus).as_posix()}`, warm ({timing.cpu_seconds:.2f} s of CPU)"
+        ratio_row(name, timing.seconds, parse, "`ast.parse`", 0.5)
+    for job in jobs:
+        job.unlink()
+    wall, cpu = map(sorted, zip(*asyncio.run(time_keystrokes(bench, sample)), strict=True))
+    for name, pick, target in (("median", statistics.median, "at most 0.3 s"), ("slowest", max, "")):
+        measured = f"{pick(wall):.2f} s ({pick(cpu):.2f} s of CPU)"
+        row(f"the server, from a keystroke to diagnostics: {name} of {count} files", measured, "", target)
+
+
 def print_targets(bench, corpus, parse, options):
-    row("spawnfix", "Measured", "Ratio", "Target")
-    row(*["---"] * 4)
     cold = bench.cold_check(corpus)
     ratio_row("`check --no-cache`", cold.seconds, parse, "`ast.parse`", 2)
     edits = time_edits(bench, corpus, options.edits)
@@ -192,6 +268,8 @@ def main():
     parser.add_argument("--fixit-part", default=".", metavar="DIR", help="a folder in the corpus, as Fixit is slow")
     parser.add_argument("--repeat", type=int, default=3, help="runs of each command (default: 3)")
     parser.add_argument("--edits", type=int, default=40, help="edits to time a warm check after (default: 40)")
+    parser.add_argument("--files", type=int, default=25, help="files to type in (default: 25)")
+    parser.add_argument("--one-file", action="store_true", help="only `apply --diff FILE` and the server")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -200,6 +278,11 @@ def main():
         print(f"{len(list(corpus.rglob('*.py'))):,} files, {count_lines(corpus):,} lines;", end=" ")
         print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n")
         parse = bench.parse(corpus)
+        row("spawnfix", "Measured", "Ratio", "Target")
+        row(*["---"] * 4)
+        print_one_file(bench, corpus, parse, options.files)
+        if options.one_file:
+            return
         print_targets(bench, corpus, parse, options)
         print()
         print_others(bench, corpus, parse, options.fixit_part)

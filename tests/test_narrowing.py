@@ -16,9 +16,15 @@ from spawnfix.project.loading import load_workspace, with_contents
 from spawnfix.syntax.nodes import module_of
 
 LAUNCHER = "from multiprocessing import Process\ndef launch(job):\n    Process(target=job).start()\n"
+LOADER = """\
+from batches import collate
+from torch.utils.data import DataLoader
+def load(rows):
+    return DataLoader(rows, collate_fn=collate, num_workers=2)
+"""
 FILES = {
     "pyproject.toml": "",
-    "everything.py": "import library, user, train, state, launcher, pinned\n",
+    "everything.py": "import library, user, train, state, launcher, pinned, loader\n",
     "library.py": LIBRARY,
     "user.py": LIBRARY_USER,
     "train.py": TRAIN,
@@ -26,6 +32,8 @@ FILES = {
     "state.py": STATEFUL.replace("multiprocessing import Process", "launcher import launch").replace(
         "Process(target=lambda: print(SIZE)).start()", "launch(lambda: print(SIZE))"
     ),
+    "batches.py": "def collate(rows):\n    return (row for row in rows)\n",
+    "loader.py": LOADER,
     "pinned.py": "import multiprocessing as mp\ndef go():\n    mp.get_context('fork').Process(target=print).start()\n",
 }
 
@@ -49,7 +57,7 @@ def look(session, path, depth):
     return [sighting.finding for sighting in session.look(frozenset([path]), depth, lambda: False)]
 
 
-@pytest.mark.parametrize("name", ["library.py", "user.py", "train.py", "launcher.py", "state.py"])
+@pytest.mark.parametrize("name", ["library.py", "user.py", "train.py", "launcher.py", "state.py", "batches.py"])
 def test_after_a_whole_check_one_file_gets_the_same_answer(project, monkeypatch, name):
     spawnfix.check(project)
     checked, applied = Session(load_workspace(project / name)).check(), spawnfix.apply(project / name, write=False)

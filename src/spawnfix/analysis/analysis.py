@@ -21,6 +21,7 @@ from spawnfix.analysis.checks.sent import Sent
 from spawnfix.analysis.checks.unloadable import Unloadable
 from spawnfix.analysis.evidence import Answers, Gap, GapKind, Gaps
 from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import Verb
 from spawnfix.analysis.fork_pins import Pin
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.processes.call_graph import CallGraph
@@ -61,7 +62,7 @@ class Analysis:
 
     @cached_property
     def everything(self) -> Search:
-        return Search(self, self.modules)
+        return Search(self, self.modules, self.sent)
 
     @property
     def culprits(self) -> list[Culprit]:
@@ -106,8 +107,10 @@ class Analysis:
 class Search:
     """The culprits that the constructs and the launches of some files lead to, in whichever file."""
 
-    def __init__(self, analysis: Analysis, modules: Sequence[Module]) -> None:
+    def __init__(self, analysis: Analysis, modules: Sequence[Module], sent: Sent | None = None) -> None:
         self._analysis = analysis
+        # What workers send back is found from their launch, and so only for the launches of these files.
+        self._judge = sent or Sent(analysis.flow, analysis.graph, analysis.router, lambda: self.launches)
         self.modules = modules
         self.gaps: list[Gap] = []
         """What the search for `culprits` cut short, could not read or passed over."""
@@ -116,10 +119,13 @@ class Search:
 
     def origins(self, culprit: Culprit) -> set[Path]:
         """The files from which a search finds this culprit."""
-        if culprit.candidate:
-            return {module_of(culprit.candidate.node).path}
-        modules = [self._homes[site.call] for site in culprit.sites if site.call in self._homes]
-        return {module.path for module in [*modules, *[culprit.module] * (culprit.code is Code.FORCED_FORK)]}
+        sites, crossing = culprit.sites, culprit.crossing
+        if crossing and any(hop.verb is Verb.SENT_BACK for hop in crossing.hops()):
+            sites = [launch.site for launch in self.launches if crossing.site in (launch.site, *launch.tasks)]
+        modules = [self._homes[site.call] for site in sites if site.call in self._homes]
+        if culprit.candidate or culprit.code is Code.FORCED_FORK:
+            modules.append(module_of((culprit.candidate or culprit).node))
+        return {module.path for module in modules}
 
     def home(self, launch: Launch) -> Module | None:
         """None if the launch is not among those that this search follows."""
@@ -146,7 +152,7 @@ class Search:
         """The culprit as it would be reported without those boundaries; None if it comes only from them."""
         if culprit.candidate:
             with self._checking(culprit.node) as gaps:
-                if crossing := self._analysis.sent.apart_from(culprit.candidate, is_left_out):
+                if crossing := self._judge.apart_from(culprit.candidate, is_left_out):
                     gaps.clear()
                     return replace(culprit, crossing=crossing, evidence=crossing.evidence)
             return None
@@ -168,7 +174,7 @@ class Search:
             self.gaps += gaps
             for candidate in candidates.values():
                 with self._checking(candidate.node) as gaps:
-                    if culprit := self._analysis.sent.judge(candidate):
+                    if culprit := self._judge.judge(candidate):
                         found.append(culprit)
                         gaps.clear()  # One route is enough for a finding. Its fix makes a search of its own.
         return found
