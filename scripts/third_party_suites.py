@@ -75,7 +75,7 @@ def outcomes(source, suite):
     """How each test ends, for each of its parameters in turn. Their ids are left out, as they may name a lambda."""
     report, log = source.with_suffix(".xml"), source.with_suffix(".log")
     search_path = os.pathsep.join(map(str, [source / "src", source, source.with_name("needs")]))
-    flags = ["--continue-on-collection-errors", f"--junitxml={report}", "-q"]
+    flags = ["-p", "no:asyncio", "--continue-on-collection-errors", f"--junitxml={report}", "-q"]
     if not report.exists():
         with log.open("wb") as output:
             subprocess.run(

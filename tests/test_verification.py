@@ -285,6 +285,6 @@ def test_a_crash_in_the_analysis_names_the_file(project, monkeypatch):
 
 def test_a_draft_that_is_thrown_away_takes_no_name_from_the_next(project, monkeypatch):
     spoil(monkeypatch, replacing('"cm"', '"mm"'))
-    (project / "sound.py").write_bytes(PROGRAM.replace("target=work", "target=lambda: print(1)").encode())
+    (project / "sound.py").write_bytes(PROGRAM.replace("target=work", "target=lambda: print(abs(1))").encode())
     remaining_after_apply(project)
-    assert "def _print_result():" in (project / "sound.py").read_text()
+    assert "def _print_abs():" in (project / "sound.py").read_text()

@@ -6,7 +6,7 @@ LibCST moves nodes rather than lines, so comments stay with their code and no st
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 import libcst as cst
@@ -94,9 +94,9 @@ def with_prologue(definition: Compound, lines: Sequence[str], unit: str) -> Comp
 
 
 def with_leading_parameters(function: cst.FunctionDef, names: Sequence[str], skip: int = 0) -> cst.FunctionDef:
-    """Inserts parameters after the first `skip`. In a list of one parameter a line, each gets a line too."""
+    """Inserts `name` or `name: type` after the first `skip`. Where each parameter has a line, so does a new one."""
     given, gap = function.params, function.whitespace_before_params
-    new = [cst.Param(cst.Name(name)) for name in names]
+    new = [_annotated(cst.Param(cst.Name(name)), kind) for name, _, kind in (text.partition(": ") for text in names)]
     if isinstance(gap, cst.ParenthesizedWhitespace) and "\n" in render(given).strip().rstrip(","):
         comma = cst.Comma(whitespace_after=gap.with_changes(first_line=cst.TrailingWhitespace(), empty_lines=[]))
         new = [parameter.with_changes(comma=comma) for parameter in new]
@@ -104,6 +104,23 @@ def with_leading_parameters(function: cst.FunctionDef, names: Sequence[str], ski
     old = list(getattr(given, field))
     place = skip if field == "posonly_params" else skip - len(given.posonly_params)
     return function.with_changes(params=given.with_changes(**{field: [*old[:place], *new, *old[place:]]}))
+
+
+def _annotated(parameter: cst.Param, kind: str) -> cst.Param:
+    if not kind:
+        return parameter
+    equal = cst.AssignEqual() if parameter.default else cst.MaybeSentinel.DEFAULT
+    return parameter.with_changes(annotation=cst.Annotation(cst.parse_expression(kind)), equal=equal)
+
+
+def with_annotations(function: cst.FunctionDef, kinds: Mapping[str, str], result: str) -> cst.FunctionDef:
+    """`kinds` is by the names of parameters. An empty text adds none."""
+    lists = {
+        field: [_annotated(item, kinds.get(item.name.value, "")) for item in getattr(function.params, field)]
+        for field in ("posonly_params", "params", "kwonly_params")
+    }
+    returns = cst.Annotation(cst.parse_expression(result)) if result else None
+    return function.with_changes(params=function.params.with_changes(**lists), returns=returns)
 
 
 class _Docstrings(cst.CSTTransformer):

@@ -31,6 +31,7 @@ class Patch:
 
     def __init__(self, editor: Editor, file: FileEditor, chosen: dict[ast.AST, str]) -> None:
         self._editor = editor
+        self.queries = editor.queries
         self._file = file
         self.chosen = chosen
         """The user's names for what these culprits become. Each is taken out as it is given."""
@@ -99,11 +100,11 @@ class Patch:
         """Put a definition at module level, above the top-level statement that holds `node`."""
         self.hoists.append((top_statement(node), code.strip("\r\n")))
 
-    def put_below(self, statement: ast.stmt, code: str) -> None:
-        """Put a definition right after a top-level statement."""
+    def put_below(self, statement: ast.stmt, code: str, gap: int = 2) -> None:
+        """Put a definition right after a statement, with this many blank lines between."""
         last = self.source.last_line(statement)
         end = self.source.line_start(last) + len(self.source.lines[last - 1].rstrip("\r\n"))
-        self.insert(end, "\n\n\n" + code.strip("\r\n"))
+        self.insert(end, "\n" * (gap + 1) + code.strip("\r\n"))
 
     def is_unused(self, name: str) -> bool:
         return name not in self.source.words and self.is_unclaimed(name) and not hasattr(builtins, name)

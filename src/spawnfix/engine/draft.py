@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from spawnfix.analysis.queries import Queries
+from spawnfix.editing import finishing
 from spawnfix.editing.declined import Declined, Fault
 from spawnfix.editing.editor import Editor, moved, spliced
 from spawnfix.editing.formatting import Formatter, new_offsets
@@ -75,6 +76,9 @@ class Draft:
         if fault := verification.fault(module, new, splices, created, discarded):
             self.faults[module] = unverified(fault)
             return
+        if more := finishing.splices(self._editor.queries, module, new):
+            splices = self.splices[module.path] = finishing.composed(splices, more)
+            new = self._add(self._workspace.sources[module.path].document.with_text(spliced(file.source.text, splices)))
         formatter, plain = Formatter(file.source), SourceText(new)
         self._format(plain, formatter.layouts(plain, splices))
         for other in created:

@@ -10,6 +10,8 @@ from spawnfix.fixes.extraction import codemod as extraction
 from spawnfix.fixes.extraction.plan import Extract
 from spawnfix.fixes.factory import codemod as factories
 from spawnfix.fixes.factory.plan import FactoryCallsPlan, FactoryPlan
+from spawnfix.fixes.forwarding import codemod as forwarding
+from spawnfix.fixes.forwarding.plan import Forward
 from spawnfix.fixes.function import codemod as functions
 from spawnfix.fixes.function import def_in_place
 from spawnfix.fixes.function.plan import DefInPlacePlan, FunctionPlan
@@ -35,6 +37,7 @@ from spawnfix.fixes.wrapper.plan import WrapperPlan
 
 _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     FunctionPlan: functions.rewrite,
+    Forward: forwarding.rewrite,
     DefInPlacePlan: def_in_place.rewrite,
     WrapperPlan: wrappers.rewrite,
     ClassPlan: classes.rewrite,

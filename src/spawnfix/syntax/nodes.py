@@ -137,6 +137,12 @@ def is_literal(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant)
 
 
+def is_type_expression(node: ast.AST) -> bool:
+    """As `List[int]` is: it is made of names, subscripts and `|`."""
+    kinds = (ast.Name, ast.Attribute, ast.Subscript, ast.Tuple, ast.List, ast.Constant, ast.BinOp, ast.BitOr, ast.Load)
+    return isinstance(node, ast.Subscript | ast.BinOp) and all(isinstance(part, kinds) for part in ast.walk(node))
+
+
 def is_docstring(statement: ast.AST) -> bool:
     value = statement.value if isinstance(statement, ast.Expr) else None
     return isinstance(value, ast.Constant) and isinstance(value.value, str)

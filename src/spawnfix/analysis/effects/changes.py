@@ -188,6 +188,8 @@ class Changes:
                     yield method
             elif isinstance(above, ast.Assign) or above in _builtin_calls(module, "exec"):
                 yield above
+            elif isinstance(taker := parent(above) if isinstance(above, ast.keyword) else above, ast.Call):
+                yield from [taker] if self._library.callees(taker).targets else []
         yield from (c for c in _builtin_calls(module, "exec") if len(c.args) == 1 and scope_of(c).kind == "module")
         itself = ModuleValue(self._inference.imports.stem(module))
         for user in dict.fromkeys([module, *map(module_of, self._inference.imports.importers(module))]):
@@ -256,7 +258,8 @@ class _Search:
             elif isinstance(part, ast.Attribute | ast.Subscript) and not is_store(part):
                 path = self._place(part)
                 if path and path[0].is_global and self._is_data(_root(part)):
-                    self.variable(path[0], path[1], outcome)
+                    is_method = isinstance(part, ast.Attribute) and self._is_bound(part)  # It keeps its object.
+                    self.variable(path[0], path[1][:-1] if is_method else path[1], outcome)
             elif isinstance(part, ast.Name) and (variable_of(part), ()) not in outcome.seen:
                 other = variable_of(part)
                 if other.is_global and not all(isinstance(item, Definition) for item in other.bindings):
@@ -387,6 +390,11 @@ class _Search:
             return any(self._inference.paths(name) in (["builtins.len"], ["builtins.next"]) for name in names)
         return last_name(factory) in ("__next__", "__len__")
 
+    def _is_bound(self, access: ast.Attribute) -> bool:
+        is_own = any(isinstance(value, FunctionValue) and value.receiver for value in self._inference.values(access))
+        kinds = self._library.types(access.value) - {UNKNOWN}
+        return is_own or any(self._library.rows(f"{kind}.{access.attr}") for kind in kinds)
+
     def _is_changing_method(self, access: ast.Attribute) -> bool:
         """`results.append`, where it is kept or passed on as a callback."""
         if not self._library.rows(f"{UNKNOWN}.{access.attr}"):
@@ -492,6 +500,9 @@ class _Search:
             self.follow(call, (None, *path), outcome)
         if any(self._inference.catalog.rows(Boundary, name) for name in callees.paths) and not is_receiver:
             return  # A worker gets a copy.
+        may_look_up = callees.paths and not any(row.unordered or row.of == "output" for row in callees.rows)
+        if may_look_up and not path and not is_receiver and isinstance(given, ast.expr) and self._factories(given):
+            outcome.add(call, False)
         changed = [node for row in callees.rows for node in self._library.arguments(call, row.changes)]
         if not path and not is_spread and (given in changed or (callees.paths and self._is_iterator(given))):
             outcome.add(call, True)

@@ -166,9 +166,25 @@ class Execution:
         """What a call of the class runs besides its `__init__`."""
         metaclasses = self._inference.classes.metaclasses(cls)
         return [
+            *(
+                function
+                for factory in self.factories(cls)
+                for function in self._inference.references.functions(factory)
+            ),
             *self._methods(cls, _MAKING),
             *(item for each in metaclasses for item in self._methods(each, ["__call__"])),
         ]
+
+    def factories(self, cls: Scope) -> list[ast.expr]:
+        """Those that make the defaults of its fields."""
+        fields = (
+            item.value
+            for member in self._inference.classes.lineage(cls)
+            for item in member.body
+            if isinstance(item, ast.AnnAssign)
+        )
+        keywords = (keyword for field in fields if isinstance(field, ast.Call) for keyword in field.keywords)
+        return [keyword.value for keyword in keywords if keyword.arg in ("default_factory", "factory")]
 
     def wrappers(self, definition: ast.AST) -> Iterator[Scope]:
         """The inner functions of its decorators, which run when it is called."""

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from spawnfix.analysis.flow.steps import Search
 
 _FUNCTION_TYPES = ("types.FunctionType", "types.LambdaType", "types.MethodType", "functools.partial")
-_PICKING = ("builtins.next", "builtins.max", "builtins.min", "random.choice", "numpy.random.choice")
+_INSERTING = ("heapq.heappush", "bisect.insort", "bisect.insort_left", "bisect.insort_right")
+_PICKING = ("heapq.heappop", "builtins.next", "builtins.max", "builtins.min", "random.choice", "numpy.random.choice")
 _DRAINING = ("builtins.sum", "builtins.any", "builtins.all")
 _PAIRING = ("builtins.enumerate", "builtins.zip", "itertools.product", "itertools.zip_longest")
 _RELAYING = ("itertools.chain", "itertools.cycle", "itertools.islice", "random.sample", "random.choices")
@@ -66,6 +67,12 @@ class BuiltinFlow:
         search, heap, path = self._search, self._heap, callee.path
         if path in MAPPINGS and isinstance(slot, str) and slot != "default_factory":
             heap.store(state, heap.made_at(call, state.context), Field(FieldKind.ITEM, slot or None), call)
+        elif path in _INSERTING and slot == 1:
+            heap.store_into(state.via(Verb.STORED, call.args[0]), call.args[0], ANY_ITEM, call)
+        elif path == "builtins.dict.fromkeys" and slot == 0:
+            made = heap.made_at(call, state.context)
+            search.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, call))
+            search.iterate(state, lambda item, _: heap.store(item, made, ANY_ITEM, call))
         elif path == "itertools.repeat":
             heap.store(state, heap.made_at(call, state.context), ANY_ITEM, call)
         elif path == "collections.namedtuple()" and callee.node:

@@ -98,6 +98,9 @@ class CallFlow:
     def _enter(self, state: State, call: ast.Call, target: Target, slot: Slot) -> None:
         function = target.function.function
         context = self._inference.calls.context(call, target, state.context)
+        for wrapping in decorations(function) if self._search.is_cautious else ():
+            if any(path.startswith("functools.singledispatch") for path in self._inference.calls.paths(wrapping)):
+                state.obj.use(UseKind.UNMODELLED, call)  # Its type picks the function.
         takers, slot = parameters_taking(target, slot), shifted(slot, target.shift)
         made = isinstance(target.receiver, Instance) and target.receiver.node is call
         label = takers[0].arg if len(takers) == 1 else slot

@@ -11,8 +11,17 @@ from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.flow.calls import shifted
 from spawnfix.analysis.flow.objects import Role, RoleKind, Sink, State, UseKind, Verb, View
 from spawnfix.analysis.flow.options import keep_opened_file
-from spawnfix.analysis.inference.calls import ImpliedCall, real_call
-from spawnfix.analysis.inference.values import ANY_ITEM, CLASS, Field, FieldKind, LibraryTarget, attribute_field
+from spawnfix.analysis.inference.calls import ImpliedCall, argument_node, real_call
+from spawnfix.analysis.inference.values import (
+    ANY_ITEM,
+    CLASS,
+    Field,
+    FieldKind,
+    FunctionValue,
+    Library,
+    LibraryTarget,
+    attribute_field,
+)
 from spawnfix.models.schema import Caller, Carrier, Consumer, Parameter, Slot
 
 if TYPE_CHECKING:
@@ -49,6 +58,8 @@ class LibraryFlow:
         for consumer in consumers:
             if any(part.takes(slot) for part in consumer.reads):
                 state.obj.use(UseKind(consumer.needs), call, consumer.deep)
+        if self._search.is_cautious and not (sites or callers) and self._calls_back(call):
+            state.obj.use(UseKind.UNMODELLED, call, deep=True)
         carriers = self._catalog.rows(Carrier, path)
         if not (carriers or sites or callers):
             # The standard library keeps nothing without a row. But in `args.dataset(f)`, the callee is not its own.
@@ -67,6 +78,13 @@ class LibraryFlow:
                 self._hand_back(state, call, row.returns, slot)
             elif kept := next((part for part in row.keeps if part.takes(slot)), None):
                 self._keep(state, call, target, row, slot if kept.name == "*" else kept.name)
+
+    def _calls_back(self, call: ast.Call) -> bool:
+        """Whether it is given a function for the objects that it finds, as `json.dumps(default=...)` is."""
+        hook = argument_node(call, Parameter("default"))
+        values = self._inference.values(hook) if hook else ()
+        is_own = any(isinstance(value, FunctionValue) for value in values)
+        return is_own or any(isinstance(v, Library) and v.path not in ("builtins.str", "builtins.repr") for v in values)
 
     def receiver(self, state: State, name: str, call: ast.Call) -> None:
         """A library's method is called on the object, or with an empty `name` the object itself is."""

@@ -6,14 +6,15 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.altered_values import AlteredValues
+from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import SETS, library_of
 from spawnfix.analysis.flow.objects import Origin, View
-from spawnfix.analysis.inference.values import ClassValue, Instance, Library
+from spawnfix.analysis.inference.values import ClassValue, Constant, Instance, Library, Value
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import ancestors, call_of, is_store, module_of, parent, variable_of, walk
+from spawnfix.syntax.nodes import ancestors, call_of, is_literal, is_store, module_of, parent, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
@@ -25,7 +26,9 @@ def doubts(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> It
     yield from _addresses(sides)
     yield from _orders(sides)
     yield from _twins(sides, objects, altered)
+    yield from _identities(sides)
     yield from _library_objects(sides, altered)
+    yield from _exceptions(sides)
     yield from _rebuilt(sides, altered)
     yield from _module_names(sides)
 
@@ -91,6 +94,42 @@ def _twins(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> It
                 yield Doubt(made.node, "need not be the very object that a worker is sent")
 
 
+def _identities(sides: Sides) -> Iterator[Doubt]:
+    """A test by `is` against what a worker has made for itself holds only for what is sent by name."""
+    tests = (
+        node
+        for node in sides.worker.nodes
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)
+    )
+    for test in (test for test in tests if not any(map(is_literal, (test.left, *test.comparators)))):
+        for side in filter(is_rooted_at_global, (test.left, *test.comparators)):
+            if not isinstance(side, ast.Call) and any(
+                _loses_identity(sides, side, value) for value in sides.inference.values(side)
+            ):
+                yield Doubt(side, "is not compared with a copy of itself")
+
+
+def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:
+    """SF303 and `_twins` follow the project's own objects."""
+    if isinstance(value, Library):  # The standard library spells its constants in capitals.
+        return not value.node and any(standard([value.path])) and value.path.rpartition(".")[2].isupper()
+    owners = sides.inference.values(side.value) if isinstance(side, ast.Attribute) else ()
+    is_member = any(
+        isinstance(owner, ClassValue) and sides.inference.classes.library_bases(owner.scope) for owner in owners
+    )
+    return isinstance(value, Constant) and not isinstance(value.value, bool | None) and not is_member
+
+
+def _exceptions(sides: Sides) -> Iterator[Doubt]:
+    """The copy of an exception has neither its cause nor its traceback."""
+    if any(
+        isinstance(node, ast.ExceptHandler) and node.name and node not in sides.worker.nodes for node in sides.in_parent
+    ):
+        for node in sides.worker.nodes:
+            if isinstance(node, ast.Attribute) and node.attr in ("__cause__", "__context__", "__traceback__"):
+                yield Doubt(node, "is not read of an exception that the parent has caught")
+
+
 def _library_objects(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
     """Of the standard library's own objects, only classes and functions arrive as the worker's own."""
 
@@ -103,11 +142,6 @@ def _library_objects(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
         values = sides.inference.values(node) if is_value and _is_imported(node) else ()
         return list(standard(value.path for value in values if isinstance(value, Library) and not value.node))
 
-    for node in sides.worker.nodes:
-        test = parent(node)
-        is_test = isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is | ast.IsNot)
-        if is_test and any(path.rpartition(".")[2].isupper() for path in paths(node)):  # as constants are spelt there
-            yield Doubt(node, "is not compared with a copy of itself")
     for node in sides.in_parent:
         rows = [row for path in paths(node) for row in sides.effects.library.rows(path)]
         # `random.gauss` is a method of a hidden generator, and a NaN equals only its very self.

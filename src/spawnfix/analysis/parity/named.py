@@ -10,7 +10,7 @@ from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, ModuleValue
 from spawnfix.analysis.parity.sides import Doubt, Sides
-from spawnfix.syntax.nodes import constant, is_store, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import Definition, constant, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 
@@ -36,7 +36,7 @@ def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
         values = sides.inference.values(node.func.value)
         scopes = (value.scope for value in values if isinstance(value, ClassValue | FunctionValue))
         is_used = any(scope in sides.worker.classes or scope in sides.worker.functions for scope in scopes)
-        is_for_effect = isinstance(parent(node), ast.Expr) or not callees.rows
+        is_for_effect = isinstance(parent(node), ast.Expr | Definition) or bool(node.args and not callees.rows)
         return (
             node.func.value if is_used and is_for_effect and all(not row.is_cosmetic for row in callees.rows) else None
         )

@@ -23,6 +23,7 @@ def doubts(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterat
     yield from _variables(sides, later)
     yield from _cached_functions(sides, later)
     yield from _unfollowed(sides, objects)
+    yield from _factories(sides)
 
 
 def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
@@ -61,7 +62,9 @@ def _reads(sides: Sides) -> dict[Variable, list[ast.AST]]:
 def _parents_changes(sides: Sides, variable: Variable) -> list[Change]:
     changes = sides.effects.changes_of(variable) if not variable.name.startswith("__") else []
     later = (change for change in changes if change.node not in variable.bindings or variable.is_global)
-    possible = (change for change in later if change.is_shown or not _is_only_read(sides, change.node))
+    possible = (
+        change for change in later if change.is_shown or change.rebinds or not _is_only_read(sides, change.node)
+    )
     return [change for change in possible if sides.parent.sets_before_launch(change.node)]
 
 
@@ -123,6 +126,15 @@ def _cached_functions(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
         )
         if call and not _is_timeless(sides, later, function):
             yield Doubt(call, _REFILLS)
+
+
+def _factories(sides: Sides) -> Iterator[Doubt]:
+    """A field's factory that is some object's method, such as a counter's, moves that object on."""
+    for cls in sides.worker.classes:
+        for factory in sides.effects.execution.factories(cls):
+            owners = sides.inference.values(factory.value) if isinstance(factory, ast.Attribute) else ()
+            if any(getattr(owner, "node", None) for owner in owners):
+                yield Doubt(factory, "gives a worker the same, however often the parent has called it")
 
 
 def _unfollowed(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:

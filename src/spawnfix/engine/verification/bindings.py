@@ -10,8 +10,10 @@ from itertools import chain
 from spawnfix.engine.verification.edit import Construct, Edit
 from spawnfix.engine.verification.module_level import is_bound_alike
 from spawnfix.engine.verification.pairing import Pairing, is_reference, is_same_attribute
-from spawnfix.engine.verification.passing import Arguments, Passing, preset_by
+from spawnfix.engine.verification.passing import Arguments, Passing, Site, preset_by
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
+    Def,
     Definition,
     Function,
     assigned_name,
@@ -53,9 +55,11 @@ class Bindings:
         variable = self._names[node]  # type: ignore[index]
         return [load for load in variable.loads if self._edit.outermost(load) is load] if variable else []
 
-    def _mentions(self, definition: ast.AST) -> list[ast.Name]:
+    def _mentions(self, definition: ast.AST) -> list[Site]:
         """Where code that stayed in its place may build a callable from a new definition."""
-        loads = variable_of(definition).loads if isinstance(definition, Definition) else []
+        loads: list[Site] = [*variable_of(definition).loads] if isinstance(definition, Definition) else []
+        if isinstance(definition, Def) and own_scope(definition).owner:
+            loads += module_of(definition).attributes(definition.name, Mention.READ)
         outside = (load for load in loads if self._edit.outermost(load) is load)
         return [
             load for load in outside if not isinstance(parent(load), ast.Attribute) or load not in self._edit.splice_of
@@ -94,7 +98,7 @@ class Bindings:
                     faults.append(fault)
         return next(iter(faults), f"the code on {self._edit.old.cite(node)} would be changed or lost")
 
-    def _unused(self, node: Construct, definition: ast.AST, sites: list[ast.Name]) -> str | None:
+    def _unused(self, node: Construct, definition: ast.AST, sites: list[Site]) -> str | None:
         is_used = not self._names[node] or any(not isinstance(parent(use), ast.Attribute) for use in self._uses(node))
         needs_site = is_used and isinstance(definition, Definition) and module_of(definition) is self._edit.new
         return f"nothing would use the code from {self._edit.old.cite(node)}" if needs_site and not sites else None
@@ -114,7 +118,7 @@ class Bindings:
         """For the name of a moved construct. Where it now calls itself, it must hand on its own captures."""
         new = (preset_by(new) or new) if isinstance(new, ast.Call) else new
         if not isinstance(new, ast.Name):
-            return False
+            return any(new in self._sites[home.definition] for home in self._homes[variable_of(old)])
         variable = variable_of(new)
         for home in self._homes[variable_of(old)]:
             if home.is_instance(new):
@@ -138,7 +142,7 @@ class Move:
         self.mentions: list[tuple[ast.Name, ast.expr]] = []
         """Names of moved constructs, with what stands for them. They can be judged only once all are found."""
 
-    def fault(self, sites: list[ast.Name]) -> str | None:
+    def fault(self, sites: list[Site]) -> str | None:
         if self.passing.new_parameters and not sites:
             return None  # No callable is ever built from it.
         takes_values = self.passing.new_parameters or self._pairing.defaults

@@ -13,11 +13,13 @@ from itertools import takewhile
 
 from spawnfix.engine.verification.module_level import imported
 from spawnfix.engine.verification.pairing import Pairing
-from spawnfix.syntax.nodes import Def, call_of, own_scope, parameters, parent, positional, scope_of, variable_of
+from spawnfix.syntax.nodes import Def, call_of, parameters, parent, positional, scope_of, variable_of
 
 Arguments = dict[ast.AST, ast.expr]
 """By parameter."""
 
+Site = ast.Name | ast.Attribute
+"""A mention of a new definition: by its name, or as a method."""
 _ARGUMENTS_OF = {"target": "args", "initializer": "initargs"}
 
 
@@ -39,9 +41,9 @@ class Passing:
             statements = (each for each in self._builder.body if is_new or each in self._added)
             self._fields = dict(field for statement in statements for field in self._stores(statement))
 
-    @staticmethod
-    def _positional(function: Def) -> list[ast.arg]:
-        return positional(function)[bool(own_scope(function).receiver) :]
+    def _positional(self, function: Def) -> list[ast.arg]:
+        """A new method's receiver is passed too, by the expression that binds it."""
+        return positional(function)[function is not self.definition :]
 
     def _stores(self, statement: ast.stmt) -> Iterator[tuple[str, ast.expr]]:
         match statement:
@@ -59,11 +61,12 @@ class Passing:
             return False
         return variable.bindings == [variable.scope.receiver]
 
-    def arguments(self, site: ast.Name) -> Arguments:
+    def arguments(self, site: Site) -> Arguments:
         """What one mention of the definition binds its parameters to."""
         if not self._builder:
             return {}
         given, keywords = _given(site)
+        given = [site.value, *given] if isinstance(site, ast.Attribute) else given
         known = list(takewhile(lambda argument: not isinstance(argument, ast.Starred), given))
         listed = self._positional(self._builder)
         found: Arguments = dict(zip(listed, known, strict=False))
@@ -96,7 +99,7 @@ def _initializer(definition: ast.AST) -> Def | None:
     return next((each for each in reversed(methods) if isinstance(each, Def) and each.name == "__init__"), None)
 
 
-def _given(site: ast.Name) -> tuple[list[ast.expr], list[ast.keyword]]:
+def _given(site: Site) -> tuple[list[ast.expr], list[ast.keyword]]:
     """For `f(a)`, `partial(f, a)` and `Process(target=f, args=(a,))`."""
     above = parent(site)
     if call := call_of(site):

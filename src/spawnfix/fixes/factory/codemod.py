@@ -1,8 +1,8 @@
 """Turns a factory of preset classes into a class of the same name, so that its callers stay as they are.
 
 def partialclass(cls, *args, **kwargs):         class partialclass(partial):
-    class Preset(cls):                              def __get__(self, instance, owner=None):
-        __init__ = partialmethod(...)                   return self
+    class Preset(cls):                              '''A picklable constructor with some arguments preset.'''
+        __init__ = partialmethod(...)
     return Preset
 """
 
@@ -18,6 +18,8 @@ from spawnfix.editing.patch import Patch
 from spawnfix.fixes.factory.plan import FactoryCallsPlan, FactoryPlan
 from spawnfix.fixes.factory.presets import copies_name
 from spawnfix.syntax.nodes import is_docstring, is_within, module_of, parent, variable_of, walk
+
+_UNCHECKED = "# type: ignore"
 
 
 def rewrite(plans: Sequence[FactoryPlan], patch: Patch) -> None:
@@ -39,7 +41,8 @@ def rewrite(plans: Sequence[FactoryPlan], patch: Patch) -> None:
     strings = [node for node in walk(factory) if is_docstring(node)]
     spans = [source.of(node) for node in strings]
     code = re.sub("|".join(map(re.escape, spans)) or "$^", "", source.between(first, last))
-    comments = "".join(f"{unit}{comment}\n" for comment in re.findall(r"#[^\r\n]*", code))
+    found = [comment.rstrip() for comment in re.findall(r"#[^\r\n]*", code)]
+    comments = "".join(f"{unit}{comment}\n" for comment in found if comment != _UNCHECKED)
     docstring = (
         spans[0] if is_docstring(factory.body[0]) else '"""A picklable constructor with some arguments preset."""'
     )
@@ -47,7 +50,11 @@ def rewrite(plans: Sequence[FactoryPlan], patch: Patch) -> None:
         fragments.render(fragments.statements(member, unit)[0], unit) for member in _members(plan, patch)
     )
     indent = source.indent_at(factory.lineno)
-    text = f"class {factory.name}({base}):\n{unit}{docstring}\n\n{comments}{members}"
+    # `partial[...]` fails before Python 3.9.
+    note = f"  {_UNCHECKED}" if _UNCHECKED in found else f"  {_UNCHECKED}[type-arg]" * bool(factory.returns)
+    text = f"class {factory.name}({base}):{note}\n{unit}{docstring}\n" + f"\n{comments}{members}" * bool(
+        comments or members
+    )
     patch.replace_lines(first, last, re.sub(r"(?m)^(?=.)", indent, text))
 
 
@@ -57,7 +64,8 @@ def _members(plan: FactoryPlan, patch: Patch) -> Iterator[str]:
         yield f"@{patch.builtin('property')}\ndef __name__(self):\n    return self.func.__name__"
     elif UseKind.NAME in plan.seen:
         yield f"__name__ = {string(getattr(plan.culprit.node, 'name', ''))}"
-    yield "def __get__(self, instance, owner=None):\n    return self  # like a class, it never binds as a method"
+    if UseKind.BOUND in plan.seen:
+        yield "def __get__(self, instance, owner=None):\n    return self  # like a class, it never binds as a method"
     if UseKind.ATTRIBUTE_READ in plan.seen:
         yield (
             "def __getattr__(self, name):\n"

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+import keyword
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import libcst as cst
 
 from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments
 from spawnfix.editing.patch import Patch, Splice
+from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.function.plan import FunctionPlan
-from spawnfix.fixes.shared import moving
+from spawnfix.fixes.shared import moving, receivers
+from spawnfix.fixes.shared.annotations import Type, Types, is_annotated
+from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.syntax.nodes import (
     Def,
     Function,
     block_of,
+    defaults,
+    is_store,
     is_within,
     line_of,
+    parameters,
     parent,
     positional,
     scope_of,
@@ -26,14 +34,59 @@ from spawnfix.syntax.nodes import (
 )
 
 
-def arguments(plan: FunctionPlan) -> list[str]:
-    """What is handed over where the callable is built."""
-    return [variable.name for variable in plan.closure.captures] + ["__class__"] * bool(plan.cell_uses)
+class Capture(NamedTuple):
+    """One value that moved code is given."""
+
+    argument: str
+    """As the place where the callable is built spells it."""
+    name: str
+    """In the moved code."""
+    annotation: str
+    mentions: Sequence[ast.AST]
+
+    @property
+    def declaration(self) -> str:
+        return f"{self.name}: {self.annotation}" if self.annotation else self.name
 
 
-def parameters_for(plan: FunctionPlan) -> list[str]:
-    """The names of those arguments in the moved code."""
-    return [_class_name(plan) if name == "__class__" else name for name in arguments(plan)]
+def captures(plan: FunctionPlan, patch: Patch, node: Function) -> list[Capture]:
+    """A method has its `self` anyway."""
+    closure, found = plan.closure, list[Capture]()
+    receiver, types = receivers.captured(closure), Types(patch.queries, node)
+
+    def add(argument: str, name: str, kind: Type | None, mentions: Sequence[ast.AST]) -> None:
+        annotation = types.spelt(kind, patch.source.string("{}")) if is_annotated(node) else ""
+        found.append(Capture(argument, name, annotation, mentions))
+
+    def fresh(*choices: str) -> str:
+        usable = (name for name in choices if name.isidentifier() and not keyword.iskeyword(name))
+        return moving.fresh_local(
+            closure.members, *(name for name in usable if name not in [item.name for item in found])
+        )
+
+    for variable, mentions in closure.captures.items():
+        if variable is receiver and plan.fields:
+            for field, reads in plan.fields.items():
+                add(
+                    f"{variable.name}.{field}",
+                    fresh(field.lstrip("_"), f"own_{field.lstrip('_')}"),
+                    types.of(reads[0]),
+                    reads,
+                )
+        elif variable is not receiver or plan.form is not Form.METHOD:
+            is_self = variable.name == "self" and all(map(can_rename, mentions)) and not any(map(is_store, mentions))
+            add(
+                getattr(mentions[0], "id", variable.name),
+                fresh("owner", "instance") if is_self else variable.name,
+                types.of_variable(variable),
+                mentions,
+            )
+    return found + [Capture("__class__", _class_name(plan), "", ())] * bool(plan.cell_uses)
+
+
+def renamed(patch: Patch, captures: Iterable[Capture]) -> Iterator[Splice]:
+    changed = (capture for capture in captures if capture.name != capture.argument)
+    return (moving.over(patch.source, mention, capture.name) for capture in changed for mention in capture.mentions)
 
 
 def _class_name(plan: FunctionPlan) -> str:
@@ -42,7 +95,7 @@ def _class_name(plan: FunctionPlan) -> str:
 
 def common_edits(plan: FunctionPlan, patch: Patch, node: Function) -> Iterator[Splice]:
     source = patch.source
-    yield from moving.mangled_names(source, node)
+    yield from moving.mangled_names(source, node) if plan.form is not Form.METHOD else ()
     yield from moving.quoted_annotations(source, node, [node] if isinstance(node, Def) else [])
     for name in (name for name in plan.cell_uses if is_within(name, node)):
         if name.id == "super":
@@ -78,7 +131,7 @@ def as_def(
         ) and "#" not in before.rpartition("\n")[2]:
             start = source.start(node) + len(before) - 1
         line = line_of(node.body) - source.text.count("\n", start, source.start(node.body))
-        return fragments.lambda_as_def(
+        function = fragments.lambda_as_def(
             text,
             name,
             source.indent,
@@ -86,12 +139,26 @@ def as_def(
             start - source.line_start(line),
             not _only_prints(node),
         )
+        return _typed(patch, node, function) if is_annotated(node) else function
     function = fragments.parse_definition(
         moving.definition_text(source, node, edits, False), cst.FunctionDef, source.indent
     )
     if not (plan and UseKind.DOC in plan.seen):
         function = fragments.with_docstrings_moved(function, source.indent_at(node.lineno), indent)
     return function.with_changes(name=cst.Name(name), leading_lines=[])
+
+
+def _typed(patch: Patch, node: ast.Lambda, function: cst.FunctionDef) -> cst.FunctionDef:
+    types, string = Types(patch.queries, node), patch.source.string("{}")
+    with patch.queries.gaps():
+        calls = [call for call, _ in patch.queries.object_of(node).calls]
+    signature = types.signature(node, calls)
+    known = {item: types.of(default) for item, default in defaults(node).items()}
+    known |= dict(zip(positional(node), signature.parameters, strict=False))
+    texts = {item.arg: types.spelt(kind, string) for item, kind in known.items()}
+    # To promise a type for what is computed from untyped values would not pass a strict check.
+    is_whole = all(texts.get(item.arg) for item in parameters(node))
+    return fragments.with_annotations(function, texts, types.spelt(signature.result, string) if is_whole else "")
 
 
 def _only_prints(node: ast.Lambda) -> bool:

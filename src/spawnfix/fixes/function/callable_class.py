@@ -24,13 +24,14 @@ from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.function import bodies
 from spawnfix.fixes.function.plan import FunctionPlan
 from spawnfix.fixes.shared import moving, names
+from spawnfix.fixes.shared.annotations import Types, is_annotated
 from spawnfix.syntax.nodes import Comprehension, Def, Function, is_docstring, parameters, variable_of, walk
 
 
 def hoist(plan: FunctionPlan, patch: Patch, node: Function) -> str:
     """Returns the expression that builds an instance."""
     source = patch.source
-    fields = _Fields(plan, node)
+    fields = _Fields(plan, patch, node)
     call = _call_method(plan, patch, node, fields)
     docstring, rest = fragments.split_docstring(call.body) if isinstance(call.body, cst.IndentedBlock) else ([], [])
     if docstring and rest:
@@ -49,17 +50,21 @@ def hoist(plan: FunctionPlan, patch: Patch, node: Function) -> str:
         comments = moving.comments_above(source, node) if isinstance(node, Def) else ""
         patch.hoist(node, comments + fragments.render(cst.ClassDef(cst.Name(name), body)))
     defaults = [source.text[slice(*default_span(source, parameter))] for parameter in plan.computed]
-    return f"{name}({', '.join([*bodies.arguments(plan), *defaults])})"
+    return f"{name}({', '.join([*(capture.argument for capture in fields.captures), *defaults])})"
 
 
 class _Fields:
     """For each capture and computed default: its name in the body, and those of its parameter and attribute."""
 
-    def __init__(self, plan: FunctionPlan, node: Function) -> None:
-        self.captures = bodies.parameters_for(plan)
-        self.defaults = [variable_of(parameter).name for parameter in plan.computed]
+    def __init__(self, plan: FunctionPlan, patch: Patch, node: Function) -> None:
+        self.captures = bodies.captures(plan, patch, node)
+        self.annotation = {capture.name: capture.annotation for capture in self.captures}
+        types = Types(patch.queries, node)
+        for parameter, default in plan.computed.items():
+            kind = types.spelt(parameter.annotation or types.of(default), patch.source.string("{}"))
+            self.annotation[variable_of(parameter).name] = kind if is_annotated(node) else ""
         owner = moving.fresh_local([node], "owner", "instance")
-        self.parameter = {name: owner if name == "self" else name for name in self.captures + self.defaults}
+        self.parameter = {name: owner if name == "self" else name for name in self.annotation}
         self.in_slots = UseKind.WRAPS in plan.seen  # `wraps` copies one wrapper's `__dict__` over another's
         self.attribute: dict[str, str] = {}
         for name, new in self.parameter.items():
@@ -79,7 +84,11 @@ def _before_call(plan: FunctionPlan, patch: Patch, node: Function, fields: _Fiel
         if kind in plan.seen:
             lines.append(f"    self.__{kind.value}__ = {source.string(getattr(node, 'name', '<lambda>'))}")
     if lines:
-        header = f"def __init__({', '.join(['self', *fields.parameter.values()])}):"
+        listed = [
+            new + f": {fields.annotation[name]}" * bool(fields.annotation[name])
+            for name, new in fields.parameter.items()
+        ]
+        header = f"def __init__({', '.join(['self', *listed])}){' -> None' * any(fields.annotation.values())}:"
         yield from fragments.statements("\n".join([header, *lines]), source.indent)
 
 
@@ -98,18 +107,21 @@ def _call_method(plan: FunctionPlan, patch: Patch, node: Function, fields: _Fiel
     source, closure = patch.source, plan.closure
     substitutes = _is_simple(plan, patch, node)
     takes_self = node.args.kwarg or any(parameter.arg == "self" for parameter in parameters(node))
-    receiver = (
-        "self" if substitutes and not takes_self else moving.fresh_local([node], *["self", "_self"][bool(takes_self) :])
-    )
+    respelt = {name for item in fields.captures if substitutes or item.name != "self" for name in _names_in(item)}
+    keeps_self = any(getattr(name, "id", "") == "self" and name not in respelt for name in walk(node))
+    receiver = moving.fresh_local([node], "_self") if takes_self or keeps_self else "self"
 
     def field(name: str) -> str:
         return f"{receiver}.{fields.attribute[name]}"
 
-    inlined = list(closure.captures) if substitutes else plan.state
-    edits = [moving.over(source, name, field(item.name)) for item in inlined for name in closure.captures[item]]
+    state = [variable.name for variable in plan.state]
+    inlined = [item for item in fields.captures if item.mentions and (substitutes or item.name in state)]
+    copied = [item for item in fields.captures if item not in inlined]
+    edits = [moving.over(source, name, field(item.name)) for item in inlined for name in item.mentions]
+    edits += bodies.renamed(patch, copied)
     edits += bodies.common_edits(plan, patch, node)
     prologue = moving.repeated_imports(closure, node)
-    prologue += [f"{name} = {field(name)}" for name in fields.captures if name not in [item.name for item in inlined]]
+    prologue += [f"{item.name} = {field(item.name)}" for item in copied]
     prologue += [f"{variable.name} = {receiver}" for variable in closure.own]
     for parameter in plan.computed:
         unset = _sentinel(patch, node)
@@ -133,6 +145,10 @@ def _call_method(plan: FunctionPlan, patch: Patch, node: Function, fields: _Fiel
         "" if isinstance(node, Def) and is_docstring(node.body[0]) else source.indent,
     )
     return fragments.with_prologue(fragments.with_leading_parameters(function, [receiver]), prologue, source.indent)
+
+
+def _names_in(capture: bodies.Capture) -> Iterator[ast.AST]:
+    return (node for mention in capture.mentions for node in walk(mention))
 
 
 def _is_simple(plan: FunctionPlan, patch: Patch, node: Function) -> bool:
@@ -161,5 +177,6 @@ def _only_statement(node: Def) -> ast.stmt | None:
 def _sentinel(patch: Patch, node: Function) -> str:
     if not (name := patch.name_of_shared("sentinel")):
         name = patch.shared["sentinel"] = patch.new_name("_UNSET", "_NOT_GIVEN")
-        patch.hoist(node, f"{name} = {patch.builtin('object')}()")
+        kind = f": {patch.imported('typing', 'Any', node)}" if is_annotated(node) else ""
+        patch.hoist(node, f"{name}{kind} = {patch.builtin('object')}()")
     return name

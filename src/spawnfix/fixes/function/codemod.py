@@ -18,10 +18,11 @@ from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments
 from spawnfix.editing.lists import CommaList, default_span
 from spawnfix.editing.patch import Patch, Splice
-from spawnfix.fixes.function import bodies, callable_class
+from spawnfix.fixes.function import bodies, callable_class, method
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.function.plan import FunctionPlan
 from spawnfix.fixes.shared import moving, names, spelling
+from spawnfix.fixes.shared.annotations import is_annotated
 from spawnfix.fixes.shared.closures import name_variable
 from spawnfix.fixes.shared.moving import over
 from spawnfix.syntax.nodes import (
@@ -41,6 +42,10 @@ def rewrite(plans: Sequence[FunctionPlan], patch: Patch) -> None:
     if plan.form is Form.CLASS:
         (node,) = plan.construction_sites
         _leave(plan, patch, node, callable_class.hoist(plan, patch, node), "")
+    elif plan.form is Form.METHOD:
+        (node,) = plan.construction_sites
+        bound = method.add(plan, patch, node)
+        _leave(plan, patch, node, _value(plan, patch, node, bound), bound)
     elif not _reuses_equal_lambda(plan, patch):
         chosen = {node: _name(plan, patch, node) for node in plan.construction_sites}
         for node, name in chosen.items():
@@ -48,7 +53,6 @@ def rewrite(plans: Sequence[FunctionPlan], patch: Patch) -> None:
             _leave(plan, patch, node, _value(plan, patch, node, name), name)
             if key := _sharing_key(plan):
                 patch.shared[key] = name
-    moving.remove_orphaned_imports(patch, plan.closure)
 
 
 def _sharing_key(plan: FunctionPlan) -> str | None:
@@ -66,7 +70,7 @@ def _sharing_key(plan: FunctionPlan) -> str | None:
     )
     text = plan.culprit.module.lines[node.lineno - 1 : node.end_lineno]
     has_comment = any("#" in line for line in text[:-1])
-    if is_told_apart or has_comment or any(spelling.private_names(node)):
+    if is_told_apart or has_comment or is_annotated(node) or any(spelling.private_names(node)):
         return None
     if (
         isinstance(node.body, ast.Name)
@@ -96,20 +100,27 @@ def _name(plan: FunctionPlan, patch: Patch, node: Function) -> str:
     return patch.new_name(*(f"_{word}" for word in names.words(node, patch)), of=node)
 
 
+def _arguments(plan: FunctionPlan, patch: Patch, node: Function) -> list[str]:
+    return [capture.argument for capture in bodies.captures(plan, patch, node)]
+
+
 def _value(plan: FunctionPlan, patch: Patch, node: Function, name: str) -> str:
-    if plan.form is Form.FUNCTION or plan.construction_sites[node].process:
+    given = _arguments(plan, patch, node)
+    if plan.form is Form.FUNCTION or plan.construction_sites[node].process or (plan.form is Form.METHOD and not given):
         return name
     keywords = [f"{variable_of(parameter).name}={patch.source.of(value)}" for parameter, value in plan.computed.items()]
-    return f"{patch.imported('functools', 'partial', node)}({', '.join([name, *bodies.arguments(plan), *keywords])})"
+    return f"{patch.imported('functools', 'partial', node)}({', '.join([name, *given, *keywords])})"
 
 
 def _function(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Function, str]) -> str:
     source, name = patch.source, chosen[node]
+    captures = bodies.captures(plan, patch, node)
     edits = [*_recursive_calls(plan, patch, node, chosen), *bodies.common_edits(plan, patch, node)]
+    edits += bodies.renamed(patch, captures)
     for parameter in plan.computed:
         edits.append(Splice(source.end(parameter), default_span(source, parameter)[1], ""))
     function = bodies.as_def(plan, patch, node, name, edits, "")
-    function = fragments.with_leading_parameters(function, bodies.parameters_for(plan))
+    function = fragments.with_leading_parameters(function, [capture.declaration for capture in captures])
     function = fragments.with_prologue(function, moving.repeated_imports(plan.closure, node), source.indent)
     code = fragments.render(function)
     statement = statement_of(node)
@@ -124,7 +135,7 @@ def _function(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Fun
 
 
 def _recursive_calls(plan: FunctionPlan, patch: Patch, node: Function, chosen: dict[Function, str]) -> Iterator[Splice]:
-    source, passed = patch.source, bodies.parameters_for(plan)
+    source, passed = patch.source, [capture.name for capture in bodies.captures(plan, patch, node)]
     for member, name in chosen.items():
         variable = name_variable(member)
         for mention in plan.closure.own.get(variable, ()) if variable else ():
@@ -154,6 +165,8 @@ def _leave(plan: FunctionPlan, patch: Patch, node: Function, value: str, name: s
             moving.assign_instead(patch, node, value)
         else:
             patch.splice(*_with_own_brackets(patch, node), value)
+            if building.process:
+                _prepend_args(patch, building.process, node, _arguments(plan, patch, node))
         return
     assert variable
     patch.remove(statement_of(node))
@@ -163,7 +176,7 @@ def _leave(plan: FunctionPlan, patch: Patch, node: Function, value: str, name: s
     elif isinstance(building.at, ast.expr):
         patch.replace(building.at, value)
         if building.process:
-            _prepend_args(patch, building.process, building.at, bodies.arguments(plan))
+            _prepend_args(patch, building.process, building.at, _arguments(plan, patch, node))
     elif name != variable.name:
         for load in variable.loads:
             if not any(is_within(load, member) for member in plan.construction_sites):

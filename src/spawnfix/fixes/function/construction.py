@@ -24,6 +24,7 @@ from spawnfix.syntax.nodes import (
     guard_of,
     has_own_lines,
     is_within,
+    parameters,
     parent,
     scope_of,
     start_of,
@@ -61,7 +62,10 @@ def choose(
     _check_recursion(queries, node, closure, form)
     if not variable or (isinstance(node, ast.Lambda) and not (form is Form.FUNCTION and _is_like_def(node, variable))):
         copying.check(queries, obj, copied, node)
-        return ConstructionSite(node)
+        is_bound = form is Form.METHOD and isinstance(node, ast.Lambda) and not parameters(node)
+        return ConstructionSite(
+            node, process=_process(queries, node) if is_bound and isinstance(node, ast.Lambda) else None
+        )
     uses = [load for load in variable.loads if not any(is_within(load, member) for member in closure.members)]
     is_own = _owns_name(queries, node, variable) and not decorations(node)
     is_telling = variable.is_global or shows_name or not is_vague(variable.name)
@@ -84,7 +88,7 @@ def choose(
     use = uses[0]
     is_single = len(uses) == 1 and scope_of(use) is scope_of(node) and can_rename(use)
     if is_single and _holds(queries, node, copied, use):
-        process = _process(queries, use) if form is Form.PARTIAL else None
+        process = _process(queries, use) if form in (Form.PARTIAL, Form.METHOD) else None
         if process or _has_room(use, copied) or not _holds(queries, node, copied, node):
             wants_name = variable.name.startswith("_") or (shows_name and form is Form.PARTIAL)
             return ConstructionSite(use, may_keep and wants_name, process)
@@ -162,7 +166,7 @@ def _first_use(node: Def, uses: list[ast.Name]) -> ast.stmt | None:
     return first if hasattr(first, "body") or has_own_lines(first) else None
 
 
-def _process(queries: Queries, use: ast.Name) -> ast.Call | None:
+def _process(queries: Queries, use: ast.expr) -> ast.Call | None:
     """`Process(target=name)`, with a plain `args=(...)` or none."""
     keyword = parent(use)
     call = parent(keyword)

@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from spawnfix.analysis.queries import AbstractObject, EachItem, Queries, Target, UseKind, evaluated
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.shared import constants
+from spawnfix.fixes.shared import constants, receivers
 from spawnfix.fixes.shared.closures import Closure
 from spawnfix.fixes.shared.observers import Observations, attributes_used, taker_of
 from spawnfix.fixes.shared.outsiders import describe
@@ -17,6 +17,7 @@ from spawnfix.fixes.shared.spelling import private_names
 from spawnfix.syntax.nodes import (
     Function,
     call_of,
+    decorations,
     defaults,
     is_literal,
     is_within,
@@ -28,6 +29,7 @@ from spawnfix.syntax.scopes import Variable, is_private
 
 _PARTIAL_ATTRIBUTES = {"func", "args", "keywords", None}
 _KEEP_OUT = "keep it out of that call; or move it to module level by hand, and check what the call then does"
+_AS_ANY_CALLABLE = {UseKind.STORED, UseKind.RETURNED, UseKind.UNMODELLED}
 _BY_HAND = "move it to module level by hand, and pass what it captures as arguments"
 
 
@@ -35,6 +37,7 @@ class Form(Enum):
     FUNCTION = auto()
     PARTIAL = auto()
     CLASS = auto()
+    METHOD = auto()
 
 
 def computed_defaults(queries: Queries, function: Function) -> dict[ast.arg, ast.expr]:
@@ -58,7 +61,9 @@ def choose(
     computed: dict[ast.arg, ast.expr],
     has_state: bool,
     has_cell: bool,
+    takes_self: bool,
 ) -> Form:
+    """`takes_self`: it captures a method's `self` as a whole."""
     node = obj.node
     assert isinstance(node, Function)
     if UseKind.UNCHANGED in seen:
@@ -85,6 +90,12 @@ def choose(
     if for_class or for_partial:
         return Form.CLASS if for_class else Form.PARTIAL
     may_clash = node.args.kwarg and carries  # with a keyword that is named like a capture
+    # Two bound methods are equal where two closures were not, and a deep copy of one copies its object.
+    is_only_called = seen.keys() <= _AS_ANY_CALLABLE and not (computed or has_cell or decorations(node))
+    if takes_self and is_only_called and not may_clash and receivers.can_be_method(queries, closure):
+        return Form.METHOD
+    if takes_self:
+        return Form.CLASS
     return Form.CLASS if may_clash or (isinstance(node, ast.Lambda) and not computed) else Form.PARTIAL
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target, UseKind
 from spawnfix.editing.declined import Declined
+from spawnfix.fixes.forwarding import plan as forwarding
 from spawnfix.fixes.function import assumptions, construction, forms
 from spawnfix.fixes.function.construction import ConstructionSite
 from spawnfix.fixes.function.forms import Form
-from spawnfix.fixes.shared import closures, discovery, outsiders, portability, probes, spelling
+from spawnfix.fixes.shared import closures, discovery, outsiders, portability, probes, receivers, spelling
 from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.observers import Observations, attribute_name, attributes_used, observations
 from spawnfix.fixes.shared.placement import runs_once, unready_annotations
@@ -23,6 +24,7 @@ from spawnfix.syntax.nodes import (
     Def,
     Function,
     assigned_name,
+    call_of,
     decorations,
     guard_of,
     has_own_lines,
@@ -58,6 +60,8 @@ class FunctionPlan(Plan):
     taken_attributes: set[str | None]
     """Other code uses these attributes of it, so ours must keep out of the way."""
     construction_sites: dict[Function, ConstructionSite]
+    fields: receivers.Fields
+    """Those that it takes in place of `self`."""
 
     @property
     def batch(self) -> Hashable:
@@ -82,7 +86,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     computed = {name: value for member in members for name, value in forms.computed_defaults(queries, member).items()}
     cell_uses = [use for member in members for use in closures.class_cell_uses(member)]
     state = _private_state(closure)
-    form = forms.choose(queries, obj, closure, seen, computed, bool(state), bool(cell_uses))
+    fields = receivers.fields(queries, closure)
+    takes_self = bool(receivers.captured(closure)) and not fields
+    form = forms.choose(queries, obj, closure, seen, computed, bool(state), bool(cell_uses), takes_self)
     if form is not Form.FUNCTION and not (culprit.crossing and culprit.crossing.site):
         _check_not_documented(obj)
     for member in members:
@@ -99,8 +105,12 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         member: construction.choose(queries, member, closure, copied, form, is_movable, member in logs)
         for member in members
     }
+    if not (cell_uses or closure.helpers) and (forward := forwarding.plan(queries, culprit, closure)):
+        return replace(forward, needs=needs, brings=brings)
     assumed = [assumptions.about_outsiders(queries, culprit, queries.object_of(member), form) for member in members]
     assumed += [assumptions.about_logged_name(call) for member, call in logs.items() if not sites[member].keeps_name]
+    if form is Form.CLASS and any(call_of(name) for names in closure.own.values() for name in names):
+        assumed.append("it recurses to less than half of the limit, since a call of an object counts twice")
     if not (isinstance(node, Def) and variable_of(node).is_global):
         assumed.append(discovery.assumption(queries, node, is_private=not sites[node].keeps_name))
     if outsider := next(outsiders.given_directly(obj), None):
@@ -115,6 +125,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         cell_uses,
         attributes_used(obj),
         sites,
+        fields,
         needs=needs,
         brings=brings,
         assumes=next(filter(None, assumed), ""),

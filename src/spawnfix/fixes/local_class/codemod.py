@@ -25,7 +25,9 @@ from spawnfix.editing.lists import CommaList
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.local_class.plan import ClassPlan
 from spawnfix.fixes.shared import moving
+from spawnfix.fixes.shared.annotations import Types, is_annotated
 from spawnfix.fixes.shared.closures import Closure
+from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.syntax.nodes import Def, call_of, is_within, own_scope, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
 
@@ -48,6 +50,12 @@ def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
         and scope_of(inner).enclosing_function is scope_of(node).enclosing_function
     ]
     edits += moving.quoted_annotations(source, node, signatures, plan.hoisted_imports)
+    for captured, mentions in plan.closure.captures.items():
+        edits += (
+            moving.over(source, item, _local(plan, captured))
+            for item in mentions
+            if _local(plan, captured) != captured.name
+        )
     cls = fragments.parse_definition(moving.definition_text(source, node, edits, True), cst.ClassDef, source.indent)
     if not (plan.culprit.obj and plan.culprit.obj.used(UseKind.DOC)):
         cls = fragments.with_docstrings_moved(cls, source.indent_at(node.lineno), "")
@@ -102,18 +110,21 @@ def _with_captures(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.C
             receiver = getattr(own_scope(method).receiver, "arg", "")
             if method.name == "__init__" and captures:
                 parameters = _parameters(plan, method)
-                statement = fragments.with_leading_parameters(statement, list(parameters.values()), skip=1)
+                statement = fragments.with_leading_parameters(statement, _declared(plan, patch, parameters), skip=1)
                 prologue += _stores(plan, patch, cls, receiver, parameters)
                 prologue += [
-                    f"{variable.name} = {parameter}"
+                    f"{_local(plan, variable)} = {parameter}"
                     for variable, parameter in parameters.items()
-                    if parameter != variable.name and any(is_within(name, method) for name in captures[variable])
+                    if parameter != _local(plan, variable)
+                    and any(is_within(name, method) for name in captures[variable])
                 ]
             else:
                 used = [
                     variable for variable, names in captures.items() if any(is_within(name, method) for name in names)
                 ]
-                prologue += [f"{variable.name} = {receiver}.{_attribute(plan, patch, variable)}" for variable in used]
+                prologue += [
+                    f"{_local(plan, variable)} = {receiver}.{_attribute(plan, patch, variable)}" for variable in used
+                ]
             statement = fragments.with_prologue(statement, prologue, unit)
         body.append(statement)
     if captures and "__init__" not in own_scope(node).variables:
@@ -126,13 +137,26 @@ def _with_captures(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.C
     return cls.with_changes(body=block.with_changes(body=body))
 
 
+def _local(plan: ClassPlan, variable: Variable) -> str:
+    """A capture's name in the moved methods, where `self` would be taken for their own."""
+    is_self = variable.name == "self" and all(map(can_rename, plan.closure.captures[variable]))
+    return moving.fresh_local([plan.culprit.node], "owner", "parent") if is_self else variable.name
+
+
+def _declared(plan: ClassPlan, patch: Patch, parameters: dict[Variable, str]) -> list[str]:
+    node = plan.culprit.node
+    types, string = Types(patch.queries, node), patch.source.string("{}")
+    kinds = {item: types.spelt(types.of_variable(item), string) if is_annotated(node) else "" for item in parameters}
+    return [f"{name}: {kinds[item]}" if kinds[item] else name for item, name in parameters.items()]
+
+
 def _parameters(plan: ClassPlan, initializer: Def | None) -> dict[Variable, str]:
     """A capture keeps its name unless `__init__` has a variable by that name, or may be given such a keyword."""
     taken = {*(own_scope(initializer).variables if initializer else ("self", "args", "kwargs")), *plan.keywords}
     takes_any = initializer.args.kwarg if initializer else _inherits(plan)
     return {
-        variable: f"outer_{variable.name}" if variable.name in taken or (takes_any and None in taken) else variable.name
-        for variable in plan.closure.captures
+        variable: f"outer_{name}" if name in taken or (takes_any and None in taken) else name
+        for variable, name in ((variable, _local(plan, variable)) for variable in plan.closure.captures)
     }
 
 
@@ -177,7 +201,8 @@ def _initializer(plan: ClassPlan, patch: Patch, cls: cst.ClassDef) -> cst.BaseSt
     inherits = _inherits(plan)
     lines = _stores(plan, patch, cls, "self", parameters)
     lines += [f"{patch.builtin('super')}().__init__(*args, **kwargs)"] if inherits else []
-    header = ", ".join(["self", *parameters.values(), *(["*args", "**kwargs"] if inherits else [])])
+    header = ", ".join(["self", *_declared(plan, patch, parameters), *(["*args", "**kwargs"] if inherits else [])])
     return fragments.statements(
-        f"def __init__({header}):" + "".join(f"\n    {line}" for line in lines), patch.source.indent
+        f"def __init__({header}){' -> None' * (': ' in header)}:" + "".join(f"\n    {line}" for line in lines),
+        patch.source.indent,
     )[0]

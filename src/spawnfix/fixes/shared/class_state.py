@@ -15,6 +15,7 @@ from spawnfix.analysis.queries import (
     CLASS,
     AbstractObject,
     ClassValue,
+    FieldKind,
     HeapEdge,
     Instance,
     Library,
@@ -33,6 +34,7 @@ from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Def,
     brief,
+    call_of,
     decorations,
     defaults,
     is_literal,
@@ -62,6 +64,8 @@ def check(queries: Queries, node: ast.ClassDef, seen: Observations, given: Colle
             raise Declined(f"each call makes a new class, and {cite(test, node)} can tell them apart", _BY_HAND)
         if use := outsiders.first(queries, queries.object_of(node)):
             yield f"{outsiders.describe(use, node)} does not need a new class each time"
+        if collection := _collected_across_calls(queries, node):
+            yield f"the instances on {cite(collection, node)} are not told apart by the call that made their class"
     discovery.check_collectors(queries, node)
     yield from _check_header(queries, node, node, given)
     yield from check_body(queries, node, node, given)
@@ -202,6 +206,26 @@ def _test_across_calls(queries: Queries, node: ast.ClassDef, seen: Observations)
     comparisons = [use for item in instances for use in item.used(UseKind.COMPARED)] if by_fields else []
     leaves = not runs_once(node) or any(_outlasts(item, chain, function) for item, chain in holders)
     return seen.get(UseKind.INSTANCE_TEST, next(iter(comparisons), None)) if leaves else None
+
+
+def _collected_across_calls(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
+    """A collection of instances, in which the classes of two runs may meet: through `==`, or as `type(item)`."""
+    function, holders = scope_of(node).enclosing_function, list(queries.holders(queries.object_of(node)))
+    calls = queries.calls_of(function) if function.kind == "function" else []
+    if runs_once(node) and len(calls) < 2 and all(runs_once(call) for call in calls if hasattr(call, "_parent")):
+        return None
+    if runs_once(node) and not any(_outlasts(item, chain, function.node) for item, chain in holders):
+        return None
+    by_fields = queries.classes.record_fields(own_scope(node)) is not None and node.decorator_list
+    for instance in (item for item, chain in holders if chain and chain[-1].key == CLASS):
+        uses = (
+            use for use in instance.used(UseKind.FUNCTION, UseKind.ATTRIBUTE_READ) if is_class_of_receiver(queries, use)
+        )
+        if by_fields or any(not isinstance(parent(use), ast.Attribute) and not call_of(use) for use in uses):
+            kept = (edge.node for edge in instance.holders if edge.key.kind is not FieldKind.ATTRIBUTE)
+            if found := next(kept, None):
+                return found
+    return None
 
 
 def _outlasts(holder: AbstractObject, chain: tuple[HeapEdge, ...], function: ast.AST) -> bool:

@@ -105,5 +105,9 @@ def _appends_to(queries: Queries, items: ast.expr, value: ast.expr) -> bool:
 
 
 def _outlives_call(holder: AbstractObject) -> bool:
-    """Whether the holder came from elsewhere, or goes out of sight."""
-    return holder.is_foreign or holder.incomplete or bool(holder.used(UseKind.UNKNOWN))
+    """Whether the holder came from elsewhere, goes out of sight, or is used when its `with` block ends."""
+    return (
+        holder.is_foreign
+        or holder.incomplete
+        or bool(holder.used(UseKind.UNKNOWN, UseKind.UNMODELLED, UseKind.ENTERED))
+    )

@@ -11,11 +11,12 @@ from spawnfix.editing.editor import spliced
 from spawnfix.editing.patch import Patch, Splice
 from spawnfix.editing.source import SourceText
 from spawnfix.fixes.shared.closures import Closure
-from spawnfix.fixes.shared.placement import unready_annotations
+from spawnfix.fixes.shared.placement import is_ready_above, unready_annotations
 from spawnfix.fixes.shared.spelling import private_names
 from spawnfix.syntax.nodes import (
     Def,
     Definition,
+    is_type_expression,
     is_within,
     line_of,
     parent,
@@ -64,21 +65,31 @@ def quoted_annotations(
 ) -> Iterator[Splice]:
     """Annotations are evaluated with their definition, and above the construct some names do not exist yet."""
     for annotation in unready_annotations(construct, signatures, hoisted):
+        if aliases := _local_aliases(annotation, construct):
+            yield from (over(source, name, source.of(value)) for name, value in aliases.items())
+            continue
         text = source.of(annotation)
         yield over(source, annotation, source.string(ast.unparse(annotation) if "\n" in text else text))
+
+
+def _local_aliases(annotation: ast.expr, construct: ast.AST) -> dict[ast.Name, ast.expr]:
+    """What each of its local names stands for, if all are type aliases that can be written out instead."""
+    found = {}
+    for name in (node for node in walk(annotation) if isinstance(node, ast.Name)):
+        if not is_ready_above(variable := variable_of(name), construct):
+            value = getattr(parent(variable.bindings[0]), "value", None) if len(variable.bindings) == 1 else None
+            if not (value and is_type_expression(value) and value.lineno == value.end_lineno):
+                return {}
+            if not all(is_ready_above(variable_of(n), construct) for n in walk(value) if isinstance(n, ast.Name)):
+                return {}
+            found[name] = value
+    return found
 
 
 def repeated_imports(closure: Closure, within: ast.AST) -> list[str]:
     used = [variable for variable, names in closure.imports.items() if any(is_within(name, within) for name in names)]
     aliases = sorted((variable.bindings[0] for variable in used), key=line_of)
     return [imports.of_alias(alias).statement for alias in aliases if isinstance(alias, ast.alias)]
-
-
-def remove_orphaned_imports(patch: Patch, closure: Closure) -> None:
-    """Only the standard library's: importing anything else may have an effect that the parent relies on."""
-    aliases = [variable.bindings[0] for variable, moved in closure.imports.items() if set(variable.loads) <= set(moved)]
-    standard = [alias for alias in aliases if isinstance(alias, ast.alias) and imports.is_standard(alias)]
-    imports.remove(patch, [alias for alias in standard if not isinstance(parent(parent(alias)), ast.Try)])
 
 
 def assign_instead(patch: Patch, node: Definition, value: str, through: ast.stmt | None = None) -> None:

@@ -79,9 +79,7 @@ def _word(node: Function) -> str:
     return (
         (purpose if is_returned else vocabulary.role(node))
         or vocabulary.action(node)
-        or vocabulary.shape(node)
-        or vocabulary.surroundings(node)
-        or (f"{purpose}_fn" if purpose else "compute")
+        or vocabulary.surroundings(node, purpose)
     )
 
 

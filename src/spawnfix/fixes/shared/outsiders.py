@@ -26,7 +26,8 @@ def first(queries: Queries, obj: AbstractObject) -> ast.AST | None:
     """The first such call that takes the object, or a list, tuple, set or dict that has it."""
     for holder, chain in queries.holders(obj):
         is_container = all(edge.key.kind in _IN_CONTAINER for edge in chain)
-        if is_container and (calls := list(given_directly(holder))):
+        deep = [use.node for use in holder.uses if use.deep and use.kind is UseKind.UNMODELLED]
+        if calls := list(given_directly(holder)) if is_container else deep:
             return min(calls, key=lambda call: (cite(call, obj.node), getattr(call, "col_offset", 0)))
     return None
 

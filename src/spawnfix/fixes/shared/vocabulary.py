@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import constant, parameters, parent, positional, statement_of, walk
+from spawnfix.syntax.nodes import constant, is_literal, parameters, parent, positional, statement_of, walk
 
 SAYS_NOTHING = frozenset(
     {"f", "g", "fn", "fun", "func", "function", "callable", "callback", "cb", "target", "key", "lambd", "op", "x"}
@@ -22,14 +22,28 @@ _PLUMBING = _CONVERSIONS.union(
     {"format", "contiguous", "clone", "copy", "item", "asarray"},
 )
 _OPERATIONS: dict[type, str] = {
-    **dict.fromkeys((ast.Mult, ast.MatMult), "multiply"),
-    **dict.fromkeys((ast.Div, ast.FloorDiv), "divide"),
+    **dict.fromkeys((ast.Mult, ast.MatMult), "multiply_by"),
+    **dict.fromkeys((ast.Div, ast.FloorDiv), "divide_by"),
     ast.Add: "add",
     ast.Sub: "subtract",
-    ast.Mod: "remainder",
-    ast.Pow: "power",
+    ast.Mod: "modulo",
+    ast.Pow: "raise_to",
 }
-_WITH_A_NUMBER = {"add": "shift", "subtract": "shift", "multiply": "scale", "divide": "scale"}
+_TESTS: dict[type, str] = {
+    ast.Gt: "is_above",
+    ast.GtE: "is_at_least",
+    ast.Lt: "is_below",
+    ast.LtE: "is_at_most",
+    ast.Eq: "equals",
+    ast.NotEq: "differs_from",
+    ast.In: "is_in",
+    ast.NotIn: "is_not_in",
+    ast.Is: "is",
+    ast.IsNot: "is_not",
+}
+_PLACES = {"0": "first", "1": "second", "-1": "last"}
+_SHORT_VERBS = {"t": "transpose", "to": "convert", "cat": "concatenate"}
+_LONGEST_ACTION = 32
 _CONSTANTS = {"0": "zero", "0.0": "zero", "1": "one", "1.0": "one", "None": "none", "True": "true", "False": "false"}
 
 
@@ -69,55 +83,128 @@ def role(node: ast.Lambda, within: tuple[type, ...] = ()) -> str:
 
 
 def action(node: ast.Lambda) -> str:
-    """The call that does the work: the outermost, except that a chain of methods is named after its first."""
+    """What its expression does, if a few words can say that truly."""
+    own = [parameter.arg for parameter in parameters(node)]
     body = node.body
-    if isinstance(body, ast.JoinedStr) or last_name(getattr(body, "func", body)) == "print":
-        return ""
-    calls = [call for call in walk(body) if isinstance(call, ast.Call)]
-    calls.sort(key=lambda call: isinstance(getattr(call.func, "value", None), ast.Call))
-    for name in filter(None, (last_name(call.func) for call in calls)):
-        word = snake_case(name)
-        if len(word) > 2 and word not in SAYS_NOTHING and word not in _PLUMBING:
-            if name.lstrip("_")[:1].isupper() or word == "defaultdict":
-                return f"new_{word}"
-            is_operand = isinstance(body, ast.BinOp) and isinstance(body.left, ast.Name)
-            return f"{_OPERATIONS.get(type(getattr(body, 'op', None)), 'apply')}_{word}" if is_operand else word
-    return ""
-
-
-def shape(node: ast.Lambda) -> str:
-    """What kind of expression it is, for a lambda with neither role nor action."""
-    body = node.body
-    if isinstance(body, ast.JoinedStr) or " " in str(constant(body)):
-        return "message"
-    if isinstance(body, ast.Constant):
-        if body.value is None:
-            return "do_nothing"
-        word = _CONSTANTS.get(repr(body.value))
-        return "constant" if not word else f"always_{word}" if parameters(node) else word
-    if isinstance(body, ast.List | ast.Dict | ast.Set) and not parameters(node):
+    if isinstance(body, ast.Constant) and " " not in str(body.value):
+        word = _CONSTANTS.get(repr(body.value)) or _operand(body, own)
+        return (
+            "do_nothing"
+            if body.value is None
+            else f"always_{word}"
+            if own and word
+            else word
+            if word.isidentifier()
+            else ""
+        )
+    if isinstance(body, ast.List | ast.Dict | ast.Set) and not own:
         return f"new_{type(body).__name__.lower()}"
     if isinstance(body, ast.Name | ast.Attribute):
-        return f"get_{snake_case(last_name(body))}" if len(last_name(body)) > 2 else "constant"
-    if isinstance(body, ast.Subscript):
-        key = constant(body.slice)
-        return f"get_{snake_case(key)}" if isinstance(key, str) and key.isidentifier() else "select"
-    if isinstance(body, ast.Call):
-        return _plain_call(body)
-    if isinstance(body, ast.BinOp):
-        return _arithmetic(body)
-    if isinstance(body, ast.UnaryOp) and isinstance(body.op, ast.USub):
-        return "negate"
-    return "predicate" if isinstance(body, ast.Compare | ast.BoolOp | ast.UnaryOp) else ""
+        return f"get_{snake_case(last_name(body))}" if len(last_name(body)) > 2 else ""
+    steps = _steps(body, own)
+    verbs = [step for step in steps if step not in _PLUMBING and not step.startswith("to_")] or steps[-1:]
+    name = "_and_".join(verbs)
+    return name if all(steps) and len(verbs) <= 2 and len(name) <= _LONGEST_ACTION else ""
 
 
-def surroundings(node: ast.Lambda) -> str:
-    """What the collection or call that it stands in is for."""
+def _steps(node: ast.expr, own: list[str]) -> list[str]:
+    """A word for each operation on the way from a value to the result, innermost first. An empty one is unnamed."""
+    if isinstance(node, ast.Call):
+        is_method = isinstance(node.func, ast.Attribute) and _is_computed(node.func.value)
+        inner = (
+            node.func.value
+            if is_method and isinstance(node.func, ast.Attribute)
+            else next(filter(_is_computed, node.args), None)
+        )
+        word = _call(node, own)
+        is_whole = word.startswith(("print_", "new_"))  # How their arguments are made does not matter.
+        return [*(_steps(inner, own) if inner and not is_whole else []), word]
+    if isinstance(node, ast.Subscript):
+        return [*_steps(node.value, own), _lookup(node, own)]
+    if isinstance(node, ast.BinOp):
+        if _is_computed(node.left) and _is_computed(node.right):
+            return [""]
+        return [*_steps(node.left, own), *_steps(node.right, own), _arithmetic(node, own)]
+    if (
+        isinstance(node, ast.Compare)
+        and len(node.ops) == 1
+        and not any(map(_is_computed, (node.left, *node.comparators)))
+    ):
+        other = _operand(node.comparators[0], own)
+        return [f"{_TESTS[type(node.ops[0])]}_{other}" if other else ""]
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        return [*_steps(node.operand, own), "negate"]
+    if isinstance(node, ast.JoinedStr):
+        return ["format_text"]
+    return [""] if _is_computed(node) else []
+
+
+def _is_computed(node: ast.expr) -> bool:
+    while isinstance(node, ast.Attribute | ast.Starred):
+        node = node.value
+    return not isinstance(node, ast.Name) and not is_literal(node)
+
+
+def _operand(node: ast.expr, own: list[str]) -> str:
+    """A short constant, or the name of something other than the lambda's own parameter."""
+    if isinstance(node, ast.Constant):
+        text = str(node.value).removesuffix(".0")
+        return snake_case(text) if re.fullmatch(r"[\w.]{1,12}", text, re.ASCII) and re.search(r"[^_.]", text) else ""
+    name = last_name(node) if isinstance(node, ast.Name | ast.Attribute) else ""
+    return snake_case(name) if name and name not in own else ""
+
+
+def _call(call: ast.Call, own: list[str]) -> str:
+    name = last_name(call.func) if not isinstance(call.func, ast.Subscript | ast.Call) else ""
+    word = snake_case(name)
+    if name == "print":
+        return f"print_{next(_printed(call), 'result')}"
+    if name in _CONVERSIONS:
+        return f"to_{name}"
+    if name.lstrip("_")[:1].isupper() or word == "defaultdict":
+        return f"new_{word}"
+    if not name or word in SAYS_NOTHING:
+        return ""
+    if word in _PLUMBING:
+        return word
+    constants = [
+        node for node in call.args if isinstance(node, ast.Constant) and not isinstance(node.value, bool | None)
+    ]
+    detail = _operand(constants[0], own) if len(constants) == 1 and len(call.args) <= 2 else ""
+    return f"{word}_{detail}" if detail else _SHORT_VERBS.get(word, word)
+
+
+def _lookup(lookup: ast.Subscript, own: list[str]) -> str:
+    index = lookup.slice
+    parts = index.elts if isinstance(index, ast.Tuple) else [index]
+    selecting = [ast.unparse(part) for part in parts if ast.unparse(part) not in (":", "...")]
+    if selecting and all(part == "None" or part.endswith("newaxis") for part in selecting):
+        return "add_axis"
+    if any(isinstance(part, ast.Slice) for part in parts):
+        return "reverse" if selecting == ["::-1"] else "slice"
+    if isinstance(index, ast.Name) and index.id in own:
+        table = _operand(lookup.value, own)
+        return table and f"look_up_{table}"
+    if isinstance(index, ast.Constant) or ast.unparse(index) == "-1":
+        key = _PLACES.get(ast.unparse(index)) or _operand(index, own)
+        return key and (f"get_item_{key}" if key.isdigit() else f"get_{key}")
+    key = _operand(index, own)
+    return key and f"index_by_{key}"
+
+
+def surroundings(node: ast.Lambda, purpose: str) -> str:
+    """A name after its place. `purpose` is what the function around it is about."""
+    statement = statement_of(node)
+    target = last_name(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
+    named = re.sub(r"_?(list|steps)$", "", snake_case(target)) if len(target) > 2 else ""
+    whole = named if named and named not in SAYS_NOTHING else purpose or named
+    wrapping = parent(node) if isinstance(parent(node), ast.Call) else node  # as in `[Lambda(lambda x: ...), ...]`
+    if isinstance(steps := parent(wrapping), ast.List) and isinstance(wrapping, ast.expr):
+        return f"{whole}_step{steps.elts.index(wrapping) + 1}".lstrip("_")
     if found := role(node, within=(ast.Tuple, ast.List)):
         return f"get_{found}"
-    statement = statement_of(node)
-    name = last_name(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
-    return f"{snake_case(name)}_fn" if len(name) > 2 else ""
+    given = parent(node).arg if isinstance(parent(node), ast.keyword) else ""  # type: ignore[attr-defined]
+    return f"{whole}_{given or 'fn'}" if whole else given or "task"
 
 
 def details(node: ast.AST) -> Iterator[str]:
@@ -136,18 +223,6 @@ def details(node: ast.AST) -> Iterator[str]:
             yield snake_case(name)
 
 
-def _plain_call(call: ast.Call) -> str:
-    name = last_name(call.func)
-    if name == "print":
-        return f"print_{next(_printed(call), 'result')}"
-    if name in _CONVERSIONS:
-        return f"to_{name}"
-    if name in _PLUMBING:
-        subject = call.args[0].attr if call.args and isinstance(call.args[0], ast.Attribute) else ""
-        return f"{name}_of_{snake_case(subject)}" if subject else name
-    return f"call_{snake_case(name)}" if name else ""
-
-
 def _printed(call: ast.Call) -> Iterator[str]:
     for part in (part for argument in call.args for part in walk(argument)):
         text = re.match(r"[A-Za-z]*", str(constant(part) or "")) if isinstance(part, ast.Constant) else None
@@ -156,13 +231,20 @@ def _printed(call: ast.Call) -> Iterator[str]:
             yield snake_case(word)
 
 
-def _arithmetic(operation: ast.BinOp) -> str:
-    word, left, right = _OPERATIONS.get(type(operation.op), "combine"), operation.left, operation.right
-    if (word == "power" and constant(right) == 2) or (word == "multiply" and ast.dump(left) == ast.dump(right)):
+def _arithmetic(operation: ast.BinOp, own: list[str]) -> str:
+    verb, left, right = _OPERATIONS.get(type(operation.op), ""), operation.left, operation.right
+    if (verb == "raise_to" and constant(right) == 2) or (verb == "multiply_by" and ast.dump(left) == ast.dump(right)):
         return "square"
-    if word == "subtract" and getattr(left, "value", None) == 1:
-        return "invert"
-    has_number = any(type(getattr(side, "value", None)) in (int, float) for side in (left, right))
-    if has_number and isinstance(left, ast.BinOp) and word in _WITH_A_NUMBER:
-        return "rescale"
-    return _WITH_A_NUMBER.get(word, word) if has_number else word
+    if not verb or isinstance(constant(left), str):
+        return ""
+    if other := _operand(right, own):
+        return f"{verb}_{other}"
+    if other := _operand(left, own):
+        return (
+            f"{verb}_{other}"
+            if verb in ("add", "multiply_by")
+            else f"subtract_from_{other}"
+            if verb == "subtract"
+            else ""
+        )
+    return verb.removesuffix("_by") if verb in ("add", "subtract", "multiply_by", "divide_by") else ""

@@ -1,0 +1,158 @@
+"""What every fix owes a typed or linted file, whichever fix it was: no def without types, no import without a use."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from spawnfix.analysis.queries import Queries
+from spawnfix.editing import imports
+from spawnfix.editing.editor import Editor, spliced
+from spawnfix.editing.patch import Patch
+from spawnfix.editing.source import Splice
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import (
+    Def,
+    defaults,
+    has_own_lines,
+    is_type_expression,
+    own_scope,
+    parameters,
+    parent,
+    statement_of,
+    variable_of,
+    walk,
+)
+from spawnfix.syntax.scopes import Variable
+
+
+def splices(queries: Queries, old: Module, new: Module) -> list[Splice]:
+    """For the new text, in order."""
+    editor = Editor(queries, ())
+    patch = editor.patch(new, {})
+    if _defs(old) and not any(any(_untyped(function)) for function in _defs(old)):
+        for function in _defs(new):
+            _annotate(function, patch)
+    imports.remove(patch, list(_orphans(old, patch)))
+    for statement in _unused_aliases(old, new):
+        patch.remove(statement, comments=False)
+    editor.accept(patch)
+    return editor.file(new).splices()
+
+
+def _defs(module: Module) -> list[Def]:
+    return [node for node in module.definitions if isinstance(node, Def)]
+
+
+def _untyped(function: Def) -> Iterator[ast.AST]:
+    """Its parameters without an annotation, and itself if it has none for its result."""
+    named = [item for item in parameters(function) if item is not own_scope(function).receiver]
+    yield from (item for item in named if not item.annotation)
+    if not function.returns and not (function.name == "__init__" and any(item.annotation for item in named)):
+        yield function
+
+
+def _annotate(function: Def, patch: Patch) -> None:
+    source = patch.source
+    missing = list(_untyped(function))
+    for parameter in (item for item in missing if isinstance(item, ast.arg)):
+        text = f": {patch.imported('typing', 'Any', function)}"
+        if default := defaults(function).get(parameter):
+            equals = source.text.index("=", source.end(parameter), source.start(default))
+            patch.splice(source.end(parameter), equals + 1, f"{text} = ")
+        else:
+            patch.insert(source.end(parameter), text)
+    if missing and not function.returns:
+        scope = own_scope(function)
+        result = patch.imported("typing", "Any", function) if scope.returns or scope.is_generator else "None"
+        header = (
+            source.text[: source.line_start(source.lead_line(function.body[0]))]
+            if function.body[0].lineno > function.lineno
+            else source.text[: source.start(function.body[0])]
+        )
+        patch.insert(header.rindex("):") + 1, f" -> {result}")
+
+
+def _orphans(old: Module, patch: Patch) -> Iterator[ast.alias]:
+    """The imports whose last use a fix has taken away, where to drop them changes nothing else."""
+    new = patch.source.module
+    was_used = {
+        (imports.of_alias(alias), variable_of(alias).is_global)
+        for alias in old.imports
+        if alias.name != "*" and variable_of(alias).loads
+    }
+    strings = " ".join(
+        node.value
+        for node in walk(new.tree)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and _is_named_by(node)
+    )
+    for alias in (alias for alias in new.imports if alias.name != "*" and not variable_of(alias).loads):
+        variable = variable_of(alias)
+        if (imports.of_alias(alias), variable.is_global) not in was_used or variable.name in strings:
+            continue
+        is_offered = variable.is_global and (
+            new.path.stem == "__init__"
+            or bool(
+                patch.queries.loads(old.global_variable(variable.name))[len(old.global_variable(variable.name).loads) :]
+            )
+        )
+        if not is_offered and not isinstance(parent(parent(alias)), ast.Try) and _is_idle(alias, patch):
+            yield alias
+
+
+def _unused_aliases(old: Module, new: Module) -> Iterator[ast.stmt]:
+    """The local type aliases that only a moved signature used, which now spells them out."""
+
+    def aliases(module: Module) -> dict[tuple[str, str], Variable]:
+        variables = (variable for function in _defs(module) for variable in own_scope(function).variables.values())
+        single = (variable for variable in variables if len(variable.bindings) == 1)
+        typed = (
+            item for item in single if is_type_expression(getattr(parent(item.bindings[0]), "value", item.bindings[0]))
+        )
+        return {(variable.scope.name, variable.name): variable for variable in typed}
+
+    before = aliases(old)
+    for key, variable in aliases(new).items():
+        statement, loads = statement_of(variable.bindings[0]), before[key].loads if key in before else []
+        is_for_types = bool(loads) and all(isinstance(statement_of(load), Def) for load in loads)
+        if (
+            is_for_types
+            and not variable.loads
+            and has_own_lines(statement)
+            and "#" not in new.lines[statement.lineno - 1]
+        ):
+            yield statement
+
+
+def _is_named_by(string: ast.Constant) -> bool:
+    """A quoted annotation or an item of `__all__` uses a name too."""
+    return not isinstance(parent(string), ast.Expr | ast.JoinedStr | ast.Call)
+
+
+def _is_idle(alias: ast.alias, patch: Patch) -> bool:
+    """Whether the parent needs nothing that the import does: the library is well known, or is loaded anyway."""
+    own = imports.of_alias(alias)
+    package = own.module.partition(".")[0]
+    others = (other for other in patch.source.module.imports if other is not alias and variable_of(other).loads)
+    is_loaded = any(
+        imports.of_alias(other).module == own.module
+        and (variable_of(other).is_global or parent(other) is parent(alias))
+        for other in others
+    )
+    return imports.is_standard(alias) or is_loaded or package in patch.queries.catalog.libraries
+
+
+def composed(first: Sequence[Splice], second: Sequence[Splice]) -> list[Splice]:
+    """One list of splices into the old text. `second` is for the text that `first` makes; both are in order."""
+    found, pending, shift = [], list(second), 0
+    for start, end, text in first:
+        at, inside = start + shift, []
+        while pending and pending[0].start < at + len(text):
+            splice = pending.pop(0)
+            if splice.start >= at and splice.end <= at + len(text):
+                inside.append(splice)
+            elif splice.end <= at:
+                found.append(Splice(splice.start - shift, splice.end - shift, splice.text))
+        found.append(Splice(start, end, spliced(text, inside, at)))
+        shift += len(text) - (end - start)
+    return found + [Splice(start - shift, end - shift, text) for start, end, text in pending]

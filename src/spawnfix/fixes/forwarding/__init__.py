@@ -1,0 +1,1 @@
+"""Replaces a lambda that only forwards with the function that it calls."""

@@ -1,0 +1,40 @@
+"""Turns a closure over `self` into a method.
+
+def load(self):                                 def load(self):
+    return Lambda(lambda x: self.scale(x))          return Lambda(self._scale_input)
+
+                                                def _scale_input(self, x):
+                                                    return self.scale(x)
+"""
+
+from __future__ import annotations
+
+from spawnfix.editing import fragments
+from spawnfix.editing.patch import Patch
+from spawnfix.fixes.function import bodies
+from spawnfix.fixes.function.plan import FunctionPlan
+from spawnfix.fixes.shared import moving, names, receivers
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.nodes import Def, Function, statement_of
+
+
+def add(plan: FunctionPlan, patch: Patch, node: Function) -> str:
+    """Returns the expression for the bound method."""
+    source, receiver = patch.source, receivers.captured(plan.closure)
+    assert receiver and receiver.scope.owner
+    # A subclass in another file may have a method of any name that it mentions.
+    words = (f"_{word}" for word in names.words(node, patch))
+    free = [
+        word
+        for word in words
+        if not any(patch.queries.mentioning(kind.of(word)) for kind in (Mention.NAME, Mention.READ))
+    ]
+    name = patch.new_name(*free or [f"_{names.words(node, patch)[0]}_of_{receiver.scope.name.strip('_')}"])
+    method = statement_of(receiver.scope.node)
+    margin, captures = source.indent_at(method.lineno), bodies.captures(plan, patch, node)
+    function = bodies.as_def(plan, patch, node, name, bodies.common_edits(plan, patch, node), margin)
+    function = fragments.with_leading_parameters(function, [receiver.name, *(item.declaration for item in captures)])
+    function = fragments.with_prologue(function, moving.repeated_imports(plan.closure, node), source.indent)
+    comments = moving.comments_above(source, node).splitlines(keepends=True) if isinstance(node, Def) else []
+    patch.put_below(method, "".join(margin + line for line in comments) + fragments.render(function, margin), gap=1)
+    return f"{receiver.name}.{name}"

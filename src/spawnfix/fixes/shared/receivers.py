@@ -1,0 +1,141 @@
+"""What a closure that captures a method's `self` can take instead: a few of its fields, or a place in its class."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.queries import Queries, receiver_class
+from spawnfix.fixes.shared.closures import Closure
+from spawnfix.fixes.shared.spelling import can_rename
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.nodes import (
+    Def,
+    call_of,
+    guard_of,
+    has_own_lines,
+    is_store,
+    own_scope,
+    parent,
+    scope_of,
+    statement_of,
+    walk,
+)
+from spawnfix.syntax.scopes import Scope, Variable
+
+Fields = dict[str, list[ast.Attribute]]
+"""The reads of each field."""
+_MOST_FIELDS = 3
+"""More would make the place where the callable is built harder to read than a method does."""
+_HOOKS = (
+    "__getattr__",
+    "__getattribute__",
+    "__setattr__",
+    "__getstate__",
+    "__setstate__",
+    "__reduce__",
+    "__reduce_ex__",
+)
+_BY_NAME = ("setattr", "delattr", "vars", "__dict__", "__setattr__")
+
+
+def captured(closure: Closure) -> Variable | None:
+    """The `self` among its captures."""
+    for variable in closure.captures:
+        method = variable.scope
+        if variable.bindings == [method.receiver] and method.owner and not method.takes_class:
+            return variable
+    return None
+
+
+def fields(queries: Queries, closure: Closure) -> Fields:
+    """Empty unless all that it does with `self` is to read a few fields that never change."""
+    receiver, found = captured(closure), Fields()
+    for mention in closure.captures[receiver] if receiver else ():
+        read = parent(mention)
+        if not isinstance(read, ast.Attribute) or not can_rename(read) or not is_final_field(queries, read):
+            return {}
+        found.setdefault(read.attr, []).append(read)
+    return found if len(found) <= _MOST_FIELDS else {}
+
+
+def is_final_field(queries: Queries, read: ast.Attribute) -> bool:
+    """Whether `self.name` is set once, by the constructor, before the function around this read is made."""
+    cls, name, classes = receiver_class(read.value), read.attr, queries.classes
+    if not cls or is_store(read) or name.startswith("__") or not _is_plain(queries, cls):
+        return False
+    if any(name in member.variables and member.variables[name].bindings for member in classes.family(cls)):
+        return False
+    related = queries.imports.related(cls.module)
+    if any(module in related for module in queries.mentioning(Mention.SET_FROM_OUTSIDE.of(name))):
+        return False
+    stores = [store for member in classes.family(cls) for store in classes.stores(member, name)]
+    if len(stores) != 1 or (maker := scope_of(stores[0])) is not classes.method(cls, "__init__"):
+        return False
+    if parent(statement_of(stores[0])) is not maker.node or not _is_always_run(queries, cls, maker):
+        return False
+    graph, closure = graph_of(maker), scope_of(read).enclosing_function.node
+    with queries.gaps() as gaps:
+        ways = [
+            way for way in queries.call_graph.callers_of(closure) if scope_of(way).enclosing_function.name == "__init__"
+        ]
+    early = (way for way in ways if scope_of(way).enclosing_function.owner in classes.family(cls))
+    is_set = all(
+        scope_of(way).enclosing_function is maker
+        and not graph.can_follow(way, stores[0])
+        and graph.point(way) is not graph.point(stores[0])
+        for way in early
+    )
+    return is_set and not gaps
+
+
+def _is_always_run(queries: Queries, cls: Scope, maker: Scope) -> bool:
+    """A subclass with an `__init__` of its own may skip this one."""
+    return all(queries.classes.method(member, "__init__") is maker for member in queries.classes.descendants(cls))
+
+
+def _is_plain(queries: Queries, cls: Scope) -> bool:
+    """Whether its attributes are set and read only by their names."""
+    family = queries.classes.family(cls)
+    if any(hook in member.variables for member in family for hook in _HOOKS):
+        return False
+    return not any(
+        getattr(node, "id", None) in _BY_NAME or getattr(node, "attr", None) in _BY_NAME
+        for member in family
+        for node in walk(member.node)
+    )
+
+
+def is_plain_method(queries: Queries, cls: Scope, name: str) -> bool:
+    """Whether `self.name` is a bound method that pickle finds again by that name."""
+    family = queries.classes.family(cls)
+    bindings = [item for member in family if name in member.variables for item in member.variables[name].bindings]
+    are_defs = bool(bindings) and all(isinstance(item, Def) and not item.decorator_list for item in bindings)
+    is_replaced = any(queries.classes.stores(member, name) for member in family)
+    return (
+        are_defs
+        and not name.startswith("__")
+        and not is_replaced
+        and not queries.mentioning(Mention.SET_FROM_OUTSIDE.of(name))
+    )
+
+
+def can_be_method(queries: Queries, closure: Closure) -> bool:
+    """Whether it can stand beside the method that makes it, and nothing would come upon it there."""
+    receiver = captured(closure)
+    if not receiver or len(closure.members) > 1 or closure.own:
+        return False
+    method, cls = receiver.scope, receiver.scope.owner
+    assert cls
+    if scope_of(cls.node).kind != "module" or guard_of(cls.node) or parent(method.node) is not cls.node:
+        return False
+    if getattr(cls.node, "keywords", None) or not has_own_lines(statement_of(method.node)):
+        return False
+    # Pickle looks a bound method up on an instance that may not have its attributes yet.
+    family = queries.classes.family(cls)
+    if any(
+        hook in member.variables for member in family for hook in ("__getattribute__", "__reduce__", "__reduce_ex__")
+    ):
+        return False
+    listings = (call_of(node) for member in family for node in walk(member.node) if getattr(node, "id", "") == "dir")
+    return not any(listings) and receiver.name not in own_scope(closure.members[0]).variables

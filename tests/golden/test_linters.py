@@ -1,0 +1,57 @@
+"""A fixture that passes pyflakes or `mypy --strict` passes it once it is rewritten too."""
+
+import ast
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from golden.fixtures import FIXTURES
+from golden.programs import write_files
+from pyflakes.checker import Checker
+
+REWRITTEN = [
+    fixture for fixture in FIXTURES if fixture.kind == "rewritten" and sys.version_info >= fixture.oldest_python
+]
+
+
+def sources(files):
+    return {name: data for name, data in files.items() if name.endswith(".py")}
+
+
+def flakes(files):
+    checkers = (Checker(ast.parse(data), name) for name, data in sources(files).items())
+    return Counter(type(message).__name__ for checker in checkers for message in checker.messages)
+
+
+@pytest.mark.parametrize("fixture", REWRITTEN, ids=lambda fixture: fixture.name)
+def test_rewrite_adds_no_pyflakes_error(fixture):
+    assert not flakes(fixture.after) - flakes(fixture.before)
+
+
+def may_pass_strict(files):
+    """No file with a def that lacks annotations does. A script without any def is not taken to be typed."""
+    nodes = (node for data in sources(files).values() for node in ast.walk(ast.parse(data)))
+    results = [node.returns for node in nodes if isinstance(node, ast.FunctionDef) and node.name != "__init__"]
+    return bool(results) and all(results)
+
+
+def strict_errors(files, folder, cache):
+    write_files(folder, sources(files))
+    command = [sys.executable, "-m", "mypy", "--strict", "--config-file=", "--cache-dir", cache, "."]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    return re.findall(r".*error.*", done.stdout + done.stderr) if done.returncode else []
+
+
+def test_rewrites_keep_strict_types(tmp_path):
+    pytest.importorskip("mypy")
+    faults, passing = {}, []
+    for fixture in REWRITTEN:
+        if not fixture.modules and may_pass_strict(fixture.before):
+            before, after, cache = (tmp_path / part for part in (f"{fixture.name}.0", f"{fixture.name}.1", "cache"))
+            if not strict_errors(fixture.before, before, cache):
+                passing.append(fixture.name)
+                faults[fixture.name] = strict_errors(fixture.after, after, cache)
+    assert {name: errors for name, errors in faults.items() if errors} == {}
+    assert {fixture.name for fixture in REWRITTEN if fixture.name.startswith("typed-")} <= set(passing)
