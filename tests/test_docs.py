@@ -119,7 +119,7 @@ def test_commands(tmp_path, script):
     ],
 )
 def test_before_and_after(tmp_path, before, after):
-    outcome = spawnfix(write(tmp_path, {"example.py": before}), "apply", "--no-cache")
+    outcome = spawnfix(write(tmp_path, {"example.py": before}), "apply", "--no-cache", "--unpin-fork")
     assert outcome.status == 0, outcome.out
     assert ("python after", (tmp_path / "example.py").read_text(encoding="utf-8")) == after[:2]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from spawnfix.analysis.queries import Queries
@@ -120,6 +120,22 @@ def spliced(text: str, splices: Iterable[Splice], base: int = 0) -> str:
         parts += (text[done : start - base], new)
         done = end - base
     return "".join(parts) + text[done:]
+
+
+def composed(first: Sequence[Splice], second: Sequence[Splice]) -> list[Splice]:
+    """One list of splices into the old text. `second` is for the text that `first` makes; both are in order."""
+    found, pending, shift = [], list(second), 0
+    for start, end, text in first:
+        at, inside = start + shift, []
+        while pending and pending[0].start < at + len(text):
+            splice = pending.pop(0)
+            if splice.start >= at and splice.end <= at + len(text):
+                inside.append(splice)
+            elif splice.end <= at:
+                found.append(Splice(splice.start - shift, splice.end - shift, splice.text))
+        found.append(Splice(start, end, spliced(text, inside, at)))
+        shift += len(text) - (end - start)
+    return found + [Splice(start - shift, end - shift, text) for start, end, text in pending]
 
 
 def moved(offset: int, splices: Iterable[Splice]) -> int | None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 
 from spawnfix.analysis.queries import Queries
 from spawnfix.editing import imports
-from spawnfix.editing.editor import Editor, spliced
+from spawnfix.editing.editor import Editor
 from spawnfix.editing.patch import Patch
 from spawnfix.editing.source import Splice
 from spawnfix.syntax.module import Module
@@ -65,39 +66,36 @@ def _annotate(function: Def, patch: Patch) -> None:
     if missing and not function.returns:
         scope = own_scope(function)
         result = patch.imported("typing", "Any", function) if scope.returns or scope.is_generator else "None"
-        header = (
-            source.text[: source.line_start(source.lead_line(function.body[0]))]
-            if function.body[0].lineno > function.lineno
-            else source.text[: source.start(function.body[0])]
-        )
-        patch.insert(header.rindex("):") + 1, f" -> {result}")
+        colon = source.text.rindex("):", source.start(function), source.start(function.body[0]))
+        patch.insert(colon + 1, f" -> {result}")
 
 
 def _orphans(old: Module, patch: Patch) -> Iterator[ast.alias]:
     """The imports whose last use a fix has taken away, where to drop them changes nothing else."""
     new = patch.source.module
-    was_used = {
-        (imports.of_alias(alias), variable_of(alias).is_global)
-        for alias in old.imports
-        if alias.name != "*" and variable_of(alias).loads
-    }
-    strings = " ".join(
-        node.value
-        for node in walk(new.tree)
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and _is_named_by(node)
-    )
-    for alias in (alias for alias in new.imports if alias.name != "*" and not variable_of(alias).loads):
+    was_used = {_key(alias) for alias in old.imports if alias.name != "*" and variable_of(alias).loads}
+    unused = (alias for alias in new.imports if alias.name != "*" and not variable_of(alias).loads)
+    for alias in (alias for alias in unused if _key(alias) in was_used):
         variable = variable_of(alias)
-        if (imports.of_alias(alias), variable.is_global) not in was_used or variable.name in strings:
-            continue
-        is_offered = variable.is_global and (
-            new.path.stem == "__init__"
-            or bool(
-                patch.queries.loads(old.global_variable(variable.name))[len(old.global_variable(variable.name).loads) :]
-            )
-        )
-        if not is_offered and not isinstance(parent(parent(alias)), ast.Try) and _is_idle(alias, patch):
+        is_offered = variable.is_global and _is_offered(patch.queries, old.global_variable(variable.name))
+        is_optional = isinstance(parent(parent(alias)), ast.Try)
+        if not (is_offered or is_optional or _is_in_string(variable.name, new)) and _is_idle(alias, patch):
             yield alias
+
+
+def _key(alias: ast.alias) -> tuple[imports.NewImport, bool]:
+    return imports.of_alias(alias), variable_of(alias).is_global
+
+
+def _is_offered(queries: Queries, variable: Variable) -> bool:
+    return variable.scope.module.path.stem == "__init__" or len(queries.loads(variable)) > len(variable.loads)
+
+
+def _is_in_string(name: str, module: Module) -> bool:
+    """A quoted annotation, an item of `__all__` or a doctest uses a name too."""
+    strings = (node for node in walk(module.tree) if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    texts = (str(node.value) for node in strings if not isinstance(parent(node), ast.Expr) or ">>>" in str(node.value))
+    return any(name in re.findall(r"\w+", text) for text in texts)
 
 
 def _unused_aliases(old: Module, new: Module) -> Iterator[ast.stmt]:
@@ -115,18 +113,9 @@ def _unused_aliases(old: Module, new: Module) -> Iterator[ast.stmt]:
     for key, variable in aliases(new).items():
         statement, loads = statement_of(variable.bindings[0]), before[key].loads if key in before else []
         is_for_types = bool(loads) and all(isinstance(statement_of(load), Def) for load in loads)
-        if (
-            is_for_types
-            and not variable.loads
-            and has_own_lines(statement)
-            and "#" not in new.lines[statement.lineno - 1]
-        ):
+        can_go = has_own_lines(statement) and "#" not in new.lines[statement.lineno - 1]
+        if is_for_types and not variable.loads and can_go:
             yield statement
-
-
-def _is_named_by(string: ast.Constant) -> bool:
-    """A quoted annotation or an item of `__all__` uses a name too."""
-    return not isinstance(parent(string), ast.Expr | ast.JoinedStr | ast.Call)
 
 
 def _is_idle(alias: ast.alias, patch: Patch) -> bool:
@@ -140,19 +129,3 @@ def _is_idle(alias: ast.alias, patch: Patch) -> bool:
         for other in others
     )
     return imports.is_standard(alias) or is_loaded or package in patch.queries.catalog.libraries
-
-
-def composed(first: Sequence[Splice], second: Sequence[Splice]) -> list[Splice]:
-    """One list of splices into the old text. `second` is for the text that `first` makes; both are in order."""
-    found, pending, shift = [], list(second), 0
-    for start, end, text in first:
-        at, inside = start + shift, []
-        while pending and pending[0].start < at + len(text):
-            splice = pending.pop(0)
-            if splice.start >= at and splice.end <= at + len(text):
-                inside.append(splice)
-            elif splice.end <= at:
-                found.append(Splice(splice.start - shift, splice.end - shift, splice.text))
-        found.append(Splice(start, end, spliced(text, inside, at)))
-        shift += len(text) - (end - start)
-    return found + [Splice(start - shift, end - shift, text) for start, end, text in pending]

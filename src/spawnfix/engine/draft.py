@@ -10,7 +10,7 @@ from pathlib import Path
 from spawnfix.analysis.queries import Queries
 from spawnfix.editing import finishing
 from spawnfix.editing.declined import Declined, Fault
-from spawnfix.editing.editor import Editor, moved, spliced
+from spawnfix.editing.editor import Editor, composed, moved, spliced
 from spawnfix.editing.formatting import Formatter, new_offsets
 from spawnfix.editing.source import SourceText, Splice
 from spawnfix.engine import verification
@@ -77,7 +77,7 @@ class Draft:
             self.faults[module] = unverified(fault)
             return
         if more := finishing.splices(self._editor.queries, module, new):
-            splices = self.splices[module.path] = finishing.composed(splices, more)
+            splices = self.splices[module.path] = composed(splices, more)
             new = self._add(self._workspace.sources[module.path].document.with_text(spliced(file.source.text, splices)))
         formatter, plain = Formatter(file.source), SourceText(new)
         self._format(plain, formatter.layouts(plain, splices))

@@ -107,7 +107,7 @@ class AlteredValues:
             tests = [test for test in map(parent, reads) if isinstance(test, ast.Compare)]
             # Code that takes the parent's state in may ask whether it has been forked.
             tests = [test for test in tests if not self._takes_state_in(test, sides)]
-            by_identity = any(_is_identity_test(test) for test in tests)
+            by_identity = any(is_identity_test(test) for test in tests)
             by_equality = any(isinstance(test.ops[0], ast.Eq | ast.NotEq) for test in tests)
             for binding in filter(sides.is_on_import, variable.bindings) if by_identity or by_equality else ():
                 for value in self._flow.inference.assigned(binding, None):
@@ -177,7 +177,7 @@ class AlteredValues:
         return call
 
 
-def _is_identity_test(test: ast.Compare) -> bool:
+def is_identity_test(test: ast.Compare) -> bool:
     """`a is b`, but not `a is None`."""
     has_constant = any(isinstance(side, ast.Constant) for side in (test.left, *test.comparators))
     return isinstance(test.ops[0], ast.Is | ast.IsNot) and not has_constant

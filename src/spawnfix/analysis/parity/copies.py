@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.checks.altered_values import AlteredValues
+from spawnfix.analysis.checks.altered_values import AlteredValues, is_identity_test
 from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import SETS, library_of
 from spawnfix.analysis.flow.objects import Origin, View
@@ -14,7 +14,8 @@ from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import ancestors, call_of, is_literal, is_store, module_of, parent, variable_of, walk
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import ancestors, call_of, is_store, module_of, parent, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
@@ -96,17 +97,11 @@ def _twins(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> It
 
 def _identities(sides: Sides) -> Iterator[Doubt]:
     """A test by `is` against what a worker has made for itself holds only for what is sent by name."""
-    tests = (
-        node
-        for node in sides.worker.nodes
-        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)
-    )
-    for test in (test for test in tests if not any(map(is_literal, (test.left, *test.comparators)))):
-        for side in filter(is_rooted_at_global, (test.left, *test.comparators)):
-            if not isinstance(side, ast.Call) and any(
-                _loses_identity(sides, side, value) for value in sides.inference.values(side)
-            ):
-                yield Doubt(side, "is not compared with a copy of itself")
+    tests = (node for node in sides.worker.nodes if isinstance(node, ast.Compare) and is_identity_test(node))
+    for side in (side for test in tests for side in (test.left, *test.comparators)):
+        is_named = is_rooted_at_global(side) and not isinstance(side, ast.Call)
+        if is_named and any(_loses_identity(sides, side, value) for value in sides.inference.values(side)):
+            yield Doubt(side, "is not compared with a copy of itself")
 
 
 def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:
@@ -122,9 +117,8 @@ def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:
 
 def _exceptions(sides: Sides) -> Iterator[Doubt]:
     """The copy of an exception has neither its cause nor its traceback."""
-    if any(
-        isinstance(node, ast.ExceptHandler) and node.name and node not in sides.worker.nodes for node in sides.in_parent
-    ):
+    handlers = (node for node in sides.in_parent if isinstance(node, ast.ExceptHandler) and node.name)
+    if any(handler not in sides.worker.nodes for handler in handlers):
         for node in sides.worker.nodes:
             if isinstance(node, ast.Attribute) and node.attr in ("__cause__", "__context__", "__traceback__"):
                 yield Doubt(node, "is not read of an exception that the parent has caught")
@@ -194,9 +188,7 @@ def _module_names(sides: Sides) -> Iterator[Doubt]:
     """A spawned worker imports the script as `__mp_main__`."""
     for node in sides.worker.nodes:
         is_name = isinstance(node, ast.Name) and node.id == "__name__" and variable_of(node).is_global
-        is_of_script = (is_name or getattr(node, "attr", "") == "__module__") and module_of(
-            node
-        ) in sides.parent.scripts
+        is_of_script = module_of(node) in sides.parent.scripts and (is_name or last_name(node) == "__module__")
         call = parent(node)
         if is_of_script and not (isinstance(call, ast.Call) and sides.inference.paths(call) == ["logging"]):
             yield Doubt(node, "may be `__mp_main__` in a worker")
