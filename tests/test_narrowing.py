@@ -10,6 +10,7 @@ import spawnfix
 from spawnfix.analysis.checks.sent import Sent
 from spawnfix.analysis.evidence import Abandoned
 from spawnfix.analysis.imports.resolution import Resolver
+from spawnfix.analysis.queries import Queries
 from spawnfix.engine import Session, narrowing
 from spawnfix.engine.sightings import Depth
 from spawnfix.project.loading import load_workspace, with_contents
@@ -21,10 +22,12 @@ from batches import collate
 from torch.utils.data import DataLoader
 def load(rows):
     return DataLoader(rows, collate_fn=collate, num_workers=2)
+def send(job):
+    return DataLoader([], worker_init_fn=job, num_workers=2)
 """
 FILES = {
     "pyproject.toml": "",
-    "everything.py": "import library, user, train, state, launcher, pinned, loader\n",
+    "everything.py": "import library, user, train, state, launcher, pinned, loader, caller\n",
     "library.py": LIBRARY,
     "user.py": LIBRARY_USER,
     "train.py": TRAIN,
@@ -34,6 +37,8 @@ FILES = {
     ),
     "batches.py": "def collate(rows):\n    return (row for row in rows)\n",
     "loader.py": LOADER,
+    "caller.py": "import mapper\ndef go():\n    mapper.run(x for x in 'ab')\n",
+    "mapper.py": "import loader\ndef run(rows):\n    loader.send(lambda: rows)\n",
     "pinned.py": "import multiprocessing as mp\ndef go():\n    mp.get_context('fork').Process(target=print).start()\n",
 }
 
@@ -57,7 +62,9 @@ def look(session, path, depth):
     return [sighting.finding for sighting in session.look(frozenset([path]), depth, lambda: False)]
 
 
-@pytest.mark.parametrize("name", ["library.py", "user.py", "train.py", "launcher.py", "state.py", "batches.py"])
+@pytest.mark.parametrize(
+    "name", ["library.py", "user.py", "train.py", "launcher.py", "state.py", "batches.py", "mapper.py"]
+)
 def test_after_a_whole_check_one_file_gets_the_same_answer(project, monkeypatch, name):
     spawnfix.check(project)
     checked, applied = Session(load_workspace(project / name)).check(), spawnfix.apply(project / name, write=False)
@@ -66,7 +73,8 @@ def test_after_a_whole_check_one_file_gets_the_same_answer(project, monkeypatch,
     assert checked.remaining and checked.notes
     others = tuple(note for note in applied.notes if "after the fix" not in note.text)
     assert len(applied.notes) - len(others) == bool(applied.changes)
-    assert replace(applied, notes=others) == spawnfix.apply(project / name, write=False, cache=False)
+    whole = spawnfix.apply(project / name, write=False, cache=False)
+    assert replace(applied, notes=others) == replace(whole, cleared=())  # Only a whole search clears a launch.
 
 
 def test_it_then_follows_only_the_files_that_led_there(project, judged):
@@ -75,6 +83,14 @@ def test_it_then_follows_only_the_files_that_led_there(project, judged):
     assert spawnfix.apply(project / "train.py", write=False).changes and judged == {"train.py"}
     write(project, {"library.py": "\n" + LIBRARY})
     assert spawnfix.check(project / "train.py") and "state.py" in judged
+
+
+def test_a_fix_then_follows_only_what_is_known_to_reach_its_captures(project, monkeypatch):
+    spawnfix.check(project)
+    asked, real = set(), Queries._find_held
+    monkeypatch.setattr(Queries, "_find_held", lambda self, module: asked.add(module.path.name) or real(self, module))
+    spawnfix.apply(project / "mapper.py", write=False)
+    assert "caller.py" in asked and "train.py" not in asked
 
 
 def test_a_construct_that_is_pointed_at_needs_no_other_file(project, judged):

@@ -62,7 +62,7 @@ class Analysis:
 
     @cached_property
     def everything(self) -> Search:
-        return Search(self, self.modules, self.sent)
+        return Search(self)
 
     @property
     def culprits(self) -> list[Culprit]:
@@ -107,11 +107,14 @@ class Analysis:
 class Search:
     """The culprits that the constructs and the launches of some files lead to, in whichever file."""
 
-    def __init__(self, analysis: Analysis, modules: Sequence[Module], sent: Sent | None = None) -> None:
+    def __init__(self, analysis: Analysis, modules: Sequence[Module] | None = None) -> None:
+        """Without `modules`, it starts from all files that can bear on the named ones."""
         self._analysis = analysis
+        self._is_whole = modules is None
         # What workers send back is found from their launch, and so only for the launches of these files.
-        self._judge = sent or Sent(analysis.flow, analysis.graph, analysis.router, lambda: self.launches)
-        self.modules = modules
+        own = Sent(analysis.flow, analysis.graph, analysis.router, lambda: self.launches)
+        self._judge = analysis.sent if self._is_whole else own
+        self.modules = analysis.modules if modules is None else modules
         self.gaps: list[Gap] = []
         """What the search for `culprits` cut short, could not read or passed over."""
         self._homes: dict[ast.Call, Module] = {}
@@ -145,7 +148,8 @@ class Search:
         for culprit in (*self._sent(), *self._missing_guards(), *self._parent_only_state(), *self._forced_forks()):
             first = found.setdefault((culprit.code, culprit.node), culprit)
             first.sites += [site for site in culprit.sites if site not in first.sites]
-        self.gaps += self._analysis.inference.imports.unread(self.modules)
+        imports = self._analysis.inference.imports
+        self.gaps += imports.unread(self.modules) if self._is_whole else imports.unread_in(self.modules)
         return list(found.values())
 
     def by_other_route(self, culprit: Culprit, is_left_out: Callable[[Site], bool]) -> Culprit | None:

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from contextlib import AbstractContextManager
 from functools import cache
+from pathlib import Path
 
 from spawnfix.analysis.analysis import Analysis, Search
 from spawnfix.analysis.boundaries import Site
@@ -104,8 +105,11 @@ __all__ = [
 
 
 class Queries:
-    def __init__(self, analysis: Analysis, search: Search | None = None) -> None:
-        """`search` is the one whose culprits are to be fixed, if that is not the whole."""
+    def __init__(
+        self, analysis: Analysis, search: Search | None = None, visitors: Mapping[Path, Set[Path]] = {}
+    ) -> None:
+        """`search` is the one whose culprits are to be fixed. `visitors` is what `find_visitors` is known to give."""
+        self._visitors = visitors
         self._analysis = analysis
         self._search = search or analysis.everything
         self._search_from = cache(lambda module: Search(analysis, [module]))
@@ -276,13 +280,24 @@ class Queries:
         A search that was cut short leaves no gap here: what it missed fails as loudly as before, and has a note.
         """
         analysis, found = self._analysis, dict[Candidate, bool]()
+        visitors = self._visitors.get(variable.scope.module.path)
+        related = self.imports.related(variable.scope.module)
         with self.gaps():
-            for module in self.imports.related(variable.scope.module):
+            for module in (module for module in related if visitors is None or module.path in visitors):
                 for candidate in self._held(module).get(variable, ()):
                     obj = analysis.flow.follow(candidate.origin)
                     for _, chain in analysis.router.carriers(obj, lambda holder: variable in holder.variables):
                         if not any(edge.key in (CAPTURE, BASE) for edge in chain):  # That construct has its own plan.
                             found.setdefault(candidate, not chain)
+        return found
+
+    def find_visitors(self) -> dict[Path, set[Path]]:
+        """For each file, the files whose candidates its variables may be or keep."""
+        found: dict[Path, set[Path]] = defaultdict(set)
+        for module in self._analysis.modules:
+            with self._analysis.guarded(module):
+                for variable in self._held(module):
+                    found[variable.scope.module.path].add(module.path)
         return found
 
     def _find_held(self, module: Module) -> dict[Variable, dict[Candidate, None]]:

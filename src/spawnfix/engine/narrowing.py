@@ -26,6 +26,8 @@ class Origins(NamedTuple):
 
     by_file: Mapping[Path, Set[Path]]
     """For each file that it answered for, the files in which the culprits that concern it start."""
+    visitors: Mapping[Path, Set[Path]]
+    """For the same files, those whose lambdas, locks and the like come into their variables."""
     notes: tuple[Note, ...]
 
     @classmethod
@@ -34,7 +36,11 @@ class Origins(NamedTuple):
         for culprit in snapshot.culprits:
             for module in (culprit.module, *(module_of(site.call) for site in culprit.boundaries)):
                 found[module.path] |= snapshot.search.origins(culprit)
-        return cls({path: found[path] for path in snapshot.files_in_focus}, tuple(notes))
+        focus, visitors = snapshot.files_in_focus, snapshot.visitors
+        if snapshot.starts is None and len(snapshot.modules) > MANY_FILES and not snapshot.crash:
+            seen = snapshot.queries.find_visitors()
+            visitors = {path: seen.get(path, set()) for path in focus}
+        return cls({path: found[path] for path in focus}, visitors, tuple(notes))
 
 
 def pays(snapshot: Snapshot) -> bool:
@@ -53,14 +59,16 @@ def narrowed(snapshot: Snapshot, known: Origins) -> Snapshot | None:
         return None
     starts = focus.union(*(known.by_file[path] for path in focus))
     others = {module.path for module in snapshot.analysis.modules} - starts
-    return snapshot.narrowed(starts, _notes_in(others, known.notes))
+    return snapshot.narrowed(starts, _notes_in(others, known.notes), known.visitors)
 
 
 def after_fix(following: Snapshot, before: Snapshot, notes: Iterable[Note], edited: Set[Path]) -> Snapshot:
     """A fix could bring a finding to light that starts in yet another file. A note says that none was looked for."""
-    starts = following.files_in_focus.union(edited, *Origins.of(before, ()).by_file.values())
+    known = Origins.of(before, ())
+    starts = following.files_in_focus.union(edited, *known.by_file.values())
+    visitors = {path: {*others, *edited} for path, others in known.visitors.items()}
     note = Note("passed-over", _AFTER_FIX, tuple(Location(path, 1, 1) for path in sorted(edited)))
-    return following.narrowed(starts, [*_notes_in(following.modules.keys() - starts, notes), note])
+    return following.narrowed(starts, [*_notes_in(following.modules.keys() - starts, notes), note], visitors)
 
 
 def _notes_in(files: Set[Path], notes: Iterable[Note]) -> list[Note]:

@@ -40,7 +40,11 @@ def store(program: Program, named: dict[Path, bool], result: Result, origins: Or
         view = None if module.is_quoted else _view(module, bodies, words)
         files.append([_content(workspace.sources[module.path]), bodies, view])
     answers = {str(path): answer for path, answer in named.items()}
-    starts = {str(path): sorted(others) for path, others in origins.by_file.items()}
+    numbers = {path: number for number, path in enumerate(workspace.sources)}
+    starts = [
+        [[numbers[path], [numbers[other] for other in others if other in numbers]] for path, others in table.items()]
+        for table in (origins.by_file, origins.visitors)
+    ]
     inputs = [_setting(workspace), files, sorted(words), answers, program.listed]
     record = [inputs, [*map(astuple, result.remaining)], [*map(astuple, result.notes)], result.baselined, starts]
     workspace.result_cache.write(json.dumps(record, default=str, separators=(",", ":")).encode())
@@ -60,9 +64,9 @@ def load(workspace: Workspace) -> Known | None:
         if content != _content(source) and (view is None or view != _view(source.module(), bodies, words)):
             return None
     workspace.result_cache.touch()
-    origins = Origins(
-        {Path(path): set(map(Path, others)) for path, others in starts.items()}, tuple(_note(*each) for each in notes)
-    )
+    paths = list(workspace.sources)
+    by_file, visitors = ({paths[key]: {paths[each] for each in others} for key, others in table} for table in starts)
+    origins = Origins(by_file, visitors, tuple(_note(*each) for each in notes))
     if any(workspace.is_named(Path(path)) != was for path, was in answers.items()):
         return Known(None, origins)
     remaining = tuple(_finding(*each) for each in findings)

@@ -33,6 +33,8 @@ class Snapshot:
         """The files whose constructs and launches are followed; None for all that can bear on the focus."""
         self.notes: Sequence[Note] = ()
         """What an earlier search has noted about the files that this one does not start from."""
+        self.visitors: Mapping[Path, Set[Path]] = {}
+        """What it has learnt of `Queries.find_visitors`."""
         self._last_resolution = LastResolution()
 
     def of(
@@ -45,11 +47,13 @@ class Snapshot:
         other._last_resolution = self._last_resolution
         return other
 
-    def narrowed(self, starts: Set[Path], notes: Sequence[Note] = ()) -> Snapshot:
+    def narrowed(
+        self, starts: Set[Path], notes: Sequence[Note] = (), visitors: Mapping[Path, Set[Path]] = {}
+    ) -> Snapshot:
         """The same contents and the same analysis, with a search that starts only from these files."""
         other = Snapshot(self.workspace, self.focus, self.modules)
-        other.starts, other.notes, other._last_resolution = starts, notes, self._last_resolution
-        other.analysis = self.analysis
+        other.starts, other.notes, other.visitors = starts, notes, visitors
+        other.analysis, other._last_resolution = self.analysis, self._last_resolution
         return other
 
     def is_named(self, path: Path) -> bool:
@@ -85,7 +89,7 @@ class Snapshot:
 
     @cached_property
     def queries(self) -> Queries:
-        return Queries(self.analysis, self.search)
+        return Queries(self.analysis, self.search, self.visitors)
 
     @cached_property
     def planner(self) -> Planner:

@@ -165,8 +165,11 @@ class Imports:
             new = self._resolution.edges[pending.pop()].keys() - reached
             reached |= new
             pending += new
-        files = (module for module in self._resolver.modules if module in reached)
-        return [gap for module in files for gap in self._gaps(module, module.index.imports.imports)]
+        return self.unread_in(module for module in self._resolver.modules if module in reached)
+
+    def unread_in(self, modules: Iterable[Module]) -> list[Gap]:
+        """As `unread`, for the imports of these very files."""
+        return [gap for module in modules for gap in self._gaps(module, module.index.imports.imports)]
 
     def _gaps(self, module: Module, records: Iterable[Import]) -> Iterator[Gap]:
         for record in records:
