@@ -70,9 +70,9 @@ def update_page(code):
     """Whether its "after" example changed."""
     path = REPOSITORY / "src" / "spawnfix" / "rules" / "pages" / f"{code}.md"
     page = path.read_text(encoding="utf-8")
-    before, after = pages.examples(page).values()
+    before, after = pages.pair(page, "before")
     result = rewrite(before.files, unpin_fork=True)
-    if (result.fixed, result.remaining) != ([code], []):
+    if (set(result.fixed), result.remaining) != ({code}, []):
         raise Refused(f"apply fixed {result.fixed or 'nothing'}\n{result.report}")
     if not (done := run(result.files, before.command, "spawn")).output:
         raise Refused(f"fails under spawn\n{done.errors}")

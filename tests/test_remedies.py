@@ -18,7 +18,11 @@ def check_with_row(folder, keys):
 @pytest.mark.parametrize(
     ("keys", "remedy"),
     [
-        ("what = 'a link'\nkind = 'connection'", "send the address, and open it in the worker"),
+        (
+            "what = 'a link'\nkind = 'connection'",
+            "if it leads to a server or a file, send the address and open it in the worker; "
+            "if not, send the data that is needed",
+        ),
         ("what = 'a module of weak pool writers'", "make it in the worker"),
     ],
 )

@@ -1,11 +1,12 @@
 """Each rule's page tells the truth: its example gets that code, breaks under spawn, and is repaired as shown."""
 
+import importlib.util
 import re
 import sys
 from pathlib import Path
 
 import pytest
-from golden.pages import MANUAL, examples, manual
+from golden.pages import MANUAL, examples, manual, pair
 from golden.programs import HAS_FORK, run
 from golden.rewriting import rewrite
 
@@ -33,30 +34,36 @@ def test_each_code_in_the_source_has_a_rule_and_each_rule_is_raised():
 
 @pytest.mark.parametrize("code", [code for code in RULES if not code.startswith("SF9")])
 def test_page_has_an_example_and_its_repair(code):
-    assert list(EXAMPLES[code]) == (["before", "after"] if RULES[code].fixable else ["failing", "corrected"])
+    by_hand = ["failing", "corrected"]
+    wanted = [["before", "after"], ["before", "after", *by_hand]] if RULES[code].fixable else [by_hand]
+    assert list(EXAMPLES[code]) in wanted
 
 
 @with_example("before")
 def test_after_is_what_apply_writes(code):
-    before, after = EXAMPLES[code].values()
+    before, after = pair(RULES[code].page(), "before")
     result = rewrite(before.files, unpin_fork=True)
-    assert (result.fixed, result.report) == ([code], "")
+    assert (set(result.fixed), result.report) == ({code}, "")
     assert result.files[after.name].decode() == after.text
 
 
 @with_example("failing")
 def test_failing_example_is_reported_and_its_correction_is_not(code):
-    failing, corrected = EXAMPLES[code].values()
+    failing, corrected = pair(RULES[code].page(), "failing")
     result = rewrite(failing.files)
     assert (result.fixed, result.remaining) == ([], [code])
     result = rewrite(corrected.files)
     assert (result.fixed, result.remaining) == ([], [])
 
 
-@with_example("before", "failing")
-def test_example_breaks_under_spawn_and_its_repair_works(code):
-    broken, repair = EXAMPLES[code].values()
-    fixed = rewrite(broken.files, unpin_fork=True).files if RULES[code].fixable else repair.files
+@pytest.mark.parametrize(
+    ("code", "role"), [(code, role) for code in RULES for role in ("before", "failing") if role in EXAMPLES[code]]
+)
+def test_example_breaks_under_spawn_and_its_repair_works(code, role):
+    broken, repair = pair(RULES[code].page(), role)
+    if "import h5py" in broken.text and not importlib.util.find_spec("h5py"):
+        pytest.skip("the example needs h5py")
+    fixed = rewrite(broken.files, unpin_fork=True).files if role == "before" else repair.files
     repaired = run(fixed, broken.command, "spawn-only")
     assert repaired.output, repaired.errors
     assert run(broken.files, broken.command, "spawn-only").output != repaired.output

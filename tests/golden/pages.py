@@ -46,6 +46,12 @@ def examples(page):
     return {found["role"]: Example(found["name"] or "example.py", found["text"]) for found in BLOCK.finditer(page)}
 
 
+def pair(page, role):
+    """The example with this role, and its repair."""
+    found = examples(page)
+    return found[role], found[{"before": "after", "failing": "corrected"}[role]]
+
+
 def manual():
     rows = (
         f"| [{code}](#{code.lower()}-{rule.name}) | {rule.summary.replace('__main__.py', '`__main__.py`')} "

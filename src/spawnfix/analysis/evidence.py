@@ -29,7 +29,7 @@ class GapKind(Enum):
     UNREAD = auto()
     """A file that bears on the answer could not be read, or was left out."""
     PASSED_OVER = auto()
-    """A launch was not looked at."""
+    """A launch or a pickling hook was not looked into."""
 
 
 class Gap(NamedTuple):

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 
 from spawnfix.analysis.analysis import Analysis, Search
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.checks.candidates import Candidate, Fails
+from spawnfix.analysis.checks.candidates import Candidate, Fails, is_factory_of_field
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.changes import CACHES, Change
 from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
@@ -22,10 +22,11 @@ from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import Callees, library_of
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.effects.repetition import Obstacle
+from spawnfix.analysis.effects.workers import WorkerCode
 from spawnfix.analysis.evidence import Answers, Evidence, Gap, GapKind, Gaps
 from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Origin, Use, UseKind, Verb, View
 from spawnfix.analysis.fork_pins import Pin, PinKind
-from spawnfix.analysis.inference.calls import EachItem, argument_node
+from spawnfix.analysis.inference.calls import EachItem, argument_node, real_call
 from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.values import (
     BASE,
@@ -43,17 +44,21 @@ from spawnfix.analysis.inference.values import (
     ModuleValue,
     Partial,
     Target,
+    Unknown,
     Value,
     Values,
 )
 from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
 from spawnfix.analysis.parity.parity import doubts
 from spawnfix.analysis.parity.sides import Doubt
+from spawnfix.analysis.processes.hooks import Entry, Fate, HookReader
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.analysis.processes.routes import Crossing
 from spawnfix.models.schema import Parameter
-from spawnfix.syntax.mentions import Word
+from spawnfix.rules.codes import Code
+from spawnfix.syntax.mentions import Mention, Word
 from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import call_of, scope_of
 from spawnfix.syntax.scopes import Scope, Variable
 
 __all__ = [
@@ -72,6 +77,7 @@ __all__ = [
     "EachItem",
     "Evidence",
     "Fails",
+    "Fate",
     "Field",
     "FieldKind",
     "FunctionValue",
@@ -97,6 +103,7 @@ __all__ = [
     "Verb",
     "argument_node",
     "evaluated",
+    "is_factory_of_field",
     "library_of",
     "methods",
     "overlap",
@@ -161,7 +168,43 @@ class Queries:
     def called_paths(self, call: ast.Call) -> list[str]:
         return self._inference.calls.paths(call)
 
+    def is_known(self, node: ast.AST) -> bool:
+        return not any(isinstance(value, Unknown) for value in self.values(node))
+
+    def given(self, call: ast.Call, parameter: Parameter) -> list[Value]:
+        """What a call passes for a parameter, through `*` and `**` too."""
+        return self._inference.arguments.of(call, parameter, None)
+
+    def items(self, containers: Iterable[Value]) -> list[Value]:
+        return list(self._inference.items.of(containers, None))
+
+    def is_test(self, module: Module) -> bool:
+        return module.path.stem in self._analysis.program.conventions.test_files
+
     # Where something is used.
+
+    def stores(self, cls: Scope, name: str) -> list[ast.Attribute]:
+        """Each `x.name = ...` and `del x.name`, where `x` may be of this class or a subclass. The name is mangled."""
+        found: list[ast.Attribute] = []
+        for member in self.classes.family(cls):
+            private = name.removeprefix(f"_{member.mangler}")
+            found += self.classes.stores(member, private if member.mangle(private) == name else name)
+            found += self._inference.references.outside_stores((member, name))
+        return list(dict.fromkeys(found))
+
+    def doubtful_loads(self, member: Variable) -> list[ast.expr]:
+        """The reads of a class's attribute by its name, on objects of an unknown class."""
+        return self._inference.references.doubtful_loads(member)
+
+    def calls_to(self, paths: Iterable[str], beside: Module) -> list[ast.Call]:
+        """The calls of these library functions, in the files that can run in one program with this one."""
+        wanted, related = set(paths), self.imports.related(beside)
+        found: list[ast.Call] = []
+        for name in sorted({path.rpartition(".")[2] for path in wanted}):
+            modules = dict.fromkeys(self.mentioning(Mention.NAME.of(name)) + self.mentioning(Mention.READ.of(name)))
+            uses = (use for module in modules if module in related for use in module.uses_of(name))
+            found += (call for call in map(call_of, uses) if call and wanted.intersection(self.called_paths(call)))
+        return found
 
     def loads(self, variable: Variable) -> list[ast.expr]:
         """In any file and under any imported name."""
@@ -182,6 +225,28 @@ class Queries:
     def launches(self) -> list[Launch]:
         return self._analysis.launches
 
+    def launches_of(self, culprit: Culprit) -> list[Launch]:
+        """Those whose workers it is sent to, or is missed by."""
+        calls = {site.call for site in culprit.sites}
+        if culprit.obj:
+            calls.update(crossing.site.call for crossing in self.crossings(culprit.obj) if crossing.site)
+        launches = self.launches() if calls else []
+        return [each for each in launches if any(site.call in calls for site in (each.site, *each.tasks))]
+
+    def is_run_by_launch(self, call: ast.Call) -> bool:
+        """Whether it stands for a call that a worker makes of its target."""
+        launch = real_call(call)
+        return bool(launch and self.sites(launch))
+
+    def worker_code(self, launches: Iterable[Launch], sent: Iterable[Scope]) -> WorkerCode:
+        """All that these launches' workers may run, where they get instances of these classes too."""
+        entries = [entry for launch in launches for entry in self.parent_state.worker_code(launch).entries]
+        return WorkerCode(self._inference, self.effects, self.call_graph, dict.fromkeys([*entries, *sent]))
+
+    def runs_only_in_worker(self, node: ast.AST, crossing: Crossing) -> bool:
+        holders = [edge.holder for edge in crossing.chain]
+        return self._analysis.router.worker_only.has(scope_of(node).enclosing_function, holders, crossing.site)
+
     def unguarded_launches(self, module: Module) -> dict[ast.AST, list[Launch]]:
         """The nodes that launch workers when the module is merely imported."""
         return self._analysis.everything.unguarded.get(module, {})
@@ -196,6 +261,15 @@ class Queries:
     def culprits(self) -> list[Culprit]:
         """All that there are. For one file of a large program, that is far more work than `culprits_at`."""
         return self._analysis.culprits
+
+    def values_sent_from(self, modules: Iterable[Module]) -> list[Culprit]:
+        """The locks, handles and the like that these files make, and that cross."""
+        with self.gaps():  # What a search missed is no finding, and so gets no fix that another must wait for.
+            found = (
+                each for module in dict.fromkeys(modules) for each in self._analysis.candidates_in(module).values()
+            )
+            values = [each for each in found if each.code is Code.UNPICKLABLE_VALUE]
+            return list(filter(None, map(self._analysis.sent.judge, values)))
 
     def culprits_at(self, launch: Launch) -> list[Culprit]:
         """The missing guards of a launch, and the state that differs in its workers."""
@@ -241,12 +315,29 @@ class Queries:
         return self._analysis.flow.follow_for_fix(self._candidate(construct).origin)
 
     def result_of(self, call: ast.AST) -> AbstractObject:
-        """What a library's call returns, with all of its uses."""
+        """What a library's call returns, or another expression makes, with all of its uses."""
         return self._analysis.flow.follow_for_fix(Origin(call))
 
     def class_made_by(self, call: ast.Call) -> AbstractObject:
         """What one call of a class factory returns, with all of its uses."""
         return self._analysis.flow.follow_for_fix(Origin(call, View.SEPARATE, makes_instances=Instantiation.BY_CALL))
+
+    def instances_of(self, cls: Scope) -> AbstractObject:
+        """Those of its subclasses too, with all of their uses."""
+        return self._analysis.flow.follow_for_fix(Origin(cls.node, View.ANY_INSTANCE))
+
+    def pickled(self, cls: Scope, name: str) -> Entry:
+        """What the class's pickling hooks, if it has any, pass on of an attribute."""
+        return self._analysis.router.pickling.entry((cls, name))
+
+    def pickled_parts(self, cls: Scope, name: str) -> dict[ast.AST, Entry]:
+        """The same for each expression of those hooks."""
+        reader = HookReader(self._inference, cls, name)
+        reader.read()
+        return reader.entries
+
+    def is_pickled_with_holder(self, edge: HeapEdge) -> bool:
+        return self._analysis.router.pickling.carries(edge)
 
     def takes_name_of_wrapped(self, function: ast.AST) -> bool:
         return takes_name_of_wrapped(self._inference, function)

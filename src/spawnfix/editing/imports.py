@@ -103,6 +103,15 @@ def _is_free(source: SourceText, name: str) -> bool:
     return not first_use(source, name)
 
 
+def means_only_module(source: SourceText, name: str) -> bool:
+    """Whether each variable of this name, in any scope, is bound by `import name` or `import name.part` alone."""
+    variables = {variable_of(node) for node in ast.walk(source.tree) if hasattr(node, "_variable")}
+    bindings = [item for variable in variables if variable.name == name for item in variable.bindings or variable.loads]
+    return all(
+        isinstance(item, ast.alias) and isinstance(parent(item), ast.Import) and not item.asname for item in bindings
+    )
+
+
 def first_use(source: SourceText, name: str) -> ast.AST | None:
     """Of a variable with this name, in any scope."""
     nodes = (node for node in ast.walk(source.tree) if hasattr(node, "_variable")) if name in source.words else ()

@@ -106,6 +106,13 @@ class Patch:
         end = self.source.line_start(last) + len(self.source.lines[last - 1].rstrip("\r\n"))
         self.insert(end, "\n" * (gap + 1) + code.strip("\r\n"))
 
+    def insert_after(self, statement: ast.stmt, lines: Iterable[str]) -> None:
+        """Add lines to a statement's block, at its indentation."""
+        source = self.source
+        last, margin = source.last_line(statement), source.indent_at(source.first_line(statement))
+        end = source.line_start(last) + len(source.lines[last - 1].rstrip("\r\n"))
+        self.insert(end, "".join(f"\n{margin}{line}" if line else "\n" for line in lines))
+
     def is_unused(self, name: str) -> bool:
         return name not in self.source.words and self.is_unclaimed(name) and not hasattr(builtins, name)
 
@@ -162,6 +169,16 @@ class Patch:
             raise Declined(f"the file gives the builtin `{name}` another meaning", f"rename that `{name}`")
         self.names.add(name)
         return name
+
+    def imported_module(self, module: str, at: ast.AST) -> str:
+        """The same as `imported`, for a top-level module itself."""
+        found = imports.existing(self.source, module, "__name__", at)
+        if not (found and found.endswith(".__name__")):
+            is_free = imports.means_only_module(self.source, module)
+            new = imports.NewImport(module, None, None if is_free else f"_{module}")
+            self.imports.append((new, top_statement(at)))
+            found = new.alias or module
+        return self.claim(found.removesuffix(".__name__"))
 
     def imported(self, module: str, name: str, at: ast.AST) -> str:
         """An expression for `module.name` that holds at this node and in what is hoisted above it."""

@@ -29,6 +29,8 @@ def advice_for(culprit: Culprit) -> Advice:
         return remedies.for_patch(in_worker(culprit.sites[0]), is_under_guard=is_under_guard)
     if culprit.code is Code.PARENT_ONLY_SETTING:
         return remedies.for_setting(in_worker(culprit.sites[0]), is_seed=culprit.kind is Difference.SEED)
+    if culprit.code is Code.DROPPED_STATE:
+        return remedies.DROPPED_STATE.filled(name=culprit.subject)
     if isinstance(culprit.kind, Alteration):
         return remedies.ALTERATIONS[culprit.kind]
     if isinstance(culprit.kind, Defect):
@@ -36,6 +38,8 @@ def advice_for(culprit: Culprit) -> Advice:
     assert isinstance(culprit.kind, ValueKind)
     site = culprit.crossing.site if culprit.crossing else None
     to_file = site is not None and site.row.to == "file"
+    if culprit.obj and isinstance(culprit.obj.node, ast.ClassDef) and not to_file:
+        return remedies.for_value(culprit.kind)._replace(remedy=remedies.SEND_LESS)
     if isinstance(node, ast.Attribute) and is_store(node):
         return remedies.for_value(culprit.kind, node.attr, is_attribute=True, to_file=to_file)
     name = assigned_name(node)

@@ -6,10 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from spawnfix.editing.patch import Patch
+from spawnfix.fixes.cache import codemod as cache
+from spawnfix.fixes.cache.plan import PicklableCache
 from spawnfix.fixes.extraction import codemod as extraction
 from spawnfix.fixes.extraction.plan import Extract
 from spawnfix.fixes.factory import codemod as factories
 from spawnfix.fixes.factory.plan import FactoryCallsPlan, FactoryPlan
+from spawnfix.fixes.fields import codemod as fields
+from spawnfix.fixes.fields.plan import SendFields
 from spawnfix.fixes.forwarding import codemod as forwarding
 from spawnfix.fixes.forwarding.plan import Forward
 from spawnfix.fixes.function import codemod as functions
@@ -19,6 +23,8 @@ from spawnfix.fixes.guard import codemod as guard
 from spawnfix.fixes.guard.plan import AddGuard
 from spawnfix.fixes.guarded_import import codemod as guarded_imports
 from spawnfix.fixes.guarded_import.plan import RaiseImport
+from spawnfix.fixes.hooks import codemod as hooks
+from spawnfix.fixes.hooks.plan import AddHooks
 from spawnfix.fixes.identity import codemod as identity
 from spawnfix.fixes.identity.plan import CompareByValue
 from spawnfix.fixes.initializer import codemod as initializer
@@ -29,6 +35,10 @@ from spawnfix.fixes.made_class import codemod as made_classes
 from spawnfix.fixes.made_class.plan import MadeClassPlan
 from spawnfix.fixes.mixin import codemod as mixins
 from spawnfix.fixes.mixin.plan import MixinPlan
+from spawnfix.fixes.plain_copy import codemod as plain_copy
+from spawnfix.fixes.plain_copy.plan import PlainCopy
+from spawnfix.fixes.refill import codemod as refill
+from spawnfix.fixes.refill.plan import KeepItems
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.unpin import codemod as unpin
 from spawnfix.fixes.unpin.plan import Unpin
@@ -47,6 +57,11 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     FactoryCallsPlan: factories.rewrite_calls,
     Extract: extraction.rewrite,
     RaiseImport: guarded_imports.rewrite,
+    AddHooks: hooks.rewrite,
+    SendFields: fields.rewrite,
+    PlainCopy: plain_copy.rewrite,
+    PicklableCache: cache.rewrite,
+    KeepItems: refill.rewrite,
     AddGuard: guard.rewrite,
     CompareByValue: identity.rewrite,
     AddInitializer: initializer.rewrite,

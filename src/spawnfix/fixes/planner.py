@@ -7,13 +7,14 @@ from collections.abc import Callable
 
 from spawnfix.analysis.queries import Culprit, Gap, Queries
 from spawnfix.editing.declined import Declined, Fault
-from spawnfix.fixes import advice
+from spawnfix.fixes import advice, values
 from spawnfix.fixes.extraction import plan as extraction
 from spawnfix.fixes.function import plan as functions
 from spawnfix.fixes.guard import plan as guard
 from spawnfix.fixes.identity import plan as identity
 from spawnfix.fixes.initializer import plan as initializer
 from spawnfix.fixes.local_class import plan as classes
+from spawnfix.fixes.refill import plan as refill
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.unpin import plan as unpin
@@ -25,6 +26,8 @@ _RULES: dict[Code, Rule] = {
     Code.MISSING_GUARD: guard.plan,
     Code.NOT_IMPORTABLE: extraction.plan,
     Code.REPEATED_WORK: guard.plan,
+    Code.UNPICKLABLE_VALUE: values.plan,
+    Code.REFILLED: refill.plan,
     Code.LITERAL_IDENTITY: identity.plan,
     Code.PARENT_ONLY_GLOBAL: initializer.plan,
     Code.PARENT_ONLY_LOGGING: initializer.plan,
@@ -81,8 +84,9 @@ class Planner:
                 reason = f"it and {_cite(own.needs[0], culprit)} refer to each other"
                 return Declined(reason, "write both as plain nested defs, or move them to module level")
             if isinstance(refusal := self.own_verdict(other), Declined):
+                what = "moved" if other.code is not Code.UNPICKLABLE_VALUE else "pickled either"
                 return Declined(
-                    f"it uses {_cite(other, culprit)}, which cannot be moved: {refusal.reason}", refusal.remedy
+                    f"it uses {_cite(other, culprit)}, which cannot be {what}: {refusal.reason}", refusal.remedy
                 )
         if (captor := self._queries.captor(culprit)) and isinstance(self.own_verdict(captor), Declined):
             reason = f"it travels inside {_cite(captor, culprit)}, which cannot be moved"
@@ -127,4 +131,5 @@ def _nothing_missed(gap: Gap, *others: Gap) -> str:
 
 
 def _cite(other: Culprit, beside: Culprit) -> str:
-    return f"the {other.subject} ({cite(other.node, beside.node)})"
+    article = "" if other.code is Code.UNPICKLABLE_VALUE else "the "
+    return f"{article}{other.subject.rstrip(',')} ({cite(other.node, beside.node)})"

@@ -21,6 +21,8 @@ _SILENT = (
     Code.PARENT_ONLY_SETTING,
     Code.ARRIVES_ALTERED,
     Code.LITERAL_IDENTITY,
+    Code.DROPPED_STATE,
+    Code.REFILLED,
     Code.REPEATED_WORK,
 )
 
@@ -30,7 +32,7 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
     culprit = plan.culprit
     if not _crashes(culprit):
         return
-    launches = _launches(queries, culprit)
+    launches = queries.launches_of(culprit)
     # A fix that already assumes that nothing was missed has no use for a proof that workers get all else.
     for launch in () if planner.has_gaps(plan) else launches:
         with queries.gaps():  # The checks note where they stopped looking at this launch.
@@ -60,11 +62,3 @@ def _crashes(culprit: Culprit) -> bool:
     if culprit.code not in _SILENT:
         return culprit.code is not Code.PARENT_ONLY_LOGGING
     return culprit.kind is Difference.ABSENT
-
-
-def _launches(queries: Queries, culprit: Culprit) -> list[Launch]:
-    calls = {site.call for site in culprit.sites}
-    if culprit.obj:
-        calls.update(crossing.site.call for crossing in queries.crossings(culprit.obj) if crossing.site)
-    launches = queries.launches() if calls else []
-    return [launch for launch in launches if any(site.call in calls for site in (launch.site, *launch.tasks))]

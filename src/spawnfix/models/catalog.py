@@ -14,7 +14,20 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
 
-from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer, Effect, Parameter, Row, Runner, Unpicklable
+from spawnfix.models.schema import (
+    Accessor,
+    Base,
+    Boundary,
+    Caller,
+    Carrier,
+    Consumer,
+    Effect,
+    Parameter,
+    Recipe,
+    Row,
+    Runner,
+    Unpicklable,
+)
 from spawnfix.results import SpawnfixError
 
 if sys.version_info >= (3, 11):
@@ -31,9 +44,12 @@ TABLES: dict[str, type[Row]] = {
     "carrier": Carrier,
     "consumer": Consumer,
     "unpicklable": Unpicklable,
+    "recipe": Recipe,
+    "base": Base,
     "effect": Effect,
 }
 CONVENTIONS_FILE = Path(__file__).with_name("data") / "conventions.toml"
+_ACCESSOR = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*|\(\))*")
 _PARAMETER = re.compile(r"(\*|[^\W\d]\w*)(?:@(\d+))?")
 
 
@@ -76,7 +92,10 @@ def _parse_row(kind: type[Row], table: Mapping[str, Any], origin: str) -> Row:
             raise SpawnfixError(f"{origin}: unknown key '{key}'; the keys are {', '.join(known)}")
     if not table.get("call"):
         raise SpawnfixError(f"{origin}: 'call' is missing")
-    return kind(**{key: _convert(value, known[key], f"{origin}: '{key}'") for key, value in table.items()})
+    try:
+        return kind(**{key: _convert(value, known[key], f"{origin}: '{key}'") for key, value in table.items()})
+    except ValueError as error:
+        raise SpawnfixError(f"{origin}: {error}") from None
 
 
 def _convert(value: Any, wanted: Any, origin: str) -> Any:
@@ -97,6 +116,10 @@ def _convert(value: Any, wanted: Any, origin: str) -> Any:
         if not match:
             raise SpawnfixError(f"{origin} must look like 'name' or 'name@0', not {value!r}")
         return Parameter(match[1], int(match[2]) if match[2] else None)
+    if Accessor in options:
+        if not (isinstance(value, str) and _ACCESSOR.fullmatch(value)):
+            raise SpawnfixError(f"{origin} must look like 'name', 'file.name' or 'path()', not {value!r}")
+        return value
     if type(value) not in options:
         raise SpawnfixError(f"{origin} must be {' or '.join(kind.__name__ for kind in options)}, not {value!r}")
     return value

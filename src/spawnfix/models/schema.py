@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NewType
 
 from spawnfix.rules.kinds import ValueKind
 
@@ -176,6 +176,75 @@ class Unpicklable(Row):
     """The Python version from which it fails. Such a value is reported, but holds back no other fix."""
 
 
+class How(Enum):
+    """How a worker comes by a value that cannot be pickled."""
+
+    NEW = "new"
+    """It makes the same call. Fork gives it a private copy too."""
+    OPEN = "open"
+    """It opens the same file."""
+    CONNECT = "connect"
+    """It connects again, which is always an unsafe fix."""
+    PART = "part"
+    """It calls the same method of its own new receiver, as for a transaction or a cursor."""
+    OMIT = "omit"
+    """It does without."""
+    LOOK_UP = "look-up"
+    """The path names an object of which each process has its own."""
+    IMPORT = "import"
+    COPY = "copy"
+    """The path names a mapping, and a dict of its items is sent."""
+
+
+Accessor = NewType("Accessor", str)
+"""What follows `value.` in an expression, such as `file.filename` or `path()`."""
+
+
+@dataclass(frozen=True)
+class Recipe(Row):
+    """The fix for an `Unpicklable` of the same path."""
+
+    how: How = How.NEW
+    only_if: dict[Parameter, tuple[Scalar, ...]] = field(default_factory=dict)
+    """Arguments that must be given, with one of these values. `*` is allowed in text."""
+    if_given: dict[Parameter, tuple[Scalar, ...]] = field(default_factory=dict)
+    """The same, for arguments that may be left out."""
+    unless: dict[Parameter, tuple[Scalar, ...]] = field(default_factory=dict)
+    looks: tuple[str, ...] = ()
+    """The attributes whose use leaves its state as it is."""
+    held_between: tuple[str, ...] = ()
+    """Two methods, of which the second undoes the first."""
+    closes: tuple[str, ...] = ("close",)
+    path: Parameter | None = None
+    path_is: Accessor | None = None
+    """Gets that path from the open handle."""
+    item_path_is: Accessor | None = None
+    item_key_is: Accessor | None = None
+    """With `item_path_is`: gets from one of the handle's items the file and the key by which it is found again."""
+    has_position: bool = False
+    """It has `tell()` and `seek()`."""
+    once: bool = False
+    """A process cannot open the same file twice."""
+    replaced_by: tuple[str, ...] = ()
+    """The calls that put another object in the named one's place."""
+
+    def __post_init__(self) -> None:
+        if self.how is How.OPEN and not self.path:
+            raise ValueError("'path' is missing")
+        if len(self.held_between) not in (0, 2):
+            raise ValueError("'held_between' must name two methods")
+        if bool(self.item_path_is) != bool(self.item_key_is):
+            raise ValueError("'item_path_is' and 'item_key_is' go together")
+
+
+@dataclass(frozen=True)
+class Base(Row):
+    """How the instances of a library's class are pickled, so that a subclass can be given hooks."""
+
+    hooks: Literal["none", "setstate", "own"] = "none"
+    """none: by their `__dict__`. setstate: the same, with a `__setstate__` that has to run. own: in another way."""
+
+
 class Does(Enum):
     """What a call does besides returning. Only the first three kinds may run again in a worker."""
 
@@ -223,6 +292,8 @@ class Effect(Row):
     """The random generator, the part of the process, or the subject of a setting."""
     changes: tuple[Parameter, ...] = ()
     """The arguments that it changes in place."""
+    removes: tuple[Parameter, ...] = ()
+    """The paths that afterwards lead to another file, or to none."""
     gives: Literal["copy", "part", "new", "number"] = "copy"
     """The result may hold parts of the arguments, is one, shares nothing with them, or is a number if they are."""
     result: str = ""

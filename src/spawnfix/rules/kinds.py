@@ -39,10 +39,10 @@ class Defect(Enum):
 
 
 class Difference(Enum):
-    """How a spawned worker's state differs from a forked one's (SF204, SF4xx)."""
+    """How a spawned worker's state differs from a forked one's (SF204, SF306, SF4xx)."""
 
     ABSENT = auto()
-    """The global has no value there, so reading it is an error."""
+    """The global or attribute has no value there, so reading it is an error."""
     MADE_ANEW = auto()
     MESSAGES = auto()
     """The global only says where diagnostics go."""

@@ -13,7 +13,7 @@ SAME_CONTEXT = "make it from the same multiprocessing context that starts the wo
 FINDABLE_METHOD = (
     "a bound method is looked up by its name: make it a `def` whose name has at most one leading underscore"
 )
-ANY_VALUE = "create it in the worker, on first use, and leave it out of `__getstate__`"
+ANY_VALUE = "send what it is made from, and make it in the worker's own code"
 ANY_OBJECT = "send only what the worker can import and rebuild"
 
 
@@ -25,6 +25,22 @@ class Advice(NamedTuple):
         return Advice(self.reason.format(**words), self.remedy.format(**words))
 
 
+_WRITE_IN_PARENT = "let the worker return what it would write, and write that in the parent"
+WRITABLE = Advice(
+    "it may be open for writing, and to open it again could empty the file or mix up what is written",
+    "if nothing writes to it, open it read-only and run spawnfix again; else " + _WRITE_IN_PARENT,
+)
+PRIVATE_DATABASE = Advice(
+    "the database lives in the parent's memory, so a new connection would find it empty",
+    "run the queries in the parent, and send the rows to the worker",
+)
+SEND_LESS = "move the worker's code into a function at module level, and pass that only the values that it needs"
+SHARED_POSITION = "let the parent read the file, and send each worker its part"
+DROPPED_STATE = Advice(
+    "only you know what a worker should have in its place",
+    "keep {name} in the state; if it cannot be pickled, save what it is made from, and make it again in __setstate__",
+)
+
 _VALUES = {
     ValueKind.OTHER: Advice("it belongs to the process that made it", "{remake}"),
     ValueKind.PROCESS_LOCK: Advice(
@@ -33,18 +49,22 @@ _VALUES = {
     ),
     ValueKind.THREAD_LOCK: Advice(
         "a thread lock works within one process only",
-        "if processes share it, use the one of the same name from multiprocessing; if not, {remake}",
+        "use the class of the same name from multiprocessing, which the parent and its workers then share",
     ),
     ValueKind.THREAD_QUEUE: Advice(
         "a queue.Queue works within one process only",
-        "if processes share it, use multiprocessing.Queue; if not, {remake}",
+        "send its items in a list; or use multiprocessing.Queue, if the parent and its workers are to share it",
     ),
     ValueKind.STANDARD_STREAM: Advice(
-        "each process has its own", "{drop}; a worker can use its own sys.stdout and sys.stderr"
+        "each process has its own", "write to sys.stdout or sys.stderr by that name, and do not {keep} the stream"
     ),
-    ValueKind.HANDLE: Advice("an open handle belongs to the process that opened it", "{keep} the path, and {open}"),
+    ValueKind.HANDLE: Advice(
+        "an open handle belongs to the process that opened it",
+        "if it is only read, {keep} the path and {open}; if it is written, " + _WRITE_IN_PARENT,
+    ),
     ValueKind.CONNECTION: Advice(
-        "a connection belongs to the process that opened it", "{keep} the address, and {open}"
+        "a connection belongs to the process that opened it",
+        "if it leads to a server or a file, {keep} the address and {open}; if not, send the data that is needed",
     ),
     ValueKind.ITERATOR: Advice(
         "pickle cannot save how far it has run",
@@ -54,7 +74,8 @@ _VALUES = {
         "a module cannot be pickled", "{keep} just the function that is needed from it, or import it where it is used"
     ),
     ValueKind.DICT_VIEW: Advice(
-        "a view of a dict cannot be pickled, though a list of the same items can", "wrap it in list(...)"
+        "a view of a dict cannot be pickled, though a list of the same items can",
+        "wrap it in list(...) where it is sent",
     ),
     ValueKind.VIEW: Advice("it is a window on another object", "{keep} a copy, made with bytes(...) or dict(...)"),
     ValueKind.ENVIRONMENT: Advice(
@@ -138,9 +159,9 @@ def for_value(kind: ValueKind, name: str = "", *, is_attribute: bool = False, to
     if is_attribute:
         return advice.filled(
             keep="store",
-            open=f"open {it} on first use, so that each worker opens its own",
-            remake=f"leave {it} out in __getstate__ and make a new one in __setstate__",
-            drop=f"leave {it} out in __getstate__, or keep it outside the object that is sent",
+            open="open it in each method that uses it",
+            remake=f"store what {it} is made from, and make it in the method that the worker runs",
+            drop=f"keep {it} in a variable of the parent's, not on the object that is sent",
         )
     return advice.filled(
         keep="send",

@@ -32,6 +32,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     start_of,
+    statement_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Part, Scope
@@ -57,6 +58,8 @@ class Fails(Enum):
     """It does travel between processes."""
     IN_TASK = auto()
     """It travels only while a process starts."""
+    AT_START = auto()
+    """It counts only where fork would not have pickled it."""
     ONCE_STARTED = auto()
 
 
@@ -75,7 +78,7 @@ class Candidate:
 
     @property
     def is_code(self) -> bool:
-        return self.code not in (Code.UNPICKLABLE_VALUE, Code.CANNOT_LOAD)
+        return self.code not in (Code.UNPICKLABLE_VALUE, Code.CANNOT_LOAD, Code.REFILLED)
 
 
 class Candidates:
@@ -106,6 +109,7 @@ class Candidates:
         signs = [word for word in module.mentioned(makers) if self._may_mean(module, makers[word], self._names)]
         signs += (feature.word for feature in (Feature.LOCAL_DEFINITION, Feature.LAZY_VALUE, Feature.MAIN_TEST))
         signs += module.mentioned(self._made_by_project)
+        signs += (mention.of("field") for mention in (Mention.NAME, Mention.READ))
         signs += (
             Mention.VALUE.of(name) for name in module.listed(Listing.VALUES) if self._submodules.is_module(name, module)
         )
@@ -157,6 +161,8 @@ class Candidates:
             return self._call(node)
         if isinstance(node, ast.GeneratorExp) and _may_be_kept(node):
             return self._value(node, GENERATOR, ValueKind.ITERATOR)
+        if isinstance(node, (ast.Name, ast.Attribute)) and is_factory_of_field(node):
+            return self._field(node)
         if isinstance(node, (ast.Name, ast.Attribute)) and not is_store(node) and _may_be_kept(node):
             return self._named(node)
         return None
@@ -237,6 +243,15 @@ class Candidates:
         code = Code.NOT_IMPORTABLE if fails is Fails.IN_FRESH_INTERPRETER and not guard_of(call) else Code.LOCAL_CLASS
         return Candidate(code, call, f"class `{name}`" if name else "class made at run time", origin, fails)
 
+    def _field(self, factory: ast.Name | ast.Attribute) -> Candidate | None:
+        """A dataclass calls it for each instance."""
+        rows = (row for path in self._inference.paths(factory) for row in self._catalog.rows(Unpicklable, path))
+        if not (row := next((row for row in rows if row.called and not row.since), None)):
+            return None
+        found = self._value(factory, row.what, row.kind, row.to)
+        found.origin = Origin(factory, starts=(getattr(statement_of(factory), "target", factory),))
+        return found
+
     def _named(self, node: ast.Name | ast.Attribute) -> Candidate | None:
         if isinstance(node, ast.Name):
             bindings = variable_of(node).bindings
@@ -255,6 +270,12 @@ class Candidates:
         self, node: ast.AST, what: str, kind: ValueKind, to: Literal["any", "file", "task"] = "any"
     ) -> Candidate:
         return Candidate(Code.UNPICKLABLE_VALUE, node, what, Origin(node), _FAILS[to], kind=kind)
+
+
+def is_factory_of_field(node: ast.AST) -> bool:
+    """As in `lock: Lock = field(default_factory=Lock)`."""
+    is_factory = getattr(parent(node), "arg", None) == "default_factory"
+    return is_factory and scope_of(node).kind == "class" and isinstance(statement_of(node), ast.AnnAssign)
 
 
 def _is_importable(module: Module, name: str, target: ast.Name | None) -> bool:

@@ -62,6 +62,8 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
         return site.pickles and site.row.to == "file"
     if candidate.fails is Fails.IN_TASK:
         return site.pickles and site.row.when == "always" and site.row.starts == "never"
+    if candidate.fails is Fails.AT_START:
+        return site.spawns and site.row.when == "spawn"
     if candidate.fails is Fails.ONCE_STARTED:
         return site.pickles and _is_started_before(candidate, crossing, site, router)
     return site.pickles

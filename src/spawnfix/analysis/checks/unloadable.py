@@ -6,6 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.candidates import Candidate, class_origin
+from spawnfix.analysis.checks.refilled import refilled_in
+from spawnfix.analysis.effects.changes import CACHES
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import STATE_HOOKS, methods, receiver_class
@@ -41,6 +43,17 @@ def _is_redefined_in_loop(node: ast.AST) -> bool:
     return is_importable and isinstance(parent(node), ast.For) and not decorations(node)
 
 
+def _hides_no_name(cache: ast.Call) -> bool:
+    """False for a decorator, and for a helper that may serve as one: its result takes over the function's name."""
+    if isinstance(getattr(parent(cache), "targets", [None])[0], ast.Attribute):
+        return True
+    wrapped = cache.args[0] if cache.args else None
+    is_own = isinstance(wrapped, ast.Call | ast.Attribute) or (
+        isinstance(wrapped, ast.Name) and variable_of(wrapped).is_global
+    )
+    return is_own and scope_of(cache).kind == "function" and not isinstance(parent(cache), ast.Call | Def)
+
+
 class Unloadable:
     def __init__(self, flow: Flow, router: Router) -> None:
         self._flow = flow
@@ -55,6 +68,7 @@ class Unloadable:
             for cls in module.classes():
                 yield from self._class(cls)
         yield from self._caches(module)
+        yield from refilled_in(self._classes, module)
         if module.mentions(Feature.LOCAL_DEFINITION.word):
             for node in [
                 node
@@ -113,18 +127,14 @@ class Unloadable:
                 )
 
     def _caches(self, module: Module) -> Iterator[Candidate]:
-        """`self.get = lru_cache(...)(self._get)`, the usual way to give each instance a cache of its own."""
-        for mention in module.uses_of("lru_cache"):
+        """`self.get = lru_cache(...)(self._get)` or `lru_cache(...)(partial(f, x))`: no name leads to the result."""
+        named = ["lru_cache", *["cache"] * module.mentions(Mention.NAME.of("functools"))]
+        for mention in (mention for name in named for mention in module.uses_of(name)):
             maker = call_of(mention)
             cache = maker and (call_of(maker) or maker)
-            if cache and isinstance(getattr(parent(cache), "targets", [None])[0], ast.Attribute):
-                yield Candidate(
-                    Code.UNPICKLABLE_VALUE,
-                    cache,
-                    "a function under lru_cache",
-                    Origin(cache),
-                    kind=ValueKind.CACHED_FUNCTION,
-                )
+            if cache and _hides_no_name(cache) and CACHES.intersection(self._flow.inference.calls.paths(cache)):
+                subject, kind = "a function under lru_cache", ValueKind.CACHED_FUNCTION
+                yield Candidate(Code.UNPICKLABLE_VALUE, cache, subject, Origin(cache), kind=kind)
 
     def _class(self, cls: Scope) -> Iterator[Candidate]:
         if any(self._classes.member(cls, hook) for hook in (*STATE_HOOKS[:2], "__setstate__")):

@@ -173,6 +173,8 @@ class Heap:
 
     def store_into(self, state: State, owner: ast.expr, key: Field, node: ast.AST) -> None:
         """Store in whatever the expression `owner` may be."""
+        if isinstance(owner, ast.Attribute) and owner.attr == "__dict__" and key.kind is FieldKind.ITEM:
+            owner, key = owner.value, Field(FieldKind.ATTRIBUTE, key.name if isinstance(key.name, str) else None)
         owners = self._inference.values(owner, state.context)
         placed = False
         for value in owners:

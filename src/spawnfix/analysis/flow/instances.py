@@ -123,7 +123,8 @@ class Instances:
         self, state: State, classes: Iterable[Scope], wanted: Callable[[Scope], bool] = lambda method: True
     ) -> None:
         for method in (method for cls in classes for method in methods(cls)):
-            if method.receiver and not method.takes_class and wanted(method):
+            # A shallow copy counts as the original. To follow its making would mix the class's instances up.
+            if method.receiver and not method.takes_class and method.name != "__copy__" and wanted(method):
                 self.enter(state, method)
 
     def _enter(self, state: State, context: CallContext) -> None:

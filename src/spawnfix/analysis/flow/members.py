@@ -41,6 +41,8 @@ class MemberFlow:
             return
         self.load(state, field_of(node), node)
         if call := call_of(node):
+            if state.obj.has_parts and node.attr == "get":
+                self._search.reach(state, call)
             self._search.builtins.method_receiver(state, node.attr, call)
             self._search.library.receiver(state, node.attr, call)
             self._search.instances.call(state, str(field_of(node).name), call, _after(node))

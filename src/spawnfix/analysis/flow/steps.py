@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from spawnfix.analysis.boundaries import Sites
 from spawnfix.analysis.flow.builtins import BuiltinFlow
 from spawnfix.analysis.flow.calls import CallFlow
+from spawnfix.analysis.flow.fixtures import requests_for
 from spawnfix.analysis.flow.heap import Heap, field_of
 from spawnfix.analysis.flow.instances import Instances
 from spawnfix.analysis.flow.library import LibraryFlow
@@ -175,7 +176,8 @@ class Search:
         """`file["images"]` is part of an open file, whereas `file["images"][0]` is data."""
         if isinstance(subscript.slice, ast.JoinedStr | ast.Constant):
             return not isinstance(constant(subscript.slice), int)
-        return any(path.endswith("()") for path in self.inference.paths(subscript.value, context))
+        paths = self.inference.paths(subscript.value, context)
+        return any(path.endswith("()") and not path.endswith(".get()") for path in paths)
 
     def _in_Match(self, state: State, node: ast.AST, match: ast.Match) -> None:
         state.obj.use(UseKind.COMPARED, match)
@@ -288,11 +290,17 @@ class Search:
 
     def _in_Return(self, state: State, node: ast.AST, above: ast.AST) -> None:
         self._return(state, scope_of(node).enclosing_function)
+        self._give_to_tests(state, scope_of(node).enclosing_function)
 
     _in_Lambda = _in_Return
 
+    def _give_to_tests(self, state: State, function: Scope) -> None:
+        for parameter in requests_for(self.inference, function):
+            self.assign(state.via(Verb.RETURNED, function.node).within(None), parameter)
+
     def _in_Yield(self, state: State, node: ast.AST, above: ast.AST) -> None:
         function = scope_of(node).enclosing_function
+        self._give_to_tests(state, function)
         generator = self.heap.object(
             function.node, state.context, View.GENERATOR, lambda made: self._return(made, function)
         )

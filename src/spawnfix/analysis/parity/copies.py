@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.altered_values import AlteredValues, is_identity_test
+from spawnfix.analysis.checks.refilled import refilled
 from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import SETS, library_of
 from spawnfix.analysis.flow.objects import Origin, View
@@ -14,6 +15,7 @@ from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
 from spawnfix.models.schema import Does
+from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, call_of, is_store, module_of, parent, variable_of, walk
 from spawnfix.syntax.scopes import Scope
@@ -176,6 +178,8 @@ def _survives(sides: Sides, cls: Scope, bases: list[str]) -> bool:
         base.startswith(("collections.abc.", "collections.User")) for base in bases
     ):  # These have no way of their own.
         return True
+    if (candidate := refilled(sides.inference.classes, cls)) and candidate.kind is Difference.ABSENT:
+        return True  # It fails loudly until its own fix is made.
     if "__dict__" in stores or not names.isdisjoint(_REFILLING):
         return False
     if set(bases) <= {"builtins.dict", "builtins.list"}:  # Only these keep attributes, and do not call `__init__`.

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.evidence import Answers, Gap, GapKind
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import HeapEdge, View
 from spawnfix.analysis.inference.classes import STATE_HOOKS, enclosing_method, receiver_class
-from spawnfix.analysis.inference.values import BASE, CLASS, ClassValue, Field
+from spawnfix.analysis.inference.values import BASE, CLASS, ClassValue, Field, FieldKind
+from spawnfix.analysis.processes.hooks import Entry, Fate, HookReader
 from spawnfix.analysis.processes.worker_only import WorkerOnlyCode
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     ancestors,
     call_of,
-    constant,
     guard_of,
     is_clear,
     is_store,
@@ -26,6 +26,8 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Scope
 
+_NOT_UNDERSTOOD = "a pickling hook was not understood, so it may pass on something that cannot be pickled"
+
 
 class Pickling:
     def __init__(self, flow: Flow, worker_code: WorkerOnlyCode) -> None:
@@ -33,6 +35,10 @@ class Pickling:
         self._classes = flow.inference.classes
         self._worker_code = worker_code
         self._is_in_state = Answers(flow.inference.ledger, self._in_state)
+        self.entry = Answers[tuple[Scope, str], Entry](
+            flow.inference.ledger, lambda field: HookReader(flow.inference, *field).read()
+        )
+        """What the pickled state of a class's instances holds of one attribute."""
 
     def carries(self, edge: HeapEdge) -> bool:
         holder = edge.holder
@@ -57,37 +63,22 @@ class Pickling:
         return not self._worker_code.has(method, [holder]) and not _is_reset(edge.node)
 
     def _in_state(self, field: tuple[Scope, Field]) -> bool:
-        """Whether the class's own pickling hooks, if it has any, pass this attribute on."""
+        """Whether the class's own pickling hooks, if it has any, are shown to pass this on. Unknown leaves a gap."""
         cls, key = field
         if self._has_reducer(cls):
             return False
         name = next((name for name in STATE_HOOKS if self._classes.member(cls, name)), None)
-        if not name or (key == CLASS and name == "__getstate__"):
+        is_attribute = key.kind is FieldKind.ATTRIBUTE and key != CLASS
+        if not name or (name == "__getstate__" and not is_attribute):
             return True
-        hook = self._classes.method(cls, name)
-        if not hook:
-            return False
-        nodes = list(walk(hook.node))
         if key == CLASS:
+            hook = self._classes.method(cls, name)
+            nodes = walk(hook.node) if hook else ()
             return any(last_name(node) in ("type", "__class__", cls.name) for node in nodes if _is_handed_on(node))
-        own = [node for node in nodes if isinstance(node, ast.Attribute) and receiver_class(node.value)]
-        if any(node.attr == key.name and not is_store(node) and _is_handed_on(node) for node in own):
-            return True
-        takes_all = any(node.attr == "__dict__" for node in own) or any(
-            last_name(node) in ("vars", "__getstate__") for node in nodes
-        )
-        if not takes_all or any(node.attr == key.name for node in own):
-            return False
-        if any(isinstance(node, (ast.For, ast.comprehension)) for node in nodes):
-            filters = [node for node in nodes if isinstance(node, (ast.For, ast.comprehension, ast.Compare))]
-            if any(
-                last_name(part) not in ("", "items", "__dict__") and isinstance(part, (ast.Attribute, ast.Call))
-                for node in filters
-                for part in walk(node)
-            ):
-                return False  # The choice of attributes is computed.
-        named = [node.arg if isinstance(node, ast.keyword) else constant(node) for node in nodes]
-        return key.name not in named and not any(last_name(node) == "dumps" for node in nodes)
+        entry = self.entry((cls, str(key.name))) if is_attribute else Entry(Fate.DROPPED)
+        if entry.fate is Fate.UNKNOWN:
+            self._inference.ledger.add(Gap(GapKind.PASSED_OVER, _NOT_UNDERSTOOD, entry.node or cls.node))
+        return entry.fate is Fate.KEPT
 
     def _has_reducer(self, cls: Scope) -> bool:
         """`copyreg.pickle(cls, ...)` or `ForkingPickler.register(cls, ...)`."""

@@ -96,8 +96,8 @@ def _by_role(holder: AbstractObject, role: Role, chain: Chain) -> Crossing:
 class Router:
     def __init__(self, flow: Flow, graph: CallGraph) -> None:
         self._flow = flow
-        self._worker_code = WorkerOnlyCode(flow)
-        self.pickling = Pickling(flow, self._worker_code)
+        self.worker_only = WorkerOnlyCode(flow)
+        self.pickling = Pickling(flow, self.worker_only)
         self._timing = Timing(flow, graph)
 
     def holders(self, obj: AbstractObject) -> Iterator[tuple[AbstractObject, Chain]]:
@@ -143,7 +143,7 @@ class Router:
                 return False
 
         def is_in_worker(node: ast.AST) -> bool:
-            return self._worker_code.has(scope_of(node).enclosing_function, holders, site)
+            return self.worker_only.has(scope_of(node).enclosing_function, holders, site)
 
         made = [edge.value.node for edge in chain if not edge.value.is_foreign]
         stores = [edge.node for edge in chain if edge.key != CAPTURE]  # A capture is there before its read runs.

@@ -166,7 +166,7 @@ def _leave(plan: FunctionPlan, patch: Patch, node: Function, value: str, name: s
         else:
             patch.splice(*_with_own_brackets(patch, node), value)
             if building.process:
-                _prepend_args(patch, building.process, node, _arguments(plan, patch, node))
+                prepend_args(patch, building.process, node, _arguments(plan, patch, node))
         return
     assert variable
     patch.remove(statement_of(node))
@@ -176,7 +176,7 @@ def _leave(plan: FunctionPlan, patch: Patch, node: Function, value: str, name: s
     elif isinstance(building.at, ast.expr):
         patch.replace(building.at, value)
         if building.process:
-            _prepend_args(patch, building.process, building.at, _arguments(plan, patch, node))
+            prepend_args(patch, building.process, building.at, _arguments(plan, patch, node))
     elif name != variable.name:
         for load in variable.loads:
             if not any(is_within(load, member) for member in plan.construction_sites):
@@ -194,7 +194,7 @@ def _with_own_brackets(patch: Patch, node: ast.Lambda) -> tuple[int, int]:
     )
 
 
-def _prepend_args(patch: Patch, process: ast.Call, target: ast.expr, captures: list[str]) -> None:
+def prepend_args(patch: Patch, process: ast.Call, target: ast.expr, captures: list[str]) -> None:
     given = next((keyword.value for keyword in process.keywords if keyword.arg == "args"), None)
     if isinstance(given, ast.Tuple | ast.List):
         patch.extend(CommaList(patch.source, given).prepend(captures))

@@ -64,7 +64,7 @@ def choose(
         copying.check(queries, obj, copied, node)
         is_bound = form is Form.METHOD and isinstance(node, ast.Lambda) and not parameters(node)
         return ConstructionSite(
-            node, process=_process(queries, node) if is_bound and isinstance(node, ast.Lambda) else None
+            node, process=process_of(queries, node) if is_bound and isinstance(node, ast.Lambda) else None
         )
     uses = [load for load in variable.loads if not any(is_within(load, member) for member in closure.members)]
     is_own = _owns_name(queries, node, variable) and not decorations(node)
@@ -88,7 +88,7 @@ def choose(
     use = uses[0]
     is_single = len(uses) == 1 and scope_of(use) is scope_of(node) and can_rename(use)
     if is_single and _holds(queries, node, copied, use):
-        process = _process(queries, use) if form in (Form.PARTIAL, Form.METHOD) else None
+        process = process_of(queries, use) if form in (Form.PARTIAL, Form.METHOD) else None
         if process or _has_room(use, copied) or not _holds(queries, node, copied, node):
             wants_name = variable.name.startswith("_") or (shows_name and form is Form.PARTIAL)
             return ConstructionSite(use, may_keep and wants_name, process)
@@ -166,7 +166,7 @@ def _first_use(node: Def, uses: list[ast.Name]) -> ast.stmt | None:
     return first if hasattr(first, "body") or has_own_lines(first) else None
 
 
-def _process(queries: Queries, use: ast.expr) -> ast.Call | None:
+def process_of(queries: Queries, use: ast.expr) -> ast.Call | None:
     """`Process(target=name)`, with a plain `args=(...)` or none."""
     keyword = parent(use)
     call = parent(keyword)

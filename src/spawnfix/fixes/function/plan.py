@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target, UseKind
 from spawnfix.editing.declined import Declined
+from spawnfix.fixes.cache import plan as cache
 from spawnfix.fixes.forwarding import plan as forwarding
 from spawnfix.fixes.function import assumptions, construction, forms
 from spawnfix.fixes.function.construction import ConstructionSite
@@ -111,6 +112,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     assumed += [assumptions.about_logged_name(call) for member, call in logs.items() if not sites[member].keeps_name]
     if form is Form.CLASS and any(call_of(name) for names in closure.own.values() for name in names):
         assumed.append("it recurses to less than half of the limit, since a call of an object counts twice")
+    if any(cache.is_only_decorator(queries, call) for call in decorations(node)):
+        assumed.append(cache.check(queries, culprit, obj, [own_scope(node)]))
     if not (isinstance(node, Def) and variable_of(node).is_global):
         assumed.append(discovery.assumption(queries, node, is_private=not sites[node].keeps_name))
     if outsider := next(outsiders.given_directly(obj), None):
@@ -166,6 +169,8 @@ def _observations(queries: Queries, members: list[Function]) -> Observations:
                     if kind not in (UseKind.NAME, UseKind.QUALNAME, UseKind.DOC)
                 }
                 seen |= {UseKind.ATTRIBUTE_SET: call, UseKind.WRAPS: call}
+            elif cache.is_only_decorator(queries, call):  # That stays in place, and is mended in the next round.
+                seen = {kind: node for kind, node in seen.items() if kind not in cache.COPIED}
             elif not _is_own_code(queries, call):
                 reason = f"its decorator `{ast.unparse(call.func)}` is a library's, whose result may not pickle"
                 raise Declined(

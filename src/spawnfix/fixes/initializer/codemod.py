@@ -18,8 +18,9 @@ from collections.abc import Sequence
 from spawnfix.editing.lists import CommaList
 from spawnfix.editing.patch import Patch
 from spawnfix.editing.source import SourceText
+from spawnfix.fixes.initializer import console
 from spawnfix.fixes.initializer.forms import State
-from spawnfix.fixes.initializer.items import Copied
+from spawnfix.fixes.initializer.items import ConsoleLogging, Copied
 from spawnfix.fixes.initializer.plan import AddInitializer, Handover, slot_of
 from spawnfix.models.schema import Parameter
 from spawnfix.syntax.nodes import (
@@ -53,9 +54,10 @@ def rewrite(batch: Sequence[AddInitializer], patch: Patch) -> None:
                 _add_import(part, statement, place)
         home = handovers[0].home
         host = patch.elsewhere(home[0]) if home else part
+        items = [console.defined(part, item, place) if isinstance(item, ConsoleLogging) else item for item in items]
         state = State(host, items)
         if isinstance(place, ast.ClassDef):
-            _add_hooks(part, place, state)
+            part.insert_after(place.body[-1], ["", *state.process_hooks()])
         else:
             _Call(part, host, handovers[0], state).rewrite(is_late=any(each.is_late for each in handovers))
 
@@ -68,13 +70,6 @@ def _add_import(patch: Patch, statement: str, place: ast.AST) -> None:
 
 def _end_of_line(source: SourceText, line: int) -> int:
     return source.line_start(line) + len(source.lines[line - 1].rstrip("\r\n"))
-
-
-def _add_hooks(patch: Patch, cls: ast.ClassDef, state: State) -> None:
-    source = patch.source
-    margin = source.indent_at(cls.body[0].lineno)
-    lines = [margin + line if line else "" for line in state.process_hooks()]
-    patch.insert(_end_of_line(source, source.last_line(cls)), "\n\n" + "\n".join(lines))
 
 
 class _Call:

@@ -31,6 +31,8 @@ class Copied:
 
 @dataclass(frozen=True)
 class GeneratorState:
+    """Or other state that one function gets and another sets."""
+
     name: str
     getter: str
     setter: str
@@ -47,4 +49,9 @@ class SetUp:
     """Of the `if` in which it stands among other work."""
 
 
-Item = Copied | GeneratorState | SetUp
+@dataclass(frozen=True)
+class ConsoleLogging:
+    name: str = "logging_state"
+
+
+Item = Copied | GeneratorState | SetUp | ConsoleLogging

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -24,10 +25,11 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.guarded_import import plan as guarded_imports
 from spawnfix.fixes.initializer import set_up, targets
-from spawnfix.fixes.initializer.items import Copied, GeneratorState, Item
+from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, GeneratorState, Item
 from spawnfix.fixes.initializer.timing import may_come_between, starts_at_once
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.models.schema import Does, Parameter, Unpicklable
+from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.rules.remedies import ALTERATIONS
 from spawnfix.syntax.captures import workers_skip
@@ -89,7 +91,10 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
             own = [other for other in queries.parent_state.of(launch) if _is_same(other, culprit)]
         if culprit.kind is Difference.ABSENT:  # This fix ends a crash, so state that was missed would turn silent.
             queries.parent_state.of(launch)
-        found += (handover(queries, queries.parent_state.parent(launch), other) for other in own)
+        # What was missed of the workers' code has no bearing on how logging is set up for them.
+        with queries.gaps() if culprit.code is Code.PARENT_ONLY_LOGGING else nullcontext():
+            sides = queries.parent_state.parent(launch)
+        found += (handover(queries, sides, other) for other in own)
     # A function that the launch has is lifted first, so that the new one can call it by name.
     given = [node for each in found if (node := each.launch.site.argument(slot_of(each.launch)))]
     functions = {function.node for node in given for function in queries.functions(node)}
@@ -299,10 +304,16 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
         raise Declined(
             "a worker needs it before it unpickles its arguments", "make this call at module level, above the guard"
         )
-    for node in nodes:
-        repeated = set_up.repeated(queries, sides, node, nodes, found.place)
-        if not repeated or (repeated.item.arguments and isinstance(found.place, ast.ClassDef)):
+    repeats = [each for node in nodes if (each := set_up.repeated(queries, sides, node, nodes, found.place))]
+    needs_locals = isinstance(found.place, ast.ClassDef) and any(each.item.arguments for each in repeats)
+    if len(repeats) < len(nodes) or needs_locals:
+        is_logging = culprit.code is Code.PARENT_ONLY_LOGGING and not workers_skip(module_of(found.place))
+        if not is_logging or not set_up.is_console_only(queries, nodes):
             raise Declined(*advice.advice_for(culprit))
+        found.items.append(ConsoleLogging())
+        found.is_late = not starts_at_once(sides.launch)
+        return
+    for repeated in repeats:
         for variable in repeated.variables:
             _add_variable(queries, sides, variable, found)
         found.items.append(repeated.item)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from spawnfix.analysis.queries import Parent, Queries, evaluated
@@ -23,6 +23,8 @@ from spawnfix.syntax.nodes import (
     variable_of,
 )
 from spawnfix.syntax.scopes import Variable
+
+_PLAIN_OPTIONS = ("level", "format", "datefmt", "style", "force")
 
 
 class Repeated(NamedTuple):
@@ -46,6 +48,19 @@ def repeated(
             for inner in (inner for inner in statement.body if any(is_within(way, inner) for way in ways)):
                 return _judge(queries, sides, inner, statement.test, wanted)
     return None
+
+
+def is_console_only(queries: Queries, calls: Iterable[ast.AST]) -> bool:
+    """Whether these calls only set levels, and give the root logger a handler for a standard stream."""
+    for call in calls:
+        assert isinstance(call, ast.Call)
+        paths = queries.effects.callees(call).paths
+        others = [item for item in call.keywords if item.arg not in _PLAIN_OPTIONS]
+        streams = ({*queries.paths(item.value)} for item in others if item.arg == "stream")
+        is_plain = len(others) == sum(stream in ({"sys.stdout"}, {"sys.stderr"}) for stream in streams)
+        if paths != ["logging.setLevel"] and not (paths == ["logging.basicConfig"] and is_plain):
+            return False
+    return True
 
 
 def _before_launch(sides: Parent, node: ast.AST) -> Iterator[ast.stmt]:

@@ -19,7 +19,8 @@ class Phase(IntEnum):
     GUARD = 1
     LIFT = 2
     INITIALIZER = 3
-    EXTRACT = 4
+    HOOKS = 4
+    EXTRACT = 5
     UNPIN = 9
 
 

@@ -9,6 +9,7 @@ from spawnfix.analysis.queries import Candidate, Container, Culprit, Fails, Inst
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import Closure, cite, name_variable
 from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.nodes import (
     assigned_name,
     guard_of,
@@ -18,6 +19,9 @@ from spawnfix.syntax.nodes import (
     variable_of,
 )
 from spawnfix.syntax.scopes import Variable
+
+_REPLACED = (ValueKind.DICT_VIEW, ValueKind.ENVIRONMENT, ValueKind.CACHED_FUNCTION)
+"""These are mended where they are made. Any other value can be mended only on an object that keeps it."""
 
 
 def companions(
@@ -41,7 +45,7 @@ def companions(
         for candidate, is_itself in found.items():
             node = candidate.node
             if not candidate.is_code:
-                _check_value(queries, culprit, candidate, label, is_itself)
+                needs += _check_value(queries, culprit, candidate, label, is_itself)
             elif not any(is_within(node, member) for member in closure.members):
                 # A variable may also hold what another call of the same function made, as in a recursive factory.
                 is_sibling = (
@@ -62,11 +66,15 @@ def _unpicklable_in(queries: Queries, default: ast.expr) -> dict[Candidate, bool
     return queries.unpicklable_in(variable_of(default)) if isinstance(default, ast.Name) else {}
 
 
-def _check_value(queries: Queries, culprit: Culprit, value: Candidate, label: str, is_itself: bool) -> None:
-    if value.is_version_dependent:
-        return
+def _check_value(queries: Queries, culprit: Culprit, value: Candidate, label: str, is_itself: bool) -> list[ast.AST]:
+    """Gives the value's node if that may have a fix of its own, which then comes first."""
+    if value.is_version_dependent or value.code is Code.REFILLED:
+        return []
     if not (queries.is_sent(value) if culprit.crossing and culprit.crossing.site else value.fails is Fails.ALWAYS):
-        return
+        return []
+    crossing = queries.culprit_at(value.node).crossing
+    if crossing and (value.kind in _REPLACED or any(edge.value.cls for edge in crossing.chain)):
+        return [value.node]
     what = f"{value.subject.rstrip(',')} ({cite(value.node, culprit.node)})"
     reason = f"{label} {'is' if is_itself else 'holds'} {what}, which cannot be pickled either"
     if is_itself:

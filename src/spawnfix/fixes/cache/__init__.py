@@ -1,0 +1,1 @@
+"""Replaces a cache of `functools` with one that can be pickled."""

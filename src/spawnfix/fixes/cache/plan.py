@@ -1,0 +1,81 @@
+"""The rule for `lru_cache(...)(function)`. A forked worker gets the parent's results, and a spawned one none."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from spawnfix.analysis.queries import CACHES, AbstractObject, Culprit, Queries, UseKind
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared import outsiders
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import attribute_name
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.shared.timeline import Timeline
+from spawnfix.rules.kinds import ValueKind
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import decorations, module_of, parent, scope_of
+from spawnfix.syntax.scopes import Scope
+
+METHODS = ("cache_info", "cache_clear")
+COPIED = (UseKind.WRAPS, UseKind.NAME, UseKind.DOC)
+"""What a cache takes of its function. `check` sees to it that nobody reads that."""
+_OF_FUNCTIONS = (
+    *(UseKind.NAME, UseKind.QUALNAME, UseKind.DOC, UseKind.SIGNATURE, UseKind.FUNCTION, UseKind.UNCHANGED),
+    *(UseKind.BOUND, UseKind.COPY, UseKind.ATTRIBUTE_SET),
+)
+_BY_HAND = "move the function to module level with its cache, and pass what it captures as arguments"
+
+
+@dataclass(eq=False)
+class PicklableCache(Plan):
+    call: ast.Call
+    is_unbounded: bool
+    """It is `functools.cache`."""
+    methods: list[str]
+    """Those of the cache that the program uses."""
+
+    @property
+    def modules(self) -> list[Module]:
+        return [module_of(self.call)]
+
+
+def plan(queries: Queries, culprit: Culprit) -> Plan | None:
+    call = culprit.obj.node if culprit.obj else None
+    if culprit.kind is not ValueKind.CACHED_FUNCTION or not isinstance(call, ast.Call):
+        return None
+    if len(call.args) != 1 or call.keywords:
+        return None
+    obj = queries.object_of(call)
+    assumes = check(queries, culprit, obj, queries.functions(call.args[0]))
+    used = set(map(attribute_name, obj.used(UseKind.ATTRIBUTE_READ)))
+    is_unbounded = queries.called_paths(call) == ["functools.cache"]
+    return PicklableCache(culprit, call, is_unbounded, [name for name in METHODS if name in used], assumes=assumes)
+
+
+def is_only_decorator(queries: Queries, decoration: ast.Call) -> bool:
+    """Whether it is a cache, and the only decorator of a nested def that is sent."""
+    function = parent(decoration)
+    if decorations(function) != [decoration] or scope_of(function).kind != "function":
+        return False
+    return bool(CACHES.intersection(queries.called_paths(decoration)) and queries.culprit_at(function).crossing)
+
+
+def check(queries: Queries, culprit: Culprit, obj: AbstractObject, functions: list[Scope]) -> str:
+    """What must hold for an object with an empty cache to pass for the cached function. Raises Declined."""
+    reads = (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in METHODS)
+    if use := next(iter([*obj.used(*_OF_FUNCTIONS), *reads]), None):
+        raise Declined(f"{outsiders.describe(use, culprit.node)} does more with it than call it", _BY_HAND)
+    timeline = Timeline(queries, culprit)
+    orders = {call: timeline.is_before_launch(call) for call, _ in obj.calls if not queries.is_run_by_launch(call)}
+    early = sorted((call for call in orders if orders[call] is not False), key=lambda call: not orders[call])
+    if not early:
+        use = outsiders.first(queries, obj)
+        return f"{outsiders.describe(use, culprit.node)} does not call it in the parent" if use else ""
+    place = cite(early[0], culprit.node)
+    bodies = (node for function in functions for node in function.body or function.returns)
+    if orders[early[0]] and (found := next(filter(None, map(queries.effects.obstacle_to_repeating, bodies)), None)):
+        effect = f"{cite(found.node, culprit.node)} {found.why}"
+        reason = f"a worker would compute again what the parent has cached ({place}), and {effect}"
+        raise Declined(reason, "compute those results in the parent, and send them to the worker in a dict")
+    return f"a worker may compute again what the parent has cached ({place})"

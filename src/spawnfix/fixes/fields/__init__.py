@@ -1,0 +1,1 @@
+"""Sends the few fields that a function reads, in place of a `self` that cannot be pickled."""

@@ -1,0 +1,117 @@
+"""The rule for a lock, a handle or the like that an object of the project's keeps in an attribute."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from spawnfix.analysis.queries import AbstractObject, Culprit, Fate, FieldKind, HeapEdge, Queries, UseKind
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.hooks import contents, home
+from spawnfix.fixes.hooks.attributes import Attribute, Attributes
+from spawnfix.fixes.hooks.home import GET, SET, Home
+from spawnfix.fixes.shared import outsiders
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import taker_of
+from spawnfix.fixes.shared.plan import Phase, Plan
+from spawnfix.fixes.shared.timeline import Timeline
+from spawnfix.rules.remedies import SEND_LESS
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import has_own_lines, parent, positional, walk
+from spawnfix.syntax.scopes import Scope
+
+
+@dataclass(eq=False)
+class AddHooks(Plan):
+    phase: ClassVar[Phase] = Phase.HOOKS
+
+    home: Home
+    attributes: list[Attribute]
+    """In the order in which they are made again."""
+    state: tuple[ast.expr, bool] | None
+    """The dict that the class's own `__getstate__` returns, and whether that is the object's `__dict__` itself."""
+    needs_copy: bool
+    """`copy.copy` would use the hooks too, unless the class gets a `__copy__`."""
+
+    @property
+    def is_in_tuple(self) -> bool:
+        return self.state is not None and isinstance(parent(self.state[0]), ast.Tuple)
+
+    @property
+    def modules(self) -> list[Module]:
+        notes = (note.module for attribute in self.attributes for note in attribute.notes)
+        return list(dict.fromkeys([self.home.cls.module, *notes]))
+
+    @property
+    def batch(self) -> Hashable:
+        return self.home.cls
+
+
+def plan(queries: Queries, culprit: Culprit) -> Plan | None:
+    assert culprit.obj
+    edge, recipe = home.edge_to_object(culprit), contents.recipe_of(queries, culprit)
+    if not edge or not recipe:
+        return None
+    place = home.choose(queries, culprit, edge)
+    state = _returned_state(queries, place, str(edge.key.name))
+    attributes = Attributes(queries, culprit, place, Timeline(queries, culprit))
+    attributes.add(str(edge.key.name), recipe)
+    for name in _other_names(queries, culprit.obj, place.cls):
+        attributes.add(name, recipe)
+    found, assumed = list(attributes.planned.values()), [*place.assumes, *attributes.assumes]
+    needs_copy = _needs_copy(queries, culprit, place, found, assumed)
+    needs = home.fixed_first(queries, place.cls)
+    return AddHooks(
+        culprit, place, found, state, needs_copy, needs=needs, assumes=", and ".join(dict.fromkeys(assumed))
+    )
+
+
+def _returned_state(queries: Queries, place: Home, name: str) -> tuple[ast.expr, bool] | None:
+    getter, setter = place.own(GET), place.own(SET)
+    refusal = Declined(f"the pickling hooks of `{place.cls.name}` are not of a form that can be extended", SEND_LESS)
+    for hook in filter(None, (getter, setter)):
+        exits = [node for node in walk(hook.node) if isinstance(node, ast.Return)]
+        is_plain = exits == hook.body[-1:] * (hook is getter) and len(positional(hook.function)) == 1 + (hook is setter)
+        if not is_plain or not all(has_own_lines(item) or hasattr(item, "body") for item in hook.body):
+            raise refusal
+    if not getter:
+        return None
+    entries, returned = queries.pickled_parts(place.cls, name), next(iter(getter.returns), None)
+    parts = returned.elts if isinstance(returned, ast.Tuple) and setter else [returned]
+    kept = [part for part in parts if part and part in entries and entries[part].fate is not Fate.DROPPED]
+    if len(kept) != 1 or not entries[kept[0]].is_dict:
+        raise refusal
+    return kept[0], entries[kept[0]].is_live
+
+
+def _other_names(queries: Queries, obj: AbstractObject, cls: Scope) -> Iterator[str]:
+    """The attributes of the same object that have the value too, or a part of it."""
+    edges: list[HeapEdge] = [*obj.holders]
+    edges += (outer for edge in obj.holders if edge.key.kind is FieldKind.ITEM for outer in edge.holder.holders)
+    for edge in edges:
+        name, holder = edge.key.name, edge.holder.cls
+        is_ours = edge.key.kind is FieldKind.ATTRIBUTE and holder in queries.classes.family(cls)
+        if is_ours and isinstance(name, str) and queries.is_pickled_with_holder(edge):
+            yield name
+
+
+def _needs_copy(queries: Queries, culprit: Culprit, place: Home, found: list[Attribute], assumed: list[str]) -> bool:
+    cls = place.cls
+    if all(attribute.remake.is_same_object for attribute in found) or queries.classes.member(cls, "__copy__"):
+        return False
+    with queries.gaps():  # `incomplete` tells the same.
+        instances = queries.instances_of(cls)
+    takers = filter(None, (taker_of(node) for node, _ in instances.seen))
+    copy = next((call for call in takers if "copy.copy" in queries.called_paths(call)), None)
+    is_open = instances.incomplete or instances.used(UseKind.UNKNOWN) or outsiders.is_offered(queries, cls.node)
+    if not copy and not (is_open and any(attribute.remake.is_told_apart for attribute in found)):
+        return False
+    if not place.has_hooks:
+        return True
+    if copy:
+        reason = f"`copy.copy` ({cite(copy, culprit.node)}) uses the pickling hooks of `{cls.name}` too"
+        raise Declined(reason, "write a `__copy__` that does what a copy needs; then run spawnfix again")
+    assumed.append(f"no code that is out of sight gives a `{cls.name}` to `copy.copy`")
+    return False

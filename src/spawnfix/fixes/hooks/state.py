@@ -1,0 +1,278 @@
+"""Whether a value that is made again in the worker is as good as the copy that fork would give it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from spawnfix.analysis.queries import AbstractObject, Constant, Culprit, FieldKind, Instance, Queries, UseKind
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes import advice
+from spawnfix.fixes.hooks import paths
+from spawnfix.fixes.hooks.contents import Shape, Source, source_of
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import attribute_name
+from spawnfix.fixes.shared.timeline import Timeline
+from spawnfix.models.schema import How, Recipe, Scalar
+from spawnfix.rules import remedies
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.nodes import (
+    assigned_name,
+    call_of,
+    constant,
+    guard_of,
+    is_store,
+    is_within,
+    module_of,
+    parent,
+    scope_of,
+    statement_of,
+    walk,
+)
+from spawnfix.syntax.scopes import Scope
+
+_OUT_OF_SIGHT = (UseKind.UNKNOWN, UseKind.UNMODELLED)
+_BY_NAME = {"builtins.getattr", "builtins.hasattr", "builtins.vars"}
+
+
+class State:
+    """For one attribute. Each check raises Declined, or adds to the assumptions."""
+
+    def __init__(
+        self, queries: Queries, culprit: Culprit, timeline: Timeline, cls: Scope, name: str, assumes: list[str]
+    ) -> None:
+        self._queries = queries
+        self._culprit = culprit
+        self._timeline = timeline
+        self._cls = cls
+        self._name = name
+        self._assumes = assumes
+        self.remedy = advice.advice_for(culprit).remedy
+
+    def _cite(self, node: ast.AST) -> str:
+        return cite(node, self._culprit.node)
+
+    def check(self, source: Source) -> None:
+        source = source.file or source
+        how = source.recipe.how
+        if isinstance(source.node, ast.Call):
+            self._check_arguments(source.recipe, source.node)
+        if how is How.NEW:
+            self._check_fresh(source)
+        elif how is How.OPEN:
+            paths.check_stays(self._queries, self._timeline, source, self._culprit, self._assumes)
+        elif how is How.CONNECT:
+            self._assumes.append(
+                f"a new connection serves a worker as `{self._name}` does: it needs no session, transaction or "
+                "setting of the parent's"
+            )
+        elif how is How.PART:
+            for value in self._queries.values(getattr(getattr(source.node, "func", None), "value", source.node)):
+                if whole := source_of(self._queries, value, source.node):
+                    self.check(whole)
+        else:
+            self._check_not_replaced(source)
+
+    # What is left out.
+
+    def check_unused(self, is_closed: bool = False) -> None:
+        """No worker may read the attribute. Of a closed handle it may ask whether that exists, since it still does."""
+        because = "the parent may have closed it" if is_closed else "only the process that started it can use it"
+        family = self._queries.classes.family(self._cls)
+        finalizers = filter(None, (self._queries.classes.method(member, "__del__") for member in family))
+        for node in (*self._timeline.worker_nodes, *(node for method in finalizers for node in walk(method.node))):
+            if isinstance(node, ast.Attribute) and not is_store(node):
+                owner, name = node.value, scope_of(node).mangle(node.attr)
+            elif isinstance(node, ast.Call) and node.args and isinstance(node.func, ast.Name):
+                called = _BY_NAME.intersection(self._queries.called_paths(node))
+                if not called or (called == {"builtins.hasattr"} and is_closed):
+                    continue
+                owner, name = node.args[0], attribute_name(node) or "__dict__"
+            else:
+                continue
+            if name not in (self._name, "__dict__") or scope_of(node).enclosing_function.name == "__setstate__":
+                continue
+            owners = self._queries.values(owner)
+            is_ours = any(isinstance(value, Instance) and value.cls in family for value in owners)
+            if name == self._name and (is_ours or not self._queries.is_known(owner)):
+                raise Declined(f"{because}, and a worker may use `{name}` ({self._cite(node)})", self.remedy)
+            if is_ours and name == "__dict__":
+                self._assumes.append(f"a worker does not come to `{self._name}` on {self._cite(node)}")
+
+    def is_closed(self, source: Source) -> bool:
+        """Whether the parent may have closed it by the launch."""
+        source = source.file or source
+        if source.recipe.how not in (How.OPEN, How.PART, How.CONNECT):
+            return False
+        obj = self._object(source)
+        calls = [read for read in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(read) in source.recipe.closes]
+        blocks = [use for use in obj.used(UseKind.ENTERED) if not self._timeline.is_launched_within(statement_of(use))]
+        closing = calls + (blocks if source.recipe.how is not How.CONNECT else [])
+        return any(map(self._timeline.is_before_launch, closing))
+
+    # What is made again.
+
+    def _object(self, source: Source) -> AbstractObject:
+        return self._queries.object_of(source.node)
+
+    def _check_arguments(self, recipe: Recipe, call: ast.Call) -> None:
+        advice = remedies.PRIVATE_DATABASE if recipe.how is How.CONNECT else remedies.WRITABLE
+        for parameter, options in (*recipe.only_if.items(), *recipe.if_given.items(), *recipe.unless.items()):
+            given = self._queries.given(call, parameter)
+            known = [value.value for value in given if isinstance(value, Constant)]
+            if parameter in recipe.unless:
+                is_wrong = any(_is_one_of(value, options) for value in known)
+            else:
+                is_missing = not given and parameter in recipe.only_if
+                is_wrong = is_missing or not all(_is_one_of(value, options) for value in known)
+                if len(known) < len(given):
+                    self._assumes.append(f"{self._cite(call)} opens it only for reading")
+            if is_wrong:
+                raise Declined(*advice)
+
+    def _check_fresh(self, source: Source) -> None:
+        """A new one differs only if the parent has changed the old, and a worker looks."""
+        obj, recipe = self._object(source), source.recipe
+        uses = [
+            *obj.used(UseKind.ATTRIBUTE_READ, UseKind.ATTRIBUTE_SET, UseKind.FUNCTION),
+            *(use for use in obj.used(*_OUT_OF_SIGHT) if not self._has_recipe(use)),
+        ]
+        # Whoever waits for a lock that was held at the launch would wait for ever under fork.
+        changes = [use for use in uses if attribute_name(use) not in recipe.looks and not self._is_brief(use, source)]
+        reads = [use for use in uses if not self._is_brief(use, source) or _has_arguments(use)]
+        changes += (use for use in obj.used(UseKind.ENTERED) if self._timeline.is_launched_within(statement_of(use)))
+        orders = {change: self._timeline.is_before_launch(change) for change in changes} if reads else {}
+        early = sorted((change for change in orders if orders[change] is not False), key=lambda at: not orders[at])
+        if not early or not (read := next((use for use in reads if use in self._timeline.worker_nodes), None)):
+            return
+        if orders[early[0]]:
+            reason = (
+                f"the parent may change `{self._name}` before the launch ({self._cite(early[0])}), and a worker "
+                f"reads it ({self._cite(read)})"
+            )
+            raise Declined(reason, self.remedy)
+        self._assumes.append(f"{self._cite(early[0])} has not changed `{self._name}` when a worker starts")
+
+    def _has_recipe(self, call: ast.AST) -> bool:
+        """As `Condition(lock)` has, which is then made again from the new lock."""
+        called = self._queries.called_paths(call) if isinstance(call, ast.Call) else []
+        return any(self._queries.catalog.rows(Recipe, path) for path in called)
+
+    def _is_brief(self, use: ast.AST, source: Source) -> bool:
+        """Whether it is one of an `acquire` and a `release` in one function, with no launch between them."""
+        function, pair = scope_of(use).enclosing_function, source.recipe.held_between
+        if attribute_name(use) not in pair:
+            return False
+        own = [other for other in self._object(source).used(UseKind.ATTRIBUTE_READ) if is_within(other, function.node)]
+        starts, ends = ([other for other in own if attribute_name(other) == name] for name in pair)
+        if not starts or not ends or isinstance(function.node, ast.Lambda):
+            return False
+        graph = graph_of(function)
+        held = {point for start in starts for point in graph.after(graph.point(start), [*map(graph.point, ends)])}
+        ways = self._timeline.ways(self._timeline.starts)
+        return not any(scope_of(way).enclosing_function is function and graph.point(way) in held for way in ways)
+
+    def check_sharing(self, source: Source, store: ast.AST, shape: Shape, has_position: bool) -> None:
+        """Each object that arrives makes one of its own, though they may have shared one."""
+        recipe = source.recipe
+        if recipe.how is not How.NEW and not recipe.once and not has_position:
+            return
+        obj, given = self._object(source), getattr(parent(store), "value", None)
+        keepers = {edge.node for edge in obj.holders if edge.key.kind is FieldKind.ATTRIBUTE}
+        is_own = scope_of(source.node).enclosing_function is scope_of(store).enclosing_function
+        is_process = any(launch.site.target.instance for launch in self._timeline.launches)
+        is_global = any(variable.is_global for variable in obj.variables)
+        is_repeated = shape is not Shape.SINGLE and (assigned_name(source.node) or isinstance(given, ast.BinOp))
+        if len(keepers) > 1 or is_global or is_repeated or not (is_own or isinstance(given, ast.Call) or is_process):
+            self._assumes.append(f"nothing else in a worker needs the very same object as `{self._name}`")
+        elif recipe.once and (way := next(self._other_openings(source), None)):
+            self._assumes.append(f"a worker does not have it open already, by {self._cite(way)}")
+
+    def _other_openings(self, source: Source) -> Iterator[ast.AST]:
+        for way in self._timeline.ways([source.node]):
+            if scope_of(way).enclosing_function.kind == "module" and not guard_of(way):
+                yield way
+        site = self._culprit.crossing.site if self._culprit.crossing else None
+        if site and site.row.when == "always":
+            yield site.call
+
+    def needs_position(self, source: Source) -> bool:
+        """Whether a worker reads on from where the file stands. Forked processes share that position."""
+        if not source.recipe.has_position:
+            return False
+        obj, timeline = self._object(source), self._timeline
+        seeks = [use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) == "seek"]
+        uses = obj.used(UseKind.ATTRIBUTE_READ, UseKind.ITERATED, *_OUT_OF_SIGHT)
+        passive = (*source.recipe.looks, *source.recipe.closes, "seek")
+        onward = [use for use in uses if attribute_name(use) not in passive and not _follows_one_of(use, seeks)]
+        relative = [seek for seek in seeks if (call := call_of(seek)) and constant(call.args[-1]) == 1 < len(call.args)]
+        read = next((use for use in onward + relative if use in timeline.worker_nodes), None)
+        if read and timeline.is_sent_twice(source.node):
+            raise Declined(f"several workers may read on through it ({self._cite(read)})", remedies.SHARED_POSITION)
+        for use in onward if read or any(use in timeline.worker_nodes for use in uses) else ():
+            if timeline.precedes(timeline.starts, [use]):
+                reason = f"the parent reads on through it after the launch ({self._cite(use)})"
+                raise Declined(reason, remedies.SHARED_POSITION)
+            is_iterated = not isinstance(use, ast.Attribute) or use in obj.used(UseKind.ITERATED)
+            if read and is_iterated and not self._is_binary(source) and timeline.is_before_launch(use):
+                reason = f"a text file cannot tell its position while it is iterated ({self._cite(use)})"
+                raise Declined(reason, "read those lines with `readline()`; then run spawnfix again")
+        return bool(read)
+
+    def _is_binary(self, source: Source) -> bool:
+        assert isinstance(source.node, ast.Call)
+        modes = [value for mode in source.recipe.if_given for value in self._queries.given(source.node, mode)]
+        return bool(modes) and all("b" in str(getattr(value, "value", "")) for value in modes)
+
+    def _check_not_replaced(self, source: Source) -> None:
+        for node in self._replacements(source):
+            order = self._timeline.is_before_launch(node)
+            if order:
+                reason = f"{self._cite(node)} may have replaced it, and a worker would find the original"
+                raise Declined(reason, self.remedy)
+            if order is None and not self._queries.is_test(module_of(node)):
+                self._assumes.append(f"{self._cite(node)} has not replaced it when a worker starts")
+
+    def _replacements(self, source: Source) -> Iterator[ast.AST]:
+        """`sys.stdout = ...` or a call that does so; for a module, `sys.modules[...] = ...`."""
+        queries, related = self._queries, self._queries.imports.related(self._cls.module)
+        owner, _, name = (source.path if source.recipe.how is How.LOOK_UP else "sys.modules").rpartition(".")
+        mention = Mention.SET if source.recipe.how is How.LOOK_UP else Mention.READ
+        for module in filter(related.__contains__, queries.mentioning(mention.of(name))):
+            for node in module.attributes(name, mention):
+                if owner not in queries.paths(node.value):
+                    continue
+                if is_store(node) or (is_store(parent(node)) and self._may_name(parent(node), source)):
+                    yield node
+        for call in queries.calls_to(source.recipe.replaced_by, self._cls.module):
+            if not isinstance(parent(call), ast.withitem) or self._timeline.is_launched_within(statement_of(call)):
+                yield call
+
+    def _may_name(self, item: ast.AST, source: Source) -> bool:
+        key = constant(getattr(item, "slice", None))
+        named = source.node.args[:1] if isinstance(source.node, ast.Call) else []
+        known = [*self._queries.paths(source.node), *map(constant, named)]
+        return key is None or key in known or not all(known) or not known
+
+
+def _is_one_of(value: object, options: tuple[Scalar, ...]) -> bool:
+    return value in options or any(
+        isinstance(value, str) and isinstance(option, str) and fnmatchcase(value, option) for option in options
+    )
+
+
+def _has_arguments(method: ast.AST) -> bool:
+    call = call_of(method)
+    return bool(call and (call.args or call.keywords))
+
+
+def _follows_one_of(use: ast.AST, earlier: list[ast.AST]) -> bool:
+    """On every path through its function."""
+    function = scope_of(use).enclosing_function
+    if isinstance(function.node, ast.Lambda):
+        return False
+    graph = graph_of(function)
+    points = [graph.point(node) for node in earlier if scope_of(node).enclosing_function is function]
+    return graph.point(use) not in graph.after(graph.entry, points)

@@ -1,0 +1,1 @@
+"""Sends a list or a dict in place of a view."""

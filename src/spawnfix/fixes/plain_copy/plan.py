@@ -1,0 +1,121 @@
+"""The rule for a dict's view or `os.environ`: a copy serves if it is only read, and the original stays as it is."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target, UseKind
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import attribute_name, taker_of
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.shared.timeline import Timeline
+from spawnfix.models.schema import Does, Effect, How, Recipe
+from spawnfix.rules.kinds import ValueKind
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import is_store, module_of, parent, scope_of
+
+_READING_METHODS = ("get", "keys", "values", "items", "copy")
+_READING_CALLS = {f"builtins.{name}" for name in ("len", "bool", "map", "filter", "str().join", "dict.fromkeys")}
+_PASSING_ON = (
+    *(ast.Assign, ast.AnnAssign, ast.NamedExpr, ast.Return, ast.Lambda, ast.arguments, ast.Tuple, ast.List, ast.Dict),
+    *(ast.ListComp, ast.DictComp, ast.For, ast.comprehension, ast.Starred, ast.YieldFrom, ast.Expr),
+    *(ast.If, ast.While, ast.IfExp, ast.BoolOp, ast.UnaryOp, ast.Assert),
+)
+"""In these it is kept, iterated or tested for being empty, and a copy does the same."""
+
+
+@dataclass(eq=False)
+class PlainCopy(Plan):
+    view: ast.AST
+    into: str
+    """The builtin that makes the copy."""
+
+    @property
+    def modules(self) -> list[Module]:
+        return [module_of(self.view)]
+
+
+def plan(queries: Queries, culprit: Culprit) -> Plan | None:
+    assert culprit.obj
+    view, is_view = culprit.obj.node, culprit.kind is ValueKind.DICT_VIEW
+    rows = [row for path in queries.paths(view) for row in queries.catalog.rows(Recipe, path) if row.how is How.COPY]
+    if not (is_view or rows):
+        return None
+    into, obj, timeline = "list" if is_view else "dict", queries.object_of(view), Timeline(queries, culprit)
+    if scope_of(view).resolve(into).bindings:
+        raise Declined(f"`{into}` is not the builtin there", f"rename that `{into}`; then run spawnfix again")
+    if use := next(_other_uses(queries, obj, is_mapping=not is_view), None):
+        reason = f"{cite(use, culprit.node)} may do more with it than read its items, and a {into} would differ"
+        raise Declined(reason, f"send the {'dict itself' if is_view else 'values that are needed'} instead")
+    assumes = ""
+    readers = [node for node, _ in obj.seen if node is not view and not timeline.is_workers_own(node)]
+    for change in _changes_of_dict(queries, view) if is_view else _changes_of_process(queries, view):
+        is_later = timeline.precedes([view], [change])
+        if timeline.is_workers_own(change) and any(is_store(part) for part in (change, parent(change))):
+            is_later = None
+        elif is_later is False or timeline.precedes([change], [*timeline.starts, *readers]) is False:
+            continue
+        if is_later:
+            reason = f"it would show the change on {cite(change, culprit.node)}, and a copy would not"
+            raise Declined(reason, f"make the copy, with {into}(...), where it is read or sent")
+        if scope_of(change).enclosing_function.name != "__init__" or _is_kept_by_object(obj):
+            assumes = assumes or f"{cite(change, culprit.node)} changes nothing while it is in use"
+    return PlainCopy(culprit, view, into, assumes=assumes)
+
+
+def _other_uses(queries: Queries, obj: AbstractObject, is_mapping: bool) -> Iterator[ast.AST]:
+    for node, _ in obj.seen:
+        above, call = parent(node), taker_of(node)
+        if call:
+            is_fine = _only_reads(queries, call, obj) or (is_mapping and getattr(above, "arg", "") in ("env", None))
+        elif isinstance(above, ast.Compare):
+            tests = (ast.Is, ast.IsNot) if node is above.left else (ast.In, ast.NotIn)
+            is_fine = all(isinstance(operator, tests) for operator in above.ops)
+        elif isinstance(above, ast.Attribute | ast.Subscript):
+            is_fine = is_mapping and not is_store(above) and getattr(above, "attr", "get") in _READING_METHODS
+        else:
+            is_fine = isinstance(above, _PASSING_ON)
+        if not is_fine:
+            yield above if hasattr(above, "lineno") else node
+
+
+def _only_reads(queries: Queries, call: ast.Call, obj: AbstractObject) -> bool:
+    """Or hands it on to code that the flow has followed."""
+    is_followed = call in obj.used(UseKind.ITERATED) or any(edge.node is call for edge in obj.holders)
+    if is_followed or queries.sites(call) or any(isinstance(callee, Target) for callee in queries.callees(call)):
+        return True
+    paths = queries.effects.callees(call).paths
+    return bool(paths) and _READING_CALLS.issuperset(paths)
+
+
+def _is_kept_by_object(obj: AbstractObject) -> bool:
+    return any(edge.holder.cls for edge in obj.holders)
+
+
+def _changes_of_dict(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
+    assert isinstance(view, ast.Call) and isinstance(view.func, ast.Attribute)
+    made = (getattr(value, "node", None) for value in queries.values(view.func.value))
+    for obj in map(queries.result_of, dict.fromkeys(filter(None, made))):
+        yield from (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in _READING_METHODS)
+        yield from obj.used(UseKind.UNKNOWN)
+        for above in (parent(node) for node, _ in obj.seen):
+            if (isinstance(above, ast.Subscript) and is_store(above)) or isinstance(above, ast.AugAssign):
+                yield above
+
+
+def _changes_of_process(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
+    """For `os.environ`, which any file can name."""
+    (path, *_), related = queries.paths(view), queries.imports.related(module_of(view))
+    name, parts = path.rpartition(".")[2], {row.of for row in queries.effects.library.object_rows(view)}
+    modules = queries.mentioning(Mention.READ.of(name)) + queries.mentioning(Mention.NAME.of(name))
+    for use in (use for module in dict.fromkeys(modules) if module in related for use in module.uses_of(name)):
+        above = parent(use)
+        is_read = isinstance(above, ast.Attribute) and above.attr in _READING_METHODS
+        if path in queries.paths(use) and (is_store(above) or (isinstance(above, ast.Attribute) and not is_read)):
+            yield above
+    rows = (row for row in queries.catalog.all(Effect) if row.does is Does.SETS and row.of in parts)
+    yield from queries.calls_to([each for row in rows for each in row.call], module_of(view))

@@ -1,0 +1,1 @@
+"""Lets a subclass of dict or list be unpickled without its own methods."""

@@ -1,0 +1,32 @@
+"""SF306: the items of a dict or a list travel in its state, so that they are put back as they are."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from spawnfix.analysis.queries import Culprit, Queries
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import taker_of
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.syntax.nodes import scope_of
+
+
+@dataclass(eq=False)
+class KeepItems(Plan):
+    cls: ast.ClassDef
+    is_dict: bool
+
+
+def plan(queries: Queries, culprit: Culprit) -> Plan:
+    cls, classes = scope_of(culprit.node), queries.classes
+    assert isinstance(cls.node, ast.ClassDef)
+    for member in classes.family(cls):
+        if classes.state_hook(member) or any(classes.member(member, name) for name in ("__setstate__", "__slots__")):
+            remedy = "send a plain dict or list of its items instead"
+            raise Declined(f"`{member.name}` has slots or pickling hooks of its own", remedy)
+    takers = filter(None, (taker_of(node) for node, _ in queries.instances_of(cls).seen))
+    copy = next((call for call in takers if {"copy.copy", "copy.deepcopy"} & {*queries.called_paths(call)}), None)
+    assumes = f"the copy on {cite(copy, culprit.node)} need not get its items through that method" if copy else ""
+    return KeepItems(culprit, cls.node, "builtins.dict" in classes.library_bases(cls), assumes=assumes)

@@ -1,0 +1,46 @@
+"""Each program in programs/ gets the verdict that its title gives, and each rewrite runs in real processes.
+
+A title is `=== VERDICT: about`, and may end with `| words` that the reason or the assumption must have.
+"""
+
+import importlib.util
+import re
+from pathlib import Path
+
+import pytest
+from golden.programs import HAS_FORK, project, read_files, run
+
+import spawnfix
+
+TITLE = re.compile(r"^=== (fixed|unsafe|declined|working): (.+?)(?: \| (.+))?\n", re.MULTILINE)
+LIBRARIES = ("h5py", "lmdb")
+
+
+def programs():
+    for file in sorted(Path(__file__).with_name("programs").glob("*.txt")):
+        prelude, *parts = TITLE.split(file.read_text(encoding="utf-8"))
+        for verdict, about, words, text in zip(*[iter(parts)] * 4, strict=True):
+            yield pytest.param(verdict, words or "", prelude + text, id=f"{file.stem}: {about}")
+
+
+@pytest.mark.parametrize(("verdict", "words", "text"), list(programs()))
+def test_program(verdict, words, text):
+    before = {"main.py": text.encode()}
+    with project(before) as folder:
+        result = spawnfix.apply(folder, cache=False, unsafe_fixes=True)
+        after = read_files(folder)
+    told = [finding.assumes for finding in result.fixed] + [finding.reason for finding in result.remaining]
+    found = "declined" if result.remaining else "unsafe" if any(told) else "fixed" if result.fixed else "working"
+    assert (found, result.notes) == (verdict, ()), told
+    assert words in "\n".join(told)
+    if verdict == "declined":
+        assert not result.fixed
+        return
+    for library in LIBRARIES:
+        if f"import {library}" in text and not importlib.util.find_spec(library):
+            pytest.skip(f"the rewrite runs only with {library}")
+    spawned = run(after, ["main.py"], "spawn")
+    assert spawned.output, spawned.errors + after["main.py"].decode()
+    if HAS_FORK:  # A pool pickles its tasks under fork too, so such an original fails there.
+        truth = run(before, ["main.py"], "fork").output
+        assert spawned.output == truth or (truth is None and "pool.map" in text)
