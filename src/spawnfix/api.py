@@ -28,6 +28,7 @@ class _Options(TypedDict, total=False):
     exclude: Sequence[str] | None
     unsafe_fixes: bool | None
     unpin_fork: bool | None
+    python: StrPath | Literal[False] | None
     unused_ignores: bool | None
     baseline: StrPath | Literal[False] | None
     jobs: int | None
@@ -41,8 +42,8 @@ def check(
 ) -> list[Finding]:
     """The findings in these files and folders, sorted by place. Changes nothing, unless `write_baseline` is set.
 
-    `scope`, `select`, `ignore`, `exclude`, `unsafe_fixes`, `unpin_fork`, `unused_ignores`, `baseline`, `jobs` and
-    `cache` are the command's flags; `baseline=False` is `--no-baseline`.
+    `scope`, `select`, `ignore`, `exclude`, `unsafe_fixes`, `unpin_fork`, `python`, `unused_ignores`, `baseline`, `jobs`
+    and `cache` are the command's flags; `baseline=False` is `--no-baseline`, and `python=False` is `--no-python`.
     `buffers` gives contents to use in place of what is on disk, and `progress` is called with the number of files read
     and their total. What was not looked at is in the `notes` of `apply(paths, write=False)`.
     """

@@ -105,8 +105,18 @@ class Blur:
     def forward(self, x):
         return self.steps(x)
 """,
+    "worker_parameters": """\
+if __name__ == "__main__":
+    elsewhere.spread(lambda x: x, n_jobs=2)  # SF101
+--- .venv/pyvenv.cfg
+--- .venv/Lib/site-packages/elsewhere.py
+from multiprocessing import Pool
+def spread(function, n_jobs=1):
+    return Pool(n_jobs).apply(function, [1]) if n_jobs > 1 else function(1)
+""",
 }
 GUESSES = {
+    "worker_keywords": "def main():\n    elsewhere.spread(lambda x: x, num_workers=2)  # SF101\n",
     "loader_frameworks": ROWS.format(decorator="", name="BirdDataset", field="scale"),
     "dataset_bases": STEP.format(decorator="", bases="(elsewhere.VideoDataset)"),
     "dataset_classes": ROWS.format(decorator="", name="BirdDataset", field="scale"),

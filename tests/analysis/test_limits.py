@@ -107,8 +107,9 @@ MERGES = {"CONTEXT_DEPTH": (NESTING, Calls, "context"), "VALUES_IN_CONTEXT": (FA
 
 def test_every_limit_has_a_program():
     names = [name for name, value in vars(limits).items() if isinstance(value, Limit)]
-    assert sorted(names) == sorted({*SEARCHES, *FIXES, *MERGES, "CUT_ANSWERS", "USES_NEARBY", "KEYS_IN_A_PATH"})
-    assert {*MERGES, "USES_NEARBY", "KEYS_IN_A_PATH"} == {name for name in names if not getattr(limits, name).text}
+    quiet = ("USES_NEARBY", "KEYS_IN_A_PATH", "CALLS_INTO_A_PACKAGE")  # test_installed.py has the last
+    assert sorted(names) == sorted({*SEARCHES, *FIXES, *MERGES, "CUT_ANSWERS", *quiet})
+    assert {*MERGES, *quiet} == {name for name in names if not getattr(limits, name).text}
 
 
 @pytest.mark.parametrize("name", SEARCHES)

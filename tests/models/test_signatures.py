@@ -1,4 +1,4 @@
-"""Holds each row against the library that it describes, where that library is installed."""
+"""Holds rows against the imported library, where that is installed. test_sources.py checks the other libraries."""
 
 import importlib
 import importlib.util
@@ -9,40 +9,12 @@ import sys
 from fnmatch import fnmatchcase
 
 import pytest
+from models.checking import IMPORTED, RESULTS, STAND_INS, mistakes, spellings
 
-from spawnfix.models.catalog import Model, builtin_models, parse_model
-from spawnfix.models.schema import Parameter
-
-RESULTS = {
-    "multiprocessing.Pool": "multiprocessing.pool.Pool",
-    "multiprocessing.Queue": "multiprocessing.queues.Queue",
-    "multiprocessing.SimpleQueue": "multiprocessing.queues.SimpleQueue",
-    "multiprocessing.managers.BaseManager": "multiprocessing.managers.SyncManager",
-    "multiprocessing.managers.BaseManager().Queue": "queue.Queue",
-    "multiprocessing.managers.BaseManager().list": "builtins.list",
-    "multiprocessing.managers.BaseManager().dict": "builtins.dict",
-    "sqlite3.connect": "sqlite3.Connection",
-    "psycopg2.connect": "psycopg2.extensions.connection",
-    "lmdb.open().begin": "lmdb.Transaction",
-    "sqlalchemy.create_engine": "sqlalchemy.Engine",
-}
-"""The class of what a call returns, where the callee is not that class."""
-
-STAND_INS = {
-    "multiprocessing.Pool": "multiprocessing.pool.Pool",
-    "webdataset.WebLoader": "torch.utils.data.DataLoader",
-    "functools.wraps()": "functools.update_wrapper",
-    "functools.lru_cache": "functools.cache",
-    "functools.lru_cache()": "functools.cache",
-    "inspect.getargspec": "inspect.getfullargspec",
-    "*.run_in_executor": "asyncio.BaseEventLoop().run_in_executor",
-}
-"""Where to read the parameters of a callable that hands them on, is made at run time, or has been removed."""
+from spawnfix.models.catalog import builtin_models, parse_model
 
 SINCE_3_14 = "concurrent.futures.InterpreterPoolExecutor"
 POSIX_ONLY = {"os.getuid", "os.openpty", "pty.openpty"}
-CONDITIONS = ("only_if", "except_if", "given", "unless", "workers")
-"""The keys whose parameters may belong to the call that made the receiver."""
 
 
 class Opaque:
@@ -83,9 +55,7 @@ def callables(path, model):
         return [Opaque]
     if path.startswith(SINCE_3_14) and sys.version_info < (3, 14):
         return [Opaque]
-    # A row may use the alias's target for something that only the alias offers, such as multiprocessing.spawn.
-    others = [alias + path[len(to) :] for alias, to in model.aliases.items() if path.startswith(to + ".")]
-    for spelling in (path, *others):
+    for spelling in spellings(path, model):
         found = [member for member in objects(spelling) if not inspect.ismodule(member)]
         if found:
             return [member.__call__ if path.endswith("()") and member is not Opaque else member for member in found]
@@ -112,57 +82,12 @@ def signatures(callee):
     return found
 
 
-def fits(wanted, chain):
-    own = chain[0]
-    if wanted.position is None:
-        last_takes_any = len(chain) == 1 and any(parameter.kind is parameter.VAR_KEYWORD for parameter in own)
-        return last_takes_any or any(parameter.name == wanted.name for parameters in chain for parameter in parameters)
-    for place, parameter in enumerate(own):
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            return all(other.name != wanted.name for other in own if other is not parameter)
-        if place == wanted.position and parameter.kind is parameter.POSITIONAL_ONLY:
-            return True
-        if place == wanted.position:
-            return parameter.kind is parameter.POSITIONAL_OR_KEYWORD and wanted.name in ("*", parameter.name)
-    return False
-
-
-def named_parameters(row):
-    """Each parameter of a row, with the key that holds it."""
-    for key, value in vars(row).items():
-        if key in ("workers", "context") and row.settings:
-            continue  # it belongs to whatever makes the settings
-        for item in [value] if isinstance(value, Parameter) else value if isinstance(value, (tuple, dict)) else ():
-            if isinstance(item, Parameter) and item.name not in ("self", "type") and item != Parameter("*"):
-                yield key, item
-
-
-def mistakes(model: Model):
-    for row in model.rows:
-        for path in row.call:
-            found = callables(path, model)
-            if not found:
-                yield f"{path} does not exist"
-            maker = path.rpartition("()")[0]
-            for key, wanted in named_parameters(row):
-                options = found + (callables(maker, model) if maker and key in CONDITIONS else [])
-                chains = [chain for callee in options if (chain := signatures(callee))]
-                if chains and not any(fits(wanted, chain) for chain in chains):
-                    names = ", ".join(parameter.name for parameter in chains[0][0])
-                    yield f"{path}({names}) does not take {wanted.name} at {wanted.position}"
-
-
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("library", builtin_models())
-def test_rows_match_the_library(library, monkeypatch, tmp_path):
-    # Keep imports from starting MPI, asking for TensorFlow or writing to the home folder.
-    monkeypatch.setenv("MPI4PY_RC_INITIALIZE", "0")
-    monkeypatch.setenv("KERAS_BACKEND", "torch")
-    monkeypatch.setenv("KERAS_HOME", str(tmp_path))
-    monkeypatch.setenv("DGLBACKEND", "pytorch")
+@pytest.mark.parametrize("library", IMPORTED)
+def test_rows_match_the_library(library):
     if library != "stdlib":
         pytest.importorskip(library, exc_type=ImportError)
-    assert list(mistakes(builtin_models()[library])) == []
+    assert list(mistakes(builtin_models()[library], callables, signatures)) == []
 
 
 @pytest.mark.parametrize(
@@ -179,4 +104,4 @@ def test_rows_match_the_library(library, monkeypatch, tmp_path):
     ids=str,
 )
 def test_a_wrong_row_is_noticed(row):
-    assert len(list(mistakes(parse_model({"boundary": [row]}, "test")))) == 1
+    assert len(list(mistakes(parse_model({"boundary": [row]}, "test"), callables, signatures))) == 1

@@ -15,6 +15,7 @@ from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks import forced_fork
 from spawnfix.analysis.checks.candidates import Candidate, Candidates
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.checks.from_packages import FromPackages
 from spawnfix.analysis.checks.missing_guard import missing_guard
 from spawnfix.analysis.checks.parent_state import ParentState
 from spawnfix.analysis.checks.sent import Sent
@@ -50,6 +51,7 @@ class Analysis:
         """All that might cross, by node. What plainly stays where it is made, as a sort key does, may be missing."""
         self.launch_finder = Launches(self.flow, self.graph)
         self._finder = Candidates(self.flow)
+        self._from_packages = FromPackages(self.flow, self.launch_finder)
         self._unloadable = Unloadable(self.flow, self.router)
 
     @cached_property
@@ -87,7 +89,7 @@ class Analysis:
 
     def _find_candidates(self, module: Module) -> dict[ast.AST, Candidate]:
         found: dict[ast.AST, Candidate] = {}
-        for finder in (self._finder, self._unloadable):
+        for finder in (self._from_packages, self._finder, self._unloadable):
             with self.guarded(module) as gaps:
                 found.update((candidate.node, candidate) for candidate in finder.of(module))
             self.program.ledger.add(*gaps)

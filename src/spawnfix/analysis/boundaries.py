@@ -40,6 +40,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope
 
 _SETTERS = {FieldKind.ITEM: "__setitem__", FieldKind.ATTRIBUTE: "__setattr__"}
+_UNKNOWN_CALLEE = LibraryTarget(Library("?"))
 Place = tuple[ast.Call, CallContext | None, LibraryTarget]
 
 
@@ -56,6 +57,11 @@ class Site:
     """Whether it counts as forking. A pinned one does not if the user has asked to look behind the pins."""
 
     @property
+    def is_guess(self) -> bool:
+        """Whether only a keyword such as `num_workers` suggests that it has workers."""
+        return self.target is _UNKNOWN_CALLEE
+
+    @property
     def pickles(self) -> bool:
         """Whether it refuses a lambda."""
         is_plain = self.row.serializer is not Serializer.CLOUDPICKLE
@@ -64,7 +70,7 @@ class Site:
     @property
     def has_optional_workers(self) -> bool:
         """Whether the project decides here, by a number of workers, if what it sends has to be picklable."""
-        return bool(self.row.workers) and self.row.serializer is Serializer.PICKLE
+        return bool(self.row.workers) and self.row.serializer is Serializer.PICKLE and not self.is_guess
 
     @property
     def spawns(self) -> bool:
@@ -80,6 +86,11 @@ class Sites:
         self._inference = inference
         self._answers = Answers(inference.ledger, self._find)
         self.fork_pins = ForkPins(inference)
+        self._packages = inference.program.packages
+        self._guesses = {
+            name: Boundary((), pickles=(Parameter("*"),), workers=Parameter(name))
+            for name in inference.program.conventions.worker_keywords.patterns
+        }
         catalog, rows = inference.catalog, list(inference.catalog.all(Boundary))
         self._settable = {part.name for row in rows if row.starts == "iteration" for part in row.pickles}
         sending = [row for row in rows if any(part.name in ("self", "type") for part in row.pickles)]
@@ -140,11 +151,28 @@ class Sites:
         return sites
 
     def at(self, call: ast.Call, context: CallContext | None, target: LibraryTarget) -> list[Site]:
-        is_boundary = self._inference.catalog.rows(Boundary, target.callee.path)
-        return self._answers((call, context, target)) if is_boundary else []
+        return self._answers((call, context, target)) if self._rows(target.callee.path) else []
+
+    def _rows(self, path: str) -> list[Boundary]:
+        rows = self._inference.catalog.rows(Boundary, path)
+        return rows if rows or not self._packages else self._packages.boundaries(path)
+
+    def guessed(self, call: ast.Call, context: CallContext | None) -> Site | None:
+        """For a call that is out of sight, and is given a number of workers."""
+        for keyword in call.keywords:
+            if keyword.arg in self._guesses and not any(
+                map(self._is_known, self._inference.calls.paths(call, context))
+            ):
+                with self._inference.ledger.collecting():
+                    return self._site((call, context, _UNKNOWN_CALLEE), self._guesses[keyword.arg])
+        return None
+
+    def _is_known(self, path: str) -> bool:
+        is_serial = self._packages is not None and self._packages.launches(path.partition(".")[0]) is False
+        return is_serial or bool(self._rows(path))
 
     def _find(self, place: Place) -> list[Site]:
-        rows = [row for row in self._inference.catalog.rows(Boundary, place[2].callee.path) if self._is_on(place, row)]
+        rows = [row for row in self._rows(place[2].callee.path) if self._is_on(place, row)]
         # These gaps hide nothing: with an unknown number of workers or start method, the call counts as spawning.
         with self._inference.ledger.collecting():
             return [self._site(place, row) for row in rows]

@@ -59,6 +59,12 @@ FLOW_STEPS = Limit(2000, "the search for where an object goes stopped after {} s
 FLOW_STEPS_FOR_A_FIX = Limit(8000, "the search for all uses of an object stopped after {} steps")
 """A rewrite needs every use, and few objects are rewritten."""
 
+# Installed packages.
+
+CALLS_INTO_A_PACKAGE = Limit(4, "")
+"""Each level of calls parses more of a package. A call beyond it is as unknown as every call is without an environment,
+so it leaves no gap."""
+
 # The call graph.
 
 FUNCTIONS = Limit(300, "the search through callers or callees stopped after {} functions")

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from spawnfix.analysis.evidence import Ledger
+from spawnfix.analysis.installed import Packages
 from spawnfix.models.catalog import Catalog, builtin_models
 from spawnfix.models.conventions import conventions
 from spawnfix.project.workspace import Workspace
@@ -25,6 +26,8 @@ class Program:
         self.workspace = workspace
         self.catalog = Catalog([*builtin_models().values(), workspace.settings.model])
         self.conventions = conventions()
+        environment = workspace.environment
+        self.packages = Packages(workspace, environment, self.catalog, self.conventions) if environment else None
         self.modules = {
             path: modules[path] if modules else workspace.sources[path].module()
             for path in sorted(workspace.sources, key=str)

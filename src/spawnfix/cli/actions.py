@@ -13,6 +13,7 @@ from spawnfix.cli import streams
 from spawnfix.cli.buffer import BUFFER
 from spawnfix.cli.options import FormatName
 from spawnfix.cli.output import Output
+from spawnfix.cli.packages import with_installed_paths
 from spawnfix.cli.progress import progress_bar
 from spawnfix.cli.request import STDIN, Request, split_codes
 from spawnfix.engine import Session
@@ -42,11 +43,13 @@ def check(request: Request) -> int:
 
     output.report(result)
     if not request.quiet:
+        streams.show(summary.environment_read(workspace.environment, output.base), sys.stderr)
         streams.show(summary.after_check(result, _count_named(workspace), output.base), sys.stderr)
     return 1 if result.remaining else 0
 
 
 def apply(request: Request) -> int:
+    request = with_installed_paths(request)
     request.validate()
     output = Output(request.output_format, request.absolute_paths, request.verbose)
     if request.reads_buffer and request.output_format is not FormatName.text:
@@ -73,7 +76,10 @@ def apply(request: Request) -> int:
         lines = summary.after_apply(
             result, _count_named(session.workspace), output.base, dry_run=request.dry_run, targeted=is_targeted
         )
+        streams.show(summary.environment_read(session.workspace.environment, output.base), sys.stderr)
         streams.show(summary.launches(result, output.base, verbose=request.verbose) + lines, sys.stderr)
+    if not (request.dry_run or request.reads_buffer):
+        streams.show(summary.reinstall_warning(result.changes), sys.stderr)
     return 1 if result.remaining or (request.dry_run and result.changes) else 0
 
 
@@ -119,6 +125,7 @@ def _load(request: Request, progress: Callable[[int, int], None] | None = None) 
         exclude=request.exclude or None,
         unsafe_fixes=request.unsafe_fixes,
         unpin_fork=request.unpin_fork,
+        python=request.environment,
         unused_ignores=request.unused_ignores,
         baseline=False if request.no_baseline else request.baseline,
         write_baseline=request.write_baseline,

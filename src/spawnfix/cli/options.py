@@ -86,6 +86,11 @@ Baseline = Annotated[
 ]
 NoBaseline = Annotated[bool, Option("--no-baseline", help="Use no baseline, whatever the settings say.")]
 WriteBaseline = Annotated[bool, Option("--write-baseline", help="Accept all findings, and save them as the baseline.")]
+Python = Annotated[
+    Path | None,
+    Option("--python", metavar="PATH", readable=False, help="Read the packages of this interpreter or environment."),
+]
+NoPython = Annotated[bool, Option("--no-python", help="Read no installed packages.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Read files with N processes.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
 Format = Annotated[FormatName, Option("--format", help="How findings are printed.")]

@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from typing import Literal
 
 from spawnfix.cli.options import FormatName, ScopeName
 from spawnfix.results import Location, SpawnfixError
@@ -26,6 +27,8 @@ class Request:
     exclude: list[str] | None
     unsafe_fixes: bool | None
     unpin_fork: bool | None
+    python: Path | None
+    no_python: bool
     unused_ignores: bool | None
     baseline: str | None
     no_baseline: bool
@@ -46,6 +49,10 @@ class Request:
     @property
     def reads_buffer(self) -> bool:
         return STDIN in (self.paths or ())
+
+    @property
+    def environment(self) -> Path | Literal[False] | None:
+        return False if self.no_python else self.python
 
     def files(self) -> list[Path]:
         if self.stdin_filename is not None:

@@ -14,6 +14,7 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from spawnfix.analysis.installed import Packages
 from spawnfix.analysis.program import Program
 from spawnfix.engine.narrowing import Origins
 from spawnfix.project.cache import key_for
@@ -34,6 +35,8 @@ def store(program: Program, named: dict[Path, bool], result: Result, origins: Or
     workspace, words = program.workspace, program.asked.union(*(module.asked for module in program.modules.values()))
     if not workspace.result_cache:
         return
+    if program.packages:
+        program.packages.save()
     files = []
     for module in program.modules.values():
         bodies = module.parsed_bodies()
@@ -45,7 +48,8 @@ def store(program: Program, named: dict[Path, bool], result: Result, origins: Or
         [[numbers[path], [numbers[other] for other in others if other in numbers]] for path, others in table.items()]
         for table in (origins.by_file, origins.visitors)
     ]
-    inputs = [_setting(workspace), files, sorted(words), answers, program.listed]
+    stamps = program.packages.stamps if program.packages else {}
+    inputs = [_setting(workspace), files, sorted(words), answers, program.listed, stamps]
     record = [inputs, [*map(astuple, result.remaining)], [*map(astuple, result.notes)], result.baselined, starts]
     workspace.result_cache.write(json.dumps(record, default=str, separators=(",", ":")).encode())
 
@@ -54,10 +58,10 @@ def load(workspace: Workspace) -> Known | None:
     """None if an analysis might now find something else."""
     if not workspace.result_cache or not (data := workspace.result_cache.read()):
         return None
-    (setting, files, listed, answers, folders), findings, notes, baselined, starts = json.loads(data)
+    (setting, files, listed, answers, folders, stamps), findings, notes, baselined, starts = json.loads(data)
     if setting != _setting(workspace):
         return None
-    if any(list_sources(folder) != was for folder, was in folders.items()):
+    if any(list_sources(folder) != was for folder, was in folders.items()) or not Packages.are_current(stamps):
         return None
     words = set(listed)
     for source, (content, bodies, view) in zip(workspace.sources.values(), files, strict=True):
@@ -87,7 +91,14 @@ def _heeded(mentioned: Iterable[str], words: Set[str]) -> str:
 
 
 def _setting(workspace: Workspace) -> str:
-    layout = (workspace.root, workspace.projects, workspace.links, workspace.skipped, workspace.unread)
+    layout = (
+        workspace.root,
+        workspace.projects,
+        workspace.links,
+        workspace.skipped,
+        workspace.unread,
+        workspace.environment,
+    )
     return _digest(
         [repr(workspace.settings), repr(workspace.baseline.data), *map(repr, layout), *map(str, workspace.sources)]
     )

@@ -195,7 +195,7 @@ class Selection:
 
     def _route(self, culprit: Culprit) -> tuple[Step, ...]:
         with self.snapshot.analysis.guarded(culprit.module):
-            return culprit.crossing.steps() if culprit.crossing else culprit.steps
+            return culprit.steps + (culprit.crossing.steps() if culprit.crossing else ())
         return ()
 
     def _is_sure(self, culprit: Culprit) -> bool:

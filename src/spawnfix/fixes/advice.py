@@ -20,6 +20,8 @@ def refuse(queries: Queries, culprit: Culprit) -> Plan:
 
 def advice_for(culprit: Culprit) -> Advice:
     node = culprit.node
+    if (held := culprit.candidate and culprit.candidate.held) and held.is_code:
+        return remedies.for_installed_code(held.module, held.line)
     if culprit.code is Code.PARENT_ONLY_LOGGING:
         return remedies.for_logging(in_worker(culprit.sites[0]))
     if culprit.kind is Difference.MOCKED:

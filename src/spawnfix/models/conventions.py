@@ -44,6 +44,8 @@ class Conventions:
     transform_methods: Names
     collator_makers: Names
     loader_runners: Names
+    worker_keywords: Names
+    worker_parameters: Names
 
 
 @functools.cache

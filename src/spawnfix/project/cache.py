@@ -1,4 +1,4 @@
-"""What is kept between runs: for each project a file of scans, by content, and a file with the last findings.
+"""What is kept between runs: for each project its scans by content, its last findings, and answers about its packages.
 
 A file is a checksum line, then its body. The checksum also covers the code that made the body, so a file that is stale
 and one that is damaged are both taken as empty.
@@ -80,6 +80,7 @@ class Cache:
         name = hashlib.sha256(os.fsencode(root) + sys.version.encode()).hexdigest()[:32]
         self.scans = CacheFile(folder / f"{name}.scans{_SUFFIX}")
         self.findings = CacheFile(folder / f"{name}.findings{_SUFFIX}")
+        self.answers = CacheFile(folder / f"{name}.answers{_SUFFIX}")
         lines = (line.partition(b" ") for line in self.scans.read().splitlines())
         self.entries = {key: value for key, _, value in lines}
 

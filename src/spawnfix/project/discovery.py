@@ -13,6 +13,7 @@ from pathlib import Path
 from spawnfix.project.ignoring import Rules, starting_rules
 from spawnfix.project.patterns import Patterns
 from spawnfix.project.roots import (
+    ENVIRONMENT_MARKS,
     INSTALL_FOLDERS,
     PROJECT_FILES,
     REPOSITORY_MARKS,
@@ -28,7 +29,6 @@ _NEVER_SOURCE = frozenset(
     | {"__pycache__", "__pypackages__", "__MACOSX", "node_modules", *INSTALL_FOLDERS}
 )
 _BUILD_FOLDERS = ("build", "_build", "dist")
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\r\n]*\b(?:python|pypy|uv run)")
 
 
@@ -133,7 +133,7 @@ class Discovery:
 
 def _is_generated(folder: str, entries: dict[str, os.DirEntry[str]], start: str) -> bool:
     """An environment is known by its contents, and a build folder by its place: either name may be a package's."""
-    if any(mark in entries for mark in _ENVIRONMENT_MARKS):
+    if any(mark in entries for mark in ENVIRONMENT_MARKS):
         return True
     parent, name = os.path.split(folder)
     return name in _BUILD_FOLDERS and "__init__.py" not in entries and _is_top(Path(parent), start)

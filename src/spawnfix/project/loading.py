@@ -13,6 +13,7 @@ from spawnfix.project.baseline import Baseline, read_baseline
 from spawnfix.project.cache import Cache, key_for, open_cache
 from spawnfix.project.discovery import Discovery
 from spawnfix.project.documents import Document, Unreadable, is_notebook
+from spawnfix.project.environment import Environment, find_environment
 from spawnfix.project.jobs import scan_all
 from spawnfix.project.limits import check_size
 from spawnfix.project.patterns import Patterns
@@ -36,6 +37,7 @@ def load_workspace(
     exclude: Sequence[str] | None = None,
     unsafe_fixes: bool | None = None,
     unpin_fork: bool | None = None,
+    python: StrPath | Literal[False] | None = None,
     unused_ignores: bool | None = None,
     baseline: StrPath | Literal[False] | None = None,
     write_baseline: bool = False,
@@ -61,10 +63,12 @@ def load_workspace(
         "exclude": exclude,
         "unsafe_fixes": unsafe_fixes,
         "unpin_fork": unpin_fork,
+        "python": python,
     }
     settings = with_options(configured, {**options, "unused_ignores": unused_ignores, "baseline": baseline})
     accepted = _baseline(settings.baseline, write_baseline)
     excluded = Patterns(str(base or root), settings.exclude) if settings.exclude else None
+    environment = find_environment(settings.python, root)
     found = Discovery(roots, named, excluded)
 
     problems = {
@@ -105,6 +109,8 @@ def load_workspace(
         links=dict(sorted(found.links.items())),
         projects=tuple(sorted(found.projects)),
         baseline=accepted,
+        environment=environment,
+        answer_cache=store.answers if store else None,
     )
 
 
@@ -124,6 +130,11 @@ def with_contents(workspace: Workspace, path: Path, data: bytes) -> Workspace:
         problems=(*problems, problem_finding(path, found.problem)) if found.problem else tuple(problems),
         unread={other: unread for other, unread in workspace.unread.items() if other != path},
     )
+
+
+def environment_around(folder: Path, python: StrPath | Literal[False] | None) -> Environment | None:
+    """The one that `load_workspace` would read for this folder."""
+    return find_environment(with_options(_find_settings(folder)[0], {"python": python}).python, find_root(folder))
 
 
 def _named_paths(paths: Iterable[StrPath], unsaved: Mapping[str, bytes]) -> list[Path]:

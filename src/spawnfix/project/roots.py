@@ -8,6 +8,7 @@ from pathlib import Path
 
 REPOSITORY_MARKS = (".git", ".hg")
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 
@@ -32,6 +33,11 @@ def enclosing_folders(folder: Path) -> Iterator[Path]:
         yield candidate
         if has(candidate, *REPOSITORY_MARKS) or candidate.name in INSTALL_FOLDERS:
             return
+
+
+def install_folder(path: Path) -> Path | None:
+    """The site-packages that holds it."""
+    return next((folder for folder in path.parents if folder.name in INSTALL_FOLDERS), None)
 
 
 def is_project(folder: Path) -> bool:

@@ -31,6 +31,7 @@ _KEYS = (
     "unused_ignores",
     "baseline",
     "unpin_fork",
+    "python",
     *_MODEL_KEYS,
 )
 
@@ -48,6 +49,8 @@ class Settings:
     """Patterns, each with the codes that are ignored in its files."""
     unused_ignores: bool = False
     baseline: Path | None = None
+    python: Path | Literal[False] | None = None
+    """The environment or its interpreter; False for none, and None for whichever is found."""
     model: Model = field(default_factory=Model)
     folder: Path = field(default=Path(), compare=False)
     """That of the file that they come from."""
@@ -83,7 +86,10 @@ def read_settings(file: Path) -> Settings | None:
     if not isinstance(tool, dict) or "spawnfix" not in tool:
         return None
     settings = parse_settings(tool["spawnfix"], f"{file}: [tool.spawnfix]")
-    return dataclasses.replace(settings, folder=file.parent, baseline=_from(file.parent, settings.baseline))
+    python = settings.python and file.parent / settings.python
+    return dataclasses.replace(
+        settings, folder=file.parent, python=python, baseline=_from(file.parent, settings.baseline)
+    )
 
 
 def _from(folder: Path, file: Path | None) -> Path | None:
@@ -117,6 +123,7 @@ def _checked(table: Mapping[str, object], origin: str) -> dict[str, Any]:
         "exclude": _patterns,
         "unsafe_fixes": _switch,
         "unpin_fork": _switch,
+        "python": _environment,
     }
     checks |= {"per_file_ignores": _codes_by_pattern, "unused_ignores": _switch, "baseline": _file_or_false}
     return {key: check(table[key], f"{origin}'{key}'") for key, check in checks.items() if key in table}
@@ -165,6 +172,10 @@ def _file_or_false(value: object, origin: str) -> Path | None:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in str(value):
         raise SpawnfixError(f"{origin} must be the path of a file, not {value!r}")
     return Path(value)
+
+
+def _environment(value: object, origin: str) -> Path | Literal[False]:
+    return _file_or_false(value, origin) or False
 
 
 def _patterns(value: object, origin: str) -> tuple[str, ...]:

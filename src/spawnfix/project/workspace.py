@@ -10,6 +10,7 @@ from pathlib import Path
 from spawnfix.project.baseline import Baseline
 from spawnfix.project.cache import CacheFile
 from spawnfix.project.documents import Document
+from spawnfix.project.environment import Environment
 from spawnfix.project.observed import Observed
 from spawnfix.project.settings import Settings
 from spawnfix.results import Finding
@@ -56,6 +57,9 @@ class Workspace:
     projects: tuple[str, ...] = ()
     """The folders that have a project file or a repository of their own."""
     baseline: Baseline = field(default_factory=Baseline)
+    environment: Environment | None = None
+    answer_cache: CacheFile | None = None
+    """Where what was read from the environment's packages is kept."""
     observed: Observed = field(default_factory=Observed)
 
 

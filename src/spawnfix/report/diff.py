@@ -10,6 +10,7 @@ from pathlib import Path
 
 from spawnfix.project.documents import is_notebook
 from spawnfix.project.notebooks.notebook import python_sources
+from spawnfix.project.roots import install_folder
 from spawnfix.report.matching import LineMatcher
 from spawnfix.report.paths import relative_path
 from spawnfix.report.spans import Span, printable
@@ -46,7 +47,8 @@ def diff_spans(diff: bytes) -> Iterator[Span]:
 
 def _base(paths: Sequence[Path], cwd: Path) -> Path:
     """The folder that the patch names its files from. It must hold them all, since git takes no `..`."""
-    here = _repository(cwd) or cwd
+    # A package's own repository knows nothing of where it is installed.
+    here = next(map(install_folder, paths), None) or _repository(cwd) or cwd
     if all(path.is_relative_to(here) for path in paths):
         return here
     there = Path(os.path.commonpath([path.parent for path in paths]))

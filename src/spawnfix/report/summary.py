@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from spawnfix.project.environment import Environment
+from spawnfix.project.roots import install_folder
 from spawnfix.report.paths import relative_path
 from spawnfix.report.spans import Span, printable
 from spawnfix.report.text import format_launches, format_place, note_spans
-from spawnfix.results import Finding, Result
+from spawnfix.results import Change, Finding, Result
 
 _UNSAFE_STEP = "read each `assumes:` line; if it holds, `spawnfix apply --unsafe-fixes` fixes. `-i` asks about each."
 
@@ -30,6 +32,17 @@ def after_check(result: Result, files: int, cwd: Path | None = None) -> list[Spa
         parts.append("to fix by hand")
     next_step = "`spawnfix apply` fixes; add `--diff` to look first." if fixable else _after_safe_fixes(findings)
     return _notes(result, cwd) + _lines(f"{', '.join(parts)}.{_in_baseline(result)}", "bold red", next_step)
+
+
+def environment_read(environment: Environment | None, cwd: Path | None) -> list[Span]:
+    return [(f"Environment: {printable(relative_path(environment.prefix, cwd))}\n", "dim")] if environment else []
+
+
+def reinstall_warning(changes: Sequence[Change]) -> list[Span]:
+    if not any(install_folder(change.path) for change in changes):
+        return []
+    text = " an installed package was edited, which reinstalling undoes. `--diff` prints a patch to send upstream.\n"
+    return [("Warning:", "bold yellow"), (text, "")]
 
 
 def after_apply(

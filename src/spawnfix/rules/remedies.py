@@ -171,6 +171,13 @@ def for_value(kind: ValueKind, name: str = "", *, is_attribute: bool = False, to
     )
 
 
+def for_installed_code(module: str, line: int) -> Advice:
+    return Advice(
+        f"the code is in the installed {module}, where reinstalling would undo an edit",
+        f"make this call in the worker; or send upstream the patch from `spawnfix apply --diff --line {line} {module}`",
+    )
+
+
 def for_defect(defect: Defect, name: str = "") -> Advice:
     return _DEFECTS[defect].filled(name=name, stem=name.lstrip("_"))
 

@@ -12,6 +12,7 @@ from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import Instantiation, Origin, View
 from spawnfix.analysis.inference.submodules import Submodules
 from spawnfix.analysis.inference.values import ClassValue, Target
+from spawnfix.analysis.installed import Held
 from spawnfix.analysis.program import Program
 from spawnfix.models.schema import Boundary, Row, Unpicklable
 from spawnfix.rules.codes import Code
@@ -75,6 +76,8 @@ class Candidate:
     fails: Fails = Fails.ALWAYS
     is_version_dependent: bool = False
     kind: Kind = ValueKind.OTHER
+    held: Held | None = None
+    """For the result of an installed package: what it holds."""
 
     @property
     def is_code(self) -> bool:

@@ -29,7 +29,7 @@ class Culprit:
     obj: AbstractObject | None = None
     crossing: Crossing | None = None
     steps: tuple[Step, ...] = ()
-    """The route of a culprit that has no crossing."""
+    """Its route, or the part of that before its crossing's."""
     variable: Variable | None = None
     """For state that differs in the worker: the global."""
     sites: list[Site] = field(default_factory=list)

@@ -52,6 +52,8 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
         return False
     if _is_only_a_base(crossing):
         return False
+    if site.is_guess and not (candidate.is_code or crossing.chain):
+        return False  # An iterator or a file that is given by itself is more likely read in the parent.
     if site.row.serializer is Serializer.CLOUDPICKLE:
         return site.has_workers and candidate.kind in _TIED_TO_A_PROCESS
     if not crossing.chain and _needs_no_pickle(candidate, site.row.serializer):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails
@@ -16,9 +17,11 @@ from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import UseKind
 from spawnfix.analysis.inference.containers import ADDERS
 from spawnfix.analysis.inference.values import FunctionValue, Instance, Library, ModuleValue
+from spawnfix.analysis.installed import Held
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.analysis.processes.routes import Crossing, Router
+from spawnfix.results import Location, Step
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import is_store
@@ -36,8 +39,9 @@ class Sent:
 
     def judge(self, candidate: Candidate) -> Culprit | None:
         obj, crossing = self._flow.follow(candidate.origin), self.crossing(candidate)
-        if not crossing and candidate.fails is Fails.ALWAYS and not obj.used(UseKind.REPLACES):
-            crossing = self._rules.for_users_of_library(candidate, obj)
+        is_open = not crossing or (crossing.site and crossing.site.is_guess)
+        if is_open and candidate.fails is Fails.ALWAYS and not obj.used(UseKind.REPLACES):
+            crossing = self._rules.for_users_of_library(candidate, obj) or crossing
         if not crossing and candidate.fails is Fails.ALWAYS and self._collators:
             crossing = in_batch(obj, self._collators, self._router)
         if not crossing and candidate.code is Code.CANNOT_LOAD:
@@ -74,6 +78,7 @@ class Sent:
             candidate.subject,
             obj,
             crossing,
+            steps=(_made_in_package(candidate.held),) if candidate.held else (),
             evidence=evidence,
             kind=candidate.kind,
             candidate=candidate,
@@ -105,6 +110,10 @@ class Sent:
             return False
         owners = self._flow.inference.values(node.func.value)
         return any(isinstance(owner, Instance | ModuleValue | Library) for owner in owners)
+
+
+def _made_in_package(held: Held) -> Step:
+    return Step(Location(Path(held.file), held.line), f"{held.what} is made here, in {held.module}")
 
 
 def _is_on_attribute(store: ast.AST) -> bool:

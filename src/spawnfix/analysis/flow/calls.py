@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from spawnfix.analysis.flow.objects import AbstractObject, State, UseKind, Verb
+from spawnfix.analysis.flow.objects import AbstractObject, Sink, State, UseKind, Verb
 from spawnfix.analysis.inference.calls import accepts, parameters_taking, real_call
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
@@ -118,6 +118,8 @@ class CallFlow:
         """The callee is out of sight, and no model describes it."""
         if slot != "key":
             state.obj.use(UseKind.UNKNOWN, call)
+        if call.keywords and (site := self._search.sites.guessed(call, state.context)):
+            state.obj.sinks.append(Sink(site, state.via(Verb.MAYBE_PICKLED, call, slot).route))
         if isinstance(parent(call), Definition) and call in decorations(parent(call)):
             self._search.reach(state, call)  # A decorator returns what it is given, or a wrapper with the same name.
         elif self._may_make_dataset(call, slot):

@@ -22,7 +22,7 @@ from spawnfix.analysis.inference.values import (
     LibraryTarget,
     attribute_field,
 )
-from spawnfix.models.schema import Caller, Carrier, Consumer, Parameter, Slot
+from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer, Parameter, Slot
 
 if TYPE_CHECKING:
     from spawnfix.analysis.flow.steps import Search
@@ -61,7 +61,7 @@ class LibraryFlow:
         if self._search.is_cautious and not (sites or callers) and self._calls_back(call):
             state.obj.use(UseKind.UNMODELLED, call, deep=True)
         carriers = self._catalog.rows(Carrier, path)
-        if not (carriers or sites or callers):
+        if not (carriers or callers or (sites and self._catalog.rows(Boundary, path))):
             # The standard library keeps nothing without a row. But in `args.dataset(f)`, the callee is not its own.
             is_standard = (
                 path.partition(".")[0] in sys.stdlib_module_names
@@ -73,6 +73,8 @@ class LibraryFlow:
                 state.obj.use(UseKind.UNMODELLED, call)
             if target.instance or self._search.calls.is_likely_kept(state.obj, path.rpartition(".")[2]):
                 carriers = [_KEEPS_ALL]
+            elif packages := self._inference.program.packages:
+                carriers = packages.carriers(path)
         for row in carriers:
             if row.returns and row.returns.takes(slot):
                 self._hand_back(state, call, row.returns, slot)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from spawnfix.analysis.flow.heap import field_of
 from spawnfix.analysis.flow.objects import Instantiation, State, UseKind, Verb
+from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.inference.values import CLASS, INSIDE, Field, FieldKind
 from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of
 from spawnfix.syntax.scopes import Scope
@@ -61,11 +62,20 @@ class MemberFlow:
         methods = instances.methods_named(obj, name, _after(node))
         if any(method.is_property for method in methods):
             instances.call(state, name, node, _after(node))
-        elif not call_of(node) and (methods or name in _BOUND):
+        elif not call_of(node) and (methods or name in _BOUND or self._is_run_by_workers(state, node)):
             bound = self._heap.made_at(node, state.context)
             self._heap.store(state.via(Verb.BOUND, node), bound, INSIDE, node)
             for method in methods:
                 instances.run(state, method, lambda result: self._heap.yielded_by(bound, result))
+
+    def _is_run_by_workers(self, state: State, attribute: ast.AST) -> bool:
+        """Whether it is a method of a library's object, as in `Process(target=server.serve_forever)`."""
+        obj = state.obj
+        is_made = obj.node is self._search.origin.node and isinstance(obj.node, ast.Call)
+        if not is_made or obj.cls or obj.makes_instances or not (passed := slot_of(attribute)):
+            return False
+        call, slot = passed
+        return any(part.takes(slot) for site in self._search.sites.of(call, state.context) for part in site.row.runs)
 
     def as_dict(self, state: State, node: ast.AST) -> None:
         """`vars(x)` or `x.__dict__` has the object's attributes as its items."""

@@ -28,10 +28,12 @@ class Verb(Enum):
     """By a callee that is out of sight, and named as if it made a dataset."""
     MAYBE_PICKED = "may be passed to"
     """To a definition that a computed name may pick."""
+    MAYBE_PICKLED = "may be pickled by"
+    """By a callee that is out of sight, and is given a number of workers."""
 
     @property
     def is_guess(self) -> bool:
-        return self in (Verb.MAYBE_KEPT, Verb.MAYBE_PICKED)
+        return self in (Verb.MAYBE_KEPT, Verb.MAYBE_PICKED, Verb.MAYBE_PICKLED)
 
 
 class Hop(NamedTuple):

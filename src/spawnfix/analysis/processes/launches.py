@@ -11,6 +11,7 @@ from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind, View
 from spawnfix.analysis.inference.calls import initializer_calls, real_call
+from spawnfix.analysis.inference.values import Library
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.iterations import Iterations
 from spawnfix.models.schema import Boundary
@@ -18,7 +19,7 @@ from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, guard_of, module_of, own_scope, parent, scope_of
+from spawnfix.syntax.nodes import call_of, guard_of, module_of, own_scope, parent, scope_of, variable_of
 
 
 def imported_packages(module: Module) -> set[str]:
@@ -67,6 +68,7 @@ class Launches:
 
     def _calls(self, module: Module) -> Iterator[ast.Call]:
         """The calls of a launching class or function, however it got there."""
+        yield from self._calls_into_packages(module)
         for word in sorted(module.mentioned(self._words)):
             for mention in module.uses_of(self._words[word]):
                 if self._makers.isdisjoint(self._inference.paths(mention)):
@@ -79,6 +81,19 @@ class Launches:
                     for call, _ in self._flow.made_at(mention).calls:
                         if not real_call(call):
                             yield from self._with_methods(call)
+
+    def _calls_into_packages(self, module: Module) -> Iterator[ast.Call]:
+        """Those of the installed packages that have no model, and whose source names a way to start processes."""
+        packages = self._inference.program.packages
+        launching = {name for name in imported_packages(module) if packages.launches(name)} if packages else set()
+        for alias in module.imports if launching else ():
+            paths = (value.path for value in self._inference.assigned(alias, None) if isinstance(value, Library))
+            if any(path.partition(".")[0] in launching for path in paths):
+                node: ast.AST
+                for node in variable_of(alias).loads:
+                    while isinstance(above := parent(node), ast.Attribute):
+                        node = above
+                    yield from self._with_methods(call) if (call := call_of(node)) else ()
 
     def _with_methods(self, call: ast.Call) -> Iterator[ast.Call]:
         yield call

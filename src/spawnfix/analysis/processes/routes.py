@@ -24,6 +24,10 @@ from spawnfix.syntax.scopes import Scope
 
 Chain = tuple[HeapEdge, ...]
 """From an object to one of its holders, each link keeping the one before."""
+_WHY_GUESSED = {
+    Verb.MAYBE_KEPT: ", which looks as if it makes a dataset",
+    Verb.MAYBE_PICKLED: ", which is given a number of workers",
+}
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def _describe(hop: Hop) -> str:
     if hop.verb is Verb.SENT_BACK or not (node.args or node.keywords or hop.verb is Verb.PICKLED):
         return f"{verb} {brief(node.func)}()"
     text = f"{verb} {brief(node.func)}({f'{hop.slot}=...' if hop.slot and isinstance(hop.slot, str) else '...'})"
-    return f"{text}, which looks as if it makes a dataset" if hop.verb is Verb.MAYBE_KEPT else text
+    return text + _WHY_GUESSED.get(hop.verb, "")
 
 
 def _is_open_to_eval(node: ast.AST) -> bool:
