@@ -25,6 +25,16 @@ def load(rows):
 def send(job):
     return DataLoader([], worker_init_fn=job, num_workers=2)
 """
+SIZES = """\
+from multiprocessing import Process
+SIZE = 1
+def show():
+    print(SIZE)
+def launch(job):
+    global SIZE
+    SIZE = 2
+    Process(target=job).start()
+"""
 FILES = {
     "pyproject.toml": "",
     "everything.py": "import library, user, train, state, launcher, pinned, loader, caller\n",
@@ -96,6 +106,16 @@ def test_a_fix_then_follows_only_what_is_known_to_reach_its_captures(project, mo
 def test_a_construct_that_is_pointed_at_needs_no_other_file(project, judged):
     assert spawnfix.apply(project, targets=[spawnfix.Location(project / "train.py", 6)], write=False).changes
     assert judged == {"train.py"}
+
+
+@pytest.mark.parametrize("many", [0, 100])
+def test_the_fix_of_one_crash_brings_that_of_a_result_that_would_be_wrong(project, monkeypatch, many):
+    monkeypatch.setattr(narrowing, "MANY_FILES", many)
+    client = "import sizes\ndef main():\n    sizes.launch(lambda: sizes.show())\n"
+    write(project, {"sizes.py": SIZES, "client.py": client, "everything.py": "import client, train\n"})
+    result = spawnfix.apply(project, targets=[spawnfix.Location(project / "client.py", 3)])
+    assert ([each.code for each in result.fixed], result.remaining) == (["SF101", "SF401"], ())
+    assert spawnfix.check(project / "sizes.py") == []
 
 
 def test_a_near_look_sees_what_makes_a_fix_unsafe_at_a_launch_elsewhere(project):

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.engine.snapshot import Snapshot
 from spawnfix.results import Location, Note
 from spawnfix.syntax.nodes import module_of
@@ -62,10 +63,12 @@ def narrowed(snapshot: Snapshot, known: Origins) -> Snapshot | None:
     return snapshot.narrowed(starts, _notes_in(others, known.notes), known.visitors)
 
 
-def after_fix(following: Snapshot, before: Snapshot, notes: Iterable[Note], edited: Set[Path]) -> Snapshot:
+def after_fix(
+    following: Snapshot, before: Snapshot, chosen: Iterable[Culprit], notes: Iterable[Note], edited: Set[Path]
+) -> Snapshot:
     """A fix could bring a finding to light that starts in yet another file. A note says that none was looked for."""
     known = Origins.of(before, ())
-    starts = following.files_in_focus.union(edited, *known.by_file.values())
+    starts = following.files_in_focus.union(edited, *known.by_file.values(), *map(before.search.origins, chosen))
     visitors = {path: {*others, *edited} for path, others in known.visitors.items()}
     note = Note("passed-over", _AFTER_FIX, tuple(Location(path, 1, 1) for path in sorted(edited)))
     return following.narrowed(starts, [*_notes_in(following.modules.keys() - starts, notes), note], visitors)

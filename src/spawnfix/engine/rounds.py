@@ -152,7 +152,7 @@ class Rounds:
         following = snapshot.of(workspace, snapshot.focus and snapshot.focus | created, draft.modules)
         if not self._narrows:
             return following
-        return narrowing.after_fix(following, snapshot, self._now.notes(), self._edited(workspace))
+        return narrowing.after_fix(following, snapshot, self._now.chosen, self._now.notes(), self._edited(workspace))
 
     def _edited(self, workspace: Workspace) -> set[Path]:
         return {path for path, source in workspace.sources.items() if source is not self._start.sources.get(path)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -63,6 +64,8 @@ class Selection:
         self._pointed_at = pointed_at or ()
         self._planner = snapshot.planner.copy()
         self._verdicts: dict[Culprit, Offer | Declined] = {}
+        self._relied_on: dict[Culprit, list[Culprit]] = defaultdict(list)
+        """For each fix, the findings that would silently change its workers' results if they were not fixed too."""
         self._silencing = Silencing(snapshot, self.code)
 
     @cached_property
@@ -75,7 +78,7 @@ class Selection:
         for culprit in pending:
             offer = self.verdict(culprit)
             plan = offer.plan if isinstance(offer, Offer) and offer.is_wanted else None
-            for other in plan.needs + plan.brings + plan.awaits if plan else ():
+            for other in plan.needs + plan.brings + plan.awaits + self._relied_on[culprit] if plan else ():
                 if (other.code, other.node) not in found and not self._is_silenced(other):
                     found[other.code, other.node] = other
                     pending.append(other)
@@ -157,7 +160,13 @@ class Selection:
         if needs_route and culprit.evidence is Evidence.GUESSED:
             yield _GUESS_IS_RIGHT
         yield from self._planner.assumptions(plan)
-        yield from silent.assumptions(self.snapshot.queries, self._planner, plan, self._stays)
+
+        def stays(other: Culprit) -> bool:
+            if not (is_left := self._stays(other)):
+                self._relied_on[culprit].append(other)
+            return is_left
+
+        yield from silent.assumptions(self.snapshot.queries, self._planner, plan, stays)
         # What crosses only inside another closure is worth moving only if that one is moved too.
         captor = self.snapshot.queries.captor(culprit) if needs_route else None
         if captor and isinstance(outer := self._planner.verdict(captor), Plan):

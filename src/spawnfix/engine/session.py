@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.evidence import Abandoned
 from spawnfix.engine import naming, narrowing, result_cache
 from spawnfix.engine.inventory import Inventory
@@ -119,13 +118,19 @@ class Session:
         if targets is None:
             snapshot = self._snapshot(frozenset([file]) if file else None)
             return Selection(self._narrowed(snapshot) or snapshot, creates_files=creates_files)
-        snapshot = self._snapshot_for(targets)
 
-        def culprits(places: Sequence[Location]) -> Iterator[Culprit]:
-            return (culprit for place in places for culprit in at(snapshot, place))
+        def select(snapshot: Snapshot) -> Selection:
+            marks = frozenset(Mark.of(culprit) for place in assumed for culprit in at(snapshot, place))
+            culprits = [culprit for place in targets for culprit in at(snapshot, place)]
+            return Selection(snapshot, culprits, assumed=marks, creates_files=creates_files)
 
-        marks = frozenset(map(Mark.of, culprits(assumed)))
-        return Selection(snapshot, list(culprits(targets)), assumed=marks, creates_files=creates_files)
+        selection = select(snapshot := self._snapshot_for(targets))
+        # The fix may bring along that of a launch which a narrow search does not follow.
+        if snapshot.starts is not None and any(
+            each.sites and each not in snapshot.culprits for each in selection.chosen
+        ):
+            return select(self._snapshot(snapshot.focus))
+        return selection
 
     def _snapshot_for(self, targets: Sequence[Location]) -> Snapshot:
         paths = frozenset(target.path for target in targets)
