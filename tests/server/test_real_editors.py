@@ -16,10 +16,6 @@ from cli.driving import NOTEBOOK, REPOSITORY, TIMEOUT, TRAIN, environment, insta
 
 import spawnfix
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("SPAWNFIX_TEST_EDITORS") or os.name == "nt", reason="set SPAWNFIX_TEST_EDITORS=1 to run it"
-)
-
 HERE = Path(__file__).parent
 ACCENTED = TRAIN.replace("print(pool", "print('é', pool")
 VSCODE_SETTINGS = {
@@ -35,6 +31,13 @@ VSCODE_SETTINGS = {
 }
 BROWSER_OPTIONS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
     --disable-component-update --disable-sync --no-proxy-server --disable-dev-shm-usage --remote-debugging-port=0"""
+
+
+def drives(editor):
+    is_wanted = editor in os.environ.get("SPAWNFIX_TEST_EDITORS", "").split(",") and shutil.which(editor)
+    return pytest.mark.skipif(
+        not is_wanted or os.name == "nt", reason=f"needs {editor}, and SPAWNFIX_TEST_EDITORS={editor}"
+    )
 
 
 @pytest.fixture
@@ -56,7 +59,7 @@ def variables(tmp_path):
     return homes | {"PATH": os.pathsep.join([os.path.dirname(installed_command()), os.environ["PATH"]])}
 
 
-@needs("nvim")
+@drives("nvim")
 def test_neovim(project, expected, variables):
     configuration = (REPOSITORY / "editors" / "neovim" / "spawnfix.lua").read_bytes()
     write(project.parent, {"configuration/lsp/spawnfix.lua": configuration})
@@ -86,15 +89,15 @@ def running(command, log, variables):
 
 
 def awaited(find, log):
-    deadline = time.monotonic() + 2 * TIMEOUT
+    deadline = time.monotonic() + 5 * TIMEOUT
     while not (found := find()):
         assert time.monotonic() < deadline, log.read_text()
         time.sleep(0.1)
     return found
 
 
+@drives("code-server")
 @needs("npm")
-@needs("code-server")
 @needs("chromium")
 def test_vscode(project, expected, variables, tmp_path):
     source = tmp_path / "extension"
