@@ -90,8 +90,14 @@ PROGRAMS = {
 class Rows:
     def __init__(self):
         self.cache = vision.Cache(8)  # SF301
+class Keeper:
+    def __init__(self, step):
+        self.step = step
+    def run(self):
+        pass
 def main():
     mp.Process(target=vision.preprocess(3))  # SF301
+    mp.Process(target=Keeper(vision.preprocess(2)).run)  # SF301
     name, steps = vision.load("small")  # SF301
     mp.Process(target=steps)
     name, steps = vision.load("large")

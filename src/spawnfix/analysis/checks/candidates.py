@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -99,6 +100,8 @@ class Candidates:
         self._names = self._makers | self._objects
         self._signs = {Mention.KEPT.of(name): name for name in self._names}
         self._entered = {Mention.ENTERED.of(name): name for name in self._makers}
+        self._classes = {Mention.NAME.of(name): name for name in self._makers if name[0].isupper()}
+        self._other_names = functools.cache(self._find_other_names)
         self._bases = set(map(Mention.BASE.of, self._makers))
         program = flow.inference.program
         self._generators = {name for module in program.modules.values() for name in module.listed(Listing.GENERATORS)}
@@ -116,10 +119,20 @@ class Candidates:
         signs += (
             Mention.VALUE.of(name) for name in module.listed(Listing.VALUES) if self._submodules.is_module(name, module)
         )
+        signs += map(Mention.KEPT.of, self._other_names(module))
         if is_launcher:
             yield from self._subclasses(module)
         for part in dict.fromkeys([*([module.outer] if workers_skip(module) else []), *module.parts_with(*signs)]):
             yield from filter(None, map(self.at, _walk_body(part)))
+
+    def _find_other_names(self, module: Module) -> list[str]:
+        """Its globals that stand for an unpicklable class that it imports, as `Server = HTTPServer` does."""
+        found = []
+        for name in sorted(self._classes[word] for word in module.mentioned(self._classes)):
+            if module.mentioned([*map(Mention.NAME.of, self._makers[name])]):
+                found += (alias.asname for alias in module.outer.imports if alias.name == name and alias.asname)
+                found += (target.id for target in map(assigned_name, module.global_variable(name).loads) if target)
+        return found
 
     def _subclasses(self, module: Module) -> Iterator[Candidate]:
         """Instances of a class that extends what cannot be pickled, as a window or a thread does."""
@@ -203,7 +216,8 @@ class Candidates:
             return self._value(call, GENERATOR, ValueKind.ITERATOR) if self._makes_generator(call) else None
         if name in self._subclass_names and (process := self._process_subclass(call)):
             return _started(Origin(call, View.INSTANCE, process))
-        if not self._may_mean(scope_of(call).module, name, self._makers):
+        module = scope_of(call).module
+        if not self._may_mean(module, name, self._makers) and name not in self._other_names(module):
             return None
         for path in self._inference.calls.paths(call):
             if path in CLASS_MAKERS and len(call.args) > 1:

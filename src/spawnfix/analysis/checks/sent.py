@@ -65,7 +65,7 @@ class Sent:
 
     def culprit(self, candidate: Candidate, crossing: Crossing | None) -> Culprit:
         node = candidate.node
-        if candidate.code is Code.UNPICKLABLE_VALUE and crossing:
+        if candidate.code is Code.UNPICKLABLE_VALUE and crossing and not candidate.held:
             # A value stands where it is put on the object that crosses.
             node = next((edge.node for edge in crossing.chain[:2] if _is_on_attribute(edge.node)), node)
             if isinstance(candidate.node, ast.ClassDef):
