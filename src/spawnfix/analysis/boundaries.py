@@ -3,45 +3,38 @@
 from __future__ import annotations
 
 import ast
-import fnmatch
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+from spawnfix.analysis.conditions import Conditions, Place
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.fork_pins import ForkPins, Pin, PinKind, runs_only_under_fork
-from spawnfix.analysis.inference.calls import argument_node, initializer_calls, real_call
+from spawnfix.analysis.inference.calls import argument_node, initializer_calls
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import (
     CallContext,
     ClassValue,
     Constant,
-    Container,
     Field,
     FieldKind,
     Instance,
     Library,
     LibraryTarget,
-    Partial,
     Unknown,
     Value,
 )
-from spawnfix.models.schema import Boundary, Carrier, Parameter, Scalar, Serializer
+from spawnfix.models.schema import Boundary, Carrier, Parameter, Serializer
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
-    ancestors,
-    assigned_name,
     call_of,
     module_of,
     parent,
-    variable_of,
 )
 from spawnfix.syntax.scopes import Scope
 
 _SETTERS = {FieldKind.ITEM: "__setitem__", FieldKind.ATTRIBUTE: "__setattr__"}
 _UNKNOWN_CALLEE = LibraryTarget(Library("?"))
-Place = tuple[ast.Call, CallContext | None, LibraryTarget]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +78,7 @@ class Sites:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
         self._answers = Answers(inference.ledger, self._find)
+        self._conditions = Conditions(inference)
         self.fork_pins = ForkPins(inference)
         self._packages = inference.program.packages
         self._guesses = {
@@ -178,30 +172,11 @@ class Sites:
             return [self._site(place, row) for row in rows]
 
     def _is_on(self, place: Place, row: Boundary) -> bool:
-        blocks = self._blocks_around(place, row.within) if row.within else [place]
-        return (
-            any(all(self._tests(block, row.only_if)) for block in blocks)
-            and not any(self._tests(place, row.except_if))
-            and not any(_is_present(place, name) for name in row.unless)
-            and (not row.given or any(_is_present(place, name) for name in row.given))
-            and (not row.sent_by or bool(self._senders(place[0], row.sent_by)))
-        )
-
-    def _tests(self, place: Place, tests: dict[Parameter, tuple[Scalar, ...]]) -> Iterator[bool]:
-        return (self._is_one_of(self._given(place, name), wanted) for name, wanted in tests.items())
-
-    def _blocks_around(self, place: Place, paths: tuple[str, ...]) -> Iterator[Place]:
-        """The calls of these paths whose `with` blocks hold this call."""
-        call, context, _ = place
-        items = (item for above in ancestors(call) if isinstance(above, ast.With) for item in above.items)
-        for manager in (item.context_expr for item in items if isinstance(item.context_expr, ast.Call)):
-            for callee in self._inference.calls.callees(manager, context):
-                if isinstance(callee, LibraryTarget) and callee.callee.path in paths:
-                    yield manager, context, callee
+        return self._conditions.hold(place, row) and (not row.sent_by or bool(self._senders(place[0], row.sent_by)))
 
     def _site(self, place: Place, row: Boundary) -> Site:
         call, context, target = place
-        has_workers = self._has_workers(place, row)
+        has_workers = self._conditions.has_workers(place, row)
         if row.default_context and runs_only_under_fork(call):
             return Site(call, context, row, target, has_workers, (), forked=True)
         pins = self._pins(place, row)
@@ -237,75 +212,6 @@ class Sites:
         targets = (LibraryTarget(Library(value.path, maker)) for value in methods if isinstance(value, Library))
         return [site for target in targets for site in self.at(maker, None, target)]
 
-    def _given(self, place: Place, parameter: Parameter) -> list[Value]:
-        """An argument of the call, else of a partial around the callee, else of the call that made its receiver."""
-        call, context, target = place
-        arguments = self._inference.arguments
-        found = arguments.of(call, parameter, context, target.shift)
-        if not found:
-            for value in self._inference.values(call.func, context):
-                if isinstance(value, Partial):
-                    found += arguments.of(value.node, parameter, value.context, -1)
-        if not found and target.callee.node:
-            found = arguments.of(target.callee.node, parameter, target.callee.context)
-        return found
-
-    def _given_later(self, call: ast.Call, parameter: Parameter, context: CallContext | None) -> list[Value]:
-        """What the callers of a partial add, where `call` is the call that it stands for."""
-        maker = real_call(call)
-        if not maker or "functools.partial" not in self._inference.calls.paths(maker):
-            return []
-        name = assigned_name(maker)
-        uses = [call_of(load) for load in self._inference.references.loads(variable_of(name))] if name else [None]
-        keyword = Parameter(parameter.name)
-        return [
-            value
-            for use in uses
-            for value in (self._inference.arguments.of(use, keyword, context) if use else [Unknown(call, context)])
-        ]
-
-    @staticmethod
-    def _is_one_of(given: list[Value], wanted: tuple[Scalar, ...]) -> bool:
-        plain = [value.value for value in given if isinstance(value, Constant)]
-        plain += [value.path for value in given if isinstance(value, Library)]
-        patterns = [option for option in wanted if isinstance(option, str)]
-        return any(
-            any(fnmatch.fnmatchcase(value, pattern) for pattern in patterns)
-            if isinstance(value, str)
-            else value in wanted
-            for value in plain
-        )
-
-    def _has_workers(self, place: Place, row: Boundary) -> bool:
-        if not row.workers:
-            return True
-        if row.settings:
-            owners = self._settings(place, row.settings)
-            given = [value for owner in owners for value in self._setting(owner, row.workers, row)]
-        else:
-            given = self._given(place, row.workers) or self._given_later(place[0], row.workers, place[1])
-        default = Constant(row.default_workers)
-        given = [default if value == Constant(None) else value for value in given] or [default]
-        return not all(self._is_serial(value, row) for value in given)
-
-    def _is_serial(self, workers: Value, row: Boundary) -> bool:
-        """Some libraries take a `map` function in place of a number."""
-        if isinstance(workers, Library) and workers.path.endswith(".map"):
-            return not any(row.pickles for row in self._inference.catalog.rows(Boundary, workers.path))
-        return isinstance(workers, Constant) and workers.value in row.serial
-
-    def _settings(self, place: Place, parameter: Parameter) -> list[Value]:
-        return [place[2].callee] if parameter.name == "self" else self._given(place, parameter)
-
-    def _setting(self, owner: Value, parameter: Parameter, row: Boundary) -> list[Value]:
-        if isinstance(owner, Library) and owner.node:
-            maker = owner.path.rpartition("()")[0] if row.settings == Parameter("self") else owner.path
-            if maker.rpartition(".")[2][:1].isupper():
-                return self._inference.arguments.of(owner.node, parameter, owner.context)
-        if isinstance(owner, Container):
-            return list(self._inference.items.of([owner], parameter.name))
-        return [] if isinstance(owner, Constant) or row.trusts_unknown_settings else [owner]
-
     def _pins(self, place: Place, row: Boundary) -> tuple[Pin, ...]:
         """What makes the call fork, if it does so on every platform."""
         call, _, target = place
@@ -315,7 +221,7 @@ class Sites:
             return tuple(dict.fromkeys(pin for pins in senders for pin in pins)) if all(senders) else ()
         chosen = [
             (node, value)
-            for node, values in self._contexts(place, row)
+            for node, values in self._conditions.contexts(place, row)
             for value in values
             if not (isinstance(value, Unknown) and isinstance(value.node, ast.keyword))
         ]
@@ -326,41 +232,6 @@ class Sites:
         else:
             return self.fork_pins.over(module_of(call)) if row.default_context else ()
         return tuple(dict.fromkeys(filter(None, pins))) if all(pins) else ()
-
-    def _contexts(self, place: Place, row: Boundary) -> Iterator[tuple[ast.expr, list[Value]]]:
-        """Each argument that gives the call a start method or a context, with its values."""
-        call, _, target = place
-        option = row.context
-        if option and row.settings:
-            for owner in self._settings(place, row.settings):
-                if isinstance(owner, Library) and owner.node:
-                    yield argument_node(owner.node, option) or owner.node, self._setting(owner, option, row)
-        elif option:
-            yield argument_node(call, option, target.shift) or call, self._given(place, option)
-        else:
-            rows = self._inference.catalog.rows(Boundary, target.callee.path.rpartition("()")[0])
-            if option := next((other.context for other in rows if other.context), None):
-                for maker, context in self._makers(place):
-                    yield argument_node(maker, option) or maker, self._inference.arguments.of(maker, option, context)
-
-    def _makers(self, place: Place) -> Iterator[tuple[ast.Call, CallContext | None]]:
-        """The calls of the library's class, or of a subclass with the same `__init__`, that made the receiver."""
-        call, context, target = place
-        if target.callee.node:
-            yield target.callee.node, target.callee.context
-        elif isinstance(call.func, ast.Attribute):
-            method = self._inference.classes.method
-            for owner in self._inference.values(call.func.value, context):
-                if isinstance(owner, Instance) and owner.node and not method(owner.cls, "__init__"):
-                    yield owner.node, owner.context
-
-
-def _is_present(place: Place, parameter: Parameter) -> bool:
-    """In the call itself, or by keyword in the call that made its receiver."""
-    call, _, target = place
-    maker = target.callee.node
-    nodes = (argument_node(call, parameter, target.shift), maker and argument_node(maker, Parameter(parameter.name)))
-    return any(node and not (isinstance(node, ast.Constant) and node.value is None) for node in nodes)
 
 
 def _pin_of(context: Value, argument: ast.expr) -> Pin | None:

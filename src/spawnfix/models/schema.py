@@ -85,7 +85,7 @@ class Boundary(Row):
     unless: tuple[Parameter, ...] = ()
     """Arguments whose presence turns the row off."""
     except_if: dict[Parameter, tuple[Scalar, ...]] = field(default_factory=dict)
-    """Arguments with the values that turn the row off."""
+    """Arguments that turn the row off where they can have none but these values."""
     given: tuple[Parameter, ...] = ()
     """Arguments of which one must be present."""
     within: tuple[str, ...] = ()

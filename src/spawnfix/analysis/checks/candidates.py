@@ -127,7 +127,7 @@ class Candidates:
 
     def _find_other_names(self, module: Module) -> list[str]:
         """Its globals that stand for an unpicklable class that it imports, as `Server = HTTPServer` does."""
-        found = []
+        found: list[str] = []
         for name in sorted(self._classes[word] for word in module.mentioned(self._classes)):
             if module.mentioned([*map(Mention.NAME.of, self._makers[name])]):
                 found += (alias.asname for alias in module.outer.imports if alias.name == name and alias.asname)
