@@ -85,3 +85,12 @@ def test_a_hook_that_is_not_understood_gives_a_note(tmp_path, body):
     result = spawnfix.apply(tmp_path, cache=False)
     assert (result.fixed, result.remaining) == ((), ())
     assert ["pickling hook was not understood" in note.text for note in result.notes] == [True]
+
+
+def test_a_redis_connection_is_made_again_only_on_request(tmp_path):
+    text = DATASET.replace("shelf.Reader(path{options})", "redis.Redis(host=path, db=2)").replace("shelf", "redis")
+    (tmp_path / "main.py").write_text(text)
+    (finding,) = spawnfix.apply(tmp_path, cache=False).remaining
+    assert "a new connection" in finding.assumes
+    assert spawnfix.apply(tmp_path, cache=False, unsafe_fixes=True).remaining == ()
+    assert "self.reader = redis.Redis(host=self._reader_path, db=2)" in (tmp_path / "main.py").read_text()

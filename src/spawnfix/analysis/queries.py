@@ -233,6 +233,11 @@ class Queries:
         launches = self.launches() if calls else []
         return [each for each in launches if any(site.call in calls for site in (each.site, *each.tasks))]
 
+    def is_there_at(self, obj: AbstractObject, launch: Launch) -> bool:
+        """Whether what the launch sends may hold the object by then."""
+        calls = {site.call for site in (launch.site, *launch.tasks)}
+        return self._analysis.router.first(obj, lambda _, site: site.call in calls) is not None
+
     def is_run_by_launch(self, call: ast.Call) -> bool:
         """Whether it stands for a call that a worker makes of its target."""
         launch = real_call(call)

@@ -21,6 +21,7 @@ from spawnfix.analysis.installed import Held
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.analysis.processes.routes import Crossing, Router
+from spawnfix.models.schema import Unpicklable
 from spawnfix.results import Location, Step
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.index import DICT_VIEWS, last_name
@@ -108,7 +109,10 @@ class Sent:
         """Whether `x.keys()` is no dict's view after all. That costs too much to ask before it is seen to cross."""
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in DICT_VIEWS):
             return False
-        owners = self._flow.inference.values(node.func.value)
+        inference = self._flow.inference
+        if any(inference.catalog.rows(Unpicklable, path) for path in inference.calls.paths(node)):
+            return False
+        owners = inference.values(node.func.value)
         return any(isinstance(owner, Instance | ModuleValue | Library) for owner in owners)
 
 

@@ -30,7 +30,7 @@ from spawnfix.analysis.flow.worklist import Work, Worklist
 from spawnfix.analysis.inference.calls import ImpliedCall, slot_of
 from spawnfix.analysis.inference.containers import is_mapping
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ANY_ITEM, BASE, CallContext, Field, FieldKind, Instance
+from spawnfix.analysis.inference.values import ANY_ITEM, BASE, CallContext, Constant, Field, FieldKind, Instance
 from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
 from spawnfix.analysis.limits import Limit
 from spawnfix.syntax.captures import workers_skip
@@ -176,6 +176,10 @@ class Search:
         """`file["images"]` is part of an open file, whereas `file["images"][0]` is data."""
         if isinstance(subscript.slice, ast.JoinedStr | ast.Constant):
             return not isinstance(constant(subscript.slice), int)
+        parts = [subscript.slice, *(getattr(subscript.slice, side, None) for side in ("left", "right"))]
+        keys = (value for part in parts if part for value in self.inference.values(part, context))
+        if any(isinstance(key, Constant) and isinstance(key.value, str) for key in keys):
+            return True
         paths = self.inference.paths(subscript.value, context)
         return any(path.endswith("()") and not path.endswith(".get()") for path in paths)
 

@@ -41,6 +41,8 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Scope
 
+_CALLED_BY_BASES = ("run", "setUp", "tearDown", "test")
+"""A process, a thread or a test case calls these itself."""
 Fields = dict[str, list[ast.Attribute]]
 """The uses of each field, by its name as it is written."""
 
@@ -208,8 +210,8 @@ def _static(queries: Queries, method: Function, fields: Fields) -> Narrowed | No
         for node in mentions
         if isinstance(node, ast.Attribute) and receiver_class(node.value) and module_of(node) is module_of(method)
     ]
-    owner = own_scope(method).owner
-    is_hook = method.name.startswith("__") or (method.name == "run" and owner and queries.classes.library_bases(owner))
+    has_base = queries.classes.library_bases(scope_of(method))
+    is_hook = method.name.startswith(("__", *_CALLED_BY_BASES) if has_base else "__")
     if is_hook or len(own) < len(mentions) or any(not can_rename(node) or is_within(node, method) for node in own):
         return None
     # Elsewhere, the fields would be taken at a time that was not checked.
@@ -220,6 +222,9 @@ def _static(queries: Queries, method: Function, fields: Fields) -> Narrowed | No
 
 
 def _is_offered(queries: Queries, method: Function) -> bool:
-    cls = own_scope(method).owner
-    is_public = not own_scope(method).name.startswith("_") and not queries.is_test(module_of(method))
-    return bool(cls and is_public and outsiders.is_offered(queries, cls.node))
+    """To a library's base class, or to the users of a package."""
+    cls = scope_of(method)
+    if own_scope(method).name.startswith("_"):
+        return False
+    bases = {*queries.classes.library_bases(cls)} - {"unittest.TestCase", "multiprocessing.Process", "threading.Thread"}
+    return bool(bases) or (not queries.is_test(cls.module) and outsiders.is_offered(queries, cls.node))

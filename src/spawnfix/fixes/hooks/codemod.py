@@ -35,7 +35,7 @@ def rewrite(plans: Sequence[AddHooks], patch: Patch) -> None:
         line = f"{owner}.{note.name} = {filled(there, note.store, note.value, owner=owner)}"
         there.insert_after(statement_of(note.store), [line])
     writer = _Writer(own, home, Lines(own, home, attributes))
-    methods = [writer.getter(plans[0].state), writer.setter(is_in_tuple=plans[0].is_in_tuple)]
+    methods = [writer.getter(plans[0].state), writer.setter()]
     methods += [writer.copier()] * any(plan.needs_copy for plan in plans)
     if added := [line for method in methods if method for line in ("", *method)]:
         own.insert_after(home.cls.body[-1], added)
@@ -69,11 +69,11 @@ class _Writer:
         margin = source.indent_at(statement.lineno)
         self._patch.insert(source.line_start(source.lead_line(statement)), "".join(f"{margin}{x}\n" for x in lines))
 
-    def setter(self, is_in_tuple: bool) -> list[str]:
+    def setter(self) -> list[str]:
         home = self._home
         if hook := home.own(SET):
             receiver, state = (parameter.arg for parameter in parameters(hook.function)[:2])
-            lines = self._lines.restoring(receiver, f"{receiver}.__dict__" if is_in_tuple else state)
+            lines = self._lines.restoring(receiver, state)
             self._patch.insert_after(_restoring_statement(hook), lines)
             return []
         lines = self._lines.restoring("self", "state")

@@ -80,16 +80,20 @@ def _bases(queries: Queries, cls: ClassValue) -> list[str]:
 
 
 def of(queries: Queries, timeline: Timeline, cls: Scope, name: str) -> Contents:
-    found, stores = Contents(), []
-    for store, values in _assignments(queries, cls, name):
+    found, stores, launching = Contents(), [], timeline.ways(timeline.starts)
+    assignments = list(_assignments(queries, cls, name))
+    for store, values in assignments:
         function = scope_of(store).enclosing_function
         if function.name in (GET, SET) or (timeline.is_workers_own(store) and not timeline.is_before_launch(store)):
             continue
         stores.append(store)
+        others = [other for other, given in assignments if other is not store and given]
+        if function.name == "__init__" and _sets(queries, function, others, launching, since=store):
+            continue  # The constructor goes on to replace it.
         for value in values:
             _add(queries, found, value, store)
     is_deleted = any(isinstance(getattr(store, "ctx", None), ast.Del) for store in stores)
-    found.may_be_absent = is_deleted or not is_always_set(queries, cls, stores, timeline.ways(timeline.starts))
+    found.may_be_absent = is_deleted or not is_always_set(queries, cls, stores, launching)
     return found
 
 
@@ -190,20 +194,23 @@ def is_always_set(queries: Queries, cls: Scope, stores: list[ast.AST], later: li
         if not classes.method(member, "__init__") and any(scope_of(store) in lineage for store in stores):
             continue  # a dataclass's field
         method = classes.method(member, "__init__") or classes.method(member, "__post_init__")
-        if not method or not _sets(queries, member, method, stores, later):
+        if not method or not _sets(queries, method, stores, later):
             return False
     return True
 
 
-def _sets(queries: Queries, cls: Scope, method: Scope, stores: list[ast.AST], later: list[ast.AST]) -> bool:
+def _sets(
+    queries: Queries, method: Scope, stores: list[ast.AST], later: list[ast.AST], since: ast.AST | None = None
+) -> bool:
     graph = graph_of(method)
     own = [store for store in stores if scope_of(store) is method and receiver_class(getattr(store, "value", store))]
     for statement in (statement for statement in method.body if isinstance(statement, ast.Expr)):
         is_upward = getattr(getattr(statement.value, "func", None), "attr", "") == method.name
         bases = queries.functions(statement.value.func) if is_upward and isinstance(statement.value, ast.Call) else []
-        if bases and all(base is not method and _sets(queries, cls, base, stores, later) for base in bases):
+        if bases and all(base is not method and _sets(queries, base, stores, later) for base in bases):
             own.append(statement)
     points = {statement_of(store) for store in own}
     exits = [*graph.ends, *(node for node in walk(method.node) if isinstance(node, ast.Return)), *later]
     ends = {graph.point(node) for node in exits if node is graph.entry or scope_of(node) is method}
-    return bool(points) and ends.isdisjoint(graph.after(graph.entry, points, unwinding=False) - points)
+    start = graph.point(since) if since else graph.entry
+    return bool(points) and ends.isdisjoint({start, *graph.after(start, points, unwinding=False)} - points)

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import AbstractObject, Culprit, Fate, FieldKind, HeapEdge, Queries, UseKind
+from spawnfix.analysis.queries import AbstractObject, Culprit, FieldKind, HeapEdge, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.hooks import contents, home
 from spawnfix.fixes.hooks.attributes import Attribute, Attributes
@@ -19,7 +19,7 @@ from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.remedies import SEND_LESS
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import has_own_lines, parent, positional, walk
+from spawnfix.syntax.nodes import has_own_lines, positional, walk
 from spawnfix.syntax.scopes import Scope
 
 
@@ -34,10 +34,6 @@ class AddHooks(Plan):
     """The dict that the class's own `__getstate__` returns, and whether that is the object's `__dict__` itself."""
     needs_copy: bool
     """`copy.copy` would use the hooks too, unless the class gets a `__copy__`."""
-
-    @property
-    def is_in_tuple(self) -> bool:
-        return self.state is not None and isinstance(parent(self.state[0]), ast.Tuple)
 
     @property
     def modules(self) -> list[Module]:
@@ -79,11 +75,9 @@ def _returned_state(queries: Queries, place: Home, name: str) -> tuple[ast.expr,
     if not getter:
         return None
     entries, returned = queries.pickled_parts(place.cls, name), next(iter(getter.returns), None)
-    parts = returned.elts if isinstance(returned, ast.Tuple) and setter else [returned]
-    kept = [part for part in parts if part and part in entries and entries[part].fate is not Fate.DROPPED]
-    if len(kept) != 1 or not entries[kept[0]].is_dict:
+    if not returned or returned not in entries or not entries[returned].is_dict:
         raise refusal
-    return kept[0], entries[kept[0]].is_live
+    return returned, entries[returned].is_live
 
 
 def _other_names(queries: Queries, obj: AbstractObject, cls: Scope) -> Iterator[str]:

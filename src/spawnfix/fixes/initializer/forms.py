@@ -13,6 +13,7 @@ from spawnfix.syntax.nodes import line_of, start_of
 
 _GLOBALS = '"""A spawned worker does not inherit the globals that the parent has set."""'
 _SET_UP = '"""A spawned worker does not inherit what the parent has set up."""'
+_KEY = "parent state"
 _CARRIER = '"""Gives a spawned worker the state that a forked one inherits when it starts."""'
 _HOOKS = '"""Take along the state that only a forked process would inherit."""'
 
@@ -81,9 +82,10 @@ class State:
 
     def process_hooks(self) -> list[str]:
         """Two methods for a subclass of Process, which is pickled when it starts."""
-        return self._hooks([_HOOKS])
+        return self._hooks([_HOOKS], is_open=True)
 
-    def _hooks(self, docstring: list[str]) -> list[str]:
+    def _hooks(self, docstring: list[str], is_open: bool = False) -> list[str]:
+        """`is_open`: the state stays a dict of attributes, so that these hooks can be extended."""
         string, state = self._source.string, self.free("state", "inherited")
         keys = [string(item.target) for item in self._copied] + [string(item.name) for item in self._generators]
         if not keys:
@@ -96,7 +98,7 @@ class State:
         optional = {string(item.target): item.target for item in self._copied if item.is_optional}
         pairs = [f"{key}: {value}" for key, value in zip(keys, self.values, strict=False) if key not in optional]
         display = f"{{{', '.join(pairs)}}}"
-        start = f"{state} = " if optional else "return self.__dict__, "
+        start = f"{state} = " if optional or is_open else "return self.__dict__, "
         if len(start + display) + 2 * len(self._indent) <= self._source.width:
             getter = [start + display]
         else:
@@ -105,12 +107,18 @@ class State:
             owner, _, name = target.rpartition(".")
             test = f"hasattr({owner}, {string(name)})" if owner else f"{key} in globals()"
             getter += [f"if {test}:", f"{self._indent}{state}[{key}] = {target}"]
-        getter += [f"return self.__dict__, {state}"] * bool(optional)
+        if is_open:
+            getter.append(f"return {{**self.__dict__, {string(_KEY)}: {state}}}")
+        elif optional:
+            getter.append(f"return self.__dict__, {state}")
         pickled = self.free("pickled")
         setter = self._restore([f"{state}[{key}]" for key in keys], state)
-        setter.insert(len(self._declarations()), f"self.__dict__, {state} = {pickled}")
-        after = len(self._declarations()) + 1
-        setter[after:after] = [f"{name} = self.{name}" for name in self.arguments]
+        unpacking = [f"{state} = {pickled}.pop({string(_KEY)})", f"self.__dict__.update({pickled})"]
+        after = len(self._declarations())
+        setter[after:after] = [
+            *(unpacking if is_open else [f"self.__dict__, {state} = {pickled}"]),
+            *(f"{name} = self.{name}" for name in self.arguments),
+        ]
         return [
             *self._method("__getstate__(self)", docstring + getter),
             "",

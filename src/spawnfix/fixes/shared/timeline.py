@@ -20,7 +20,7 @@ class Timeline:
         self._queries = queries
         self._crossing = culprit.crossing
         self._classes = [edge.holder.cls for edge in culprit.crossing.chain if edge.holder.cls]
-        self.launches = queries.launches_of(culprit)
+        self.launches = [each for each in queries.launches_of(culprit) if queries.is_there_at(culprit.obj, each)]
         self.starts = [point for launch in self.launches for point in launch.launch_points or [launch.site.call]]
         """Where the value is pickled."""
 
