@@ -14,6 +14,7 @@ from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.models.schema import Does, Effect, How, Recipe
 from spawnfix.rules.kinds import ValueKind
+from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import is_store, module_of, parent, scope_of
@@ -41,7 +42,8 @@ class PlainCopy(Plan):
 
 def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     assert culprit.obj
-    view, is_view = culprit.obj.node, culprit.kind is ValueKind.DICT_VIEW
+    view = culprit.obj.node
+    is_view = culprit.kind is ValueKind.DICT_VIEW and getattr(getattr(view, "func", None), "attr", "") in DICT_VIEWS
     rows = [row for path in queries.paths(view) for row in queries.catalog.rows(Recipe, path) if row.how is How.COPY]
     if not (is_view or rows):
         return None
