@@ -41,8 +41,8 @@ class Session:
 
         def work() -> list[Sighting]:
             snapshot = self._snapshot(files) if depth is Depth.WHOLE else self._snapshot(files).narrowed(files)
-            ledger = snapshot.analysis.program.ledger
-            ledger.should_stop = should_stop
+            program = snapshot.analysis.program
+            program.ledger.should_stop = should_stop
             try:
                 selection = Selection(snapshot, plans_fixes=depth is not Depth.NEAR)
                 result = selection.result()
@@ -53,7 +53,9 @@ class Session:
                 self._latest = self._whole
                 raise
             finally:
-                ledger.should_stop = None
+                program.ledger.should_stop = None
+                if program.packages:  # or the next keystroke would read their source again
+                    program.packages.save()
 
         return with_deep_stack(work)
 

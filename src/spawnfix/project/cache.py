@@ -13,6 +13,7 @@ import itertools
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from spawnfix._version import __version__
@@ -42,11 +43,11 @@ def open_cache(root: Path) -> Cache | None:
     return Cache(folder, root) if folder.is_absolute() else None
 
 
+@dataclass(frozen=True)
 class CacheFile:
     """Never raises for a file or folder that cannot be read or written."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    path: Path
 
     def read(self) -> bytes:
         with contextlib.suppress(OSError), self.path.open("rb") as file:

@@ -50,7 +50,7 @@ class Project:
                 workspace = workspace if self._is_left_out(path) else with_contents(workspace, path, data)
             except Unreadable as problem:
                 self._unparsed[path] = problem_finding(path, problem)
-        if replace(workspace, is_named=old.is_named, result_cache=old.result_cache) != old:
+        if replace(workspace, is_named=old.is_named) != old:
             self.session.update(workspace)
 
     def _load(self, buffers: Mapping[Path, bytes]) -> Workspace:
