@@ -13,8 +13,8 @@ from models.checking import IMPORTED, RESULTS, STAND_INS, mistakes, spellings
 
 from spawnfix.models.catalog import builtin_models, parse_model
 
-SINCE_3_14 = "concurrent.futures.InterpreterPoolExecutor"
-POSIX_ONLY = {"os.getuid", "os.openpty", "pty.openpty"}
+SINCE = {"concurrent.futures.InterpreterPoolExecutor": (3, 14), "tomllib": (3, 11), "warnings.catch_warnings": (3, 11)}
+POSIX_ONLY = ("os.getuid", "os.openpty", "pty.", "resource.", "fcntl.", "pwd.", "grp.")
 
 
 class Opaque:
@@ -51,9 +51,9 @@ def objects(path):
 
 def callables(path, model):
     path = STAND_INS.get(path, path)
-    if path.startswith(("*", "?")) or (path in POSIX_ONLY and os.name != "posix"):
+    if path.startswith(("*", "?")) or (path.startswith(POSIX_ONLY) and os.name != "posix"):
         return [Opaque]
-    if path.startswith(SINCE_3_14) and sys.version_info < (3, 14):
+    if any(path.startswith(name) and sys.version_info < version for name, version in SINCE.items()):
         return [Opaque]
     for spelling in spellings(path, model):
         found = [member for member in objects(spelling) if not inspect.ismodule(member)]
