@@ -13,7 +13,7 @@ from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin
-from spawnfix.analysis.inference.values import Container, Instance, Library, Value
+from spawnfix.analysis.inference.values import CAPTURE, Container, Instance, Library, Value
 from spawnfix.analysis.processes.routes import Crossing, Router
 from spawnfix.models.schema import Does, Effect
 from spawnfix.rules.codes import Code
@@ -61,8 +61,12 @@ class AlteredValues:
     def is_sent(self, origin: Origin, sides: Parent, handed: Collection[Variable | None]) -> bool:
         """At the launch, or within one of the variables that its workers are handed."""
         obj = self._flow.follow(origin)
-        is_handed = any(item in handed for holder, _ in self._router.holders(obj) for item in holder.variables)
-        return is_handed or self._crossing(obj, sides) is not None
+        holders = [holder for holder, _ in self._router.holders(obj)]
+        is_handed = any(item in handed for holder in holders for item in holder.variables)
+        # What a local class captures goes along with its instances, once that class is moved.
+        captors = (edge.holder.node for holder in holders for edge in holder.holders if edge.key == CAPTURE)
+        is_captured = any(cls.node is captor for captor in captors for cls in sides.worker.classes)
+        return is_handed or is_captured or self._crossing(obj, sides) is not None
 
     def _crossing(self, obj: AbstractObject, sides: Parent) -> Crossing | None:
         calls = {sides.launch.site.call, *(task.call for task in sides.launch.tasks if task.row.when == "spawn")}

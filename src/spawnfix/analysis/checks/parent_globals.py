@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.execution import evaluated
@@ -97,7 +98,7 @@ class Global:
         if not any(change.rebinds for change in changes) and self._is_only_written():
             return True
         is_unseen = all(change.rebinds for change in changes) and all(map(self._is_imported_early, self._reads))
-        return is_unseen or self._is_set_by_worker(changes)
+        return is_unseen or self._is_surely_set_by_worker()
 
     def _is_missed(self, change: Change) -> bool:
         sides, node = self._sides, change.node
@@ -280,7 +281,46 @@ class Global:
             for read, wanted in reads
         )
 
+    def _is_surely_set_by_worker(self) -> bool:
+        """Whether a worker gives it a whole new value before any read."""
+        sides = self._sides
+        stores = [change.node for change in self._in_worker if change.rebinds and self._overwrites(change.node)]
+        for node in (*stores, *(change.node for change in self._in_worker if self._starts_afresh(change.node))):
+            function, statement = scope_of(node).enclosing_function, statement_of(node)
+            is_first = function in sides.set_up_code or function in sides.worker.entries
+            # A test may ask whether it has been given a value, or has the parent's own by fork.
+            is_plain = (
+                statement in function.body or function.name == "__setstate__" or self._is_under_own_test(statement)
+            )
+            if (
+                is_first
+                and is_plain
+                and (function in sides.set_up_code or node not in stores or self._takes_argument(node))
+            ):
+                return True
+        assignment = sides.effects.definite_assignment(stores, self._calls_in_worker)
+        return bool(stores) and all(map(assignment.holds_at, self._reads))
+
+    def _is_under_own_test(self, statement: ast.stmt) -> bool:
+        branch = parent(statement)
+        test = branch.test if isinstance(branch, ast.If) else None
+        return (
+            isinstance(test, ast.Compare)
+            and is_identity_test(test)
+            and any(parent(read) is test for read in self._reads)
+        )
+
+    def _starts_afresh(self, change: ast.AST) -> bool:
+        """Whether it refills the object, with nothing read before but whether that is the parent's own."""
+        function = scope_of(change).enclosing_function
+        earlier = (read for read in self._reads if start_of(read) < start_of(statement_of(change)))
+        own = (read for read in earlier if scope_of(read).enclosing_function is function)
+        return _refills(change) and all(
+            isinstance(test := parent(read), ast.Compare) and is_identity_test(test) for read in own
+        )
+
     def _is_set_by_worker(self, missed: list[Change]) -> bool:
+        """More lenient: a finding needs more than a doubt, and set-up code is there to make up for spawn."""
         sides = self._sides
         stores = [change.node for change in self._in_worker if change.rebinds and self._overwrites(change.node)]
         set_up = sides.set_up_code
@@ -295,7 +335,7 @@ class Global:
                 function = scope_of(change.node).enclosing_function
                 if function in set_up and (change in missed or not _sets_one_item(change.node)):
                     return True
-                if function in sides.worker.entries and _refills(change.node):
+                if function in sides.worker.entries and self._starts_afresh(change.node):
                     return True
         assignment = sides.effects.definite_assignment(stores, self._calls_in_worker)
         return bool(stores) and all(map(assignment.holds_at, self._reads))

@@ -39,9 +39,7 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
     if any(standard(callees.library_calls)):
         return True
     paths = list(standard(callees.paths))
-    return any(
-        _is_felt(sides, library_of(path), row) for path in paths for row in callees.rows if row.does in _SETTINGS
-    )
+    return any(_is_felt(sides, path, row) for path in paths for row in callees.rows if row.does in _SETTINGS)
 
 
 def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
@@ -57,23 +55,23 @@ def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
             continue
         rows = effects.library.rows(f"{owner}.{getattr(store, 'attr', '')}")
         known = [row for row in rows if row.does is Does.SETUP]
-        if not known or any(_is_felt(sides, library_of(owner), row) for row in known):
+        if not known or any(_is_felt(sides, owner, row) for row in known):
             return True
     return False
 
 
-def _is_felt(sides: Sides, library: str, setting: Effect) -> bool:
+def _is_felt(sides: Sides, path: str, setting: Effect) -> bool:
     """Whether workers may notice a modelled setting for which there is no finding."""
-    worker, callees = sides.worker, sides.effects.callees
+    worker, callees, library = sides.worker, sides.effects.callees, library_of(path)
     if setting.of == "output":
         return any(row.of == "output" for call in worker.calls for row in callees(call).rows)
     own = [call for call in worker.calls if library in map(library_of, callees(call).paths)]
-    if any(callees(call).does(*_SETTINGS) for call in own):
-        return False  # Workers make their own settings.
+    if any(path in callees(call).paths for call in own):
+        return False  # Workers make this setting for themselves.
     if not setting.is_cosmetic and setting.does is not Does.LOGGING:
         return False  # SF404 has looked for what workers do with it.
     # Messages alone are no result, but workers might ask the library what is set.
-    is_asked = any(not callees(call).does(Does.LOGS, Does.PURE) for call in own)
+    is_asked = any(not callees(call).does(Does.LOGS, Does.PURE, *_SETTINGS) for call in own)
     reads = (node for node in worker.nodes if isinstance(node, ast.Attribute) and isinstance(parent(node), ast.Compare))
     return is_asked or any(library in sides.inference.paths(read.value) and read.attr.islower() for read in reads)
 

@@ -12,7 +12,7 @@ from spawnfix.analysis.inference.values import Constant, Library, Unknown
 from spawnfix.analysis.parity.sides import Sides, calls_in, standard
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import is_store, statement_of
+from spawnfix.syntax.nodes import end_of, is_store, module_of, start_of, statement_of
 
 _SAME = (Does.PURE, Does.CONSTANT, Does.LOCAL, Does.READS, Does.LOGS, Does.LOGGING, Does.SETUP, Does.SEED)
 _OF_FILES = (Does.ONCE, Does.PROBES, Does.ENSURES)
@@ -38,7 +38,16 @@ class LaterValues:
         if stream := next((node for node in names if "sys.stdin" in sides.inference.paths(node)), None):
             return stream
         reads = sides.effects.touched_by(nodes).process_reads
-        return next((node for part, node in reads.items() if overlap([part], self.changed_parts)), None)
+        return next((node for part, node in reads.items() if self._is_changed_after(part, node)), None)
+
+    def _is_changed_after(self, part: Part, read: ast.AST) -> bool:
+        """By the parent, or further down in the same file."""
+        below = (
+            item for item in self._sides.on_import if module_of(item) is module_of(read) and end_of(item) > end_of(read)
+        )
+        nodes = (node for node in evaluated(below) if hasattr(node, "lineno") and start_of(node) > end_of(read))
+        changes = self._sides.effects.touched_by(nodes).process_changes
+        return part[0] != "path" and overlap([part], [*self.changed_parts, *changes])
 
     @cached_property
     def changed_parts(self) -> dict[Part, ast.AST]:

@@ -163,6 +163,9 @@ def _can_bind_by_keyword(queries: Queries, obj: AbstractObject, computed: dict[a
     rest_is_computed = all(parameter in computed for parameter in defaults(function) if parameter in named)
     if function.args.vararg or function.args.posonlyargs or not rest_is_computed:
         return False
+    rows = (getattr(call, "row", None) for call, _ in obj.calls)
+    if any(row and not (row.args or row.items) for row in rows):  # The model does not say what the library passes.
+        return False
     return all(sum(_most_items(argument, call) for argument in call.args) <= first for call, _ in obj.calls)
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import Queries, receiver_class
+from spawnfix.analysis.queries import Queries, Use, UseKind, receiver_class
 from spawnfix.fixes.shared.closures import Closure
+from spawnfix.fixes.shared.observers import attribute_name, taker_of
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Def,
-    call_of,
+    decorations,
     guard_of,
     has_own_lines,
     is_store,
@@ -19,6 +20,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     statement_of,
+    variable_of,
     walk,
 )
 from spawnfix.syntax.scopes import Scope, Variable
@@ -36,7 +38,11 @@ _HOOKS = (
     "__reduce__",
     "__reduce_ex__",
 )
-_BY_NAME = ("setattr", "delattr", "vars", "__dict__", "__setattr__")
+_WHOLE_OBJECT = ("__init__", "__class__", "__dict__", "__setattr__")
+_PLAIN_USES = (
+    *(UseKind.ATTRIBUTE_READ, UseKind.ATTRIBUTE_SET, UseKind.STORED, UseKind.RETURNED),
+    *(UseKind.ITERATED, UseKind.COMPARED, UseKind.ENTERED),
+)
 
 
 def captured(closure: Closure) -> Variable | None:
@@ -74,6 +80,8 @@ def is_final_field(queries: Queries, read: ast.Attribute) -> bool:
         return False
     if parent(statement_of(stores[0])) is not maker.node or not _is_always_run(queries, cls, maker):
         return False
+    if any(isinstance(node, ast.Return) and scope_of(node) is maker for node in walk(maker.node)):
+        return False
     graph, closure = graph_of(maker), scope_of(read).enclosing_function.node
     with queries.gaps() as gaps:
         ways = [
@@ -95,15 +103,35 @@ def _is_always_run(queries: Queries, cls: Scope, maker: Scope) -> bool:
 
 
 def _is_plain(queries: Queries, cls: Scope) -> bool:
-    """Whether its attributes are set and read only by their names."""
-    family = queries.classes.family(cls)
-    if any(hook in member.variables for member in family for hook in _HOOKS):
+    """Whether all code that gets an instance is in sight, and sets its attributes only by their names."""
+    if any(hook in member.variables for member in queries.classes.family(cls) for hook in _HOOKS):
         return False
-    return not any(
-        getattr(node, "id", None) in _BY_NAME or getattr(node, "attr", None) in _BY_NAME
-        for member in family
-        for node in walk(member.node)
+    uses = _uses(queries, cls)
+    return uses is not None and all(
+        use.kind in _PLAIN_USES and attribute_name(use.node) not in _WHOLE_OBJECT and not _is_by_computed_name(use)
+        for use in uses
+        if not _is_bases_initializer(use.node)
     )
+
+
+def _uses(queries: Queries, cls: Scope) -> list[Use] | None:
+    """Of the instances of its whole family. None if they could not all be followed."""
+    with queries.gaps() as gaps:
+        root = queries.classes.lineage(cls)[-1]
+        found = [use for member in dict.fromkeys([cls, root]) for use in queries.instances_of(member).uses]
+    return None if gaps else found
+
+
+def _is_by_computed_name(use: Use) -> bool:
+    """`setattr(x, name, ...)` or `getattr(x, name)`. The former is not looked for by its name either."""
+    is_call = isinstance(use.node, ast.Call) and use.kind in (UseKind.ATTRIBUTE_READ, UseKind.ATTRIBUTE_SET)
+    return is_call and (use.kind is UseKind.ATTRIBUTE_SET or attribute_name(use.node) is None)
+
+
+def _is_bases_initializer(node: ast.AST) -> bool:
+    """`super().__init__` in an `__init__`, which runs once."""
+    is_on_self = isinstance(node, ast.Attribute) and receiver_class(node.value)
+    return attribute_name(node) == "__init__" == scope_of(node).enclosing_function.name and not is_on_self
 
 
 def is_plain_method(queries: Queries, cls: Scope, name: str) -> bool:
@@ -112,12 +140,8 @@ def is_plain_method(queries: Queries, cls: Scope, name: str) -> bool:
     bindings = [item for member in family if name in member.variables for item in member.variables[name].bindings]
     are_defs = bool(bindings) and all(isinstance(item, Def) and not item.decorator_list for item in bindings)
     is_replaced = any(queries.classes.stores(member, name) for member in family)
-    return (
-        are_defs
-        and not name.startswith("__")
-        and not is_replaced
-        and not queries.mentioning(Mention.SET_FROM_OUTSIDE.of(name))
-    )
+    is_replaced = is_replaced or bool(queries.mentioning(Mention.SET_FROM_OUTSIDE.of(name)))
+    return are_defs and not name.startswith("__") and not is_replaced and _is_plain(queries, cls)
 
 
 def can_be_method(queries: Queries, closure: Closure) -> bool:
@@ -137,5 +161,28 @@ def can_be_method(queries: Queries, closure: Closure) -> bool:
         hook in member.variables for member in family for hook in ("__getattribute__", "__reduce__", "__reduce_ex__")
     ):
         return False
-    listings = (call_of(node) for member in family for node in walk(member.node) if getattr(node, "id", "") == "dir")
-    return not any(listings) and receiver.name not in own_scope(closure.members[0]).variables
+    return receiver.name not in own_scope(closure.members[0]).variables and not _is_listed(queries, cls)
+
+
+def _is_listed(queries: Queries, cls: Scope) -> bool:
+    """Whether some code may come upon a new private method. An installed library is taken to pass over those."""
+    lineage = queries.classes.lineage(cls)
+    if queries.classes.metaclasses(cls) or any("__init_subclass__" in member.variables for member in lineage):
+        return True
+    wrappings = (call for member in queries.classes.family(cls) for call in decorations(member.node))
+    if any(queries.effects.callees(call).targets for call in wrappings):
+        return True
+    mentions = (load for member in queries.classes.family(cls) for load in queries.loads(variable_of(member.node)))
+    takers = (queries.called_paths(call) for call in map(taker_of, mentions) if call)
+    if any(
+        path.startswith(("inspect.", "builtins.vars", "builtins.dir", "builtins.getattr"))
+        for paths in takers
+        for path in paths
+    ):
+        return True
+    uses = _uses(queries, cls)
+    return uses is None or any(
+        (use.kind in (UseKind.FUNCTION, UseKind.UNMODELLED) and attribute_name(use.node) != "__dict__")
+        or (use.kind is UseKind.ATTRIBUTE_READ and _is_by_computed_name(use))
+        for use in uses
+    )
