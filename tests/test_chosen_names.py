@@ -4,6 +4,7 @@ import ast
 
 import pytest
 from cli.driving import write
+from golden.fixtures import FIXTURES
 from golden.programs import project, run
 from typer.testing import CliRunner
 
@@ -94,6 +95,16 @@ def test_the_new_definition_gets_the_name(code, name, holds):
 def test_a_name_that_cannot_be_given(code, name, message):
     with pytest.raises(spawnfix.SpawnfixError, match=message):
         named(code, name)
+
+
+def test_a_new_method_takes_no_name_that_an_attribute_has():
+    fixture = next(each for each in FIXTURES if each.name == "closure-over-self")
+    line = fixture.before["main.py"].decode().split("\n").index("        self.early = lambda x: x + self.offset") + 1
+    with project(fixture.before) as folder:
+        options = {"targets": [spawnfix.Location(folder / "main.py", line)], "cache": False, "write": False}
+        assert b"    def shifted(self, x):" in spawnfix.apply(folder, name="shifted", **options).changes[0].after
+        with pytest.raises(spawnfix.SpawnfixError, match="may be taken by an attribute"):
+            spawnfix.apply(folder, name="gain", **options)
 
 
 @pytest.fixture

@@ -114,7 +114,7 @@ class TestVim:
         entries = vim(project, "SpawnfixCheck")["quickfix"]
         places = [(Path(name).as_posix(), line, column) for name, line, column, valid, _ in entries if valid]
         assert places == [("a b/é.py", 6, 24), ("n.ipynb", 0, 0), ("train.py", 6, 24)]
-        assert entries[1][4].startswith("    a b/é.py:6 ")
+        assert entries[0][4] == "For Pool() at a b/é.py:5" and entries[2][4].startswith("    a b/é.py:6 ")
 
     def test_a_note_is_not_hidden(self, project):
         write(

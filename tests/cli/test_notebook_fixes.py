@@ -37,9 +37,9 @@ def test_the_import_stands_at_the_top_of_its_cell(start, expected):
 
 
 def test_the_import_stays_below_the_set_up_that_the_module_needs():
-    set_up = "import sys\nsize = 2\nsys.path.append('lib')\nimport numpy"
+    set_up = "import sys\nsize = 2\nsys.path.append('lib')\nimport numpy\nnumpy.zeros(1)"
     cell = fixed(IMPORT, f"{set_up}\n\nprint(size)\n\ndef work(x):\n    return numpy.sqrt(x)", LAUNCH)[1]
-    assert cell == f"{set_up}\n\n{BACK}\n\nprint(size)"
+    assert cell == f"{set_up}\n\nprint(size)".replace("import numpy\n", f"import numpy\n\n{BACK}\n\n")
 
 
 def test_the_import_stays_below_code_that_means_a_builtin_by_the_name():

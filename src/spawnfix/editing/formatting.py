@@ -13,7 +13,6 @@ from dataclasses import replace
 
 import black
 from black.mode import TargetVersion
-from black.parsing import InvalidInput
 
 from spawnfix.editing import tokens
 from spawnfix.editing.editor import moved, spliced
@@ -104,7 +103,7 @@ def _longer_than(width: int, lines: Sequence[str]) -> set[int]:
 
 
 def _black(code: str, style: Style) -> str | None:
-    """None if Black cannot parse it."""
+    """None if Black cannot parse it, or fails on it: a fix is worth more than its layout."""
     mode = black.Mode(
         target_versions={version for version in TargetVersion if version.name in style.target_versions},
         line_length=style.line_length,
@@ -114,7 +113,7 @@ def _black(code: str, style: Style) -> str | None:
     )
     try:
         return black.format_str(code, mode=mode)
-    except InvalidInput:
+    except Exception:
         return None
 
 
@@ -127,9 +126,8 @@ def new_offsets(plain: SourceText, formatted: SourceText) -> dict[int, int] | No
     was, now = _silenced(plain), _silenced(formatted)
     if any(was.get(line_of(one)) != now.get(line_of(two)) for one, two in pairs):
         return None
-    return {
-        plain.start(one): formatted.start(two) for one, two in pairs
-    }  # Of nodes that start together, the innermost.
+    # Of nodes that start together the innermost counts, since new brackets may come to stand around it.
+    return {plain.start(one): formatted.start(two) for one, two in pairs}
 
 
 def _essence(node: ast.AST) -> object:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import keyword
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -139,8 +139,17 @@ class Patch:
         node = of or next(iter(self.chosen), None)
         if node and node in self.chosen and not choices[0].isupper():
             return self.claim(self._checked(self.chosen.pop(node)))
-        if self.source.module.is_notebook:
-            choices = _public(choices)
+        return self._unused_name(_public(choices) if self.source.module.is_notebook else choices)
+
+    def new_method_name(self, of: ast.AST, is_taken: Callable[[str], bool], *choices: str) -> str:
+        """It stays private in a notebook too, where a public one could override a method of a library's class."""
+        if of not in self.chosen:
+            return self._unused_name(choices)
+        if is_taken(name := self.chosen.pop(of)):
+            raise SpawnfixError(f"{self.source.module.path}: the name `{name}` may be taken by an attribute")
+        return self.claim(name)
+
+    def _unused_name(self, choices: Sequence[str]) -> str:
         gap = "" if choices[0].lstrip("_")[:1].isupper() and not choices[0].isupper() else "_"
         numbered = (f"{choices[0]}{gap}{number}" for number in count(2))
         return self.claim(next(filter(self.is_unused, chain(choices, numbered))))

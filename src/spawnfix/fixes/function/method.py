@@ -22,14 +22,14 @@ def add(plan: FunctionPlan, patch: Patch, node: Function) -> str:
     """Returns the expression for the bound method."""
     source, receiver = patch.source, receivers.captured(plan.closure)
     assert receiver and receiver.scope.owner
-    # A subclass in another file may have a method of any name that it mentions.
-    words = (f"_{word}" for word in names.words(node, patch))
-    free = [
-        word
-        for word in words
-        if not any(patch.queries.mentioning(kind.of(word)) for kind in (Mention.NAME, Mention.READ))
-    ]
-    name = patch.new_name(*free or [f"_{names.words(node, patch)[0]}_of_{receiver.scope.name.strip('_')}"])
+
+    def is_taken(name: str) -> bool:
+        """A subclass in another file may have a method of any name that it mentions."""
+        return any(patch.queries.mentioning(kind.of(name)) for kind in (Mention.NAME, Mention.READ))
+
+    words = [f"_{word}" for word in names.words(node, patch)]
+    free = [word for word in words if not is_taken(word)] or [f"{words[0]}_of_{receiver.scope.name.strip('_')}"]
+    name = patch.new_method_name(node, is_taken, *free)
     method = statement_of(receiver.scope.node)
     margin, captures = source.indent_at(method.lineno), bodies.captures(plan, patch, node)
     function = bodies.as_def(plan, patch, node, name, bodies.common_edits(plan, patch, node), margin)
