@@ -13,7 +13,13 @@ from models.checking import IMPORTED, RESULTS, STAND_INS, mistakes, spellings
 
 from spawnfix.models.catalog import builtin_models, parse_model
 
-SINCE = {"concurrent.futures.InterpreterPoolExecutor": (3, 14), "tomllib": (3, 11), "warnings.catch_warnings": (3, 11)}
+SINCE = {
+    "concurrent.futures.ProcessPoolExecutor": (3, 11),
+    "concurrent.futures.InterpreterPoolExecutor": (3, 14),
+    "tomllib": (3, 11),
+    "warnings.catch_warnings": (3, 11),
+}
+"""The Python from which each has all the parameters that its rows name."""
 POSIX_ONLY = ("os.getuid", "os.openpty", "pty.", "resource.", "fcntl.", "pwd.", "grp.")
 
 
