@@ -11,7 +11,7 @@ from typing import NamedTuple
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
-from spawnfix.syntax.nodes import constant, is_guard, is_store, statement_of
+from spawnfix.syntax.nodes import Definition, constant, is_guard, is_store, statement_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 
@@ -29,6 +29,7 @@ class Sides:
         self.inference = launch.inference
         self.effects = launch.effects
         self.reported_variables = {finding.variable for finding in findings}
+        self.reported_variables |= {variable_of(item.node) for item in findings if isinstance(item.node, Definition)}
         self.reported_nodes = {node for finding in findings for node in (finding.node, *finding.together)}
 
     def reached(self, roots: Iterable[ast.AST]) -> list[ast.AST]:

@@ -18,11 +18,11 @@ from spawnfix.analysis.queries import (
 )
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.shared import outsiders
-from spawnfix.fixes.shared.closures import cite, own_calls
+from spawnfix.fixes.shared.closures import Closure, cite, own_calls
 from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.fixes.shared.placement import happens_once
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import Def, Function, module_of, parent, scope_of, walk
+from spawnfix.syntax.nodes import Def, Function, is_store, is_within, module_of, own_scope, parent, scope_of, walk
 
 _UNWRAPPING = ("func", "__wrapped__", None)
 """Reading one of these, or a computed attribute, may give the function back, and the flow loses sight of it there."""
@@ -88,6 +88,21 @@ def _is_other_class(queries: Queries, kind: ast.expr, seen: frozenset[ast.AST] =
         if not is_other:
             return False
     return True
+
+
+def about_changes(queries: Queries, culprit: Culprit, closure: Closure) -> str:
+    """A task that could never be pickled has never run. If it is there to change a capture, it would now do nothing."""
+    site = culprit.crossing.site if culprit.crossing else None
+    if not site or site.row.when != "always" or site.row.to != "process" or own_scope(culprit.node).returns:
+        return ""
+    for variable in closure.captures:
+        changes = (item.node for item in queries.effects.changes_of(variable) if item.is_shown and not item.rebinds)
+        is_shared = any(
+            path.startswith("multiprocessing") for load in variable.loads[:1] for path in queries.paths(load)
+        )
+        if not is_shared and any(is_store(node) and is_within(node, culprit.node) for node in changes):
+            return f"the parent need not see what it stores in `{variable.name}`, of which each task gets a copy"
+    return ""
 
 
 def logged_name(queries: Queries, function: Function) -> ast.Call | None:

@@ -51,11 +51,11 @@ def rewrite(plans: Sequence[FunctionPlan], patch: Patch) -> None:
         for node, name in chosen.items():
             patch.hoist(node, _function(plan, patch, node, chosen))
             _leave(plan, patch, node, _value(plan, patch, node, name), name)
-            if key := _sharing_key(plan):
+            if key := _sharing_key(plan, patch):
                 patch.shared[key] = name
 
 
-def _sharing_key(plan: FunctionPlan) -> str | None:
+def _sharing_key(plan: FunctionPlan, patch: Patch) -> str | None:
     """Equal for lambdas that can be one function."""
     node, closure = plan.culprit.node, plan.closure
     if (
@@ -70,8 +70,11 @@ def _sharing_key(plan: FunctionPlan) -> str | None:
     )
     text = plan.culprit.module.lines[node.lineno - 1 : node.end_lineno]
     has_comment = any("#" in line for line in text[:-1])
-    if is_told_apart or has_comment or is_annotated(node) or any(spelling.private_names(node)):
+    if is_told_apart or has_comment or any(spelling.private_names(node)):
         return None
+    if is_annotated(node):  # Equal code may still be given other types.
+        typed = fragments.render(bodies.as_def(plan, patch, node, "_", [], ""))
+        return typed + ",".join(capture.declaration for capture in bodies.captures(plan, patch, node))
     if (
         isinstance(node.body, ast.Name)
         and [node.body.id] == [item.arg for item in node.args.args] == [item.arg for item in parameters(node)]
@@ -86,7 +89,7 @@ def _has_keyword_calls(plan: FunctionPlan) -> bool:
 
 
 def _reuses_equal_lambda(plan: FunctionPlan, patch: Patch) -> bool:
-    node, key = plan.culprit.node, _sharing_key(plan)
+    node, key = plan.culprit.node, _sharing_key(plan, patch)
     name = key and patch.name_of_shared(key)
     if name and isinstance(node, ast.Lambda):
         _leave(plan, patch, node, _value(plan, patch, node, name), name)
@@ -97,7 +100,11 @@ def _name(plan: FunctionPlan, patch: Patch, node: Function) -> str:
     variable = name_variable(node)
     if variable and plan.construction_sites[node].keeps_name and patch.may_keep(variable.name, node):
         return patch.claim(variable.name)
-    return patch.new_name(*(f"_{word}" for word in names.words(node, patch)), of=node)
+    words = names.words(node, patch)
+    if variable and variable.name.startswith("_") and plan.form is Form.PARTIAL and plan.closure.captures:
+        # Its own name stays with the variable that has the captures bound.
+        words.insert(1, f"{words[0]}_with_{bodies.captures(plan, patch, node)[0].name.strip('_')}")
+    return patch.new_name(*(f"_{word}" for word in words), of=node)
 
 
 def _arguments(plan: FunctionPlan, patch: Patch, node: Function) -> list[str]:

@@ -110,6 +110,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         return replace(forward, needs=needs, brings=brings)
     assumed = [assumptions.about_outsiders(queries, culprit, queries.object_of(member), form) for member in members]
     assumed += [assumptions.about_logged_name(call) for member, call in logs.items() if not sites[member].keeps_name]
+    assumed.append(assumptions.about_changes(queries, culprit, closure))
     if form is Form.CLASS and any(call_of(name) for names in closure.own.values() for name in names):
         assumed.append("it recurses to less than half of the limit, since a call of an object counts twice")
     if any(cache.is_only_decorator(queries, call) for call in decorations(node)):

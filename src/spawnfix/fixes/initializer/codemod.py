@@ -31,6 +31,7 @@ from spawnfix.syntax.nodes import (
     guard_of,
     line_of,
     module_of,
+    scope_of,
     start_of,
     top_statement,
     variable_of,
@@ -89,6 +90,8 @@ class _Call:
         self._names = [
             f"_init_{task.id.lstrip('_')}" for task in tasks if isinstance(task, ast.Name) and not handover.is_late
         ]
+        around = scope_of(self._site.call).enclosing_function
+        self._names += [f"_init_{around.name.strip('_')}_worker"] if isinstance(around.node, Def) else []
         """For a second function in one file."""
 
     def rewrite(self, is_late: bool) -> None:

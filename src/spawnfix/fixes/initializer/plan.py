@@ -214,7 +214,7 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
     if any(isinstance(binding, ast.alias) for binding in variable.bindings):
         raise Declined(f"`{name}` may be a module, which cannot be sent", "import it in the worker")
     for candidate in queries.unpicklable_in(variable):
-        if not candidate.is_code and candidate.fails is Fails.ALWAYS:
+        if not candidate.is_code and candidate.fails is Fails.ALWAYS and not candidate.is_version_dependent:
             what = f"{candidate.subject.rstrip(',')} ({_cite(candidate.node, home)})"
             raise Declined(f"`{name}` is or holds {what}, which cannot be sent to a worker", remake)
     if altered := queries.parent_state.altered.held_by(variable, sides):

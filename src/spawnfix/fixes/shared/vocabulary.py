@@ -103,12 +103,15 @@ def action(node: ast.Lambda) -> str:
         return f"get_{snake_case(last_name(body))}" if len(last_name(body)) > 2 else ""
     steps = _steps(body, own)
     verbs = [step for step in steps if step not in _PLUMBING and not step.startswith("to_")] or steps[-1:]
-    name = "_and_".join(verbs)
+    ending = [step for step in steps[-1:] if step.startswith("to_") and step not in verbs]
+    name = "_".join(["_and_".join(verbs), *ending])
     return name if all(steps) and len(verbs) <= 2 and len(name) <= _LONGEST_ACTION else ""
 
 
 def _steps(node: ast.expr, own: list[str]) -> list[str]:
     """A word for each operation on the way from a value to the result, innermost first. An empty one is unnamed."""
+    if isinstance(node, ast.BinOp) and own and not any(getattr(part, "id", None) in own for part in walk(node)):
+        return []  # as in `x / (high - low)`
     if isinstance(node, ast.Call):
         is_method = isinstance(node.func, ast.Attribute) and _is_computed(node.func.value)
         inner = (
@@ -118,7 +121,8 @@ def _steps(node: ast.expr, own: list[str]) -> list[str]:
         )
         word = _call(node, own)
         is_whole = word.startswith(("print_", "new_"))  # How their arguments are made does not matter.
-        return [*(_steps(inner, own) if inner and not is_whole else []), word]
+        before = _steps(inner, own) if inner and not is_whole else []
+        return [*before, word] if all(before) else [word]
     if isinstance(node, ast.Subscript):
         return [*_steps(node.value, own), _lookup(node, own)]
     if isinstance(node, ast.BinOp):

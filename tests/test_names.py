@@ -1,0 +1,40 @@
+"""A generated name says what the code does, or else where it stands."""
+
+import re
+
+import pytest
+from golden.rewriting import rewrite
+
+PROGRAM = """\
+from multiprocessing import Pool
+
+import numpy as np
+
+
+def prepare(permutation, size):
+    png_transform = [{}]
+    with Pool(2) as pool:
+        pool.map(print, png_transform)
+"""
+
+
+@pytest.mark.parametrize(
+    ("lambdas", "names"),
+    [
+        ('lambda img: img.convert("RGB")', ["_convert_rgb"]),
+        ("lambda nd: nd / 255", ["_divide_by_255"]),
+        ("lambda nd: nd / (255 + 3.77)", ["_divide"]),
+        ("lambda x: x[permutation]", ["_IndexByPermutation"]),
+        ("lambda img: np.array(img)[np.newaxis, ...]", ["_add_axis"]),
+        ("lambda x: np.rot(x, 90), lambda x: np.rot(x, 180)", ["_rot_90", "_rot_180"]),
+        ("lambda x: np.resize(x, (size, size))", ["_Resize"]),
+        ("lambda x: (x * 255).long()", ["_multiply_by_255_to_long"]),
+        ("abs, lambda x: x if x > 1 else -x", ["_png_transform_step2"]),
+        ("lambda nd: nd / 255, lambda nd: nd / 255", ["_divide_by_255"]),
+    ],
+)
+@pytest.mark.parametrize("result", ["", " -> None"], ids=["untyped", "typed"])
+def test_name(lambdas, names, result):
+    program = PROGRAM.format(lambdas).replace("size):", f"size){result}:", 1)
+    after = rewrite({"main.py": program.encode()}).files["main.py"].decode()
+    assert re.findall(r"(?m)^(?:def|class) (_\w+)", after) == names
