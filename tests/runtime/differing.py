@@ -139,6 +139,8 @@ def set_up():
 
 HARMLESS = """
 import helper
+sys.path.append(os.path.join(os.path.dirname(os.path.abspath(__file__)), "site-packages"))
+import lazy_library
 
 STARTED, TICK, NOW, PID = time.time(), time.perf_counter(), datetime.datetime.now(), os.getpid()
 NAME, HERE, PATH = __name__, os.path.dirname(__file__), pathlib.Path(__file__)
@@ -242,6 +244,10 @@ CYCLE.append(CYCLE)
 def use_awkward_values():
     return len(HOSTILE), len(CYCLE)
 
+ENVIRON = lazy_library.Settings()
+def use_library_that_caches_attributes():
+    return ENVIRON.first
+
 def use_local_of_the_same_name():
     pool = types.SimpleNamespace(DETAIL=1)
     return pool.DETAIL
@@ -251,11 +257,13 @@ def set_up():
     for n in range(2000):
         cached(n)
     filled_elsewhere(1), filled_elsewhere(2), use_counters(), use_lazy_values(), remembered(5)
+    ENVIRON.first, ENVIRON.second
     OPTIONS["unread"] = options.unread = HANDED = RESET = DETAIL = UPDATED["a"] = helper.MODE = 2
     import late
 """
 
 MODULES = {
     "helper.py": "MODE = 'fast'\nclass Registry:\n    known = {}\n",
+    "site-packages/lazy_library.py": "class Settings:\n    __getattr__ = lambda self, n: vars(self).setdefault(n, 1)\n",
     "late.py": "LEVEL = 1\n",
 }

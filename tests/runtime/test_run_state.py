@@ -111,7 +111,11 @@ def test_secret_values(text):
 
 def test_ordinary_settings_are_no_secrets():
     assert not any(map(is_secret_name, ["args.lr", "KEYPOINTS", "author", "passes", "tokenizer_name"]))
-    assert not any(map(is_secret_value, ["'resnet50'", "'data/train_2024/images'", "'bert-base-uncased'"]))
+    assert not any(
+        map(
+            is_secret_value, ["'resnet50'", "'data/train_2024/images'", "'bert-base-uncased'", "1.2345678901234567e-05"]
+        )
+    )
 
 
 @methods
@@ -198,6 +202,23 @@ def test_numpy(project):
     assert sorted(each.split()[1] for each in done.findings) == ["SF303", "SF401", "SF404"]
     assert "main.py:9   `LABELS` is read here" in done.out
     assert "sent as `args[0]`" in done.out
+
+
+def test_loader_seeds_its_own_workers(project):
+    pytest.importorskip("torch")
+    source = """
+        import torch
+
+        def collate(items):
+            return torch.rand(1)
+
+        if __name__ == "__main__":
+            torch.manual_seed(0)
+            list(torch.utils.data.DataLoader([0], num_workers=1, collate_fn=collate))
+    """
+    project.write("main.py", source)
+    seen = project.watch().observations
+    assert (seen.sightings, [worker.made_at[-1].line for worker in seen.spawned]) == ([], [8])
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="sys.monitoring lets several tools trace")

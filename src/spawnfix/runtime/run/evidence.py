@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from spawnfix.engine.inventory import KnownLaunch
 from spawnfix.project.observed import Address, Observed, StaleRead
+from spawnfix.runtime.constructs import ConstructKind
 from spawnfix.runtime.run.coverage import launches_of
 from spawnfix.runtime.run.locate import classes_of, real
 from spawnfix.runtime.run.observations import CulpritKind, EventKind, Observations, Sighting, StateKind
@@ -27,6 +28,7 @@ def _stale_reads(sighting: Sighting, known: Sequence[KnownLaunch], sources: Sour
         return
     name = event["variable"] + "".join(event["steps"][:1] if event["is_class"] else ())
     index = sources.index(real(sighting.frames[0].file))
-    for reader in (each for each in index.constructs if each.first_line == event["function"]) if index else ():
+    functions = [each for each in index.constructs if each.kind is ConstructKind.FUNCTION] if index else []
+    for reader in (each for each in functions if each.first_line == event["function"]):
         for launch in launches_of([sighting.worker], known):
             yield StaleRead(launch.address, Address.of(reader.node), real(event["file"]), name)

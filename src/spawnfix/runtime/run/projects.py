@@ -37,10 +37,8 @@ class Projects:
         self._jobs = jobs
         self._cwd = real(".")
         self._passed = [real(str(path)) for path in options.paths]
-        mains = map(
-            real,
-            filter(None, dict.fromkeys([each.main for each in seen.failures] + [each.main for each in seen.workers])),
-        )
+        names = [each.main for each in seen.failures] + [each.main for each in seen.workers]
+        mains = [real(name) for name in dict.fromkeys(names) if name]
         scripts = [path for path in mains if path.is_file() and not is_installed(path) and not _is_launcher(path)]
         folders = [self._cwd, *(path.parent for path in scripts if not path.is_relative_to(self._cwd))]
         self._own = [folder for folder in folders if not is_too_wide(folder)] + scripts
@@ -75,7 +73,7 @@ class Projects:
     def never_ran(self) -> list[Location]:
         """The launches that `check` knows of, and that started no worker."""
         ran = launches_of(self._seen.workers, self._launches)
-        return list(dict.fromkeys(each.location for each in self._launches if each not in ran))
+        return sorted({each.location for each in self._launches if each not in ran}, key=lambda at: (at.path, at.line))
 
     def fix(self, findings: Sequence[Finding]) -> Result:
         """Fix and write. The projects' files are written together, or not at all."""

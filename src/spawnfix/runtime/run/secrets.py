@@ -13,7 +13,7 @@ _VALUE = re.compile(
     rf"""://[^/\s]*@                                  # a URL with a login
       | (?i:(?:{_WORDS}|key|sig)\w*["']?\s*[=:])      # a query, a connection string or JSON
       | -----BEGIN | \b(?:Bearer|Basic)\s | \b(?:sk|pk|rk|hf|gh[opsu]|xox[a-z]|glpat)[-_]\w | \bAKIA
-      | (?=[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])[A-Za-z0-9+=]{{16,}}   # a long run of letters and digits
+      | (?=[A-Za-z0-9+=]*\d)(?=[0-9+=]*[A-Za-z](?!-\d))[A-Za-z0-9+=]{{16,}}   # a long run of letters and digits
       | [0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}""",
     re.VERBOSE,
 )

@@ -46,7 +46,7 @@ def _subject(sighting: Sighting) -> object:
         return event["module"], event["variable"], tuple(event["steps"][:1]) if event["is_class"] else ()
     if sighting.kind is EventKind.REPEATED:
         return sighting.frames[-1:]
-    return sighting.kind, event.get("function"), event.get("path")
+    return sighting.kind, event.get("function"), event.get("path"), sighting.worker.made_at
 
 
 class _Explainer:
@@ -71,9 +71,10 @@ class _Explainer:
         """It stands at the likeliest cause, or else where the worker met it."""
         met = self._places[0]
         route = Step(self._launch, "the worker comes from here"), Step(met, seen)
-        codes = STATE_FAULTS if code in STATE_FAULTS else frozenset([code])
-        launch = [] if self._kind is EventKind.READ and code in STATE_FAULTS else [self._launch]
-        suspicion = Suspicion(codes if not launch else frozenset([code]), (*causes, met, *launch))
+        if code in (Code.PARENT_ONLY_GLOBAL, Code.PARENT_ONLY_PATCH):  # The engine may file these under another code.
+            suspicion = Suspicion(STATE_FAULTS, (*causes, met))
+        else:
+            suspicion = Suspicion(frozenset([code]), (*causes, met, self._launch))
         return state_finding(code, subject, [*causes, met][0], route, advice, suspicion)
 
     def _read(self) -> RuntimeFinding:
@@ -91,10 +92,10 @@ class _Explainer:
             )
         words = [step[0] if isinstance(step, tuple) else step[1:] for step in event["steps"]]
         causes = setters(event["variable"], words, real(event["file"]) if event["file"] else None, self._sources)
+        seen = f"{whole} is read here{_values(event)}"
         if kind is StateKind.PATCH:
             advice = remedies.for_patch(_WHERE, is_under_guard=False)
-            return self._found(Code.PARENT_ONLY_PATCH, whole, causes, f"{whole} is read here{_values(event)}", advice)
-        seen = f"{whole} is read here{_values(event)}"
+            return self._found(Code.PARENT_ONLY_PATCH, whole, causes, seen, advice)
         if kind is StateKind.SHARED:
             seen = f"{whole} is used here, and is the worker's own {event['ours'][0]}, which it shares with no one"
         return self._found(Code.PARENT_ONLY_GLOBAL, name, causes, seen, Advice(_SEEN, HAND_OVER))
@@ -107,11 +108,10 @@ class _Explainer:
         return self._found(Code.ARRIVES_ALTERED, subject, [], seen, remedies.ALTERATIONS[alteration])
 
     def _logged(self) -> RuntimeFinding:
-        ours, theirs = (" and ".join(map(_short_path, self._event[side])) or "nowhere" for side in ("ours", "theirs"))
+        places = (" and ".join(map(_short_path, self._event[side])) for side in ("ours", "theirs"))
+        ours, theirs = (f"to {place}" if place else "nowhere" for place in places)
         causes = [place for function in _LOG_SET_UPS for place in calls_of(function, self._sources)]
-        seen = f"this record goes to {ours} in the worker, and to {theirs} in the parent".replace(
-            "to nowhere", "nowhere"
-        )
+        seen = f"this record goes {ours} in the worker, and {theirs} in the parent"
         return self._found(Code.PARENT_ONLY_LOGGING, "logging", causes, seen, remedies.for_logging(_WHERE))
 
     def _repeated(self) -> RuntimeFinding:
@@ -152,7 +152,7 @@ def _described(value: tuple[str, object], is_secret: bool) -> str:
 
 
 def _in_short(text: str) -> str:
-    if is_secret_value(text) and not text.replace(".", "").lstrip("-").replace("e-", "").isdigit():
+    if is_secret_value(text):
         return HIDDEN
     return text if len(text) <= _MAX_SHOWN else f"{text[: _MAX_SHOWN - 15]}...{text[-12:]}"
 

@@ -52,7 +52,8 @@ def is_stdlib(file: str) -> bool:
 
 def is_project(file: str) -> bool:
     """Whether it is a source file that is neither Python's own nor installed."""
-    return bool(file) and not (file.startswith("<") or is_stdlib(file) or "-packages" + os.sep in file)
+    is_source = bool(file) and not file.startswith("<") and not file.endswith((".so", ".pyd"))
+    return is_source and not is_stdlib(file) and "-packages" + os.sep not in file
 
 
 def absolute(file: str) -> str:

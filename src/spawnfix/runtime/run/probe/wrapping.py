@@ -15,21 +15,22 @@ if TYPE_CHECKING:
 def observe(
     owner: "Any", name: str, before: "Observer" = None, after: "Observer" = None, failed: "Observer" = None
 ) -> None:
-    """Each observer gets the positional arguments: `after` behind the result, and `failed` behind the error."""
+    """Each observer gets the arguments in order: `after` behind the result, and `failed` behind the error."""
     original = getattr(owner, name)
 
     def wrapper(*args: "Any", **kwargs: "Any") -> "Any":
+        given = (*args, *kwargs.values())
         if before:
-            safely(before, *args)
+            safely(before, *given)
         try:
             result = original(*args, **kwargs)
         except BaseException as error:
             if failed:
-                safely(failed, error, *args)
+                safely(failed, error, *given)
             hide_frame(error)
             raise
         if after:
-            safely(after, result, *args)
+            safely(after, result, *given)
         return result
 
     replace(owner, name, wrapper)

@@ -62,9 +62,8 @@ class Checks:
         if self._reads and self._tracer and self._tracer.is_on:
             with self._tracer.lock:
                 self._reads.end_task()
-                if is_thorough:
-                    self._reads.drop_outdated()
-                    self._tracer.is_on = not self._is_done()
+            if is_thorough:
+                self._tracer.review()
 
     def at_error(self, error: "BaseException | None") -> None:
         for cause in events.causes(error):

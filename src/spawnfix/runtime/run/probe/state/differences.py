@@ -46,7 +46,7 @@ class Place:
         """The objects that cannot be used as a whole without reading this place."""
 
     def value(self) -> object:
-        return self.holder if self.step == REST else part_of(self.holder, self.step)
+        return self.holder if self.step in (REST, libraries.DRAWN) else part_of(self.holder, self.step)
 
     def inside(self, value: object, step: "Any") -> "Place":
         is_read_by_name = class_of(value).is_record or is_a(value, type) or str(step).startswith("^")
@@ -66,13 +66,10 @@ class Difference:
         self.is_refilled = False
         """For REST: whether most of the items that were compared differ."""
         self.was_tested = False
+        # A running function knows its code, but not which of the closures with that code it is.
+        is_captured = type(place.holder) is types.FunctionType and place.step[0] == "^"
+        self.key = id(place.holder.__code__ if is_captured else place.holder), place.step
         self._sentinel = value if kind == "sentinel" else None
-
-    @property
-    def key(self) -> "tuple[int, Any]":
-        """A running function knows its code, but not which of the closures with that code it is."""
-        holder, step = self.place.holder, self.place.step
-        return id(holder.__code__ if type(holder) is types.FunctionType and step[0] == "^" else holder), step
 
     def holds(self) -> bool:
         """Whether the worker has left the place as it was."""
@@ -103,9 +100,12 @@ def compare(place: Place, theirs: "Shape", ours: "Shape", parent: "Parent") -> "
     value, unlike = place.value(), 0
     for step in [*parts, *(step for step in our_parts if step not in parts and type(step) is tuple)]:
         is_known = (step in parts or is_whole) and (step in our_parts or (we_are_whole and not _is_lazy(value, step)))
-        if is_known and parts.get(step) != our_parts.get(step):
+        if is_known and step != libraries.UNSEEDED and parts.get(step) != our_parts.get(step):
             shapes = parts.get(step, NOTHING), our_parts.get(step, NOTHING)
-            found = list(compare(place.inside(value, step), *shapes, parent))
+            inner = place.inside(value, step)
+            if step not in our_parts and step[0] == "." and not class_of(value).is_record:
+                inner.owners = []  # A library adds attributes as it is used, so only a read of this very one counts.
+            found = list(compare(inner, *shapes, parent))
             unlike += bool(found)
             yield from found
     is_refilled = unlike > len(parts) / 2

@@ -21,6 +21,8 @@ SHARED = "!"
 """The step to the identity of something that exists for processes to share. Writing to it is a use too."""
 DRAWN = "~"
 """The step to a state that each read changes, as a generator's."""
+UNSEEDED = "?"
+"""The step to a seed that the program did not choose. It is never compared, but shows when a worker is seeded anew."""
 LAYOUT = ("shape", "dtype", "ndim")
 """An array's attributes that do not depend on its elements."""
 MAX_SAMPLES = 4096
@@ -125,8 +127,9 @@ def _bit_generator(bits: "Any") -> "Parts":
 
 
 def _torch_generator(generator: "Any") -> "Parts":
-    is_seeded = generator.initial_seed() < 1 << 32
-    return {DRAWN: checksum(repr(generator.get_state()[:64].tolist()))} if is_seeded else {}
+    if generator.initial_seed() >= 1 << 32:
+        return {UNSEEDED: generator.initial_seed()}
+    return {DRAWN: checksum(repr(generator.get_state()[:64].tolist()))}
 
 
 def _python_generator(generator: "Any") -> "Parts":

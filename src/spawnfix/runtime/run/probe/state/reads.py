@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .differences import Difference
     from .shapes import Parent
 
+MAX_RECHECKS = 16
+"""Of the differences in one object, how many are looked at again at each line."""
 _CONSUMED = ("shared", "drawn", "seed")
 """The kinds that change by being used, so that a change takes no report back."""
 
@@ -83,7 +85,7 @@ class Reads:
     def settle(self) -> None:
         """Takes in what the worker has changed since its reads."""
         for read in list(self._open):
-            changed = [each for each in read.differences if self._is_live(each) and not each.holds()]
+            changed = [each for each in read.differences[:MAX_RECHECKS] if self._is_live(each) and not each.holds()]
             # A defaultdict makes up the item that it lacks, which is no reason to take the report back.
             if changed and not (is_a(read.holder, dict) and getattr(read.holder, "default_factory", None)):
                 self._release(changed)
@@ -126,11 +128,12 @@ class Reads:
             would_raise = difference.ours == NOTHING and not difference.place.path
             if id(difference) in reported or (would_raise and not access.is_sure):
                 continue
-            if not difference.holds():
+            is_own_gap = difference.is_gap and access.is_filled
+            if not is_own_gap and len(found) < MAX_RECHECKS and not difference.holds():
                 self._release([difference])
                 continue
             difference.was_tested = difference.is_gap and not access.is_compared
-            if not (difference.is_gap and access.is_filled):
+            if not is_own_gap:
                 found.append(difference)
         if found:
             read = Read(found, access.holder)
@@ -156,7 +159,7 @@ class Reads:
         for read in [read for read in self._open if not released.isdisjoint(map(id, read.differences))]:
             self._open.remove(read)
             events.emit("retracted", name=read.name)
-        gaps = (each for each in differences if each.was_tested and each.place.step != REST)
+        gaps = (each for each in differences[:MAX_RECHECKS] if each.was_tested and each.place.step != REST)
         self._filling += [each for each in gaps if self._is_live(each) and each not in self._filling]
         self._drop(differences)
 

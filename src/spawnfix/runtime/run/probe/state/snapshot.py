@@ -118,7 +118,7 @@ def _assigned_in(file: str) -> "set[tuple[str, str]]":
     if file not in _assigned:
         try:
             with io.FileIO(events.absolute(file)) as source:
-                text = source.readall() if not file.endswith((".so", ".pyd")) else b""
+                text = source.readall()
         except OSError:
             text = b""
         patches = re.findall(_PATCH, text) if b"setattr(" in text or b"patch" in text else []

@@ -24,6 +24,7 @@ IDLE_LOOK = 50
 """What a look counts for if it does not."""
 MAX_EVENTS = 2_000_000
 """Calls and lines under `settrace`, which slows all of a worker's Python code while it is on."""
+_EVENTS_PER_REVIEW = 100_000
 _RETURN = 0
 """Stands in for a line, to count the looks at a function's results."""
 
@@ -53,6 +54,12 @@ class Tracer:
 
     def stop(self) -> None:
         self.is_on = False
+
+    def review(self) -> None:
+        """Stops once the worker has set for itself all that differed."""
+        with self.lock:
+            self._reads.drop_outdated()
+            self.is_on = self.is_on and not self._is_done()
 
     def _hook(self) -> bool:
         raise NotImplementedError
@@ -148,15 +155,20 @@ class SetTrace(Tracer):
 
     def _trace(self, frame: "FrameType", event: str, result: object) -> "Any":
         self._events += 1
-        if self._events > MAX_EVENTS and self.is_on:
-            leave_out("events")
-            self.stop()
+        if not self._events % _EVENTS_PER_REVIEW and self.is_on:
+            safely(self.review)
+            if self.is_on and self._events >= MAX_EVENTS:
+                leave_out("events")
+                self.stop()
         if not self.is_on:
             sys.settrace(None)
         elif event == "call":
             return self._trace if self._function(frame.f_code) else None
         elif event != "exception":
             self._look(frame, frame.f_lineno if event == "line" else _RETURN, result)
+            if frame.f_code.co_freevars or frame.f_code.co_cellvars:
+                # Python is about to write `f_locals` back, which would undo what another thread has just assigned.
+                frame.f_locals  # noqa: B018
         return None
 
 
