@@ -113,7 +113,9 @@ class Sent:
         if any(inference.catalog.rows(Unpicklable, path) for path in inference.calls.paths(node)):
             return False
         owners = inference.values(node.func.value)
-        return any(isinstance(owner, Instance | ModuleValue | Library) for owner in owners)
+        is_dict = ("builtins.vars()", "json.loads()", "json.load()")
+        others = (owner for owner in owners if getattr(owner, "path", "") not in is_dict)
+        return any(isinstance(owner, Instance | ModuleValue | Library) for owner in others)
 
 
 def _made_in_package(held: Held) -> Step:

@@ -18,7 +18,7 @@ from spawnfix.models.schema import Does
 from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope, Variable
 
-Made = Container | Instance
+Made = Container | Instance | Library
 _BUILDING = ("__init__", "__post_init__", "__setstate__")
 _DISPLAYS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.Tuple)
 
@@ -33,7 +33,7 @@ class ImportedObjects:
     def __init__(self, sides: Sides) -> None:
         self._sides = sides
         self._inference = sides.inference
-        self._escapes: dict[Variable, bool] = {}
+        self._escapes: dict[Variable, list[ast.expr]] = {}
 
     @cached_property
     def of(self) -> dict[Variable, list[Made]]:
@@ -48,13 +48,25 @@ class ImportedObjects:
             if isinstance(value, Made) and value.node and value not in found and self._is_made_on_import(value.node):
                 found[value] = None
                 pending += self._parts(value)
-        return [value for value in found if not isinstance(value.node, ast.Tuple)]
+        return [value for value in found if self._can_change(value)]
+
+    def _can_change(self, made: Made) -> bool:
+        """Or be told from its copy. Of installed libraries' objects too little is known."""
+        assert made.node
+        if isinstance(made, Library):
+            is_own = made.path.endswith("()") and any(standard([made.path]))
+            return is_own and (
+                made.path == "builtins.object()" or not self._sides.effects.library.is_immutable(made.node)
+            )
+        return not isinstance(made.node, ast.Tuple)
 
     def _is_made_on_import(self, node: ast.AST) -> bool:
         sides = self._sides
         return any(map(sides.parent.is_on_import, sides.parent.graph.callers_of(node))) or _is_default(node)
 
     def _parts(self, whole: Made) -> Iterator[Value]:
+        if isinstance(whole, Library):
+            return
         if isinstance(whole, Container):
             yield from self._inference.items.of([whole], None)
             keys = filter(None, whole.node.keys) if isinstance(whole.node, ast.Dict) else ()
@@ -86,7 +98,9 @@ class ImportedObjects:
         for variable, objects in self.of.items():
             for made in objects:
                 is_named = any(self._may_be(value, made) for value in values)
-                if is_named or (is_open and self._fits(mutation.node, made) and self._gets_away(variable)):
+                if is_named or (
+                    is_open and self._fits(mutation.node, made) and self._gets_away(variable, mutation.node)
+                ):
                     yield variable, made
 
     def _may_be(self, value: Value, made: Made) -> bool:
@@ -106,7 +120,7 @@ class ImportedObjects:
                 and any(standard([value.path]))
                 and not self._is_new(value)
             )
-        return isinstance(value, Unknown)
+        return isinstance(value, Unknown) and not isinstance(value.node, ast.BinOp)  # That makes a new object.
 
     def _is_new(self, result: Library) -> bool:
         """Whether a class has made it, or a function that is known to share nothing with its arguments."""
@@ -120,15 +134,20 @@ class ImportedObjects:
     def _fits(self, change: ast.AST, made: Made) -> bool:
         if isinstance(change, ast.Attribute):
             return isinstance(made, Instance) and change.attr in self._sides.attributes_read
-        return isinstance(made, Container) or bool(self._inference.classes.library_bases(made.cls))
+        return isinstance(made, Container) or (
+            isinstance(made, Instance) and bool(self._inference.classes.library_bases(made.cls))
+        )
 
-    def _gets_away(self, variable: Variable) -> bool:
+    def _gets_away(self, variable: Variable, change: ast.AST) -> bool:
         """Whether some code takes the object, or a part that can change, to where inference may not know it."""
         if variable not in self._escapes:
             is_flat = len(self.of[variable]) == 1 and isinstance(self.of[variable][0], Container)
             loads = self._inference.references.loads(variable)
-            self._escapes[variable] = not all(self._stays(load, is_flat) for load in loads)
-        return self._escapes[variable]
+            self._escapes[variable] = [load for load in loads if not self._stays(load, is_flat)]
+        # What only a worker passes on cannot get into the parent's hands.
+        sides = self._sides
+        is_parents = (load not in sides.worker.nodes or load in sides.in_parent for load in self._escapes[variable])
+        return any(is_parents) or (change in sides.worker.nodes and bool(self._escapes[variable]))
 
     def _stays(self, use: ast.AST, is_flat: bool) -> bool:
         library, above = self._sides.effects.library, parent(use)

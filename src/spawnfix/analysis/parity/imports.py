@@ -28,7 +28,7 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
         reached = dict(effects.execution.with_callees([statement]))
         is_script = module_of(statement) in sides.parent.scripts
         for call in calls_in(reached):
-            is_output = prints(effects, call) and (is_script or reached[call] is call)
+            is_output = is_script and prints(effects, call)
             is_repeated = not any(is_skipped(effects, node) for node in (call, reached[call]))
             if (is_output or not is_harmless(sides, call)) and is_repeated:
                 yield Doubt(call, _AGAIN)

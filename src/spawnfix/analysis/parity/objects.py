@@ -65,7 +65,20 @@ def _parents_changes(sides: Sides, variable: Variable) -> list[Change]:
     possible = (
         change for change in later if change.is_shown or change.rebinds or not _is_only_read(sides, change.node)
     )
-    return [change for change in possible if sides.parent.sets_before_launch(change.node)]
+    return [
+        change
+        for change in possible
+        if sides.parent.sets_before_launch(change.node) or _is_unplaced(sides, change.node)
+    ]
+
+
+def _is_unplaced(sides: Sides, node: ast.AST) -> bool:
+    """Whether the parent runs it in a hook, a property or an operator, of which the call graph has no callers."""
+    return (
+        node in sides.in_parent
+        and len(sides.parent.graph.callers_of(node)) == 1
+        and scope_of(node).enclosing_function.owner is not None
+    )
 
 
 def _is_only_read(sides: Sides, use: ast.AST) -> bool:

@@ -36,7 +36,7 @@ class Sides:
         return [node for node, _ in self.effects.execution.with_callees(roots)]
 
     @cached_property
-    def in_parent(self) -> list[ast.AST]:
+    def in_parent(self) -> dict[ast.AST, None]:
         """All that the parent evaluates before the launch, other than on import."""
         launching = set(self.parent.launching)
         own = [node for node in self.parent.own_nodes() if node not in launching]
@@ -45,7 +45,12 @@ class Sides:
         leading = set(map(statement_of, launching))
         early = {item for item in statements if item in leading or self.parent.sets_before_launch(item)}
         nodes = [node for node in own if statement_of(node) in early and not self.parent.is_on_import(node)]
-        return [node for node, _ in self.effects.execution.from_nodes(nodes)]
+        found = dict.fromkeys(node for node, _ in self.effects.execution.from_nodes(nodes))
+        imports = self.inference.imports
+        stems = (imports.imported_stem(node) for node in found if isinstance(node, ast.alias))
+        modules = dict.fromkeys(filter(None, map(imports.module_at, filter(None, stems))))
+        late = (item for module in modules for item in module.outer.statements if not self.parent.is_on_import(item))
+        return found | dict.fromkeys(self.reached(item for item in late if not is_guard(item)))
 
     @cached_property
     def parent_calls(self) -> list[ast.Call]:

@@ -19,7 +19,7 @@ from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.remedies import SEND_LESS
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import has_own_lines, positional, walk
+from spawnfix.syntax.nodes import has_own_lines, positional, scope_of, walk
 from spawnfix.syntax.scopes import Scope
 
 
@@ -58,6 +58,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
         attributes.add(name, recipe)
     found, assumed = list(attributes.planned.values()), [*place.assumes, *attributes.assumes]
     needs_copy = _needs_copy(queries, culprit, place, found, assumed)
+    assumed += _listings(queries, place, found)
     needs = home.fixed_first(queries, place.cls)
     return AddHooks(
         culprit, place, found, state, needs_copy, needs=needs, assumes=", and ".join(dict.fromkeys(assumed))
@@ -78,6 +79,20 @@ def _returned_state(queries: Queries, place: Home, name: str) -> tuple[ast.expr,
     if not returned or returned not in entries or not entries[returned].is_dict:
         raise refusal
     return returned, entries[returned].is_live
+
+
+def _listings(queries: Queries, place: Home, found: list[Attribute]) -> Iterator[str]:
+    """What the hooks note down for a worker shows among the object's attributes."""
+    if note := next((note for attribute in found for note in attribute.notes), None):
+        with queries.gaps():
+            uses = queries.instances_of(place.cls).used(UseKind.FUNCTION)
+        listings = (use for use in uses if getattr(use, "attr", "") == "__dict__" or _calls_vars(queries, use))
+        for use in (use for use in listings if scope_of(use).enclosing_function.name not in (GET, SET, "__copy__")):
+            yield f"the list of attributes on {cite(use, place.cls.node)} may have `{note.name}` too"
+
+
+def _calls_vars(queries: Queries, node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and not {"builtins.vars", "builtins.dir"}.isdisjoint(queries.called_paths(node))
 
 
 def _other_names(queries: Queries, obj: AbstractObject, cls: Scope) -> Iterator[str]:

@@ -19,6 +19,7 @@ from spawnfix.rules import remedies
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
+    ancestors,
     assigned_name,
     call_of,
     constant,
@@ -34,6 +35,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope
 
 _OUT_OF_SIGHT = (UseKind.UNKNOWN, UseKind.UNMODELLED)
+_READING = ("read", "readline", "readlines", "readinto", "peek", "seek", "tell", "fileno")
 _BY_NAME = {"builtins.getattr", "builtins.hasattr", "builtins.vars"}
 
 
@@ -63,6 +65,7 @@ class State:
             self._check_fresh(source)
         elif how is How.OPEN:
             paths.check_stays(self._queries, self._timeline, source, self._culprit, self._assumes)
+            self._check_settings(source)
         elif how is How.CONNECT:
             self._assumes.append(
                 f"a new connection serves a worker as `{self._name}` does: it needs no session, transaction or "
@@ -132,6 +135,14 @@ class State:
             if is_wrong:
                 raise Declined(*advice)
 
+    def _check_settings(self, source: Source) -> None:
+        """A file that is opened again has the options of the call that opened it, and none that were set later."""
+        obj, reading = self._object(source), (*source.recipe.looks, *source.recipe.closes, *_READING)
+        uses = obj.used(UseKind.ATTRIBUTE_READ) if source.recipe.has_position else []
+        others = [*obj.used(UseKind.ATTRIBUTE_SET), *(use for use in uses if attribute_name(use) not in reading)]
+        if setting := next((use for use in others if self._timeline.is_before_launch(use) is not False), None):
+            self._assumes.append(f"{self._cite(setting)} sets nothing on `{self._name}` that a worker needs")
+
     def _check_fresh(self, source: Source) -> None:
         """A new one differs only if the parent has changed the old, and a worker looks."""
         obj, recipe = self._object(source), source.recipe
@@ -171,6 +182,11 @@ class State:
             return False
         graph = graph_of(function)
         held = {point for start in starts for point in graph.after(graph.point(start), [*map(graph.point, ends)])}
+        is_in_finally = all(
+            any(step in getattr(parent(step), "finalbody", ()) for step in [*ancestors(end)][:-1]) for end in ends
+        )
+        if any(isinstance(point, ast.Return) for point in held) and not is_in_finally:
+            return False  # It may still be held when the function returns.
         ways = self._timeline.ways(self._timeline.starts)
         return not any(scope_of(way).enclosing_function is function and graph.point(way) in held for way in ways)
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target, UseKind
+from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target, UseKind, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import attribute_name, taker_of
@@ -17,7 +17,7 @@ from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import is_store, module_of, parent, scope_of
+from spawnfix.syntax.nodes import is_store, module_of, parent, scope_of, variable_of
 
 _READING_METHODS = ("get", "keys", "values", "items", "copy")
 _READING_CALLS = {f"builtins.{name}" for name in ("len", "bool", "map", "filter", "str().join", "dict.fromkeys")}
@@ -53,7 +53,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     if use := next(_other_uses(queries, obj, is_mapping=not is_view), None):
         reason = f"{cite(use, culprit.node)} may do more with it than read its items, and a {into} would differ"
         raise Declined(reason, f"send the {'dict itself' if is_view else 'values that are needed'} instead")
-    assumes = ""
+    owner = getattr(getattr(view, "func", None), "value", None)
+    is_lent = isinstance(owner, ast.Call) and "builtins.vars" in queries.called_paths(owner)
+    assumes = "no attribute of that object is set while the view is in use" if is_lent else ""
     readers = [node for node, _ in obj.seen if node is not view and not timeline.is_workers_own(node)]
     for change in _changes_of_dict(queries, view) if is_view else _changes_of_process(queries, view):
         is_later = timeline.precedes([view], [change])
@@ -100,6 +102,12 @@ def _is_kept_by_object(obj: AbstractObject) -> bool:
 
 def _changes_of_dict(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
     assert isinstance(view, ast.Call) and isinstance(view.func, ast.Attribute)
+    whole: ast.AST = view.func.value
+    while isinstance(whole, ast.Attribute | ast.Subscript):
+        whole = whole.value
+    if isinstance(whole, ast.Name):  # All that is not shown to leave it alone, under whatever name.
+        changes = (item.node for item in queries.effects.changes_of(variable_of(whole)) if not item.rebinds)
+        yield from (node for node in changes if node is not view and not receiver_class(whole))
     made = (getattr(value, "node", None) for value in queries.values(view.func.value))
     for obj in map(queries.result_of, dict.fromkeys(filter(None, made))):
         yield from (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in _READING_METHODS)
@@ -117,7 +125,13 @@ def _changes_of_process(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
     for use in (use for module in dict.fromkeys(modules) if module in related for use in module.uses_of(name)):
         above = parent(use)
         is_read = isinstance(above, ast.Attribute) and above.attr in _READING_METHODS
-        if path in queries.paths(use) and (is_store(above) or (isinstance(above, ast.Attribute) and not is_read)):
-            yield above
+        is_read |= (
+            isinstance(above, ast.Compare | ast.For | ast.comprehension | ast.Dict)
+            or getattr(above, "arg", "") == "env"
+        )
+        is_read |= isinstance(above, ast.Subscript) and not is_store(above)
+        is_read |= isinstance(above, ast.Call) and queries.effects.callees(above).does(Does.PURE)
+        if use is not view and path in queries.paths(use) and not is_read:
+            yield above if hasattr(above, "lineno") else use
     rows = (row for row in queries.catalog.all(Effect) if row.does is Does.SETS and row.of in parts)
     yield from queries.calls_to([each for row in rows for each in row.call], module_of(view))
