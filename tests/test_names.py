@@ -29,6 +29,8 @@ def prepare(permutation, size):
         ("lambda x: np.rot(x, 90), lambda x: np.rot(x, 180)", ["_rot_90", "_rot_180"]),
         ("lambda x: np.resize(x, (size, size))", ["_Resize"]),
         ("lambda x: (x * 255).long()", ["_multiply_by_255_to_long"]),
+        ("lambda x: x.view(1, x.size(0), 1)", ["_view"]),
+        ("lambda x: x + 0.1 * np.noise_like(x)", ["_add_noise_like"]),
         ("abs, lambda x: x if x > 1 else -x", ["_png_transform_step2"]),
         ("lambda nd: nd / 255, lambda nd: nd / 255", ["_divide_by_255"]),
     ],

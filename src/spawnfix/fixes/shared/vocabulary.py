@@ -113,12 +113,9 @@ def _steps(node: ast.expr, own: list[str]) -> list[str]:
     if isinstance(node, ast.BinOp) and own and not any(getattr(part, "id", None) in own for part in walk(node)):
         return []  # as in `x / (high - low)`
     if isinstance(node, ast.Call):
-        is_method = isinstance(node.func, ast.Attribute) and _is_computed(node.func.value)
-        inner = (
-            node.func.value
-            if is_method and isinstance(node.func, ast.Attribute)
-            else next(filter(_is_computed, node.args), None)
-        )
+        # The value goes in as the receiver, or else as the first argument.
+        subjects = [*([node.func.value] if isinstance(node.func, ast.Attribute) else []), *node.args[:1]]
+        inner = next((item for item in subjects if _is_computed(item) or getattr(item, "id", None) in own), None)
         word = _call(node, own)
         is_whole = word.startswith(("print_", "new_"))  # How their arguments are made does not matter.
         before = _steps(inner, own) if inner and not is_whole else []
@@ -126,6 +123,9 @@ def _steps(node: ast.expr, own: list[str]) -> list[str]:
     if isinstance(node, ast.Subscript):
         return [*_steps(node.value, own), _lookup(node, own)]
     if isinstance(node, ast.BinOp):
+        calls = (_call(part, own) for part in walk(node.right) if isinstance(part, ast.Call))
+        if getattr(node.left, "id", None) in own and (term := next(calls, "")) and type(node.op) in _OPERATIONS:
+            return [f"{_OPERATIONS[type(node.op)]}_{term}"]
         if _is_computed(node.left) and _is_computed(node.right):
             return [""]
         return [*_steps(node.left, own), *_steps(node.right, own), _arithmetic(node, own)]
