@@ -20,7 +20,7 @@ SINCE = {
     "warnings.catch_warnings": (3, 11),
 }
 """The Python from which each has all the parameters that its rows name."""
-POSIX_ONLY = ("os.getuid", "os.openpty", "pty.", "resource.", "fcntl.", "pwd.", "grp.")
+POSIX_ONLY = ("os.getuid", "os.openpty", "pty.", "resource.", "fcntl.", "pwd.", "grp.", "termios.", "tty.")
 
 
 class Opaque:
