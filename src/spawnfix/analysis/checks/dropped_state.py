@@ -69,9 +69,7 @@ def _is_lost(sides: Parent, cls: Scope, name: str, entry: Entry) -> bool:
     if any(constant(node) == name for node in restoring):
         return False
     stores = [store for member in classes.lineage(cls) for store in classes.stores(member, name)]
-    if any(
-        store in restoring or (store in sides.worker.nodes and scope_of(store).name != "__init__") for store in stores
-    ):
-        return False
+    if any(store in restoring or store in sides.worker.nodes for store in stores):
+        return False  # That includes a worker that makes instances of its own, since the reads may be of those.
     given = (getattr(parent(store), "value", store) for store in stores if isinstance(store.ctx, ast.Store))
     return not entry.stand_in or any(ast.dump(value) != ast.dump(entry.stand_in) for value in given)
