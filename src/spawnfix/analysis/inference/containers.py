@@ -184,6 +184,8 @@ class Items:
 
     def _uses(self, node: ast.AST) -> Iterable[ast.AST]:
         above = parent(node)
+        if isinstance(above, ast.BinOp) and isinstance(above.op, ast.Mult):  # The repeated list stands for the result.
+            above = parent(above)
         target = node if isinstance(node, ast.arg) else getattr(above, "targets", [getattr(above, "target", None)])[0]
         if isinstance(target, (ast.Name, ast.arg)) and variable_of(target).scope.kind != "class":
             below = self._inference.below

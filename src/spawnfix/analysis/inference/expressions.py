@@ -120,6 +120,8 @@ class Inference:
             return (value for option in node.values for value in self.values(option, context))
         if isinstance(node, (ast.NamedExpr, ast.Await)):
             return self.values(node.value, context)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):  # as in `[None] * size`
+            return (Container(side, context) for side in (node.left, node.right) if isinstance(side, ast.List))
         if isinstance(node, ast.BinOp) and isinstance(node.op, (ast.Add, ast.BitOr)):
             sides = self.values(node.left, context) + self.values(node.right, context)
             return (value for value in sides if isinstance(value, Container))
