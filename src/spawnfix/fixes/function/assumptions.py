@@ -22,7 +22,18 @@ from spawnfix.fixes.shared.closures import Closure, cite, own_calls
 from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.fixes.shared.placement import happens_once
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import Def, Function, is_store, is_within, module_of, own_scope, parent, scope_of, walk
+from spawnfix.syntax.nodes import (
+    Def,
+    Function,
+    is_store,
+    is_within,
+    module_of,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+    walk,
+)
 
 _UNWRAPPING = ("func", "__wrapped__", None)
 """Reading one of these, or a computed attribute, may give the function back, and the flow loses sight of it there."""
@@ -95,6 +106,8 @@ def about_changes(queries: Queries, culprit: Culprit, closure: Closure) -> str:
     site = culprit.crossing.site if culprit.crossing else None
     if not site or site.row.when != "always" or site.row.to != "process" or own_scope(culprit.node).returns:
         return ""
+    if isinstance(culprit.node, Def) and variable_of(culprit.node).is_global:
+        return ""  # A forked worker finds it by its name, so it has run, and has only ever changed a copy.
     for variable in closure.captures:
         changes = (item.node for item in queries.effects.changes_of(variable) if item.is_shown and not item.rebinds)
         is_shared = any(
