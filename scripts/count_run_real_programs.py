@@ -77,6 +77,7 @@ def main():
         outcome, said = rows.watched(row)
         is_clean = outcome == rows.truth(row)
         works = is_clean or rows.judge.run(row, rows.checkout(row, True), "spawn") == rows.truth(row)
+        said += "" if is_clean else outcome.against(rows.truth(row)) + "\n"
         clean, working = clean + is_clean, working + works
         print(f"{'clean' if is_clean else 'FALSE' if works else 'not working'}: {row.name}\n{said}", flush=True)
     print(f"no finding and the same results in {clean} of {working} working rows")

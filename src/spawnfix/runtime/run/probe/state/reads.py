@@ -123,7 +123,7 @@ class Reads:
 
     def _read(self, differences: "list[Difference]", access: "Access", code: "CodeType") -> None:
         reported = {id(each) for read in self._open for each in read.differences}
-        found = []
+        found: list[Difference] = []
         for difference in differences:
             would_raise = difference.ours == NOTHING and not difference.place.path
             if id(difference) in reported or (would_raise and not access.is_sure):
