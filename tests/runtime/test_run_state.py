@@ -186,7 +186,7 @@ def test_numpy(project):
 
         def work(written, only_read):
             LABELS.shape, len(LABELS), SEEDED.sum(), UNSEEDED.random(), only_read.sum()
-            written[0] = LABELS[3]
+            written[0] = LABELS[3] + 1
             np.random.rand()
 
         if __name__ == "__main__":
