@@ -37,6 +37,8 @@ CODE = "<code>"
 """The type of the project's functions, classes and modules."""
 INSTANCE = "<instance>"
 SETS = frozenset({"builtins.set()", "builtins.frozenset()"})
+_VIEWS = frozenset({"builtins.dict().keys()", "builtins.dict().items()"})
+"""Their operators give sets."""
 _STR, _NONE, _TUPLE, _DICT = "builtins.str()", "builtins.NoneType()", "builtins.tuple()", "builtins.dict()"
 _NUMBERS = frozenset({"builtins.int()", "builtins.float()", "builtins.bool()"})
 _DISPLAYS: dict[type, str] = {
@@ -303,6 +305,8 @@ def _combined(left: frozenset[str], operator: ast.operator, right: frozenset[str
         return left
     if "pathlib.Path()" in left | right and isinstance(operator, ast.Div):
         return ["pathlib.Path()"]
+    if _VIEWS & (left | right):
+        return ["builtins.set()"]
     if "numpy.ndarray()" in left | right:
         return ["numpy.ndarray()"]
     return (left | right) - _NUMBERS or left | right

@@ -104,7 +104,8 @@ class Repetition:
         call = above if isinstance(above, ast.Call) and above.func is not node else None
         is_iterated = isinstance(above, ast.For | ast.comprehension) and above.iter is node
         is_unpacked = isinstance(above, ast.Assign) and isinstance(above.targets[0], ast.Tuple | ast.List)
-        if not (call or is_iterated or is_unpacked or isinstance(above, ast.Starred | ast.FormattedValue)):
+        is_popped = isinstance(above, ast.Attribute) and above.attr == "pop"
+        if not (call or is_iterated or is_unpacked or is_popped or isinstance(above, ast.Starred | ast.FormattedValue)):
             return False
         if self._library.types(node).isdisjoint(SETS):
             return False

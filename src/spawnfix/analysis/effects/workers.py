@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import takewhile
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.effects.effects import Effects
@@ -33,6 +34,7 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
     Definition,
+    ancestors,
     call_of,
     constant,
     defaults,
@@ -53,6 +55,7 @@ _RUN_BY_BUILTINS = (
     *("__contains__", "__missing__", "__add__", "__sub__", "__mul__", "__truediv__", "__int__", "__float__"),
 )
 """Printing, sorting and the operators run these without naming them."""
+_BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.ExceptHandler, ast.match_case)
 _TELLING = (ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For, ast.comprehension, ast.withitem)
 
 
@@ -77,6 +80,18 @@ class WorkerCode:
             self._enter_all(pending)
             named = (method for cls in self.classes for method in methods(cls) if method.name in self._unresolved)
             pending = [method for method in named if method not in self._entered]
+
+    def always_runs(self, node: ast.AST) -> bool:
+        """Whether some way from an entry leads to this node of the workers' code without a condition."""
+        pending = [node]
+        for step in pending:
+            function = scope_of(step).enclosing_function
+            inside = takewhile(lambda above: not isinstance(above, Def | ast.Lambda), ancestors(step))
+            if not any(isinstance(above, _BRANCHES) for above in inside):
+                if function in self.entries or not self.functions.get(function):
+                    return True
+                pending += (call for call in self.functions[function] if call not in pending)
+        return False
 
     def _enter_all(self, pending: list[Scope]) -> None:
         ledger = self._inference.program.ledger

@@ -67,7 +67,10 @@ def _defines_hash(call: ast.Call) -> bool:
 
 def _orders(sides: Sides) -> Iterator[Doubt]:
     """The copy of a set may have its items in another order."""
-    if not any(isinstance(node, ast.Set | ast.SetComp | ast.Call) and _is_set(sides, node) for node in sides.in_parent):
+    if not any(
+        isinstance(node, ast.Set | ast.SetComp | ast.Call | ast.BinOp) and _is_set(sides, node)
+        for node in sides.in_parent
+    ):
         return
     for node in sides.worker.nodes:
         if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and sides.effects.shows_order(node):
@@ -141,9 +144,8 @@ def _library_objects(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
     for node in sides.in_parent:
         rows = [row for path in paths(node) for row in sides.effects.library.rows(path)]
         # `random.gauss` is a method of a hidden generator, and a NaN equals only its very self.
-        if (any(row.does is Does.DRAWS for row in rows) or "math.nan" in paths(node)) and _is_sent(
-            sides, altered, Origin(node)
-        ):
+        is_itself = any(row.does is Does.DRAWS for row in rows) or "math.nan" in paths(node)
+        if is_itself and _is_sent(sides, altered, Origin(node)):
             yield Doubt(node, "does the same as a copy")
 
 

@@ -127,7 +127,8 @@ class ImportedObjects:
         assert result.node
         name = result.path.partition("()")[0].rpartition(".")[2]
         rows = self._sides.effects.callees(result.node).rows
-        return name[:1].isupper() or (
+        is_view = any(row.gives == "part" and not row.result for row in rows)
+        return (name[:1].isupper() and not is_view) or (
             bool(rows) and all(row.gives == "new" or row.result or row.does is Does.ONCE for row in rows)
         )
 

@@ -9,7 +9,7 @@ from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.parity.sides import Doubt, Sides, standard
 from spawnfix.models.schema import Does, Effect
-from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, parent
+from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, parent, walk
 
 _SETS_NOTHING = "sets up nothing that workers depend on"
 _AMBIENT = ("sys", "builtins", "decimal")
@@ -19,7 +19,7 @@ _SETTINGS = (Does.SETUP, Does.LOGGING)
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
     for node in sides.in_parent:
-        if node in sides.reported_nodes or node in sides.worker.nodes:
+        if node in sides.reported_nodes or (node in sides.worker.nodes and not _is_optional_setting(sides, node)):
             continue
         is_setting = isinstance(node, ast.Call) and _lasts(sides, node) and _may_set_state(sides, node)
         is_patch = isinstance(node, ast.Attribute | ast.Subscript) and is_store(node) and _is_open_patch(sides, node)
@@ -28,10 +28,18 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _draws(sides)
 
 
+def _is_optional_setting(sides: Sides, node: ast.AST) -> bool:
+    """Code of both sides that sets something up, and that a worker may pass by."""
+    is_setting = sides.effects.callees(node).does(Does.SETUP) if isinstance(node, ast.Call) else is_store(node)
+    return is_setting and not sides.worker.always_runs(node)
+
+
 def _lasts(sides: Sides, call: ast.Call) -> bool:
-    """What a `with` statement sets up lasts only for its block."""
+    """What a `with` statement sets up lasts only for its block, and for the code to which that yields."""
     item = next((above for above in ancestors(call) if isinstance(above, ast.withitem | ast.stmt)), None)
-    return not isinstance(item, ast.withitem) or any(is_within(way, parent(item)) for way in sides.parent.launching)
+    if not isinstance(item, ast.withitem) or any(isinstance(node, ast.Yield) for node in walk(parent(item))):
+        return True
+    return any(is_within(way, parent(item)) for way in sides.parent.launching)
 
 
 def _may_set_state(sides: Sides, call: ast.Call) -> bool:
@@ -45,7 +53,8 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
 def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
     effects = sides.effects
     if not effects.is_patch(store) or any(
-        brief(other) == brief(store) for other in sides.worker.nodes if is_store(other)
+        is_store(other) and brief(other) == brief(store) and sides.worker.always_runs(other)
+        for other in sides.worker.nodes
     ):
         return False
     if not (is_rooted_at_global(store) or isinstance(store.value, ast.Name)):
@@ -55,7 +64,7 @@ def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
             continue
         rows = effects.library.rows(f"{owner}.{getattr(store, 'attr', '')}")
         known = [row for row in rows if row.does is Does.SETUP]
-        if not known or any(_is_felt(sides, owner, row) for row in known):
+        if not known or store in sides.worker.nodes or any(_is_felt(sides, owner, row) for row in known):
             return True
     return False
 
@@ -66,8 +75,8 @@ def _is_felt(sides: Sides, path: str, setting: Effect) -> bool:
     if setting.of == "output":
         return any(row.of == "output" for call in worker.calls for row in callees(call).rows)
     own = [call for call in worker.calls if library in map(library_of, callees(call).paths)]
-    if any(path in callees(call).paths for call in own):
-        return False  # Workers make this setting for themselves.
+    if same := [call for call in own if path in callees(call).paths]:
+        return setting.does is Does.SETUP and not setting.is_cosmetic and not any(map(worker.always_runs, same))
     if not setting.is_cosmetic and setting.does is not Does.LOGGING:
         return False  # SF404 has looked for what workers do with it.
     # Messages alone are no result, but workers might ask the library what is set.

@@ -24,6 +24,8 @@ def doubts(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterat
     yield from _cached_functions(sides, later)
     yield from _unfollowed(sides, objects)
     yield from _factories(sides)
+    yield from _bound_methods(sides)
+    yield from _closure_variables(sides)
 
 
 def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
@@ -98,25 +100,50 @@ def _may_change(sides: Sides, call: ast.Call) -> bool:
 
 def _fills_alike(sides: Sides, later: LaterValues, change: Change) -> bool:
     """Whether code that both sides run stores the same in each: only what its key decides, at any time."""
-    function, statement = scope_of(change.node).enclosing_function, statement_of(change.node)
-    if isinstance(statement, ast.Assign) and is_store(change.node):
-        key = [change.node.slice] if isinstance(change.node, ast.Subscript) else []
-        if not _inputs([statement.value], function) <= _inputs(key, function):
+    function = scope_of(change.node).enclosing_function
+    if entry := _entry(change.node):
+        table, key, value = entry
+        if _inputs(value, function, {*_whole_variables(key), *_whole_variables(_root(table))}):
             return False
     return _is_timeless(sides, later, function)
 
 
-def _inputs(expressions: list[ast.expr], function: Scope) -> set[Variable]:
-    """The function's parameters on which they depend, its receiver aside."""
+def _entry(change: ast.AST) -> tuple[ast.expr, ast.expr | None, ast.expr] | None:
+    """Where a change stores, under which key, and what."""
+    if isinstance(change, ast.Call) and isinstance(change.func, ast.Attribute):
+        is_default = change.func.attr == "setdefault" and len(change.args) == 2
+        return (change.func.value, change.args[0], change.args[1]) if is_default else None
+    statement = statement_of(change)
+    if not (isinstance(statement, ast.Assign) and isinstance(change, ast.expr) and is_store(change)):
+        return None
+    return change, change.slice if isinstance(change, ast.Subscript) else None, statement.value
+
+
+def _root(place: ast.expr) -> ast.expr:
+    return _root(place.value) if isinstance(place, ast.Attribute | ast.Subscript) else place
+
+
+def _whole_variables(key: ast.expr | None) -> Iterator[Variable]:
+    """Those that a key tells in full. `name.lower()` does not tell `name`."""
+    if isinstance(key, ast.Tuple):
+        yield from (variable for part in key.elts for variable in _whole_variables(part))
+    elif isinstance(key, ast.Name):
+        yield (variable := variable_of(key))
+        made = [parent(binding) for binding in variable.bindings]
+        if len(made) == 1 and isinstance(made[0], ast.Assign) and isinstance(made[0].value, ast.Tuple):
+            yield from (variable_of(part) for part in made[0].value.elts if isinstance(part, ast.Name))
+
+
+def _inputs(value: ast.expr, function: Scope, known: set[Variable]) -> list[Variable]:
+    """The function's parameters on which a value depends, other than through `known`."""
     found: dict[Variable, None] = {}
-    pending: list[ast.AST] = [*expressions]
+    pending: list[ast.AST] = [value]
     for root in pending:
         for variable in (variable_of(node) for node in evaluated([root]) if isinstance(node, ast.Name)):
-            if variable.scope is function and variable not in found:
+            if variable.scope is function and variable not in found and variable not in known:
                 found[variable] = None
                 pending += (statement_of(item) for item in variable.bindings if not isinstance(item, ast.arg))
-    given = (item for item in found if any(isinstance(binding, ast.arg) for binding in item.bindings))
-    return {item for item in given if function.receiver not in item.bindings}
+    return [item for item in found if any(isinstance(binding, ast.arg) for binding in item.bindings)]
 
 
 def _is_timeless(sides: Sides, later: LaterValues, function: Scope) -> bool:
@@ -148,6 +175,28 @@ def _factories(sides: Sides) -> Iterator[Doubt]:
             owners = sides.inference.values(factory.value) if isinstance(factory, ast.Attribute) else ()
             if any(getattr(owner, "node", None) for owner in owners):
                 yield Doubt(factory, "gives a worker the same, however often the parent has called it")
+
+
+def _bound_methods(sides: Sides) -> Iterator[Doubt]:
+    """Whoever gets a method such as `items.append` changes its object without naming it."""
+    library = sides.effects.library
+    for variable in (item for item in sides.parent.reads if item not in sides.reported_variables):
+        for use in map(parent, sides.inference.references.loads(variable)):
+            if not isinstance(use, ast.Attribute) or call_of(use) or not sides.parent.is_on_import(statement_of(use)):
+                continue
+            rows = (row for path in library.types(use) for row in library.rows(path))
+            if (is_store(use) and use.attr == "default_factory") or any(row.changes for row in rows):
+                yield Doubt(use, _LEAVES_ALONE.format(variable.name))
+
+
+def _closure_variables(sides: Sides) -> Iterator[Doubt]:
+    """A worker makes its own closure on import, without what the parent has assigned by `nonlocal`."""
+    for node in sides.in_parent:
+        if isinstance(node, ast.Name) and is_store(node) and not (variable := variable_of(node)).is_global:
+            is_outer = variable.scope.kind == "function" and variable.scope is not scope_of(node).enclosing_function
+            is_read = is_outer and any(load in sides.worker.nodes for load in variable.loads)
+            if is_read and sides.parent.runs_on_import(variable.scope.body[0]):
+                yield Doubt(node, _LEAVES_ALONE.format(variable.name))
 
 
 def _unfollowed(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:

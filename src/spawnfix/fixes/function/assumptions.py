@@ -38,6 +38,7 @@ from spawnfix.syntax.nodes import (
 _UNWRAPPING = ("func", "__wrapped__", None)
 """Reading one of these, or a computed attribute, may give the function back, and the flow loses sight of it there."""
 _HANDLE_ANY_VALUE = ("__getstate__", "__setstate__", "__repr__", "__str__", "__eq__")
+_LISTERS = ("builtins.dir", "builtins.vars", "inspect.getmembers")
 _ISINSTANCE = "builtins.isinstance"
 _LOG_SETUP = ("basicConfig", "Formatter", "dictConfig")
 
@@ -60,11 +61,11 @@ def about_outsiders(queries: Queries, culprit: Culprit, obj: AbstractObject, for
 
 
 def _listing_of_owner(queries: Queries, obj: AbstractObject) -> ast.AST | None:
-    """`dir(x)`, `vars(x)` or `x.__dict__`, where `x` has it as an attribute. The flow does not follow it from there."""
+    """`dir(x)`, `x.__dict__` or the like, where `x` has it as an attribute. The flow does not follow it from there."""
     owners = (edge.holder for edge in obj.holders if edge.key.kind is FieldKind.ATTRIBUTE)
-    for use in (use for owner in owners for use in owner.used(UseKind.FUNCTION)):
+    for use in (use for owner in owners for use in owner.used(UseKind.FUNCTION, UseKind.UNMODELLED)):
         paths = queries.called_paths(use) if isinstance(use, ast.Call) else []
-        is_listing = attribute_name(use) == "__dict__" or {"builtins.dir", "builtins.vars"}.intersection(paths)
+        is_listing = attribute_name(use) == "__dict__" or any(path.startswith(_LISTERS) for path in paths)
         if is_listing and scope_of(use).enclosing_function.name not in _HANDLE_ANY_VALUE:
             return use
     return None
