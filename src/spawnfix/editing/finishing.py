@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from textwrap import dedent
 
 from spawnfix.analysis.queries import Queries
 from spawnfix.editing import imports
@@ -24,6 +25,7 @@ from spawnfix.syntax.nodes import (
     variable_of,
     walk,
 )
+from spawnfix.syntax.parse import parse
 from spawnfix.syntax.scopes import Variable
 
 
@@ -95,7 +97,15 @@ def _is_in_string(name: str, module: Module) -> bool:
     """A quoted annotation, an item of `__all__` or a doctest uses a name too."""
     strings = (node for node in walk(module.tree) if isinstance(node, ast.Constant) and isinstance(node.value, str))
     texts = (str(node.value) for node in strings if not isinstance(parent(node), ast.Expr) or ">>>" in str(node.value))
-    return any(name in re.findall(r"\w+", text) for text in texts)
+    return any(name in re.findall(r"\w+", text) and _is_code(text) for text in texts)
+
+
+def _is_code(text: str) -> bool:
+    try:
+        parse(dedent(text))
+    except (SyntaxError, ValueError):
+        return ">>>" in text
+    return True
 
 
 def _unused_aliases(old: Module, new: Module) -> Iterator[ast.stmt]:
