@@ -44,6 +44,7 @@ LOWERED = {
     "USES_NEARBY": 3,
     "KEYS_IN_A_PATH": 1,
     "CUT_ANSWERS": 1,
+    "CALLS_INTO_A_PACKAGE": 1,
 }
 
 

@@ -7,7 +7,6 @@ from runtime.running import posix_only
 PROGRAM = """
     import multiprocessing as mp
     import sys
-    import threading
 
     def steps():
         return {"up": lambda x: x + 1, "down": lambda x: x - 1}
@@ -15,7 +14,7 @@ PROGRAM = """
     class Job:
         def __init__(self):
             self.step = globals()["ste" + "ps"]()[sys.argv[1]]
-            self.lock = threading.Lock() if sys.argv[2:] else None
+            self.rows = (row for row in sys.argv) if sys.argv[2:] else None
 
     def work(job):
         print(job.step(1))
@@ -56,9 +55,9 @@ def test_without_fix_nothing_changes(project):
 
 def test_what_remains_stands_at_its_new_line(project):
     project.write("main.py", PROGRAM)
-    done = project.run("--fix", arguments=["main.py", "up", "locked"])
+    done = project.run("--fix", arguments=["main.py", "up", "rows"])
     assert "lambda x: x + 1" not in project.read("main.py")
-    assert done.findings == [f"{project.at('main.py', 'self.lock')} SF301"]
+    assert done.findings == [f"{project.at('main.py', 'self.rows')} SF301"]
 
 
 def test_adds_a_missing_guard(project):
