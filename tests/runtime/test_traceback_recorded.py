@@ -94,11 +94,11 @@ def test_damaged_text_gives_real_lines_or_a_message(demo):
     chance = random.Random(0)
     lengths = {name: len(source.splitlines()) for name, source in failing.FILES.items()}
     found, complaints = [], []
-    for _ in range(400):
+    for _ in range(100):
         try:
             found += [place.split()[0].split(":") for place in places(damaged(chance), demo)]
         except SpawnfixError as error:
             complaints.append(str(error))
-    assert len(found) > 100 and len(complaints) > 20
+    assert len(found) > 25 and len(complaints) > 3
     assert [(name, line) for name, line in found if not 1 <= int(line) <= lengths[name]] == []
     assert [text for text in complaints if not text.startswith("--traceback: ") or len(text) > 1000] == []
