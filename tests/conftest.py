@@ -1,5 +1,11 @@
+import compileall
 import os
 import signal
+
+import spawnfix
+
+# Where Python is told to write no bytecode, each command that a test starts would spend half its time compiling.
+compileall.compile_dir(spawnfix.__path__[0], quiet=2)
 
 # spawnfix reads the active environment's packages, and no result here may depend on what that has.
 for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
