@@ -81,7 +81,7 @@ def memory_under(value: "Any") -> "Any":
 
 def generator_behind(function: "Any") -> object:
     """The global generator from which a library's function draws."""
-    if type(function) is type(len) and function.__name__ in TORCH_DRAWS:
+    if type(function) is type(len) and function.__module__ == "torch" and function.__name__ in TORCH_DRAWS:
         return getattr(sys.modules.get("torch"), "default_generator", None)
     is_bound = type(function).__name__ in ("method", "builtin_function_or_method")
     return function.__self__ if is_bound else None
