@@ -61,8 +61,9 @@ def callables(path, model):
         return [Opaque]
     if any(path.startswith(name) and sys.version_info < version for name, version in SINCE.items()):
         return [Opaque]
+    may_be_module = any(path in row.call and not getattr(row, "called", True) for row in model.rows)
     for spelling in spellings(path, model):
-        found = [member for member in objects(spelling) if not inspect.ismodule(member)]
+        found = [member for member in objects(spelling) if may_be_module or not inspect.ismodule(member)]
         if found:
             return [member.__call__ if path.endswith("()") and member is not Opaque else member for member in found]
     # A pattern may reach deeper than one part, and then only its fixed beginning can be checked.

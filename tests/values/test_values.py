@@ -13,7 +13,7 @@ from golden.programs import HAS_FORK, project, read_files, run
 import spawnfix
 
 TITLE = re.compile(r"^=== (fixed|unsafe|declined|working): (.+?)(?: \| (.+))?\n", re.MULTILINE)
-LIBRARIES = ("h5py", "lmdb")
+LIBRARIES = ("h5py", "lmdb", "numpy")
 
 
 def programs():
