@@ -9,10 +9,10 @@ from spawnfix.engine import Session
 from spawnfix.project.loading import load_workspace
 
 
-def programs():
-    """The texts in programs/, by title. A line `=== title` starts one; the text above the first is put before each."""
+def programs(folder="programs"):
+    """The folder's texts, by title. A line `=== title` starts one; the text above the first is put before each."""
     found = {}
-    for file in sorted(Path(__file__).with_name("programs").glob("*.txt")):
+    for file in sorted(Path(__file__).with_name(folder).glob("*.txt")):
         prelude, *parts = re.split(r"^=== (.+)\n", file.read_text(encoding="utf-8"), flags=re.M)
         for title, text in zip(parts[::2], parts[1::2], strict=True):
             assert f"{file.stem}: {title}" not in found

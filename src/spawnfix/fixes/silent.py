@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import textwrap
 from collections.abc import Callable, Iterator
 
 from spawnfix.analysis.queries import Culprit, Launch, Queries
@@ -38,8 +39,7 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
         with queries.gaps():  # The checks note where they stopped looking at this launch.
             doubt = queries.first_doubt(launch, _to_be_guarded(queries, planner, launch))
         if doubt:
-            name = f"{ast.unparse(doubt.node.func)}()" if isinstance(doubt.node, ast.Call) else brief(doubt.node)
-            yield f"`{name}` ({cite(doubt.node, culprit.node)}) {doubt.claim}"
+            yield f"`{_label(doubt.node)}` ({cite(doubt.node, culprit.node)}) {doubt.claim}"
     for other in (other for launch in launches for other in queries.culprits_at(launch)):
         is_silent = other.code in _SILENT and other.kind not in (
             Difference.ABSENT,
@@ -62,3 +62,10 @@ def _crashes(culprit: Culprit) -> bool:
     if culprit.code not in _SILENT:
         return culprit.code is not Code.PARENT_ONLY_LOGGING
     return culprit.kind is Difference.ABSENT
+
+
+def _label(node: ast.AST) -> str:
+    if isinstance(node, ast.Call):
+        return f"{ast.unparse(node.func)}()"
+    has_name = isinstance(node, ast.Attribute | ast.Subscript) or not isinstance(node, ast.expr)
+    return brief(node) if has_name else textwrap.shorten(ast.unparse(node), 40, placeholder=" ...")

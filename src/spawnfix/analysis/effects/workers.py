@@ -269,11 +269,12 @@ class WorkerCode:
 
 
 def _defaults(function: Scope) -> list[ast.expr]:
-    """The globals whose very objects an importable function keeps as defaults."""
+    """The globals whose very objects, or whose methods, an importable function keeps as defaults."""
     node = function.node
     if not isinstance(node, Def) or scope_of(node).enclosing_function.kind != "module" or guard_of(node):
         return []
-    return [default for default in defaults(node).values() if isinstance(default, ast.Name)]
+    owners = (item.value if isinstance(item, ast.Attribute) else item for item in defaults(node).values())
+    return [owner for owner in owners if isinstance(owner, ast.Name)]
 
 
 def _has_display(parameter: Variable) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.altered_values import AlteredValues, is_identity_test
 from spawnfix.analysis.checks.refilled import refilled
-from spawnfix.analysis.effects.execution import is_rooted_at_global
+from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
 from spawnfix.analysis.effects.library import SETS, library_of
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.values import ClassValue, Constant, Instance, Library, Value
@@ -17,10 +17,12 @@ from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
 from spawnfix.models.schema import Does
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, call_of, is_store, module_of, parent, variable_of, walk
+from spawnfix.syntax.nodes import ancestors, call_of, constant, is_store, module_of, parent, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
+_KEEP_ATTRIBUTES = ("types.SimpleNamespace", "functools.partial", "collections.OrderedDict", "optparse", "logging")
+_UNEQUAL = ("math.nan", "numpy.nan", "numpy.NaN", "dataclasses.MISSING")
 _REFILLING = ("__new__", "__setitem__", "append", "extend", "add")
 
 
@@ -29,7 +31,10 @@ def doubts(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> It
     yield from _addresses(sides)
     yield from _orders(sides)
     yield from _twins(sides, objects, altered)
+    yield from _attribute_tables(sides, altered)
+    yield from _added_attributes(sides, altered)
     yield from _identities(sides)
+    yield from _lookups(sides)
     yield from _library_objects(sides, altered)
     yield from _exceptions(sides)
     yield from _rebuilt(sides, altered)
@@ -93,11 +98,63 @@ def _twins(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> It
     mutations = objects.mutations(sides.worker.nodes) if objects.of else ()
     changed = {made for mutation in mutations for _, made in objects.hit_by(mutation)}
     for made in dict.fromkeys(made for parts in objects.of.values() for made in parts):
-        assert made.node
-        if (made in changed or altered.has_plain_equality(made)) and altered.is_copied(made):
-            origin = Origin(made.node, View.INSTANCE, made.cls) if isinstance(made, Instance) else Origin(made.node)
-            if _is_sent(sides, altered, origin):
-                yield Doubt(made.node, "need not be the very object that a worker is sent")
+        is_told_apart = (made in changed or altered.has_plain_equality(made)) and altered.is_copied(made)
+        if is_told_apart and (origin := _origin(made)) and _is_sent(sides, altered, origin):
+            yield Doubt(origin.node, "need not be the very object that a worker is sent")
+
+
+def _attribute_tables(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
+    """`vars(item)` is a part of the item. Their copies are two objects, so a change to one misses the other."""
+    tables = {node: owner for node in sides.in_parent if (owner := _table_owner(sides, node))}
+    stores = (node for node in sides.worker.nodes if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node))
+    owners = (value for node in stores if tables for value in sides.inference.values(node.value))
+    changed = {getattr(value, "node", None) for value in owners}
+    for table, owner in tables.items():
+        made = [origin for origin in map(_origin, sides.inference.values(owner)) if origin]
+        is_changed = not changed.isdisjoint([table, *(origin.node for origin in made)])
+        if is_changed and _is_sent(sides, altered, Origin(table)) and any(_is_sent(sides, altered, o) for o in made):
+            yield Doubt(table, "need not show what a worker changes in its copy of the object")
+
+
+def _table_owner(sides: Sides, node: ast.AST) -> ast.AST | None:
+    if isinstance(node, ast.Attribute) and node.attr == "__dict__":
+        return node.value
+    is_vars = isinstance(node, ast.Call) and node.args and sides.effects.callees(node).paths == ["builtins.vars"]
+    return node.args[0] if is_vars and isinstance(node, ast.Call) else None
+
+
+def _origin(value: Value) -> Origin | None:
+    node = getattr(value, "node", None)
+    return node and (Origin(node, View.INSTANCE, value.cls) if isinstance(value, Instance) else Origin(node))
+
+
+def _added_attributes(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
+    """A standard class that has its own way of being pickled, as `Counter` has, knows only its own attributes."""
+    for node in sides.in_parent:
+        if isinstance(node, ast.Attribute) and is_store(node) and node.attr in sides.attributes_read:
+            made = (value for value in sides.inference.values(node.value) if isinstance(value, Library) and value.node)
+            for value in (value for value in made if any(standard([value.path]))):
+                is_plain = library_of(value.path) in _PLAIN_BASES or value.path.startswith(_KEEP_ATTRIBUTES)
+                if not is_plain and value.node and _is_sent(sides, altered, Origin(value.node)):
+                    yield Doubt(node, "is still there once pickle has rebuilt the object")
+
+
+def _lookups(sides: Sides) -> Iterator[Doubt]:
+    """A container finds a value that equals nothing, not even its copy, only by its identity."""
+    for node in sides.worker.nodes:
+        is_method = isinstance(node, ast.Call) and last_name(node.func) in ("count", "index", "remove", "get")
+        is_test = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot)
+        sought = [node.left, *node.comparators] if is_test and isinstance(node, ast.Compare) else []
+        for key in filter(is_rooted_at_global, node.args[:1] if is_method and isinstance(node, ast.Call) else sought):
+            if not isinstance(key, ast.Call) and any(map(_equals_no_copy, sides.inference.values(key))):
+                yield Doubt(key, "is not compared with a copy of itself")
+
+
+def _equals_no_copy(value: Value) -> bool:
+    if not isinstance(value, Library):
+        return False
+    texts = (str(constant(node)).lower() for node in arguments_of(value.node)) if value.node else ()
+    return value.path in _UNEQUAL or (value.path == "builtins.float()" and "nan" in texts)
 
 
 def _identities(sides: Sides) -> Iterator[Doubt]:

@@ -39,7 +39,21 @@ class ImportedObjects:
     def of(self) -> dict[Variable, list[Made]]:
         """For each variable that workers read, and that they are not handed: its objects, and all that those hold."""
         found = {variable: self._with_parts(self._inference.variable(variable)) for variable in self._sides.sources}
+        found |= {variable: self._with_parts(values) for variable, values in self._descriptors()}
+        for function in filter(self._sides.effects.is_cached, self._sides.worker.functions):
+            results = (value for node in function.returns for value in self._inference.values(node))
+            if variable_of(function.node) not in self._sides.reported_variables:
+                found[variable_of(function.node)] = self._with_parts(results)
         return {variable: objects for variable, objects in found.items() if objects}
+
+    def _descriptors(self) -> Iterator[tuple[Variable, list[Value]]]:
+        """Those whose `__get__` workers may run. An instance's attribute of the same name does not hide them."""
+        sides, classes = self._sides, self._inference.classes
+        members = (item for cls in sides.worker.classes for item in cls.variables.values())
+        for member in (item for item in members if item.name in sides.attributes_read):
+            instances = (value for value in self._inference.variable(member) if isinstance(value, Instance))
+            if found := [value for value in instances if classes.member(value.cls, "__get__")]:
+                yield member, [*found]
 
     def _with_parts(self, values: Iterable[Value]) -> list[Made]:
         found: dict[Made, None] = {}
@@ -61,8 +75,10 @@ class ImportedObjects:
         return not isinstance(made.node, ast.Tuple)
 
     def _is_made_on_import(self, node: ast.AST) -> bool:
-        sides = self._sides
-        return any(map(sides.parent.is_on_import, sides.parent.graph.callers_of(node))) or _is_default(node)
+        """Or once in each process, by a cached function."""
+        sides, function = self._sides, scope_of(node).enclosing_function
+        is_once = _is_default(node) or (function.kind == "function" and sides.effects.is_cached(function))
+        return is_once or any(map(sides.parent.is_on_import, sides.parent.graph.callers_of(node)))
 
     def _parts(self, whole: Made) -> Iterator[Value]:
         if isinstance(whole, Library):
@@ -81,7 +97,7 @@ class ImportedObjects:
         effects = self._sides.effects
         for node in nodes:
             if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node):
-                if not _builds(node):
+                if not builds(node):
                     yield Mutation(node, node.value)
             elif isinstance(node, ast.AugAssign) and isinstance(node.value, _DISPLAYS):
                 yield Mutation(node.target, node.target)
@@ -168,7 +184,7 @@ class ImportedObjects:
         return is_installed or is_copied or isinstance(parent(call), ast.Expr) or library.is_immutable(call)
 
 
-def _builds(store: ast.Attribute | ast.Subscript) -> bool:
+def builds(store: ast.Attribute | ast.Subscript) -> bool:
     """`self.name = ...` while the instance is being made."""
     method: Scope = scope_of(store).enclosing_function
     is_own = isinstance(store.value, ast.Name) and method.receiver in variable_of(store.value).bindings

@@ -9,10 +9,10 @@ from spawnfix.analysis.checks.parent_globals import Global, variables_read
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
-from spawnfix.analysis.parity.heap import ImportedObjects
+from spawnfix.analysis.parity.heap import ImportedObjects, Mutation
 from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
 from spawnfix.analysis.parity.values import LaterValues
-from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of, statement_of, variable_of
+from spawnfix.syntax.nodes import call_of, decorator_names, is_store, parent, scope_of, statement_of, variable_of
 from spawnfix.syntax.scopes import Scope, Variable
 
 _LEAVES_ALONE = "does not change `{}`, which workers read"
@@ -22,6 +22,7 @@ _REFILLS = "gives a worker, which has to work it out again, what it has given th
 def doubts(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterator[Doubt]:
     yield from _variables(sides, later)
     yield from _cached_functions(sides, later)
+    yield from _cached_properties(sides, later, objects)
     yield from _unfollowed(sides, objects)
     yield from _factories(sides)
     yield from _bound_methods(sides)
@@ -166,6 +167,14 @@ def _cached_functions(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
         )
         if call and not _is_timeless(sides, later, function):
             yield Doubt(call, _REFILLS)
+
+
+def _cached_properties(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterator[Doubt]:
+    """The result is kept on the instance, so it is lost if a worker makes that instance for itself."""
+    cached = {item.name: item for item in sides.worker.functions if "cached_property" in decorator_names(item.node)}
+    for node in sides.in_parent if cached else ():
+        if isinstance(node, ast.Attribute) and node.attr in cached and any(objects.hit_by(Mutation(node, node.value))):
+            yield from () if _is_timeless(sides, later, cached[node.attr]) else [Doubt(node, _REFILLS)]
 
 
 def _factories(sides: Sides) -> Iterator[Doubt]:

@@ -1,0 +1,82 @@
+"""Fork runs no pickling hook. What a class's own hooks make of an attribute must be what the parent had."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.altered_values import AlteredValues
+from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.flow.objects import Origin, View
+from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.inference.values import Instance
+from spawnfix.analysis.parity.heap import builds
+from spawnfix.analysis.parity.sides import Doubt, Sides
+from spawnfix.analysis.parity.values import LaterValues
+from spawnfix.analysis.processes.hooks import Fate, HookReader
+from spawnfix.syntax.nodes import is_literal, is_store, parent, scope_of, statement_of, variable_of, walk
+from spawnfix.syntax.scopes import Scope
+
+
+def doubts(sides: Sides, later: LaterValues, altered: AlteredValues) -> Iterator[Doubt]:
+    classes = sides.inference.classes
+    for cls in sides.worker.classes:
+        if classes.state_hook(cls) or classes.member(cls, "__setstate__"):
+            found = [*_left_out(sides, cls), *_overwritten(sides, cls), *_made_again(sides, later, cls)]
+            if found and altered.is_sent(Origin(cls.node, View.ANY_INSTANCE), sides.parent, sides.reported_variables):
+                yield from found
+
+
+def _fate(sides: Sides, cls: Scope, name: str) -> Fate:
+    return HookReader(sides.inference, cls, name).read().fate
+
+
+def _left_out(sides: Sides, cls: Scope) -> Iterator[Doubt]:
+    """What the parent sets once the instance is built, a worker can only get through the hook."""
+    needed = sides.attributes_read - {store.attr for store in _restored(sides, cls) if not _is_fixed(store)}
+    lineage = sides.inference.classes.lineage(cls)
+    for node in sides.in_parent:
+        if isinstance(node, ast.Attribute) and is_store(node) and node.attr in needed and not builds(node):
+            values = sides.inference.values(node.value)
+            is_its = any(isinstance(value, Instance) and value.cls in lineage for value in values)
+            if is_its and _fate(sides, cls, node.attr) is not Fate.KEPT:
+                yield Doubt(node, f"sets nothing that the pickling hooks of `{cls.name}` leave out")
+
+
+def _overwritten(sides: Sides, cls: Scope) -> Iterator[Doubt]:
+    """An attribute that is sent, and that `__setstate__` then gives a value from elsewhere."""
+    for store in _restored(sides, cls):
+        method = scope_of(store).enclosing_function
+        is_sure = statement_of(store) in method.body and not _comes_from_state(store, method)
+        if is_sure and store.attr in sides.attributes_read and _fate(sides, cls, store.attr) is Fate.KEPT:
+            yield Doubt(store, "gets the value that it has in the parent")
+
+
+def _made_again(sides: Sides, later: LaterValues, cls: Scope) -> Iterator[Doubt]:
+    """A `__reduce__` that names the class has each worker run its constructor."""
+    classes = sides.inference.classes
+    hook, maker = classes.state_hook(cls), classes.method(cls, "__init__")
+    if not hook or not maker or hook.name == "__getstate__":
+        return
+    names = {node.attr for node in walk(maker.node) if isinstance(node, ast.Attribute) and is_store(node)}
+    is_rebuilt = any(name in sides.attributes_read and _fate(sides, cls, name) is not Fate.KEPT for name in names)
+    if is_rebuilt and (differing := later.first_difference(sides.reached(maker.body))):
+        yield Doubt(differing, f"gives the same when a worker builds its `{cls.name}` again")
+
+
+def _restored(sides: Sides, cls: Scope) -> list[ast.Attribute]:
+    method = sides.inference.classes.method(cls, "__setstate__")
+    nodes = evaluated(method.body) if method else ()
+    return [node for node in nodes if isinstance(node, ast.Attribute) and is_store(node) and receiver_class(node.value)]
+
+
+def _is_fixed(store: ast.Attribute) -> bool:
+    """Whether it gets a literal or a display, and so nothing that stands for the parent's value."""
+    value = getattr(parent(store), "value", None)
+    return value is not None and (is_literal(value) or isinstance(value, ast.List | ast.Dict | ast.Set))
+
+
+def _comes_from_state(store: ast.Attribute, method: Scope) -> bool:
+    """Whether the value mentions a variable of the hook's own, other than `self`."""
+    names = (variable_of(node) for node in walk(statement_of(store)) if isinstance(node, ast.Name))
+    return any(variable.scope is method and method.receiver not in variable.bindings for variable in names)
