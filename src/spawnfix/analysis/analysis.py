@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -154,6 +154,14 @@ class Search:
         self.gaps += imports.unread(self.modules) if self._is_whole else imports.unread_in(self.modules)
         return list(found.values())
 
+    @cached_property
+    def culprits_by_call(self) -> dict[ast.Call, list[Culprit]]:
+        found: dict[ast.Call, list[Culprit]] = {}
+        for culprit in self.culprits:
+            for call in {site.call for site in culprit.sites}:
+                found.setdefault(call, []).append(culprit)
+        return found
+
     def by_other_route(self, culprit: Culprit, is_left_out: Callable[[Site], bool]) -> Culprit | None:
         """The culprit as it would be reported without those boundaries; None if it comes only from them."""
         if culprit.candidate:
@@ -202,6 +210,19 @@ class Search:
         for site in {(site.call, id(site.row)): site for site in self._launch_sites if site.spawns}.values():
             with self._checking(site.call):
                 found.append(self._analysis.launch_finder.of(site))
+        return found
+
+    def launches_at(self, calls: Iterable[ast.Call]) -> list[Launch]:
+        """Those that one of these calls makes, or hands a task."""
+        numbers = {number for call in calls for number in self._launch_numbers.get(call, ())}
+        return [self.launches[number] for number in sorted(numbers)]
+
+    @cached_property
+    def _launch_numbers(self) -> dict[ast.Call, list[int]]:
+        found: dict[ast.Call, list[int]] = {}
+        for number, launch in enumerate(self.launches):
+            for site in (launch.site, *launch.tasks):
+                found.setdefault(site.call, []).append(number)
         return found
 
     @cached_property

@@ -230,8 +230,7 @@ class Queries:
         calls = {site.call for site in culprit.sites}
         if culprit.obj:
             calls.update(crossing.site.call for crossing in self.crossings(culprit.obj) if crossing.site)
-        launches = self.launches() if calls else []
-        return [each for each in launches if any(site.call in calls for site in (each.site, *each.tasks))]
+        return self._analysis.everything.launches_at(calls) if calls else []
 
     def is_there_at(self, obj: AbstractObject, launch: Launch) -> bool:
         """Whether what the launch sends may hold the object by then."""
@@ -280,7 +279,7 @@ class Queries:
         """The missing guards of a launch, and the state that differs in its workers."""
         is_followed = self._search.home(launch) is not None
         search = self._search if is_followed else self._search_from(self._analysis.everything.home(launch))
-        return [culprit for culprit in search.culprits if any(site.call is launch.site.call for site in culprit.sites)]
+        return search.culprits_by_call.get(launch.site.call, [])
 
     def unchecked(self) -> list[Gap]:
         """What the search for `culprits` left out."""

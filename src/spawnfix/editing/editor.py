@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -34,14 +35,20 @@ class FileEditor:
         return bool(self._splices or self._hoists)
 
     def admits(self, patch: Patch) -> bool:
-        return not any(a.start < b.end and b.start < a.end for a in self._alone(patch) for b in self._touched)
+        for start, end, _ in self._alone(patch):
+            # Those that start earlier cannot overlap each other, so the last of them reaches furthest.
+            earlier = bisect_left(self._touched, (end,))
+            if earlier and self._touched[earlier - 1].end > start:
+                return False
+        return True
 
     def _alone(self, patch: Patch) -> list[Splice]:
         """A patch's edits, as they would be without the others."""
         return patch.splices + self._additions(patch.imports, patch.hoists)
 
     def add(self, patch: Patch) -> None:
-        self._touched += self._alone(patch)
+        for splice in self._alone(patch):
+            insort(self._touched, splice)
         self._splices += patch.splices
         self._hoists += patch.hoists
         self.imports += patch.imports

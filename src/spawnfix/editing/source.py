@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from functools import cached_property
 from itertools import accumulate
@@ -75,8 +75,9 @@ class SourceText:
     def lead_line(self, statement: ast.stmt) -> int:
         """The first line of the comments right above a statement, else its own first line."""
         line = self.first_line(statement)
-        before = next((other for other in reversed(block_of(statement)) if end_of(other)[0] < line), None)
-        floor = end_of(before)[0] if before else 0
+        block = block_of(statement)
+        above = bisect_left(block, line, key=lambda other: end_of(other)[0])
+        floor = end_of(block[above - 1])[0] if above else 0
         while line - 1 > floor and self._is_comment(line - 1):
             line -= 1
         return line
@@ -135,7 +136,7 @@ class SourceText:
     @staticmethod
     def _previous(statement: ast.stmt) -> ast.stmt | None:
         block = block_of(statement)
-        place = block.index(statement)
+        place = bisect_left(block, start_of(statement), key=start_of)
         return block[place - 1] if place else None
 
     @cached_property

@@ -23,8 +23,7 @@ class Mark(NamedTuple):
 
     @classmethod
     def of(cls, culprit: Culprit) -> Mark:
-        module, (line, column) = culprit.module, start_of(culprit.node)
-        return cls(module.path, sum(map(len, module.lines[: line - 1])) + module.column(line, column), culprit.code)
+        return cls(culprit.module.path, culprit.module.offset(*start_of(culprit.node)), culprit.code)
 
 
 def constructs(snapshot: Snapshot, module: Module) -> Iterator[Culprit]:

@@ -6,6 +6,7 @@ import ast
 import os
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,6 +19,8 @@ from spawnfix.syntax.scopes import Linker, Part, Scope, Variable
 
 OUTER = 0
 """The number of the part that lies outside the outermost functions' bodies. Those bodies count from 1."""
+_SCANS_FOR_ONE_INDEX = 100
+"""To look for this many words in each body costs as much as to list the bodies of every word."""
 
 
 class Document(Protocol):
@@ -69,6 +72,14 @@ class Module:
     def _lines(self) -> list[str]:
         return split_lines(self._document.text)
 
+    def offset(self, line: int, byte_offset: int) -> int:
+        """Characters before an `ast` position."""
+        return self._line_starts[line - 1] + self.column(line, byte_offset)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(map(len, self._lines))]
+
     @cached_property
     def words(self) -> set[Word]:
         return self.index.words()
@@ -103,10 +114,20 @@ class Module:
         if not self.mentions(word):
             return []
         if word not in self._numbers:
+            if len(self._numbers) == _SCANS_FOR_ONE_INDEX:
+                return self._all_numbers[word]
             bodies = enumerate(self.index.bodies)
             padded = f" {word} "
             self._numbers[word] = [n for n, body in bodies if word in body.words and padded in f" {body.words} "]
         return self._numbers[word]
+
+    @cached_property
+    def _all_numbers(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for number, body in enumerate(self.index.bodies):
+            for word in body.words.split():
+                found.setdefault(word, []).append(number)
+        return found
 
     @property
     def outer(self) -> Part:
@@ -136,6 +157,11 @@ class Module:
         """The imported names of the parts that have this word."""
         return list(dict.fromkeys(alias for part in self.parts_with(word) for alias in part.imports))
 
+    def imports_of(self, name: str) -> list[ast.alias]:
+        """Each `from module import name`, and each `import name` in the same parts."""
+        parts = dict.fromkeys(self.parts_with(Mention.IMPORTED.of(name)))
+        return [alias for part in parts for alias in part.imports_by_name.get(name, ())]
+
     @cached_property
     def star_imports(self) -> list[ast.alias]:
         return [alias for alias in self.imports_with(Feature.STAR_IMPORT.word) if alias.name == "*"]
@@ -152,8 +178,7 @@ class Module:
         """Each `x.name`, and each read of `name` or of what it is imported as."""
         found: list[ast.expr] = [*self.attributes(name, Mention.READ)]
         if self.mentions(Mention.NAME.of(name)):
-            aliases = (alias for alias in self.imports_with(Mention.IMPORTED.of(name)) if alias.name == name)
-            variables = dict.fromkeys([*map(variable_of, aliases), self.global_variable(name)])
+            variables = dict.fromkeys([*map(variable_of, self.imports_of(name)), self.global_variable(name)])
             found += (load for variable in variables for load in variable.loads)
         return found
 

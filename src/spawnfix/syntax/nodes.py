@@ -71,7 +71,9 @@ def top_statement(node: ast.AST) -> ast.stmt:
 
 
 def block_of(statement: ast.stmt) -> list[ast.stmt]:
-    blocks = (getattr(parent(statement), field, []) for field in ("body", "orelse", "finalbody"))
+    if isinstance(above := parent(statement), ast.Module):
+        return above.body
+    blocks = (getattr(above, field, []) for field in ("body", "orelse", "finalbody"))
     return next(block for block in blocks if statement in block)
 
 

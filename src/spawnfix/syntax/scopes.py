@@ -76,6 +76,7 @@ class Part:
     attributes: dict[str, list[ast.Attribute]] = field(default_factory=dict)
     definitions: list[ast.AST] = field(default_factory=list)
     imports: list[ast.alias] = field(default_factory=list)
+    imports_by_name: dict[str, list[ast.alias]] = field(default_factory=dict)
     deferred: set[ast.AST] = field(default_factory=set)
     """The functions whose bodies are parts of their own."""
 
@@ -280,6 +281,7 @@ class Linker:
                 self.bindings.append((self.top, name, node))
         elif isinstance(node, ast.alias):
             self.part.imports.append(node)
+            self.part.imports_by_name.setdefault(node.name, []).append(node)
             if node.name != "*":
                 self._bind(scope, node.asname or node.name.partition(".")[0], node)
         elif type(node).__name__ == "TypeAlias":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -39,6 +40,7 @@ def _reads(sides: Parent, cls: Scope) -> dict[str, list[ast.AST]]:
     """What the workers' code asks of the class's instances, outside the hooks."""
     inference, found = sides.inference, defaultdict[str, list[ast.AST]](list)
     lineage = inference.classes.lineage(cls)
+    is_stored = functools.cache(lambda name: any(inference.classes.stores(member, name) for member in lineage))
     for node in sides.worker.nodes:
         if isinstance(node, ast.Attribute) and not is_store(node):
             owner, name = node.value, scope_of(node).mangle(node.attr)
@@ -46,8 +48,7 @@ def _reads(sides: Parent, cls: Scope) -> dict[str, list[ast.AST]]:
             owner, name = node.args[0], str(constant(node.args[1])) if inference.paths(node.func) in _BY_NAME else ""
         else:
             continue
-        is_stored = any(inference.classes.stores(member, name) for member in lineage)
-        if not is_stored or scope_of(node).enclosing_function.name in ("__getstate__", "__setstate__"):
+        if not is_stored(name) or scope_of(node).enclosing_function.name in ("__getstate__", "__setstate__"):
             continue
         if any(isinstance(value, Instance) and value.cls in lineage for value in inference.values(owner)):
             found[name].append(node)

@@ -271,13 +271,13 @@ class Global:
     def _reads_changed_process(self, value: ast.expr) -> bool:
         """As `os.environ.get("MODE")` does, if the parent then sets that. A worker imports after the change."""
         sides = self._sides
-        if not (reads := sides.effects.of(value).process_reads):
+        if not (reads := sides.effects.process_of(value).process_reads):
             return False
         statements = (node for node in sides.own_nodes() if isinstance(node, ast.Assign | ast.AugAssign | ast.Expr))
         return any(
             part == read and (None in (key, wanted) or key == wanted) and sides.sets_before_launch(change)
             for statement in statements
-            for (part, key), change in sides.effects.of(statement).process_changes.items()
+            for (part, key), change in sides.effects.process_of(statement).process_changes.items()
             for read, wanted in reads
         )
 

@@ -55,6 +55,10 @@ class Effects:
         self._changes = Changes(inference, self.library)
         self._repetition = Repetition(inference, self.library, self.execution, self._changes)
         self._sets = Answers(inference.program.ledger, self._read_write_set)
+        self.process_of = Answers[ast.AST, ReadWriteSet](
+            inference.program.ledger, lambda code: self.touched_by(dict(self.execution.with_callees([code])))
+        )
+        """As `of`, without the variables, whose changes are far more work to find."""
 
     def obstacle_to_moving(self, code: ast.AST, given: Collection[Variable] = ()) -> Obstacle | None:
         """None if an expression or statement has no effect, and gives the same at any time and in any process.

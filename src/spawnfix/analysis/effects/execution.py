@@ -52,6 +52,12 @@ def evaluated(roots: Iterable[ast.AST]) -> list[ast.AST]:
     return found + [call for node in found for call in decorations(node)]
 
 
+def _only_defines(statement: ast.stmt) -> bool:
+    if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef) or statement.decorator_list:
+        return False
+    return all(isinstance(node, ast.Constant) for node in evaluated([statement])[1:])
+
+
 def arguments_of(call: ast.Call) -> list[ast.expr]:
     given = (*call.args, *(keyword.value for keyword in call.keywords))
     return [node.value if isinstance(node, ast.Starred) else node for node in given if isinstance(node, ast.expr)]
@@ -65,6 +71,10 @@ class Execution:
         self.body = Answers[Scope, list[ast.AST]](
             self._ledger, lambda function: evaluated(function.body or function.returns)
         )
+        self.at_top_level = Answers[Module, list[ast.stmt]](
+            self._ledger, lambda module: [item for item in module.outer.statements if not _only_defines(item)]
+        )
+        """A module's statements, less those that do nothing but name a function."""
         self._properties = Answers(self._ledger, self._find_properties)
         self._runs = Answers[ast.AST, list[Scope]](self._ledger, lambda node: list(dict.fromkeys(self._run_by(node))))
 

@@ -84,8 +84,8 @@ class Inference:
 
     def bounded(self, values: Iterable[Value], place: ast.AST, context: CallContext | None = None) -> Values:
         """The same values, or fewer that stand for them all, or else the first of them and a gap."""
-        found = tuple(dict.fromkeys(values))
-        if len(found) <= limits.VALUES_IN_CONTEXT.most:
+        found = tuple(values)
+        if len(found) < 2 or len(found := tuple(dict.fromkeys(found))) <= limits.VALUES_IN_CONTEXT.most:
             return found
         # Literals and unknowns lead nowhere, so one unknown can stand for them all.
         known = [value for value in found if not isinstance(value, Unknown | Constant)]

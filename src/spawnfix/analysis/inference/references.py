@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -50,6 +51,7 @@ class References:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
         self._program = inference.program
+        self._spellings = functools.cache(_dotted_spellings)
         self._global_loads = Answers(inference.ledger, self._find_global_loads)
         self._member_loads = Answers(inference.ledger, self._find_member_loads)
         self.contexts = Answers(inference.ledger, self._find_contexts)
@@ -104,9 +106,7 @@ class References:
 
     def imported_as(self, variable: Variable, module: Module) -> Iterator[Variable]:
         """The variables that this module's `from` imports of a global bind."""
-        for alias in [
-            alias for alias in module.imports_with(Mention.IMPORTED.of(variable.name)) if alias.name == variable.name
-        ]:
+        for alias in module.imports_of(variable.name):
             stem = isinstance(parent(alias), ast.ImportFrom) and self._inference.imports.imported_stem(alias)
             if stem and self._exports(ModuleValue(stem), variable):
                 yield variable_of(alias)
@@ -141,7 +141,7 @@ class References:
     def _dotted_words(self, module: Module, variable: Variable) -> list[Word]:
         """The words of this module's index that may stand for `package.module.name`."""
         home = variable.scope.module
-        words = [word for top in home.import_roots if module.mentions(word := module_attribute(top, variable.name))]
+        words = list(module.mentioned(self._spellings(variable)))
         if not words and module.mentions(Feature.STAR_IMPORT.word) and module.mentions(Mention.READ.of(variable.name)):
             return [Mention.READ.of(variable.name)]  # the star may have brought the module
         return words if words and self._may_import(module, home) else []
@@ -254,6 +254,10 @@ class References:
 
     def functions(self, node: ast.AST) -> list[Scope]:
         return [value.scope for value in self._inference.values(node) if isinstance(value, FunctionValue)]
+
+
+def _dotted_spellings(variable: Variable) -> frozenset[Word]:
+    return frozenset(module_attribute(top, variable.name) for top in variable.scope.module.import_roots)
 
 
 def _fixed_start(text: ast.expr) -> str:

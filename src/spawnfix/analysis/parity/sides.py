@@ -73,7 +73,7 @@ class Sides:
 
     @cached_property
     def on_import(self) -> list[ast.stmt]:
-        """The top-level statements of the project that each worker runs again."""
+        """The top-level statements of the project that each worker runs again, other than plain definitions."""
         loaded = {module for script in self.parent.scripts for module in self.inference.imports.loaded_by(script)}
         # A file that only a computed name may load is not taken to be loaded on import.
         loaded = {
@@ -85,7 +85,7 @@ class Sides:
             loaded | {*self.parent.scripts} | {function.module for function in self.worker.functions},
             key=lambda item: item.path,
         )
-        statements = (statement for module in modules for statement in module.outer.statements)
+        statements = (statement for module in modules for statement in self.effects.execution.at_top_level(module))
         return [item for item in statements if not is_guard(item) and self.parent.is_on_import(item)]
 
     @cached_property
