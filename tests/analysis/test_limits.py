@@ -108,7 +108,7 @@ MERGES = {"CONTEXT_DEPTH": (NESTING, Calls, "context"), "VALUES_IN_CONTEXT": (FA
 def test_every_limit_has_a_program():
     names = [name for name, value in vars(limits).items() if isinstance(value, Limit)]
     quiet = ("USES_NEARBY", "KEYS_IN_A_PATH", "CALLS_INTO_A_PACKAGE")  # test_installed.py has the last
-    assert sorted(names) == sorted({*SEARCHES, *FIXES, *MERGES, "CUT_ANSWERS", *quiet})
+    assert sorted(names) == sorted({*SEARCHES, *FIXES, *MERGES, "CUT_ANSWERS", "FLOW_STEPS_NEAR_A_LAUNCH", *quiet})
     assert {*MERGES, *quiet} == {name for name in names if not getattr(limits, name).text}
 
 
@@ -132,6 +132,31 @@ def test_a_fix_that_rests_on_a_cut_search_is_unsafe(name, tmp_path, monkeypatch)
     [cut] = check(HEAD + case.text, tmp_path).remaining
     assert (cut.code, cut.fixable) == (whole.code, False)
     assert str(limit) in cut.assumes
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["    mp.Pool().apply(step)\n", "    globals()[name](step)\ndef picked(value):\n    send(mp.Pool(value))\n"],
+    ids=["a launch", "a computed name"],
+)
+def test_a_search_goes_further_once_it_has_met(start, tmp_path, monkeypatch):
+    text = (
+        HEAD
+        + PASSING
+        + "def pass8(value):\n    value()\ndef main(name):\n    step = lambda: 1\n    pass0(step)\n"
+        + start
+    )
+    further = limits.FLOW_STEPS_NEAR_A_LAUNCH
+
+    def is_cut():
+        analysis = analyse(text, tmp_path)
+        [candidate] = analysis.code_in(analysis.modules[0])
+        return analysis.flow.follow(candidate.origin).incomplete
+
+    monkeypatch.setattr(limits.FLOW_STEPS, "most", 7)
+    assert not is_cut()
+    monkeypatch.setattr(further, "most", 8)
+    assert is_cut()
 
 
 def test_a_search_gives_up_after_many_answers_that_were_cut_short(tmp_path, monkeypatch):

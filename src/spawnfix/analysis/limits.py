@@ -56,6 +56,8 @@ caller, which loses precision but misses nothing, so it leaves no gap."""
 
 FLOW_STEPS = Limit(2000, "the search for where an object goes stopped after {} steps")
 """Most objects need a few dozen. The few that a framework passes everywhere would need millions."""
+FLOW_STEPS_NEAR_A_LAUNCH = Limit(8000, "the search for where an object goes stopped after {} steps")
+"""For the few searches that have met a launch by then, or a computed name that may pick one."""
 FLOW_STEPS_FOR_A_FIX = Limit(8000, "the search for all uses of an object stopped after {} steps")
 """A rewrite needs every use, and few objects are rewritten."""
 

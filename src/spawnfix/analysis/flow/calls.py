@@ -85,6 +85,13 @@ class CallFlow:
         else:
             self._search.library.argument(state, call, callee, shifted(slot, callee.shift))
 
+    @property
+    def may_pick_launch(self) -> bool:
+        search = self._search
+        modules = (module for module in self._inference.program.modules.values() if module in search.files)
+        is_waiting = any(work == self._pick for work, _, _ in search.guesses)
+        return is_waiting and any(map(search.flow.unnamed_launchers, modules))
+
     def _pick(self, state: State, passed: tuple[ast.Call, Slot]) -> None:
         """A definition that no code names can only be picked by name. Those that launch are worth a guess."""
         (call, slot), inference = passed, self._inference

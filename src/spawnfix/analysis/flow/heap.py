@@ -84,6 +84,11 @@ class Heap:
             self.store(state, instances.any_of(own_scope(node)), CLASS, node)
         return root
 
+    @property
+    def is_sent(self) -> bool:
+        """Whether any object so far has come to a launch."""
+        return any(sink.site.spawns for obj in self._objects.values() for sink in obj.sinks)
+
     def close(self, root: AbstractObject, is_cut: bool) -> None:
         """Keep only the answer. The collector is off while the analysis runs, so cycles must be broken by hand."""
         kept, pending = {root}, [root]

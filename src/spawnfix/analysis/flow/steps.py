@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Any
 
+from spawnfix.analysis import limits
 from spawnfix.analysis.boundaries import Sites
 from spawnfix.analysis.flow.builtins import BuiltinFlow
 from spawnfix.analysis.flow.calls import CallFlow
@@ -80,6 +81,8 @@ class Search:
         while (is_unfinished := self._has_work()) and steps < budget.most:
             self.worklist.take_step()
             steps += 1
+            if steps == budget.most and not self.is_cautious and (self.calls.may_pick_launch or self.heap.is_sent):
+                budget = limits.FLOW_STEPS_NEAR_A_LAUNCH
         self.heap.close(root, self.inference.ledger.exceeds(budget, steps + is_unfinished, root.node))
         vars(self).clear()  # Its parts refer to each other.
         return root
