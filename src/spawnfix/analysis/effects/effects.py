@@ -111,7 +111,11 @@ class Effects:
 
     def shows_order(self, node: ast.expr) -> bool:
         """Whether it is a set that is used in a way which depends on its order."""
-        return not is_store(node) and self._repetition.shows_order(node)
+        return not is_store(node) and self._repetition.order.shows(node)
+
+    def is_on_way_out(self, node: ast.AST) -> bool:
+        """Whether it is in a branch that ends the program."""
+        return self._repetition.is_on_way_out(node)
 
     def touched_by(self, nodes: Iterable[ast.AST]) -> ReadWriteSet:
         """What these very nodes read and change of libraries and of the process. It has no variables."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterable, Iterator
 
 from spawnfix.analysis import limits
-from spawnfix.analysis.effects.library import LibraryEffects
+from spawnfix.analysis.effects.library import UNKNOWN, Callees, LibraryEffects, library_of
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.classes import methods, receiver_class
@@ -20,9 +21,11 @@ from spawnfix.syntax.nodes import (
     Function,
     decorations,
     is_store,
+    is_within,
     module_of,
     own_scope,
     parameters,
+    statement_of,
     variable_of,
     walk,
 )
@@ -165,7 +168,7 @@ class Execution:
             for node in arguments_of(call):
                 for value in self._inference.values(node):
                     if isinstance(value, FunctionValue):
-                        functions.append(value.scope)
+                        functions += [] if _only_looks_at_functions(call, callees) else [value.scope]
                     elif isinstance(value, Instance):
                         functions += self._operators(value.cls, call)
         for function in functions:
@@ -214,6 +217,17 @@ class Execution:
     def _operators(self, cls: Scope, operation: ast.AST) -> list[Scope]:
         found = (method for member in self._inference.classes.lineage(cls) for method in methods(member))
         return [method for method in found if is_operator(method.name, operation)]
+
+
+def _only_looks_at_functions(call: ast.Call, callees: Callees) -> bool:
+    """As a test such as `hasattr` does. By convention, so does an installed library's call in a decorator."""
+    if not callees.unmodelled:
+        return all(row.result == "builtins.bool()" for row in callees.rows)
+    if any(library_of(path) in (UNKNOWN, *sys.stdlib_module_names) for path in callees.paths):
+        return False
+    statement = statement_of(call)
+    decorators = getattr(statement, "decorator_list", ())
+    return call in decorations(statement) or any(is_within(call, decorator) for decorator in decorators)
 
 
 def is_rooted_at_global(node: ast.AST) -> bool:

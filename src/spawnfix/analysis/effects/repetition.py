@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from spawnfix.analysis.effects.changes import Changes
 from spawnfix.analysis.effects.execution import Execution, arguments_of
-from spawnfix.analysis.effects.library import CODE, SETS, LibraryEffects
+from spawnfix.analysis.effects.library import CODE, LibraryEffects
 from spawnfix.analysis.effects.names import class_attributes, globals_read
+from spawnfix.analysis.effects.order import Order
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import Library
 from spawnfix.models.schema import Does
@@ -57,10 +58,11 @@ class Repetition:
         self._library = library
         self._execution = execution
         self._changes = changes
+        self.order = Order(library, execution)
 
     def again(self, roots: Iterable[ast.AST], allowed: Collection[Does] = ()) -> Obstacle | None:
         for node, origin in self._execution.with_callees(roots):
-            if (why := self._why_once(node, (*REPEATABLE, *allowed))) and not self._is_on_way_out(node):
+            if (why := self._why_once(node, (*REPEATABLE, *allowed))) and not self.is_on_way_out(node):
                 return Obstacle(origin, why)
         return None
 
@@ -78,7 +80,7 @@ class Repetition:
             return why
         if isinstance(node, ast.Attribute | ast.Name) and "sys.stdin" in self._inference.paths(node):
             return "reads the standard input"
-        if isinstance(node, ast.expr) and not is_store(node) and self.shows_order(node):
+        if isinstance(node, ast.expr) and not is_store(node) and self.order.shows(node):
             return "depends on the order of a set, which differs from process to process"
         return None
 
@@ -99,27 +101,7 @@ class Repetition:
                     return f"may call {brief(node)}()"
         return None
 
-    def shows_order(self, node: ast.expr) -> bool:
-        above = parent(node)
-        call = above if isinstance(above, ast.Call) and above.func is not node else None
-        is_iterated = isinstance(above, ast.For | ast.comprehension) and above.iter is node
-        is_unpacked = isinstance(above, ast.Assign) and isinstance(above.targets[0], ast.Tuple | ast.List)
-        is_popped = isinstance(above, ast.Attribute) and above.attr == "pop"
-        if not (call or is_iterated or is_unpacked or is_popped or isinstance(above, ast.Starred | ast.FormattedValue)):
-            return False
-        if self._library.types(node).isdisjoint(SETS):
-            return False
-        if isinstance(above, ast.comprehension):
-            whole = parent(above)
-            if isinstance(whole, ast.SetComp):
-                return False
-            call = outer if isinstance(outer := parent(whole), ast.Call) else None
-        callees = self._library.callees(call) if call else None
-        return (
-            not callees or not all(row.unordered or row.changes for row in callees.rows) or bool(call and call.keywords)
-        )
-
-    def _is_on_way_out(self, node: ast.AST) -> bool:
+    def is_on_way_out(self, node: ast.AST) -> bool:
         """Whether it is in a branch that ends the program. The parent took no such branch, so a worker takes none."""
         for step in (node, *ancestors(node)):
             if isinstance(step, ast.stmt) and isinstance(parent(step), ast.If | ast.ExceptHandler):

@@ -14,7 +14,7 @@ from spawnfix.analysis.inference.values import ClassValue, Constant, Instance, L
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
-from spawnfix.models.schema import Does
+from spawnfix.models.schema import Base, Does
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, call_of, constant, is_store, module_of, parent, variable_of, walk
@@ -233,9 +233,7 @@ def _survives(sides: Sides, cls: Scope, bases: list[str]) -> bool:
         for node in walk(member.node)
         if isinstance(node, ast.Attribute) and is_store(node)
     }
-    if all(
-        base.startswith(("collections.abc.", "collections.User")) for base in bases
-    ):  # These have no way of their own.
+    if all(_has_no_own_way(sides, base) for base in bases):
         return True
     if (candidate := refilled(sides.inference.classes, cls)) and candidate.kind is Difference.ABSENT:
         return True  # It fails loudly until its own fix is made.
@@ -245,6 +243,12 @@ def _survives(sides: Sides, cls: Scope, bases: list[str]) -> bool:
         return True
     set_later = {node.attr for node in sides.in_parent if isinstance(node, ast.Attribute) and is_store(node)}
     return "__init__" not in names and not stores and names.isdisjoint(set_later)
+
+
+def _has_no_own_way(sides: Sides, base: str) -> bool:
+    """Whether pickle takes its instances' attributes, and nothing else."""
+    is_plain = any(row.hooks == "none" for row in sides.inference.catalog.rows(Base, base))
+    return base.startswith("collections.User") or (is_plain and library_of(base) != "builtins")
 
 
 def _module_names(sides: Sides) -> Iterator[Doubt]:

@@ -12,15 +12,26 @@ from functools import cached_property
 from typing import NamedTuple
 
 from spawnfix.analysis.effects.execution import arguments_of
-from spawnfix.analysis.inference.values import Container, Instance, Library, Unknown, Value
+from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.inference.values import ClassValue, Container, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity.sides import Sides, standard
 from spawnfix.models.schema import Does
+from spawnfix.syntax.control_flow import graph_of, reaches
 from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope, Variable
 
 Made = Container | Instance | Library
 _BUILDING = ("__init__", "__post_init__", "__setstate__")
 _DISPLAYS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.Tuple)
+_PLAIN_STORES = (ast.Assign, ast.AnnAssign)
+_CONTAINERS = frozenset(
+    {
+        *("builtins.list", "builtins.dict", "builtins.set", "builtins.sorted", "builtins.bytearray", "copy.copy"),
+        *("builtins.list().copy", "builtins.dict().copy", "builtins.set().copy", "collections.defaultdict"),
+        *("collections.OrderedDict", "collections.Counter", "collections.deque"),
+    }
+)
+"""What these return is new, whatever it holds."""
 
 
 class Mutation(NamedTuple):
@@ -109,7 +120,7 @@ class ImportedObjects:
 
     def hit_by(self, mutation: Mutation) -> Iterator[tuple[Variable, Made]]:
         """The objects that it is not shown to leave alone."""
-        values = self._inference.values(mutation.target) if self.of else ()
+        values = self._inference.values(mutation.target) if self.of and not self.is_fresh(mutation.target) else ()
         is_open = any(map(self._is_unknown, values))
         for variable, objects in self.of.items():
             for made in objects:
@@ -118,6 +129,48 @@ class ImportedObjects:
                     is_open and self._fits(mutation.node, made) and self._gets_away(variable, mutation.node)
                 ):
                     yield variable, made
+
+    def is_fresh(self, target: ast.expr) -> bool:
+        """Whether this very call of its function has made the object, which a call on import thus has not."""
+        function = scope_of(target)
+        if not isinstance(function.node, ast.FunctionDef) or function.is_generator:  # It may have begun on import.
+            return False
+        graph, stores = graph_of(function), self._stores(target)
+        if not stores or any(scope_of(store) is not function for store in stores):
+            return False
+        points = {graph.point(store) for store in stores}
+        if graph.point(target) in graph.after(graph.entry, points):
+            return False
+        made = [getattr(parent(store), "value", None) for store in stores if isinstance(parent(store), _PLAIN_STORES)]
+        return len(made) == len(stores) and all(value and self._makes_object(value) for value in made)
+
+    def _stores(self, place: ast.expr) -> list[ast.AST]:
+        """All that may give a local variable, or `self.name`, the value that is read here."""
+        if isinstance(place, ast.Name):
+            return [item for item in variable_of(place).bindings if reaches(variable_of(place), item, place)]
+        if not isinstance(place, ast.Attribute) or not (cls := receiver_class(place.value)):
+            return []
+        classes, references, name = self._inference.classes, self._inference.references, place.attr
+        family = classes.family(cls)
+        is_intercepted = any(classes.member(member, word) for member in family for word in (name, "__setattr__"))
+        if is_intercepted or any(references.outside_stores((member, name)) for member in family):
+            return []
+        return [store for member in family for store in classes.stores(member, name)]
+
+    def _makes_object(self, value: ast.expr) -> bool:
+        if not isinstance(value, ast.Call):
+            return isinstance(value, _DISPLAYS)
+        classes, callees = self._inference.classes, self._sides.effects.callees(value)
+        if callees.paths and not (callees.targets or callees.unmodelled):
+            is_given = any(
+                item for row in callees.rows for item in self._sides.effects.library.arguments(value, row.changes)
+            )
+            is_copy = _CONTAINERS.issuperset(callees.paths) or all(row.gives == "new" for row in callees.rows)
+            return is_copy and not is_given
+        return all(
+            isinstance(cls, ClassValue) and not (classes.method(cls.scope, "__new__") or classes.metaclasses(cls.scope))
+            for cls in self._inference.values(value.func)
+        )
 
     def _may_be(self, value: Value, made: Made) -> bool:
         if isinstance(value, Instance) and not value.node:

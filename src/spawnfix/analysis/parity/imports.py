@@ -11,7 +11,7 @@ from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.models.schema import Does, Parameter
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import module_of, parent
+from spawnfix.syntax.nodes import ancestors, module_of, parent, statement_of
 
 _HARMLESS = (
     *(Does.PURE, Does.CONSTANT, Does.READS, Does.SETS, Does.PROBES, Does.ENSURES, Does.SETUP),
@@ -30,12 +30,23 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
         for call in calls_in(reached):
             is_output = is_script and prints(effects, call)
             is_repeated = not any(is_skipped(effects, node) for node in (call, reached[call]))
-            if (is_output or not is_harmless(sides, call)) and is_repeated:
+            if (is_output or not is_harmless(sides, call)) and is_repeated and not _is_not_reached(sides, later, call):
                 yield Doubt(call, _AGAIN)
         yield from _process_changes(sides, later, effects.touched_by(reached))
     for variable, makers in sides.sources.items():
         if cause := later.first_difference(makers, draws_alike=True):
             yield Doubt(cause, f"gives each worker, which makes `{variable.name}` anew, what it gave the parent")
+
+
+def _is_not_reached(sides: Sides, later: LaterValues, call: ast.Call) -> bool:
+    """Whether it is in a top-level branch that ends the program, and a worker's tests go as the parent's did."""
+    branches = [above for above in ancestors(call) if isinstance(above, ast.stmt) and above is not statement_of(call)]
+    if not all(isinstance(above, ast.If) for above in branches) or not sides.effects.is_on_way_out(call):
+        return False
+    tests = sides.reached(above.test for above in branches if isinstance(above, ast.If))
+    makers = sides.makers_of(sides.effects.variables_read(tests)).values()
+    is_known = sides.reported_variables.isdisjoint(sides.effects.variables_read(tests))
+    return is_known and not any(later.first_difference(nodes) for nodes in (tests, *makers))
 
 
 def _process_changes(sides: Sides, later: LaterValues, touched: ReadWriteSet) -> Iterator[Doubt]:

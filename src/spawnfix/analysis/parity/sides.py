@@ -91,8 +91,11 @@ class Sides:
     @cached_property
     def sources(self) -> dict[Variable, list[ast.AST]]:
         """What workers read, and all that it is made from on import. Each comes with the code that makes it."""
+        return self.makers_of(self.parent.reads)
+
+    def makers_of(self, variables: Iterable[Variable]) -> dict[Variable, list[ast.AST]]:
         found: dict[Variable, list[ast.AST]] = {}
-        pending = list(self.parent.reads)
+        pending = list(variables)
         for variable in pending:
             if variable not in found and variable not in self.reported_variables:
                 changes = self.effects.changes_of(variable)
