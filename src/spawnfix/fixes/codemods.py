@@ -8,6 +8,8 @@ from typing import Any
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.cache import codemod as cache
 from spawnfix.fixes.cache.plan import PicklableCache
+from spawnfix.fixes.class_settings import codemod as class_settings
+from spawnfix.fixes.class_settings.plan import SetOnInstance
 from spawnfix.fixes.extraction import codemod as extraction
 from spawnfix.fixes.extraction.plan import Extract
 from spawnfix.fixes.factory import codemod as factories
@@ -23,6 +25,8 @@ from spawnfix.fixes.guard import codemod as guard
 from spawnfix.fixes.guard.plan import AddGuard
 from spawnfix.fixes.guarded_import import codemod as guarded_imports
 from spawnfix.fixes.guarded_import.plan import RaiseImport
+from spawnfix.fixes.hidden_class import codemod as hidden_classes
+from spawnfix.fixes.hidden_class.plan import RenameClass
 from spawnfix.fixes.hooks import codemod as hooks
 from spawnfix.fixes.hooks.plan import AddHooks
 from spawnfix.fixes.identity import codemod as identity
@@ -35,6 +39,8 @@ from spawnfix.fixes.made_class import codemod as made_classes
 from spawnfix.fixes.made_class.plan import MadeClassPlan
 from spawnfix.fixes.mixin import codemod as mixins
 from spawnfix.fixes.mixin.plan import MixinPlan
+from spawnfix.fixes.named_locals import codemod as named_locals
+from spawnfix.fixes.named_locals.plan import NameLocals
 from spawnfix.fixes.plain_copy import codemod as plain_copy
 from spawnfix.fixes.plain_copy.plan import PlainCopy
 from spawnfix.fixes.refill import codemod as refill
@@ -51,6 +57,9 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     DefInPlacePlan: def_in_place.rewrite,
     WrapperPlan: wrappers.rewrite,
     ClassPlan: classes.rewrite,
+    SetOnInstance: class_settings.rewrite,
+    RenameClass: hidden_classes.rewrite,
+    NameLocals: named_locals.rewrite,
     MadeClassPlan: made_classes.rewrite,
     MixinPlan: mixins.rewrite,
     FactoryPlan: factories.rewrite,

@@ -11,6 +11,7 @@ from spawnfix.fixes import advice, values
 from spawnfix.fixes.extraction import plan as extraction
 from spawnfix.fixes.function import plan as functions
 from spawnfix.fixes.guard import plan as guard
+from spawnfix.fixes.hidden_class import plan as hidden_class
 from spawnfix.fixes.identity import plan as identity
 from spawnfix.fixes.initializer import plan as initializer
 from spawnfix.fixes.local_class import plan as classes
@@ -23,6 +24,7 @@ from spawnfix.rules.kinds import Difference
 
 Rule = Callable[[Queries, Culprit], Plan]
 _RULES: dict[Code, Rule] = {
+    Code.HIDDEN_FUNCTION: hidden_class.plan,
     Code.MISSING_GUARD: guard.plan,
     Code.NOT_IMPORTABLE: extraction.plan,
     Code.REPEATED_WORK: guard.plan,

@@ -8,6 +8,7 @@ from spawnfix.fixes import advice
 from spawnfix.fixes.cache import plan as cache
 from spawnfix.fixes.fields import plan as fields
 from spawnfix.fixes.hooks import plan as hooks
+from spawnfix.fixes.named_locals import plan as named_locals
 from spawnfix.fixes.plain_copy import plan as plain_copy
 from spawnfix.fixes.shared import probes
 from spawnfix.fixes.shared.plan import Plan
@@ -18,7 +19,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     crossing = culprit.crossing
     if not crossing or not culprit.obj:
         return advice.refuse(queries, culprit)
-    rules = [plain_copy.plan, cache.plan]
+    rules = [named_locals.plan, plain_copy.plan, cache.plan]
     if not crossing.site or crossing.site.row.to == "process":  # What a saved object should lack is for a person.
         is_captured = any(edge.key == CAPTURE for edge in crossing.chain)
         rules += [fields.plan, hooks.plan] if is_captured else [hooks.plan, fields.plan]

@@ -33,7 +33,11 @@ RULES: dict[str, Rule] = {
         Rule(Code.NESTED_FUNCTION, "A function defined inside another is sent to a worker", fixable=True),
         Rule(Code.LOCAL_CLASS, "A class defined inside a function is sent to a worker", fixable=True),
         Rule(Code.CLASS_FACTORY, "A class made by a factory is sent to a worker", fixable=True),
-        Rule(Code.HIDDEN_FUNCTION, "A function whose name has been taken over is sent to a worker"),
+        Rule(
+            Code.HIDDEN_FUNCTION,
+            "A function or a class whose name has been taken over is sent to a worker",
+            fixable=True,
+        ),
         Rule(Code.MISSING_GUARD, "A script starts workers without a main guard", fixable=True),
         Rule(Code.DEFINED_UNDER_GUARD, "Workers need a definition under the main guard", fixable=True),
         Rule(Code.NOT_IMPORTABLE, "Workers need a definition in a notebook or __main__.py", fixable=True),

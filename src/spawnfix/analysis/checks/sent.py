@@ -25,7 +25,7 @@ from spawnfix.models.schema import Unpicklable
 from spawnfix.results import Location, Step
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.index import DICT_VIEWS, last_name
-from spawnfix.syntax.nodes import is_store
+from spawnfix.syntax.nodes import is_store, scope_of
 
 
 class Sent:
@@ -69,6 +69,7 @@ class Sent:
         if candidate.code is Code.UNPICKLABLE_VALUE and crossing and not candidate.held:
             # A value stands where it is put on the object that crosses.
             node = next((edge.node for edge in crossing.chain[:2] if _is_on_attribute(edge.node)), node)
+            node = next((edge.node for edge in crossing.chain if _takes_all_variables(edge.node)), node)
             if isinstance(candidate.node, ast.ClassDef):
                 node = crossing.chain[0].node if crossing.chain else crossing.site.call if crossing.site else node
         evidence = crossing.evidence if crossing else Evidence.SHOWN
@@ -120,6 +121,11 @@ class Sent:
 
 def _made_in_package(held: Held) -> Step:
     return Step(Location(Path(held.file), held.line), f"{held.what} is made here, in {held.module}")
+
+
+def _takes_all_variables(node: ast.AST) -> bool:
+    """`locals()`, which sends a value that the code around it never names."""
+    return isinstance(node, ast.Call) and node in scope_of(node).enclosing_function.frame_readers
 
 
 def _is_on_attribute(store: ast.AST) -> bool:

@@ -46,10 +46,6 @@ def stored(node: ast.ClassDef, closure: Closure) -> list[Variable]:
     ]
 
 
-def instances(queries: Queries, node: ast.ClassDef) -> list[AbstractObject]:
-    return [item for item in lifetimes.holders(queries, queries.object_of(node)) if item.cls is own_scope(node)]
-
-
 def keywords_given(obj: AbstractObject, uses: list[ast.Name]) -> set[str | None]:
     given = {keyword.arg for call, _ in obj.calls for keyword in call.keywords}
     return given if all(map(call_of, uses)) else {*given, None}
@@ -78,7 +74,7 @@ def check(
     if obstacle:
         raise Declined(f"it captures {_listed(list(closure.captures))}, and {obstacle}", BY_HAND)
     for name in uses:
-        copying.check(queries, obj, closure.captures, name)
+        copying.check(queries, obj, closure.captures, name, _read_at_once(node, closure, name))
     if not is_only_called:
         yield outsiders.only_call(queries, obj, node)
         for factory in obj.used(UseKind.RETURNED):
@@ -90,11 +86,26 @@ def check(
         if not has_plain_attributes(queries, base) and not is_known:
             yield f"its base `{base}` neither makes instances of it nor lists their attributes"
     if kept := stored(node, closure):
-        for use in filter(None, (outsiders.first(queries, instance) for instance in instances(queries, node))):
+        for use in filter(
+            None, (outsiders.first(queries, instance) for instance in lifetimes.instances(queries, node))
+        ):
             yield f"{outsiders.describe(use, node)} ignores the private attributes that will hold {_listed(kept)}"
         values = (value for variable in kept for value in queries.held_by(variable))
         if (use := seen.get(UseKind.COPY)) and not all(isinstance(value, Constant) for value in values):
             yield f"the copy that {outsiders.describe(use, node)} makes need not share {_listed(kept)}"
+
+
+def _read_at_once(node: ast.ClassDef, closure: Closure, use: ast.Name) -> list[Variable]:
+    """Those that only `__init__` itself reads, where this use is a call whose arguments rebind nothing."""
+    call = call_of(use)
+    if not call or any(isinstance(part, ast.NamedExpr | ast.Yield | ast.Await) for part in walk(call)):
+        return []
+    initializers = _initializers(node)
+    return [
+        variable
+        for variable, names in closure.captures.items()
+        if all(scope_of(name).node in initializers for name in names)
+    ]
 
 
 def _listed(variables: list[Variable]) -> str:
@@ -159,7 +170,7 @@ def _is_of_base(queries: Queries, read: ast.AST) -> bool:
 
 
 def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], seen: Observations) -> str:
-    for instance in instances(queries, node):
+    for instance in lifetimes.instances(queries, node):
         for use in instance.used(UseKind.FUNCTION, UseKind.ATTRIBUTE_READ):
             if is_class_of_receiver(queries, use):
                 is_named = isinstance(parent(use), ast.Attribute | ast.Compare | ast.FormattedValue)

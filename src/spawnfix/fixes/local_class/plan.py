@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from spawnfix.analysis.queries import Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
+from spawnfix.fixes.class_settings import plan as class_settings
 from spawnfix.fixes.factory import plan as factories
 from spawnfix.fixes.local_class import captures
 from spawnfix.fixes.made_class import plan as made_classes
@@ -19,6 +20,7 @@ from spawnfix.fixes.shared import (
     closures,
     constants,
     discovery,
+    lifetimes,
     outsiders,
     portability,
     probes,
@@ -79,6 +81,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     seen = observations(queries, queries.object_of(node))
     if any(is_within(name, base) for names in closure.captures.values() for name in names for base in node.bases):
         return mixins.plan(queries, culprit, node, closure)
+    if found := class_settings.plan(queries, culprit, node, seen):
+        return found
     hoisted = [variable for variable in closure.imports if can_hoist_import(variable)]
     after = _last_prerequisite(node)
     _check_creation(node, closure, hoisted, after)
@@ -125,7 +129,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
 
 
 def _is_handed_out(queries: Queries, node: ast.ClassDef) -> bool:
-    objects = [queries.object_of(node), *captures.instances(queries, node)]
+    objects = [queries.object_of(node), *lifetimes.instances(queries, node)]
     return any(outsiders.first(queries, obj) for obj in objects)
 
 

@@ -55,8 +55,14 @@ _RUNS_HOOK = "defining it runs the hook on {}, which would then run once, on imp
 _BY_HAND = "move it to module level by hand, and keep on its instances what differs from call to call"
 
 
-def check(queries: Queries, node: ast.ClassDef, seen: Observations, given: Collection[Variable]) -> Iterator[str]:
-    """`given`: the variables of the function around it that move too."""
+def check(
+    queries: Queries,
+    node: ast.ClassDef,
+    seen: Observations,
+    given: Collection[Variable],
+    apart_from: Collection[ast.stmt] = (),
+) -> Iterator[str]:
+    """`given`: the variables of the function around it that move too. `apart_from`: statements that leave its body."""
     if change := seen.get(UseKind.ATTRIBUTE_SET) or _member_store(queries, node):
         raise Declined(f"the class itself holds state, set on {cite(change, node)}", _BY_HAND)
     if not happens_once(queries, node):
@@ -68,15 +74,21 @@ def check(queries: Queries, node: ast.ClassDef, seen: Observations, given: Colle
             yield f"the instances on {cite(collection, node)} are not told apart by the call that made their class"
     discovery.check_collectors(queries, node)
     yield from _check_header(queries, node, node, given)
-    yield from check_body(queries, node, node, given)
+    yield from check_body(queries, node, node, given, apart_from)
 
 
-def check_body(queries: Queries, node: ast.ClassDef, moved: ast.AST, given: Collection[Variable]) -> Iterator[str]:
+def check_body(
+    queries: Queries,
+    node: ast.ClassDef,
+    moved: ast.AST,
+    given: Collection[Variable],
+    apart_from: Collection[ast.stmt] = (),
+) -> Iterator[str]:
     """Whether the body can run at another time, or again, with the same result. `moved` is the outermost class."""
     if change := _class_store(queries, node):
         raise Declined(f"the class itself holds state, set on {cite(change, node)}", _BY_HAND)
     given = [*given, *own_scope(node).variables.values()]
-    for statement in node.body:
+    for statement in (statement for statement in node.body if statement not in apart_from):
         if isinstance(statement, ast.ClassDef):
             yield from _check_header(queries, statement, moved, given)
             yield from check_body(queries, statement, moved, given)

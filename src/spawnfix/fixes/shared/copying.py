@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from spawnfix.analysis.queries import AbstractObject, Queries
 from spawnfix.editing.declined import Declined
@@ -27,8 +27,17 @@ from spawnfix.syntax.scopes import Variable
 _PASS_IT = "make `{0}` a parameter, and pass the value that you mean"
 
 
-def check(queries: Queries, obj: AbstractObject, variables: Iterable[Variable], built_at: ast.AST) -> None:
-    """Raises Declined unless each variable is bound there, and stays the same while the callable is in use."""
+def check(
+    queries: Queries,
+    obj: AbstractObject,
+    variables: Iterable[Variable],
+    built_at: ast.AST,
+    read_at_once: Collection[Variable] = (),
+) -> None:
+    """Raises Declined unless each variable is bound there, and stays the same while the callable is in use.
+
+    `read_at_once` has those that are read only while it is being built.
+    """
     for variable in variables:
         name = variable.name
         if scope_of(built_at).resolve(name) is not variable:
@@ -44,7 +53,8 @@ def check(queries: Queries, obj: AbstractObject, variables: Iterable[Variable], 
                 node for node in (built_at, *ancestors(built_at)) if scope_of(node).enclosing_function is variable.scope
             )
             _check_bound(variable, anchor, built_at)
-            _check_stable(queries, obj, variable, anchor, built_at)
+            if variable not in read_at_once or anchor is not built_at:
+                _check_stable(queries, obj, variable, anchor, built_at)
 
 
 def _check_comprehension(queries: Queries, obj: AbstractObject, variable: Variable, built_at: ast.AST) -> None:

@@ -9,7 +9,7 @@ from spawnfix.analysis.queries import AbstractObject, Queries, UseKind
 from spawnfix.fixes.shared.closures import name_variable
 from spawnfix.fixes.shared.equality import are_same
 from spawnfix.syntax.control_flow import ControlFlowGraph, Point, graph_of
-from spawnfix.syntax.nodes import ancestors, assigned_name, is_within, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import ancestors, assigned_name, is_within, own_scope, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 
@@ -111,3 +111,7 @@ def _outlives_call(holder: AbstractObject) -> bool:
         or holder.incomplete
         or bool(holder.used(UseKind.UNKNOWN, UseKind.UNMODELLED, UseKind.ENTERED))
     )
+
+
+def instances(queries: Queries, node: ast.ClassDef) -> list[AbstractObject]:
+    return [item for item in holders(queries, queries.object_of(node)) if item.cls is own_scope(node)]

@@ -16,6 +16,7 @@ from spawnfix.syntax.module import Module
 class Phase(IntEnum):
     """A file gets the edits of one phase at a time, lowest first, because each changes what the next one sees."""
 
+    RENAME = 0
     GUARD = 1
     LIFT = 2
     INITIALIZER = 3

@@ -1,0 +1,1 @@
+"""Moves a local class's computed attributes to its one instance."""

@@ -1,0 +1,1 @@
+"""Renames a class whose name goes to a value."""

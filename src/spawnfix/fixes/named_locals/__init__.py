@@ -1,0 +1,1 @@
+"""Sends the variables that are read in place of `locals()`."""
