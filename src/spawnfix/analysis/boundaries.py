@@ -10,6 +10,7 @@ from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.fork_pins import ForkPins, Pin, PinKind, runs_only_under_fork
 from spawnfix.analysis.inference.calls import argument_node, initializer_calls
 from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.library_names import library_uses
 from spawnfix.analysis.inference.values import (
     CallContext,
     ClassValue,
@@ -92,6 +93,7 @@ class Sites:
         self.receiver_takers = catalog.last_names([*sending, *passing])
         """The names of the libraries' methods that pickle, keep or return their receiver."""
         names = catalog.last_names(row for row in rows if row.to == "process")
+        self._starters = catalog.last_names(row for row in rows if row.starts != "never")
         telling = [name for name in names if name not in inference.program.conventions.common_methods]
         self._launch_words = {mention.of(name): name for name in telling for mention in (Mention.NAME, Mention.READ)}
 
@@ -102,7 +104,13 @@ class Sites:
     def launching_calls(self, module: Module) -> list[ast.Call]:
         """The calls that plainly name something that starts workers."""
         names = sorted({self._launch_words[word] for word in module.mentioned(self._launch_words)})
-        calls = filter(None, (call_of(use) for name in names for use in module.uses_of(name)))
+        uses = (
+            use
+            for name in names
+            if name in self._starters
+            for use in library_uses(self._inference, module, name, self._starters[name])
+        )
+        calls = filter(None, map(call_of, uses))
         return [
             call for call in calls if any(site.row.starts != "never" and site.has_workers for site in self.of(call))
         ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,10 @@ _SCANS_FOR_ONE_INDEX = 1000
 """To look for this many words in each file costs as much as an index. A question about one file asks for fewer."""
 
 
+def asked_sets(modules: Iterable[Module]) -> Iterable[set[Word]]:
+    return {id(module.asked): module.asked for module in modules}.values()
+
+
 class Program:
     def __init__(self, workspace: Workspace, modules: Mapping[Path, Module] | None = None) -> None:
         """`modules` has one for each of the workspace's sources, where some are kept from an earlier analysis."""
@@ -33,7 +37,10 @@ class Program:
             for path in sorted(workspace.sources, key=str)
         }
         self.asked: set[Word] = set()
-        """The words that have been looked for in all files."""
+        """The words that have been looked for in any file. The modules share it, and bring along what they had."""
+        self.asked.update(*asked_sets(self.modules.values()))
+        for module in self.modules.values():
+            module.asked = self.asked
         self.listed: dict[str, list[str]] = {}
         """The skipped folders that an import has led into, each with what `list_sources` found there."""
         self.ledger = Ledger()

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from spawnfix.analysis.installed import Packages
-from spawnfix.analysis.program import Program
+from spawnfix.analysis.program import Program, asked_sets
 from spawnfix.engine.narrowing import Origins
 from spawnfix.project.cache import key_for
 from spawnfix.project.workspace import Source, Workspace, list_sources
@@ -32,7 +32,7 @@ class Known(NamedTuple):
 
 def store(program: Program, named: dict[Path, bool], result: Result, origins: Origins) -> None:
     """`program` is as the analysis left it, and `named` has each path that it asked `is_named` about."""
-    workspace, words = program.workspace, program.asked.union(*(module.asked for module in program.modules.values()))
+    workspace, words = program.workspace, program.asked.union(*asked_sets(program.modules.values()))
     if not workspace.result_cache:
         return
     if program.packages:

@@ -225,8 +225,17 @@ class Catalog:
 
     def import_names(self, library: str) -> set[str]:
         """The top-level packages through which a program can get to a library's paths."""
-        aliases = (alias for alias, path in self._aliases.items() if path.partition(".")[0] == library)
-        return {library, *(alias.partition(".")[0] for alias in aliases)}
+        found = [library]
+        for name in found:
+            found += self._alias_roots.get(name, set()).difference(found)
+        return set(found)
+
+    @functools.cached_property
+    def _alias_roots(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for alias, path in self._aliases.items():
+            found.setdefault(path.partition(".")[0], set()).add(alias.partition(".")[0])
+        return found
 
     def last_names(self, rows: Iterable[Row]) -> dict[str, set[str]]:
         """The last words of these rows' paths and of their aliases, which source code must spell to use them.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+import sys
 from typing import Any, NamedTuple, cast
 
 from spawnfix.syntax.imports import ImportRecords, read_imports
-from spawnfix.syntax.mentions import Feature, Mention, Word, module_attribute
+from spawnfix.syntax.mentions import Feature, Mention, Word, module_attribute, other_attribute
 from spawnfix.syntax.parse import parse, split_lines
 
 MAX_DEPTH = 1000
@@ -51,7 +52,7 @@ class Index(NamedTuple):
     imports: ImportRecords
 
     def words(self) -> set[Word]:
-        return cast(set[Word], set(" ".join([body.words for body in self.bodies]).split()))
+        return cast(set[Word], set(map(sys.intern, " ".join([body.words for body in self.bodies]).split())))
 
     def to_plain(self) -> list[Any]:
         """Only lists, tuples, strings and integers, for the cache."""
@@ -143,9 +144,10 @@ class _Reader:
                 if not names.isdisjoint(self.nested) or (self.nested and not words.isdisjoint(("locals", "vars"))):
                     words.add(Feature.LOCAL_DEFINITION.word)
                 words.update([Mention.READ.of(name) for _, name in reads])
-                words.update(
-                    [module_attribute(self.origins[root], name) for root, name in reads if root in self.origins]
-                )
+                for root, name in reads:
+                    word = module_attribute(self.origins[root], name) if root in self.origins else other_attribute(name)
+                    if word:
+                        words.add(word)
                 return " ".join(sorted(words | names))
             level = below
         raise TooDeep(next((node.lineno for node in level if hasattr(node, "lineno")), 1))

@@ -59,6 +59,11 @@ def module_attribute(package: str, name: str) -> Word:
     return Word(f"{package}:{name}")
 
 
+def other_attribute(name: str) -> Word | None:
+    """`x.Name`, where `x` is not imported. Only a name that starts with a capital has such a word."""
+    return Word(f"?:{name}") if name[0].isupper() else None
+
+
 class Listing(Enum):
     """The kinds of name that can be listed, for callers who do not know which to look for."""
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Collection, Iterator, Mapping
+from array import array
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -51,7 +52,7 @@ class Module:
         self.is_quoted = False
         """Whether its text or its line numbers have been read, and not only its tree."""
         self.asked: set[Word] = set()
-        """What has been looked for in its index. No other word can have had an effect, unless it is `LISTED`."""
+        """All that was looked for in its index, and more. No other word has had an effect, unless it is `LISTED`."""
         self._document = document
         self._parts: dict[int, Part] = {}
         self._unparsed: dict[ast.AST, int] = {}
@@ -77,8 +78,9 @@ class Module:
         return self._line_starts[line - 1] + self.column(line, byte_offset)
 
     @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *accumulate(map(len, self._lines))]
+    def _line_starts(self) -> Sequence[int]:
+        """These take a tenth of the memory of the lines, which only a file that is quoted keeps."""
+        return array("L", accumulate(map(len, split_lines(self._document.text)), initial=0))
 
     @cached_property
     def words(self) -> set[Word]:
@@ -214,7 +216,7 @@ class Module:
 
     def _skeleton(self) -> str:
         """The text with `pass` for each function body, on that body's last line."""
-        lines = self._lines.copy()
+        lines = split_lines(self._document.text)
         for first, last, _ in self.index.bodies[1:]:
             indent = lines[first - 1][: -len(lines[first - 1].lstrip())]
             # "\r\n", because "\n" would merge with a "\r" that ends the line above.
@@ -240,7 +242,7 @@ class Module:
         first, last, _ = body
         holder: Any
         try:
-            holder = parse("\n" * (first - 2) + "if 1:\r\n" + "".join(self._lines[first - 1 : last])).body[0]
+            holder = parse("\n" * (first - 2) + "if 1:\r\n" + self._between(first, last)).body[0]
         except SyntaxError:
             whole = ast.walk(parse(self._document.text))
             holder = next(node for node in whole if isinstance(node, Def) and start_of(node) == start_of(function))
@@ -250,13 +252,16 @@ class Module:
             if getattr(node, "end_lineno", None) == last:
                 node.end_col_offset = holder.end_col_offset
 
+    def _between(self, first: int, last: int) -> str:
+        return self._document.text[self._line_starts[first - 1] : self._line_starts[last]]
+
     def parsed_bodies(self) -> list[int] | None:
         """The numbers of the function bodies that have been parsed; None if nothing has."""
         return sorted(self._parts.keys() - {OUTER}) if self._parts else None
 
     def code(self, bodies: Collection[int]) -> Iterator[str]:
         """The lines outside the function bodies, and those of these bodies: all that their trees are made from."""
-        lines: list[str | None] = list(self._lines)
+        lines: list[str | None] = [*split_lines(self._document.text)]
         for first, last, _ in self.index.bodies[1:]:
             lines[first - 1 : last] = [None] * (last - first) + [""]
         for top in self.outer.statements:
@@ -264,7 +269,7 @@ class Module:
             yield from (line for line in lines[first - 1 : top.end_lineno] if line is not None)
         for number, (first, last, _) in enumerate(self.index.bodies):
             if number in bodies:
-                yield from ("", *self._lines[first - 1 : last])
+                yield from ("", self._between(first, last))
 
     def column(self, line: int, byte_offset: int) -> int:
         """Characters before an `ast` column, which counts UTF-8 bytes."""

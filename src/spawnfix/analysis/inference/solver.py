@@ -14,6 +14,7 @@ from __future__ import annotations
 import ast
 import itertools
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
@@ -65,7 +66,7 @@ class _Course(NamedTuple):
 class Solver:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._known: dict[Hashable, _Question] = {}
+        self._known: dict[Hashable, dict[Hashable, _Question]] = defaultdict(lambda: defaultdict(_Question))
         self._questions: list[_Question] = []
         self._answers: list[_Answer] = []
         """The provisional ones, in the order in which their questions were asked."""
@@ -79,10 +80,7 @@ class Solver:
 
     def ask(self, place: ast.AST, work: Callable[..., Iterable[T]], *question: Hashable) -> tuple[T, ...]:
         """The distinct items of `work(*question)`; none in the middle of a cycle, or once the budget is spent."""
-        key = (work, *question)
-        known = self._known.get(key)
-        if known is None:
-            known = self._known[key] = _Question()
+        known = self._known[work][question]
         answer = known.exact
         if answer and not self._is_spent and self._depth + answer.height <= _DEPTH.most:
             if answer.height > self._height:

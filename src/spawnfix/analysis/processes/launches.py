@@ -11,6 +11,7 @@ from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind, View
 from spawnfix.analysis.inference.calls import initializer_calls, real_call
+from spawnfix.analysis.inference.library_names import imported_packages, library_uses
 from spawnfix.analysis.inference.values import Library
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.iterations import Iterations
@@ -20,10 +21,6 @@ from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import call_of, guard_of, module_of, own_scope, parent, scope_of, variable_of
-
-
-def imported_packages(module: Module) -> set[str]:
-    return {record.module.partition(".")[0] for record in module.index.imports.imports if not record.level}
 
 
 @dataclass(eq=False)
@@ -47,9 +44,10 @@ class Launches:
         catalog = flow.inference.catalog
         self._makers = catalog.makers(row for row in catalog.all(Boundary) if row.starts != "never")
         imported = {name for module in flow.inference.program.modules.values() for name in imported_packages(module)}
+        self._libraries = catalog.last_names([Boundary(tuple(self._makers))])
         names = [
             name
-            for name, libraries in catalog.last_names([Boundary(tuple(self._makers))]).items()
+            for name, libraries in self._libraries.items()
             if any(catalog.import_names(library) & imported for library in libraries)
         ]
         self._iterations = Iterations(flow)
@@ -70,7 +68,8 @@ class Launches:
         """The calls of a launching class or function, however it got there."""
         yield from self._calls_into_packages(module)
         for word in sorted(module.mentioned(self._words)):
-            for mention in module.uses_of(self._words[word]):
+            name = self._words[word]
+            for mention in library_uses(self._inference, module, name, self._libraries[name]):
                 if self._makers.isdisjoint(self._inference.paths(mention)):
                     continue
                 if isinstance(parent(mention), ast.ClassDef):
