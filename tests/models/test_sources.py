@@ -27,8 +27,9 @@ def callables(sources, path, model):
     if "*" in path:  # Only a pattern's fixed beginning can be checked.
         beginning = path.partition("*")[0].rpartition(".")[0] or path.partition("*")[0]
         return [None] * any(map(sources.find, spellings(beginning, model)))
+    may_be_module = any(path in row.call and not getattr(row, "called", True) for row in model.rows)
     names = (name + ".__call__" * name.endswith("()") for name in spellings(path, model))
-    return [found for name in names for found in sources.find(name) if not isinstance(found, File)]
+    return [found for name in names for found in sources.find(name) if may_be_module or not isinstance(found, File)]
 
 
 def signatures(sources, callee):

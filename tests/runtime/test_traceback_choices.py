@@ -189,11 +189,47 @@ IN_MAIN = 'File "C:\\work\\main.py", line 9, in main\n'
         ("concurrent.interpreters.NotShareableError: args not shareable", [LOCK, ROWS]),
         (IN_MAIN + "EOFError: Ran out of input", [LOCK, ROWS]),
         ("TypeError: cannot pickle 'generator' object\nPlease call `iter(combined_loader)` first.", [ROWS]),
+        (IN_MAIN + '  File "C:\\Python\\lib\\multiprocessing\\process.py", line 121, in start', [LOCK, ROWS]),
+        ("Process SpawnPoolWorker-1:\nTraceback (most recent call last):", [LOCK, ROWS]),
     ],
 )  # fmt: skip
 def test_knows_what_check_knows(project, text, expected):
     project.write("main.py", HOLDS_VALUES)
     assert places(text, workspace_of(project.folder)) == expected
+
+
+LIBRARY = """
+    import sqlalchemy, threading
+
+    class Settings:
+        def __init__(self, ranges, url):
+            self.names = ranges.keys()
+            self.engine = sqlalchemy.create_engine(url)
+            self.lock = threading.Lock()
+
+        def __getstate__(self):
+            return {**self.__dict__, "lock": None}
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("TypeError: cannot pickle 'dict_keys' object", 5),
+        ("AttributeError: Can't pickle local object 'create_engine.<locals>.connect'", 6),
+    ],
+)
+def test_value_that_only_the_users_of_a_library_send(project, text, line):
+    project.write("settings.py", LIBRARY)
+    (found,) = findings(text, workspace_of(project.folder))
+    assert (found.location.line, found.fixable) == (line, False)
+    assert "may be sent" in found.message
+
+
+def test_value_that_a_hook_drops_is_not_blamed(project):
+    project.write("settings.py", LIBRARY)
+    with pytest.raises(SpawnfixError, match="nothing in the files"):
+        findings("TypeError: cannot pickle '_thread.RLock' object", workspace_of(project.folder))
 
 
 SETS_UP = """
@@ -214,6 +250,8 @@ PINS = "import multiprocessing as mp\ndef main():\n    mp.get_context('fork').Pr
     ("source", "text", "expected"),
     [
         (SETS_UP, "NameError: name 'options' is not defined", ["main.py:8 SF401"]),
+        (SETS_UP, "name 'options' is not defined", ["main.py:8 SF401"]),
+        (SETS_UP, 'Process SpawnProcess-1:\n  File "main.py", line 4, in work\nKeyError: 0', ["main.py:8 SF401"]),
         (SETS_UP, "django.core.exceptions.AppRegistryNotReady: Apps aren't loaded yet.", ["main.py:7 SF404"]),
         (PINS, "ValueError: cannot find context for 'fork'", ["main.py:3 SF501", "main.py:3 SF101"]),
         ("import multiprocessing as mp\nmp.Process().start()\n",

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from spawnfix.analysis.checks.candidates import Candidate, Fails
 from spawnfix.engine.snapshot import Snapshot
 from spawnfix.engine.stack import with_deep_stack
 from spawnfix.project.observed import Address
 from spawnfix.results import Location
-from spawnfix.rules.kinds import Kind
+from spawnfix.rules.kinds import Kind, ValueKind
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import end_of, module_of, start_of
 
 
@@ -35,6 +37,17 @@ class KnownLaunch(NamedTuple):
         return any(lines.holds(place) for lines in self.starts for place in places)
 
 
+class KeptValue(NamedTuple):
+    """Something that cannot be pickled, where it is stored on an instance of one of the project's classes."""
+
+    location: Location
+    attribute: str
+    subject: str
+    kind: ValueKind
+    maker: str
+    """The last name of the call that makes it."""
+
+
 class Inventory:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -55,6 +68,30 @@ class Inventory:
     def kinds(self) -> dict[Location, Kind]:
         """The kind of each finding, by its place."""
         return with_deep_stack(lambda: {each.module.locate(each.node): each.kind for each in self._snapshot.culprits})
+
+    def kept_values(self, kinds: Sequence[ValueKind]) -> list[KeptValue]:
+        """Those that pickle would meet if it were given their objects, whether or not it is seen to."""
+        analysis = self._snapshot.analysis
+
+        def work() -> list[KeptValue]:
+            found: list[KeptValue] = []
+            for module in analysis.modules:
+                with analysis.guarded(module):
+                    for candidate in analysis.candidates_in(module).values():
+                        if candidate.kind in kinds and not candidate.is_code and candidate.fails is Fails.ALWAYS:
+                            found += self._stores(candidate)
+            return list(dict.fromkeys(found))
+
+        return with_deep_stack(work)
+
+    def _stores(self, value: Candidate) -> Iterator[KeptValue]:
+        analysis, maker = self._snapshot.analysis, last_name(getattr(value.node, "func", value.node))
+        assert isinstance(value.kind, ValueKind)
+        for edge in analysis.flow.follow(value.origin).holders:
+            if edge.holder.cls and isinstance(edge.node, ast.Attribute) and analysis.router.pickling.carries(edge):
+                yield KeptValue(
+                    module_of(edge.node).locate(edge.node), edge.node.attr, value.subject, value.kind, maker
+                )
 
 
 def _lines(node: ast.AST) -> Lines:

@@ -25,6 +25,8 @@ class ErrorKind(Enum):
     NO_FORK = auto()
     VAGUE = auto()
     """Something could not be sent, and the error does not say what."""
+    OTHER = auto()
+    """Any other text that shows a worker, such as a traceback that is cut off before its error."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ _WORDINGS = (
     (ErrorKind.VALUE, r"cannot be converted to a Python object for pickling"),
     (ErrorKind.UNGUARDED, r"An attempt has been made to start a new process before"),
     (ErrorKind.UNGUARDED, r"start method requires that your script guards the main"),  # Lightning's
-    (ErrorKind.UNDEFINED, r"NameError: name '(?P<name>\w{1,200})' is not defined"),
+    (ErrorKind.UNDEFINED, r"(?:NameError: |\b)name '(?P<name>\w{1,200})' is not defined"),
     (ErrorKind.NOT_SET_UP, r"AppRegistryNotReady: \w+ aren't loaded yet"),
     (ErrorKind.NO_FORK, r"cannot find context for '?fork\b'?"),
     (ErrorKind.NO_FORK, r"should specify a valid start method in [^\n]{0,80}multiprocessing_context='fork'"),

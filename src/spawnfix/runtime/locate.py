@@ -44,7 +44,7 @@ def locate_error(
         return _not_set_up(parsed, places, sources, route)
     if parsed.kind is ErrorKind.NO_FORK:
         return [pin_finding(parsed.text, place) for place in places[:1]]
-    if parsed.kind is ErrorKind.VAGUE:
+    if parsed.kind in (ErrorKind.VAGUE, ErrorKind.OTHER):
         return []
     has_name = bool(parsed.name) or parsed.kind is ErrorKind.UNNAMEABLE  # there Markdown has eaten a `<lambda>`
     found = constructs_named(parsed, sources, {place.path for place in places}) if has_name else []

@@ -101,6 +101,9 @@ class Candidates:
         self._signs = {Mention.KEPT.of(name): name for name in self._names}
         self._entered = {Mention.ENTERED.of(name): name for name in self._makers}
         self._classes = {Mention.NAME.of(name): name for name in self._makers if name[0].isupper()}
+        factories = Row(tuple(path[:-2] for row in rows for path in row.call if path.endswith("()")))
+        names = self._catalog.last_names([factories])
+        self._factories = {mention.of(name): name for name in names for mention in (Mention.NAME, Mention.READ)}
         self._other_names = functools.cache(self._find_other_names)
         self._bases = set(map(Mention.BASE.of, self._makers))
         program = flow.inference.program
@@ -117,7 +120,9 @@ class Candidates:
         signs += module.mentioned(self._made_by_project)
         signs += (mention.of("field") for mention in (Mention.NAME, Mention.READ))
         signs += (
-            Mention.VALUE.of(name) for name in module.listed(Listing.VALUES) if self._submodules.is_module(name, module)
+            Mention.VALUE.of(name)
+            for name in module.listed(Listing.VALUES)
+            if name.rpartition(".")[2] in self._objects or self._submodules.is_module(name, module)
         )
         signs += map(Mention.KEPT.of, self._other_names(module))
         if is_launcher:
@@ -126,8 +131,11 @@ class Candidates:
             yield from filter(None, map(self.at, _walk_body(part)))
 
     def _find_other_names(self, module: Module) -> list[str]:
-        """Its globals that stand for an unpicklable class that it imports, as `Server = HTTPServer` does."""
-        found: list[str] = []
+        """Its names for what makes an unpicklable value, as after `Server = HTTPServer` or `S = sessionmaker()`."""
+        calls = (
+            call_of(use) for word in module.mentioned(self._factories) for use in module.uses_of(self._factories[word])
+        )
+        found = [target.id for target in map(assigned_name, filter(None, calls)) if target]
         for name in sorted(self._classes[word] for word in module.mentioned(self._classes)):
             if module.mentioned([*map(Mention.NAME.of, self._makers[name])]):
                 found += (alias.asname for alias in module.outer.imports if alias.name == name and alias.asname)
@@ -272,15 +280,16 @@ class Candidates:
     def _named(self, node: ast.Name | ast.Attribute) -> Candidate | None:
         if isinstance(node, ast.Name):
             bindings = variable_of(node).bindings
-            if bindings and all(
-                isinstance(item, ast.alias) and self._submodules.binds_module(item) for item in bindings
-            ):
+            aliases = [item for item in bindings if isinstance(item, ast.alias)]
+            if not aliases or aliases != bindings:
+                return None
+            if all(map(self._submodules.binds_module, aliases)):
                 return self._value(node, f"the module `{node.id}`", ValueKind.MODULE)
-        elif node.attr in self._objects:
-            for path in self._inference.paths(node):
-                for row in self._catalog.rows(Unpicklable, path):
-                    if not row.called:
-                        return self._value(node, row.what, row.kind, row.to)
+        name = aliases[0].name if isinstance(node, ast.Name) else node.attr
+        for path in self._inference.paths(node) if name in self._objects else ():
+            for row in self._catalog.rows(Unpicklable, path):
+                if not row.called:
+                    return self._value(node, row.what, row.kind, row.to)
         return None
 
     def _value(

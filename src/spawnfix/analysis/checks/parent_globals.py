@@ -378,8 +378,9 @@ _GENERATORS = ("numpy.random.default_rng()", "numpy.random.RandomState()")
 """An unseeded generator promises no numbers, so a worker's own is as good as the parent's."""
 
 
-def _precedence(change: Change) -> tuple[bool, str, tuple[int, int]]:
-    return not change.is_shown, str(module_of(change.node).path), start_of(change.node)
+def _precedence(change: Change) -> tuple[bool, bool, str, tuple[int, int]]:
+    """Where the parent gives a global its value says more than where it alters that value."""
+    return not change.is_shown, not change.rebinds, str(module_of(change.node).path), start_of(change.node)
 
 
 def _sets_one_item(node: ast.AST) -> bool:

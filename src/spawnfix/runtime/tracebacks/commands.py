@@ -17,6 +17,7 @@ from spawnfix.runtime.tracebacks.pasted import clean
 from spawnfix.runtime.tracebacks.suspects import suspects
 
 _STAND_AT_LAUNCH = (ErrorKind.VALUE, ErrorKind.UNLOADABLE, ErrorKind.NO_FORK)
+_NAME_NO_CULPRIT = (ErrorKind.VAGUE, ErrorKind.UNDEFINED, ErrorKind.OTHER)
 
 
 def check(data: bytes, workspace: Workspace) -> list[Finding]:
@@ -52,7 +53,7 @@ def _explain(data: bytes, workspace: Workspace) -> tuple[Resolver, list[Finding]
         all_located += located
     findings = in_order([*resolver.findings(all_located), *found])
     if not findings:
-        named = [parsed for parsed in errors if parsed.kind not in (ErrorKind.VAGUE, ErrorKind.UNDEFINED)]
+        named = [parsed for parsed in errors if parsed.kind not in _NAME_NO_CULPRIT]
         raise SpawnfixError(f"--traceback: {_not_found(named[0], resolver) if named else explain_silence(text)}")
     return resolver, [each if workspace.is_named(each.location.path) else _out_of_reach(each) for each in findings]
 

@@ -9,6 +9,10 @@ from spawnfix.runtime.errors import ECHO, STARTING, ErrorKind, ParsedError, find
 from spawnfix.runtime.tracebacks.pasted import read_frames
 
 _NOTE = re.compile(r"when serializing dict item '(\w+)'\s*[^\n']{0,200}?when serializing ([\w.<>]+) state")
+_SHOWS_WORKER = re.compile(
+    r"multiprocessing[\\/]+\w+\.py|(?:Spawn|ForkServer)(?:PoolWorker|Process)-\d|RemoteTraceback|DataLoader worker"
+)
+_TRUNCATED = "pickle data was truncated"
 
 
 def parse_log(text: str) -> list[ParsedError]:
@@ -17,6 +21,8 @@ def parse_log(text: str) -> list[ParsedError]:
     found = find_errors(text, whole_log=True)
     # A terminal wraps anywhere, and a vague error counts only where there is no other.
     found = _telling(found) or _telling(find_errors(text.replace("\n", ""), whole_log=True)) or found
+    if not found and _TRUNCATED not in text and (sign := _SHOWS_WORKER.search(text)):
+        return [ParsedError(ErrorKind.OTHER, sign[0], frames=tuple(frame for _, frame in reversed(frames[-200:])))]
     errors = []
     for i, (start, end, parsed) in enumerate(found):
         above = found[i - 1][1] if i else 0
@@ -36,7 +42,7 @@ def _telling(found: list[tuple[int, int, ParsedError]]) -> list[tuple[int, int, 
 
 def explain_silence(text: str) -> str:
     """Why a text without a known error is of no use."""
-    if "pickle data was truncated" in text:
+    if _TRUNCATED in text:
         return (
             "the worker got only part of its data (pickle data was truncated), and the text names no culprit. "
             "If the parent's error is 'OSError: [Errno 22]', the data set is probably too large to send: "

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from spawnfix.results import Finding, Location
+from spawnfix.rules import remedies
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import ValueKind
+from spawnfix.rules.messages import message
 from spawnfix.runtime.errors import ErrorKind, ParsedError
-from spawnfix.runtime.findings import CODE_FAULTS, Suspicion
+from spawnfix.runtime.findings import CODE_FAULTS, STATE_FAULTS, Suspicion
 from spawnfix.runtime.names import is_named_by
 from spawnfix.runtime.resolve import Resolver
 from spawnfix.runtime.sources import Sources
 
 _UNREACHABLE = {Code.DEFINED_UNDER_GUARD, Code.NOT_IMPORTABLE}
+_CRASHES = CODE_FAULTS | _UNREACHABLE | {Code.UNPICKLABLE_VALUE, Code.CANNOT_LOAD, Code.MISSING_GUARD}
 _CODES = {
     ErrorKind.UNNAMEABLE: CODE_FAULTS,
     ErrorKind.MISSING: frozenset(_UNREACHABLE),
@@ -21,7 +24,8 @@ _CODES = {
     ErrorKind.VALUE: frozenset([Code.UNPICKLABLE_VALUE]),
     ErrorKind.UNGUARDED: frozenset([Code.MISSING_GUARD]),
     ErrorKind.NO_FORK: frozenset([Code.FORCED_FORK]),
-    ErrorKind.VAGUE: CODE_FAULTS | _UNREACHABLE | {Code.UNPICKLABLE_VALUE, Code.CANNOT_LOAD, Code.MISSING_GUARD},
+    ErrorKind.VAGUE: _CRASHES,
+    ErrorKind.OTHER: _CRASHES | STATE_FAULTS,
 }
 _HOLD_LOCKS = (ValueKind.THREAD_LOCK, ValueKind.THREAD_QUEUE, ValueKind.LOG_HANDLER, ValueKind.RUNNING)
 _KINDS = {
@@ -29,7 +33,8 @@ _KINDS = {
     "RLock": (*_HOLD_LOCKS, ValueKind.PROCESS_LOCK, ValueKind.OTHER),
     **dict.fromkeys(("Lock", "Queue", "Condition", "Semaphore", "Synchronized"), (ValueKind.PROCESS_LOCK,)),
     **dict.fromkeys(("TextIOWrapper", "EncodedFile"), (ValueKind.HANDLE, ValueKind.STANDARD_STREAM)),
-    **dict.fromkeys(("BufferedReader", "BufferedWriter", "FileIO", "h5py", "Environment"), (ValueKind.HANDLE,)),
+    **dict.fromkeys(("BufferedReader", "BufferedWriter", "FileIO", "h5py"), (ValueKind.HANDLE,)),
+    **dict.fromkeys(("Environment", "environment", "Transaction"), (ValueKind.HANDLE,)),
     **dict.fromkeys(("Connection", "connection", "Cursor", "socket", "SSLSocket"), (ValueKind.CONNECTION,)),
     **dict.fromkeys(("dict_keys", "dict_values", "dict_items", "odict_keys", "odict_values"), (ValueKind.DICT_VIEW,)),
     **dict.fromkeys(("weakref", "ReferenceType"), (ValueKind.WEAK_REFERENCE, ValueKind.RUNNING)),
@@ -39,29 +44,70 @@ _KINDS = {
     "module": (ValueKind.MODULE,),
 }
 """By the type that an error names, the kinds of value that are or hold one."""
+_MAKERS = {
+    **dict.fromkeys(("Session", "create_engine", "ConnectionPool"), (ValueKind.CONNECTION,)),
+    **dict.fromkeys(
+        ("WeakSet", "WeakKeyDictionary", "WeakValueDictionary"), (ValueKind.WEAK_REFERENCE, ValueKind.OTHER)
+    ),
+    **dict.fromkeys(("ArgumentParser", "Flask"), (ValueKind.OTHER,)),
+}
+"""The same by a word in the name of a library's local function or class, on which pickle fails first."""
+_MOST_LISTED = 10
 
 
 def suspects(
     parsed: ParsedError, places: Sequence[Location], resolver: Resolver, sources: Sources
 ) -> tuple[list[Finding], bool]:
     """The findings that fit best, and whether the error's own lines or its name point at them."""
-    codes = _CODES.get(parsed.kind, frozenset())
+    wanted = _kinds(parsed)
+    codes = _CODES.get(ErrorKind.VALUE if wanted else parsed.kind, frozenset())
     fitting = [each for each in resolver.seen if each.code in codes] if codes else []
     if fitting and places:  # A route ends where the process is made, and a traceback where it is started.
         started = (each for each in resolver.inventory.launches() if each.is_started_at(places))
         places = [*places, *(each.location for each in started)]
-    if parsed.kind is ErrorKind.VALUE and fitting:
-        kinds, wanted = resolver.inventory.kinds(), _KINDS.get(parsed.name.rpartition(".")[2], [ValueKind.OTHER])
+    if wanted:
+        kinds = resolver.inventory.kinds() if fitting else {}
         of_kind = [each for each in fitting if kinds.get(each.location) in wanted]
         if not of_kind:
-            return resolver.suspects(Suspicion(codes, tuple(places))) or fitting, False
+            at_launch = resolver.suspects(Suspicion(codes, tuple(places)))
+            return at_launch or _kept(parsed, wanted, resolver) or fitting, False
         fitting = of_kind
-    is_named = bool(parsed.name) and parsed.kind in (ErrorKind.UNNAMEABLE, ErrorKind.MISSING)
+    is_named = not wanted and bool(parsed.name) and parsed.kind in (ErrorKind.UNNAMEABLE, ErrorKind.MISSING)
     if is_named and (named := [each for each in fitting if _passes_construct(each, parsed, sources)]):
         return named, True
     if pointed_at := resolver.suspects(Suspicion(codes, tuple(places)), among=fitting):
         return pointed_at, True
     return [] if is_named else fitting, False
+
+
+def _kinds(parsed: ParsedError) -> Sequence[ValueKind]:
+    """Empty for an error that is not about a value."""
+    words = parsed.name.split(".")
+    if parsed.kind is ErrorKind.VALUE:
+        return _KINDS.get(words[-1], [ValueKind.OTHER])
+    return next((_MAKERS[word] for word in words if word in _MAKERS and parsed.kind is ErrorKind.UNNAMEABLE), ())
+
+
+def _kept(parsed: ParsedError, wanted: Sequence[ValueKind], resolver: Resolver) -> list[Finding]:
+    """The values of that kind on the project's objects. Its users may send those, so no route need be in sight."""
+    type_name = parsed.name.rpartition(".")[2]
+    found = [
+        each
+        for each in resolver.inventory.kept_values(wanted)
+        if each.kind is not ValueKind.OTHER or each.maker == type_name
+    ]
+    found = [each for each in found if each.maker.lower() == type_name.lower()] or found
+    reason = "it fits the error, though no route to a worker is seen"
+    return [
+        Finding(
+            Code.UNPICKLABLE_VALUE.value,
+            message(Code.UNPICKLABLE_VALUE, each.subject, is_sure=False),
+            each.location,
+            reason=reason,
+            remedy=remedies.for_value(each.kind, each.attribute, is_attribute=True).remedy,
+        )
+        for each in (found if len(found) <= _MOST_LISTED else ())
+    ]
 
 
 def _passes_construct(finding: Finding, parsed: ParsedError, sources: Sources) -> bool:
