@@ -127,3 +127,54 @@ def test_check_does_not_import_black():
     code = "import sys, spawnfix; assert spawnfix.check('.', cache=False); assert 'black' not in sys.modules"
     with project({"main.py": SCRIPT.encode(), **BLACK}) as folder:
         subprocess.run([sys.executable, "-c", code], cwd=folder, check=True)
+
+
+RUFF_FORMATTED = """\
+from multiprocessing import Pool
+
+{padding}
+assert SIZE_0 < 1, (
+    "ruff puts brackets around the message of an assertion, where Black splits its test"
+)
+
+
+def main():
+    assert len([SIZE_0, SIZE_1, SIZE_2, SIZE_3, SIZE_4, SIZE_5, SIZE_6]) == 7, (
+        "seven sizes are expected here"
+    )
+    with Pool(2) as pool:
+        return pool.map(
+            lambda number: number * 1000000000000000000000000000000, range(SIZE_9)
+        )
+"""
+
+
+def test_file_that_another_formatter_laid_out_gets_its_new_lines_formatted():
+    text = RUFF_FORMATTED.format(padding="\n".join(f"SIZE_{number} = {number}" for number in range(40)))
+    assert not passes_black(text.encode())
+    after, _ = applied(text, {"ruff.toml": b""})
+    call = text[text.index("pool.map(") :]
+    assert after.endswith(text[text.index("def main") :].replace(call, "pool.map(_multiply, range(SIZE_9))\n"))
+
+
+VISUAL_INDENT = """\
+from multiprocessing import Pool
+
+UNTOUCHED = max(1,
+            2)
+
+
+def main():
+    def sum(first,
+            second=(1,
+                    2)):
+        return first + second[0]
+
+    return Pool(2).map(sum, [1])
+"""
+
+
+def test_lines_stay_under_their_bracket_when_it_moves():
+    after, _ = applied(VISUAL_INDENT)
+    assert "def _sum(first,\n         second=(1,\n                 2)):\n" in after
+    assert "UNTOUCHED = max(1,\n            2)\n" in after

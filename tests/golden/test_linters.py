@@ -31,10 +31,10 @@ def test_rewrite_adds_no_pyflakes_error(fixture):
 
 
 def may_pass_strict(files):
-    """No file with a def that lacks annotations does. A script without any def is not taken to be typed."""
-    nodes = (node for data in sources(files).values() for node in ast.walk(ast.parse(data)))
+    """No file with a def that lacks annotations does. A script without any def is typed if a variable is."""
+    nodes = [node for data in sources(files).values() for node in ast.walk(ast.parse(data))]
     results = [node.returns for node in nodes if isinstance(node, ast.FunctionDef) and node.name != "__init__"]
-    return bool(results) and all(results)
+    return all(results) if results else any(isinstance(node, ast.AnnAssign) for node in nodes)
 
 
 def strict_errors(files, folder, cache):

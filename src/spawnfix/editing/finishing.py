@@ -1,4 +1,4 @@
-"""What every fix owes a typed or linted file, whichever fix it was: no def without types, no import without a use."""
+"""What every fix owes a typed or linted file, whichever fix it was: no def without types, no line without a use."""
 
 from __future__ import annotations
 
@@ -11,40 +11,53 @@ from spawnfix.analysis.queries import Queries
 from spawnfix.editing import imports
 from spawnfix.editing.editor import Editor
 from spawnfix.editing.patch import Patch
-from spawnfix.editing.source import Splice
+from spawnfix.editing.source import SourceText, Splice
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
+    Definition,
+    block_of,
+    declares_types,
     defaults,
+    end_of,
     has_own_lines,
     is_type_expression,
+    is_within,
+    line_of,
     own_scope,
     parameters,
     parent,
+    scope_of,
     statement_of,
     variable_of,
     walk,
 )
 from spawnfix.syntax.parse import parse
-from spawnfix.syntax.scopes import Variable
+from spawnfix.syntax.scopes import Scope, Variable
 
 
 def splices(queries: Queries, old: Module, new: Module) -> list[Splice]:
     """For the new text, in order."""
     editor = Editor(queries, ())
     patch = editor.patch(new, {})
-    if _defs(old) and not any(any(_untyped(function)) for function in _defs(old)):
+    if _is_fully_typed(old):
         for function in _defs(new):
             _annotate(function, patch)
     imports.remove(patch, list(_orphans(old, patch)))
     for statement in _unused_aliases(old, new):
         patch.remove(statement, comments=False)
+    patch.extend(_without_idle_globals(old, patch.source))
     editor.accept(patch)
     return editor.file(new).splices()
 
 
 def _defs(module: Module) -> list[Def]:
     return [node for node in module.definitions if isinstance(node, Def)]
+
+
+def _is_fully_typed(module: Module) -> bool:
+    functions = _defs(module)
+    return not any(any(_untyped(function)) for function in functions) if functions else declares_types(module.tree)
 
 
 def _untyped(function: Def) -> Iterator[ast.AST]:
@@ -126,6 +139,46 @@ def _unused_aliases(old: Module, new: Module) -> Iterator[ast.stmt]:
         can_go = has_own_lines(statement) and "#" not in new.lines[statement.lineno - 1]
         if is_for_types and not variable.loads and can_go:
             yield statement
+
+
+def _without_idle_globals(old: Module, source: SourceText) -> Iterator[Splice]:
+    """Takes a name out of a `global` line where it was there for a definition that has moved."""
+    moved = {
+        (scope_of(node).name, node.name)
+        for node in old.definitions
+        if isinstance(node, Definition) and scope_of(node).kind == "function" and variable_of(node).is_global
+    }
+    for scope in map(own_scope, _defs(source.module) if moved else ()):
+        for statement in dict.fromkeys(item for item in scope.declared.values() if isinstance(item, ast.Global)):
+            kept = [name for name in statement.names if (scope.name, name) not in moved or _is_needed(name, scope)]
+            if kept == statement.names or not has_own_lines(statement):
+                continue
+            if kept or len(block_of(statement)) == 1:
+                text = f"global {', '.join(kept)}" if kept else "pass"
+                yield Splice(source.start(statement), source.end(statement), text)
+            else:
+                yield from _without_line(source, statement)
+
+
+def _is_needed(name: str, function: Scope) -> bool:
+    """Whether the function binds the global, or would see an outer function's variable by that name."""
+    bindings = function.module.global_variable(name).bindings
+    around = (scope for scope in function.chain() if scope is not function and scope.kind == "function")
+    is_hidden = not next(around, function.module.scope).resolve(name).is_global
+    return is_hidden or any(is_within(binding, function.node) for binding in bindings)
+
+
+def _without_line(source: SourceText, statement: ast.stmt) -> Iterator[Splice]:
+    """A comment on it stays. Each line is a splice of its own, as an earlier edit may lie between two."""
+    first, last = line_of(statement), end_of(statement)[0]
+    rest = source.text[source.end(statement) : source.line_start(last + 1)]
+    if rest.strip():
+        yield Splice(source.start(statement), source.end(statement) + rest.index("#"), "")
+        return
+    is_set_off = block_of(statement)[0] is statement or source.is_blank(source.lead_line(statement) - 1)
+    while is_set_off and source.is_blank(last + 1):
+        last += 1
+    yield from (Splice(source.line_start(line), source.line_start(line + 1), "") for line in range(first, last + 1))
 
 
 def _is_idle(alias: ast.alias, patch: Patch) -> bool:

@@ -1,15 +1,18 @@
 """Has Black lay out what a round's edits wrote.
 
-A file that passed Black is formatted as a whole, which can change only what the edits disturbed. In any other, Black
-gets just the lines that the edits made too long.
+A file that passed Black is formatted as a whole, which can change only what the edits disturbed. In one that nearly
+did, as a file does that ruff or an older Black has formatted, Black gets the lines that the edits wrote. In any other,
+it gets just those that they made too long.
 """
 
 from __future__ import annotations
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 
 import black
 from black.mode import TargetVersion
@@ -23,6 +26,8 @@ from spawnfix.syntax.nodes import line_of, parent
 
 _DIRECTIVE = re.compile(r"(?i)#\s*(noqa|nosec|(fmt|pragma|pylint|pyright|ruff|spawnfix|type)\s*:)")
 """Such a comment holds for its own line alone, so that line must stay whole."""
+_MOST_DISPUTED = 0.15
+"""The share of a formatted file's lines on which two formatters of Black's style may differ."""
 
 
 class Formatter:
@@ -31,19 +36,59 @@ class Formatter:
     def __init__(self, old: SourceText) -> None:
         self._old = old
         self._style = old.style or Style()
-        self._passed_black = not old.module.is_notebook and self._whole(old.text) == old.text
+        formatted = None if old.module.is_notebook else self._whole(old.text)
+        self._passed_black = formatted == old.text
+        self._disputed = _disputed(old.text, formatted) if formatted and old.style else None
 
     def layouts(self, new: SourceText, splices: Sequence[Splice]) -> Iterator[str]:
         """Other texts for `new`, which these splices made of the old file. The best comes first."""
         if self._passed_black and (text := self._whole(new.text)):
             yield text
-        yield spliced(new.text, self._wraps(new, splices))
+        is_disputed = not self._passed_black and self._disputed is not None
+        if is_disputed and (ranges := self._written(new, splices)) and (text := self._whole(new.text, ranges)):
+            yield text
+        wraps = list(self._wraps(new, splices))
+        shifts = (item for item in self._shifts(new) if not any(wrap.start <= item.start < wrap.end for wrap in wraps))
+        yield spliced(new.text, [*wraps, *shifts])
+
+    def _shifts(self, new: SourceText) -> Iterator[Splice]:
+        """Puts a line that stood under its opening bracket there again, where an edit has moved the bracket."""
+        stood_there: dict[str, bool] = {}
+        for item in tokens.continuations(self._old.text):
+            code = self._old.lines[item.line - 1].strip()
+            stood_there[code] = stood_there.get(code, True) and item.column == item.aligned
+        shifts: dict[int, int] = {}
+        for item in tokens.continuations(new.text):
+            shift = shifts.get(item.follows, 0)
+            if item.aligned is not None and stood_there.get(new.lines[item.line - 1].strip()):
+                shift = item.aligned + shifts.get(item.opened, 0) - item.column
+            margin = new.lines[item.line - 1][: item.column]
+            if shift and item.column + shift >= 0 and "\t" not in margin + new.lines[item.opened - 1]:
+                shifts[item.line] = shift
+                yield Splice(
+                    new.line_start(item.line), new.line_start(item.line) + item.column, " " * (item.column + shift)
+                )
+
+    def _written(self, new: SourceText, splices: Sequence[Splice]) -> list[tuple[int, int]]:
+        """The statements that the edits wrote or changed. One on which the formatters differ stays, if it fits."""
+        matcher = SequenceMatcher(None, self._old.lines, new.lines, autojunk=False)
+        changes = (change for change in matcher.get_opcodes() if change[0] != "equal")
+        changed = {line for *_, first, last in changes for line in range(first + 1, max(last, first + 1) + 1)}
+        disputed = {
+            line for line in range(1, len(new.lines) + 1) if new.lines[line - 1].strip() in (self._disputed or ())
+        }
+        too_long = self._made_too_long(new, splices)
+        return [
+            (lines[0], lines[-1])
+            for lines in tokens.formattable_lines(new.text)
+            if (not changed.isdisjoint(lines) and disputed.isdisjoint(lines)) or not too_long.isdisjoint(lines)
+        ]
 
     def new_file(self, text: str) -> str:
         return (self._whole(text) or text) if self._passed_black or self._old.style else text
 
-    def _whole(self, text: str) -> str | None:
-        formatted = _black(re.sub(r"\r\n?", "\n", text), self._style)
+    def _whole(self, text: str, ranges: Sequence[tuple[int, int]] = ()) -> str | None:
+        formatted = _black(re.sub(r"\r\n?", "\n", text), self._style, ranges)
         return formatted and formatted.replace("\n", self._old.newline)
 
     def _wraps(self, new: SourceText, splices: Sequence[Splice]) -> Iterator[Splice]:
@@ -98,11 +143,20 @@ class Formatter:
         return Splice(new.line_start(place[0]), end, self._old.newline.join(indented)) if lines else None
 
 
+def _disputed(text: str, formatted: str) -> set[str] | None:
+    """The lines that Black would change, without their indentation. None if they are too many for a formatted file."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    changed = Counter(lines) - Counter(formatted.splitlines())
+    if changed.total() > _MOST_DISPUTED * len(lines):
+        return None
+    return {line.strip() for line in changed if re.search(r"\w", line)}
+
+
 def _longer_than(width: int, lines: Sequence[str]) -> set[int]:
     return {line for line, text in enumerate(lines, 1) if len(text.rstrip()) > width}
 
 
-def _black(code: str, style: Style) -> str | None:
+def _black(code: str, style: Style, ranges: Sequence[tuple[int, int]] = ()) -> str | None:
     """None if Black cannot parse it, or fails on it: a fix is worth more than its layout."""
     mode = black.Mode(
         target_versions={version for version in TargetVersion if version.name in style.target_versions},
@@ -112,7 +166,7 @@ def _black(code: str, style: Style) -> str | None:
         preview=style.preview,
     )
     try:
-        return black.format_str(code, mode=mode)
+        return black.format_str(code, mode=mode, lines=ranges)
     except Exception:
         return None
 

@@ -147,6 +147,26 @@ def with_docstrings_moved(definition: Compound, old: str, new: str) -> Compound:
     return moved
 
 
+class _Continuations(cst.CSTTransformer):
+    def __init__(self, old: str, new: str) -> None:
+        self._old, self._new = old, new
+
+    def visit_FormattedString(self, node: cst.FormattedString) -> bool:
+        return False  # `f"{x = }"` prints its blanks.
+
+    def leave_SimpleWhitespace(
+        self, original_node: cst.SimpleWhitespace, updated_node: cst.SimpleWhitespace
+    ) -> cst.SimpleWhitespace:
+        return updated_node.with_changes(value=updated_node.value.replace(f"\n{self._old}", f"\n{self._new}"))
+
+
+def with_continuations_moved(definition: Compound, old: str, new: str) -> Compound:
+    """The same for the lines after a backslash, which LibCST leaves where they were."""
+    moved = definition.visit(_Continuations(old, new))
+    assert isinstance(moved, type(definition))
+    return moved
+
+
 class _Comments(cst.CSTVisitor):
     def __init__(self) -> None:
         self.found: list[str] = []

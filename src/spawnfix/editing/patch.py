@@ -144,7 +144,9 @@ class Patch:
     def new_method_name(self, of: ast.AST, is_taken: Callable[[str], bool], *choices: str) -> str:
         """It stays private in a notebook too, where a public one could override a method of a library's class."""
         if of not in self.chosen:
-            return self._unused_name(choices)
+            # It may go by the name that it had as a nested def.
+            keeps_name = getattr(of, "name", "") == choices[0] and self.is_unclaimed(choices[0])
+            return self.claim(choices[0]) if keeps_name else self._unused_name(choices)
         if is_taken(name := self.chosen.pop(of)):
             raise SpawnfixError(f"{self.source.module.path}: the name `{name}` may be taken by an attribute")
         return self.claim(name)

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from spawnfix.editing.style import Style, configured_style
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import block_of, end_of, line_of, start_of
+from spawnfix.syntax.nodes import Definition, block_of, end_of, line_of, start_of
+from spawnfix.syntax.parse import parse
 
 _CELL_MARK = re.compile(r"\s*#\s*(%%|In ?\[|<(code|markdown)cell>)")
 """What starts a cell of a script in VS Code, Spyder, PyCharm and Jupytext."""
@@ -80,7 +81,18 @@ class SourceText:
         floor = end_of(block[above - 1])[0] if above else 0
         while line - 1 > floor and self._is_comment(line - 1):
             line -= 1
-        return line
+        is_local = isinstance(statement, Definition) and statement.col_offset > 0
+        return self.first_line(statement) if is_local and self._is_old_code(line, self.first_line(statement)) else line
+
+    def _is_old_code(self, first: int, below: int) -> bool:
+        """Whether these comments are statements that were switched off. One line could as well be a formula."""
+        code = "".join(re.sub(r"^\s*# ?", "", text) for text in self.lines[first - 1 : below - 1])
+        try:
+            statements = parse(code).body if below - first > 1 else []
+        except (SyntaxError, ValueError):
+            return False
+        are_plain = all(isinstance(item, ast.Assign | ast.Assert | ast.Expr) for item in statements)
+        return are_plain and any(isinstance(getattr(item, "value", None), ast.Call) for item in statements)
 
     def last_line(self, statement: ast.stmt) -> int:
         """Its last line, or that of the comments that close its block."""

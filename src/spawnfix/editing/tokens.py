@@ -6,6 +6,8 @@ import io
 import re
 import tokenize
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 _FORMATTER_SWITCH = re.compile(r"#\s*fmt:\s*(on|off)\b")
 
@@ -29,6 +31,48 @@ def lines_in_strings(text: str) -> set[int]:
 
 def comments(text: str) -> dict[int, str]:
     return {token.start[0]: token.string.strip() for token in _tokens(text) if token.type == tokenize.COMMENT}
+
+
+class Continuation(NamedTuple):
+    """A line that starts inside brackets."""
+
+    line: int
+    column: int
+    opened: int
+    """The line of the innermost bracket."""
+    aligned: int | None
+    """The column of the code that follows that bracket. None if the bracket ends its line."""
+    follows: int
+    """The last line before it that starts directly in that bracket, or else has the bracket."""
+
+
+@dataclass
+class _Bracket:
+    opened: int
+    latest: int
+    aligned: int | None = None
+
+
+def continuations(text: str) -> Iterator[Continuation]:
+    brackets: list[_Bracket] = []
+    in_strings, last_line = lines_in_strings(text), 0
+    for token in _tokens(text):
+        line, column = token.start
+        if token.type == tokenize.NL:
+            continue
+        if brackets and line > last_line and line not in in_strings:
+            inner = brackets[-1]
+            yield Continuation(line, column, inner.opened, inner.aligned, inner.latest)
+            inner.latest = line
+        elif (
+            brackets and brackets[-1].aligned is None and brackets[-1].opened == line and token.type != tokenize.COMMENT
+        ):
+            brackets[-1].aligned = column
+        last_line = token.end[0]
+        if token.type == tokenize.OP and token.string in "([{":
+            brackets.append(_Bracket(line, line))
+        elif token.type == tokenize.OP and token.string in ")]}" and brackets:
+            brackets.pop()
 
 
 def formattable_lines(text: str) -> Iterator[range]:

@@ -139,6 +139,11 @@ def is_literal(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant)
 
 
+def declares_types(tree: ast.AST) -> bool:
+    """Whether it annotates a variable outside a class, where an annotation may only serve to declare a field."""
+    return any(isinstance(node, ast.AnnAssign) and scope_of(node.target).kind != "class" for node in walk(tree))
+
+
 def is_type_expression(node: ast.AST) -> bool:
     """As `List[int]` is: it is made of names, subscripts and `|`."""
     kinds = (ast.Name, ast.Attribute, ast.Subscript, ast.Tuple, ast.List, ast.Constant, ast.BinOp, ast.BitOr, ast.Load)

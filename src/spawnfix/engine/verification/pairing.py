@@ -6,7 +6,7 @@ import ast
 from collections.abc import Container, Sequence
 from typing import Any
 
-from spawnfix.syntax.nodes import Def, Function, defaults, parameters, positional, scope_of, variable_of
+from spawnfix.syntax.nodes import Def, Function, defaults, own_scope, parameters, positional, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 _NOT_COMPARED = {"annotation", "ctx", "type_comment", "kind"}
@@ -49,6 +49,8 @@ class Pairing:
         by_name = {parameter.arg: parameter for parameter in parameters(new)}
         for parameter in parameters(old):
             twin = by_name.get(parameter.arg) or by_name.get(variable_of(parameter).name)
+            if not twin and parameter is own_scope(old).receiver:
+                twin = own_scope(new).receiver
             if not twin:
                 return False
             self.nodes[parameter] = twin

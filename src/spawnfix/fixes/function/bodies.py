@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import keyword
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -59,9 +58,8 @@ def captures(plan: FunctionPlan, patch: Patch, node: Function) -> list[Capture]:
         found.append(Capture(argument, name, annotation, mentions))
 
     def fresh(*choices: str) -> str:
-        usable = (name for name in choices if name.isidentifier() and not keyword.iskeyword(name))
         return moving.fresh_local(
-            closure.members, *(name for name in usable if name not in [item.name for item in found])
+            closure.members, *(name for name in choices if name not in [item.name for item in found])
         )
 
     for variable, mentions in closure.captures.items():
@@ -69,7 +67,7 @@ def captures(plan: FunctionPlan, patch: Patch, node: Function) -> list[Capture]:
             for field, reads in plan.fields.items():
                 add(
                     f"{variable.name}.{field}",
-                    fresh(field.lstrip("_"), f"own_{field.lstrip('_')}"),
+                    moving.local_for_field(closure.members, field, [item.name for item in found]),
                     types.of(reads[0]),
                     reads,
                 )
@@ -145,6 +143,8 @@ def as_def(
     )
     if not (plan and UseKind.DOC in plan.seen):
         function = fragments.with_docstrings_moved(function, source.indent_at(node.lineno), indent)
+    margin = source.indent if plan and plan.form is Form.CLASS else indent
+    function = fragments.with_continuations_moved(function, source.indent_at(node.lineno), margin)
     return function.with_changes(name=cst.Name(name), leading_lines=[])
 
 

@@ -22,6 +22,7 @@ from spawnfix.editing import fragments
 from spawnfix.editing.lists import default_span
 from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.function import bodies
+from spawnfix.fixes.function.forms import may_get_keyword
 from spawnfix.fixes.function.plan import FunctionPlan
 from spawnfix.fixes.shared import moving, names
 from spawnfix.fixes.shared.annotations import Types, is_annotated
@@ -106,7 +107,7 @@ def _after_call(plan: FunctionPlan, patch: Patch, node: Function) -> Iterator[cs
 def _call_method(plan: FunctionPlan, patch: Patch, node: Function, fields: _Fields) -> cst.FunctionDef:
     source, closure = patch.source, plan.closure
     substitutes = _is_simple(plan, patch, node)
-    takes_self = node.args.kwarg or any(parameter.arg == "self" for parameter in parameters(node))
+    takes_self = may_get_keyword(node, ["self"]) or any(parameter.arg == "self" for parameter in parameters(node))
     respelt = {name for item in fields.captures if substitutes or item.name != "self" for name in _names_in(item)}
     keeps_self = any(getattr(name, "id", "") == "self" and name not in respelt for name in walk(node))
     receiver = moving.fresh_local([node], "_self") if takes_self or keeps_self else "self"

@@ -12,6 +12,7 @@ def main(factor):                       def main(factor):
 from __future__ import annotations
 
 import ast
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from spawnfix.analysis.queries import UseKind
@@ -46,7 +47,7 @@ def rewrite(plans: Sequence[FunctionPlan], patch: Patch) -> None:
         (node,) = plan.construction_sites
         bound = method.add(plan, patch, node)
         _leave(plan, patch, node, _value(plan, patch, node, bound), bound)
-    elif not _reuses_equal_lambda(plan, patch):
+    elif not _reuses_equal_code(plan, patch):
         chosen = {node: _name(plan, patch, node) for node in plan.construction_sites}
         for node, name in chosen.items():
             patch.hoist(node, _function(plan, patch, node, chosen))
@@ -56,8 +57,10 @@ def rewrite(plans: Sequence[FunctionPlan], patch: Patch) -> None:
 
 
 def _sharing_key(plan: FunctionPlan, patch: Patch) -> str | None:
-    """Equal for lambdas that can be one function."""
+    """Equal for lambdas, or for defs of one name, that can be one function."""
     node, closure = plan.culprit.node, plan.closure
+    if isinstance(node, Def):
+        return _sharing_key_of_def(plan, patch, node)
     if (
         not isinstance(node, ast.Lambda)
         or plan.construction_sites[node].at is not node
@@ -84,14 +87,25 @@ def _sharing_key(plan: FunctionPlan, patch: Patch) -> str | None:
     return ast.dump(node) + ",".join(variable.name for variable in closure.captures)
 
 
+def _sharing_key_of_def(plan: FunctionPlan, patch: Patch, node: Def) -> str | None:
+    """Its text, comments included. One that keeps its name at module level is the only def of that name."""
+    site, closure = plan.construction_sites[node], plan.closure
+    if plan.form is not Form.FUNCTION or site.keeps_name or closure.own or closure.imports or closure.helpers:
+        return None
+    if plan.seen.keys() - {UseKind.STORED, UseKind.RETURNED} or any(spelling.private_names(node)):
+        return None
+    source = patch.source
+    return textwrap.dedent(source.between(source.lead_line(node), source.last_line(node))) + ast.dump(node)
+
+
 def _has_keyword_calls(plan: FunctionPlan) -> bool:
     return any(call.keywords for call, _ in plan.culprit.obj.calls) if plan.culprit.obj else False
 
 
-def _reuses_equal_lambda(plan: FunctionPlan, patch: Patch) -> bool:
+def _reuses_equal_code(plan: FunctionPlan, patch: Patch) -> bool:
     node, key = plan.culprit.node, _sharing_key(plan, patch)
     name = key and patch.name_of_shared(key)
-    if name and isinstance(node, ast.Lambda):
+    if name and isinstance(node, Function):
         _leave(plan, patch, node, _value(plan, patch, node, name), name)
     return bool(name)
 

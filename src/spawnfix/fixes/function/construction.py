@@ -8,18 +8,20 @@ from dataclasses import dataclass
 from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.function.forms import Form, is_wraps
-from spawnfix.fixes.shared import copying
+from spawnfix.fixes.shared import copying, discovery
 from spawnfix.fixes.shared.closures import Closure, cite, frame_reader, name_variable
 from spawnfix.fixes.shared.names import is_vague
 from spawnfix.fixes.shared.placement import may_keep_name
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Def,
     Function,
     ancestors,
     assigned_name,
     block_of,
+    constant,
     decorations,
     guard_of,
     has_own_lines,
@@ -89,7 +91,8 @@ def choose(
     is_single = len(uses) == 1 and scope_of(use) is scope_of(node) and can_rename(use)
     if is_single and _holds(queries, node, copied, use):
         process = process_of(queries, use) if form in (Form.PARTIAL, Form.METHOD) else None
-        if process or _has_room(use, copied) or not _holds(queries, node, copied, node):
+        ends_global = variable.scope is not scope_of(node)  # which is worth a longer line
+        if process or ends_global or _has_room(use, copied) or not _holds(queries, node, copied, node):
             wants_name = variable.name.startswith("_") or (shows_name and form is Form.PARTIAL)
             return ConstructionSite(use, may_keep and wants_name, process)
     first_use = _first_use(node, uses)
@@ -131,10 +134,37 @@ def _is_like_def(node: ast.Lambda, variable: Variable) -> bool:
 def _owns_name(queries: Queries, node: Function, variable: Variable) -> bool:
     """Whether the name means nothing but this function, and nobody looks it up by its text."""
     scope = scope_of(node)
-    if len(variable.bindings) > 1 or variable.scope is not scope:
+    if len(variable.bindings) > 1 or not (variable.scope is scope or _is_global_in_vain(queries, node, variable)):
         return False
     is_declared = any(isinstance(inner, ast.Nonlocal) and variable.name in inner.names for inner in walk(scope.node))
     return not is_declared and not (scope.kind == "function" and frame_reader(queries, scope.node))
+
+
+def _is_global_in_vain(queries: Queries, node: Function, variable: Variable) -> bool:
+    """`global f` above `def f`, which lets a forked pool find it by name, where only the lines below it use `f`."""
+    scope, module = scope_of(node), variable.scope.module
+    if not isinstance(node, Def) or not variable.is_global or scope.kind != "function":
+        return False
+    block = block_of(node)
+    below = block[block.index(node) + 1 :]
+    if not all(
+        is_within(load, node)
+        or (scope_of(load).enclosing_function is scope and any(above in below for above in ancestors(load)))
+        for load in variable.loads
+    ):
+        return False
+    if any(queries.mentioning(kind.of(variable.name)) for kind in (Mention.IMPORTED, Mention.READ, Mention.SET)):
+        return False
+    is_spelt = any(constant(part) == variable.name for part in walk(module.tree))
+    if is_spelt or module.global_variable("globals").loads or any(discovery.listings(queries, module)):
+        return False
+    with queries.gaps() as gaps:
+        is_read_elsewhere = len(queries.loads(variable)) > len(variable.loads)
+        # A call of the function from within would rebind the global before the outer call has used it.
+        is_reentered = any(
+            way is not node and is_within(way, scope.node) for way in queries.call_graph.callers_of(node)
+        )
+    return not (is_read_elsewhere or is_reentered or gaps)
 
 
 def _check_recursion(queries: Queries, node: Function, closure: Closure, form: Form) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import math
+from collections.abc import Collection
 from enum import Enum, auto
 
 from spawnfix.analysis.queries import AbstractObject, EachItem, Queries, Target, UseKind, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import constants, receivers
-from spawnfix.fixes.shared.closures import Closure
+from spawnfix.fixes.shared.closures import Closure, name_variable
 from spawnfix.fixes.shared.observers import Observations, attributes_used, taker_of
 from spawnfix.fixes.shared.outsiders import describe
 from spawnfix.fixes.shared.placement import runs_once
@@ -24,6 +25,7 @@ from spawnfix.syntax.nodes import (
     parent,
     positional,
     scope_of,
+    variable_of,
 )
 from spawnfix.syntax.scopes import Variable, is_private
 
@@ -89,7 +91,7 @@ def choose(
         raise Declined(f"it would have to be a class because {for_class}, but {for_partial}", _BY_HAND)
     if for_class or for_partial:
         return Form.CLASS if for_class else Form.PARTIAL
-    may_clash = node.args.kwarg and carries  # with a keyword that is named like a capture
+    may_clash = carries and may_get_keyword(node, _added_names(closure, takes_self))
     # Two bound methods are equal where two closures were not, and a deep copy of one copies its object.
     is_only_called = seen.keys() <= _AS_ANY_CALLABLE and not (computed or has_cell or decorations(node))
     if takes_self and is_only_called and not may_clash and receivers.can_be_method(queries, closure):
@@ -97,6 +99,39 @@ def choose(
     if takes_self:
         return Form.CLASS
     return Form.CLASS if may_clash or (isinstance(node, ast.Lambda) and not computed) else Form.PARTIAL
+
+
+def may_get_keyword(function: Function, names: Collection[str]) -> bool:
+    """Whether its `**` parameter may be given one of these, which a new parameter of that name would take away."""
+    if not function.args.kwarg:
+        return False
+    variable = name_variable(function)
+    if not variable or variable.scope.kind != "function" or decorations(function):
+        return True
+    calls = [call_of(load) for load in variable.loads if not _is_loop_item(load, function)]
+    is_named = (not call or any(item.arg is None or item.arg in names for item in call.keywords) for call in calls)
+    return not calls or any(is_named)
+
+
+def _is_loop_item(load: ast.Name, function: Function) -> bool:
+    """Whether it stands in a loop that uses the function's name again, for its items."""
+    variable = variable_of(load)
+    if any(scope_of(item) is not variable.scope for item in (load, *variable.bindings)):
+        return False
+    loops = (parent(binding) for binding in variable.bindings)
+    return any(
+        isinstance(loop, ast.For) and not is_within(function, loop) and any(is_within(load, item) for item in loop.body)
+        for loop in loops
+    )
+
+
+def _added_names(closure: Closure, takes_self: bool) -> set[str]:
+    """What the parameters for its captures may be called. Before Python 3.8, `partial` has two of its own."""
+    names = {variable.name for variable in closure.captures} | {"self", "func", "cls", "defining_class"}
+    receiver = receivers.captured(closure)
+    reads = (parent(mention) for mention in closure.captures[receiver]) if receiver and not takes_self else ()
+    fields = {getattr(read, "attr", "").lstrip("_") for read in reads}
+    return names | fields | {f"own_{field}" for field in fields} | {"owner", "instance"}
 
 
 def _why_a_class(

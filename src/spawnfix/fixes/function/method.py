@@ -9,13 +9,15 @@ def load(self):                                 def load(self):
 
 from __future__ import annotations
 
+import ast
+
 from spawnfix.editing import fragments
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.function import bodies
 from spawnfix.fixes.function.plan import FunctionPlan
 from spawnfix.fixes.shared import moving, names, receivers
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import Def, Function, statement_of
+from spawnfix.syntax.nodes import Def, Function, own_scope, statement_of
 
 
 def add(plan: FunctionPlan, patch: Patch, node: Function) -> str:
@@ -24,8 +26,15 @@ def add(plan: FunctionPlan, patch: Patch, node: Function) -> str:
     assert receiver and receiver.scope.owner
 
     def is_taken(name: str) -> bool:
-        """A subclass in another file may have a method of any name that it mentions."""
-        return any(patch.queries.mentioning(kind.of(name)) for kind in (Mention.NAME, Mention.READ))
+        """Any class of the project may be a subclass, and any attribute may be one of an instance."""
+        classes = (
+            own_scope(other)
+            for module in patch.queries.mentioning(Mention.NAME.of(name))
+            for other in module.definitions
+            if isinstance(other, ast.ClassDef)
+        )
+        is_used = any(patch.queries.mentioning(kind.of(name)) for kind in (Mention.READ, Mention.SET))
+        return is_used or any(name in cls.variables and cls.variables[name].bindings for cls in classes)
 
     words = [f"_{word}" for word in names.words(node, patch)]
     free = [word for word in words if not is_taken(word)] or [f"{words[0]}_of_{receiver.scope.name.strip('_')}"]

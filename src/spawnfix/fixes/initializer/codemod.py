@@ -15,13 +15,15 @@ import ast
 from collections import defaultdict
 from collections.abc import Sequence
 
+from spawnfix.analysis.queries import FunctionValue, Instance, Partial
 from spawnfix.editing.lists import CommaList
 from spawnfix.editing.patch import Patch
 from spawnfix.editing.source import SourceText
 from spawnfix.fixes.initializer import console
 from spawnfix.fixes.initializer.forms import State
-from spawnfix.fixes.initializer.items import ConsoleLogging, Copied
+from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, Item
 from spawnfix.fixes.initializer.plan import AddInitializer, Handover, slot_of
+from spawnfix.fixes.shared.vocabulary import snake_case
 from spawnfix.models.schema import Parameter
 from spawnfix.syntax.nodes import (
     Def,
@@ -45,6 +47,9 @@ def rewrite(batch: Sequence[AddInitializer], patch: Patch) -> None:
     for handover in (handover for plan in batch for handover in plan.handovers):
         by_place[handover.place].append(handover)
     imported: set[tuple[Patch, str]] = set()
+    functions = defaultdict(set)  # Launches that send the same may get one function, which is then named after neither.
+    for place, handovers in by_place.items():
+        functions[_sent(handovers)].add(scope_of(place).enclosing_function)
     for place in sorted(by_place, key=start_of):
         # Those that go to another module, or not, wait for the next round.
         handovers = [each for each in by_place[place] if each.home == by_place[place][0].home]
@@ -60,7 +65,12 @@ def rewrite(batch: Sequence[AddInitializer], patch: Patch) -> None:
         if isinstance(place, ast.ClassDef):
             part.insert_after(place.body[-1], ["", *state.process_hooks()])
         else:
-            _Call(part, host, handovers[0], state).rewrite(is_late=any(each.is_late for each in handovers))
+            is_shared = len(functions[_sent(by_place[place])]) > 1
+            _Call(part, host, handovers[0], state, is_shared).rewrite(is_late=any(each.is_late for each in handovers))
+
+
+def _sent(handovers: list[Handover]) -> frozenset[Item]:
+    return frozenset(item for each in handovers for item in each.items)
 
 
 def _add_import(patch: Patch, statement: str, place: ast.AST) -> None:
@@ -76,7 +86,7 @@ def _end_of_line(source: SourceText, line: int) -> int:
 class _Call:
     """A launch that takes a function for its workers to run first."""
 
-    def __init__(self, patch: Patch, host: Patch, handover: Handover, state: State) -> None:
+    def __init__(self, patch: Patch, host: Patch, handover: Handover, state: State, is_shared: bool) -> None:
         self._patch = patch
         self._host = host
         self._state = state
@@ -91,7 +101,10 @@ class _Call:
             f"_init_{task.id.lstrip('_')}" for task in tasks if isinstance(task, ast.Name) and not handover.is_late
         ]
         around = scope_of(self._site.call).enclosing_function
-        self._names += [f"_init_{around.name.strip('_')}_worker"] if isinstance(around.node, Def) else []
+        if is_shared and state.parameters:
+            self._names.append(f"_init_worker_with_{snake_case(state.parameters[0].removeprefix('parent_'))}")
+        elif isinstance(around.node, Def):
+            self._names.append(f"_init_{around.name.strip('_')}_worker")
         """For a second function in one file."""
 
     def rewrite(self, is_late: bool) -> None:
@@ -101,7 +114,7 @@ class _Call:
             self._with_arguments("_init_worker", row.initializer[1], can_chain)
         elif row.worker_init and not is_late and can_chain:
             self._for_loader()
-        elif not is_late and function and can_chain and self._has_plain_keywords():
+        elif not is_late and function and row.starts == "start" and self._has_plain_keywords():
             name = getattr(function, "id", None) or getattr(function, "attr", "worker")
             self._with_arguments(f"_start_{name.lstrip('_')}", _ARGUMENTS, can_chain)
         else:
@@ -110,13 +123,27 @@ class _Call:
                 [self._patch.source.of(function) if function else "None"] if function or self._state.arguments else []
             )
             self._set(self._slot, f"{name}({', '.join([*given, *self._state.arguments])})")
-        self._patch.extend(CommaList(self._patch.source, self._site.call).append(self._added))
+        call, listed = self._site.call, CommaList(self._patch.source, self._site.call)
+        keywords = [keyword.value for keyword in call.keywords]
+        if function and function in keywords[:-1] and row.starts == "start":  # `args=` belongs with `target=`.
+            self._patch.extend(listed.insert(len(call.args) + keywords.index(function) + 1, self._added))
+        else:
+            self._patch.extend(listed.append(self._added))
 
     def _has_plain_keywords(self) -> bool:
         """Whether a process's `kwargs` are shown not to clash with the new parameters."""
         given = self._site.argument(_KEYWORDS)
         keys = [constant(key) for key in given.keys] if isinstance(given, ast.Dict) else [None] * bool(given)
-        return all(key and key not in self._state.parameters for key in keys)
+        return all(key and key not in (*self._state.parameters, "target", "target_") for key in keys)
+
+    def _may_be_none(self, function: ast.expr) -> bool:
+        with self._patch.queries.gaps() as gaps:
+            values = self._patch.queries.values(function)
+        return (
+            bool(gaps)
+            or not values
+            or not all(isinstance(value, FunctionValue | Instance | Partial) for value in values)
+        )
 
     def _with_arguments(self, name: str, slot: Parameter, can_chain: bool) -> None:
         source, state, function = self._patch.source, self._state, self._function
@@ -130,10 +157,11 @@ class _Call:
             if can_chain:
                 lines.append(f"{source.of(function)}({rest})")
             else:
-                chained = state.free("initializer")
+                chained = state.free("target" if slot is _ARGUMENTS else "initializer")
                 parameters.append(chained)
                 values.append(source.of(function))
-                lines += [f"if {chained} is not None:", f"{source.indent}{chained}({rest})"]
+                call = f"{chained}({rest})"
+                lines += [f"if {chained} is not None:", source.indent + call] if self._may_be_none(function) else [call]
             parameters += [rest] * bool(rest)
         self._set(self._slot, self._define(name, self._header(name, parameters), lines))
         if isinstance(arguments, ast.Tuple | ast.List) and source.of(arguments)[0] in "([":

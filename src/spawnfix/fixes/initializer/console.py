@@ -11,7 +11,7 @@ _GETTER = '''\
 def {name}():
 \t"""The loggers' levels, and the handlers that print."""
 \troot = {logging}.getLogger()
-\tlevels = {{None: root.level}}
+\tlevels = {{{empty}: root.level}}
 \tfor name, logger in root.manager.loggerDict.items():
 \t\tif isinstance(logger, {logging}.Logger):
 \t\t\tlevels[name] = logger.level
@@ -37,10 +37,11 @@ def {name}(state):
 def defined(patch: Patch, item: ConsoleLogging, place: ast.AST) -> GeneratorState:
     """Writes the two functions, once in a file."""
     names = []
-    for wanted, code in (("_console_logging", _GETTER), ("_set_console_logging", _SETTER)):
+    for wanted, code in (("_get_console_logging", _GETTER), ("_set_console_logging", _SETTER)):
         if not (name := patch.name_of_shared(code)):
             name = patch.shared[code] = patch.new_name(wanted)
             modules = {module: patch.imported_module(module, place) for module in ("logging", "sys")}
-            patch.hoist(place, code.format(name=name, **modules).replace("\t", patch.source.indent))
+            text = code.format(name=name, empty=patch.source.string(""), **modules)
+            patch.hoist(place, text.replace("\t", patch.source.indent))
         names.append(name)
     return GeneratorState(item.name, *names)

@@ -26,7 +26,7 @@ from spawnfix.fixes import advice
 from spawnfix.fixes.guarded_import import plan as guarded_imports
 from spawnfix.fixes.initializer import set_up, targets
 from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, GeneratorState, Item
-from spawnfix.fixes.initializer.timing import may_come_between, starts_at_once
+from spawnfix.fixes.initializer.timing import may_come_between, starts_right_away
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.models.schema import Does, Parameter, Unpicklable
 from spawnfix.rules.codes import Code
@@ -287,7 +287,7 @@ def _add_generator(queries: Queries, sides: Parent, culprit: Culprit, found: Han
                 found.items.append(
                     GeneratorState(f"{generator}_state", *(f"{ast.unparse(owner)}.{name}" for name in row.state))
                 )
-                found.is_late = not starts_at_once(sides.launch)
+                found.is_late = found.is_late or not starts_right_away(sides.launch)
                 return
     raise Declined(*advice.advice_for(culprit))
 
@@ -311,7 +311,7 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
         if not is_logging or not set_up.is_console_only(queries, nodes):
             raise Declined(*advice.advice_for(culprit))
         found.items.append(ConsoleLogging())
-        found.is_late = not starts_at_once(sides.launch)
+        found.is_late = found.is_late or not starts_right_away(sides.launch)
         return
     for repeated in repeats:
         for variable in repeated.variables:

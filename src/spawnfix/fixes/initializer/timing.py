@@ -6,7 +6,7 @@ import ast
 
 from spawnfix.analysis.queries import Launch, Parent
 from spawnfix.syntax.control_flow import graph_of
-from spawnfix.syntax.nodes import parent, scope_of, variable_of
+from spawnfix.syntax.nodes import block_of, call_of, parent, scope_of, variable_of, walk
 
 
 def starts_at_once(launch: Launch) -> bool:
@@ -14,6 +14,25 @@ def starts_at_once(launch: Launch) -> bool:
     call, row = launch.site.call, launch.site.row
     recycles = len(call.args) > 3 or any(keyword.arg == "maxtasksperchild" for keyword in call.keywords)
     return row.starts == "call" and not row.lazy and not recycles
+
+
+def starts_right_away(launch: Launch) -> bool:
+    """Also true of a process that is started before any other code can run: in the same statement or the next."""
+    call = launch.site.call
+    if launch.site.row.starts != "start" or launch.site.target.instance:
+        return starts_at_once(launch)
+    if any(
+        isinstance(part, ast.Call | ast.Await | ast.Yield | ast.YieldFrom) and part is not call for part in walk(call)
+    ):
+        return False
+    match parent(call):
+        case ast.Attribute(_, "start") as start:
+            return bool(call_of(start))
+        case ast.Assign([ast.Name(name)]) as statement:
+            match block_of(statement)[block_of(statement).index(statement) + 1 :]:
+                case [ast.Expr(ast.Call(ast.Attribute(ast.Name(started), "start"))), *_]:
+                    return started == name
+    return False
 
 
 def may_come_between(sides: Parent, change: ast.AST, first: list[ast.AST]) -> bool:

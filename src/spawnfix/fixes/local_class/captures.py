@@ -19,10 +19,11 @@ from spawnfix.analysis.queries import (
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import copying, lifetimes, outsiders
 from spawnfix.fixes.shared.class_state import is_class_of_receiver
-from spawnfix.fixes.shared.closures import Closure, cite
+from spawnfix.fixes.shared.closures import Closure, cite, frame_reader
 from spawnfix.fixes.shared.observers import Observations, attribute_name
+from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.models.schema import Caller, Carrier
-from spawnfix.syntax.nodes import Def, call_of, is_within, own_scope, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import Def, call_of, is_within, module_of, own_scope, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
 
 BY_HAND = "move it to module level, and pass what it needs to its constructor"
@@ -38,12 +39,35 @@ _AS_CLASS = (
 
 def stored(node: ast.ClassDef, closure: Closure) -> list[Variable]:
     """Those that a method other than `__init__` reads."""
-    initializers = _initializers(node)
+    initializers = initializers_of(node)
     return [
         variable
         for variable, names in closure.captures.items()
         if not all(any(is_within(name, initializer) for initializer in initializers) for name in names)
     ]
+
+
+def misnamed_receivers(queries: Queries, node: ast.ClassDef, closure: Closure) -> list[ast.arg]:
+    """Those that are not called `self` only because the class captures one. Empty unless all can be called so now."""
+    outer = next((variable for variable in closure.captures if variable.name == "self"), None)
+    if not outer or not all(map(can_rename, closure.captures[outer])):
+        return []
+    methods = [own_scope(item) for item in node.body if isinstance(item, Def)]
+    receivers = [
+        method.receiver
+        for method in methods
+        if method.receiver and not method.takes_class and method.receiver.arg != "self"
+    ]
+    keywords = {item.arg for item in walk(module_of(node).tree) if isinstance(item, ast.keyword)}
+    for receiver in receivers:
+        variable = variable_of(receiver)
+        method = variable.scope.function
+        variables = {variable_of(inner) for inner in walk(method) if hasattr(inner, "_variable")}
+        is_hidden = any(other.name == "self" and other is not outer for other in variables)
+        is_named = method.args.kwarg or receiver.arg in keywords or frame_reader(queries, method)
+        if is_hidden or is_named or variable.bindings != [receiver] or not all(map(can_rename, variable.loads)):
+            return []
+    return receivers
 
 
 def keywords_given(obj: AbstractObject, uses: list[ast.Name]) -> set[str | None]:
@@ -100,7 +124,7 @@ def _read_at_once(node: ast.ClassDef, closure: Closure, use: ast.Name) -> list[V
     call = call_of(use)
     if not call or any(isinstance(part, ast.NamedExpr | ast.Yield | ast.Await) for part in walk(call)):
         return []
-    initializers = _initializers(node)
+    initializers = initializers_of(node)
     return [
         variable
         for variable, names in closure.captures.items()
@@ -112,7 +136,7 @@ def _listed(variables: list[Variable]) -> str:
     return ", ".join(f"`{variable.name}`" for variable in variables)
 
 
-def _initializers(node: ast.ClassDef) -> list[ast.AST]:
+def initializers_of(node: ast.ClassDef) -> list[ast.AST]:
     variable = own_scope(node).variables.get("__init__")
     return variable.bindings if variable else []
 
@@ -128,7 +152,7 @@ def _in_constructor(queries: Queries, node: ast.ClassDef) -> str:
         return "its constructor is not its own to extend"
     if hook := next((name for name in _HOOKS if classes.member(scope, name)), None):
         return f"its `{hook}` would not know about them"
-    initializers = _initializers(node)
+    initializers = initializers_of(node)
     are_plain = all(
         isinstance(item, Def) and own_scope(item).receiver and not item.decorator_list for item in initializers
     )

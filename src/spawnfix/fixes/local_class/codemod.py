@@ -15,16 +15,17 @@ def make(word):                         def greet(self):
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import libcst as cst
 
 from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import fragments
 from spawnfix.editing.lists import CommaList
-from spawnfix.editing.patch import Patch
+from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.local_class.plan import ClassPlan
-from spawnfix.fixes.shared import moving
+from spawnfix.fixes.shared import moving, receivers
 from spawnfix.fixes.shared.annotations import Types, is_annotated
 from spawnfix.fixes.shared.closures import Closure
 from spawnfix.fixes.shared.spelling import can_rename
@@ -50,15 +51,11 @@ def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
         and scope_of(inner).enclosing_function is scope_of(node).enclosing_function
     ]
     edits += moving.quoted_annotations(source, node, signatures, plan.hoisted_imports)
-    for captured, mentions in plan.closure.captures.items():
-        edits += (
-            moving.over(source, item, _local(plan, captured))
-            for item in mentions
-            if _local(plan, captured) != captured.name
-        )
+    edits += _respelt(plan, patch)
     cls = fragments.parse_definition(moving.definition_text(source, node, edits, True), cst.ClassDef, source.indent)
     if not (plan.culprit.obj and plan.culprit.obj.used(UseKind.DOC)):
         cls = fragments.with_docstrings_moved(cls, source.indent_at(node.lineno), "")
+    cls = fragments.with_continuations_moved(cls, source.indent_at(node.lineno), "")
     cls = _with_captures(plan, patch, node, cls.with_changes(name=cst.Name(name), leading_lines=[]))
     below = [f"{name}.__name__ = {source.string(node.name)}\n"] if plan.shows_name and not keeps_name else []
     for statement in plan.registrations:
@@ -80,6 +77,44 @@ def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
     patch.remove(node, through=parts[-1])
     for use in (load for load in variable.loads if load not in inside):
         _rewrite_use(plan, patch, use, name)
+
+
+def _respelt(plan: ClassPlan, patch: Patch) -> Iterator[Splice]:
+    source = patch.source
+    for kept in _kept(plan):
+        yield from (moving.over(source, read, kept.local) for read in kept.mentions if kept.field)
+    for captured, mentions in plan.closure.captures.items():
+        if (name := _local(plan, captured)) != captured.name:
+            yield from (moving.over(source, mention, name) for mention in mentions)
+    for receiver in plan.misnamed_receivers:
+        yield Splice(source.start(receiver), source.start(receiver) + len(receiver.arg), "self")
+        yield from (moving.over(source, load, "self") for load in variable_of(receiver).loads)
+
+
+class _Kept(NamedTuple):
+    """What an instance keeps for its methods: a capture, or one field of it."""
+
+    variable: Variable
+    field: str
+    local: str
+    """Its name in the methods."""
+    mentions: Sequence[ast.AST]
+
+    @property
+    def stem(self) -> str:
+        return self.field.strip("_") or ("owner" if self.variable.name == "self" else self.variable.name.strip("_"))
+
+
+def _kept(plan: ClassPlan) -> list[_Kept]:
+    found: list[_Kept] = []
+    for variable in plan.stored:
+        if variable is not receivers.captured(plan.closure) or not plan.fields:
+            found.append(_Kept(variable, "", _local(plan, variable), plan.closure.captures[variable]))
+            continue
+        for field, reads in plan.fields.items():
+            taken = [_local(plan, variable), *(kept.local for kept in found)]
+            found.append(_Kept(variable, field, moving.local_for_field([plan.culprit.node], field, taken), reads))
+    return found
 
 
 def _rewrite_use(plan: ClassPlan, patch: Patch, use: ast.Name, name: str) -> None:
@@ -107,7 +142,8 @@ def _with_captures(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.C
         if isinstance(statement, cst.FunctionDef):
             method = next(methods)
             prologue = moving.repeated_imports(repeated, method)
-            receiver = getattr(own_scope(method).receiver, "arg", "")
+            first_parameter = own_scope(method).receiver
+            receiver = "self" if first_parameter in plan.misnamed_receivers else getattr(first_parameter, "arg", "")
             if method.name == "__init__" and captures:
                 parameters = _parameters(plan, method)
                 statement = fragments.with_leading_parameters(statement, _declared(plan, patch, parameters), skip=1)
@@ -119,12 +155,8 @@ def _with_captures(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.C
                     and any(is_within(name, method) for name in captures[variable])
                 ]
             else:
-                used = [
-                    variable for variable, names in captures.items() if any(is_within(name, method) for name in names)
-                ]
-                prologue += [
-                    f"{_local(plan, variable)} = {receiver}.{_attribute(plan, patch, variable)}" for variable in used
-                ]
+                used = [kept for kept in _kept(plan) if any(is_within(name, method) for name in kept.mentions)]
+                prologue += [f"{kept.local} = {receiver}.{_attribute(plan, patch, kept)}" for kept in used]
             statement = fragments.with_prologue(statement, prologue, unit)
         body.append(statement)
     if captures and "__init__" not in own_scope(node).variables:
@@ -168,26 +200,25 @@ def _inherits(plan: ClassPlan) -> bool:
     )
 
 
-def _attribute(plan: ClassPlan, patch: Patch, variable: Variable) -> str:
+def _attribute(plan: ClassPlan, patch: Patch, kept: _Kept) -> str:
     """Mangled wherever a base might use the plainer name."""
-    node, name = plan.culprit.node, _stem(variable)
+    node, name = plan.culprit.node, kept.stem
     assert isinstance(node, ast.ClassDef)
-    twins = [other for other in plan.closure.captures if _stem(other) == name]
+    twins = [other for other in _kept(plan) if other.stem == name]
     if len(twins) > 1:
-        return f"__captured_{name}_{twins.index(variable) + 1}"
+        return f"__captured_{name}_{twins.index(kept) + 1}"
     if not node.bases and f"_{name}" not in patch.source.words and not plan.has_setattr:
         return f"_{name}"
     return f"__{name}" if f"__{name}" not in patch.source.words else f"__captured_{name}"
 
 
-def _stem(variable: Variable) -> str:
-    return "owner" if variable.name == "self" else variable.name.strip("_")
-
-
 def _stores(
     plan: ClassPlan, patch: Patch, cls: cst.ClassDef, receiver: str, parameters: dict[Variable, str]
 ) -> list[str]:
-    attributes = {_attribute(plan, patch, variable): parameters[variable] for variable in plan.stored}
+    attributes = {
+        _attribute(plan, patch, kept): parameters[kept.variable] + f".{kept.field}" * bool(kept.field)
+        for kept in _kept(plan)
+    }
     if not (plan.has_setattr and attributes):
         return [f"{receiver}.{attribute} = {parameter}" for attribute, parameter in attributes.items()]
     keywords = ", ".join(

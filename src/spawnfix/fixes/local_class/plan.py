@@ -24,6 +24,7 @@ from spawnfix.fixes.shared import (
     outsiders,
     portability,
     probes,
+    receivers,
 )
 from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.observers import observations
@@ -65,6 +66,9 @@ class ClassPlan(Plan):
     """The captures that its instances keep. Only `__init__` reads the others."""
     keywords: set[str | None]
     """Those that its calls pass. None stands for any."""
+    fields: receivers.Fields
+    """Those of a captured `self` that its instances keep in place of all of it."""
+    misnamed_receivers: list[ast.arg]
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan:
@@ -122,6 +126,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         after,
         stored,
         captures.keywords_given(queries.object_of(node), uses),
+        receivers.fields(queries, closure, apart_from=captures.initializers_of(node)),
+        captures.misnamed_receivers(queries, node, closure),
         needs=needs,
         brings=brings,
         assumes=next(filter(None, assumed), ""),

@@ -12,6 +12,7 @@ from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     Def,
     constant,
+    declares_types,
     module_of,
     own_scope,
     parameters,
@@ -237,8 +238,12 @@ def _single(function: Scope) -> list[ast.arg]:
 
 
 def is_annotated(construct: ast.AST) -> bool:
-    """Whether it, or the function around it, has annotations. At module level any function of the file counts."""
+    """Whether it, or the function around it, has annotations. At module level any function of the file counts.
+
+    In a script without functions, a variable's annotation does."""
     functions = [scope.node for scope in own_scope(construct).chain() if isinstance(scope.node, Def)]
     if scope_of(construct).enclosing_function.kind == "module":
         functions += (node for node in module_of(construct).outer.definitions if isinstance(node, Def))
+        if not functions:
+            return declares_types(module_of(construct).tree)
     return any(node.returns or any(item.annotation for item in parameters(node)) for node in functions)

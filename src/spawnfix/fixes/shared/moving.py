@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import keyword
 import re
 from collections.abc import Collection, Iterable, Iterator
 
@@ -116,6 +117,13 @@ def fresh_local(within: Iterable[ast.AST], *choices: str) -> str:
     taken = {variable_of(node).name for node in nodes if hasattr(node, "_variable")}
     numbered = (f"{choices[-1]}_{number}" for number in range(2, len(taken) + 3))
     return next(name for name in (*choices, *numbered) if name not in taken)
+
+
+def local_for_field(within: Iterable[ast.AST], field: str, taken: Collection[str]) -> str:
+    """The name under which moved code gets what it read as `self.field`."""
+    choices = (field.lstrip("_"), f"own_{field.lstrip('_')}", f"own_{field}_{len(taken)}")
+    usable = (name for name in choices if name.isidentifier() and not keyword.iskeyword(name))
+    return fresh_local(within, *(name for name in usable if name not in taken))
 
 
 def hoist_imports(patch: Patch, variables: Iterable[Variable], construct: ast.AST) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
 
 from spawnfix.analysis.queries import Queries, Use, UseKind, receiver_class
 from spawnfix.fixes.shared.closures import Closure
@@ -12,10 +13,12 @@ from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Def,
+    call_of,
     decorations,
     guard_of,
     has_own_lines,
     is_store,
+    is_within,
     own_scope,
     parent,
     scope_of,
@@ -54,19 +57,26 @@ def captured(closure: Closure) -> Variable | None:
     return None
 
 
-def fields(queries: Queries, closure: Closure) -> Fields:
-    """Empty unless all that it does with `self` is to read a few fields that never change."""
+def fields(queries: Queries, closure: Closure, apart_from: Collection[ast.AST] = ()) -> Fields:
+    """Empty unless all that it does with `self` is to read a few fields that never change.
+
+    `apart_from` has the methods of a local class that get the whole object in any case."""
     receiver, found = captured(closure), Fields()
+    cls = closure.members[0] if isinstance(closure.members[0], ast.ClassDef) else None
     for mention in closure.captures[receiver] if receiver else ():
+        if any(is_within(mention, method) for method in apart_from):
+            continue
         read = parent(mention)
-        if not isinstance(read, ast.Attribute) or not can_rename(read) or not is_final_field(queries, read):
+        if not isinstance(read, ast.Attribute) or not can_rename(read) or not is_final_field(queries, read, cls):
             return {}
         found.setdefault(read.attr, []).append(read)
     return found if len(found) <= _MOST_FIELDS else {}
 
 
-def is_final_field(queries: Queries, read: ast.Attribute) -> bool:
-    """Whether `self.name` is set once, by the constructor, before the function around this read is made."""
+def is_final_field(queries: Queries, read: ast.Attribute, construct: ast.AST | None = None) -> bool:
+    """Whether `self.name` is set once, by the constructor, before the construct is made.
+
+    By default that is the function around this read."""
     cls, name, classes = receiver_class(read.value), read.attr, queries.classes
     if not cls or is_store(read) or name.startswith("__") or not _is_plain(queries, cls):
         return False
@@ -82,7 +92,7 @@ def is_final_field(queries: Queries, read: ast.Attribute) -> bool:
         return False
     if any(isinstance(node, ast.Return) and scope_of(node) is maker for node in walk(maker.node)):
         return False
-    graph, closure = graph_of(maker), scope_of(read).enclosing_function.node
+    graph, closure = graph_of(maker), construct or scope_of(read).enclosing_function.node
     with queries.gaps() as gaps:
         ways = [
             way for way in queries.call_graph.callers_of(closure) if scope_of(way).enclosing_function.name == "__init__"
@@ -167,7 +177,7 @@ def can_be_method(queries: Queries, closure: Closure) -> bool:
 def _is_listed(queries: Queries, cls: Scope) -> bool:
     """Whether some code may come upon a new private method. An installed library is taken to pass over those."""
     lineage = queries.classes.lineage(cls)
-    if queries.classes.metaclasses(cls) or any("__init_subclass__" in member.variables for member in lineage):
+    if queries.classes.metaclasses(cls) or not all(map(_keeps_class_closed, lineage)):
         return True
     wrappings = (call for member in queries.classes.family(cls) for call in decorations(member.node))
     if any(queries.effects.callees(call).targets for call in wrappings):
@@ -183,6 +193,30 @@ def _is_listed(queries: Queries, cls: Scope) -> bool:
     uses = _uses(queries, cls)
     return uses is None or any(
         (use.kind in (UseKind.FUNCTION, UseKind.UNMODELLED) and attribute_name(use.node) != "__dict__")
-        or (use.kind is UseKind.ATTRIBUTE_READ and _is_by_computed_name(use))
+        or (use.kind is UseKind.ATTRIBUTE_READ and _is_by_computed_name(use) and _builds_name(use.node))
         for use in uses
     )
+
+
+def _builds_name(lookup: ast.AST) -> bool:
+    """As `getattr(self, "_" + command)` does, for which a new private method would be a new command."""
+    return not all(isinstance(name, ast.Name) for name in getattr(lookup, "args", ())[1:2])
+
+
+def _keeps_class_closed(cls: Scope) -> bool:
+    """Whether its `__init_subclass__`, if it has one, only registers a new class and uses its fields by name."""
+    hook = cls.variables.get("__init_subclass__")
+    for method in hook.bindings if hook else ():
+        receiver = own_scope(method).receiver if isinstance(method, Def) and not method.decorator_list else None
+        if not receiver or not all(map(_is_registration, variable_of(receiver).loads)):
+            return False
+    return True
+
+
+def _is_registration(mention: ast.Name) -> bool:
+    match parent(mention):
+        case ast.Attribute(_, name) as read:
+            return not call_of(read) and (not name.startswith("__") or name in ("__name__", "__module__"))
+        case ast.Assign(targets):
+            return all(isinstance(target, ast.Subscript) for target in targets)
+    return False

@@ -57,7 +57,7 @@ def is_identity(node: ast.Lambda) -> bool:
     return bool(positional(node)) and isinstance(node.body, ast.Name) and given == [node.body.id]
 
 
-def role(node: ast.Lambda, within: tuple[type, ...] = ()) -> str:
+def role(node: ast.expr, within: tuple[type, ...] = ()) -> str:
     """The variable, attribute, keyword, parameter or key that takes it, or takes a node of these kinds around it."""
     value: ast.AST = node
     while isinstance(above := parent(value), (ast.IfExp, ast.BoolOp, *within)):
@@ -110,7 +110,7 @@ def action(node: ast.Lambda) -> str:
 
 def _steps(node: ast.expr, own: list[str]) -> list[str]:
     """A word for each operation on the way from a value to the result, innermost first. An empty one is unnamed."""
-    if isinstance(node, ast.BinOp) and own and not any(getattr(part, "id", None) in own for part in walk(node)):
+    if isinstance(node, ast.BinOp) and own and not _mentions(node, own):
         return []  # as in `x / (high - low)`
     if isinstance(node, ast.Call):
         # The value goes in as the receiver, or else as the first argument.
@@ -121,9 +121,11 @@ def _steps(node: ast.expr, own: list[str]) -> list[str]:
         before = _steps(inner, own) if inner and not is_whole else []
         return [*before, word] if all(before) else [word]
     if isinstance(node, ast.Subscript):
+        if name := _applied(node):
+            return [f"apply_{name}"]
         return [*_steps(node.value, own), _lookup(node, own)]
     if isinstance(node, ast.BinOp):
-        calls = (_call(part, own) for part in walk(node.right) if isinstance(part, ast.Call))
+        calls = (_call(_first_call(part), own) for part in walk(node.right) if isinstance(part, ast.Call))
         if getattr(node.left, "id", None) in own and (term := next(calls, "")) and type(node.op) in _OPERATIONS:
             return [f"{_OPERATIONS[type(node.op)]}_{term}"]
         if _is_computed(node.left) and _is_computed(node.right):
@@ -143,6 +145,22 @@ def _steps(node: ast.expr, own: list[str]) -> list[str]:
     return [""] if _is_computed(node) else []
 
 
+def _applied(lookup: ast.Subscript) -> str:
+    """The `f` of `f(image=x)["image"]` or `f()(image=x)["image"]`, where the lookup only unwraps the value again."""
+    call = lookup.value
+    if not isinstance(call, ast.Call) or constant(lookup.slice) not in [item.arg for item in call.keywords if item.arg]:
+        return ""
+    name = last_name(call.func.func if isinstance(call.func, ast.Call) else call.func)
+    return "" if not name or snake_case(name) in SAYS_NOTHING else snake_case(name)
+
+
+def _first_call(call: ast.Call) -> ast.Call:
+    """Of a chain such as `noise(x).mul(2)`."""
+    while isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Call):
+        call = call.func.value
+    return call
+
+
 def _is_computed(node: ast.expr) -> bool:
     while isinstance(node, ast.Attribute | ast.Starred):
         node = node.value
@@ -153,6 +171,7 @@ def _operand(node: ast.expr, own: list[str]) -> str:
     """A short constant, or the name of something other than the lambda's own parameter."""
     if isinstance(node, ast.Constant):
         text = str(node.value).removesuffix(".0")
+        text = text.replace(".", "p") if isinstance(node.value, float) else text  # `0_5` would read as two numbers
         return snake_case(text) if re.fullmatch(r"[\w.]{1,12}", text, re.ASCII) and re.search(r"[^_.]", text) else ""
     name = last_name(node) if isinstance(node, ast.Name | ast.Attribute) else ""
     return snake_case(name) if name and name not in own else ""
@@ -171,11 +190,22 @@ def _call(call: ast.Call, own: list[str]) -> str:
         return ""
     if word in _PLUMBING:
         return word
-    constants = [
-        node for node in call.args if isinstance(node, ast.Constant) and not isinstance(node.value, bool | None)
-    ]
-    detail = _operand(constants[0], own) if len(constants) == 1 and len(call.args) <= 2 else ""
+    detail = _only_setting(call, own)
     return f"{word}_{detail}" if detail else _SHORT_VERBS.get(word, word)
+
+
+def _only_setting(call: ast.Call, own: list[str]) -> str:
+    """The constant that a call gets beside the value. One of several arguments would tell only a part of the truth."""
+    others = [node for node in call.args if not _mentions(node, own)]
+    others = others or [item.value for item in call.keywords if isinstance(constant(item.value), str)]
+    match others:
+        case [ast.Constant(value) as only] if not isinstance(value, bool | None) and len(call.args) <= 2:
+            return _operand(only, own)
+    return ""
+
+
+def _mentions(node: ast.expr, names: list[str]) -> bool:
+    return any(getattr(part, "id", None) in names for part in walk(node))
 
 
 def _lookup(lookup: ast.Subscript, own: list[str]) -> str:
@@ -207,6 +237,10 @@ def surroundings(node: ast.Lambda, purpose: str) -> str:
         return f"{whole}_step{steps.elts.index(wrapping) + 1}".lstrip("_")
     if found := role(node, within=(ast.Tuple, ast.List)):
         return f"get_{found}"
+    if isinstance(wrapping, ast.Call) and wrapping.args == [node] and not wrapping.keywords:
+        is_adapter = snake_case(last_name(wrapping.func)) in SAYS_NOTHING  # as in `transform=Lambda(lambda x: ...)`
+        if is_adapter and (found := role(wrapping)):
+            return found
     given = parent(node).arg if isinstance(parent(node), ast.keyword) else ""  # type: ignore[attr-defined]
     return f"{whole}_{given or 'fn'}" if whole else given or "task"
 
@@ -222,6 +256,11 @@ def details(node: ast.AST) -> Iterator[str]:
             sizes = [constant(argument) for argument in part.args]
             if all(type(size) is int for size in sizes):
                 yield "x".join(map(str, sizes))
+        if isinstance(part, ast.BinOp):
+            fractions = (
+                side for side in (part.left, part.right) if isinstance(side, ast.Constant) and _is_odd_number(side)
+            )
+            yield from filter(None, (_operand(side, []) for side in fractions))
         name = constant(part) if isinstance(part, ast.Constant) else last_name(part)
         if isinstance(name, str) and name.isidentifier() and len(name) > 2 and name not in own | SAYS_NOTHING:
             yield snake_case(name)
@@ -235,12 +274,25 @@ def _printed(call: ast.Call) -> Iterator[str]:
             yield snake_case(word)
 
 
+def _is_odd_number(node: ast.expr) -> bool:
+    """A fraction, or a sum of numbers: neither reads well in a name."""
+    match node:
+        case ast.BinOp():
+            leaves = (part for part in walk(node) if isinstance(part, ast.expr) and not isinstance(part, ast.BinOp))
+            return all(isinstance(leaf, ast.Constant) and isinstance(leaf.value, int | float) for leaf in leaves)
+        case ast.Constant(float(value)):
+            return not value.is_integer()
+    return False
+
+
 def _arithmetic(operation: ast.BinOp, own: list[str]) -> str:
     verb, left, right = _OPERATIONS.get(type(operation.op), ""), operation.left, operation.right
     if (verb == "raise_to" and constant(right) == 2) or (verb == "multiply_by" and ast.dump(left) == ast.dump(right)):
         return "square"
     if not verb or isinstance(constant(left), str):
         return ""
+    if _is_odd_number(right) or (_is_odd_number(left) and verb in ("add", "multiply_by")):
+        return f"{verb}_constant"
     if other := _operand(right, own):
         return f"{verb}_{other}"
     if other := _operand(left, own):
