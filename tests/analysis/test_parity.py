@@ -83,6 +83,30 @@ def main():
     reader = Reader(1)
     mp.Process(target=lambda: print(reader.size)).start()
 """
+TRAIL = """
+import feed
+LABELS = [1, 2]
+def labels():
+    return LABELS
+def score(truth, kept):
+    {}
+def work():
+    print(LABELS)
+def prepare():
+    for batch in [*feed.batches][1:]:
+        score(labels(), batch)
+        (batch + 1).inner()[0] = 3
+"""
+MAKING = """
+{}
+    import making
+def work():
+    pass
+def prepare():
+    pass
+--- making.py
+open("out.txt", "w").close()
+"""
 PREPARING = (
     "import gettext, unittest.mock\ndef work():\n    logging.error(gettext.gettext('x'))\ndef prepare():\n    {}\n"
 )
@@ -96,6 +120,10 @@ CASES = {
     ),
     "a dict that the function has just made": (TABLE.format("dict(given or ())"), ""),
     "a dict that it may have been given": (TABLE.format("given or {}"), "does not change `TABLE`"),
+    "a list that a helper only reads": (TRAIL.format("return sum(truth) + truth[0]"), ""),
+    "a list that a helper puts elsewhere": (TRAIL.format("kept.last = truth"), "does not change `LABELS`"),
+    "an import that makes a missing file": (LAUNCH + MAKING.format("if not os.path.exists('out.txt'):"), ""),
+    "an import that makes a file each time": (LAUNCH + MAKING.format("if sys.argv:"), "runs it again"),
     "a loop over a set that checks and collects": (LOOP.format("missing.add(word)", "pass"), ""),
     "a loop over a set that appends": (LOOP.format("order.append(word)", "pass"), "another order"),
     "a loop over a set that stops early": (LOOP.format("break", "pass"), "another order"),

@@ -25,7 +25,8 @@ FUNCTIONS_RUN = Limit(300, "code that calls more than {} functions was not follo
 USES_OF_AN_OBJECT = Limit(8000, "an object with more than {} uses was not followed to all of them")
 """A settings object may be passed to nearly every function of a project."""
 USES_NEARBY = Limit(100, "")
-"""For each use of such an object by itself, to find its plain changes. The first search has left the gap."""
+"""For each use of such an object by itself, to find its plain changes. The first search has left the gap. A trail of
+the parity proof that is longer counts as lost, which is the cautious answer."""
 KEYS_IN_A_PATH = Limit(3, "")
 """A loop that wraps an object again and again would make endless paths to it. Longer ones lose their end, which takes
 more objects for the followed one and so misses no change. It leaves no gap."""

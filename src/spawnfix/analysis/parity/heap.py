@@ -15,9 +15,10 @@ from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Container, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity.sides import Sides, standard
+from spawnfix.analysis.parity.trails import Trail
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import graph_of, reaches
-from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import is_store, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope, Variable
 
 Made = Container | Instance | Library
@@ -44,7 +45,7 @@ class ImportedObjects:
     def __init__(self, sides: Sides) -> None:
         self._sides = sides
         self._inference = sides.inference
-        self._escapes: dict[Variable, list[ast.expr]] = {}
+        self._trails: dict[Variable, list[Trail]] = {}
 
     @cached_property
     def of(self) -> dict[Variable, list[Made]]:
@@ -125,9 +126,7 @@ class ImportedObjects:
         for variable, objects in self.of.items():
             for made in objects:
                 is_named = any(self._may_be(value, made) for value in values)
-                if is_named or (
-                    is_open and self._fits(mutation.node, made) and self._gets_away(variable, mutation.node)
-                ):
+                if is_named or (is_open and self._fits(mutation.node, made) and self._gets_away(variable, mutation)):
                     yield variable, made
 
     def is_fresh(self, target: ast.expr) -> bool:
@@ -208,33 +207,17 @@ class ImportedObjects:
             isinstance(made, Instance) and bool(self._inference.classes.library_bases(made.cls))
         )
 
-    def _gets_away(self, variable: Variable, change: ast.AST) -> bool:
-        """Whether some code takes the object, or a part that can change, to where inference may not know it."""
-        if variable not in self._escapes:
+    def _gets_away(self, variable: Variable, mutation: Mutation) -> bool:
+        """Whether some code takes the object, or a part that can change, to this change or out of sight."""
+        sides = self._sides
+        if variable not in self._trails:
             is_flat = len(self.of[variable]) == 1 and isinstance(self.of[variable][0], Container)
             loads = self._inference.references.loads(variable)
-            self._escapes[variable] = [load for load in loads if not self._stays(load, is_flat)]
+            self._trails[variable] = [Trail(sides, load, is_flat) for load in loads]
+        starts = [trail.start for trail in self._trails[variable] if trail.may_reach(mutation.target)]
         # What only a worker passes on cannot get into the parent's hands.
-        sides = self._sides
-        is_parents = (load not in sides.worker.nodes or load in sides.in_parent for load in self._escapes[variable])
-        return any(is_parents) or (change in sides.worker.nodes and bool(self._escapes[variable]))
-
-    def _stays(self, use: ast.AST, is_flat: bool) -> bool:
-        library, above = self._sides.effects.library, parent(use)
-        if isinstance(above, ast.Attribute | ast.Subscript) and above.value is use:
-            part = call_of(above) or above
-            return is_flat or is_store(above) or library.is_immutable(part) or self._stays(part, is_flat)
-        if isinstance(above, ast.Compare | ast.FormattedValue | ast.Expr | ast.If | ast.While | ast.UnaryOp):
-            return True
-        if isinstance(above, ast.For | ast.comprehension | ast.Starred | ast.BinOp):
-            return is_flat
-        call = parent(above) if isinstance(above, ast.keyword) else above
-        if not isinstance(call, ast.Call) or call.func is use or self._sides.effects.callees(call).targets:
-            return False
-        # By convention, an installed library leaves its arguments alone.
-        is_installed = not any(standard(self._sides.effects.callees(call).paths))
-        is_copied = is_flat and self._sides.effects.callees(call).does(Does.PURE)
-        return is_installed or is_copied or isinstance(parent(call), ast.Expr) or library.is_immutable(call)
+        is_parents = (load not in sides.worker.nodes or load in sides.in_parent for load in starts)
+        return any(is_parents) or (mutation.node in sides.worker.nodes and bool(starts))
 
 
 def builds(store: ast.Attribute | ast.Subscript) -> bool:

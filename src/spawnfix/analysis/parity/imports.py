@@ -11,7 +11,8 @@ from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.models.schema import Does, Parameter
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, module_of, parent, statement_of
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import ancestors, guard_of, is_guard, module_of, parent, statement_of
 
 _HARMLESS = (
     *(Does.PURE, Does.CONSTANT, Does.READS, Does.SETS, Does.PROBES, Does.ENSURES, Does.SETUP),
@@ -26,7 +27,11 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
     effects = sides.effects
     for statement in sides.on_import:
         reached = dict(effects.execution.with_callees([statement]))
+        importers = [*sides.inference.imports.importers(module_of(statement))]
         is_script = module_of(statement) in sides.parent.scripts
+        if importers and not is_script and all(_is_done(sides, alias) for alias in importers):
+            continue
+        is_script = is_script and not _is_only_imported(module_of(statement), importers)
         for call in calls_in(reached):
             is_output = is_script and prints(effects, call)
             is_repeated = not any(is_skipped(effects, node) for node in (call, reached[call]))
@@ -36,6 +41,17 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
     for variable, makers in sides.sources.items():
         if cause := later.first_difference(makers, draws_alike=True):
             yield Doubt(cause, f"gives each worker, which makes `{variable.name}` anew, what it gave the parent")
+
+
+def _is_done(sides: Sides, alias: ast.alias) -> bool:
+    """Whether a file is imported to make files that are missing, which a worker finds made."""
+    is_fallback = any(isinstance(above, ast.ExceptHandler) for above in ancestors(alias))
+    return not is_fallback and not guard_of(alias) and is_skipped(sides.effects, alias)
+
+
+def _is_only_imported(module: Module, importers: list[ast.alias]) -> bool:
+    """It may make a loader on import, for the scripts that import it."""
+    return bool(importers) and not any(map(is_guard, module.outer.statements))
 
 
 def _is_not_reached(sides: Sides, later: LaterValues, call: ast.Call) -> bool:
