@@ -158,7 +158,7 @@ class Catalog:
         for row in self._rows:
             for path in row.call:
                 if "*" in path:
-                    self._patterns.setdefault(type(row), []).append((path.partition("*")[0], path, row))
+                    self._patterns.setdefault(type(row), []).append((re.split(r"[*[]", path)[0], path, row))
                 else:
                     self._exact.setdefault((type(row), path), []).append(row)
 

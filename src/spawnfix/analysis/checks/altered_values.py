@@ -22,7 +22,7 @@ from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import call_of, constant, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 _SUBJECTS = {
@@ -152,9 +152,16 @@ class AlteredValues:
             for row in self._effects.callees(call).rows:
                 kind = Alteration(row.arrives) if row.arrives else None
                 if kind and (kind is not Alteration.VIEW or any(map(self._is_shared, arguments_of(call)))):
-                    pair = getattr(parent(call), "targets", [None])[0]  # as in `reader, writer = os.pipe()`
-                    nodes = pair.elts if isinstance(pair, ast.Tuple) else [self._outermost_view(call)]
-                    yield from (Altered(node, _SUBJECTS[kind], kind) for node in nodes)
+                    yield from (Altered(node, _SUBJECTS[kind], kind) for node in self._results(call, row))
+
+    def _results(self, call: ast.Call, row: Effect) -> list[ast.expr]:
+        above = parent(call)
+        pair = getattr(above, "targets", [None])[0]  # as in `reader, writer = os.pipe()`
+        if isinstance(pair, ast.Tuple):
+            return pair.elts[:1] if row.of == "first item" else pair.elts
+        if row.of == "first item":
+            return [above] if isinstance(above, ast.Subscript) and constant(above.slice) == 0 else []
+        return [self._outermost_view(call)]
 
     def _may_alter(self, callee: ast.expr) -> bool:
         return any(

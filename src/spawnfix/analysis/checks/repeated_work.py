@@ -66,7 +66,8 @@ def _kind(sides: Parent, call: ast.Call) -> Difference | None:
 
 def prints(effects: Effects, call: ast.AST) -> bool:
     """Whether it writes to the standard output in any case. Under a condition that is a warning, as a log record is."""
-    is_output = isinstance(call, ast.Call) and any(row.of == "output" for row in effects.callees(call).rows)
+    rows = effects.callees(call).rows if isinstance(call, ast.Call) else []
+    is_output = any(row.of == "output" and row.does is not Does.SETUP for row in rows)
     return is_output and not any(isinstance(above, ast.If | ast.Try) for above in ancestors(call))
 
 

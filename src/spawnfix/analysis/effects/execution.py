@@ -12,7 +12,7 @@ from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance
+from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance, ModuleValue
 from spawnfix.models.schema import Boundary
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
@@ -32,7 +32,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope
 
 _PROPERTIES = ("property", "cached_property")
-_MAKING = ("__new__", "__post_init__")
+_MAKING = ("__new__", "__post_init__", "_missing_")
 _NOT_OPERATORS = ("__init__", "__init_subclass__", "__del__", "__call__", "__getstate__", "__setstate__", *_MAKING)
 _OPERATORS: dict[type, tuple[str, ...]] = {
     ast.Subscript: ("__getitem__", "__setitem__", "__delitem__", "__missing__"),
@@ -131,6 +131,7 @@ class Execution:
         if isinstance(node, ast.Call):
             yield from self._called(node)
         elif isinstance(node, ast.Attribute):
+            yield from self._of_module(node) if is_rooted_at_global(node) else ()
             for cls in self._classes_of(node.value) if self._may_run_code(node) else ():
                 method = classes.setter(cls, node.attr) if is_store(node) else classes.method(cls, node.attr)
                 if method and (method.is_property or is_store(node)):
@@ -147,6 +148,15 @@ class Execution:
             for operand in operands(node):
                 for cls in self._classes_of(operand):
                     yield from self._operators(cls, node)
+
+    def _of_module(self, access: ast.Attribute) -> Iterator[Scope]:
+        """A module's `__getattr__`, for a name that it lacks."""
+        inference = self._inference
+        stems = (value.stem for value in inference.values(access.value) if isinstance(value, ModuleValue))
+        for module in filter(None, map(inference.imports.module_at, stems)):
+            hook = inference.exporter(module, "__getattr__")
+            if hook and not inference.exporter(module, access.attr):
+                yield from (own_scope(binding) for binding in hook.bindings if isinstance(binding, Def))
 
     def _of_descriptor(self, cls: Scope, access: ast.Attribute) -> Iterator[Scope]:
         member = self._inference.classes.member(cls, access.attr)

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import ClassValue, Instance, ModuleValue, Value
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import is_store, module_of, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import constant, is_store, module_of, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 
@@ -22,7 +23,20 @@ def globals_read(inference: Inference, nodes: Iterable[ast.AST]) -> dict[Variabl
         if isinstance(node, ast.Name) and is_read and variable_of(node).is_global:
             for variable, read in _meanings(inference, node):
                 found.setdefault(variable, []).append(read)
+        elif isinstance(node, ast.Call) and last_name(node.func) in ("getattr", "hasattr", "vars") and node.args:
+            for variable in _looked_up(inference, node):
+                found.setdefault(variable, []).append(node)
     return found
+
+
+def _looked_up(inference: Inference, call: ast.Call) -> Iterator[Variable]:
+    """The data in a module that `getattr(module, name)` or `vars(module)` may read."""
+    name = constant(call.args[1]) if call.args[1:] else None
+    for value in inference.values(call.args[0]) if _may_be_class(call.args[0]) else ():
+        module = inference.imports.module_at(value.stem) if isinstance(value, ModuleValue) else None
+        for variable in module.bound_globals() if module else ():
+            if name in (None, variable.name) and all(isinstance(item, ast.Name) for item in variable.bindings):
+                yield variable
 
 
 def _meanings(inference: Inference, name: ast.Name) -> Iterable[tuple[Variable, ast.AST]]:

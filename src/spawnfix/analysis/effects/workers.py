@@ -10,7 +10,7 @@ from itertools import takewhile
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.effects.effects import Effects
-from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global, operands
+from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global, is_special, operands
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.inference.classes import methods, receiver_class
@@ -50,11 +50,13 @@ from spawnfix.syntax.scopes import Scope, Variable
 
 _RUN_UNSEEN = ("__call__", "__setstate__", "forward")
 """The methods of an object that a worker gets, which a library or pickle may call there."""
-_RUN_BY_BUILTINS = (
-    *("__str__", "__repr__", "__format__", "__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__hash__", "__bool__"),
-    *("__contains__", "__missing__", "__add__", "__sub__", "__mul__", "__truediv__", "__int__", "__float__"),
+_RUN_OPENLY = (
+    *("__init__", "__new__", "__post_init__", "__del__", "__init_subclass__", "__set_name__", "__class_getitem__"),
+    *("__getstate__", "__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__", "__copy__", "__deepcopy__"),
+    *("__call__", "__enter__", "__exit__", "__aenter__", "__aexit__", "__iter__", "__next__", "__len__"),
+    *("__getitem__", "__setitem__", "__delitem__", "__setattr__", "__set__"),
 )
-"""Printing, sorting and the operators run these without naming them."""
+"""These count where code is seen to run them. Any operator or builtin may run the other special methods."""
 _BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.ExceptHandler, ast.match_case)
 _TELLING = (ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For, ast.comprehension, ast.withitem)
 
@@ -70,7 +72,7 @@ class WorkerCode:
         """Each with the nodes of workers' code that run it."""
         self.classes: dict[Scope, None] = {}
         self.nodes: dict[ast.AST, None] = {}
-        self._unresolved = set(_RUN_BY_BUILTINS)
+        self._unresolved: set[str] = set()
         """The methods that are called on objects of an unknown class."""
         self._patience = Patience(inference.ledger)
         self._entered: set[Scope] = set()
@@ -78,8 +80,11 @@ class WorkerCode:
         pending = [scope for entry in self.entries for scope in self._with_hooks(entry)]
         while pending:
             self._enter_all(pending)
-            named = (method for cls in self.classes for method in methods(cls) if method.name in self._unresolved)
+            named = (method for cls in self.classes for method in methods(cls) if self._may_run_unnamed(method))
             pending = [method for method in named if method not in self._entered]
+
+    def _may_run_unnamed(self, method: Scope) -> bool:
+        return method.name in self._unresolved or (is_special(method.name) and method.name not in _RUN_OPENLY)
 
     def always_runs(self, node: ast.AST) -> bool:
         """Whether some way from an entry leads to this node of the workers' code without a condition."""
@@ -104,12 +109,25 @@ class WorkerCode:
                     continue
                 self.functions.setdefault(scope, [])
                 pending += (*filter(None, [scope.owner]), *self._effects.execution.wrappers(scope.node))
+                pending += self._implementations(scope)
                 for node in [node for node in (*self._graph.nodes(scope), *_defaults(scope)) if node not in self.nodes]:
                     self.nodes[node] = None
                     for other in self._run_at(node) if isinstance(node, _TELLING) else ():
                         pending.append(other)
                         if other.kind == "function":
                             self.functions[other].append(node)
+
+    def _implementations(self, generic: Scope) -> Iterator[Scope]:
+        """What `singledispatch` may call in a function's place."""
+        if not isinstance(generic.node, Def) or not generic.node.decorator_list:
+            return
+        for use in map(parent, self._inference.references.loads(variable_of(generic.node))):
+            if isinstance(use, ast.Attribute) and use.attr == "register":
+                call = call_of(use)
+                if isinstance(decorated := parent(call or use), Def):
+                    yield own_scope(decorated)
+                for node in arguments_of(call) if call else ():
+                    yield from self._inference.references.functions(node)
 
     def _with_hooks(self, scope: Scope) -> Iterator[Scope]:
         yield scope
@@ -149,6 +167,8 @@ class WorkerCode:
             if is_global and not call_of(node) and variable_of(node) not in self._seen:
                 self._seen.add(variable_of(node))
                 yield from (scope for value in inference.values(node) for scope in self._held(value))
+        elif isinstance(node, ast.withitem):
+            yield from execution.run_by(node) if execution.may_define("__exit__", node.context_expr) else ()
         elif any(is_rooted_at_global(operand) or _is_item_of_field(node) for operand in operands(node)):
             yield from execution.run_by(node)
 

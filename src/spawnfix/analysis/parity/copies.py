@@ -23,6 +23,7 @@ from spawnfix.syntax.scopes import Scope
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
 _KEEP_ATTRIBUTES = ("types.SimpleNamespace", "functools.partial", "collections.OrderedDict", "optparse", "logging")
 _UNEQUAL = ("math.nan", "numpy.nan", "numpy.NaN", "dataclasses.MISSING")
+_ARRAYS = ("numpy.ndarray", "numpy.matrix", "numpy.recarray", "pandas.DataFrame", "pandas.Series")
 _REFILLING = ("__new__", "__setitem__", "append", "extend", "add")
 
 
@@ -31,7 +32,6 @@ def doubts(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> It
     yield from _addresses(sides)
     yield from _orders(sides)
     yield from _twins(sides, objects, altered)
-    yield from _attribute_tables(sides, altered)
     yield from _added_attributes(sides, altered)
     yield from _identities(sides)
     yield from _lookups(sides)
@@ -88,7 +88,7 @@ def _is_set(sides: Sides, node: ast.AST) -> bool:
     return not SETS.isdisjoint(sides.effects.library.types(node))
 
 
-def _is_sent(sides: Sides, altered: AlteredValues, origin: Origin) -> bool:
+def is_sent(sides: Sides, altered: AlteredValues, origin: Origin) -> bool:
     """At the launch, or as a part of what workers are handed."""
     return altered.is_sent(origin, sides.parent, sides.reported_variables)
 
@@ -99,31 +99,11 @@ def _twins(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> It
     changed = {made for mutation in mutations for _, made in objects.hit_by(mutation)}
     for made in dict.fromkeys(made for parts in objects.of.values() for made in parts):
         is_told_apart = (made in changed or altered.has_plain_equality(made)) and altered.is_copied(made)
-        if is_told_apart and (origin := _origin(made)) and _is_sent(sides, altered, origin):
+        if is_told_apart and (origin := origin_of(made)) and is_sent(sides, altered, origin):
             yield Doubt(origin.node, "need not be the very object that a worker is sent")
 
 
-def _attribute_tables(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
-    """`vars(item)` is a part of the item. Their copies are two objects, so a change to one misses the other."""
-    tables = {node: owner for node in sides.in_parent if (owner := _table_owner(sides, node))}
-    stores = (node for node in sides.worker.nodes if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node))
-    owners = (value for node in stores if tables for value in sides.inference.values(node.value))
-    changed = {getattr(value, "node", None) for value in owners}
-    for table, owner in tables.items():
-        made = [origin for origin in map(_origin, sides.inference.values(owner)) if origin]
-        is_changed = not changed.isdisjoint([table, *(origin.node for origin in made)])
-        if is_changed and _is_sent(sides, altered, Origin(table)) and any(_is_sent(sides, altered, o) for o in made):
-            yield Doubt(table, "need not show what a worker changes in its copy of the object")
-
-
-def _table_owner(sides: Sides, node: ast.AST) -> ast.AST | None:
-    if isinstance(node, ast.Attribute) and node.attr == "__dict__":
-        return node.value
-    is_vars = isinstance(node, ast.Call) and node.args and sides.effects.callees(node).paths == ["builtins.vars"]
-    return node.args[0] if is_vars and isinstance(node, ast.Call) else None
-
-
-def _origin(value: Value) -> Origin | None:
+def origin_of(value: Value) -> Origin | None:
     node = getattr(value, "node", None)
     return node and (Origin(node, View.INSTANCE, value.cls) if isinstance(value, Instance) else Origin(node))
 
@@ -135,7 +115,7 @@ def _added_attributes(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
             made = (value for value in sides.inference.values(node.value) if isinstance(value, Library) and value.node)
             for value in (value for value in made if any(standard([value.path]))):
                 is_plain = library_of(value.path) in _PLAIN_BASES or value.path.startswith(_KEEP_ATTRIBUTES)
-                if not is_plain and value.node and _is_sent(sides, altered, Origin(value.node)):
+                if not is_plain and value.node and is_sent(sides, altered, Origin(value.node)):
                     yield Doubt(node, "is still there once pickle has rebuilt the object")
 
 
@@ -202,7 +182,7 @@ def _library_objects(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
         rows = [row for path in paths(node) for row in sides.effects.library.rows(path)]
         # `random.gauss` is a method of a hidden generator, and a NaN equals only its very self.
         is_itself = any(row.does is Does.DRAWS for row in rows) or "math.nan" in paths(node)
-        if is_itself and _is_sent(sides, altered, Origin(node)):
+        if is_itself and is_sent(sides, altered, Origin(node)):
             yield Doubt(node, "does the same as a copy")
 
 
@@ -213,14 +193,18 @@ def _is_imported(node: ast.AST) -> bool:
 
 
 def _rebuilt(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
-    """Pickle rebuilds an instance of a standard class in that class's way, which knows nothing of a subclass."""
+    """Pickle rebuilds an array, or an instance of a standard class, in a way that knows nothing of a subclass."""
     classes = sides.inference.classes
     values = (value for call in sides.parent_calls for value in sides.inference.values(call.func))
     for cls in dict.fromkeys(value.scope for value in values if isinstance(value, ClassValue)):
-        bases = [base for base in standard(classes.library_bases(cls)) if library_of(base) not in _PLAIN_BASES]
+        bases = [base for base in classes.library_bases(cls) if _has_own_way(base)]
         may_differ = bases and not classes.state_hook(cls) and not _survives(sides, cls, bases)
-        if may_differ and _is_sent(sides, altered, Origin(cls.node, View.ANY_INSTANCE)):
+        if may_differ and is_sent(sides, altered, Origin(cls.node, View.ANY_INSTANCE)):
             yield Doubt(cls.node, "is the same once pickle has rebuilt it as its base class would")
+
+
+def _has_own_way(base: str) -> bool:
+    return base in _ARRAYS or (any(standard([base])) and library_of(base) not in _PLAIN_BASES)
 
 
 def _survives(sides: Sides, cls: Scope, bases: list[str]) -> bool:

@@ -10,6 +10,7 @@ from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import Instance
+from spawnfix.analysis.parity.copies import is_sent
 from spawnfix.analysis.parity.heap import builds
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
@@ -23,7 +24,7 @@ def doubts(sides: Sides, later: LaterValues, altered: AlteredValues) -> Iterator
     for cls in sides.worker.classes:
         if classes.state_hook(cls) or classes.member(cls, "__setstate__"):
             found = [*_left_out(sides, cls), *_overwritten(sides, cls), *_made_again(sides, later, cls)]
-            if found and altered.is_sent(Origin(cls.node, View.ANY_INSTANCE), sides.parent, sides.reported_variables):
+            if found and is_sent(sides, altered, Origin(cls.node, View.ANY_INSTANCE)):
                 yield from found
 
 

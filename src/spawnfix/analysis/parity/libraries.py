@@ -6,9 +6,10 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.effects.execution import is_rooted_at_global
-from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.parity.sides import Doubt, Sides, standard
 from spawnfix.models.schema import Does, Effect
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, parent, walk
 
 _SETS_NOTHING = "sets up nothing that workers depend on"
@@ -47,7 +48,27 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
     if any(standard(callees.library_calls)):
         return True
     paths = list(standard(callees.paths))
+    if any(_changes_table(sides, path) for path in paths):
+        return True
+    if not paths and any(row.of == "messages" for row in callees.rows):
+        return any(_formats(sides, library_of(path)) for path in callees.paths)
     return any(_is_felt(sides, path, row) for path in paths for row in callees.rows if row.does in _SETTINGS)
+
+
+def _changes_table(sides: Sides, path: str) -> bool:
+    """As `urllib.parse.uses_netloc.append` does. A row for the whole module is about its functions."""
+    owner, _, method = path.rpartition(".")
+    is_table = "." in owner and "(" not in owner and library_of(path) in sides.worker.libraries
+    is_change = any(row.changes for row in sides.effects.library.rows(f"{UNKNOWN}.{method}"))
+    return is_table and is_change and not sides.inference.catalog.has_exact(Effect, path)
+
+
+def _formats(sides: Sides, library: str) -> bool:
+    """Whether workers make text of one of its objects, in the way that its print options say."""
+    fields = (node for node in sides.worker.nodes if isinstance(node, ast.FormattedValue) and not node.format_spec)
+    calls = (call for call in sides.worker.calls if last_name(call.func) in ("str", "repr"))
+    shown = (*(field.value for field in fields), *(node for call in calls for node in call.args))
+    return any(library in map(library_of, sides.inference.paths(node)) for node in shown)
 
 
 def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.inference.classes import receiver_class
-from spawnfix.analysis.inference.values import ClassValue, FunctionValue, ModuleValue
+from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Library, ModuleValue, Value
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.nodes import Definition, constant, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
@@ -36,6 +36,7 @@ def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
         values = sides.inference.values(node.func.value)
         scopes = (value.scope for value in values if isinstance(value, ClassValue | FunctionValue))
         is_used = any(scope in sides.worker.classes or scope in sides.worker.functions for scope in scopes)
+        is_used = is_used or any(_is_loaded(sides, value) for value in values)
         is_for_effect = isinstance(parent(node), ast.Expr | Definition) or bool(node.args and not callees.rows)
         return (
             node.func.value if is_used and is_for_effect and all(not row.is_cosmetic for row in callees.rows) else None
@@ -46,7 +47,7 @@ def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
 def _is_sent_by_name(sides: Sides, owner: ast.expr) -> bool:
     for value in sides.inference.values(owner):
         is_code = isinstance(value, ClassValue | FunctionValue) and _is_importable(value.scope)
-        if is_code or isinstance(value, ModuleValue):
+        if is_code or isinstance(value, ModuleValue) or _is_loaded(sides, value):
             return True
     if cls := receiver_class(owner):
         return _is_enum(sides, cls)
@@ -57,6 +58,11 @@ def _is_sent_by_name(sides: Sides, owner: ast.expr) -> bool:
     names = (node for node in evaluated(sources) if isinstance(node, ast.Name | ast.Attribute))
     values = (value for name in names for value in sides.inference.values(name))
     return any(isinstance(value, ClassValue) and _is_enum(sides, value.scope) for value in values)
+
+
+def _is_loaded(sides: Sides, value: Value) -> bool:
+    """A module that is imported by a computed name."""
+    return isinstance(value, Library) and value.path.endswith("()") and bool(value.node and _loads(sides, value.node))
 
 
 def _is_importable(definition: Scope) -> bool:

@@ -102,7 +102,8 @@ def _may_change(sides: Sides, call: ast.Call) -> bool:
 def _fills_alike(sides: Sides, later: LaterValues, change: Change) -> bool:
     """Whether code that both sides run stores the same in each: only what its key decides, at any time."""
     function = scope_of(change.node).enclosing_function
-    if entry := _entry(change.node):
+    is_delegated = isinstance(change.node, ast.Call) and sides.effects.callees(change.node).targets
+    if not is_delegated and (entry := _entry(change.node)):
         table, key, value = entry
         if _inputs(value, function, {*_whole_variables(key), *_whole_variables(_root(table))}):
             return False
@@ -112,8 +113,9 @@ def _fills_alike(sides: Sides, later: LaterValues, change: Change) -> bool:
 def _entry(change: ast.AST) -> tuple[ast.expr, ast.expr | None, ast.expr] | None:
     """Where a change stores, under which key, and what."""
     if isinstance(change, ast.Call) and isinstance(change.func, ast.Attribute):
-        is_default = change.func.attr == "setdefault" and len(change.args) == 2
-        return (change.func.value, change.args[0], change.args[1]) if is_default else None
+        if change.func.attr == "setdefault" and len(change.args) == 2:
+            return change.func.value, change.args[0], change.args[1]
+        return (change.func.value, None, change) if isinstance(parent(change), ast.Expr) else None
     statement = statement_of(change)
     if not (isinstance(statement, ast.Assign) and isinstance(change, ast.expr) and is_store(change)):
         return None

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.parent_state import ParentState
-from spawnfix.analysis.parity import copies, hooks, imports, libraries, named, objects
+from spawnfix.analysis.parity import copies, hooks, imports, libraries, named, objects, views
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
@@ -25,4 +25,5 @@ def doubts(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]) -> 
     yield from libraries.doubts(sides)
     yield from imports.doubts(sides, later)
     yield from copies.doubts(sides, imported, state.altered)
+    yield from views.doubts(sides, state.altered)
     yield from hooks.doubts(sides, later, state.altered)

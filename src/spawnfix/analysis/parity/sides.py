@@ -11,7 +11,7 @@ from typing import NamedTuple
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
-from spawnfix.syntax.nodes import Definition, constant, is_guard, is_store, statement_of, variable_of
+from spawnfix.syntax.nodes import Definition, ancestors, constant, is_guard, is_store, statement_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 
@@ -102,9 +102,15 @@ class Sides:
                 makers = (
                     change.node for change in changes if change.is_shown and self.parent.is_on_import(change.node)
                 )
-                found[variable] = self.reached(dict.fromkeys(map(statement_of, makers)))
+                found[variable] = self.reached(dict.fromkeys(part for node in makers for part in _deciding(node)))
                 pending += self.effects.variables_read(found[variable])
         return found
+
+
+def _deciding(change: ast.AST) -> Iterator[ast.AST]:
+    """Its statement, and the tests under which that stands."""
+    yield statement_of(change)
+    yield from (above.test for above in ancestors(change) if isinstance(above, ast.If | ast.While))
 
 
 def calls_in(nodes: Iterable[ast.AST]) -> list[ast.Call]:

@@ -42,9 +42,7 @@ class LaterValues:
 
     def _is_changed_after(self, part: Part, read: ast.AST) -> bool:
         """By the parent, or further down in the same file."""
-        below = (
-            item for item in self._sides.on_import if module_of(item) is module_of(read) and end_of(item) > end_of(read)
-        )
+        below = self._below(read)
         nodes = (node for node in evaluated(below) if hasattr(node, "lineno") and start_of(node) > end_of(read))
         changes = self._sides.effects.touched_by(nodes).process_changes
         return part[0] != "path" and overlap([part], [*self.changed_parts, *changes])
@@ -57,17 +55,27 @@ class LaterValues:
 
     def _may_be_written(self, read: ast.Call, row: Effect) -> bool:
         """Whether the call may read a file, or look into a folder, that the parent has changed by the launch."""
-        if row.does is Does.ENSURES or (row.does is Does.PROBES and self._decides_on_making(read)):
+        if row.does is Does.ENSURES:
             return False
+        if row.does is Does.PROBES and self._is_made_on_import(read):
+            return not _only_decides_on_making(read)
         sees_folders, ours = row.does is Does.PROBES or row.of == "listing", self._suffixes(read)
         written = (theirs for theirs, is_folder in self._written if sees_folders or not is_folder)
         return any(not ours or not theirs or ours & theirs for theirs in written)
 
-    def _decides_on_making(self, probe: ast.Call) -> bool:
-        """As in `if not os.path.exists(path): os.makedirs(path)`, which ends the same either way."""
-        branch, callees = statement_of(probe), self._sides.effects.callees
-        calls = calls_in(evaluated(branch.body)) if isinstance(branch, ast.If) else []
+    def _is_made_on_import(self, probe: ast.Call) -> bool:
+        """Whether the statement that probes, or one below it that names the same path, changes files."""
+        statement, callees = statement_of(probe), self._sides.effects.callees
+        named = {ast.dump(node) for node in probe.args or [getattr(probe.func, "value", probe)]}
+        below = calls_in(evaluated(self._below(probe)))
+        same = (call for call in below if not named.isdisjoint(map(ast.dump, evaluated([call]))))
+        calls = (*calls_in(evaluated([statement])), *same)
         return any(row.changes_files for call in calls for row in callees(call).rows)
+
+    def _below(self, node: ast.AST) -> list[ast.stmt]:
+        """The statements of its file that run later on import."""
+        own = (item for item in self._sides.on_import if module_of(item) is module_of(node))
+        return [item for item in own if end_of(item) > end_of(node)]
 
     @cached_property
     def _written(self) -> list[tuple[set[str], bool]]:
@@ -102,3 +110,9 @@ class LaterValues:
             elif isinstance(value, Library | Unknown) and value.node:
                 found += self._endings(value.node, seen)
         return found
+
+
+def _only_decides_on_making(probe: ast.Call) -> bool:
+    """As in `if not os.path.exists(path): os.makedirs(path)`, which ends the same either way."""
+    branch = statement_of(probe)
+    return isinstance(branch, ast.If) and not any(map(is_store, evaluated([branch])))

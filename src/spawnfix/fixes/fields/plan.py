@@ -19,6 +19,7 @@ from spawnfix.fixes.function.construction import process_of
 from spawnfix.fixes.hooks.contents import is_always_set
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.shared.receivers import is_set_unnamed
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.kinds import ValueKind
@@ -177,6 +178,8 @@ def _is_plain(
     is_at_once = bool(timeline.starts) and all(
         scope_of(end).enclosing_function is scope_of(taken) for end in timeline.starts
     )
+    if not is_at_once and is_set_unnamed(queries, cls):
+        return False
     for store in stores:
         is_later = timeline.precedes([taken], [store])
         if store in timeline.worker_nodes or (is_later and timeline.precedes([store], ends) is not False):

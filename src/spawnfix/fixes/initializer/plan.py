@@ -246,7 +246,7 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
         raise Declined(f"a worker reads `{name}` ({_cite(read, home)}) while it unpickles its arguments", remake)
     stores = [change.node for change in changes if change.rebinds and isinstance(change.node, ast.Attribute)]
     for store in stores if not variable.is_global else ():
-        is_inexact = receiver_class(store.value) and queries.classes.descendants(variable.scope)
+        is_inexact = any(map(receiver_class, walk(store.value))) and queries.classes.descendants(variable.scope)
         if is_inexact or queries.values(store.value) != (ClassValue(variable.scope),):
             raise Declined(f"{_cite(store, home)} may set `{name}` on a subclass", remake)
 

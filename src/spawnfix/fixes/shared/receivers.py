@@ -124,6 +124,16 @@ def _is_plain(queries: Queries, cls: Scope) -> bool:
     )
 
 
+def is_set_unnamed(queries: Queries, cls: Scope) -> bool:
+    """Whether code may set any attribute of a finished instance, through `setattr` or its `__dict__`."""
+    uses = _uses(queries, cls)
+    return uses is None or any(
+        attribute_name(use.node) == "__dict__" or (use.kind is UseKind.ATTRIBUTE_SET and _is_by_computed_name(use))
+        for use in uses
+        if scope_of(use.node).enclosing_function.name not in ("__init__", *_HOOKS)
+    )
+
+
 def _uses(queries: Queries, cls: Scope) -> list[Use] | None:
     """Of the instances of its whole family. None if they could not all be followed."""
     with queries.gaps() as gaps:

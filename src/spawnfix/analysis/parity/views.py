@@ -1,0 +1,62 @@
+"""A view shares its contents with another object. Their copies do not, so a worker's change to one misses the other."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.altered_values import AlteredValues
+from spawnfix.analysis.effects.execution import arguments_of
+from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.flow.objects import Origin
+from spawnfix.analysis.inference.values import ClassValue, Library
+from spawnfix.analysis.parity.copies import is_sent, origin_of
+from spawnfix.analysis.parity.sides import Doubt, Sides
+from spawnfix.models.schema import Does
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import is_store, parent, walk
+
+
+def doubts(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
+    for node in sides.in_parent:
+        if _is_shared_record(sides, node) and is_sent(sides, altered, Origin(node)):
+            yield Doubt(node, "is not written to by a worker, which gets a copy of it")
+        elif (whole := _viewed(sides, node)) and _is_changed(sides, node, whole):
+            origins = filter(None, map(origin_of, sides.inference.values(whole)))
+            if is_sent(sides, altered, Origin(node)) and any(is_sent(sides, altered, item) for item in origins):
+                yield Doubt(node, "need not show what a worker changes in its copy of the object")
+
+
+def _viewed(sides: Sides, node: ast.AST) -> ast.expr | None:
+    """The object of which this is a table of attributes, or a slice that workers use beside it."""
+    if isinstance(node, ast.Attribute) and node.attr == "__dict__":
+        return node.value
+    if isinstance(node, ast.Call) and node.args and sides.effects.callees(node).paths == ["builtins.vars"]:
+        return node.args[0]
+    if not isinstance(node, ast.Subscript) or is_store(node):
+        return None
+    is_slice = any(isinstance(part, ast.Slice) for part in walk(node.slice))
+    is_array = is_slice and "numpy" in map(library_of, sides.inference.paths(node.value))
+    name = last_name(node.value)
+    return node.value if is_array and any(last_name(use) == name for use in sides.worker.nodes) else None
+
+
+def _is_changed(sides: Sides, view: ast.AST, whole: ast.expr) -> bool:
+    """Whether a worker may write into either."""
+    made = {view, *(getattr(value, "node", None) for value in sides.inference.values(whole))} - {None}
+    for store in filter(is_store, sides.worker.nodes):
+        targets = [store.value] if isinstance(store, ast.Attribute | ast.Subscript) else []
+        for target in [store, *targets] if isinstance(parent(store), ast.AugAssign) else targets:
+            if any(getattr(value, "node", None) in made for value in sides.inference.values(target)):
+                return True
+    return False
+
+
+def _is_shared_record(sides: Sides, node: ast.AST) -> bool:
+    """An item of a shared array of structures, which unlike a number stands for its place in the array."""
+    if not isinstance(node, ast.Subscript) or is_store(node) or not sides.parent.calls_doing(Does.SHARED):
+        return False
+    made = (value.node for value in sides.inference.values(node.value) if isinstance(value, Library))
+    shared = (call for call in made if call and sides.effects.callees(call).does(Does.SHARED))
+    types = (value for call in shared for first in arguments_of(call)[:1] for value in sides.inference.values(first))
+    return any(isinstance(value, ClassValue) for value in types)
