@@ -109,7 +109,8 @@ class _Reader:
                             words.add(Mention.KEPT.of(node.attr))
                     else:
                         below.append(root)
-                        drained.add(root)
+                        if type(root) is not ast.Call or node in drained:  # else a bound method may keep the result
+                            drained.add(root)
                         while type(root) is ast.Attribute:
                             root = root.value
                     if type(node.ctx) is ast.Load:

@@ -317,8 +317,8 @@ def _is_importable(module: Module, name: str, target: ast.Name | None) -> bool:
 
 def _may_be_kept(node: ast.AST) -> bool:
     above = parent(node)
-    if isinstance(above, ast.Attribute):
-        return False
+    if isinstance(above, ast.Attribute):  # A bound method keeps its object, as in `Server().serve_forever`.
+        return isinstance(node, ast.Call) and _may_be_kept(above)
     if isinstance(above, (ast.For, ast.comprehension, ast.Starred, ast.Expr, ast.Compare, ast.Subscript)):
         return False
     if isinstance(above, ast.Call) and last_name(above.func) in DRAINS and isinstance(above.func, ast.Name):
