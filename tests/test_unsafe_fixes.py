@@ -224,3 +224,30 @@ def test_a_file_that_is_not_read_may_look_at_a_returned_closure(program):
     (finding,) = spawnfix.check(program)
     assert not finding.fixable
     assert "report.py" in finding.assumes
+
+
+SHARED_LAUNCH = "from multiprocessing import Process\n\n\ndef start(task):\n    Process(target=task).start()\n"
+SCRIPT = """\
+import decimal
+from launcher import start
+
+
+def main():
+    {setting}
+    start(lambda: print(decimal.Decimal(1) / 3))
+
+
+if __name__ == "__main__":
+    main()
+"""
+
+
+@pytest.mark.parametrize("imports", ["", "import patching\n"])
+def test_a_silent_finding_holds_back_only_the_scripts_that_have_it(tmp_path, imports):
+    (tmp_path / "launcher.py").write_text(SHARED_LAUNCH)
+    (tmp_path / "patching.py").write_text(SCRIPT.format(setting="decimal.Decimal = float"))
+    (tmp_path / "plain.py").write_text(imports + SCRIPT.format(setting="pass"))
+    found = spawnfix.check(tmp_path, cache=False)
+    lambdas = {each.location.path.stem: each for each in found if each.code == "SF101"}
+    assert "SF403" in lambdas["patching"].assumes
+    assert lambdas["plain"].fixable == (not imports)

@@ -190,6 +190,8 @@ IN_MAIN = 'File "C:\\work\\main.py", line 9, in main\n'
         (IN_MAIN + "EOFError: Ran out of input", [LOCK, ROWS]),
         ("TypeError: cannot pickle 'generator' object\nPlease call `iter(combined_loader)` first.", [ROWS]),
         (IN_MAIN + '  File "C:\\Python\\lib\\multiprocessing\\process.py", line 121, in start', [LOCK, ROWS]),
+        ("TypeError: cannot pickle `generator` object", [ROWS]),
+        ("_pickle.PicklingError: Can't pickle local object", [LOCK, ROWS]),
         ("Process SpawnPoolWorker-1:\nTraceback (most recent call last):", [LOCK, ROWS]),
     ],
 )  # fmt: skip

@@ -83,7 +83,7 @@ class Sites:
         self.fork_pins = ForkPins(inference)
         self._packages = inference.program.packages
         self._guesses = {
-            name: Boundary((), pickles=(Parameter("*"),), workers=Parameter(name))
+            name: Boundary((), pickles=(Parameter("*"),), workers=Parameter(name), starts="iteration")
             for name in inference.program.conventions.worker_keywords.patterns
         }
         catalog, rows = inference.catalog, list(inference.catalog.all(Boundary))

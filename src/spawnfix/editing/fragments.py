@@ -11,10 +11,17 @@ from typing import TypeVar
 
 import libcst as cst
 
+from spawnfix.editing.declined import Declined
+from spawnfix.syntax.parse import mask_async
+
 Compound = TypeVar("Compound", bound=cst.BaseCompoundStatement)
 
 
 def _unify(text: str) -> str:
+    if mask_async(text) != text:
+        raise Declined(
+            "it passes `async=`, which only Python 3.6 allows", "rename that argument, then run spawnfix again"
+        )
     return re.sub(r"\r\n|\r", "\n", text)
 
 

@@ -13,7 +13,6 @@ from spawnfix.engine.stack import with_deep_stack
 from spawnfix.project.observed import Address
 from spawnfix.results import Location
 from spawnfix.rules.kinds import Kind, ValueKind
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import end_of, module_of, start_of
 
 
@@ -45,7 +44,7 @@ class KeptValue(NamedTuple):
     subject: str
     kind: ValueKind
     maker: str
-    """The last name of the call that makes it."""
+    """The access path of the library's call that makes it."""
 
 
 class Inventory:
@@ -85,7 +84,8 @@ class Inventory:
         return with_deep_stack(work)
 
     def _stores(self, value: Candidate) -> Iterator[KeptValue]:
-        analysis, maker = self._snapshot.analysis, last_name(getattr(value.node, "func", value.node))
+        analysis = self._snapshot.analysis
+        maker = next(iter(analysis.inference.paths(getattr(value.node, "func", value.node))), "")
         assert isinstance(value.kind, ValueKind)
         for edge in analysis.flow.follow(value.origin).holders:
             if edge.holder.cls and isinstance(edge.node, ast.Attribute) and analysis.router.pickling.carries(edge):

@@ -63,7 +63,8 @@ _WORDINGS = (
     (ErrorKind.UNNAMEABLE, rf"Can't pickle {_OBJECT}"),
     (ErrorKind.MISSING, rf"Can't (?:get attribute|resolve path) '(?P<name>{_NAME})' on(?: <?{_MODULE})?"),
     (ErrorKind.MISSING, rf"module '(?P<module>[_*]*(?:mp_)?main[_*]*)' has no attribute '(?P<name>{_NAME})'"),
-    (ErrorKind.VALUE, rf"(?:[Cc]an't|cannot) (?:pickle|serialize) '?(?P<name>{_WORD})'? (?:object|instance)s?"),
+    (ErrorKind.VALUE,
+     rf"(?:[Cc]an't|cannot) (?:pickle|serialize) (?!local )['`]?(?P<name>{_WORD})['`]? (?:object|instance)s?"),
     (ErrorKind.VALUE, r"(?P<name>ctypes) objects containing pointers cannot be pickled"),
     (ErrorKind.VALUE, r"\b(?P<name>\w{1,80}) objects cannot be (?:passed between processes or )?pickled"),
     (ErrorKind.VALUE, r"Pickling an (?P<name>AuthenticationString) object is disallowed"),
@@ -80,6 +81,7 @@ _WORDINGS = (
     (ErrorKind.NO_FORK, r"should specify a valid start method in [^\n]{0,80}multiprocessing_context='fork'"),
     (ErrorKind.VAGUE, r"Could not pickle the task to send it to the workers|failed to un-serialize|NotShareableError"),
     (ErrorKind.VAGUE, r"Please call `?iter\(combined_loader\)`? first"),  # Lightning's, on top of the real error
+    (ErrorKind.VAGUE, r"[Cc]an(?:'t|not) (?:pickle|get local object)"),  # the rest was not pasted
     (ErrorKind.VAGUE, ECHO),
 )  # fmt: skip
 # These say nothing of pickle, so they count only under the traceback of a load, or of a worker's start.

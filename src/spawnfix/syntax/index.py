@@ -128,6 +128,8 @@ class _Reader:
                         drained.add(node.func)
                     below += node.args
                     below += node.keywords
+                    if outermost:
+                        words.update([Mention.KEYWORD.of(keyword.arg) for keyword in node.keywords if keyword.arg])
                 elif kind in CHILD_FIELDS:
                     fields = CHILD_FIELDS[kind]
                     if kind in _NOTABLE:

@@ -32,6 +32,8 @@ class Mention(Enum):
     """`with name(...):`"""
     VALUE = "$"
     """`from a import b`, where `b` is then used as a value. Its name is `a.b`."""
+    KEYWORD = "%"
+    """`f(name=...)`, outside the functions' bodies."""
     GENERATOR = "~"
     """`def name(): yield`"""
 

@@ -145,11 +145,7 @@ class Candidates:
     def _subclasses(self, module: Module) -> Iterator[Candidate]:
         """Instances of a class that extends what cannot be pickled, as a window or a thread does."""
         classes = self._inference.classes
-        for cls in (
-            module.classes()
-            if module.path.stem in self._inference.program.conventions.test_files or module.mentioned(self._bases)
-            else ()
-        ):
+        for cls in module.classes() if self._may_extend_maker(module) else ():
             rows = [row for base in classes.library_bases(cls) for row in self._catalog.rows(Unpicklable, base)]
             if rows and scope_of(cls.node).kind == "module" and not classes.state_hook(cls):
                 subject = f"`{cls.name}`, which is {rows[0].what},"
@@ -161,6 +157,23 @@ class Candidates:
                     _FAILS[rows[0].to],
                     kind=rows[0].kind,
                 )
+
+    def _may_extend_maker(self, module: Module) -> bool:
+        """By itself, or through a base from another file. The index tells that without parsing."""
+        if module.path.stem in self._inference.program.conventions.test_files or module.mentioned(self._bases):
+            return True
+        bases = [
+            Mention.NAME.of(name) for name in module.listed(Listing.BASES) if module.mentions(Mention.IMPORTED.of(name))
+        ]
+        related = self._inference.imports.related(module)
+        return bool(bases) and any(other in related and other.mentioned(bases) for other in self._extending)
+
+    @functools.cached_property
+    def _extending(self) -> list[Module]:
+        """The files, other than tests, with a class that may extend what cannot be pickled."""
+        program = self._inference.program
+        modules = dict.fromkeys(module for word in sorted(self._bases) for module in program.mentioning(word))
+        return [module for module in modules if module.path.stem not in program.conventions.test_files]
 
     def definitions(self, module: Module) -> Iterator[Candidate]:
         return filter(None, map(self.at, module.definitions))
@@ -220,8 +233,8 @@ class Candidates:
             return None
         if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
             return self._value(call, "a dict view", ValueKind.DICT_VIEW)
-        if name in self._generators and name not in self._makers:
-            return self._value(call, GENERATOR, ValueKind.ITERATOR) if self._makes_generator(call) else None
+        if name in self._generators and self._makes_generator(call):
+            return self._value(call, GENERATOR, ValueKind.ITERATOR)
         if name in self._subclass_names and (process := self._process_subclass(call)):
             return _started(Origin(call, View.INSTANCE, process))
         module = scope_of(call).module

@@ -207,6 +207,7 @@ class BuiltinFlow:
             self._search.members.load(state, Field(FieldKind.ATTRIBUTE, name), call)
         elif slot == 0:
             state.obj.use(UseKind.ATTRIBUTE_READ, call)
+            self._search.members.pick_method(state, call)
 
 
 def _field_names(maker: ast.Call) -> list[str]:

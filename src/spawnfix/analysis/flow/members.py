@@ -72,7 +72,15 @@ class MemberFlow:
         """Whether it is a method of a library's object, as in `Process(target=server.serve_forever)`."""
         obj = state.obj
         is_made = obj.node is self._search.origin.node and isinstance(obj.node, ast.Call)
-        if not is_made or obj.cls or obj.makes_instances or not (passed := slot_of(attribute)):
+        return is_made and not obj.cls and not obj.makes_instances and self._is_entry(state, attribute)
+
+    def pick_method(self, state: State, lookup: ast.Call) -> None:
+        """What workers are to run is a method, as in `Process(target=getattr(self, name))`."""
+        if state.obj.cls and self._is_entry(state, lookup):
+            self._heap.store(state.via(Verb.BOUND, lookup), self._heap.made_at(lookup, state.context), INSIDE, lookup)
+
+    def _is_entry(self, state: State, argument: ast.AST) -> bool:
+        if not (passed := slot_of(argument)):
             return False
         call, slot = passed
         return any(part.takes(slot) for site in self._search.sites.of(call, state.context) for part in site.row.runs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind, View
 from spawnfix.analysis.inference.calls import initializer_calls, real_call
 from spawnfix.analysis.inference.library_names import imported_packages, library_uses
-from spawnfix.analysis.inference.values import Library
+from spawnfix.analysis.inference.values import Library, LibraryTarget
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.iterations import Iterations
 from spawnfix.models.schema import Boundary
@@ -20,7 +21,17 @@ from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, guard_of, module_of, own_scope, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    Definition,
+    call_of,
+    guard_of,
+    module_of,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+    walk,
+)
 
 
 @dataclass(eq=False)
@@ -62,7 +73,26 @@ class Launches:
         known = self._flow.sites
         calls = dict.fromkeys(self._calls(module))
         sites = (site for call in calls for site in (*known.of(call), *known.entering(call)))
-        return [site for site in sites if site.row.starts != "never" and site.has_workers]
+        return [site for site in (*sites, *self._guessed(module)) if site.row.starts != "never" and site.has_workers]
+
+    def _guessed(self, module: Module) -> Iterator[Site]:
+        """A script's unknown loader or trainer that is given a number of workers, and is then set to work."""
+        names = self._inference.program.conventions.worker_keywords.patterns
+        if workers_skip(module) or not module.mentioned([*map(Mention.KEYWORD.of, names)]):
+            return
+        statements = (node for node in module.outer.statements if not isinstance(node, Definition))
+        for call in (node for top in statements for node in walk(top) if isinstance(node, ast.Call)):
+            if any(keyword.arg in names for keyword in call.keywords) and self._is_out_of_sight(call):
+                site = self._flow.sites.guessed(call, None)
+                if site and site.spawns and self.on_import(self.of(site)):
+                    yield site
+
+    def _is_out_of_sight(self, call: ast.Call) -> bool:
+        callees = self._inference.calls.callees(call)
+        return bool(callees) and all(
+            isinstance(callee, LibraryTarget) and callee.callee.path.partition(".")[0] not in sys.stdlib_module_names
+            for callee in callees
+        )
 
     def _calls(self, module: Module) -> Iterator[ast.Call]:
         """The calls of a launching class or function, however it got there."""
@@ -119,6 +149,10 @@ class Launches:
         tasks = [task for call in methods for task in self._flow.sites.of(call) if task.row.starts == "never"]
         if site.row.starts == "start":
             return Launch(site, [call for call in methods if last_name(call.func) == "start"], tasks)
+        if site.is_guess:
+            runners = self._inference.program.conventions.loader_runners
+            points = [*obj.used(UseKind.ITERATED), *(call for call in methods if last_name(call.func) in runners)]
+            return Launch(site, points, guessed=points)
         if site.row.starts == "iteration":
             shown, guessed = self._iterations.of(obj)
             return Launch(site, shown + guessed, guessed=guessed)

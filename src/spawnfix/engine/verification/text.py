@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from spawnfix.editing import tokens
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import is_docstring, parent
+from spawnfix.syntax.parse import mask_async
 
 
 def fault(old: Module, new: Module, created: Iterable[Module], discarded: Collection[ast.AST]) -> str | None:
@@ -30,7 +31,7 @@ def _compile_error(text: str) -> str | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            compile(text, "<edited>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+            compile(mask_async(text), "<edited>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         except SyntaxError as error:
             return error.msg
     return None

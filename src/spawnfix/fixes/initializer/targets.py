@@ -54,7 +54,7 @@ def spelled(queries: Queries, variable: Variable, place: ast.AST, mode: UpdateMo
             if not used.bindings and not used.loads:
                 return Copied(f"{last}.{name}", mode, f"from {origin} import {last}" if origin else f"import {last}")
     raise Declined(
-        f"{module.path.name} starts the workers, but does not import {home.path.name}, which has `{name}`",
+        f"{module.path.name} starts the workers without importing {home.path.name}, which has `{name}`",
         f"import that module there, or pass `{name}` to the workers as an argument",
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from spawnfix.results import Finding, Location
@@ -52,6 +53,8 @@ _MAKERS = {
     **dict.fromkeys(("ArgumentParser", "Flask"), (ValueKind.OTHER,)),
 }
 """The same by a word in the name of a library's local function or class, on which pickle fails first."""
+_LIBRARIES = {"environment": "lmdb", "transaction": "lmdb"}
+"""For the types whose errors do not name their library."""
 _MOST_LISTED = 10
 
 
@@ -70,7 +73,7 @@ def suspects(
         of_kind = [each for each in fitting if kinds.get(each.location) in wanted]
         if not of_kind:
             at_launch = resolver.suspects(Suspicion(codes, tuple(places)))
-            return at_launch or _kept(parsed, wanted, resolver) or fitting, False
+            return [*at_launch, *_kept(parsed, wanted, resolver)] or fitting, False
         fitting = of_kind
     is_named = not wanted and bool(parsed.name) and parsed.kind in (ErrorKind.UNNAMEABLE, ErrorKind.MISSING)
     if is_named and (named := [each for each in fitting if _passes_construct(each, parsed, sources)]):
@@ -90,13 +93,10 @@ def _kinds(parsed: ParsedError) -> Sequence[ValueKind]:
 
 def _kept(parsed: ParsedError, wanted: Sequence[ValueKind], resolver: Resolver) -> list[Finding]:
     """The values of that kind on the project's objects. Its users may send those, so no route need be in sight."""
-    type_name = parsed.name.rpartition(".")[2]
-    found = [
-        each
-        for each in resolver.inventory.kept_values(wanted)
-        if each.kind is not ValueKind.OTHER or each.maker == type_name
-    ]
-    found = [each for each in found if each.maker.lower() == type_name.lower()] or found
+    words = {_LIBRARIES.get(word, word) for word in parsed.name.lower().split(".")}
+    kept = resolver.inventory.kept_values(wanted)
+    found = [each for each in kept if not words.isdisjoint(re.findall(r"\w+", each.maker.lower()))]
+    found = found or [each for each in kept if each.kind is not ValueKind.OTHER]
     reason = "it fits the error, though no route to a worker is seen"
     return [
         Finding(
