@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from dataclasses import replace
 
 from spawnfix.analysis.queries import Change, Instance, ModuleValue, Parent, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.initializer.items import Copied, UpdateMode
 from spawnfix.fixes.shared.script.slices import is_declaration
+from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import module_of, parent, scope_of, start_of, top_statement, variable_of
 from spawnfix.syntax.scopes import Variable
 
@@ -46,17 +48,60 @@ def spelled(queries: Queries, variable: Variable, place: ast.AST, mode: UpdateMo
             return Copied(f"{bound.name}.{name}", mode)
         if mode is not UpdateMode.REBIND and is_from_home and alias.name == name:
             return Copied(bound.name, mode)
-    for alias in aliases:
-        statement = parent(alias)
-        if isinstance(statement, ast.ImportFrom) and statement.module and queries.imports.imported_stem(alias) == stem:
-            package, _, last = statement.module.rpartition(".")
-            origin, used = "." * statement.level + package, module.global_variable(last)
-            if not used.bindings and not used.loads:
-                return Copied(f"{last}.{name}", mode, f"from {origin} import {last}" if origin else f"import {last}")
+    if dotted := _loaded_as(queries, aliases, home):
+        last = dotted.rpartition(".")[2]
+        origin, used = _package_of(dotted), module.global_variable(last)
+        if last and not used.bindings and not used.loads:
+            return Copied(f"{last}.{name}", mode, f"from {origin} import {last}" if origin else f"import {last}")
     raise Declined(
         f"{module.path.name} starts the workers without importing {home.path.name}, which has `{name}`",
         f"import that module there, or pass `{name}` to the workers as an argument",
     )
+
+
+def _loaded_as(queries: Queries, aliases: list[ast.alias], home: Module) -> str:
+    """The name under which these imports surely load a module. Under another, Python would load a second copy."""
+    pending, seen = [(alias, ".") for alias in aliases], set[Module]()
+    for alias, package in pending:
+        for dotted, module in _imported_by(queries, alias, package):
+            if module is home:
+                # In a circle of imports, the package may not have the submodule yet.
+                is_circle = alias not in aliases and module_of(aliases[0]) in queries.imports.loaded_by(home)
+                return "" if is_circle else dotted
+            if module not in seen:
+                seen.add(module)
+                own = dotted if module.path.stem == "__init__" else _package_of(dotted)
+                pending += ((item, own) for item in module.outer.imports if parent(item) is top_statement(item))
+    return ""
+
+
+def _imported_by(queries: Queries, alias: ast.alias, package: str) -> Iterator[tuple[str, Module]]:
+    """The project's modules that an import names. `package` is what its relative names start from."""
+    statement, stem = parent(alias), queries.imports.imported_stem(alias)
+    if not stem:
+        return
+    if not isinstance(statement, ast.ImportFrom):
+        names = {alias.name: stem}
+    else:
+        for _ in range(statement.level - 1):
+            package = _package_of(package) if package.strip(".") else package + "." * bool(package)
+        if statement.level and not package:
+            return
+        dotted = _joined(package if statement.level else "", statement.module or "")
+        names = {dotted: stem}
+        if (below := queries.imports.submodule(stem, alias.name)) and ModuleValue(below) in queries.assigned(alias):
+            names[_joined(dotted, alias.name)] = below
+    yield from ((name, module) for name, found in names.items() if (module := queries.imports.module_at(found)))
+
+
+def _joined(package: str, name: str) -> str:
+    return f"{package}.{name}" if package.strip(".") and name else package + name
+
+
+def _package_of(dotted: str) -> str:
+    """`a` for `a.b`, and `..` for `..b`."""
+    name = dotted.lstrip(".")
+    return dotted.removesuffix(name) + name.rpartition(".")[0]
 
 
 def _is_at_top(alias: ast.alias) -> bool:
