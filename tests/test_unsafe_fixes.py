@@ -251,3 +251,12 @@ def test_a_silent_finding_holds_back_only_the_scripts_that_have_it(tmp_path, imp
     lambdas = {each.location.path.stem: each for each in found if each.code == "SF101"}
     assert "SF403" in lambdas["patching"].assumes
     assert lambdas["plain"].fixable == (not imports)
+
+
+@pytest.mark.parametrize(("keyword", "is_safe"), [("target_transform", True), ("hook", False)])
+def test_an_unknown_dataset_takes_a_callable_object_as_its_transform(tmp_path, keyword, is_safe):
+    (tmp_path / "main.py").write_text(
+        "import elsewhere\nfrom torch.utils.data import DataLoader\n\n\ndef load(size):\n"
+        f"    return DataLoader(elsewhere.Birds({keyword}=lambda x: x / size), num_workers=2)\n"
+    )
+    assert [finding.fixable for finding in spawnfix.check(tmp_path, cache=False)] == [is_safe]

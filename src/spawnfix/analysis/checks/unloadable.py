@@ -17,7 +17,6 @@ from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Defect, ValueKind
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.control_flow import graph_of
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Feature, Listing, Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -151,14 +150,24 @@ class Unloadable:
             yield Candidate(Code.CANNOT_LOAD, method.node, subject, Origin(cls.node, View.ANY_INSTANCE), kind=defect)
 
     def _forwards_unguarded(self, method: Scope) -> bool:
-        """`return getattr(self.inner, name)`, with no test of the name and no class-level `inner`."""
+        """Whether it reads an instance's attribute before any test, as `return getattr(self.inner, name)` does."""
         assert method.owner
-        for result in method.returns:
-            if isinstance(result, ast.Call) and last_name(result.func) == "getattr" and len(result.args) == 2:
-                inner = result.args[0]
-                plain = not any(isinstance(node, (ast.If, ast.Try)) for node in walk(method.node))
-                if plain and isinstance(inner, ast.Attribute) and receiver_class(inner.value):
-                    return not self._classes.member(method.owner, inner.attr)
+        classes, cls = self._classes, method.owner
+        if classes.member(cls, "__new__"):
+            return False  # That may set the attribute before pickle asks.
+        for statement in method.body:
+            is_plain = isinstance(statement, ast.Return | ast.Assign | ast.Expr)
+            first = statement.test if isinstance(statement, ast.If) else statement if is_plain else None
+            if not first or any(isinstance(node, ast.BoolOp | ast.IfExp | ast.Lambda) for node in walk(first)):
+                return False
+            for node in walk(first):
+                if isinstance(node, ast.Attribute) and receiver_class(node.value) and not is_store(node):
+                    is_set = any(classes.stores(member, node.attr) for member in classes.lineage(cls))
+                    is_own = is_set or not (classes.library_bases(cls) or node.attr.endswith("__"))
+                    if is_own and not classes.member(cls, cls.mangle(node.attr)):
+                        return True
+            if not is_plain or any(isinstance(node, ast.Call) for node in walk(statement)):
+                return False  # It may have raised by now.
         return False
 
     def _loses_arguments(self, cls: Scope, initializer: Scope) -> bool:
