@@ -115,6 +115,8 @@ class _Reader:
                             root = root.value
                     if type(node.ctx) is ast.Load:
                         reads.add((root.id if type(root) is ast.Name else "", node.attr))
+                        if node.attr == "__init__" and not _is_plain_super(node.value):
+                            words.add(Feature.NAMED_INIT.word)
                     else:
                         words.add(Mention.SET.of(node.attr))
                         if last_name(node.value) != "self":
@@ -198,6 +200,8 @@ class _Reader:
             words.add(Feature.LAZY_VALUE.word)
         elif isinstance(node, ast.Lambda) and node not in drained:
             words.add(Feature.LOCAL_DEFINITION.word)
+        elif isinstance(node, _CAPTURES):
+            words.update(filter(None, [getattr(node, "name", None), getattr(node, "rest", None)]))
         elif isinstance(node, ast.Global):
             words.update(node.names, [Mention.GLOBAL.of(name) for name in node.names])
         elif isinstance(node, (ast.Import, ast.ImportFrom)):
@@ -239,9 +243,10 @@ class _Reader:
         return own_line
 
 
+_CAPTURES = (ast.ExceptHandler, ast.MatchAs, ast.MatchStar, ast.MatchMapping)
 _NOTABLE = frozenset(
     {ast.Expr, ast.Starred, ast.YieldFrom, ast.For, ast.comprehension, ast.Compare, ast.GeneratorExp, ast.Lambda}
-    | {ast.withitem, ast.Subscript, ast.Assign, ast.Yield}
+    | {ast.withitem, ast.Subscript, ast.Assign, ast.Yield, *_CAPTURES}
     | {ast.Global, ast.Import, ast.ImportFrom, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef}
 )
 
@@ -253,6 +258,10 @@ def last_name(node: ast.AST) -> str:
     if type(node) is ast.Name:
         return node.id
     return last_name(node.value) if type(node) is ast.Subscript else ""
+
+
+def _is_plain_super(node: ast.AST) -> bool:
+    return type(node) is ast.Call and type(node.func) is ast.Name and node.func.id == "super"
 
 
 def global_set_by(node: ast.Subscript) -> str | None:

@@ -48,6 +48,8 @@ class Feature(Enum):
     """A comparison of `__name__`."""
     LAZY_VALUE = "<lazy>"
     """A kept generator or dict view, or a module used as a value."""
+    NAMED_INIT = "<init>"
+    """`x.__init__`, where `x` is not `super()`."""
     IMPORT = "<import>"
     STAR_IMPORT = "*"
 

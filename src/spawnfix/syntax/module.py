@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from spawnfix.results import Location
 from spawnfix.syntax.index import Body, Index
 from spawnfix.syntax.mentions import LISTED, Feature, Listing, Mention, Word
-from spawnfix.syntax.nodes import Def, ancestors, is_store, own_scope, start_of, variable_of
+from spawnfix.syntax.nodes import Def, ancestors, end_of, is_store, line_of, own_scope, start_of, variable_of
 from spawnfix.syntax.parse import parse, split_lines
 from spawnfix.syntax.scopes import Linker, Part, Scope, Variable
 
@@ -175,6 +175,14 @@ class Module:
         wanted = {mention is not Mention.READ for mention in mentions}
         nodes = dict.fromkeys(node for part in parts for node in part.attributes.get(name, ()))
         return [node for node in nodes if is_store(node) in wanted]
+
+    def attributes_in(self, cls: Scope, name: str, mention: Mention) -> list[ast.Attribute]:
+        """Those of `attributes` that lie in one class, and perhaps others. Other classes' methods are not parsed."""
+        first, last, bodies = line_of(cls.node), end_of(cls.node)[0], self.index.bodies
+        numbers = self._numbers_with(mention.of(name))
+        near = (n for n in numbers if n == OUTER or (bodies[n].first <= last and first <= bodies[n].last))
+        nodes = dict.fromkeys(node for number in near for node in self._part(number).attributes.get(name, ()))
+        return [node for node in nodes if is_store(node) == (mention is not Mention.READ)]
 
     def uses_of(self, name: str) -> list[ast.expr]:
         """Each `x.name`, and each read of `name` or of what it is imported as."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from spawnfix.syntax.compact import compact
 from spawnfix.syntax.index import CHILD_FIELDS, global_set_by
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
@@ -233,6 +234,7 @@ class Linker:
         self.bindings.append((scope, scope.mangle(name), node))
 
     def _visit(self, node: Any, above: ast.AST, scope: Scope) -> None:
+        compact(node)
         node._parent = above
         node._scope = scope
         kind = type(node)
@@ -314,6 +316,7 @@ class Linker:
             self._all([getattr(node, "returns", None)], node, header)
             parameter: Any
             for parameter in parameters(node):
+                compact(parameter)
                 parameter._parent, parameter._scope = node.args, inner
                 self._bind(inner, parameter.arg, parameter)
                 if parameter.annotation:

@@ -122,7 +122,7 @@ class Hierarchy:
     def stores(self, cls: Scope, name: str) -> list[ast.Attribute]:
         """Each `self.name = ...` in the methods of this one class."""
         if (cls, name) not in self._stores:
-            nodes = cls.module.attributes(name, Mention.SET)
+            nodes = cls.module.attributes_in(cls, name, Mention.SET)
             self._stores[cls, name] = [node for node in nodes if receiver_class(node.value) is cls]
         return self._stores[cls, name]
 

@@ -32,6 +32,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.analysis.program import Program
 from spawnfix.syntax.control_flow import reaches
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Comprehension,
@@ -151,7 +152,9 @@ class Inference:
 
     def _find_exporter(self, module: Module, name: str, seen: set[Module]) -> Variable | None:
         seen.add(module)
-        if (variable := module.global_variable(name)).bindings:
+        # A package may bring in a thousand files by star imports, and only one of them has to be parsed.
+        may_bind = len(seen) == 1 or module.mentions(Mention.NAME.of(name))
+        if may_bind and (variable := module.global_variable(name)).bindings:
             return variable
         for alias in () if name.startswith("_") else reversed(module.star_imports):
             stem = self.imports.imported_stem(alias)

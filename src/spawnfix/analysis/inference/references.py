@@ -34,6 +34,7 @@ from spawnfix.syntax.nodes import (
     is_store,
     parent,
     scope_of,
+    start_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Scope, Variable
@@ -161,7 +162,7 @@ class References:
         found = _MemberLoads([], [])
         name = member.name.removeprefix("_" + member.scope.mangler) if "__" in member.name[1:-2] else member.name
         for module in self._users(member.scope, name, Mention.READ):
-            for node in module.attributes(name, Mention.READ):
+            for node in self._reads(module, member, name):
                 owners = self._inference.values(node.value)
                 if any(self._has(owner, member) for owner in owners):
                     found.shown.append(node)
@@ -169,6 +170,15 @@ class References:
                     found.doubtful.append(node)
         found.shown.extend(self._dispatches(member))
         return found
+
+    def _reads(self, module: Module, member: Variable, name: str) -> list[ast.Attribute]:
+        """Nearly every class calls `super().__init__`, but that can only be this member in a subclass."""
+        if name != "__init__" or module.mentions(Feature.NAMED_INIT.word):
+            return module.attributes(name, Mention.READ)
+        classes = module.classes() if module.mentions(Mention.READ.of(name)) else []
+        below = (cls for cls in classes if member.scope in self._inference.classes.lineage(cls))
+        found = {node for cls in below for node in module.attributes_in(cls, name, Mention.READ)}
+        return sorted(found, key=start_of)
 
     def _find_outside_stores(self, field: tuple[Scope, str]) -> list[ast.Attribute]:
         cls, name = field
