@@ -181,6 +181,8 @@ class Execution:
                         functions += [] if _only_looks_at_functions(call, callees) else [value.scope]
                     elif isinstance(value, Instance):
                         functions += self._operators(value.cls, call)
+                    elif isinstance(value, ClassValue) and self._inference.classes.library_bases(value.scope):
+                        functions += self._methods(value.scope, ["__call__"])
         for function in functions:
             yield function
             yield from self.wrappers(function.node)

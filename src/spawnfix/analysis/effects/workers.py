@@ -188,6 +188,7 @@ class WorkerCode:
             yield from self._held(value) if isinstance(value, Library | ClassValue | Instance) else ()
             if isinstance(value, ClassValue):
                 yield from execution.makers(value.scope)
+                yield from self._with_hooks(value.scope) if inference.classes.library_bases(value.scope) else ()
         yield from (target.function for target in inference.calls.callees(call) if isinstance(target, Target))
         if isinstance(callee, ast.Name) and inference.paths(callee) == ["builtins.globals"]:
             yield from self._unnamed(module_of(call))

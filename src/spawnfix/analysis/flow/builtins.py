@@ -31,6 +31,7 @@ _PICKING = ("heapq.heappop", "builtins.next", "builtins.max", "builtins.min", "r
 _DRAINING = ("builtins.sum", "builtins.any", "builtins.all")
 _PAIRING = ("builtins.enumerate", "builtins.zip", "itertools.product", "itertools.zip_longest")
 _RELAYING = ("itertools.chain", "itertools.cycle", "itertools.islice", "random.sample", "random.choices")
+_FILTERING = ("builtins.filter", "itertools.filterfalse", "itertools.takewhile", "itertools.dropwhile")
 _SEARCHES = ("remove", "discard", "index", "count")
 
 
@@ -83,6 +84,11 @@ class BuiltinFlow:
             if isinstance(slot, int):
                 state.obj.use(UseKind.ITERATED, call)
                 search.copy_items(state, call)
+        elif path in _FILTERING and slot == 1:
+            state.obj.use(UseKind.ITERATED, call)
+            search.copy_items(state, call)
+            if not isinstance(call.args[0], ast.Constant):
+                self._to_key(state, call.args[0], call)
         elif path in _PAIRING and isinstance(slot, int):
             state.obj.use(UseKind.ITERATED, call)
             search.iterate(state, lambda item, _: self.pair(item, call, slot + path.endswith("enumerate")))

@@ -17,7 +17,17 @@ from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
 from spawnfix.models.schema import Base, Does
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, call_of, constant, is_store, module_of, parent, variable_of, walk
+from spawnfix.syntax.nodes import (
+    ancestors,
+    call_of,
+    constant,
+    is_store,
+    module_of,
+    parent,
+    statement_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope
 
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
@@ -60,14 +70,17 @@ def _addresses(sides: Sides) -> Iterator[Doubt]:
         return {each.paths[0]: call for call, each in rows if any(row.of == "address" for row in each.rows)}
 
     theirs = uses(sides.worker.calls)
+    if call := theirs.get("builtins.hash"):
+        yield Doubt(call, "may give each worker another number for the same text")
     for path, call in uses(sides.parent_calls).items() if theirs else ():
         if path in theirs:
             yield Doubt(call, "gives no number that a worker compares with one of its own")
 
 
 def _defines_hash(call: ast.Call) -> bool:
-    """Unpickling builds sets and dicts anew."""
-    return any(getattr(above, "name", "") == "__hash__" for above in ancestors(call))
+    """Unpickling builds sets and dicts anew, but a hash that the object keeps is sent as it is."""
+    is_kept = any(isinstance(target, ast.Attribute) for target in getattr(statement_of(call), "targets", ()))
+    return not is_kept and any(getattr(above, "name", "") == "__hash__" for above in ancestors(call))
 
 
 def _orders(sides: Sides) -> Iterator[Doubt]:

@@ -10,7 +10,7 @@ from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.parity.sides import Doubt, Sides, standard
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, parent, walk
+from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, module_of, parent, walk
 
 _SETS_NOTHING = "sets up nothing that workers depend on"
 _AMBIENT = ("sys", "builtins", "decimal")
@@ -27,6 +27,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
         if is_setting or is_patch:
             yield Doubt(node, _SETS_NOTHING)
     yield from _draws(sides)
+    yield from _handlers(sides)
 
 
 def _is_optional_setting(sides: Sides, node: ast.AST) -> bool:
@@ -116,3 +117,15 @@ def _draws(sides: Sides) -> Iterator[Doubt]:
         for call in sides.parent_calls:
             if any(row.does is Does.DRAWS and row.of == generator for row in sides.effects.callees(call).rows):
                 yield Doubt(call, "need not move on the generator from which workers draw")
+
+
+def _handlers(sides: Sides) -> Iterator[Doubt]:
+    """A forked worker inherits a handler of SIGTERM, which lets it clean up when it is terminated."""
+    if not any(getattr(node, "finalbody", None) for node in sides.worker.nodes):
+        return
+    setters = (call for call in sides.parent_calls if sides.effects.callees(call).paths == ["signal.signal"])
+    for call in (call for call in setters if call.args and call not in sides.worker.nodes):
+        is_handled = sides.inference.paths(call.args[0]) == ["signal.SIGTERM"]
+        is_own = any(sides.inference.paths(other.func) == ["signal.signal"] for other in sides.worker.calls)
+        if is_handled and not is_own and module_of(sides.parent.launch.site.call).attributes("terminate"):
+            yield Doubt(call, "sets no handler that a worker needs when it is terminated")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.execution import evaluated, is_special
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Library, ModuleValue, Value
@@ -21,12 +21,13 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
         if (owner := _changed_by(sides, node)) and _is_sent_by_name(sides, owner):
             yield Doubt(node, "sets nothing that workers read")
     yield from _late_code(sides)
+    yield from _borrowed_paths(sides)
 
 
 def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
     """The object on which it may set something that workers read."""
     if isinstance(node, ast.Attribute) and is_store(node):
-        return node.value if node.attr in sides.attributes_read else None
+        return node.value if node.attr in sides.attributes_read or _is_method_hook(node) else None
     if not isinstance(node, ast.Call):
         return None
     callees = sides.effects.callees(node)
@@ -42,6 +43,11 @@ def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
             node.func.value if is_used and is_for_effect and all(not row.is_cosmetic for row in callees.rows) else None
         )
     return None
+
+
+def _is_method_hook(store: ast.Attribute) -> bool:
+    """A special method, which syntax runs without naming it."""
+    return is_special(store.attr) and store.attr not in ("__name__", "__qualname__", "__doc__", "__module__")
 
 
 def _is_sent_by_name(sides: Sides, owner: ast.expr) -> bool:
@@ -90,6 +96,15 @@ def _late_code(sides: Sides) -> Iterator[Doubt]:
         is_open = any(node not in sides.worker.nodes and not sides.parent.is_on_import(node) for node in changes)
         if is_open and variable not in sides.reported_variables:
             yield Doubt(computed[0], f"imports nothing that changes `{variable.name}`, which workers read")
+
+
+def _borrowed_paths(sides: Sides) -> Iterator[Doubt]:
+    """A forked worker has the modules that the parent loaded from a folder which has since left `sys.path`."""
+    for call in sides.parent_calls if any(isinstance(node, ast.alias) for node in sides.worker.nodes) else ():
+        method = call.func
+        owner = method.value if isinstance(method, ast.Attribute) and method.attr in ("pop", "remove") else None
+        if owner and sides.inference.paths(owner) == ["sys.path"]:
+            yield Doubt(call, "hides no module that workers import")
 
 
 def _loads(sides: Sides, call: ast.Call) -> bool:

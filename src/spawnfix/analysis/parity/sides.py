@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
+from spawnfix.analysis.inference.values import Constant
 from spawnfix.syntax.nodes import Definition, ancestors, constant, is_guard, is_store, statement_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
@@ -61,7 +63,15 @@ class Sides:
         """The names that workers may look up on some object, by `getattr` too."""
         nodes = self.worker.nodes
         dotted = (node.attr for node in nodes if isinstance(node, ast.Attribute) and not is_store(node))
-        return {*dotted, *filter(None, map(constant, nodes)), *(variable.name for variable in self.parent.reads)}
+        named = (*filter(None, map(constant, nodes)), *self._in_templates())
+        return {*dotted, *named, *(variable.name for variable in self.parent.reads)}
+
+    def _in_templates(self) -> Iterator[str]:
+        """As `root` in `"{run.root}".format(...)`."""
+        for node in self.worker.nodes:
+            if isinstance(node, ast.Attribute) and node.attr in ("format", "format_map"):
+                texts = (str(value.value) for value in self.inference.values(node.value) if isinstance(value, Constant))
+                yield from (name for text in texts for name in re.findall(r"\.(\w+)(?=[^{}]*})", text))
 
     @cached_property
     def known_changes(self) -> set[ast.AST]:

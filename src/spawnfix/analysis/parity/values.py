@@ -61,7 +61,13 @@ class LaterValues:
             return not _only_decides_on_making(read)
         sees_folders, ours = row.does is Does.PROBES or row.of == "listing", self._suffixes(read)
         written = (theirs for theirs, is_folder in self._written if sees_folders or not is_folder)
-        return any(not ours or not theirs or ours & theirs for theirs in written)
+        is_listed = row.of == "listing" and not ours.isdisjoint(self._written_by_workers)
+        return is_listed or any(not ours or not theirs or ours & theirs for theirs in written)
+
+    @cached_property
+    def _written_by_workers(self) -> set[str]:
+        """The extensions of their files. A worker that starts later finds these when it lists a folder."""
+        return {suffix for call, _ in self._sides.worker.doing(Does.WRITES) for suffix in self._suffixes(call)}
 
     def _is_made_on_import(self, probe: ast.Call) -> bool:
         """Whether the statement that probes, or one below it that names the same path, changes files."""

@@ -18,6 +18,7 @@ from spawnfix.fixes.shared.observers import taker_of
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.remedies import SEND_LESS
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import has_own_lines, positional, scope_of, walk
 from spawnfix.syntax.scopes import Scope
@@ -114,6 +115,7 @@ def _needs_copy(queries: Queries, culprit: Culprit, place: Home, found: list[Att
         instances = queries.instances_of(cls)
     takers = filter(None, (taker_of(node) for node, _ in instances.seen))
     copy = next((call for call in takers if "copy.copy" in queries.called_paths(call)), None)
+    copy = copy or _passed_copy(queries, cls.module)
     is_open = instances.incomplete or instances.used(UseKind.UNKNOWN) or outsiders.is_offered(queries, cls.node)
     if not copy and not (is_open and any(attribute.remake.is_told_apart for attribute in found)):
         return False
@@ -124,3 +126,11 @@ def _needs_copy(queries: Queries, culprit: Culprit, place: Home, found: list[Att
         raise Declined(reason, "write a `__copy__` that does what a copy needs; then run spawnfix again")
     assumed.append(f"no code that is out of sight gives a `{cls.name}` to `copy.copy`")
     return False
+
+
+def _passed_copy(queries: Queries, beside: Module) -> ast.Call | None:
+    """A call such as `map(copy.copy, ...)`, which may copy anything."""
+    related = queries.imports.related(beside)
+    modules = filter(related.__contains__, queries.mentioning(Mention.NAME.of("copy")))
+    passed = (use for module in modules for use in module.uses_of("copy") if taker_of(use))
+    return next((taker_of(use) for use in passed if queries.paths(use) == ["copy.copy"]), None)

@@ -17,7 +17,7 @@ from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import is_store, module_of, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import constant, is_store, module_of, parent, scope_of, variable_of
 
 _READING_METHODS = ("get", "keys", "values", "items", "copy")
 _READING_CALLS = {f"builtins.{name}" for name in ("len", "bool", "map", "filter", "str().join", "dict.fromkeys")}
@@ -133,5 +133,7 @@ def _changes_of_process(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
         is_read |= isinstance(above, ast.Call) and queries.effects.callees(above).does(Does.PURE)
         if use is not view and path in queries.paths(use) and not is_read:
             yield above if hasattr(above, "lineno") else use
+    patches = queries.calls_to(["unittest.mock.patch.dict"], module_of(view))
+    yield from (call for call in patches if call.args and constant(call.args[0]) == path)
     rows = (row for row in queries.catalog.all(Effect) if row.does is Does.SETS and row.of in parts)
     yield from queries.calls_to([each for row in rows for each in row.call], module_of(view))
