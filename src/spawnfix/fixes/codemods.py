@@ -46,6 +46,8 @@ from spawnfix.fixes.plain_copy.plan import PlainCopy
 from spawnfix.fixes.refill import codemod as refill
 from spawnfix.fixes.refill.plan import KeepItems
 from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.subclass import codemod as subclass
+from spawnfix.fixes.subclass.plan import Subclass
 from spawnfix.fixes.unpin import codemod as unpin
 from spawnfix.fixes.unpin.plan import Unpin
 from spawnfix.fixes.wrapper import codemod as wrappers
@@ -70,6 +72,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     SendFields: fields.rewrite,
     PlainCopy: plain_copy.rewrite,
     PicklableCache: cache.rewrite,
+    Subclass: subclass.rewrite,
     KeepItems: refill.rewrite,
     AddGuard: guard.rewrite,
     CompareByValue: identity.rewrite,

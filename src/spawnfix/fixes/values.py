@@ -12,6 +12,7 @@ from spawnfix.fixes.named_locals import plan as named_locals
 from spawnfix.fixes.plain_copy import plan as plain_copy
 from spawnfix.fixes.shared import probes
 from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.subclass import plan as subclass
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan:
@@ -19,7 +20,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     crossing = culprit.crossing
     if not crossing or not culprit.obj:
         return advice.refuse(queries, culprit)
-    rules = [named_locals.plan, plain_copy.plan, cache.plan]
+    rules = [named_locals.plan, plain_copy.plan, cache.plan, subclass.plan]
     if not crossing.site or crossing.site.row.to == "process":  # What a saved object should lack is for a person.
         is_captured = any(edge.key == CAPTURE for edge in crossing.chain)
         rules += [fields.plan, hooks.plan] if is_captured else [hooks.plan, fields.plan]

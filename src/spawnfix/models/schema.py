@@ -243,6 +243,10 @@ class Base(Row):
 
     hooks: Literal["none", "setstate", "own"] = "none"
     """none: by their `__dict__`. setstate: the same, with a `__setstate__` that has to run. own: in another way."""
+    events: tuple[str, ...] = ()
+    """For an `Unpicklable`: all that stands in the way is these attributes, each a thread event that can be new."""
+    sockets: tuple[str, ...] = ()
+    """With `events`: the attributes that hold a socket, which multiprocessing passes on without its options."""
 
 
 class Does(Enum):

@@ -1,0 +1,1 @@
+"""Gives a library's class pickling hooks, in a subclass."""
