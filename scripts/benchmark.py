@@ -1,15 +1,17 @@
 """Times spawnfix beside ast.parse, ruff, pyupgrade and Fixit, and prints Markdown tables.
 
+    python scripts/benchmark.py CORPUS --huge transformers --quick
     python scripts/benchmark.py CORPUS --small DIR... --deep DIR --apply PROJECT FILE --fixit-part torchvision
 
 Everything runs on copies, with a cache of its own. A time is the median wall time of a whole command, start-up
-included. `--one-file` takes only the times of a question about one file. The other tools are looked for beside this
-Python, then on PATH.
+included. `--quick` runs each command once, samples fewer edits and files, and leaves out the other tools. Those are
+looked for beside this Python, then on PATH. `--one-file` takes only the times of a question about one file.
 """
 
 import argparse
 import ast
 import asyncio
+import compileall
 import itertools
 import os
 import platform
@@ -26,6 +28,8 @@ from typing import NamedTuple
 import psutil
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
+
+import spawnfix
 
 SPAWNFIX = [sys.executable, "-m", "spawnfix"]
 PARSE = """
@@ -44,6 +48,11 @@ def scaled(rows, factor):
     with Pool() as pool:
         return pool.map(lambda row: row * factor, rows)
 """
+LAMBDA = """
+def go{0}(k):
+    with mp.Pool() as p:
+        return p.map(lambda x: x * k + {0}, [1])
+"""
 
 
 class Timing(NamedTuple):
@@ -57,6 +66,10 @@ class Bench:
     def __init__(self, scratch, repeat):
         self.scratch, self.repeat = scratch, repeat
         self.environment = os.environ | {"SPAWNFIX_CACHE_DIR": str(scratch / "cache")}
+        for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):  # or spawnfix would read whatever is installed there
+            self.environment.pop(name, None)
+        self.largest = 0
+        """The peak memory of any command so far."""
 
     def copy(self, *folders):
         """The Python files of these folders, together in a new project that has no settings."""
@@ -98,10 +111,11 @@ class Bench:
             message = errors.read()
         if child.returncode not in (0, 1) or "Traceback (most recent call last)" in message:  # 1 means findings
             sys.exit(f"{' '.join(map(str, command[:6]))} failed with exit {child.returncode}:\n{message[-2000:]}")
+        self.largest = max(self.largest, megabytes)
         return Timing(seconds, megabytes, cpu_seconds)
 
     def parse(self, folder):
-        return self.time([sys.executable, "-I", "-W", "ignore", "-c", PARSE, "."], folder).seconds
+        return self.time([sys.executable, "-I", "-W", "ignore", "-c", PARSE, "."], folder, repeat=3).seconds
 
     def cold_check(self, folder):
         return self.time([*SPAWNFIX, "check", "--no-cache", "."], folder)
@@ -122,18 +136,27 @@ def ratio_row(name, seconds, base, base_name, target):
     row(name, f"{seconds:.2f} s", f"{seconds / base:.2f}x {base_name} ({base:.2f} s)", f"at most {target}x")
 
 
+def memory_row(name, megabytes, target):
+    row(name, f"{megabytes:.0f} MB" if megabytes else "not known here", "", f"at most {target} MB")
+
+
 def time_edits(bench, corpus, count):
     """The times of a check after each of these edits: a function gains a line that uses what the next one does."""
     files, chance = sorted(corpus.rglob("*.py")), random.Random(0)
     places = [(file, node) for file in files for node in assignments_in_functions(file)]
     times = []
-    bench.run([*SPAWNFIX, "check", "."], corpus)
     for file, node in sorted(chance.sample(places, count), key=lambda place: -place[1].lineno):
         lines = file.read_bytes().splitlines(keepends=True)
         lines.insert(node.lineno - 1, b" " * node.col_offset + f"logged = {ast.unparse(node.value)}\n".encode())
         file.write_bytes(b"".join(lines))
         times.append(bench.run([*SPAWNFIX, "check", "."], corpus).seconds)
     return times
+
+
+def time_lambdas(bench, count):
+    project = bench.copy()
+    (project / "many.py").write_text("import multiprocessing as mp\n" + "".join(map(LAMBDA.format, range(count))))
+    return bench.time([*SPAWNFIX, "apply", "--diff", "--no-cache"], project).seconds
 
 
 def assignments_in_functions(file):
@@ -211,15 +234,26 @@ def print_one_file(bench, corpus, parse, count):
 def print_targets(bench, corpus, parse, options):
     cold = bench.cold_check(corpus)
     ratio_row("`check --no-cache`", cold.seconds, parse, "`ast.parse`", 2)
+    bench.run([*SPAWNFIX, "check", "."], corpus)
+    unchanged = bench.time([*SPAWNFIX, "check", "."], corpus).seconds
+    ratio_row("`check` with no edit", unchanged, parse, "`ast.parse`", 0.6)
     edits = time_edits(bench, corpus, options.edits)
     ratio_row(f"`check` after an edit, median of {len(edits)}", statistics.median(edits), parse, "`ast.parse`", 0.6)
-    if slow := [seconds for seconds in edits if seconds > 2 * min(edits)]:
+    if slow := [seconds for seconds in edits if seconds > 3 * unchanged]:
         ratio_row(f"the {len(slow)} of those that need an analysis", statistics.median(slow), parse, "`ast.parse`", 0.6)
-    row("largest process", f"{cold.megabytes:.0f} MB" if cold.megabytes else "not known here", "", "at most 500 MB")
+    memory_row("largest process, `apply` included", bench.largest, 500)
+    per_line = cold.seconds / count_lines(corpus)
+    if options.huge:
+        huge = bench.copy(options.huge)
+        timing, lines = bench.run([*SPAWNFIX, "check", "--no-cache", "."], huge), count_lines(huge)
+        name = f"`check --no-cache` on {options.huge.name} ({lines:,} lines)"
+        against = f"{timing.seconds / lines / per_line:.2f}x the corpus's time per line"
+        row(name, f"{timing.seconds:.1f} s", against, "at most 1.5x")
+        memory_row("its largest process", timing.megabytes, 800)
+    ratio_row("`apply` on 1,000 lambdas", time_lambdas(bench, 1000), time_lambdas(bench, 100), "that on 100", 12)
     if options.small:
         small = bench.copy(*options.small)
         base = bench.cold_check(small).seconds / count_lines(small)
-        per_line = cold.seconds / count_lines(corpus)
         against = f"{per_line / base:.2f}x that on {count_lines(small):,} lines"
         row("time per line", f"{per_line * 1e6:.1f} microseconds", against, "at most 1.5x")
     if options.deep:
@@ -263,6 +297,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=folder_argument, help="a large body of code")
     parser.add_argument("--small", type=folder_argument, nargs="+", metavar="DIR", help="about a tenth as much code")
+    parser.add_argument("--huge", type=folder_argument, metavar="DIR", help="several times as much code")
     parser.add_argument("--deep", type=folder_argument, metavar="DIR", help="code with deep class hierarchies")
     parser.add_argument("--apply", nargs=2, metavar=("PROJECT", "FILE"), help="a file to fix, relative to its project")
     parser.add_argument("--fixit-part", default=".", metavar="DIR", help="a folder in the corpus, as Fixit is slow")
@@ -270,7 +305,11 @@ def main():
     parser.add_argument("--edits", type=int, default=40, help="edits to time a warm check after (default: 40)")
     parser.add_argument("--files", type=int, default=25, help="files to type in (default: 25)")
     parser.add_argument("--one-file", action="store_true", help="only `apply --diff FILE` and the server")
+    parser.add_argument("--quick", action="store_true", help="one run, 6 edits, 11 files, and no other tools")
+    if parser.parse_args().quick:
+        parser.set_defaults(repeat=1, edits=6, files=11)
     options = parser.parse_args()
+    compileall.compile_dir(spawnfix.__path__[0], quiet=2)  # as an install does
 
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), options.repeat)
@@ -284,8 +323,9 @@ def main():
         if options.one_file:
             return
         print_targets(bench, corpus, parse, options)
-        print()
-        print_others(bench, corpus, parse, options.fixit_part)
+        if not options.quick:
+            print()
+            print_others(bench, corpus, parse, options.fixit_part)
 
 
 if __name__ == "__main__":
