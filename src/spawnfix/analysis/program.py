@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import os
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -36,6 +38,7 @@ class Program:
             path: modules[path] if modules else workspace.sources[path].module()
             for path in sorted(workspace.sources, key=str)
         }
+        self._paths, self._in_order = list(map(str, self.modules)), list(self.modules.values())
         self.asked: set[Word] = set()
         """The words that have been looked for in any file. The modules share it, and bring along what they had."""
         self.asked.update(*asked_sets(self.modules.values()))
@@ -57,6 +60,11 @@ class Program:
             for word in module.words:
                 index[word].append(module)
         return index
+
+    def below(self, folder: str) -> list[Module]:
+        """The modules in this folder and in those within it."""
+        start, end = (bisect_left(self._paths, folder.rstrip(os.sep) + mark) for mark in (os.sep, chr(ord(os.sep) + 1)))
+        return self._in_order[start:end]
 
     def uses_of(self, name: str) -> list[ast.expr]:
         """`Module.uses_of`, in all files."""

@@ -18,6 +18,7 @@ from spawnfix.syntax.nodes import (
     call_of,
     decorator_names,
     end_of,
+    own_scope,
     parameters,
     positional,
     start_of,
@@ -105,6 +106,20 @@ class Scope:
         """For a module, use `Module.bound_globals`: functions may bind more."""
         self.module.parse_body(self.node)
         return self._variables
+
+    @cached_property
+    def members(self) -> dict[str, Variable]:
+        """The variables that a class's body binds."""
+        return {name: variable for name, variable in self.variables.items() if variable.bindings}
+
+    @cached_property
+    def methods(self) -> tuple[Scope, ...]:
+        bindings = (binding for variable in self.members.values() for binding in variable.bindings)
+        return tuple(own_scope(binding) for binding in bindings if isinstance(binding, Def))
+
+    @cached_property
+    def class_methods(self) -> tuple[Scope, ...]:
+        return tuple(method for method in self.methods if method.takes_class and method.receiver)
 
     @property
     def returns(self) -> list[ast.expr]:

@@ -30,6 +30,7 @@ from spawnfix.analysis.inference.values import (
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
@@ -121,6 +122,8 @@ class WorkerCode:
         """What `singledispatch` may call in a function's place."""
         if not isinstance(generic.node, Def) or not generic.node.decorator_list:
             return
+        if generic.owner and not self._has_registrations(generic):  # A method's uses are costly to find.
+            return
         for use in map(parent, self._inference.references.loads(variable_of(generic.node))):
             if isinstance(use, ast.Attribute) and use.attr == "register":
                 call = call_of(use)
@@ -128,6 +131,13 @@ class WorkerCode:
                     yield own_scope(decorated)
                 for node in arguments_of(call) if call else ():
                     yield from self._inference.references.functions(node)
+
+    def _has_registrations(self, method: Scope) -> bool:
+        """Whether a related file spells `name.register`."""
+        name, related = method.name, self._inference.imports.related(method.module)
+        modules = (each for each in self._inference.program.mentioning(Mention.READ.of("register")) if each in related)
+        near = (module for module in modules if module.mentioned([Mention.NAME.of(name), Mention.READ.of(name)]))
+        return any(last_name(node.value) == name for module in near for node in module.attributes("register"))
 
     def _with_hooks(self, scope: Scope) -> Iterator[Scope]:
         yield scope

@@ -22,7 +22,6 @@ from spawnfix.analysis.flow.objects import (
     Verb,
     View,
 )
-from spawnfix.analysis.inference.classes import methods
 from spawnfix.analysis.inference.values import (
     CLASS,
     CallContext,
@@ -147,7 +146,7 @@ class Heap:
                 if any(isinstance(callee, Target) for callee in inference.calls.callees(call)):
                     self._search.calls.argument(state, call, 0)
             for cls in inference.classes.lineage(definition) if definition.kind == "class" else ():
-                for method in (method for method in methods(cls) if method.takes_class and method.receiver):
+                for method in cls.class_methods:
                     # A hook such as `__init_subclass__` has no caller to return the class to.
                     hook = inference.calls.context(None, Target(method, ClassValue(definition), 1), None)
                     inside = state.within(hook if method.name.startswith("__") else None)

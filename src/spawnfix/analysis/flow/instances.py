@@ -7,6 +7,7 @@ sight. That keeps apart `Daemon(print, [lock])` and `Daemon(queue.put, [0])`, th
 from __future__ import annotations
 
 import ast
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
@@ -69,8 +70,8 @@ class Instances:
 
     def by_hook(self, cls: Scope) -> list[AbstractObject]:
         """Every instance of a class, in groups that pickle alike: a subclass's other base may have a `__getstate__`."""
-        hook = self._classes.state_hook
-        family = [cls, *self._classes.descendants(cls)]
+        hook = functools.cache(self._classes.state_hook)
+        family = dict.fromkeys([cls, *self._classes.descendants(cls)])
         heads = [
             member
             for member in family
@@ -83,7 +84,8 @@ class Instances:
         assert obj.cls
         below = self._classes.descendants(obj.cls) if obj.is_any_instance else []
         if obj.view is View.ALIKE_INSTANCES:
-            below = [cls for cls in below if self._classes.state_hook(cls) is self._classes.state_hook(obj.cls)]
+            hook = self._classes.state_hook(obj.cls)
+            below = [cls for cls in below if self._classes.state_hook(cls) is hook]
         return [obj.cls, *(cls for cls in below if cls.module in self._search.files)]
 
     def methods_named(self, obj: AbstractObject, name: str, after: Scope | None = None) -> tuple[Scope, ...]:

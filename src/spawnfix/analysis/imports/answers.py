@@ -6,7 +6,7 @@ import ast
 import os
 import re
 from collections.abc import Iterable, Iterator, Set
-from functools import cached_property
+from functools import cache, cached_property
 
 from spawnfix.analysis.evidence import Answers, Gap, GapKind
 from spawnfix.analysis.imports.finder import Finder
@@ -28,6 +28,7 @@ class Imports:
         self._program = program
         self._layout = Layout(program)
         self._sources = Answers(program.ledger, self._source_of)
+        self._imports_in = cache(self._find_imports_in)
         self._found = Answers(program.ledger, self._find)
         self._below: dict[str, list[Module]] = {}
         self.last_resolution = LastResolution()
@@ -89,10 +90,12 @@ class Imports:
 
     def _importers(self, module: Module) -> Iterator[ast.alias]:
         for user in sorted(self._resolution.users.get(module, ()), key=lambda user: user.path):
-            records = [record for record in user.index.imports.imports if record.how is How.STATEMENT]
-            for alias in _aliases(user, [record for record in records if self._names(record, user, module)]):
-                if self._names(_record(alias), user, module, [alias.name]):
-                    yield alias
+            yield from self._imports_in(user, module)
+
+    def _find_imports_in(self, user: Module, module: Module) -> list[ast.alias]:
+        records = [record for record in user.index.imports.imports if record.how is How.STATEMENT]
+        aliases = _aliases(user, [record for record in records if self._names(record, user, module)])
+        return [alias for alias in aliases if self._names(_record(alias), user, module, [alias.name])]
 
     def loaders(self, module: Module) -> Iterator[ast.Call]:
         """The calls in other files that load this module by a literal name or path, as `import_module("x")` does."""
@@ -210,7 +213,11 @@ class Imports:
 
 
 def _record(alias: ast.alias) -> Import:
-    return record_of(parent(alias), alias)
+    statement = parent(alias)
+    if not isinstance(statement, ast.ImportFrom):
+        return record_of(statement, alias)
+    known = vars(statement)  # A package's `__init__` may take hundreds of names in one statement.
+    return known.get("_record") or known.setdefault("_record", record_of(statement, alias))
 
 
 def _is_whole(chain: tuple[str, ...], record: Import) -> bool:

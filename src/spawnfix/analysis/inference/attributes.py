@@ -21,6 +21,7 @@ from spawnfix.analysis.inference.values import (
     Value,
 )
 from spawnfix.models.schema import Carrier
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import decorator_names, parent, scope_of
 from spawnfix.syntax.scopes import Scope, Variable
 
@@ -87,12 +88,15 @@ class Attributes:
     def _of_instance(self, instance: Instance, name: str) -> Iterator[Value]:
         exact = instance.node is not None
         below = [] if exact else self._classes.descendants(instance.cls)
-        members = dict.fromkeys(self._classes.member(cls, name) for cls in (instance.cls, *below))
+        own = [] if below else [self._classes.member(instance.cls, name)]
+        members = own or self._classes.members_below(instance.cls, name)
         found: list[Value] = []
+        subclasses = set(below)
         for member in filter(None, members):
-            overrides = member.scope in below
+            overrides = member.scope in subclasses
             found += self._bind(member, Instance(member.scope) if overrides else instance)
-        for cls in self._classes.lineage(instance.cls) + below:
+        setting = set(self._inference.program.mentioning(Mention.SET.of(name)) if below else ())
+        for cls in self._classes.lineage(instance.cls) + [cls for cls in below if cls.module in setting]:
             for store in self._classes.stores(cls, name):
                 if isinstance(store.ctx, ast.Store):
                     found += self._inference.assigned(store, self._context_of(store, instance))

@@ -79,17 +79,26 @@ class Hierarchy:
 
     def family(self, cls: Scope) -> list[Scope]:
         """Every class whose methods may run on an instance of this class or of a subclass."""
-        members = (cls, *self.descendants(cls))
-        return list(dict.fromkeys(ancestor for member in members for ancestor in self.lineage(member)))
+        return list(self._ask(cls.node, self._family, cls)) or [cls]
+
+    def _family(self, cls: Scope) -> Iterator[Scope]:
+        return (ancestor for member in (cls, *self.descendants(cls)) for ancestor in self.lineage(member))
 
     def member(self, cls: Scope, name: str, after: Scope | None = None) -> Variable | None:
         lineage: Sequence[Scope] = self._ask(cls.node, self._lineage, cls) or [cls]
         if after:
             lineage = lineage[lineage.index(after) + 1 :] if after in lineage else self.lineage(after)[1:]
         for owner in lineage:
-            if name in owner.variables and owner.variables[name].bindings:
-                return owner.variables[name]
+            if name in owner.members:
+                return owner.members[name]
         return None
+
+    def members_below(self, cls: Scope, name: str) -> list[Variable]:
+        """What the name means on the class and on each of its subclasses, of which a framework has thousands."""
+        defined = [owner.members[name] for owner in self._ask(cls.node, self._family, cls) if name in owner.members]
+        if len(defined) < 2:
+            return defined
+        return list(filter(None, dict.fromkeys(self.member(each, name) for each in (cls, *self.descendants(cls)))))
 
     def method(self, cls: Scope, name: str, after: Scope | None = None) -> Scope | None:
         variable = self.member(cls, name, after)
@@ -141,8 +150,7 @@ class Hierarchy:
 
 
 def methods(cls: Scope) -> list[Scope]:
-    bindings = (binding for variable in cls.variables.values() for binding in variable.bindings)
-    return [own_scope(binding) for binding in bindings if isinstance(binding, Def)]
+    return list(cls.methods)
 
 
 def receiver_class(node: ast.AST) -> Scope | None:

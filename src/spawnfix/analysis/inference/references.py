@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import functools
-import os
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -53,6 +52,7 @@ class References:
         self._inference = inference
         self._program = inference.program
         self._spellings = functools.cache(_dotted_spellings)
+        self._possible_importers = functools.lru_cache(32)(self._find_possible_importers)  # The sets are large.
         self._global_loads = Answers(inference.ledger, self._find_global_loads)
         self._member_loads = Answers(inference.ledger, self._find_member_loads)
         self.contexts = Answers(inference.ledger, self._find_contexts)
@@ -90,17 +90,12 @@ class References:
         name, home = variable.name, variable.scope.module
         if home.path.suffix != ".py":
             return []
-        starring = [
-            module
-            for module in self._program.mentioning(Feature.STAR_IMPORT.word)
-            if module.mentions(Mention.NAME.of(name))
-        ]
-        importing = [
-            module for module in self._program.mentioning(Mention.IMPORTED.of(name)) if self._may_import(module, home)
-        ]
-        dotting = [
-            module for module in self._program.mentioning(Mention.READ.of(name)) if self._dotted_words(module, variable)
-        ]
+        mentioning, near = self._program.mentioning, self._possible_importers(home)
+        importing = list(filter(near.__contains__, mentioning(Mention.IMPORTED.of(name))))
+        naming = mentioning(Mention.NAME.of(name)) if self._starring else []
+        starring = list(filter(self._starring.__contains__, naming))
+        reading = filter(near.__contains__, mentioning(Mention.READ.of(name)))
+        dotting = [module for module in reading if self._dotted_words(module, variable)]
         related = self._inference.imports.related(home)
         found = dict.fromkeys(importing + starring + dotting)
         return [module for module in found if module is not home and module in related]
@@ -126,7 +121,7 @@ class References:
     def stores_from_outside(self, variable: Variable) -> Iterator[ast.Attribute]:
         """Each `module.name = ...` that sets this global."""
         for module in self._program.mentioning(Mention.SET_FROM_OUTSIDE.of(variable.name)):
-            if self._may_import(module, variable.scope.module):
+            if module in self._possible_importers(variable.scope.module):
                 yield from self._attributes(variable, module, [Mention.SET_FROM_OUTSIDE.of(variable.name)], stores=True)
 
     def _attributes(
@@ -141,18 +136,19 @@ class References:
 
     def _dotted_words(self, module: Module, variable: Variable) -> list[Word]:
         """The words of this module's index that may stand for `package.module.name`."""
-        home = variable.scope.module
         words = list(module.mentioned(self._spellings(variable)))
         if not words and module.mentions(Feature.STAR_IMPORT.word) and module.mentions(Mention.READ.of(variable.name)):
             return [Mention.READ.of(variable.name)]  # the star may have brought the module
-        return words if words and self._may_import(module, home) else []
+        return words if words and module in self._possible_importers(variable.scope.module) else []
 
-    @staticmethod
-    def _may_import(module: Module, home: Module) -> bool:
-        """A quick test of whether `module` could import `home`, or a package above it."""
-        if module.mentions(Feature.STAR_IMPORT.word) or (module.folder + os.sep).startswith(home.folder + os.sep):
-            return True
-        return bool(module.mentioned([*map(Mention.NAME.of, home.import_roots[-3:])]))
+    @functools.cached_property
+    def _starring(self) -> set[Module]:
+        return set(self._program.mentioning(Feature.STAR_IMPORT.word))
+
+    def _find_possible_importers(self, home: Module) -> set[Module]:
+        """By a quick test, the modules that could import `home`, or a package above it."""
+        naming = (self._program.mentioning(Mention.NAME.of(root)) for root in home.import_roots[-3:])
+        return self._starring.union(self._program.below(home.folder), *naming)
 
     def _exports(self, owner: ModuleValue, variable: Variable) -> bool:
         module = self._inference.imports.module_at(owner.stem)
