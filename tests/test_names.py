@@ -46,3 +46,31 @@ def test_name(lambdas, names, result):
     program = PROGRAM.format(lambdas).replace("size):", f"size){result}:", 1)
     after = rewrite({"main.py": program.encode()}).files["main.py"].decode()
     assert re.findall(r"(?m)^(?:def|class) (_\w+)", after) == names
+
+
+NAMESAKES = """\
+from multiprocessing import Pool
+
+
+def pipe_add(amount):
+    def _step(x):
+        return x + amount
+
+    return _step
+
+
+def pipe_scale(factor):
+    def _step(x):
+        return x * factor
+
+    return _step
+
+
+def main():
+    Pool(2).map(print, [pipe_add(1), pipe_scale(2)])
+"""
+
+
+def test_defs_of_one_name_are_all_named_after_their_places():
+    after = rewrite({"main.py": NAMESAKES.encode()}).files["main.py"].decode()
+    assert re.findall(r"(?m)^def (_\w+)", after) == ["_step_add", "_step_scale"]

@@ -93,13 +93,19 @@ def choose(
         process = process_of(queries, use) if form in (Form.PARTIAL, Form.METHOD) else None
         ends_global = variable.scope is not scope_of(node)  # which is worth a longer line
         if process or ends_global or _has_room(use, copied) or not _holds(queries, node, copied, node):
-            wants_name = variable.name.startswith("_") or (shows_name and form is Form.PARTIAL)
+            wants_name = _is_only_private_name(variable) or (shows_name and form is Form.PARTIAL)
             return ConstructionSite(use, may_keep and wants_name, process)
     first_use = _first_use(node, uses)
     if first_use and not _holds(queries, node, copied, node) and _holds(queries, node, copied, first_use):
         return ConstructionSite(first_use)
     copying.check(queries, obj, copied, node)
     return ConstructionSite(node)
+
+
+def _is_only_private_name(variable: Variable) -> bool:
+    """Of several defs by one name, none keeps it: each is named after its place."""
+    namesakes = [other for other in variable.scope.module.definitions if getattr(other, "name", "") == variable.name]
+    return variable.name.startswith("_") and len(namesakes) == 1
 
 
 def _holds(queries: Queries, node: Function, copied: list[Variable], place: ast.AST) -> bool:
