@@ -216,7 +216,7 @@ def _record(alias: ast.alias) -> Import:
     statement = parent(alias)
     if not isinstance(statement, ast.ImportFrom):
         return record_of(statement, alias)
-    known = vars(statement)  # A package's `__init__` may take hundreds of names in one statement.
+    known: dict[str, Import] = vars(statement)  # One statement may take hundreds of names.
     return known.get("_record") or known.setdefault("_record", record_of(statement, alias))
 
 
