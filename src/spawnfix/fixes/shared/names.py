@@ -16,7 +16,10 @@ from spawnfix.syntax.nodes import Def, Definition, Function, ancestors, parent, 
 if TYPE_CHECKING:
     from spawnfix.editing.patch import Patch
 
-_ONLY_A_PART = frozenset({"wrapper", "wrapped", "wrap", "decorator", "deco", "decorate", "hook", "method", "gen"})
+_ONLY_A_PART = frozenset(
+    {"wrapper", "wrapped", "wrap", "decorator", "deco", "decorate", "hook", "method", "gen"}
+    | {"new_func", "new_fn", "new_function"}
+)
 """They say which part a def plays in the function around it, and nothing at module level."""
 
 _LONGEST = 40
@@ -72,6 +75,7 @@ def _word(node: Function) -> str:
         own = snake_case(node.name)
         if not is_vague(own) or not purpose or node.name.startswith("__"):
             return own
+        own = "wrapper" if own.startswith("new_") else own
         return f"{purpose}_{own}" if own in _ONLY_A_PART and own not in purpose.split("_") else purpose
     if vocabulary.is_identity(node):
         return "identity"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from spawnfix.analysis.queries import AbstractObject, Queries, Verb
 from spawnfix.editing.declined import Declined
@@ -20,6 +21,11 @@ def check(queries: Queries, obj: AbstractObject) -> None:
             continue
         sent = crossing.chain[-1].holder if crossing.chain else obj
         for call in (hop.node for hop in crossing.hops() if hop.verb in (Verb.PASSED, Verb.PICKLED)):
+            if manager := _catching_manager(queries, call, crossing.site.row.to == "file"):
+                raise Declined(
+                    f"the `with` on {cite(manager, obj.node)} catches the error that comes of pickling it",
+                    "move it to module level by hand, if that block may run to its end",
+                )
             for handler in _handlers_around(call):
                 if _is_fallback(queries, handler, sent, crossing.site.row.to == "file"):
                     raise Declined(
@@ -28,14 +34,28 @@ def check(queries: Queries, obj: AbstractObject) -> None:
                     )
 
 
-def _handlers_around(node: ast.AST) -> list[ast.ExceptHandler]:
-    found = []
+def _blocks_around(node: ast.AST) -> Iterator[ast.Try | ast.With]:
+    """Those of its own function in whose body it stands."""
     for step in (node, *ancestors(node)):
         if isinstance(step, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.Module):
-            break
-        if isinstance(above := parent(step), ast.Try) and step in above.body:
-            found += above.handlers
-    return found
+            return
+        if isinstance(above := parent(step), ast.Try | ast.With) and step in above.body:
+            yield above
+
+
+def _handlers_around(node: ast.AST) -> list[ast.ExceptHandler]:
+    return [handler for block in _blocks_around(node) if isinstance(block, ast.Try) for handler in block.handlers]
+
+
+def _catching_manager(queries: Queries, node: ast.AST, is_plain_pickle: bool) -> ast.expr | None:
+    """Any context manager that is given the error's class, as `suppress`, `pytest.raises` and `assertRaises` are."""
+    errors = _PICKLE_ERRORS | _WIDER_ERRORS if is_plain_pickle else _PICKLE_ERRORS | {"builtins.AttributeError"}
+    items = (item for block in _blocks_around(node) if isinstance(block, ast.With) for item in block.items)
+    for manager in (item.context_expr for item in items):
+        kinds = (kind for given in getattr(manager, "args", ()) for kind in getattr(given, "elts", [given]))
+        if any(errors.intersection(queries.paths(kind)) for kind in kinds):
+            return manager
+    return None
 
 
 def _is_fallback(queries: Queries, handler: ast.ExceptHandler, sent: AbstractObject, is_plain_pickle: bool) -> bool:
