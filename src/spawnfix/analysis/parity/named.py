@@ -37,7 +37,7 @@ def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
         values = sides.inference.values(node.func.value)
         scopes = (value.scope for value in values if isinstance(value, ClassValue | FunctionValue))
         is_used = any(scope in sides.worker.classes or scope in sides.worker.functions for scope in scopes)
-        is_used = is_used or any(_is_loaded(sides, value) for value in values)
+        is_used = is_used or (isinstance(parent(node), ast.Expr) and any(_is_loaded(sides, item) for item in values))
         is_for_effect = isinstance(parent(node), ast.Expr | Definition) or bool(node.args and not callees.rows)
         return (
             node.func.value if is_used and is_for_effect and all(not row.is_cosmetic for row in callees.rows) else None

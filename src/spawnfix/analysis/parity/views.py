@@ -13,8 +13,7 @@ from spawnfix.analysis.inference.values import ClassValue, Library
 from spawnfix.analysis.parity.copies import is_sent, origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
-from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import is_store, parent, walk
+from spawnfix.syntax.nodes import is_store, parent, variable_of, walk
 
 
 def doubts(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
@@ -35,10 +34,16 @@ def _viewed(sides: Sides, node: ast.AST) -> ast.expr | None:
         return node.args[0]
     if not isinstance(node, ast.Subscript) or is_store(node):
         return None
-    is_slice = any(isinstance(part, ast.Slice) for part in walk(node.slice))
-    is_array = is_slice and "numpy" in map(library_of, sides.inference.paths(node.value))
-    name = last_name(node.value)
-    return node.value if is_array and any(last_name(use) == name for use in sides.worker.nodes) else None
+    is_slice = any(isinstance(part, ast.Slice) for part in walk(node.slice)) and _is_read_by_workers(sides, node.value)
+    return node.value if is_slice and "numpy" in map(library_of, sides.inference.paths(node.value)) else None
+
+
+def _is_read_by_workers(sides: Sides, whole: ast.expr) -> bool:
+    """As an attribute, or as a variable that they capture."""
+    if isinstance(whole, ast.Name):
+        variable = variable_of(whole)
+        return variable.scope not in sides.worker.functions and any(use in sides.worker.nodes for use in variable.loads)
+    return isinstance(whole, ast.Attribute) and whole.attr in sides.attributes_read
 
 
 def _is_changed(sides: Sides, view: ast.AST, whole: ast.expr) -> bool:
