@@ -13,7 +13,7 @@ from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.inference.values import Constant
-from spawnfix.syntax.nodes import Definition, ancestors, constant, is_guard, is_store, statement_of, variable_of
+from spawnfix.syntax.nodes import Definition, ancestors, constant, is_guard, is_store, parent, statement_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 
@@ -62,7 +62,8 @@ class Sides:
     def attributes_read(self) -> set[object]:
         """The names that workers may look up on some object, by `getattr` too."""
         nodes = self.worker.nodes
-        dotted = (node.attr for node in nodes if isinstance(node, ast.Attribute) and not is_store(node))
+        attributes = (node for node in nodes if isinstance(node, ast.Attribute))
+        dotted = (node.attr for node in attributes if not is_store(node) or isinstance(parent(node), ast.AugAssign))
         named = (*filter(None, map(constant, nodes)), *self._in_templates())
         return {*dotted, *named, *(variable.name for variable in self.parent.reads)}
 
