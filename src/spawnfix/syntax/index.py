@@ -90,6 +90,7 @@ class _Reader:
         self.nested.clear()
         names: set[str] = set()  # those used as values, not just called or asked for an attribute
         words: set[str] = set()
+        called: set[str] = set()
         drained: set[ast.AST] = set()
         reads: set[tuple[str, str]] = set()  # each attribute, with the name that its chain starts from
         level: list[Any] = body
@@ -128,6 +129,8 @@ class _Reader:
                     else:
                         below.append(node.func)
                         drained.add(node.func)
+                        if type(node.func) is ast.Attribute:
+                            called.add(node.func.attr)
                     below += node.args
                     below += node.keywords
                     if outermost:
@@ -149,6 +152,7 @@ class _Reader:
                 if not names.isdisjoint(self.nested) or (self.nested and not words.isdisjoint(("locals", "vars"))):
                     words.add(Feature.LOCAL_DEFINITION.word)
                 words.update([Mention.READ.of(name) for _, name in reads])
+                words.update(map(Mention.CALLED.of, called))
                 for root, name in reads:
                     word = module_attribute(self.origins[root], name) if root in self.origins else other_attribute(name)
                     if word:
@@ -171,6 +175,8 @@ class _Reader:
     def _notable(self, node: Any, words: set[str], drained: set[ast.AST], outermost: bool) -> tuple[str, ...]:
         """Note what this node says about its body, and return the fields to descend into."""
         fields = CHILD_FIELDS[type(node)]
+        if "decorator_list" in fields:
+            words.update(Mention.CALLED.of(each.attr) for each in node.decorator_list if type(each) is ast.Attribute)
         if isinstance(node, (ast.Expr, ast.Starred, ast.YieldFrom)):
             drained.add(node.value)
             if isinstance(node, ast.YieldFrom):

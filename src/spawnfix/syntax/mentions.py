@@ -16,6 +16,8 @@ class Mention(Enum):
     """`name`, used, defined or imported."""
     READ = "."
     """`x.name`"""
+    CALLED = ")"
+    """`x.name(...)`, as a decorator too."""
     SET = "="
     """`x.name = ...`"""
     SET_FROM_OUTSIDE = "^"

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from spawnfix.results import Location
 from spawnfix.syntax.index import Body, Index
 from spawnfix.syntax.mentions import LISTED, Feature, Listing, Mention, Word
-from spawnfix.syntax.nodes import Def, ancestors, end_of, is_store, line_of, own_scope, start_of, variable_of
+from spawnfix.syntax.nodes import Def, ancestors, call_of, end_of, is_store, line_of, own_scope, start_of, variable_of
 from spawnfix.syntax.parse import parse, split_lines
 from spawnfix.syntax.scopes import Linker, Part, Scope, Variable
 
@@ -186,7 +186,16 @@ class Module:
 
     def uses_of(self, name: str) -> list[ast.expr]:
         """Each `x.name`, and each read of `name` or of what it is imported as."""
-        found: list[ast.expr] = [*self.attributes(name, Mention.READ)]
+        return [*self.attributes(name, Mention.READ), *self._loads_of(name)]
+
+    def calls_of(self, name: str) -> list[ast.Call]:
+        """The calls of `uses_of`. A body is not parsed for an `x.name` that is only an annotation, say."""
+        parts = dict.fromkeys(self.parts_with(Mention.CALLED.of(name)))
+        uses = [*(node for part in parts for node in part.attributes.get(name, ())), *self._loads_of(name)]
+        return list(filter(None, map(call_of, uses)))
+
+    def _loads_of(self, name: str) -> list[ast.expr]:
+        found: list[ast.expr] = []
         if self.mentions(Mention.NAME.of(name)):
             variables = dict.fromkeys([*map(variable_of, self.imports_of(name)), self.global_variable(name)])
             found += (load for variable in variables for load in variable.loads)

@@ -147,8 +147,8 @@ class AlteredValues:
         return not is_enum and not any(classes.member(value.cls, hook) for hook in hooks)
 
     def _find(self, module: Module) -> Iterator[Altered]:
-        uses = (use for name in self._names for use in module.uses_of(name) if is_rooted_at_global(use))
-        for call in filter(None, (call_of(use) for use in uses if self._may_alter(use))):
+        calls = (call for name in self._names for call in module.calls_of(name) if is_rooted_at_global(call.func))
+        for call in (call for call in calls if self._may_alter(call.func)):
             for row in self._effects.callees(call).rows:
                 kind = Alteration(row.arrives) if row.arrives else None
                 if kind and (kind is not Alteration.VIEW or any(map(self._is_shared, arguments_of(call)))):

@@ -22,7 +22,8 @@ def parent_settings(sides: Parent) -> Iterator[Culprit]:
 
 def _settings(sides: Parent) -> Iterator[Culprit]:
     by_path: dict[str, list[tuple[ast.Call, Effect]]] = {}
-    for call, row in sides.calls_doing(Does.SETUP):
+    # Each `x.update()` of a large program would have to be inferred, in case it is Matplotlib's.
+    for call, row in sides.calls_doing(Does.SETUP, lambda path, row: _use(sides, library_of(path), row)):
         if not row.is_cosmetic:
             by_path.setdefault(sides.effects.callees(call).paths[0], []).append((call, row))
     for path, found in by_path.items():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,13 +15,13 @@ from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
-from spawnfix.models.schema import Boundary, Does, Effect
+from spawnfix.models.schema import Boundary, Does, Effect, Row
 from spawnfix.results import Step
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, brief, call_of, guard_of, module_of, scope_of, statement_of, top_statement
+from spawnfix.syntax.nodes import Definition, brief, guard_of, module_of, scope_of, statement_of, top_statement
 from spawnfix.syntax.scopes import Scope, Variable
 
 
@@ -171,15 +171,18 @@ class Parent:
         for home in self._launching_in:
             yield from self.effects.execution.body(home) if home.kind == "function" else evaluated(home.body)
 
-    def calls_doing(self, does: Does) -> list[tuple[ast.Call, Effect]]:
-        """In all files that may run in one program with the launch."""
+    def calls_doing(
+        self, does: Does, is_wanted: Callable[[str, Effect], object] = lambda path, row: True
+    ) -> list[tuple[ast.Call, Effect]]:
+        """In all files that may run in one program with the launch. A path that is not wanted is not looked for."""
         program = self.inference.program
-        rows = [row for row in program.catalog.all(Effect) if row.does is does]
+        rows = (row for row in program.catalog.all(Effect) if row.does is does)
+        paths = tuple(path for row in rows for path in row.call if is_wanted(path, row))
         found = []
-        for name in sorted(program.catalog.last_names(rows)):
+        for name in sorted(program.catalog.last_names([Row(paths)])):
             modules = program.mentioning(Mention.NAME.of(name)) + program.mentioning(Mention.READ.of(name))
-            uses = (use for module in dict.fromkeys(modules) if module in self.related for use in module.uses_of(name))
-            for call in filter(None, map(call_of, uses)):
+            related = (module for module in dict.fromkeys(modules) if module in self.related)
+            for call in (call for module in related for call in module.calls_of(name)):
                 found += [(call, row) for row in self.effects.callees(call).rows if row.does is does]
         return found
 
