@@ -107,6 +107,27 @@ def prepare():
 --- making.py
 open("out.txt", "w").close()
 """
+LOADED = """
+import importlib
+def work():
+    pass
+def prepare():
+    models = importlib.import_module(sys.argv[1])
+    {}
+"""
+VIEW = """
+import numpy as np
+def blank(given=None):
+    rows = {}
+    rows[0] = 1
+    return rows
+def work(rows, first):
+    print(blank(rows), first)
+def main():
+    rows = blank()
+    first = rows[:2]
+    mp.Process(target=lambda: work(rows, first)).start()
+"""
 PREPARING = (
     "import gettext, unittest.mock\ndef work():\n    logging.error(gettext.gettext('x'))\ndef prepare():\n    {}\n"
 )
@@ -124,6 +145,10 @@ CASES = {
     "a list that a helper puts elsewhere": (TRAIL.format("kept.last = truth"), "does not change `LABELS`"),
     "an import that makes a missing file": (LAUNCH + MAKING.format("if not os.path.exists('out.txt'):"), ""),
     "an import that makes a file each time": (LAUNCH + MAKING.format("if sys.argv:"), "runs it again"),
+    "a class of a module that is picked by name": (LOADED.format("return models.Model(3)"), ""),
+    "a setting of such a module": (LOADED.format("models.configure(3)"), "sets nothing that workers read"),
+    "a view, and a store into a new array": (VIEW.format("np.zeros(4)"), ""),
+    "a view, and a store into its array": (VIEW.format("np.zeros(4) if given is None else given"), "need not show"),
     "a loop over a set that checks and collects": (LOOP.format("missing.add(word)", "pass"), ""),
     "a loop over a set that appends": (LOOP.format("order.append(word)", "pass"), "another order"),
     "a loop over a set that stops early": (LOOP.format("break", "pass"), "another order"),

@@ -25,5 +25,5 @@ def doubts(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]) -> 
     yield from libraries.doubts(sides)
     yield from imports.doubts(sides, later)
     yield from copies.doubts(sides, imported, state.altered)
-    yield from views.doubts(sides, state.altered)
+    yield from views.doubts(sides, imported, state.altered)
     yield from hooks.doubts(sides, later, state.altered)

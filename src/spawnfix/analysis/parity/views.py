@@ -11,16 +11,17 @@ from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, Library
 from spawnfix.analysis.parity.copies import is_sent, origin_of
+from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.nodes import is_store, parent, variable_of, walk
 
 
-def doubts(sides: Sides, altered: AlteredValues) -> Iterator[Doubt]:
+def doubts(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> Iterator[Doubt]:
     for node in sides.in_parent:
         if _is_shared_record(sides, node) and is_sent(sides, altered, Origin(node)):
             yield Doubt(node, "is not written to by a worker, which gets a copy of it")
-        elif (whole := _viewed(sides, node)) and _is_changed(sides, node, whole):
+        elif (whole := _viewed(sides, node)) and _is_changed(sides, objects, node, whole):
             origins = filter(None, map(origin_of, sides.inference.values(whole)))
             if is_sent(sides, altered, Origin(node)) and any(is_sent(sides, altered, item) for item in origins):
                 yield Doubt(node, "need not show what a worker changes in its copy of the object")
@@ -46,13 +47,14 @@ def _is_read_by_workers(sides: Sides, whole: ast.expr) -> bool:
     return isinstance(whole, ast.Attribute) and whole.attr in sides.attributes_read
 
 
-def _is_changed(sides: Sides, view: ast.AST, whole: ast.expr) -> bool:
+def _is_changed(sides: Sides, objects: ImportedObjects, view: ast.AST, whole: ast.expr) -> bool:
     """Whether a worker may write into either."""
     made = {view, *(getattr(value, "node", None) for value in sides.inference.values(whole))} - {None}
     for store in filter(is_store, sides.worker.nodes):
         targets = [store.value] if isinstance(store, ast.Attribute | ast.Subscript) else []
         for target in [store, *targets] if isinstance(parent(store), ast.AugAssign) else targets:
-            if any(getattr(value, "node", None) in made for value in sides.inference.values(target)):
+            is_named = any(getattr(value, "node", None) in made for value in sides.inference.values(target))
+            if is_named and not (isinstance(target, ast.expr) and objects.is_fresh(target)):
                 return True
     return False
 
