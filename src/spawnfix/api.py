@@ -12,6 +12,7 @@ from spawnfix.engine import Session
 from spawnfix.engine.baselines import accept_all
 from spawnfix.engine.stack import ONE_AT_A_TIME
 from spawnfix.project.loading import load_workspace
+from spawnfix.project.scans import collector_paused
 from spawnfix.project.writing import write_changes
 from spawnfix.results import Finding, Location, Result, SpawnfixError
 
@@ -47,7 +48,7 @@ def check(
     `buffers` gives contents to use in place of what is on disk, and `progress` is called with the number of files read
     and their total. What was not looked at is in the `notes` of `apply(paths, write=False)`.
     """
-    with ONE_AT_A_TIME:
+    with ONE_AT_A_TIME, collector_paused():
         workspace = load_workspace(paths, write_baseline=write_baseline, **options)
         result = accept_all(workspace) if write_baseline else Session(workspace).check()
         write_changes(result.changes)
@@ -73,7 +74,7 @@ def apply(
     if targets is not None:
         targets = [dataclasses.replace(target, path=Path(os.path.realpath(target.path))) for target in targets]
     names = {} if name is None else dict.fromkeys(targets or (), name)
-    with ONE_AT_A_TIME:
+    with ONE_AT_A_TIME, collector_paused():
         result = Session(load_workspace(paths, **options)).fix(targets, names=names)
         if write:
             write_changes(result.changes)

@@ -65,7 +65,7 @@ def _index(document: Document) -> Index:
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
-    """Syntax trees have no cycles, and looking for some takes a third of the time of parsing."""
+    """Parsing and analysis leave little garbage, and looking for some takes a third of their time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -280,7 +280,7 @@ class Linker:
 
     def _special(self, node: Any, scope: Scope) -> bool:
         """Handle a node that binds or opens a scope; true if its children are done too."""
-        if isinstance(node, Function | ast.ClassDef):
+        if isinstance(node, (Function, ast.ClassDef)):
             self._definition(node, scope)
             return True
         if isinstance(node, Comprehension):
@@ -371,7 +371,7 @@ class Linker:
 def _bound_before(variable: Variable, load: ast.Name) -> bool:
     def bound_at(binding: ast.AST) -> tuple[int, int]:
         statement = statement_of(binding)
-        return end_of(statement if isinstance(statement, ast.Assign | ast.AnnAssign) else binding)
+        return end_of(statement if isinstance(statement, (ast.Assign, ast.AnnAssign)) else binding)
 
     return load in variable._bindings or any(bound_at(binding) <= start_of(load) for binding in variable._bindings)
 

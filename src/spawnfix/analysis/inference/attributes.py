@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spawnfix.analysis.inference.values import (
@@ -36,7 +35,7 @@ class Attributes:
 
     def of(self, owners: Iterable[Value], name: str, place: ast.AST) -> Iterator[Value]:
         for owner in owners:
-            if not isinstance(owner, Unknown | Constant):
+            if not isinstance(owner, (Unknown, Constant)):
                 yield from self._inference.ask(place, self._look_up, owner, name)
 
     def _look_up(self, owner: Value, name: str) -> Iterable[Value]:
@@ -134,13 +133,13 @@ class Attributes:
                 yield value
             elif value.scope.takes_class:
                 cls = ClassValue(receiver.cls) if isinstance(receiver, Instance) else receiver
-                yield replace(value, receiver=cls)
+                yield FunctionValue(value.scope, value.closure, cls)
             elif isinstance(receiver, ClassValue):
                 yield value
             elif value.scope.is_property:
                 yield from self._inference.returns.returned(None, Target(value.scope, receiver, 1), None)
             elif "setter" not in decorator_names(value.scope.node):
-                yield replace(value, receiver=receiver)
+                yield FunctionValue(value.scope, value.closure, receiver)
 
 
 def _is_static(function: Scope) -> bool:

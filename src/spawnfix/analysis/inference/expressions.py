@@ -89,7 +89,7 @@ class Inference:
         if len(found) < 2 or len(found := tuple(dict.fromkeys(found))) <= limits.VALUES_IN_CONTEXT.most:
             return found
         # Literals and unknowns lead nowhere, so one unknown can stand for them all.
-        known = [value for value in found if not isinstance(value, Unknown | Constant)]
+        known = [value for value in found if not isinstance(value, (Unknown, Constant))]
         rest = [Unknown(place, context)] if len(known) < len(found) else []
         return (*self.ledger.capped(limits.VALUES, dict.fromkeys(map(in_any_context, known)), place), *rest)
 
@@ -113,7 +113,7 @@ class Inference:
         if isinstance(node, ast.Subscript):
             whole = self.values(node.value, context)
             return whole if isinstance(node.slice, ast.Slice) else self.items.of(whole, constant(node.slice))
-        if isinstance(node, ast.List | ast.Tuple | ast.Set | ast.Dict | Comprehension):
+        if isinstance(node, (ast.List, ast.Tuple, ast.Set, ast.Dict, Comprehension)):
             return (Container(node, context),)
         if isinstance(node, ast.IfExp):
             return self.values(node.body, context) + self.values(node.orelse, context)
@@ -186,7 +186,7 @@ class Inference:
             return self.arguments.parameter(target, context)
         if isinstance(target, ast.alias):
             return self._imported(target)
-        if isinstance(target, Function | ast.ClassDef):
+        if isinstance(target, (Function, ast.ClassDef)):
             return self.values(target, context)  # Most decorators hand on the function or something that calls it.
         if isinstance(above, (ast.Assign, ast.AnnAssign, ast.NamedExpr)) and above.value:
             return self.values(above.value, context)

@@ -114,7 +114,7 @@ class Returns:
             if row.returns and (given := argument_node(call, row.returns, target.shift)):
                 # In `lru_cache(2)` the argument is an option, and the result is the decorator.
                 is_maker = any(other.returns for other in catalog.rows(Carrier, callee.path + "()"))
-                if not is_maker or not all(isinstance(value, Constant | Unknown) for value in values(given, context)):
+                if not is_maker or not all(isinstance(value, (Constant, Unknown)) for value in values(given, context)):
                     return values(given, context)
         start = callee.start
         if last_name(call.func) == "get_context" and (call.args or call.keywords):

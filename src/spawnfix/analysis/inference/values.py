@@ -127,7 +127,9 @@ def in_any_context(value: Value) -> Value:
     """The objects that are made at the same place, in whichever call."""
     if isinstance(value, FunctionValue):
         return FunctionValue(value.scope, None, value.receiver and in_any_context(value.receiver))
-    if isinstance(value, Instance | Library | Partial | Container) and value.context:
+    if isinstance(value, Library) and value.context:
+        return Library(value.path, value.node, None, value.start)
+    if isinstance(value, (Instance, Partial, Container)) and value.context:
         return replace(value, context=None)
     return value
 
