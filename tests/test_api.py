@@ -168,10 +168,10 @@ def test_escaping_leaves_a_documented_closure_a_function(tmp_path):
 
 
 def test_a_file_for_python_3_6_that_passes_async_is_read_and_fixed(tmp_path):
-    moves = "def move(x):\n    return x.cuda(async=True), 'async=1'\n"
+    moves = "from tools import async\ndef move(x):\n    return x.cuda(async=async.flag), 'async=1'\n"
     sends = "def main():\n    mp.Process(target=lambda: 1)\n    mp.Process(target=lambda x: x.cuda(async=True))\n"
     (tmp_path / "old.py").write_text(f"import multiprocessing as mp\n{moves}{sends}")
     result = spawnfix.apply(tmp_path, cache=False)
     assert len(result.fixed) == 1
-    assert ["`async=`" in finding.reason for finding in result.remaining] == [True]
+    assert ["`async` as a name" in finding.reason for finding in result.remaining] == [True]
     assert moves in (tmp_path / "old.py").read_text()

@@ -127,3 +127,12 @@ def test_a_pin_stays_while_a_fix_behind_it_is_only_guessed():
     """
     assert unpinned(text).remaining == ["SF101", "SF501"]
     assert unpinned(text, unsafe_fixes=True).remaining == []
+
+
+@pytest.mark.parametrize(
+    ("test", "is_pin"),
+    [("platform.system() in {'Darwin', 'Windows'}", True), ("platform.system() != 'Windows'", False)],
+)
+def test_fork_under_a_test_is_a_pin_if_windows_passes_that_test(test, is_pin, tmp_path):
+    text = "import platform\n" + program(f"if {test}:\n    mp.set_start_method('fork')\nmp.Pool()")
+    assert codes(check(text, tmp_path, unpin_fork=True)) == ["SF501"] * is_pin

@@ -20,7 +20,8 @@ SINCE = {
     "warnings.catch_warnings": (3, 11),
 }
 """The Python from which each has all the parameters that its rows name."""
-POSIX_ONLY = ("os.getuid", "os.openpty", "pty.", "resource.", "fcntl.", "pwd.", "grp.", "termios.", "tty.")
+UNTIL = {"distutils.": (3, 12)}
+POSIX_ONLY = ("readline.", "os.getuid", "os.openpty", "pty.", "resource.", "fcntl.", "pwd.", "grp.", "termios.", "tty.")
 
 
 class Opaque:
@@ -60,6 +61,8 @@ def callables(path, model):
     if path.startswith(("*", "?")) or (path.startswith(POSIX_ONLY) and os.name != "posix"):
         return [Opaque]
     if any(path.startswith(name) and sys.version_info < version for name, version in SINCE.items()):
+        return [Opaque]
+    if any(path.startswith(name) and sys.version_info >= version for name, version in UNTIL.items()):
         return [Opaque]
     may_be_module = any(path in row.call and not getattr(row, "called", True) for row in model.rows)
     for spelling in spellings(path, model):

@@ -15,7 +15,7 @@ from spawnfix.project.environment import Environment
 from spawnfix.syntax.nodes import Def
 
 FOLDERS = tuple(map(Path, filter(None, os.environ.get("SPAWNFIX_TEST_LIBRARIES", "").split(os.pathsep))))
-WITHOUT_A_WHEEL = {"pufferlib"}
+WITHOUT_A_WHEEL = {"chainer", "pufferlib"}
 
 
 def callables(sources, path, model):

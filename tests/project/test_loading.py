@@ -29,7 +29,7 @@ def only_problem(make, content, name="bad.py"):
         ("raise E, 'x'", "SF901", "Python 2"),
         ("chmod(0755)", "SF901", "Python 2"),
         ("x = ur'a'", "SF901", "Python 2"),
-        ("x.cuda(async)", "SF901", "since Python 3.7"),
+        ("x.cuda(await=True)", "SF901", "since Python 3.7"),
         ("<<<<<<< HEAD", "SF901", "merge conflict"),
         ("x = f'{a'", "SF901", "syntax error"),
         ("\0", "SF902", "NUL"),

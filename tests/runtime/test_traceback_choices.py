@@ -41,6 +41,7 @@ def demo(project):
         ("AttributeError: Can't pickle local object 'partialclass..NewCls'", "class"),
         ("Can't get local object 'closure.<locals>.inner'", "function"),
         ("Can't pickle local object 'Data.init..'", "lambda"),
+        ("Can't pickle local object 'Data.__init__. locals .lambda'", "lambda"),
         ("Can't pickle local object 'Data.__init__.<loc\nals>.<lambda>'", "lambda"),
         ("Can't pickle <function at 0x7f00>: attribute lookup on shop.parts failed", "top"),
         ("Can't pickle <function closure.<locals>.inner at 0x7f>: it's not found as shop.parts.closure.<locals>.inner",
@@ -146,6 +147,7 @@ def test_match_outside_the_given_paths_is_not_edited(project, demo):
     ("text", "said"),
     [
         ("", "holds no error"),
+        ('File "main.py", line 3, in main\n    total = 1 / 0\nZeroDivisionError: division by zero', "holds no error"),
         ("KeyError: 'x'\nAttributeError: module 'os' has no attribute 'y'", "holds no error"),
         ("NameError: name 'misspelt' is not defined", "holds no error"),
         ("_pickle.UnpicklingError: pickle data was truncated", "too large"),
@@ -192,6 +194,7 @@ IN_MAIN = 'File "C:\\work\\main.py", line 9, in main\n'
         (IN_MAIN + '  File "C:\\Python\\lib\\multiprocessing\\process.py", line 121, in start', [LOCK, ROWS]),
         ("TypeError: cannot pickle `generator` object", [ROWS]),
         ("_pickle.PicklingError: Can't pickle local object", [LOCK, ROWS]),
+        (IN_MAIN + "    mp.Process(target=print, args=(Job(),)).start()", [LOCK, ROWS]),
         ("Process SpawnPoolWorker-1:\nTraceback (most recent call last):", [LOCK, ROWS]),
     ],
 )  # fmt: skip

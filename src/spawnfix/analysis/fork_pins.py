@@ -19,6 +19,7 @@ from spawnfix.syntax.nodes import ancestors, call_of, constant, guard_of, is_gua
 
 METHOD = Parameter("method", 0)
 _PACKAGES = [*map(Mention.NAME.of, ("multiprocessing", "multiprocess", "billiard"))]
+_WINDOWS = ("Windows", "win32", "nt")
 _CATCH_MISSING_FORK = ("ValueError", "Exception", "BaseException")
 
 
@@ -83,12 +84,21 @@ class ForkPins:
 def _has_alternative(node: ast.AST) -> bool:
     """Whether it depends on the platform or another test, or the program goes on where there is no fork."""
     for above in ancestors(node):
-        if isinstance(above, ast.If | ast.IfExp) and not is_guard(above):
+        if isinstance(above, ast.If | ast.IfExp) and not is_guard(above) and not _is_meant_for_windows(node, above):
             return True
         if isinstance(above, ast.Try) and above.body == [node] and any(map(_catches_missing_fork, above.handlers)):
             return True
         node = above
     return False
+
+
+def _is_meant_for_windows(node: ast.AST, branch: ast.If | ast.IfExp) -> bool:
+    """As under `if platform.system() in ("Darwin", "Windows"):`, which asks for fork just where there is none."""
+    test = branch.test
+    if not isinstance(branch, ast.If) or node not in branch.body or not isinstance(test, ast.Compare):
+        return False
+    options = getattr(test.comparators[0], "elts", test.comparators)
+    return isinstance(test.ops[0], ast.Eq | ast.In) and any(constant(option) in _WINDOWS for option in options)
 
 
 def _catches_missing_fork(handler: ast.ExceptHandler) -> bool:

@@ -20,7 +20,7 @@ Compound = TypeVar("Compound", bound=cst.BaseCompoundStatement)
 def _unify(text: str) -> str:
     if mask_async(text) != text:
         raise Declined(
-            "it passes `async=`, which only Python 3.6 allows", "rename that argument, then run spawnfix again"
+            "it uses `async` as a name, which only Python 3.6 allows", "use another name, then run spawnfix again"
         )
     return re.sub(r"\r\n|\r", "\n", text)
 

@@ -32,8 +32,8 @@ def _mangled(name: str) -> str:
 
 
 def _loosely(name: str) -> str:
-    """A comprehension that was mangled leaves one more dot."""
-    return re.sub(r"\.+", ".", _mangled(name)).lstrip(".")
+    """A comprehension that was mangled leaves one more dot, and some sites drop only the brackets."""
+    return re.sub(r"\.+", ".", re.sub(r"\b(?:locals|lambda)\b", "", _mangled(name))).lstrip(".")
 
 
 def _readings(parsed: ParsedError) -> Iterator[tuple[str, str]]:
@@ -48,7 +48,7 @@ def _readings(parsed: ParsedError) -> Iterator[tuple[str, str]]:
 
 
 def _candidates(name: str, sources: Sources) -> Iterator[Construct]:
-    longest_word = max(_mangled(name).split("."), key=len)
+    longest_word = max(_loosely(name).split("."), key=len)
     for index in sources.mentioning(longest_word or "lambda"):
         yield from index.constructs
 

@@ -12,6 +12,7 @@ _NOTE = re.compile(r"when serializing dict item '(\w+)'\s*[^\n']{0,200}?when ser
 _SHOWS_WORKER = re.compile(
     r"multiprocessing[\\/]+\w+\.py|(?:Spawn|ForkServer)(?:PoolWorker|Process)-\d|RemoteTraceback|DataLoader worker"
 )
+_ERROR = re.compile(r"(?:Error|Exception|Interrupt|Exit)(?::|\s*$)", re.MULTILINE)
 _TRUNCATED = "pickle data was truncated"
 
 
@@ -21,8 +22,9 @@ def parse_log(text: str) -> list[ParsedError]:
     found = find_errors(text, whole_log=True)
     # A terminal wraps anywhere, and a vague error counts only where there is no other.
     found = _telling(found) or _telling(find_errors(text.replace("\n", ""), whole_log=True)) or found
-    if not found and _TRUNCATED not in text and (sign := _SHOWS_WORKER.search(text)):
-        return [ParsedError(ErrorKind.OTHER, sign[0], frames=tuple(frame for _, frame in reversed(frames[-200:])))]
+    is_cut_off = bool(frames) and not _ERROR.search(text, frames[-1][0])
+    if not found and _TRUNCATED not in text and (is_cut_off or _SHOWS_WORKER.search(text)):
+        return [ParsedError(ErrorKind.OTHER, "", frames=tuple(frame for _, frame in reversed(frames[-200:])))]
     errors = []
     for i, (start, end, parsed) in enumerate(found):
         above = found[i - 1][1] if i else 0

@@ -80,14 +80,17 @@ def suspects(
         return named, True
     if pointed_at := resolver.suspects(Suspicion(codes, tuple(places)), among=fitting):
         return pointed_at, True
-    return [] if is_named else fitting, False
+    files = {place.path for place in places}
+    near = [each for each in fitting if not files.isdisjoint(step.location.path for step in each.route)]
+    return [] if is_named else (near if parsed.kind is ErrorKind.OTHER and near else fitting), False
 
 
 def _kinds(parsed: ParsedError) -> Sequence[ValueKind]:
     """Empty for an error that is not about a value."""
     words = parsed.name.split(".")
     if parsed.kind is ErrorKind.VALUE:
-        return _KINDS.get(words[-1], [ValueKind.OTHER])
+        last = "Connection" if words[-1].endswith(("Connection", "Cursor")) else words[-1]
+        return _KINDS.get(last, [ValueKind.OTHER])
     return next((_MAKERS[word] for word in words if word in _MAKERS and parsed.kind is ErrorKind.UNNAMEABLE), ())
 
 
