@@ -18,7 +18,7 @@ from spawnfix.analysis.inference.values import (
     Value,
     Values,
 )
-from spawnfix.models.schema import Carrier
+from spawnfix.models.schema import Caller, Carrier
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import call_of, constant, is_store, module_of, parent, positional, scope_of, variable_of
@@ -33,6 +33,7 @@ SEQUENCES = frozenset(
     {f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed", "iter")}
     | {"collections.deque"}
 )
+_DEFAULT_DICT = "collections.defaultdict"
 ADDERS = {"append": 0, "appendleft": 0, "add": 0, "insert": 1, "setdefault": 1}
 """Methods that put an argument into a container, with that argument's position."""
 EXTENDERS = frozenset({"extend", "update"})
@@ -138,7 +139,13 @@ class Items:
 
     def _merged(self, call: ast.Call, index: Index, context: CallContext | None) -> Iterator[Value]:
         """What `dict(a, k=v)`, `list(a)` or `d.update(a, k=v)` takes in."""
-        for argument in call.args[:1]:
+        calls, sources = self._inference.calls, call.args[:1]
+        if _DEFAULT_DICT in calls.paths(call, context):  # Its first argument makes the items.
+            sources = call.args[1:2]
+            for row in self._inference.catalog.rows(Caller, _DEFAULT_DICT):
+                if making := calls.implied(call, row):
+                    yield from self._inference.values(making, context)
+        for argument in sources:
             yield from self.at(argument, index, context)
         yield from self._keywords(call, index, context)
 
