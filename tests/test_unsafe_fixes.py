@@ -264,6 +264,8 @@ def test_an_unknown_dataset_takes_a_callable_object_as_its_transform(tmp_path, k
 
 def test_an_item_of_a_defaultdict_is_not_the_class_that_makes_it(tmp_path):
     grouping = "    groups = defaultdict(list)\n    groups[0].append(1)\n    del groups[0][:]\n    with Pool"
-    text = "from collections import defaultdict\n" + PROGRAM.replace("    with Pool", grouping).replace("x + 1", "len([x])")
+    text = "from collections import defaultdict\n" + PROGRAM.replace("    with Pool", grouping).replace(
+        "x + 1", "len([x])"
+    )
     (tmp_path / "main.py").write_text(text + "\n\nif __name__ == '__main__':\n    main()\n")
     assert [finding.assumes for finding in spawnfix.check(tmp_path, cache=False)] == ["", ""]
