@@ -36,6 +36,7 @@ from spawnfix.syntax.scopes import Scope
 
 _OUT_OF_SIGHT = (UseKind.UNKNOWN, UseKind.UNMODELLED)
 _READING = ("read", "readline", "readlines", "readinto", "peek", "seek", "tell", "fileno")
+_MANAGING = ("__enter__", "__exit__")
 _BY_NAME = {"builtins.getattr", "builtins.hasattr", "builtins.vars"}
 
 
@@ -176,6 +177,8 @@ class State:
         function, pair = scope_of(use).enclosing_function, source.recipe.held_between
         if attribute_name(use) not in pair:
             return False
+        if function.owner and function.name in _MANAGING and self._is_held_by_blocks(function.owner, source):
+            return True
         own = [other for other in self._object(source).used(UseKind.ATTRIBUTE_READ) if is_within(other, function.node)]
         starts, ends = ([other for other in own if attribute_name(other) == name] for name in pair)
         if not starts or not ends or isinstance(function.node, ast.Lambda):
@@ -189,6 +192,26 @@ class State:
             return False  # It may still be held when the function returns.
         ways = self._timeline.ways(self._timeline.starts)
         return not any(scope_of(way).enclosing_function is function and graph.point(way) in held for way in ways)
+
+    def _is_held_by_blocks(self, cls: Scope, source: Source) -> bool:
+        """Whether the class takes it for the length of a `with` block, and no such block launches."""
+        reads = self._object(source).used(UseKind.ATTRIBUTE_READ)
+        for name, call in zip(_MANAGING, source.recipe.held_between, strict=True):
+            method = self._queries.classes.method(cls, name)
+            own = [read for read in reads if method and is_within(read, method.node)]
+            if (
+                not method
+                or [attribute_name(read) for read in own] != [call]
+                or statement_of(own[0]) not in method.body
+            ):
+                return False
+        instances = self._queries.instances_of(cls)
+        by_hand = any(attribute_name(read) in _MANAGING for read in instances.used(UseKind.ATTRIBUTE_READ))
+        is_stacked = any(
+            attribute_name(getattr(parent(node), "func", node)) == "enter_context" for node, _ in instances.seen
+        )
+        blocks = map(statement_of, instances.used(UseKind.ENTERED))
+        return not (by_hand or is_stacked or any(map(self._timeline.is_launched_within, blocks)))
 
     def check_sharing(self, source: Source, store: ast.AST, shape: Shape, has_position: bool) -> None:
         """Each object that arrives makes one of its own, though they may have shared one."""
