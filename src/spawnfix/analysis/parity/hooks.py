@@ -5,12 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.checks.altered_values import AlteredValues
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import Instance
-from spawnfix.analysis.parity.copies import is_sent
 from spawnfix.analysis.parity.heap import builds
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
@@ -19,12 +17,12 @@ from spawnfix.syntax.nodes import is_literal, is_store, parent, scope_of, statem
 from spawnfix.syntax.scopes import Scope
 
 
-def doubts(sides: Sides, later: LaterValues, altered: AlteredValues) -> Iterator[Doubt]:
+def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
     classes = sides.inference.classes
     for cls in sides.worker.classes:
         if classes.state_hook(cls) or classes.member(cls, "__setstate__"):
             found = [*_left_out(sides, cls), *_overwritten(sides, cls), *_made_again(sides, later, cls)]
-            if found and is_sent(sides, altered, Origin(cls.node, View.ANY_INSTANCE)):
+            if found and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
                 yield from found
 
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.parent_state import ParentState
-from spawnfix.analysis.parity import copies, hooks, imports, libraries, named, objects, views
+from spawnfix.analysis.parity import copies, hooks, identities, imports, libraries, named, objects, rebuilt, views
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
@@ -18,12 +18,14 @@ def doubts(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]) -> 
     if not launch.site.row.default_context:
         return
     findings = [*state.of(launch), *(state.missing(launch, guarded) if guarded else ())]
-    sides = Sides(state.parent(launch, guarded), findings)
+    sides = Sides(state.parent(launch, guarded), findings, state.altered)
     later, imported = LaterValues(sides), ImportedObjects(sides)
     yield from objects.doubts(sides, later, imported)
     yield from named.doubts(sides)
     yield from libraries.doubts(sides)
     yield from imports.doubts(sides, later)
-    yield from copies.doubts(sides, imported, state.altered)
-    yield from views.doubts(sides, imported, state.altered)
-    yield from hooks.doubts(sides, later, state.altered)
+    yield from copies.doubts(sides)
+    yield from identities.doubts(sides, imported)
+    yield from rebuilt.doubts(sides)
+    yield from views.doubts(sides, imported)
+    yield from hooks.doubts(sides, later)

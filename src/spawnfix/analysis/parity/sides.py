@@ -9,9 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from spawnfix.analysis.checks.altered_values import AlteredValues
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
+from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import Constant
 from spawnfix.syntax.nodes import Definition, ancestors, constant, is_guard, is_store, parent, statement_of, variable_of
 from spawnfix.syntax.scopes import Variable
@@ -24,15 +26,20 @@ class Doubt(NamedTuple):
 
 
 class Sides:
-    def __init__(self, launch: Parent, findings: Sequence[Culprit]) -> None:
+    def __init__(self, launch: Parent, findings: Sequence[Culprit], altered: AlteredValues) -> None:
         """`findings` has the state that the launch is known to lack. Each is fixed, or is an assumption by itself."""
         self.parent = launch
+        self.altered = altered
         self.worker = launch.worker
         self.inference = launch.inference
         self.effects = launch.effects
         self.reported_variables = {finding.variable for finding in findings}
         self.reported_variables |= {variable_of(item.node) for item in findings if isinstance(item.node, Definition)}
         self.reported_nodes = {node for finding in findings for node in (finding.node, *finding.together)}
+
+    def is_sent(self, origin: Origin) -> bool:
+        """At the launch, or as a part of what workers are handed."""
+        return self.altered.is_sent(origin, self.parent, self.reported_variables)
 
     def reached(self, roots: Iterable[ast.AST]) -> list[ast.AST]:
         return [node for node, _ in self.effects.execution.with_callees(roots)]

@@ -5,25 +5,24 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.checks.altered_values import AlteredValues
 from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, Library
-from spawnfix.analysis.parity.copies import is_sent, origin_of
 from spawnfix.analysis.parity.heap import ImportedObjects
+from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.nodes import is_store, parent, variable_of, walk
 
 
-def doubts(sides: Sides, objects: ImportedObjects, altered: AlteredValues) -> Iterator[Doubt]:
+def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     for node in sides.in_parent:
-        if _is_shared_record(sides, node) and is_sent(sides, altered, Origin(node)):
+        if _is_shared_record(sides, node) and sides.is_sent(Origin(node)):
             yield Doubt(node, "is not written to by a worker, which gets a copy of it")
         elif (whole := _viewed(sides, node)) and _is_changed(sides, objects, node, whole):
             origins = filter(None, map(origin_of, sides.inference.values(whole)))
-            if is_sent(sides, altered, Origin(node)) and any(is_sent(sides, altered, item) for item in origins):
+            if sides.is_sent(Origin(node)) and any(sides.is_sent(item) for item in origins):
                 yield Doubt(node, "need not show what a worker changes in its copy of the object")
 
 

@@ -1,0 +1,109 @@
+"""No worker may tell a copy from its original, which under fork are one object."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.altered_values import is_identity_test
+from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
+from spawnfix.analysis.flow.objects import Origin, View
+from spawnfix.analysis.inference.values import ClassValue, Constant, Instance, Library, Value
+from spawnfix.analysis.parity.heap import ImportedObjects
+from spawnfix.analysis.parity.sides import Doubt, Sides, standard
+from spawnfix.models.schema import Does
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import (
+    call_of,
+    constant,
+    parent,
+    variable_of,
+)
+
+_UNEQUAL = ("math.nan", "numpy.nan", "numpy.NaN", "dataclasses.MISSING")
+
+
+def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
+    yield from _twins(sides, objects)
+    yield from _identities(sides)
+    yield from _lookups(sides)
+    yield from _library_objects(sides)
+
+
+def _twins(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
+    """An object that is made on import and also sent is one object in a forked worker, and two in a spawned one."""
+    mutations = objects.mutations(sides.worker.nodes) if objects.of else ()
+    changed = {made for mutation in mutations for _, made in objects.hit_by(mutation)}
+    for made in dict.fromkeys(made for parts in objects.of.values() for made in parts):
+        is_told_apart = (made in changed or sides.altered.has_plain_equality(made)) and sides.altered.is_copied(made)
+        if is_told_apart and (origin := origin_of(made)) and sides.is_sent(origin):
+            yield Doubt(origin.node, "need not be the very object that a worker is sent")
+
+
+def origin_of(value: Value) -> Origin | None:
+    node = getattr(value, "node", None)
+    return node and (Origin(node, View.INSTANCE, value.cls) if isinstance(value, Instance) else Origin(node))
+
+
+def _identities(sides: Sides) -> Iterator[Doubt]:
+    """A test by `is` against what a worker has made for itself holds only for what is sent by name."""
+    tests = (node for node in sides.worker.nodes if isinstance(node, ast.Compare) and is_identity_test(node))
+    for side in (side for test in tests for side in (test.left, *test.comparators)):
+        is_named = is_rooted_at_global(side) and not isinstance(side, ast.Call)
+        if is_named and any(_loses_identity(sides, side, value) for value in sides.inference.values(side)):
+            yield Doubt(side, "is not compared with a copy of itself")
+
+
+def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:
+    """SF303 and `_twins` follow the project's own objects."""
+    if isinstance(value, Library):  # The standard library spells its constants in capitals.
+        return not value.node and any(standard([value.path])) and value.path.rpartition(".")[2].isupper()
+    owners = sides.inference.values(side.value) if isinstance(side, ast.Attribute) else ()
+    is_member = any(
+        isinstance(owner, ClassValue) and sides.inference.classes.library_bases(owner.scope) for owner in owners
+    )
+    return isinstance(value, Constant) and not isinstance(value.value, bool | None) and not is_member
+
+
+def _lookups(sides: Sides) -> Iterator[Doubt]:
+    """A container finds a value that equals nothing, not even its copy, only by its identity."""
+    for node in sides.worker.nodes:
+        is_method = isinstance(node, ast.Call) and last_name(node.func) in ("count", "index", "remove", "get")
+        is_test = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot)
+        sought = [node.left, *node.comparators] if is_test and isinstance(node, ast.Compare) else []
+        for key in filter(is_rooted_at_global, node.args[:1] if is_method and isinstance(node, ast.Call) else sought):
+            if not isinstance(key, ast.Call) and any(map(_equals_no_copy, sides.inference.values(key))):
+                yield Doubt(key, "is not compared with a copy of itself")
+
+
+def _equals_no_copy(value: Value) -> bool:
+    if not isinstance(value, Library):
+        return False
+    texts = (str(constant(node)).lower() for node in arguments_of(value.node)) if value.node else ()
+    return value.path in _UNEQUAL or (value.path == "builtins.float()" and "nan" in texts)
+
+
+def _library_objects(sides: Sides) -> Iterator[Doubt]:
+    """Of the standard library's own objects, only classes and functions arrive as the worker's own."""
+
+    def paths(node: ast.AST) -> list[str]:
+        is_value = (
+            isinstance(node, ast.Name | ast.Attribute)
+            and not call_of(node)
+            and not isinstance(parent(node), ast.Attribute)
+        )
+        values = sides.inference.values(node) if is_value and _is_imported(node) else ()
+        return list(standard(value.path for value in values if isinstance(value, Library) and not value.node))
+
+    for node in sides.in_parent:
+        rows = [row for path in paths(node) for row in sides.effects.library.rows(path)]
+        # `random.gauss` is a method of a hidden generator, and a NaN equals only its very self.
+        is_itself = any(row.does is Does.DRAWS for row in rows) or "math.nan" in paths(node)
+        if is_itself and sides.is_sent(Origin(node)):
+            yield Doubt(node, "does the same as a copy")
+
+
+def _is_imported(node: ast.AST) -> bool:
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return isinstance(node, ast.Name) and any(isinstance(item, ast.alias) for item in variable_of(node).bindings)

@@ -1,0 +1,83 @@
+"""A library's class that has its own way of being pickled knows nothing of what the project has added to it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from spawnfix.analysis.checks.refilled import refilled
+from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.flow.objects import Origin, View
+from spawnfix.analysis.inference.values import ClassValue, Library
+from spawnfix.analysis.parity.sides import Doubt, Sides, standard
+from spawnfix.models.schema import Base
+from spawnfix.rules.kinds import Difference
+from spawnfix.syntax.nodes import (
+    is_store,
+    walk,
+)
+from spawnfix.syntax.scopes import Scope
+
+_PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
+_KEEP_ATTRIBUTES = ("types.SimpleNamespace", "functools.partial", "collections.OrderedDict", "optparse", "logging")
+_ARRAYS = ("numpy.ndarray", "numpy.matrix", "numpy.recarray", "pandas.DataFrame", "pandas.Series")
+_REFILLING = ("__new__", "__setitem__", "append", "extend", "add")
+
+
+def doubts(sides: Sides) -> Iterator[Doubt]:
+    yield from _added_attributes(sides)
+    yield from _subclasses(sides)
+
+
+def _added_attributes(sides: Sides) -> Iterator[Doubt]:
+    """A standard class that has its own way of being pickled, as `Counter` has, knows only its own attributes."""
+    for node in sides.in_parent:
+        if isinstance(node, ast.Attribute) and is_store(node) and node.attr in sides.attributes_read:
+            made = (value for value in sides.inference.values(node.value) if isinstance(value, Library) and value.node)
+            for value in (value for value in made if any(standard([value.path]))):
+                is_plain = library_of(value.path) in _PLAIN_BASES or value.path.startswith(_KEEP_ATTRIBUTES)
+                if not is_plain and value.node and sides.is_sent(Origin(value.node)):
+                    yield Doubt(node, "is still there once pickle has rebuilt the object")
+
+
+def _subclasses(sides: Sides) -> Iterator[Doubt]:
+    """Pickle rebuilds an array, or an instance of a standard class, in a way that knows nothing of a subclass."""
+    classes = sides.inference.classes
+    values = (value for call in sides.parent_calls for value in sides.inference.values(call.func))
+    for cls in dict.fromkeys(value.scope for value in values if isinstance(value, ClassValue)):
+        bases = [base for base in classes.library_bases(cls) if _has_own_way(base)]
+        may_differ = bases and not classes.state_hook(cls) and not _survives(sides, cls, bases)
+        if may_differ and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
+            yield Doubt(cls.node, "is the same once pickle has rebuilt it as its base class would")
+
+
+def _has_own_way(base: str) -> bool:
+    return base in _ARRAYS or (any(standard([base])) and library_of(base) not in _PLAIN_BASES)
+
+
+def _survives(sides: Sides, cls: Scope, bases: list[str]) -> bool:
+    """Whether the subclass leaves alone all by which pickle takes its base apart and fills it again."""
+    lineage = sides.inference.classes.lineage(cls)
+    names = {name for member in lineage for name in member.variables}
+    stores = {
+        node.attr
+        for member in lineage
+        for node in walk(member.node)
+        if isinstance(node, ast.Attribute) and is_store(node)
+    }
+    if all(_has_no_own_way(sides, base) for base in bases):
+        return True
+    if (candidate := refilled(sides.inference.classes, cls)) and candidate.kind is Difference.ABSENT:
+        return True  # It fails loudly until its own fix is made.
+    if "__dict__" in stores or not names.isdisjoint(_REFILLING):
+        return False
+    if set(bases) <= {"builtins.dict", "builtins.list"}:  # Only these keep attributes, and do not call `__init__`.
+        return True
+    set_later = {node.attr for node in sides.in_parent if isinstance(node, ast.Attribute) and is_store(node)}
+    return "__init__" not in names and not stores and names.isdisjoint(set_later)
+
+
+def _has_no_own_way(sides: Sides, base: str) -> bool:
+    """Whether pickle takes its instances' attributes, and nothing else."""
+    is_plain = any(row.hooks == "none" for row in sides.inference.catalog.rows(Base, base))
+    return base.startswith("collections.User") or (is_plain and library_of(base) != "builtins")
