@@ -24,7 +24,7 @@ def with_deep_stack(work: Callable[[], T]) -> T:
     def run() -> None:
         try:
             if outcome.set_running_or_notify_cancel():
-                outcome.set_result(work())
+                outcome.set_result(_in_large_frame(work))
         except BaseException as error:
             if not outcome.done():
                 outcome.set_exception(error)
@@ -44,6 +44,17 @@ def with_deep_stack(work: Callable[[], T]) -> T:
             finally:
                 sys.setrecursionlimit(limit)
     return outcome.result()
+
+
+def _in_large_frame(work: Callable[[], T]) -> T:
+    """CPython keeps frames in blocks of 16 kB, and asks the system for one each time that a call passes a block's end.
+
+    A frame of just over 1 MB gets a block of 2 MB, and the rest of that holds all the frames that `work` needs.
+    """
+    return work()
+
+
+_in_large_frame.__code__ = _in_large_frame.__code__.replace(co_stacksize=2**17)
 
 
 def _start(thread: threading.Thread) -> None:
