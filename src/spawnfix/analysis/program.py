@@ -6,7 +6,7 @@ import ast
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -66,10 +66,10 @@ class Program:
         start, end = (bisect_left(self._paths, folder.rstrip(os.sep) + mark) for mark in (os.sep, chr(ord(os.sep) + 1)))
         return self._in_order[start:end]
 
-    def uses_of(self, name: str) -> list[ast.expr]:
-        """`Module.uses_of`, in all files."""
+    def uses_of(self, name: str, among: Container[Module] | None = None) -> Iterator[ast.expr]:
+        """`Module.uses_of`, in these files or in all. Each is parsed only when its turn comes."""
         modules = dict.fromkeys(self.mentioning(Mention.NAME.of(name)) + self.mentioning(Mention.READ.of(name)))
-        return [use for module in modules for use in module.uses_of(name)]
+        return (use for module in modules if among is None or module in among for use in module.uses_of(name))
 
     def mentioning(self, word: Word) -> list[Module]:
         """The modules whose index has this word."""

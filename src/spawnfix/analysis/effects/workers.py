@@ -148,7 +148,8 @@ class WorkerCode:
         yield from filter(None, (classes.method(scope, name) for name in names))
         if classes.library_bases(scope):  # What the project never calls is there for the library to call.
             public = (method for method in methods(scope) if not method.name.startswith("_"))
-            yield from (method for method in public if not self._inference.program.uses_of(method.name))
+            program, related = self._inference.program, self._inference.imports.related(scope.module)
+            yield from (method for method in public if not any(program.uses_of(method.name, related)))
 
     def _run_at(self, node: ast.AST) -> Iterable[Scope]:
         if self._patience.is_spent(self.entries[0].node):

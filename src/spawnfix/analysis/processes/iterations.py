@@ -10,7 +10,7 @@ from spawnfix.analysis.flow.objects import AbstractObject, UseKind
 from spawnfix.analysis.inference.values import Instance, Unknown
 from spawnfix.models.schema import Runner
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import call_of, module_of, own_scope
+from spawnfix.syntax.nodes import call_of, own_scope
 from spawnfix.syntax.scopes import Scope
 
 
@@ -45,7 +45,7 @@ class Iterations:
         inference = self._inference
         related = inference.imports.related(hook.module)
         names = self._catalog.last_names(row for row in self._catalog.all(Runner) if hook.name in row.hooks)
-        uses = (use for name in names for use in inference.program.uses_of(name) if module_of(use) in related)
+        uses = (use for name in names for use in inference.program.uses_of(name, related))
         for call in filter(None, map(call_of, uses)):
             if any(hook.name in row.hooks for row in self._rows(call)):
                 arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
