@@ -94,9 +94,10 @@ def test_damaged_text_gives_real_lines_or_a_message(demo):
     chance = random.Random(0)
     lengths = {name: len(source.splitlines()) for name, source in failing.FILES.items()}
     found, complaints = [], []
-    for _ in range(100):
+    for turn in range(100):
+        text = damaged(chance)[: None if turn % 10 else 30]  # Nearly every whole text leads somewhere.
         try:
-            found += [place.split()[0].split(":") for place in places(damaged(chance), demo)]
+            found += [place.split()[0].split(":") for place in places(text, demo)]
         except SpawnfixError as error:
             complaints.append(str(error))
     assert len(found) > 25 and len(complaints) > 3
