@@ -38,7 +38,8 @@ WAITS = """
         ready.wait()
         try:
             print(os.getpid(), worker.pid, flush=True)
-            time.sleep(300)
+            for _ in range(3000):  # one long sleep would miss a signal that lands just before it
+                time.sleep(0.1)
         except KeyboardInterrupt:
             time.sleep(0.2)  # a second signal would land here
             print("saved a checkpoint")

@@ -6,7 +6,8 @@ import nbclient
 import nbformat
 
 notebook = nbformat.read(sys.argv[1], as_version=4)
-nbclient.NotebookClient(notebook, kernel_name="python3").execute()
+# A kernel that is asked to end can log a traceback as it closes its sockets.
+nbclient.NotebookClient(notebook, kernel_name="python3", shutdown_kernel="immediate").execute()
 for cell in notebook.cells:
     for output in cell.get("outputs", []):
         if output.get("name") == "stdout":
