@@ -15,6 +15,7 @@ from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.nodes import brief, module_of
 
+_LOADERS = ("import_module", "__import__", "run_module", "run_path", "exec_module")
 _GUARDS = (Code.MISSING_GUARD, Code.REPEATED_WORK)
 _SILENT = (
     Code.PARENT_ONLY_GLOBAL,
@@ -60,6 +61,7 @@ def _is_of_another_program(queries: Queries, finding: Culprit, culprit: Culprit)
         script.index.imports.tests_main
         and not any(imports.importers(script))
         and ours not in imports.loaded_by(script)
+        and not any(module.uses_of(name) for module in (script, *imports.loaded_by(script)) for name in _LOADERS)
         and script not in imports.loaded_by(ours)
         for script in map(module_of, (finding.node, *finding.together))
     )

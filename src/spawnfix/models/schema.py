@@ -319,7 +319,7 @@ class Effect(Row):
 
     @property
     def changes_files(self) -> bool:
-        return self.does in (Does.WRITES, Does.ENSURES) or self.of == "appends"
+        return self.does in (Does.WRITES, Does.ENSURES) or self.of in ("appends", "creates")
 
     @property
     def is_cosmetic(self) -> bool:

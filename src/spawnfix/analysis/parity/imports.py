@@ -20,6 +20,7 @@ _HARMLESS = (
 )
 """To do again. Whether their results are the same is another question."""
 _HARMLESS_FOR_A_RESULT = (*_HARMLESS, Does.ONCE, Does.LOCAL)
+_SKIPPED = "sets nothing that workers, which do not import this file, read"
 _AGAIN = "does no harm when each worker runs it again, on import"
 
 
@@ -30,6 +31,9 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
         importers = [*sides.inference.imports.importers(module_of(statement))]
         is_script = module_of(statement) in sides.parent.scripts
         if importers and not is_script and all(_is_done(sides, alias) for alias in importers):
+            changed = (item for item in effects.of(statement).changes.items() if item[0] in sides.parent.reads)
+            foreign = (change for variable, change in changed if variable.scope.module is not module_of(statement))
+            yield from (Doubt(change.node, _SKIPPED) for change in foreign)
             continue
         is_script = is_script and not _is_only_imported(module_of(statement), importers)
         for call in calls_in(reached):

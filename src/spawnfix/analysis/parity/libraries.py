@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
-from spawnfix.analysis.parity.sides import Doubt, Sides, standard
+from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, module_of, parent, walk
@@ -67,7 +67,7 @@ def _changes_table(sides: Sides, path: str) -> bool:
 def _formats(sides: Sides, library: str) -> bool:
     """Whether workers make text of one of its objects, in the way that its print options say."""
     fields = (node for node in sides.worker.nodes if isinstance(node, ast.FormattedValue) and not node.format_spec)
-    calls = (call for call in sides.worker.calls if last_name(call.func) in ("str", "repr"))
+    calls = (call for call in calls_in(sides.worker.nodes) if last_name(call.func) in ("str", "repr", "format"))
     shown = (*(field.value for field in fields), *(node for call in calls for node in call.args))
     return any(library in map(library_of, sides.inference.paths(node)) for node in shown)
 
@@ -81,8 +81,10 @@ def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
         return False
     if not (is_rooted_at_global(store) or isinstance(store.value, ast.Name)):
         return False
+    bases = (base for cls in sides.worker.classes for base in sides.inference.classes.library_bases(cls))
+    used = {*_AMBIENT, *sides.worker.libraries, *map(library_of, bases)}
     for owner in standard(effects.library.types(store.value)):
-        if library_of(owner) not in (*_AMBIENT, *sides.worker.libraries):
+        if library_of(owner) not in used:
             continue
         rows = effects.library.rows(f"{owner}.{getattr(store, 'attr', '')}")
         known = [row for row in rows if row.does is Does.SETUP]

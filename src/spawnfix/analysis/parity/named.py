@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.effects.execution import evaluated, is_special
+from spawnfix.analysis.effects.execution import evaluated, is_rooted_at_global, is_special
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Library, ModuleValue, Value
@@ -27,7 +27,8 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
 def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
     """The object on which it may set something that workers read."""
     if isinstance(node, ast.Attribute) and is_store(node):
-        return node.value if node.attr in sides.attributes_read or _is_method_hook(node) else None
+        is_read = node.attr in sides.attributes_read or _is_method_hook(node) or _is_for_base(sides, node)
+        return node.value if is_read else None
     if not isinstance(node, ast.Call):
         return None
     callees = sides.effects.callees(node)
@@ -43,6 +44,13 @@ def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
             node.func.value if is_used and is_for_effect and all(not row.is_cosmetic for row in callees.rows) else None
         )
     return None
+
+
+def _is_for_base(sides: Sides, store: ast.Attribute) -> bool:
+    """Whether it is on a class of the workers' that extends a library's, whose code may read any attribute."""
+    values = sides.inference.values(store.value) if is_rooted_at_global(store) else ()
+    classes = (value.scope for value in values if isinstance(value, ClassValue))
+    return any(cls in sides.worker.classes and sides.inference.classes.library_bases(cls) for cls in classes)
 
 
 def _is_method_hook(store: ast.Attribute) -> bool:

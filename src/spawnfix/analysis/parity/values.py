@@ -85,9 +85,10 @@ class LaterValues:
 
     @cached_property
     def _written(self) -> list[tuple[set[str], bool]]:
-        """For each of the parent's changes to files: their extensions, and whether it only makes a folder."""
+        """For each of the parent's changes to files: their extensions, and whether it only makes what is missing."""
         rows = ((call, row) for call in self._sides.parent_calls for row in self._sides.effects.callees(call).rows)
-        return [(self._suffixes(call), row.does is Does.ENSURES) for call, row in rows if row.changes_files]
+        changes = ((call, row) for call, row in rows if row.changes_files)
+        return [(self._suffixes(call), row.does is Does.ENSURES or row.of == "creates") for call, row in changes]
 
     def _suffixes(self, call: ast.Call) -> set[str]:
         """The extensions of the files that a call names. Empty if it shows none, and so may mean any file."""

@@ -10,6 +10,7 @@ from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import UseKind
+from spawnfix.analysis.inference.calls import argument_node
 from spawnfix.analysis.inference.classes import methods, receiver_class
 from spawnfix.analysis.inference.values import (
     ClassValue,
@@ -109,6 +110,7 @@ class CallGraph:
         for parameter in site.row.runs:
             for value in self._inference.arguments.of(site.call, parameter, site.context, site.target.shift):
                 found += self._entries_of(value, seen)
+            found += self._behind_inherited_method(argument_node(site.call, parameter), site, seen)
         if site.row.pickles[:1] == (Parameter("self"),) and isinstance(site.call.func, ast.Attribute):
             subject = site.call.args[0] if site.target.shift < 0 else site.call.func.value
             for owner in self._inference.values(subject, site.context):
@@ -116,7 +118,16 @@ class CallGraph:
                     found += filter(None, [self._inference.classes.method(value.cls, "run")])
         return list(dict.fromkeys(found))
 
-    def _entries_of(self, value: Value, seen: set[Value]) -> Iterator[Scope]:
+    def _behind_inherited_method(self, target: ast.AST | None, site: Site, seen: set[Value]) -> Iterator[Scope]:
+        """`server.serve_forever`, on an instance of a subclass, runs that one's overrides and what it keeps."""
+        if isinstance(target, ast.Attribute):
+            classes = self._inference.classes
+            for owner in self._inference.values(target.value, site.context):
+                if isinstance(owner, Instance) and classes.library_bases(owner.cls):
+                    is_own = classes.member(owner.cls, target.attr) or classes.stores(owner.cls, target.attr)
+                    yield from () if is_own else (owner.cls, *self._entries_of(owner, seen))
+
+    def _entries_of(self, value: Value, seen: set[Value], is_kept: bool = False) -> Iterator[Scope]:
         if value in seen:
             return
         seen.add(value)
@@ -126,6 +137,8 @@ class CallGraph:
             yield value.scope
         elif isinstance(value, ClassValue):
             yield from (method for method in methods(value.scope) if method.name == "__init__")
+            if is_kept and inference.classes.library_bases(value.scope):
+                yield value.scope  # The library calls its overrides, as a server does its handler's.
         elif isinstance(value, Instance):
             names = (*inference.program.conventions.dataset_methods.patterns, "__call__", "__setstate__")
             yield from filter(None, (inference.classes.method(value.cls, name) for name in names))
@@ -138,7 +151,7 @@ class CallGraph:
                 arguments = arguments[:1]
             inner = [item for node in arguments for item in inference.values(node, getattr(value, "frame", None))]
         for item in inner:
-            yield from self._entries_of(item, seen)
+            yield from self._entries_of(item, seen, isinstance(value, Library | Instance))
 
 
 def _is_guarded_in_its_function(node: ast.AST) -> bool:

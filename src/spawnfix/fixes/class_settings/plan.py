@@ -30,6 +30,7 @@ from spawnfix.syntax.nodes import (
     assigned_name,
     block_of,
     call_of,
+    constant,
     has_own_lines,
     is_store,
     is_within,
@@ -157,6 +158,8 @@ def _binds(queries: Queries, value: object) -> bool:
 
 def _is_called(queries: Queries, name: str, scope: Scope) -> bool:
     """A value of an unknown kind may be a function."""
+    if any(constant(part) == name for cls in queries.classes.lineage(scope) for part in walk(cls.node)):
+        return True  # as by `getattr(self, "name")`
     related = queries.imports.related(scope.module)
     modules = (module for module in queries.mentioning(Mention.READ.of(name)) if module in related)
     return any(call_of(read) for module in modules for read in module.attributes(name, Mention.READ))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Queries
+from spawnfix.analysis.queries import Library, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.function.forms import Form, is_wraps
 from spawnfix.fixes.shared import copying, discovery
@@ -13,6 +13,7 @@ from spawnfix.fixes.shared.closures import Closure, cite, frame_reader, name_var
 from spawnfix.fixes.shared.names import is_vague
 from spawnfix.fixes.shared.placement import may_keep_name
 from spawnfix.fixes.shared.spelling import can_rename
+from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
@@ -30,6 +31,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     start_of,
+    variable_of,
     walk,
 )
 from spawnfix.syntax.scopes import Variable
@@ -68,6 +70,8 @@ def choose(
         return ConstructionSite(
             node, process=process_of(queries, node) if is_bound and isinstance(node, ast.Lambda) else None
         )
+    if isinstance(node, Def) and variable.is_global and scope_of(node).kind == "function":
+        _check_inherited(queries, node, copied)
     uses = [load for load in variable.loads if not any(is_within(load, member) for member in closure.members)]
     is_own = _owns_name(queries, node, variable) and not decorations(node)
     is_telling = variable.is_global or shows_name or not is_vague(variable.name)
@@ -171,6 +175,27 @@ def _is_global_in_vain(queries: Queries, node: Function, variable: Variable) -> 
             way is not node and is_within(way, scope.node) for way in queries.call_graph.callers_of(node)
         )
     return not (is_read_elsewhere or is_reentered or gaps)
+
+
+def _check_inherited(queries: Queries, node: Def, copied: list[Variable]) -> None:
+    """A forked pool finds a global function by name, and has inherited its captures. Each task would copy them."""
+    sites = (crossing.site for crossing in queries.crossings(queries.object_of(node)))
+    if not copied or all(site.row.when == "spawn" for site in sites if site):
+        return
+    effects, block = queries.effects, block_of(node)
+    own = dict(effects.execution.with_callees(node.body))
+    used = {part.attr for part in own if isinstance(part, ast.Attribute)}
+    last_use = max((load.lineno for load in variable_of(node).loads), default=node.lineno)
+    until_then = (statement for statement in block if node.lineno < statement.lineno <= last_use)
+    below = (part for part, _ in effects.execution.with_callees(until_then))
+    later = {*own, *(part for part in below if not isinstance(part, ast.Attribute) or part.attr in used)}
+    for variable in copied:
+        changes = (change.node for change in effects.shown_changes_of(variable) if change.node in later)
+        made = (value.node for value in queries.held_by(variable) if isinstance(value, Library) and value.node)
+        shared = (call for call in made if effects.callees(call).does(Does.SHARED))
+        if cause := next(changes, None) or next(shared, None):
+            reason = f"workers inherit `{variable.name}` ({cite(cause)}) once, and would get a new copy with each task"
+            raise Declined(reason, f"give `{variable.name}` to the workers through the pool's `initializer`")
 
 
 def _check_recursion(queries: Queries, node: Function, closure: Closure, form: Form) -> None:

@@ -37,7 +37,11 @@ def add(plan: FunctionPlan, patch: Patch, node: Function) -> str:
         return is_used or any(name in cls.variables and cls.variables[name].bindings for cls in classes)
 
     words = [f"_{word}" for word in names.words(node, patch)]
-    free = [word for word in words if not is_taken(word)] or [f"{words[0]}_of_{receiver.scope.name.strip('_')}"]
+    # A library's base has private members that are out of sight, such as `_target`, so its subclass gets longer names.
+    classes = patch.queries.classes
+    has_base = any(classes.library_bases(cls) for cls in classes.family(receiver.scope.owner))
+    free = [word for word in words if not is_taken(word) and not (has_base and word.count("_") == 1)]
+    free = free or [f"{words[0]}_of_{receiver.scope.name.strip('_')}"]
     name = patch.new_method_name(node, is_taken, *free)
     method = statement_of(receiver.scope.node)
     margin, captures = source.indent_at(method.lineno), bodies.captures(plan, patch, node)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Culprit, Queries, UseKind
+from spawnfix.analysis.queries import Culprit, Instance, Queries, UseKind, methods
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared import discovery
@@ -69,6 +70,7 @@ def _about_name(queries: Queries, node: ast.ClassDef) -> str:
     reads = [
         *queries.object_of(node).used(UseKind.NAME, UseKind.QUALNAME),
         *(use for use in instances if is_class_of_receiver(queries, use)),
+        *_name_reads(queries, node),
     ]
     if reads:
         return f"{cite(reads[0], node)} does not depend on the name of the class"
@@ -76,3 +78,12 @@ def _about_name(queries: Queries, node: ast.ClassDef) -> str:
     is_record = [path for item in node.decorator_list for path in queries.paths(getattr(item, "func", item))]
     is_plain = not has_hook or (is_record == ["dataclasses.dataclass"] and not node.keywords and not node.bases)
     return "" if is_plain else "no decorator, metaclass or base goes by the name of the class"
+
+
+def _name_reads(queries: Queries, node: ast.ClassDef) -> Iterator[ast.AST]:
+    """In the code that Python gives the class itself: its class methods, and its descriptors' `__set_name__`."""
+    classes, lineage = queries.classes, queries.classes.lineage(own_scope(node))
+    values = (value for cls in lineage for member in cls.variables.values() for value in queries.held_by(member))
+    hooks = (classes.method(value.cls, "__set_name__") for value in values if isinstance(value, Instance))
+    for method in (*filter(None, hooks), *(item for cls in lineage for item in methods(cls) if item.takes_class)):
+        yield from (part for part in walk(method.node) if getattr(part, "attr", "") in ("__name__", "__qualname__"))

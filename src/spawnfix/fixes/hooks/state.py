@@ -210,8 +210,9 @@ class State:
         is_stacked = any(
             attribute_name(getattr(parent(node), "func", node)) == "enter_context" for node, _ in instances.seen
         )
-        blocks = map(statement_of, instances.used(UseKind.ENTERED))
-        return not (by_hand or is_stacked or any(map(self._timeline.is_launched_within, blocks)))
+        blocks = [*map(statement_of, instances.used(UseKind.ENTERED))]
+        is_suspended = any(isinstance(node, ast.Yield | ast.YieldFrom) for block in blocks for node in walk(block))
+        return not (by_hand or is_stacked or is_suspended or any(map(self._timeline.is_launched_within, blocks)))
 
     def check_sharing(self, source: Source, store: ast.AST, shape: Shape, has_position: bool) -> None:
         """Each object that arrives makes one of its own, though they may have shared one."""

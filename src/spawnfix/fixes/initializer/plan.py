@@ -47,6 +47,7 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Variable
 
+_RUN_BY_PICKLE = ("__setstate__", "__hash__")
 _HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__slots__")
 
 
@@ -241,7 +242,8 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
         function = scope_of(read).enclosing_function
         if queries.effects.is_cached(function) and sides.sets_before_launch(read):
             found.assumes = f"{function.name}() has cached no result from an earlier value of `{name}`"
-    early = (read for read in reads if scope_of(read).enclosing_function.name == "__setstate__")
+    unpickling = sides.graph.closure(item for item in sides.worker.functions if item.name in _RUN_BY_PICKLE)
+    early = (read for read in reads if scope_of(read).enclosing_function in unpickling)
     if not sides.launch.site.row.initializer and (read := next(early, None)):
         raise Declined(f"a worker reads `{name}` ({_cite(read, home)}) while it unpickles its arguments", remake)
     stores = [change.node for change in changes if change.rebinds and isinstance(change.node, ast.Attribute)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -38,17 +39,18 @@ def spelled(queries: Queries, variable: Variable, place: ast.AST, mode: UpdateMo
         return Copied(name, mode)
     stem, limit = queries.imports.stem(home), start_of(top_statement(place))
     aliases = [item for item in module.imports if _is_at_top(item) and start_of(item) < limit]
+    is_named = not _is_hidden(queries, stem)
     for alias in (alias for alias in aliases if alias.name != "*"):
         bound, is_from_home = variable_of(alias), queries.imports.imported_stem(alias) == stem
         if not all(isinstance(item, ast.alias) for item in bound.bindings):
             continue
-        if isinstance(parent(alias), ast.Import) and is_from_home:
+        if is_named and isinstance(parent(alias), ast.Import) and is_from_home:
             return Copied(f"{alias.asname or alias.name}.{name}", mode)
-        if ModuleValue(stem) in queries.assigned(alias):
+        if is_named and ModuleValue(stem) in queries.assigned(alias):
             return Copied(f"{bound.name}.{name}", mode)
         if mode is not UpdateMode.REBIND and is_from_home and alias.name == name:
             return Copied(bound.name, mode)
-    if dotted := _loaded_as(queries, aliases, home):
+    if is_named and (dotted := _loaded_as(queries, aliases, home)):
         last = dotted.rpartition(".")[2]
         origin, used = _package_of(dotted), module.global_variable(last)
         if last and not used.bindings and not used.loads:
@@ -57,6 +59,14 @@ def spelled(queries: Queries, variable: Variable, place: ast.AST, mode: UpdateMo
         f"{module.path.name} starts the workers without importing {home.path.name}, which has `{name}`",
         f"import that module there, or pass `{name}` to the workers as an argument",
     )
+
+
+def _is_hidden(queries: Queries, stem: str) -> bool:
+    """Whether its package gives the module's name to something else, as `from .tokenize import tokenize` does."""
+    folder, name = os.path.split(stem)
+    package = queries.imports.module_at(folder)
+    variable = queries.exporter(package, name) if package else None
+    return bool(variable and any(value != ModuleValue(stem) for value in queries.held_by(variable)))
 
 
 def _loaded_as(queries: Queries, aliases: list[ast.alias], home: Module) -> str:

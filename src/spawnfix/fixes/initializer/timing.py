@@ -41,6 +41,8 @@ def may_come_between(sides: Parent, change: ast.AST, first: list[ast.AST]) -> bo
     if starts_at_once(launch) or sides.is_on_import(change):
         return False
     callers_of, changing = sides.graph.callers_of, sides.ways_to(change)
+    if any(scope_of(way).enclosing_function.is_generator for way in changing) and not starts_right_away(launch):
+        return True  # Its body runs whenever an item is taken.
     starts = [task.call for task in launch.tasks] if launch.site.row.starts == "call" else launch.launch_points
     is_followed = bool(starts) and not _escapes(creation)
     homes = set()

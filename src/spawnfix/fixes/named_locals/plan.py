@@ -79,7 +79,9 @@ def _is_handed_on(queries: Queries, node: ast.AST) -> bool:
     """To code that the flow has followed."""
     above, call = parent(node), taker_of(node)
     if not call:
-        return isinstance(above, _PASSING_ON) and not (isinstance(above, ast.Dict) and None in above.keys)
+        # What takes an object as a whole, as `format` and `vars` do, reads its attributes unseen.
+        is_kept = isinstance(above, ast.Assign) and any(isinstance(item, ast.Attribute) for item in above.targets)
+        return isinstance(above, _PASSING_ON) and not is_kept and None not in getattr(above, "keys", ())
     callees = queries.callees(call)
     is_spread = isinstance(above, ast.keyword) and not above.arg
     return not is_spread and bool(callees) and all(isinstance(callee, Target) for callee in callees)

@@ -83,7 +83,8 @@ def is_final_field(queries: Queries, read: ast.Attribute, construct: ast.AST | N
     if any(name in member.variables and member.variables[name].bindings for member in classes.family(cls)):
         return False
     related = queries.imports.related(cls.module)
-    if any(module in related for module in queries.mentioning(Mention.SET_FROM_OUTSIDE.of(name))):
+    setting = filter(related.__contains__, queries.mentioning(Mention.SET.of(name)))
+    if not all(receiver_class(store.value) for module in setting for store in module.attributes(name, Mention.SET)):
         return False
     stores = [store for member in classes.family(cls) for store in classes.stores(member, name)]
     if len(stores) != 1 or (maker := scope_of(stores[0])) is not classes.method(cls, "__init__"):
@@ -210,7 +211,18 @@ def _is_listed(queries: Queries, cls: Scope) -> bool:
 
 def _builds_name(lookup: ast.AST) -> bool:
     """As `getattr(self, "_" + command)` does, for which a new private method would be a new command."""
-    return not all(isinstance(name, ast.Name) for name in getattr(lookup, "args", ())[1:2])
+    return not all(map(_is_passed_in, getattr(lookup, "args", ())[1:2]))
+
+
+def _is_passed_in(name: ast.expr) -> bool:
+    """A parameter or a loop's variable."""
+    bindings = variable_of(name).bindings if isinstance(name, ast.Name) else [name]
+    return all(isinstance(item, ast.arg) or (is_store(item) and _is_loop_target(item)) for item in bindings)
+
+
+def _is_loop_target(name: ast.AST) -> bool:
+    above = parent(name)
+    return _is_loop_target(above) if isinstance(above, ast.Tuple) else isinstance(above, ast.For | ast.comprehension)
 
 
 def _keeps_class_closed(cls: Scope) -> bool:
