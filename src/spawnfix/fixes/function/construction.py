@@ -37,6 +37,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Variable
 
 _LONG_LINE = 100
+_TELLING = (ast.Return, ast.Expr, ast.Raise, ast.Assert, ast.With, ast.Global)
 
 
 @dataclass(frozen=True)
@@ -189,8 +190,10 @@ def _check_inherited(queries: Queries, node: Def, copied: list[Variable]) -> Non
     until_then = (statement for statement in block if node.lineno < statement.lineno <= last_use)
     below = (part for part, _ in effects.execution.with_callees(until_then))
     later = {*own, *(part for part in below if not isinstance(part, ast.Attribute) or part.attr in used)}
+    # A task that only assigns has no result in which the state of its copies could show.
+    is_mute = not any(isinstance(part, _TELLING) for part in own)
     for variable in copied:
-        changes = (change.node for change in effects.shown_changes_of(variable) if change.node in later)
+        changes = (item.node for item in effects.shown_changes_of(variable) if item.node in later and not is_mute)
         made = (value.node for value in queries.held_by(variable) if isinstance(value, Library) and value.node)
         shared = (call for call in made if effects.callees(call).does(Does.SHARED))
         if cause := next(changes, None) or next(shared, None):
