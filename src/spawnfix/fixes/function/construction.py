@@ -194,11 +194,21 @@ def _check_inherited(queries: Queries, node: Def, copied: list[Variable]) -> Non
     is_mute = not any(isinstance(part, _TELLING) for part in own)
     for variable in copied:
         changes = (item.node for item in effects.shown_changes_of(variable) if item.node in later and not is_mute)
-        made = (value.node for value in queries.held_by(variable) if isinstance(value, Library) and value.node)
-        shared = (call for call in made if effects.callees(call).does(Does.SHARED))
-        if cause := next(changes, None) or next(shared, None):
+        if cause := next(changes, None) or _shared_part(queries, variable):
             reason = f"workers inherit `{variable.name}` ({cite(cause)}) once, and would get a new copy with each task"
             raise Declined(reason, f"give `{variable.name}` to the workers through the pool's `initializer`")
+
+
+def _shared_part(queries: Queries, variable: Variable) -> ast.AST | None:
+    """The call that makes the shared memory or the mapped file which it is, or is a view of."""
+    pending = [value.node for value in queries.held_by(variable) if isinstance(value, Library) and value.node]
+    for call in pending:
+        if any(row.does is Does.SHARED or row.arrives for row in queries.effects.callees(call).rows):
+            return call
+        values = (value for part in walk(call) if isinstance(part, ast.expr) for value in queries.values(part))
+        made = dict.fromkeys(value.node for value in values if isinstance(value, Library) and value.node)
+        pending += (other for other in made if other not in pending)
+    return None
 
 
 def _check_recursion(queries: Queries, node: Function, closure: Closure, form: Form) -> None:
