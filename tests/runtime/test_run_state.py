@@ -204,6 +204,27 @@ def test_numpy(project):
     assert "sent as `args[0]`" in done.out
 
 
+@pytest.mark.parametrize(("first", "expected"), [("pass", ["SF404"]), ("np.random.set_state(state)", [])])
+def test_numpy_generator_on_its_first_use(project, first, expected):
+    pytest.importorskip("numpy")
+    source = f"""
+        import multiprocessing as mp
+        import numpy as np
+
+        def work(state):
+            {first}
+            np.random.rand()
+
+        if __name__ == "__main__":
+            np.random.seed(0)
+            worker = mp.Process(target=work, args=(np.random.get_state(),))
+            worker.start()
+            worker.join()
+    """
+    project.write("main.py", source)
+    assert [each.split()[1] for each in project.run().findings] == expected
+
+
 def test_loader_seeds_its_own_workers(project):
     pytest.importorskip("torch")
     source = """

@@ -46,6 +46,7 @@ class Checks:
             when_imported(name, self._compare_loaded)
 
     def at_start(self, process: object) -> None:
+        self._load_generators()
         self._compare_loaded()
         self._views = copies.arrived(process, self._snapshot["copies"]["views"])
         for path, module, name in self._snapshot["copies"]["sentinels"]:
@@ -76,6 +77,14 @@ class Checks:
         if self._reads and self._tracer:
             self._tracer.stop()
             self._reads.settle()
+
+    def _load_generators(self) -> None:
+        """NumPy 2 loads `numpy.random` on its first use, and so too late for that line to be looked at."""
+        for name, variable in libraries.GENERATORS.items():
+            if name in self._awaited and name.partition(".")[0] in sys.modules:
+                parts = self._snapshot["libraries"].get(name, {}).get(((variable,),), NOTHING)[2]
+                if libraries.DRAWN in (parts or ()):
+                    __import__(name)
 
     def _look_back(self) -> None:
         self._settings.after_work()
