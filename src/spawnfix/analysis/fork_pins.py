@@ -15,7 +15,7 @@ from spawnfix.models.schema import Parameter
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import ancestors, call_of, constant, guard_of, is_guard, module_of, scope_of
+from spawnfix.syntax.nodes import ancestors, constant, guard_of, is_guard, module_of, scope_of
 
 METHOD = Parameter("method", 0)
 _PACKAGES = [*map(Mention.NAME.of, ("multiprocessing", "multiprocess", "billiard"))]
@@ -76,7 +76,7 @@ class ForkPins:
         return [Pin(PinKind.DEFAULT, call) for call in self._asking(module, "set_start_method")]
 
     def _asking(self, module: Module, function: str) -> Iterator[ast.Call]:
-        for call in filter(None, map(call_of, module.uses_of(function))):
+        for call in module.calls_of(function):
             if not _has_alternative(call) and self._inference.arguments.of(call, METHOD, None) == [Constant("fork")]:
                 yield call
 

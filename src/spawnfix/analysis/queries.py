@@ -27,7 +27,7 @@ from spawnfix.analysis.evidence import Answers, Evidence, Gap, GapKind, Gaps
 from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Instantiation, Origin, Use, UseKind, Verb, View
 from spawnfix.analysis.fork_pins import Pin, PinKind
 from spawnfix.analysis.inference.calls import EachItem, argument_node, real_call
-from spawnfix.analysis.inference.classes import methods, receiver_class
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import (
     BASE,
     CAPTURE,
@@ -105,7 +105,6 @@ __all__ = [
     "evaluated",
     "is_factory_of_field",
     "library_of",
-    "methods",
     "overlap",
     "receiver_class",
 ]

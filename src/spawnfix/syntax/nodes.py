@@ -83,6 +83,13 @@ def call_of(callee: ast.AST) -> ast.Call | None:
     return above if isinstance(above, ast.Call) and above.func is callee else None
 
 
+def root_of(dotted: ast.AST) -> ast.AST:
+    """The `a` of `a.b.c`."""
+    while isinstance(dotted, ast.Attribute):
+        dotted = dotted.value
+    return dotted
+
+
 def parameters(function: Function) -> list[ast.arg]:
     given = function.args
     return [*given.posonlyargs, *given.args, *filter(None, [given.vararg, *given.kwonlyargs, given.kwarg])]

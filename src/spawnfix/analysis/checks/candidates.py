@@ -132,10 +132,8 @@ class Candidates:
 
     def _find_other_names(self, module: Module) -> list[str]:
         """Its names for what makes an unpicklable value, as after `Server = HTTPServer` or `S = sessionmaker()`."""
-        calls = (
-            call_of(use) for word in module.mentioned(self._factories) for use in module.uses_of(self._factories[word])
-        )
-        found = [target.id for target in map(assigned_name, filter(None, calls)) if target]
+        calls = (call for word in module.mentioned(self._factories) for call in module.calls_of(self._factories[word]))
+        found = [target.id for target in map(assigned_name, calls) if target]
         for name in sorted(self._classes[word] for word in module.mentioned(self._classes)):
             if module.mentioned([*map(Mention.NAME.of, self._makers[name])]):
                 found += (alias.asname for alias in module.outer.imports if alias.name == name and alias.asname)

@@ -39,6 +39,8 @@ def _steps(first: ast.AST, launch: Launch, graph: CallGraph) -> tuple[Step, ...]
     if node in launch.guessed and not launch.site.is_guess:
         told.append((node, f"{brief(node)} may iterate the loader, judging by its name"))
     maker = f"{brief(launch.site.call.func)}(...)"
-    source = f"workers may come from {maker}, which is given a number of them" if launch.site.is_guess else ""
-    told.append((launch.site.call, source or f"workers come from {maker}"))
+    if launch.site.is_guess:
+        told.append((launch.site.call, f"workers may come from {maker}, which is given a number of them"))
+    else:
+        told.append((launch.site.call, f"workers come from {maker}"))
     return tuple(Step(module_of(node).locate(node), text) for node, text in told)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.candidates import Candidate, Fails
 from spawnfix.analysis.flow.objects import Origin, View
-from spawnfix.analysis.inference.classes import Hierarchy, methods, receiver_class
+from spawnfix.analysis.inference.classes import Hierarchy, receiver_class
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.index import last_name
@@ -27,7 +27,7 @@ def refilled_in(classes: Hierarchy, module: Module) -> Iterator[Candidate]:
 def refilled(classes: Hierarchy, cls: Scope) -> Candidate | None:
     bases = [base.removeprefix("builtins.") for base in classes.library_bases(cls)]
     names = _ADDERS.get(bases[0], ()) if len(bases) == 1 and not classes.state_hook(cls) else ()
-    for method in (method for method in methods(cls) if method.name in names):
+    for method in (method for method in cls.methods if method.name in names):
         kind = Difference.ABSENT if _reads_attribute(classes, method, cls) else Difference.MADE_ANEW
         if kind is Difference.ABSENT or _wraps_item(method):
             subject, origin = f"`{cls.name}`, with its own `{method.name}`,", Origin(cls.node, View.ANY_INSTANCE)

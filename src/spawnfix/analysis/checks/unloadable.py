@@ -10,7 +10,7 @@ from spawnfix.analysis.checks.refilled import refilled_in
 from spawnfix.analysis.effects.changes import CACHES
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import Origin, View
-from spawnfix.analysis.inference.classes import STATE_HOOKS, methods, receiver_class
+from spawnfix.analysis.inference.classes import STATE_HOOKS, receiver_class
 from spawnfix.analysis.inference.values import Container, Instance
 from spawnfix.analysis.processes.routes import Router
 from spawnfix.rules.codes import Code
@@ -138,7 +138,7 @@ class Unloadable:
     def _class(self, cls: Scope) -> Iterator[Candidate]:
         if any(self._classes.member(cls, hook) for hook in (*STATE_HOOKS[:2], "__setstate__")):
             return
-        for method in methods(cls):
+        for method in cls.methods:
             if method.name == "__getattr__" and self._forwards_unguarded(method):
                 subject = f"`{cls.name}`, whose __getattr__ recurses until its attributes are set,"
                 defect = Defect.RECURSIVE_GETATTR

@@ -15,7 +15,7 @@ from spawnfix.analysis.effects.names import class_attributes
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers, Gap, GapKind
 from spawnfix.analysis.inference.calls import real_call
-from spawnfix.analysis.inference.classes import methods, receiver_class
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import (
     ClassValue,
@@ -335,7 +335,7 @@ class _Search:
         classes = self._inference.classes
         for value in self._inference.values(operand):
             for cls in classes.lineage(value.cls) if isinstance(value, Instance) else ():
-                for method in (method for method in methods(cls) if is_operator(method.name, operation)):
+                for method in (method for method in cls.methods if is_operator(method.name, operation)):
                     if method.receiver and self._summary(variable_of(method.receiver), ()).changes:
                         outcome.add(operand, False)
 

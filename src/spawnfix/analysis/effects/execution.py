@@ -10,7 +10,7 @@ from spawnfix.analysis import limits
 from spawnfix.analysis.effects.library import UNKNOWN, Callees, LibraryEffects, library_of
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers
-from spawnfix.analysis.inference.classes import methods, receiver_class
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance, ModuleValue
 from spawnfix.models.schema import Boundary
@@ -117,7 +117,7 @@ class Execution:
     def _find_properties(module: Module) -> set[str]:
         words = [mention.of(name) for name in _PROPERTIES for mention in (Mention.NAME, Mention.READ)]
         classes = module.classes() if module.mentioned(words) else []
-        return {method.name for cls in classes for method in methods(cls) if method.is_property}
+        return {method.name for cls in classes for method in cls.methods if method.is_property}
 
     def _may_run_code(self, node: ast.Attribute) -> bool:
         if any(self.may_define(name, node) for name in (("__setattr__", "__set__") if is_store(node) else ())):
@@ -227,7 +227,7 @@ class Execution:
         return [method for name in names if (method := self._inference.classes.method(cls, name))]
 
     def _operators(self, cls: Scope, operation: ast.AST) -> list[Scope]:
-        found = (method for member in self._inference.classes.lineage(cls) for method in methods(member))
+        found = (method for member in self._inference.classes.lineage(cls) for method in member.methods)
         return [method for method in found if is_operator(method.name, operation)]
 
 
@@ -235,7 +235,7 @@ def _only_looks_at_functions(call: ast.Call, callees: Callees) -> bool:
     """As a test such as `hasattr` does. By convention, so does an installed library's call in a decorator."""
     if not callees.unmodelled:
         return all(row.result == "builtins.bool()" for row in callees.rows)
-    if any(library_of(path) in (UNKNOWN, *sys.stdlib_module_names) for path in callees.paths):
+    if any(name == UNKNOWN or name in sys.stdlib_module_names for name in map(library_of, callees.paths)):
         return False
     statement = statement_of(call)
     decorators = getattr(statement, "decorator_list", ())

@@ -13,7 +13,7 @@ from spawnfix.analysis.effects.effects import Effects
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global, is_special, operands
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.effects.patience import Patience
-from spawnfix.analysis.inference.classes import methods, receiver_class
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import (
     ClassValue,
@@ -81,7 +81,7 @@ class WorkerCode:
         pending = [scope for entry in self.entries for scope in self._with_hooks(entry)]
         while pending:
             self._enter_all(pending)
-            named = (method for cls in self.classes for method in methods(cls) if self._may_run_unnamed(method))
+            named = (method for cls in self.classes for method in cls.methods if self._may_run_unnamed(method))
             pending = [method for method in named if method not in self._entered]
 
     def _may_run_unnamed(self, method: Scope) -> bool:
@@ -147,7 +147,7 @@ class WorkerCode:
         names = (*self._inference.program.conventions.dataset_methods.patterns, *_RUN_UNSEEN)
         yield from filter(None, (classes.method(scope, name) for name in names))
         if classes.library_bases(scope):  # What the project never calls is there for the library to call.
-            public = (method for method in methods(scope) if not method.name.startswith("_"))
+            public = (method for method in scope.methods if not method.name.startswith("_"))
             program, related = self._inference.program, self._inference.imports.related(scope.module)
             yield from (method for method in public if not any(program.uses_of(method.name, related)))
 
@@ -209,7 +209,7 @@ class WorkerCode:
                 module = inference.imports.module_at(value.stem) if isinstance(value, ModuleValue) else None
                 yield from self._unnamed(module) if module else ()
             owners = (value.cls for value in inference.values(call.args[0]) if isinstance(value, Instance))
-            found = (method for cls in owners for member in inference.classes.family(cls) for method in methods(member))
+            found = (method for cls in owners for member in inference.classes.family(cls) for method in member.methods)
             yield from (method for method in found if not method.name.startswith("__"))
 
     def _unnamed(self, module: Module) -> Iterator[Scope]:

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 
 from spawnfix.analysis.flow.objects import AbstractObject, Hop, Route, Sink, State, UseKind, Verb, View
 from spawnfix.analysis.flow.roles import role_of
-from spawnfix.analysis.inference.classes import methods
 from spawnfix.analysis.inference.values import CallContext, Instance, Target
 from spawnfix.syntax.nodes import module_of
 from spawnfix.syntax.scopes import Scope
@@ -124,7 +123,7 @@ class Instances:
     def _enter_all(
         self, state: State, classes: Iterable[Scope], wanted: Callable[[Scope], bool] = lambda method: True
     ) -> None:
-        for method in (method for cls in classes for method in methods(cls)):
+        for method in (method for cls in classes for method in cls.methods):
             # A shallow copy counts as the original. To follow its making would mix the class's instances up.
             if method.receiver and not method.takes_class and method.name != "__copy__" and wanted(method):
                 self.enter(state, method)

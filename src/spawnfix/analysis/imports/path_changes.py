@@ -53,7 +53,7 @@ class PathChanges:
             function = scope_of(added).node
             if isinstance(function, Def):
                 for user in dict.fromkeys([module, *self._users(module)]):
-                    calls = filter(None, map(call_of, user.uses_of(function.name)))
+                    calls = user.calls_of(function.name)
                     for call in sorted(calls, key=start_of, reverse=tier is Tier.INSERTED):
                         yield from self._entries(tier, added, call, _arguments(function, call))
 
@@ -74,7 +74,7 @@ class PathChanges:
 
 def _changes(module: Module) -> Iterator[tuple[Tier, ast.expr]]:
     """The expressions, each a folder or a list of folders, that are put on the path."""
-    for adding in filter(None, map(call_of, module.uses_of("addsitedir"))):
+    for adding in module.calls_of("addsitedir"):
         yield from ((Tier.APPENDED, folder) for folder in adding.args[:1])
     if not module.mentions(Mention.NAME.of("sys")) and not module.mentions(Mention.READ.of("sys")):
         return

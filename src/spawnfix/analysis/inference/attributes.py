@@ -87,8 +87,9 @@ class Attributes:
     def _of_instance(self, instance: Instance, name: str) -> Iterator[Value]:
         exact = instance.node is not None
         below = [] if exact else self._classes.descendants(instance.cls)
-        own = [] if below else [self._classes.member(instance.cls, name)]
-        members = own or self._classes.members_below(instance.cls, name)
+        members = (
+            self._classes.members_below(instance.cls, name) if below else [self._classes.member(instance.cls, name)]
+        )
         found: list[Value] = []
         subclasses = set(below)
         for member in filter(None, members):

@@ -149,10 +149,6 @@ class Hierarchy:
         return tuple(dict.fromkeys(last_name(node.target) for node in statements if isinstance(node, ast.AnnAssign)))
 
 
-def methods(cls: Scope) -> list[Scope]:
-    return list(cls.methods)
-
-
 def receiver_class(node: ast.AST) -> Scope | None:
     """The class whose method has this name as its `self` or `cls`."""
     if not isinstance(node, ast.Name):

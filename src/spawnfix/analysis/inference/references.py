@@ -32,6 +32,7 @@ from spawnfix.syntax.nodes import (
     constant,
     is_store,
     parent,
+    root_of,
     scope_of,
     start_of,
     variable_of,
@@ -280,6 +281,5 @@ def _fixed_start(text: ast.expr) -> str:
 
 
 def _may_be_module(node: ast.expr) -> bool:
-    while isinstance(node, ast.Attribute):
-        node = node.value
-    return isinstance(node, ast.Name) and all(isinstance(binding, ast.alias) for binding in variable_of(node).bindings)
+    root = root_of(node)
+    return isinstance(root, ast.Name) and all(isinstance(binding, ast.alias) for binding in variable_of(root).bindings)

@@ -9,13 +9,7 @@ from spawnfix.analysis.effects.library import SETS
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import (
-    ancestors,
-    module_of,
-    parent,
-    statement_of,
-    variable_of,
-)
+from spawnfix.syntax.nodes import ancestors, module_of, parent, statement_of, variable_of
 
 
 def doubts(sides: Sides) -> Iterator[Doubt]:

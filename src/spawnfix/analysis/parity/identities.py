@@ -13,12 +13,7 @@ from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides, standard
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import (
-    call_of,
-    constant,
-    parent,
-    variable_of,
-)
+from spawnfix.syntax.nodes import call_of, constant, parent, root_of, variable_of
 
 _UNEQUAL = ("math.nan", "numpy.nan", "numpy.NaN", "dataclasses.MISSING")
 
@@ -104,6 +99,5 @@ def _library_objects(sides: Sides) -> Iterator[Doubt]:
 
 
 def _is_imported(node: ast.AST) -> bool:
-    while isinstance(node, ast.Attribute):
-        node = node.value
-    return isinstance(node, ast.Name) and any(isinstance(item, ast.alias) for item in variable_of(node).bindings)
+    root = root_of(node)
+    return isinstance(root, ast.Name) and any(isinstance(item, ast.alias) for item in variable_of(root).bindings)

@@ -64,8 +64,8 @@ def _is_not_reached(sides: Sides, later: LaterValues, call: ast.Call) -> bool:
     if not all(isinstance(above, ast.If) for above in branches) or not sides.effects.is_on_way_out(call):
         return False
     tests = sides.reached(above.test for above in branches if isinstance(above, ast.If))
-    makers = sides.makers_of(sides.effects.variables_read(tests)).values()
-    is_known = sides.reported_variables.isdisjoint(sides.effects.variables_read(tests))
+    variables = sides.effects.variables_read(tests)
+    makers, is_known = sides.makers_of(variables).values(), sides.reported_variables.isdisjoint(variables)
     return is_known and not any(later.first_difference(nodes) for nodes in (tests, *makers))
 
 

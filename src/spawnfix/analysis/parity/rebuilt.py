@@ -12,10 +12,7 @@ from spawnfix.analysis.inference.values import ClassValue, Library
 from spawnfix.analysis.parity.sides import Doubt, Sides, standard
 from spawnfix.models.schema import Base
 from spawnfix.rules.kinds import Difference
-from spawnfix.syntax.nodes import (
-    is_store,
-    walk,
-)
+from spawnfix.syntax.nodes import is_store, walk
 from spawnfix.syntax.scopes import Scope
 
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")

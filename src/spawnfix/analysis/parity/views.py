@@ -17,8 +17,9 @@ from spawnfix.syntax.nodes import is_store, parent, variable_of, walk
 
 
 def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
+    has_shared = bool(sides.parent.calls_doing(Does.SHARED))
     for node in sides.in_parent:
-        if _is_shared_record(sides, node) and sides.is_sent(Origin(node)):
+        if has_shared and _is_shared_record(sides, node) and sides.is_sent(Origin(node)):
             yield Doubt(node, "is not written to by a worker, which gets a copy of it")
         elif (whole := _viewed(sides, node)) and _is_changed(sides, objects, node, whole):
             origins = filter(None, map(origin_of, sides.inference.values(whole)))
@@ -60,7 +61,7 @@ def _is_changed(sides: Sides, objects: ImportedObjects, view: ast.AST, whole: as
 
 def _is_shared_record(sides: Sides, node: ast.AST) -> bool:
     """An item of a shared array of structures, which unlike a number stands for its place in the array."""
-    if not isinstance(node, ast.Subscript) or is_store(node) or not sides.parent.calls_doing(Does.SHARED):
+    if not isinstance(node, ast.Subscript) or is_store(node):
         return False
     made = (value.node for value in sides.inference.values(node.value) if isinstance(value, Library))
     shared = (call for call in made if call and sides.effects.callees(call).does(Does.SHARED))

@@ -11,7 +11,7 @@ from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import UseKind
 from spawnfix.analysis.inference.calls import argument_node
-from spawnfix.analysis.inference.classes import methods, receiver_class
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import (
     ClassValue,
     Container,
@@ -136,7 +136,7 @@ class CallGraph:
         if isinstance(value, FunctionValue):
             yield value.scope
         elif isinstance(value, ClassValue):
-            yield from (method for method in methods(value.scope) if method.name == "__init__")
+            yield from (method for method in value.scope.methods if method.name == "__init__")
             if is_kept and inference.classes.library_bases(value.scope):
                 yield value.scope  # The library calls its overrides, as a server does its handler's.
         elif isinstance(value, Instance):

@@ -6,7 +6,17 @@ import ast
 from collections.abc import Container, Sequence
 from typing import Any
 
-from spawnfix.syntax.nodes import Def, Function, defaults, own_scope, parameters, positional, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    Def,
+    Function,
+    defaults,
+    own_scope,
+    parameters,
+    positional,
+    root_of,
+    scope_of,
+    variable_of,
+)
 from spawnfix.syntax.scopes import Variable
 
 _NOT_COMPARED = {"annotation", "ctx", "type_comment", "kind"}
@@ -121,9 +131,7 @@ class Pairing:
 
 
 def is_reference(node: object) -> bool:
-    while isinstance(node, ast.Attribute):
-        node = node.value
-    return isinstance(node, ast.Name)
+    return isinstance(node, ast.AST) and isinstance(root_of(node), ast.Name)
 
 
 def is_same_attribute(old: ast.Attribute, new: ast.Attribute) -> bool:

@@ -18,7 +18,6 @@ from spawnfix.analysis.queries import (
     Queries,
     UseKind,
     library_of,
-    methods,
 )
 from spawnfix.fixes.shared import class_state, copying, lifetimes, outsiders
 from spawnfix.fixes.shared.observers import Observations, attribute_name
@@ -115,7 +114,7 @@ def _is_plain(queries: Queries, scope: Scope) -> bool:
         not classes.library_bases(scope)
         and all(map(queries.is_known, bases))
         and not any(getattr(cls.node, "decorator_list", None) for cls in lineage)
-        and not any(method.takes_class for cls in lineage for method in methods(cls))
+        and not any(method.takes_class for cls in lineage for method in cls.methods)
         and not any(classes.member(scope, hook) for hook in _HOOKS)
         and "__init__" not in scope.variables
         and all(isinstance(statement, Def) or has_own_lines(statement) for statement in node.body)

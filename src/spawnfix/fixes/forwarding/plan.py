@@ -10,7 +10,17 @@ from spawnfix.fixes.shared import receivers
 from spawnfix.fixes.shared.closures import Closure
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.models.schema import Parameter
-from spawnfix.syntax.nodes import Def, defaults, is_literal, module_of, parameters, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    Def,
+    defaults,
+    is_literal,
+    module_of,
+    parameters,
+    parent,
+    root_of,
+    scope_of,
+    variable_of,
+)
 
 
 @dataclass(eq=False)
@@ -74,9 +84,7 @@ def _is_function(queries: Queries, callee: ast.expr, closure: Closure) -> bool:
     """Whether it is the same callable now as in the worker, and is sent by name or as a capture is."""
     if isinstance(callee, ast.Attribute) and (cls := receiver_class(callee.value)):
         return receivers.is_plain_method(queries, cls, callee.attr)
-    root = callee
-    while isinstance(root, ast.Attribute):
-        root = root.value
+    root = root_of(callee)
     if not isinstance(root, ast.Name):
         return False
     variable = variable_of(root)

@@ -34,7 +34,7 @@ def add(plan: FunctionPlan, patch: Patch, node: Function) -> str:
             if isinstance(other, ast.ClassDef)
         )
         is_used = any(patch.queries.mentioning(kind.of(name)) for kind in (Mention.READ, Mention.SET))
-        return is_used or any(name in cls.variables and cls.variables[name].bindings for cls in classes)
+        return is_used or any(name in cls.members for cls in classes)
 
     words = [f"_{word}" for word in names.words(node, patch)]
     # A library's base has private members that are out of sight, such as `_target`, so its subclass gets longer names.

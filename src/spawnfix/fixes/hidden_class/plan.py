@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Culprit, Instance, Queries, UseKind, methods
+from spawnfix.analysis.queries import Culprit, Instance, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared import discovery
@@ -85,5 +85,5 @@ def _name_reads(queries: Queries, node: ast.ClassDef) -> Iterator[ast.AST]:
     classes, lineage = queries.classes, queries.classes.lineage(own_scope(node))
     values = (value for cls in lineage for member in cls.variables.values() for value in queries.held_by(member))
     hooks = (classes.method(value.cls, "__set_name__") for value in values if isinstance(value, Instance))
-    for method in (*filter(None, hooks), *(item for cls in lineage for item in methods(cls) if item.takes_class)):
+    for method in (*filter(None, hooks), *(item for cls in lineage for item in cls.methods if item.takes_class)):
         yield from (part for part in walk(method.node) if getattr(part, "attr", "") in ("__name__", "__qualname__"))

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.queries import Culprit, FieldKind, HeapEdge, Queries, methods, receiver_class
+from spawnfix.analysis.queries import Culprit, FieldKind, HeapEdge, Queries, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.models.schema import Base, Unpicklable
@@ -34,7 +34,7 @@ class Home:
     assumes: list[str] = field(default_factory=list)
 
     def own(self, name: str) -> Scope | None:
-        return next((method for method in reversed(methods(self.cls)) if method.name == name), None)
+        return next((method for method in reversed(self.cls.methods) if method.name == name), None)
 
     @property
     def has_hooks(self) -> bool:
@@ -106,7 +106,7 @@ def _hiding(queries: Queries, cls: Scope) -> list[Scope]:
 
 
 def _hooks(cls: Scope) -> list[Scope]:
-    return [method for method in methods(cls) if method.name in (GET, SET, *_REDUCERS)]
+    return [method for method in cls.methods if method.name in (GET, SET, *_REDUCERS)]
 
 
 def _calls_base(hook: Scope) -> bool:

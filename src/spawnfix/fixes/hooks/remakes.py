@@ -29,6 +29,7 @@ from spawnfix.syntax.nodes import (
     is_within,
     module_of,
     parent,
+    root_of,
     scope_of,
     statement_of,
     variable_of,
@@ -175,11 +176,10 @@ class Remaker:
 
     def _is_global(self, node: ast.expr) -> bool:
         """Whether a dotted name means the same in the class's file, in a worker."""
-        while isinstance(node, ast.Attribute):
-            node = node.value
-        if not isinstance(node, ast.Name) or module_of(node) is not self._home.cls.module or node.id in LOCALS:
+        root = root_of(node)
+        if not isinstance(root, ast.Name) or module_of(root) is not self._home.cls.module or root.id in LOCALS:
             return False
-        return variable_of(node).is_global and not any(map(guard_of, variable_of(node).bindings))
+        return variable_of(root).is_global and not any(map(guard_of, variable_of(root).bindings))
 
     def _arguments(self, call: ast.Call, known: dict[ast.expr, str] | None = None) -> str:
         def text(node: ast.expr, label: str | None) -> str:

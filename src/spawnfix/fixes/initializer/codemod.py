@@ -33,6 +33,7 @@ from spawnfix.syntax.nodes import (
     guard_of,
     line_of,
     module_of,
+    root_of,
     scope_of,
     start_of,
     top_statement,
@@ -229,11 +230,9 @@ def _bracketed(source: SourceText, items: list[str], margin: str, used: int) -> 
 
 def _is_importable_function(node: ast.expr) -> bool:
     """Whether the expression means the same at module level in a worker."""
-    is_dotted = isinstance(node, ast.Attribute)
-    while isinstance(node, ast.Attribute):
-        node = node.value
-    if not isinstance(node, ast.Name) or not variable_of(node).is_global:
+    root = root_of(node)
+    if not isinstance(root, ast.Name) or not variable_of(root).is_global:
         return False
-    bindings = variable_of(node).bindings
-    kinds = ast.alias if is_dotted else Def | ast.alias
+    bindings = variable_of(root).bindings
+    kinds = ast.alias if root is not node else Def | ast.alias
     return len(bindings) == 1 and isinstance(bindings[0], kinds) and not guard_of(bindings[0])

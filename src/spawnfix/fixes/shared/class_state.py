@@ -21,7 +21,6 @@ from spawnfix.analysis.queries import (
     Library,
     Queries,
     UseKind,
-    methods,
     receiver_class,
 )
 from spawnfix.editing.declined import Declined
@@ -278,7 +277,7 @@ def _class_store(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
 
 def _use_of_cls(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
     """A class method's `cls` as a value, such as a key. The flow does not follow a class there."""
-    for method in (method for cls in queries.classes.lineage(own_scope(node)) for method in methods(cls)):
+    for method in (method for cls in queries.classes.lineage(own_scope(node)) for method in cls.methods):
         for load in variable_of(method.receiver).loads if method.takes_class and method.receiver else ():
             above = parent(load)
             is_passed_on = isinstance(above, ast.Call) and (

@@ -132,7 +132,7 @@ def _plugin_searches(queries: Queries, cls: Scope) -> Iterator[ast.AST]:
     for base in queries.classes.lineage(cls)[1:]:
         for module in (found for found in queries.mentioning(Mention.NAME.of(base.name)) if found in related):
             for name, path in _LISTERS.items():
-                for call in filter(None, map(call_of, module.uses_of(name))):
+                for call in module.calls_of(name):
                     if call.args and path in queries.called_paths(call) and _may_be_any_module(queries, call.args[0]):
                         yield call
 

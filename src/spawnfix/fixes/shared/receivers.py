@@ -80,7 +80,7 @@ def is_final_field(queries: Queries, read: ast.Attribute, construct: ast.AST | N
     cls, name, classes = receiver_class(read.value), read.attr, queries.classes
     if not cls or is_store(read) or name.startswith("__") or not _is_plain(queries, cls):
         return False
-    if any(name in member.variables and member.variables[name].bindings for member in classes.family(cls)):
+    if any(name in member.members for member in classes.family(cls)):
         return False
     related = queries.imports.related(cls.module)
     setting = filter(related.__contains__, queries.mentioning(Mention.SET.of(name)))

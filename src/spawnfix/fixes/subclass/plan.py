@@ -15,7 +15,7 @@ from spawnfix.fixes.shared.placement import is_ready_above
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.models.schema import Base, Serializer
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import brief, module_of, parent, variable_of
+from spawnfix.syntax.nodes import brief, module_of, parent, root_of, variable_of
 
 _ONLY_ASKING = ("getsockname", "fileno", "family", "type", "close")
 
@@ -38,9 +38,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     # Only multiprocessing's own pickler passes a socket on.
     if not site or site.row.starts != "start" or site.row.serializer is not Serializer.PICKLE:
         return None
-    remedy, root = advice.advice_for(culprit).remedy, call.func
-    while isinstance(root, ast.Attribute):
-        root = root.value
+    remedy, root = advice.advice_for(culprit).remedy, root_of(call.func)
     variable = variable_of(root) if isinstance(root, ast.Name) else None
     if not variable or not is_ready_above(variable, call) or queries.stores_from_outside(variable):
         raise Declined(f"`{brief(call.func)}` cannot be extended at module level", remedy)
