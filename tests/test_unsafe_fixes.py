@@ -243,23 +243,23 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("imports", ["", "import patching\n"])
-def test_a_silent_finding_holds_back_only_the_scripts_that_have_it(tmp_path, imports):
+def test_a_silent_finding_holds_back_each_script_that_shares_its_launch(tmp_path, imports):
     (tmp_path / "launcher.py").write_text(SHARED_LAUNCH)
     (tmp_path / "patching.py").write_text(SCRIPT.format(setting="decimal.Decimal = float"))
     (tmp_path / "plain.py").write_text(imports + SCRIPT.format(setting="pass"))
     found = spawnfix.check(tmp_path, cache=False)
     lambdas = {each.location.path.stem: each for each in found if each.code == "SF101"}
     assert "SF403" in lambdas["patching"].assumes
-    assert lambdas["plain"].fixable == (not imports)
+    assert "SF403" in lambdas["plain"].assumes
 
 
-@pytest.mark.parametrize(("keyword", "is_safe"), [("target_transform", True), ("hook", False)])
-def test_an_unknown_dataset_takes_a_callable_object_as_its_transform(tmp_path, keyword, is_safe):
+@pytest.mark.parametrize("keyword", ["target_transform", "hook"])
+def test_an_unknown_dataset_may_need_a_function_whatever_the_keyword(tmp_path, keyword):
     (tmp_path / "main.py").write_text(
         "import elsewhere\nfrom torch.utils.data import DataLoader\n\n\ndef load(size):\n"
         f"    return DataLoader(elsewhere.Birds({keyword}=lambda x: x / size), num_workers=2)\n"
     )
-    assert [finding.fixable for finding in spawnfix.check(tmp_path, cache=False)] == [is_safe]
+    assert [finding.fixable for finding in spawnfix.check(tmp_path, cache=False)] == [False]
 
 
 def test_an_item_of_a_defaultdict_is_not_the_class_that_makes_it(tmp_path):

@@ -180,9 +180,6 @@ class Queries:
     def is_test(self, module: Module) -> bool:
         return module.path.stem in self._analysis.program.conventions.test_files
 
-    def is_for_transform(self, keyword: str) -> bool:
-        return keyword in self._analysis.program.conventions.transform_keywords
-
     # Where something is used.
 
     def stores(self, cls: Scope, name: str) -> list[ast.Attribute]:

@@ -13,9 +13,8 @@ from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
-from spawnfix.syntax.nodes import brief, module_of
+from spawnfix.syntax.nodes import brief
 
-_LOADERS = ("import_module", "__import__", "run_module", "run_path", "exec_module")
 _GUARDS = (Code.MISSING_GUARD, Code.REPEATED_WORK)
 _SILENT = (
     Code.PARENT_ONLY_GLOBAL,
@@ -47,24 +46,9 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
             Difference.MESSAGES,
             Difference.COSTS_AGAIN,
         )
-        if is_silent and not _is_of_another_program(queries, other, culprit) and stays(other):
+        if is_silent and stays(other):
             yield f"{other.code} ({cite(other.node, culprit.node)}), which would remain, does not change the results"
             return
-
-
-def _is_of_another_program(queries: Queries, finding: Culprit, culprit: Culprit) -> bool:
-    """Two scripts may share a launch. What one of them sets up is not missed when the other is run."""
-    if finding.variable or finding.code not in (Code.PARENT_ONLY_PATCH, Code.PARENT_ONLY_SETTING):
-        return False  # It stands at one change of many.
-    imports, ours = queries.imports, culprit.module
-    return all(
-        script.index.imports.tests_main
-        and not any(imports.importers(script))
-        and ours not in imports.loaded_by(script)
-        and not any(module.uses_of(name) for module in (script, *imports.loaded_by(script)) for name in _LOADERS)
-        and script not in imports.loaded_by(ours)
-        for script in map(module_of, (finding.node, *finding.together))
-    )
 
 
 def _to_be_guarded(queries: Queries, planner: Planner, launch: Launch) -> frozenset[ast.stmt]:

@@ -37,7 +37,6 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Variable
 
 _LONG_LINE = 100
-_TELLING = (ast.Return, ast.Expr, ast.Raise, ast.Assert, ast.With, ast.Global)
 
 
 @dataclass(frozen=True)
@@ -190,10 +189,8 @@ def _check_inherited(queries: Queries, node: Def, copied: list[Variable]) -> Non
     until_then = (statement for statement in block if node.lineno < statement.lineno <= last_use)
     below = (part for part, _ in effects.execution.with_callees(until_then))
     later = {*own, *(part for part in below if not isinstance(part, ast.Attribute) or part.attr in used)}
-    # A task that only assigns has no result in which the state of its copies could show.
-    is_mute = not any(isinstance(part, _TELLING) for part in own)
     for variable in copied:
-        changes = (item.node for item in effects.shown_changes_of(variable) if item.node in later and not is_mute)
+        changes = (item.node for item in effects.shown_changes_of(variable) if item.node in later)
         if cause := next(changes, None) or _shared_part(queries, variable):
             reason = f"workers inherit `{variable.name}` ({cite(cause)}) once, and would get a new copy with each task"
             raise Declined(reason, f"give `{variable.name}` to the workers through the pool's `initializer`")

@@ -27,19 +27,9 @@ def first(queries: Queries, obj: AbstractObject) -> ast.AST | None:
     for holder, chain in queries.holders(obj):
         is_container = all(edge.key.kind in _IN_CONTAINER for edge in chain)
         deep = [use.node for use in holder.uses if use.deep and use.kind is UseKind.UNMODELLED]
-        direct = [call for call in given_directly(holder) if not _is_transform(queries, holder, call)]
-        if calls := direct if is_container else deep:
+        if calls := list(given_directly(holder)) if is_container else deep:
             return min(calls, key=lambda call: (cite(call, obj.node), getattr(call, "col_offset", 0)))
     return None
-
-
-def _is_transform(queries: Queries, obj: AbstractObject, call: ast.AST) -> bool:
-    """Whether the call takes it only as a transform. Those are objects as often as functions."""
-    if not isinstance(call, ast.Call) or obj.makes_instances:
-        return False
-    seen = {node for node, _ in obj.seen}
-    slots = [keyword.arg or "" for keyword in call.keywords if keyword.value in seen]
-    return bool(slots) and seen.isdisjoint(call.args) and all(map(queries.is_for_transform, slots))
 
 
 def only_call(queries: Queries, cls: AbstractObject, construct: ast.AST) -> str:
