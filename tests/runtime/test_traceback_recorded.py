@@ -34,19 +34,26 @@ def test_recorded(demo, version):
     assert misread(RECORDINGS[version], demo) == {}
 
 
-def live_errors(python, demo):
-    return {way: failing.error_of(python, demo.root, way).decode() for way in ("lambda", "top", "guarded", "unguarded")}
+LIVE_WAYS = ("lambda", "top", "guarded", "unguarded")
 
 
 def test_live(demo, python):
-    assert misread(live_errors(python, demo), demo) == {}
+    errors = {way: failing.error_of(python, demo.root, way).decode() for way in LIVE_WAYS}
+    assert misread(errors, demo) == {}, errors
+
+
+def error_from_windows(python, demo, way):
+    """Wine now and then fails to start a worker. The program then ends with another error than the one under test."""
+    kind = re.search(r"(?m)^[\w.]+Error: ", RECORDINGS["windows-3.11"][way])[0]
+    texts = (failing.error_of(python, demo.root, way).decode() for _ in range(3))
+    return next((text for text in texts if kind in text), None) or pytest.fail(f"{way}: no {kind}in three runs")
 
 
 def test_live_from_windows(demo):
     python = os.environ.get("SPAWNFIX_TEST_WINDOWS_PYTHON") or pytest.skip("SPAWNFIX_TEST_WINDOWS_PYTHON is not set")
-    errors = live_errors(python, demo)
+    errors = {way: error_from_windows(python, demo, way) for way in LIVE_WAYS}
     assert "popen_spawn_win32" in errors["lambda"]
-    assert misread(errors, demo) == {}
+    assert misread(errors, demo) == {}, errors
 
 
 @pytest.mark.parametrize("spoiler", SPOILERS)
