@@ -7,6 +7,7 @@ from analysis.analysing import analyse, check, found, marked
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.effects import changes
+from spawnfix.analysis.flow.worklist import Worklist
 from spawnfix.analysis.inference.calls import Calls
 from spawnfix.analysis.inference.solver import Solver
 from spawnfix.analysis.limits import Limit
@@ -59,6 +60,11 @@ SEARCHES = {
         3,
         "def run(pool):\n    pool.map(lambda x: x, [])\ndef main():\n" + "    run(mp.Pool())\n" * 4,
     ),
+    "CALLING_FILES": Cut(
+        2,
+        "def run(pool):\n    pool.map(lambda x: x, [])\n"
+        + repeated("--- user{n}.py\nfrom main import mp, run\ndef use():\n    run(mp.Pool())\n", 3),
+    ),
     "FILES_PER_MEMBER": Cut(
         2,
         "class Shop:\n    def offer(self):\n        return lambda: 1\ndef shop():\n    return Shop()\n"
@@ -102,7 +108,15 @@ FANNING = (
     + "def boxes(n):\n    return " + " or ".join(["box()"] * 9) + "\n"
     + "def main(n):\n    (" + " or ".join(["boxes(n)"] * 9) + ")[0].map(lambda x: x, [])  # SF101\n"
 )  # fmt: skip
-MERGES = {"CONTEXT_DEPTH": (NESTING, Calls, "context"), "VALUES_IN_CONTEXT": (FANNING, Solver, "ask")}
+RECURSING = (
+    "def pick(value, n):\n    return " + " or ".join(["pick(value, n - 1)"] * 4) + " if n else value\n"
+    + "def main():\n    send(pick(lambda: 0, 3))  # SF101\n    pick(lambda: 1, 3)()\n"
+)  # fmt: skip
+MERGES = {
+    "CONTEXT_DEPTH": (NESTING, Calls, "context"),
+    "VALUES_IN_CONTEXT": (FANNING, Solver, "ask"),
+    "CONTEXTS_OF_A_FUNCTION": (RECURSING, Worklist, "take_step"),
+}
 
 
 def test_every_limit_has_a_program():
@@ -132,6 +146,22 @@ def test_a_fix_that_rests_on_a_cut_search_is_unsafe(name, tmp_path, monkeypatch)
     [cut] = check(HEAD + case.text, tmp_path).remaining
     assert (cut.code, cut.fixable) == (whole.code, False)
     assert str(limit) in cut.assumes
+
+
+def test_a_fix_that_ends_a_crash_is_unsafe_if_the_proof_for_its_launch_was_cut_short(tmp_path, monkeypatch):
+    text = (
+        HEAD
+        + CALLING
+        + "def call8():\n    print(8)\n"
+        + "def work(step):\n    step()\n    call0()\n"
+        + "if __name__ == '__main__':\n    mp.Process(target=work, args=(lambda: 1,)).start()\n"
+    )
+    [whole] = check(text, tmp_path).remaining
+    assert (whole.code, whole.fixable) == ("SF101", True)
+    monkeypatch.setattr(limits.FUNCTIONS_RUN, "most", 4)
+    [cut] = check(text, tmp_path).remaining
+    assert (cut.code, cut.fixable) == ("SF101", False)
+    assert str(limits.FUNCTIONS_RUN) in cut.assumes
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,10 @@ VALUES_IN_CONTEXT = Limit(16, "")
 leaves no gap. Without it, functions that return containers of each other's results multiply their values."""
 VALUES = Limit(64, "an expression may be more than {} different things")
 """Each is followed on its own, so a registry of a thousand classes would multiply all later work."""
-CALLERS = Limit(32, "a function has more than {} callers, so what it is given is not known")
+CALLING_FILES = Limit(48, "more than {} files may call a function, so what it is given is not known")
 """A helper that a whole project calls is given anything, and asking would parse the whole project."""
+CALLERS = Limit(256, "a function has more than {} callers, so what it is given is not known")
+"""Each one's argument has to be inferred."""
 FILES_PER_MEMBER = Limit(40, "more than {} files use an attribute of this name, and only the nearest were read")
 """Every use of a name such as `get` or `to` has to be parsed and inferred, and nearly all belong to other classes."""
 CONTEXT_DEPTH = Limit(4, "")
@@ -55,10 +57,13 @@ caller, which loses precision but misses nothing, so it leaves no gap."""
 
 # Flow: where an object goes.
 
+CONTEXTS_OF_A_FUNCTION = Limit(4, "")
+"""Calls of one function that one search tells apart. Recursion and callbacks make thousands, and each would be walked
+anew. The rest share a context, which loses precision but misses nothing, so it leaves no gap."""
 FLOW_STEPS = Limit(2000, "the search for where an object goes stopped after {} steps")
 """Most objects need a few dozen. The few that a framework passes everywhere would need millions."""
 FLOW_STEPS_NEAR_A_LAUNCH = Limit(8000, "the search for where an object goes stopped after {} steps")
-"""For the few searches that have met a launch by then, or a computed name that may pick one."""
+"""For the few searches that are about a launch, or have met one by then, or a computed name that may pick one."""
 FLOW_STEPS_FOR_A_FIX = Limit(8000, "the search for all uses of an object stopped after {} steps")
 """A rewrite needs every use, and few objects are rewritten."""
 

@@ -256,6 +256,7 @@ class Queries:
 
     def first_doubt(self, launch: Launch, guarded: frozenset[ast.stmt]) -> Doubt | None:
         """Why its workers may differ from forked ones though all findings are fixed, with `guarded` under a guard."""
+        self._analysis.launch_finder.of(launch.site)  # The proof rests on all of its launch points being known.
         return self._doubts((launch, guarded))
 
     def starts(self, process: ast.Call) -> list[ast.AST]:

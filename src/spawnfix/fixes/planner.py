@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from spawnfix.analysis.queries import Culprit, Gap, Queries
 from spawnfix.editing.declined import Declined, Fault
@@ -103,11 +103,9 @@ class Planner:
     def assumptions(self, plan: Plan) -> list[str]:
         """What must hold for this fix, and those that it needs, to keep behaviour. A safe fix has none."""
         parts = self.parts(plan)
-        first_gaps: dict[str, Gap] = {}
-        for gap in (gap for part in parts for gap in self._gaps[part]):
-            first_gaps.setdefault(gap.text, gap)
+        gaps = [gap for part in parts for gap in self._gaps[part]]
         stated = dict.fromkeys(part.assumes for part in parts if part.assumes)
-        return [*stated, *([_nothing_missed(*first_gaps.values())] if first_gaps else [])]
+        return [*stated, *([nothing_missed(gaps)] if gaps else [])]
 
     def has_gaps(self, plan: Plan) -> bool:
         return any(self._gaps[part] for part in self.parts(plan))
@@ -125,7 +123,12 @@ class Planner:
         return pending
 
 
-def _nothing_missed(gap: Gap, *others: Gap) -> str:
+def nothing_missed(gaps: Iterable[Gap]) -> str:
+    """The assumption of a fix that rests on incomplete answers."""
+    first_gaps: dict[str, Gap] = {}
+    for each in gaps:
+        first_gaps.setdefault(each.text, each)
+    gap, *others = first_gaps.values()
     place = gap.location
     cell = "" if place.cell is None else f":cell {place.cell}"
     more = f", among at least {len(others) + 1} gaps" if others else ""

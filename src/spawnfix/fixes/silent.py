@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from spawnfix.analysis.queries import Culprit, Launch, Queries
 from spawnfix.fixes.guard.plan import AddGuard
-from spawnfix.fixes.planner import Planner
+from spawnfix.fixes.planner import Planner, nothing_missed
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.rules.codes import Code
@@ -36,10 +36,12 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
     launches = queries.launches_of(culprit)
     # A fix that already assumes that nothing was missed has no use for a proof that workers get all else.
     for launch in () if planner.has_gaps(plan) else launches:
-        with queries.gaps():  # The checks note where they stopped looking at this launch.
+        with queries.gaps() as gaps:
             doubt = queries.first_doubt(launch, _to_be_guarded(queries, planner, launch))
         if doubt:
             yield f"`{_label(doubt.node)}` ({cite(doubt.node, culprit.node)}) {doubt.claim}"
+        elif gaps:
+            yield nothing_missed(gaps)
     for other in (other for launch in launches for other in queries.culprits_at(launch)):
         is_silent = other.code in _SILENT and other.kind not in (
             Difference.ABSENT,

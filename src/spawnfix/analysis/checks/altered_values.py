@@ -60,7 +60,7 @@ class AlteredValues:
 
     def is_sent(self, origin: Origin, sides: Parent, handed: Collection[Variable | None]) -> bool:
         """At the launch, or within one of the variables that its workers are handed."""
-        obj = self._flow.follow(origin)
+        obj = self._flow.follow_far(origin)
         holders = [holder for holder, _ in self._router.holders(obj)]
         is_handed = any(item in handed for holder in holders for item in holder.variables)
         # What a local class captures goes along with its instances, once that class is moved.
@@ -82,7 +82,7 @@ class AlteredValues:
         return None
 
     def _object(self, value: Altered) -> AbstractObject:
-        return self._flow.follow(Origin(value.node, has_parts=value.kind is not Alteration.SENTINEL))
+        return self._flow.follow_far(Origin(value.node, has_parts=value.kind is not Alteration.SENTINEL))
 
     def _known_to(self, sides: Parent) -> Iterator[Altered]:
         words = (mention.of(name) for name in self._names for mention in (Mention.NAME, Mention.READ))

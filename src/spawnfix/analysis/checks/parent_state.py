@@ -91,5 +91,5 @@ class ParentState:
 
     def _boundaries(self, definition: Scope) -> Iterator[ast.Call]:
         view = View.ANY_INSTANCE if definition.kind == "class" else View.NAMED
-        crossings = self._router.crossings(self._flow.follow(Origin(definition.node, view)))
+        crossings = self._router.crossings(self._flow.follow_far(Origin(definition.node, view)))
         return (crossing.site.call for crossing in crossings if crossing.site)

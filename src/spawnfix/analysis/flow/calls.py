@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
+from spawnfix.analysis import limits
 from spawnfix.analysis.flow.objects import AbstractObject, Sink, State, UseKind, Verb
 from spawnfix.analysis.inference.calls import accepts, parameters_taking, real_call
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
     GUESSED,
     INSIDE,
+    CallContext,
     Callee,
     Field,
     FieldKind,
@@ -23,6 +26,7 @@ from spawnfix.analysis.inference.values import (
 from spawnfix.models.schema import Slot
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import Definition, decorations, parent, positional, variable_of
+from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
     from spawnfix.analysis.flow.steps import Search
@@ -33,6 +37,8 @@ class CallFlow:
         self._search = search
         self._heap = search.heap
         self._inference = search.inference
+        self._contexts: dict[Scope, set[CallContext]] = defaultdict(set)
+        self._awaiting: set[tuple[CallContext, ast.Call, CallContext | None]] = set()
 
     def called(self, state: State, call: ast.Call) -> None:
         obj = state.obj
@@ -104,7 +110,7 @@ class CallFlow:
 
     def _enter(self, state: State, call: ast.Call, target: Target, slot: Slot) -> None:
         function = target.function.function
-        context = self._inference.calls.context(call, target, state.context)
+        context = self._context(state, call, target)
         for wrapping in decorations(function) if self._search.is_cautious else ():
             if any(path.startswith("functools.singledispatch") for path in self._inference.calls.paths(wrapping)):
                 state.obj.use(UseKind.UNMODELLED, call)  # Its type picks the function.
@@ -120,6 +126,22 @@ class CallFlow:
         if collector and (slot is None or not takers):
             key = Field(FieldKind.ITEM, slot - len(positional(function)) if isinstance(slot, int) else slot or None)
             self._heap.store(inside, self._heap.made_at(collector, context), key, call)
+
+    def _context(self, state: State, call: ast.Call, target: Target) -> CallContext:
+        """The call's own, or one that all further calls of the function share. Its results go back to each of them."""
+        calls, known = self._inference.calls, self._contexts[target.function]
+        context = calls.context(call, target, state.context)
+        is_new_instance = isinstance(target.receiver, Instance) and target.receiver.node is call
+        if context in known or len(known) < limits.CONTEXTS_OF_A_FUNCTION.most or is_new_instance:
+            known.add(context)
+            return context
+        shared = calls.context(None, Target(target.function, target.receiver, target.shift), None)
+        if (shared, call, state.context) not in self._awaiting:
+            self._awaiting.add((shared, call, state.context))
+            self._heap.read_results(
+                self._heap.method(shared), lambda result: self._search.reach(result.within(state.context), call)
+            )
+        return shared
 
     def unknown(self, state: State, call: ast.Call, slot: Slot) -> None:
         """The callee is out of sight, and no model describes it."""

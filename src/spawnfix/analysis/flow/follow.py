@@ -30,11 +30,15 @@ class Flow:
 
     def follow(self, origin: Origin) -> AbstractObject:
         """By the routes that can be shown. That is what a finding needs."""
-        return self._answers((origin, False))
+        return self._answers((origin, False, limits.FLOW_STEPS))
+
+    def follow_far(self, origin: Origin) -> AbstractObject:
+        """The same with a larger budget, for the few objects on which the proof for a launch rests."""
+        return self._answers((origin, False, limits.FLOW_STEPS_NEAR_A_LAUNCH))
 
     def follow_for_fix(self, origin: Origin) -> AbstractObject:
         """By every route that cannot be ruled out, and further."""
-        return self._answers((origin, True))
+        return self._answers((origin, True, limits.FLOW_STEPS_FOR_A_FIX))
 
     def made_at(self, node: ast.AST) -> AbstractObject:
         return self.follow(Origin(node))
@@ -54,9 +58,8 @@ class Flow:
         definitions = (node for node in holders if isinstance(node, Definition))
         return [node for node in definitions if not self.inference.references.loads(variable_of(node))]
 
-    def _search(self, question: tuple[Origin, bool]) -> AbstractObject:
-        origin, is_cautious = question
-        budget = limits.FLOW_STEPS_FOR_A_FIX if is_cautious else limits.FLOW_STEPS
+    def _search(self, question: tuple[Origin, bool, limits.Limit]) -> AbstractObject:
+        origin, is_cautious, budget = question
         obj = Search(self, origin, is_cautious).solve(budget)
         if is_cautious:
             add_frame_reads(obj, self.inference)

@@ -80,7 +80,8 @@ class Arguments:
         below, exceeds = self._inference.below, self._inference.ledger.exceeds
         named = function.owner.node if function.owner and function.name == "__init__" else function.node
         is_global = isinstance(named, Definition) and variable_of(named).is_global
-        if not below or (is_global and exceeds(limits.CALLERS, len(below.possible_readers(variable_of(named))), named)):
+        files = below.possible_readers(variable_of(named)) if below and is_global else ()
+        if not below or exceeds(limits.CALLING_FILES, len(files), named):
             return []
         contexts = below.contexts(function)
         return [] if exceeds(limits.CALLERS, len(contexts), function.node) else contexts

@@ -128,7 +128,7 @@ class Launches:
         yield call
         parts = [f"{path}[]" for path in self._inference.paths(call)]
         has_parts = any(self._inference.catalog.canonical(part) != part for part in parts)
-        obj = self._flow.follow(Origin(call, has_parts=has_parts))
+        obj = self._flow.follow_far(Origin(call, has_parts=has_parts))
         yield from (*self._method_calls(obj), *(call for call, _ in obj.calls))
 
     def _of_subclass(self, cls: ast.AST) -> Iterator[ast.Call]:
@@ -137,14 +137,15 @@ class Launches:
             if initializer := classes.method(member, "__init__"):
                 yield from initializer_calls(initializer)
             yield from (call for call, _ in self._flow.follow(Origin(member.node, View.NAMED)).calls)
-        yield from self._method_calls(self._flow.any_instance(own_scope(cls)))
+        yield from self._method_calls(self._flow.follow_far(Origin(cls, View.ANY_INSTANCE)))
 
     def _method_calls(self, obj: AbstractObject) -> list[ast.Call]:
         return [call for node in obj.used(UseKind.ATTRIBUTE_READ) if (call := call_of(node))]
 
     def _launch(self, site: Site) -> Launch:
         instance = site.target.instance
-        obj = self._flow.any_instance(instance.cls) if instance and not instance.node else self._flow.made_at(site.call)
+        origin = Origin(instance.cls.node, View.ANY_INSTANCE) if instance and not instance.node else Origin(site.call)
+        obj = self._flow.follow_far(origin)
         methods = self._method_calls(obj)
         tasks = [task for call in methods for task in self._flow.sites.of(call) if task.row.starts == "never"]
         if site.row.starts == "start":

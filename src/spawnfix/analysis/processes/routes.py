@@ -10,7 +10,18 @@ from dataclasses import dataclass
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.evidence import Evidence
 from spawnfix.analysis.flow.follow import Flow
-from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, Hop, Role, RoleKind, Route, UseKind, Verb, hops
+from spawnfix.analysis.flow.objects import (
+    AbstractObject,
+    HeapEdge,
+    Hop,
+    Origin,
+    Role,
+    RoleKind,
+    Route,
+    UseKind,
+    Verb,
+    hops,
+)
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import CAPTURE, GUESSED
 from spawnfix.analysis.processes.call_graph import CallGraph
@@ -170,7 +181,7 @@ class Router:
         return [site.call] if site.row.waits or site.row.starts == "call" or sends_receiver else []
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
-        obj = self._flow.made_at(process)
+        obj = self._flow.follow_far(Origin(process))
         return [node for node in obj.used(UseKind.ATTRIBUTE_READ) if getattr(node, "attr", "") == "start"]
 
     def made_for_loader(self, obj: AbstractObject) -> Crossing | None:

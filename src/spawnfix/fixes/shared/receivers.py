@@ -204,25 +204,9 @@ def _is_listed(queries: Queries, cls: Scope) -> bool:
     uses = _uses(queries, cls)
     return uses is None or any(
         (use.kind in (UseKind.FUNCTION, UseKind.UNMODELLED) and attribute_name(use.node) != "__dict__")
-        or (use.kind is UseKind.ATTRIBUTE_READ and _is_by_computed_name(use) and _builds_name(use.node))
+        or (use.kind is UseKind.ATTRIBUTE_READ and _is_by_computed_name(use))
         for use in uses
     )
-
-
-def _builds_name(lookup: ast.AST) -> bool:
-    """As `getattr(self, "_" + command)` does, for which a new private method would be a new command."""
-    return not all(map(_is_passed_in, getattr(lookup, "args", ())[1:2]))
-
-
-def _is_passed_in(name: ast.expr) -> bool:
-    """A parameter or a loop's variable."""
-    bindings = variable_of(name).bindings if isinstance(name, ast.Name) else [name]
-    return all(isinstance(item, ast.arg) or (is_store(item) and _is_loop_target(item)) for item in bindings)
-
-
-def _is_loop_target(name: ast.AST) -> bool:
-    above = parent(name)
-    return _is_loop_target(above) if isinstance(above, ast.Tuple) else isinstance(above, ast.For | ast.comprehension)
 
 
 def _keeps_class_closed(cls: Scope) -> bool:
