@@ -2,7 +2,7 @@
 
 from spawnfix.models.schema import Parameter
 
-IMPORTED = ("stdlib", "torch", "torchvision", "numpy", "PIL", "cv2", "multiprocess")
+IMPORTED = ("stdlib", "torch", "torchvision", "numpy", "PIL", "cv2", "multiprocess", "pytest")
 """These are largely written in C, or make their names at run time, so their source does not show them."""
 
 RESULTS = {

@@ -16,6 +16,7 @@ from spawnfix.models.catalog import builtin_models, parse_model
 SINCE = {
     "concurrent.futures.ProcessPoolExecutor": (3, 11),
     "concurrent.futures.InterpreterPoolExecutor": (3, 14),
+    "contextlib.chdir": (3, 11),
     "tomllib": (3, 11),
     "warnings.catch_warnings": (3, 11),
 }

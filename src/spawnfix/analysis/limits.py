@@ -35,7 +35,7 @@ CUT_ANSWERS = Limit(6, "code was not followed further after more than {} values 
 
 # Inference: what an expression may be.
 
-INFERENCE_DEPTH = Limit(150, "a value depends on others more than {} levels deep")
+INFERENCE_DEPTH = Limit(400, "a value depends on others more than {} levels deep")
 """A method that calls itself on a new object, as in `return Node().build()`, makes new questions for ever."""
 CIRCULAR_STEPS = Limit(400, "a value that depends on itself took more than {} steps to work out")
 """Answers outside a cycle are found once and shared. Those in one are found anew for each question, and objects that

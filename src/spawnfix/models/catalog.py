@@ -205,14 +205,21 @@ class Catalog:
     def has_exact(self, kind: type[Row], path: str) -> bool:
         return (kind, path) in self._exact
 
+    def is_named(self, kind: type[Row], path: str) -> bool:
+        """Whether a row spells out its name or a part of that. One for a whole module has not looked at each call."""
+        return self.has_exact(kind, path) or any(not pattern.endswith(".*") for pattern, _ in self._hits(kind, path))
+
     def _match(self, kind: type[Row], path: str) -> list[Row]:
+        return [row for _, row in self._hits(kind, path)]
+
+    def _hits(self, kind: type[Row], path: str) -> list[tuple[str, Row]]:
         hits = [
-            (len(pattern), row)
+            (pattern, row)
             for prefix, pattern, row in self._patterns.get(kind, ())
             if path.startswith(prefix) and fnmatch.fnmatchcase(path, pattern)
         ]
-        longest = max((length for length, _ in hits), default=0)
-        return [row for length, row in hits if length == longest]
+        longest = max((len(pattern) for pattern, _ in hits), default=0)
+        return [hit for hit in hits if len(hit[0]) == longest]
 
     def all(self, kind: type[R]) -> Iterator[R]:
         return (row for row in self._rows if isinstance(row, kind))

@@ -294,6 +294,9 @@ class Effect(Row):
     does: Does = Does.ONCE
     of: str = ""
     """The random generator, the part of the process, or the subject of a setting."""
+    touches: Literal["arguments", "system", "files", "process", "anything"] = "anything"
+    """For `once` and `local`: nothing but its arguments; or it also asks what is installed and set in the environment,
+    reads files, or deals with its own process and the moment."""
     changes: tuple[Parameter, ...] = ()
     """The arguments that it changes in place."""
     removes: tuple[Parameter, ...] = ()
@@ -320,6 +323,10 @@ class Effect(Row):
     @property
     def changes_files(self) -> bool:
         return self.does in (Does.WRITES, Does.ENSURES) or self.of in ("appends", "creates")
+
+    @property
+    def makes_text(self) -> bool:
+        return self.of == "output" or self.result == "builtins.str()"
 
     @property
     def is_cosmetic(self) -> bool:

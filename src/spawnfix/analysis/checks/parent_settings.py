@@ -11,7 +11,7 @@ from spawnfix.analysis.effects.parent import Parent
 from spawnfix.models.schema import Does, Effect
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
-from spawnfix.syntax.nodes import brief, module_of, scope_of, start_of
+from spawnfix.syntax.nodes import brief, module_of, start_of
 
 
 def parent_settings(sides: Parent) -> Iterator[Culprit]:
@@ -39,10 +39,7 @@ def _settings(sides: Parent) -> Iterator[Culprit]:
 def _use(sides: Parent, library: str, row: Effect) -> tuple[ast.AST, str] | None:
     worker = sides.worker
     if row.of == "recursion":
-        calls = (
-            call for function, calls in worker.functions.items() for call in calls if function in scope_of(call).chain()
-        )
-        return next(((call, "a worker recurses here") for call in calls), None)
+        return (call, "a worker recurses here") if (call := worker.recursion) else None
     if library in worker.libraries:
         return worker.libraries[library], f"a worker uses {library} here"
     if library == "decimal" and worker.arithmetic:

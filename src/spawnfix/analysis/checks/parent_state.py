@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from spawnfix.analysis.checks.altered_values import AlteredValues
@@ -52,6 +52,15 @@ class ParentState:
             tops = (way for way in ways if scope_of(way).enclosing_function.kind == "module" and not guard_of(way))
             guarded = set(map(top_statement, tops))
         return Parent(self._flow.inference, self.effects, self._graph, launch, self.worker_code(launch), guarded)
+
+    def parent_for_proof(self, launch: Launch, guarded: Collection[ast.stmt], named: Iterable[Scope]) -> Parent:
+        """Its workers also run those of the named functions and classes that get to them by any route."""
+        quick, inference = self.parent(launch, guarded), self._flow.inference
+        calls = {site.call for site in (launch.site, *launch.tasks)}
+        unseen = (scope for scope in named if scope not in quick.worker.functions and scope not in quick.worker.classes)
+        sent = [scope for scope in unseen if not calls.isdisjoint(self._boundaries(scope))]
+        worker = WorkerCode(inference, self.effects, self._graph, [*quick.worker.entries, *sent], is_thorough=True)
+        return Parent(inference, self.effects, self._graph, launch, worker, quick.guarded)
 
     def missing(self, launch: Launch, guarded: Collection[ast.stmt] = ()) -> list[Culprit]:
         """The state that the launch's workers lack, or would lack if these statements stood under a main guard."""

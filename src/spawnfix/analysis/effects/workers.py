@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from itertools import takewhile
 
 from spawnfix.analysis import limits
@@ -63,8 +64,19 @@ _TELLING = (ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For
 
 
 class WorkerCode:
-    def __init__(self, inference: Inference, effects: Effects, graph: CallGraph, entries: Iterable[Scope]) -> None:
-        """`entries` are the functions that a worker starts with, and the classes whose instances it gets."""
+    def __init__(
+        self,
+        inference: Inference,
+        effects: Effects,
+        graph: CallGraph,
+        entries: Iterable[Scope],
+        is_thorough: bool = False,
+    ) -> None:
+        """`entries` are the functions that a worker starts with, and the classes whose instances it gets.
+
+        A proof has to be thorough, and infer every operand in case it runs a special method.
+        """
+        self._is_thorough = is_thorough
         self._inference = inference
         self._effects = effects
         self._graph = graph
@@ -171,6 +183,7 @@ class WorkerCode:
         inference, execution = self._inference, self._effects.execution
         if isinstance(node, ast.Call):
             yield from self._called(node)
+            yield from execution.run_by(node) if self._is_thorough else ()
         elif isinstance(node, ast.Name | ast.Attribute):
             yield from execution.run_by(node)
             yield from self._graph.called_in([node])
@@ -178,6 +191,8 @@ class WorkerCode:
             if is_global and not call_of(node) and variable_of(node) not in self._seen:
                 self._seen.add(variable_of(node))
                 yield from (scope for value in inference.values(node) for scope in self._held(value))
+        elif self._is_thorough:
+            yield from execution.run_by(node)
         elif isinstance(node, ast.withitem):
             yield from execution.run_by(node) if execution.may_define("__exit__", node.context_expr) else ()
         elif any(is_rooted_at_global(operand) or _is_item_of_field(node) for operand in operands(node)):
@@ -287,6 +302,20 @@ class WorkerCode:
             for path in self._effects.callees(call).paths:
                 found.setdefault(library_of(path), call)
         return {name: call for name, call in found.items() if name != UNKNOWN}
+
+    @cached_property
+    def recursion(self) -> ast.AST | None:
+        """A call by which a function comes to itself again, directly or not."""
+        callers = {
+            function: {scope: call for call in calls for scope in scope_of(call).chain()}
+            for function, calls in self.functions.items()
+        }
+        try:
+            TopologicalSorter(callers).prepare()
+        except CycleError as error:
+            caller, function, *_ = error.args[1]
+            return callers[function][caller]
+        return None
 
     @cached_property
     def arithmetic(self) -> ast.AST | None:

@@ -6,8 +6,9 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.effects.library import SETS
+from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.imports import is_harmless
-from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in
+from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, module_of, parent, statement_of, variable_of
 

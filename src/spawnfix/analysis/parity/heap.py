@@ -14,7 +14,8 @@ from typing import NamedTuple
 from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Container, Instance, Library, Unknown, Value
-from spawnfix.analysis.parity.sides import Sides, standard
+from spawnfix.analysis.parity.calls import is_for_effect, is_installed, receiver_of, standard
+from spawnfix.analysis.parity.sides import Sides
 from spawnfix.analysis.parity.trails import Trail
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import graph_of, reaches
@@ -77,11 +78,10 @@ class ImportedObjects:
         return [value for value in found if self._can_change(value)]
 
     def _can_change(self, made: Made) -> bool:
-        """Or be told from its copy. Of installed libraries' objects too little is known."""
+        """Or be told from its copy."""
         assert made.node
         if isinstance(made, Library):
-            is_own = made.path.endswith("()") and any(standard([made.path]))
-            return is_own and (
+            return made.path.endswith("()") and (
                 made.path == "builtins.object()" or not self._sides.effects.library.is_immutable(made.node)
             )
         return not isinstance(made.node, ast.Tuple)
@@ -104,20 +104,6 @@ class ImportedObjects:
         names = {node.attr for node in nodes if isinstance(node, ast.Attribute) and is_store(node)}
         for name in sorted({*names, *(self._inference.classes.record_fields(whole.cls) or ())}):
             yield from self._inference.attributes.of([whole], name, whole.cls.node)
-
-    def mutations(self, nodes: Iterable[ast.AST]) -> Iterator[Mutation]:
-        effects = self._sides.effects
-        for node in nodes:
-            if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node):
-                if not builds(node):
-                    yield Mutation(node, node.value)
-            elif isinstance(node, ast.AugAssign) and isinstance(node.value, _DISPLAYS):
-                yield Mutation(node.target, node.target)
-            elif isinstance(node, ast.Call):
-                changed = (
-                    item for row in effects.callees(node).rows for item in effects.library.arguments(node, row.changes)
-                )
-                yield from (Mutation(node, target) for target in dict.fromkeys(changed))
 
     def hit_by(self, mutation: Mutation) -> Iterator[tuple[Variable, Made]]:
         """The objects that it is not shown to leave alone."""
@@ -218,6 +204,31 @@ class ImportedObjects:
         # What only a worker passes on cannot get into the parent's hands.
         is_parents = (load not in sides.worker.nodes or load in sides.in_parent for load in starts)
         return any(is_parents) or (mutation.node in sides.worker.nodes and bool(starts))
+
+
+def mutations(sides: Sides, nodes: Iterable[ast.AST]) -> Iterator[Mutation]:
+    for node in nodes:
+        if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node):
+            if not builds(node):
+                yield Mutation(node, node.value)
+        elif isinstance(node, ast.AugAssign) and isinstance(node.value, _DISPLAYS):
+            yield Mutation(node.target, node.target)
+        elif isinstance(node, ast.Call):
+            yield from (Mutation(node, target) for target in dict.fromkeys(_changed_by(sides, node)))
+
+
+def _changed_by(sides: Sides, call: ast.Call) -> Iterator[ast.expr]:
+    """A library's call that is not known more closely may change its receiver, and what it gets for no result."""
+    effects = sides.effects
+    callees = effects.callees(call)
+    yield from (item for row in callees.rows for item in effects.library.arguments(call, row.changes))
+    if not (callees.does(Does.LOCAL) or callees.unmodelled):
+        return
+    if receiver := receiver_of(call, callees):
+        yield from [receiver] if is_for_effect(call) or not is_installed(callees) else []
+    elif is_for_effect(call) and not callees.unmodelled:
+        yield from call.args[:1]
+    yield from (keyword.value for keyword in call.keywords if keyword.arg == "out")
 
 
 def builds(store: ast.Attribute | ast.Subscript) -> bool:

@@ -9,8 +9,9 @@ from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.values import ClassValue, Constant, Instance, Library, Value
-from spawnfix.analysis.parity.heap import ImportedObjects
-from spawnfix.analysis.parity.sides import Doubt, Sides, standard
+from spawnfix.analysis.parity.calls import standard
+from spawnfix.analysis.parity.heap import ImportedObjects, mutations
+from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import call_of, constant, parent, root_of, variable_of
@@ -27,8 +28,8 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
 
 def _twins(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     """An object that is made on import and also sent is one object in a forked worker, and two in a spawned one."""
-    mutations = objects.mutations(sides.worker.nodes) if objects.of else ()
-    changed = {made for mutation in mutations for _, made in objects.hit_by(mutation)}
+    in_workers = mutations(sides, sides.worker.nodes) if objects.of else ()
+    changed = {made for mutation in in_workers for _, made in objects.hit_by(mutation)}
     for made in dict.fromkeys(made for parts in objects.of.values() for made in parts):
         is_told_apart = (made in changed or sides.altered.has_plain_equality(made)) and sides.altered.is_copied(made)
         if is_told_apart and (origin := origin_of(made)) and sides.is_sent(origin):

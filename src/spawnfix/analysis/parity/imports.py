@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.repeated_work import is_skipped, prints
 from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
-from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
+from spawnfix.analysis.parity.calls import calls_in, standard, touched
+from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.models.schema import Does, Parameter
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import ancestors, guard_of, is_guard, module_of, parent, statement_of
+from spawnfix.syntax.nodes import Definition, ancestors, guard_of, is_guard, module_of, parent, statement_of
 
 _HARMLESS = (
     *(Does.PURE, Does.CONSTANT, Does.READS, Does.SETS, Does.PROBES, Does.ENSURES, Does.SETUP),
@@ -69,12 +70,12 @@ def _is_not_reached(sides: Sides, later: LaterValues, call: ast.Call) -> bool:
     return is_known and not any(later.first_difference(nodes) for nodes in (tests, *makers))
 
 
-def _process_changes(sides: Sides, later: LaterValues, touched: ReadWriteSet) -> Iterator[Doubt]:
+def _process_changes(sides: Sides, later: LaterValues, code: ReadWriteSet) -> Iterator[Doubt]:
     """A worker starts with the parent's environment, arguments and folder, and then changes them once more."""
-    for part, node in touched.process_changes.items():
+    for part, node in code.process_changes.items():
         if part[0] == "environment":
             is_default = last_name(parent(node)) == "setdefault"
-            differs = not is_default and (part in touched.process_reads or overlap([part], later.changed_parts))
+            differs = not is_default and (part in code.process_reads or overlap([part], later.changed_parts))
             if differs and overlap([part], sides.effects.touched_by(sides.worker.nodes).process_reads):
                 yield Doubt(node, _AGAIN)
         elif part[0] == "argv" or overlap([part], later.changed_parts):
@@ -89,8 +90,9 @@ def is_harmless(sides: Sides, call: ast.Call) -> bool:
     callees = sides.effects.callees(call)
     if callees.does(Does.SHARED):  # Its result is handed over, or else nothing uses the worker's own.
         return True
-    is_action = isinstance(parent(call), ast.Expr) and any(standard(callees.paths))
-    if is_action and any(standard(callees.library_calls)):
+    is_decorator = isinstance(statement_of(call), Definition) and not callees.rows  # as `@mock.patch(...)` is
+    if "anything" in touched(callees) and not is_decorator:
         return False
+    is_action = isinstance(parent(call), ast.Expr) and any(standard(callees.paths))
     rows = (row for row in callees.rows if row.of != "output" and row.changes != (Parameter("self"),))
     return all(row.does in (_HARMLESS if is_action else _HARMLESS_FOR_A_RESULT) for row in rows)

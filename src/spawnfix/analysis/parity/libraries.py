@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.effects.execution import is_rooted_at_global
+from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
-from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
+from spawnfix.analysis.inference.values import Library
+from spawnfix.analysis.parity.calls import is_for_effect, standard, touched
+from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, module_of, parent, walk
@@ -15,6 +17,7 @@ from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, module_
 _SETS_NOTHING = "sets up nothing that workers depend on"
 _AMBIENT = ("sys", "builtins", "decimal")
 """Code depends on these without calling them."""
+_SENDERS = ("terminate", "kill", "killpg", "pthread_kill", "raise_signal", "alarm", "setitimer")
 _SETTINGS = (Does.SETUP, Does.LOGGING)
 
 
@@ -24,7 +27,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
             continue
         is_setting = isinstance(node, ast.Call) and _lasts(sides, node) and _may_set_state(sides, node)
         is_patch = isinstance(node, ast.Attribute | ast.Subscript) and is_store(node) and _is_open_patch(sides, node)
-        if is_setting or is_patch:
+        if is_setting or is_patch or _is_on_process(sides, node):
             yield Doubt(node, _SETS_NOTHING)
     yield from _draws(sides)
     yield from _handlers(sides)
@@ -49,27 +52,44 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
     if any(standard(callees.library_calls)):
         return True
     paths = list(standard(callees.paths))
-    if any(_changes_table(sides, path) for path in paths):
+    if any(_is_unexplained(sides, call, path) for path in callees.paths):
         return True
     if not paths and any(row.of == "messages" for row in callees.rows):
-        return any(_formats(sides, library_of(path)) for path in callees.paths)
+        return not sides.libraries.isdisjoint(map(library_of, callees.paths)) and _formats(sides)
     return any(_is_felt(sides, path, row) for path in paths for row in callees.rows if row.does in _SETTINGS)
 
 
-def _changes_table(sides: Sides, path: str) -> bool:
-    """As `urllib.parse.uses_netloc.append` does. A row for the whole module is about its functions."""
-    owner, _, method = path.rpartition(".")
-    is_table = "." in owner and "(" not in owner and library_of(path) in sides.worker.libraries
-    is_change = any(row.changes for row in sides.effects.library.rows(f"{UNKNOWN}.{method}"))
-    return is_table and is_change and not sides.inference.catalog.has_exact(Effect, path)
+def _is_unexplained(sides: Sides, call: ast.Call, path: str) -> bool:
+    """Whether a function of a library that workers use is called for an effect, and no row says which."""
+    library, callees = sides.effects.library, sides.effects.callees(call)
+    if not is_for_effect(call) or "(" in path or library_of(path) in (UNKNOWN, "builtins"):
+        return False
+    if last_name(call.func) == "__init__":
+        return False  # Its effect is on the new object.
+    if isinstance(parent(call), ast.withitem):
+        # Whatever its row says of the call, the block is entered for a setting. A loader's workers only fetch data.
+        is_explained = callees.does(Does.SETS, *_SETTINGS) or touched(callees) == {"arguments"}
+        is_explained |= callees.does(Does.PURE) and sides.parent.launch.site.row.starts == "iteration"
+    else:
+        is_explained = sides.inference.catalog.is_named(Effect, path) or any(map(_tells_effect, callees.rows))
+        # By convention, an installed library that is given an object works on that.
+        is_for_argument = any(not library.is_immutable(node) for node in call.args[:1])
+        is_explained |= not any(standard([path])) and (is_for_argument or bool(touched(callees)))
+    return not is_explained and library_of(path) in sides.libraries
 
 
-def _formats(sides: Sides, library: str) -> bool:
-    """Whether workers make text of one of its objects, in the way that its print options say."""
+def _tells_effect(row: Effect) -> bool:
+    return bool(row.changes or row.of) or row.does not in (Does.PURE, Does.CONSTANT, Does.ONCE, Does.LOCAL)
+
+
+def _formats(sides: Sides) -> bool:
+    """Whether workers make text of anything but plain values, and so may do it as a library's print options say."""
     fields = (node for node in sides.worker.nodes if isinstance(node, ast.FormattedValue) and not node.format_spec)
-    calls = (call for call in calls_in(sides.worker.nodes) if last_name(call.func) in ("str", "repr", "format"))
-    shown = (*(field.value for field in fields), *(node for call in calls for node in call.args))
-    return any(library in map(library_of, sides.inference.paths(node)) for node in shown)
+    shown = [field.value for field in fields]
+    for call in sides.worker_calls:
+        rows = sides.effects.callees(call).rows
+        shown += arguments_of(call) if any(row.makes_text for row in rows) else ()
+    return not all(map(sides.effects.library.is_immutable, shown))
 
 
 def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
@@ -81,16 +101,23 @@ def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
         return False
     if not (is_rooted_at_global(store) or isinstance(store.value, ast.Name)):
         return False
-    bases = (base for cls in sides.worker.classes for base in sides.inference.classes.library_bases(cls))
-    used = {*_AMBIENT, *sides.worker.libraries, *map(library_of, bases)}
     for owner in standard(effects.library.types(store.value)):
-        if library_of(owner) not in used:
+        if library_of(owner) not in _AMBIENT and library_of(owner) not in sides.libraries:
             continue
         rows = effects.library.rows(f"{owner}.{getattr(store, 'attr', '')}")
         known = [row for row in rows if row.does is Does.SETUP]
         if not known or store in sides.worker.nodes or any(_is_felt(sides, owner, row) for row in known):
             return True
     return False
+
+
+def _is_on_process(sides: Sides, node: ast.AST) -> bool:
+    """A store into what a function finds of its own process, as `threading.current_thread().user = ...` is."""
+    if not isinstance(node, ast.Attribute) or not is_store(node) or node.attr not in sides.attributes_read:
+        return False
+    calls = (value.node for value in sides.inference.values(node.value) if isinstance(value, Library))
+    found = (sides.effects.callees(call) for call in calls if call and last_name(call.func).islower())
+    return any("process" in touched(callees) for callees in found)
 
 
 def _is_felt(sides: Sides, path: str, setting: Effect) -> bool:
@@ -104,9 +131,14 @@ def _is_felt(sides: Sides, path: str, setting: Effect) -> bool:
     if not setting.is_cosmetic and setting.does is not Does.LOGGING:
         return False  # SF404 has looked for what workers do with it.
     # Messages alone are no result, but workers might ask the library what is set.
-    is_asked = any(not callees(call).does(Does.LOGS, Does.PURE, *_SETTINGS) for call in own)
+    telling = (call for call in own if not callees(call).does(Does.LOGS, Does.PURE))
+    is_asked = any(not callees(call).does(*_SETTINGS) or _is_bound_by_with(call) for call in telling)
     reads = (node for node in worker.nodes if isinstance(node, ast.Attribute) and isinstance(parent(node), ast.Compare))
     return is_asked or any(library in sides.inference.paths(read.value) and read.attr.islower() for read in reads)
+
+
+def _is_bound_by_with(call: ast.Call) -> bool:
+    return isinstance(parent(call), ast.withitem) and not is_for_effect(call)
 
 
 def _draws(sides: Sides) -> Iterator[Doubt]:
@@ -122,12 +154,11 @@ def _draws(sides: Sides) -> Iterator[Doubt]:
 
 
 def _handlers(sides: Sides) -> Iterator[Doubt]:
-    """A forked worker inherits a handler of SIGTERM, which lets it clean up when it is terminated."""
-    if not any(getattr(node, "finalbody", None) for node in sides.worker.nodes):
+    """A forked worker inherits the handlers of signals. Those from outside, such as Ctrl-C, bear on no result."""
+    calls = {call: sides.effects.callees(call).paths for call in sides.parent_calls}
+    setters = [call for call in calls if calls[call] == ["signal.signal"] and call not in sides.worker.nodes]
+    if not setters or any(sides.inference.paths(call.func) == ["signal.signal"] for call in sides.worker.calls):
         return
-    setters = (call for call in sides.parent_calls if sides.effects.callees(call).paths == ["signal.signal"])
-    for call in (call for call in setters if call.args and call not in sides.worker.nodes):
-        is_handled = sides.inference.paths(call.args[0]) == ["signal.SIGTERM"]
-        is_own = any(sides.inference.paths(other.func) == ["signal.signal"] for other in sides.worker.calls)
-        if is_handled and not is_own and module_of(sides.parent.launch.site.call).attributes("terminate"):
-            yield Doubt(call, "sets no handler that a worker needs when it is terminated")
+    modules = {module_of(sides.parent.launch.site.call), *(function.module for function in sides.worker.functions)}
+    if any(module.uses_of(name) for module in modules for name in _SENDERS):
+        yield Doubt(setters[0], "sets no handler that a worker needs for a signal which the program sends it")

@@ -9,13 +9,25 @@ from spawnfix.analysis.checks.parent_globals import Global, variables_read
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
-from spawnfix.analysis.parity.heap import ImportedObjects, Mutation
-from spawnfix.analysis.parity.sides import Doubt, Sides, calls_in, standard
+from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.parity.calls import calls_in, standard
+from spawnfix.analysis.parity.heap import ImportedObjects, Mutation, mutations
+from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
-from spawnfix.syntax.nodes import call_of, decorator_names, is_store, parent, scope_of, statement_of, variable_of
+from spawnfix.syntax.nodes import (
+    call_of,
+    decorator_names,
+    is_store,
+    module_of,
+    parent,
+    scope_of,
+    statement_of,
+    variable_of,
+)
 from spawnfix.syntax.scopes import Scope, Variable
 
 _LEAVES_ALONE = "does not change `{}`, which workers read"
+_NAMESPACE_READERS = frozenset({"builtins.eval", "builtins.exec", "builtins.globals"})
 _REFILLS = "gives a worker, which has to work it out again, what it has given the parent"
 
 
@@ -27,6 +39,7 @@ def doubts(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterat
     yield from _factories(sides)
     yield from _bound_methods(sides)
     yield from _closure_variables(sides)
+    yield from _read_by_text(sides)
 
 
 def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
@@ -153,7 +166,15 @@ def _is_timeless(sides: Sides, later: LaterValues, function: Scope) -> bool:
     nodes = sides.reached(function.body or function.returns)
     reads = sides.effects.variables_read(nodes)
     changed = (item for item in sides.reported_variables.intersection(reads) if item and _changes_twice(sides, item))
-    return not any(changed) and not later.first_difference(nodes)
+    return not any(changed) and not _reads_changed_field(sides, nodes) and not later.first_difference(nodes)
+
+
+def _reads_changed_field(sides: Sides, nodes: list[ast.AST]) -> bool:
+    """Whether it reads `self.name`, and other code of the parent's may set or change an attribute of that name."""
+    names = {node.attr for node in nodes if isinstance(node, ast.Attribute) and receiver_class(node.value)}
+    others = sides.in_parent.keys() - set(nodes) if names else ()
+    changed = (node for mutation in mutations(sides, others) for node in mutation)
+    return any(isinstance(node, ast.Attribute) and node.attr in names for node in changed)
 
 
 def _changes_twice(sides: Sides, variable: Variable) -> bool:
@@ -210,8 +231,17 @@ def _closure_variables(sides: Sides) -> Iterator[Doubt]:
                 yield Doubt(node, _LEAVES_ALONE.format(variable.name))
 
 
+def _read_by_text(sides: Sides) -> Iterator[Doubt]:
+    """`eval(text)` and `globals()` may read any global of their file."""
+    calls = (call for call in sides.worker.calls if not _NAMESPACE_READERS.isdisjoint(sides.inference.paths(call.func)))
+    for call in (call for call in calls if len(call.args) < 2):
+        for variable in module_of(call).bound_globals():
+            if variable not in sides.reported_variables and _parents_changes(sides, variable):
+                yield Doubt(call, f"does not read `{variable.name}`, which the parent changes")
+
+
 def _unfollowed(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
-    for mutation in objects.mutations(sides.in_parent) if objects.of else ():
+    for mutation in mutations(sides, sides.in_parent) if objects.of else ():
         if mutation.node not in sides.known_changes:
             for variable, _ in objects.hit_by(mutation):
                 yield Doubt(mutation.node, _LEAVES_ALONE.format(variable.name))

@@ -18,7 +18,8 @@ def doubts(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]) -> 
     if not launch.site.row.default_context:
         return
     findings = [*state.of(launch), *(state.missing(launch, guarded) if guarded else ())]
-    sides = Sides(state.parent(launch, guarded), findings, state.altered)
+    definitions = Sides(state.parent(launch, guarded), findings, state.altered).named_by_parent()
+    sides = Sides(state.parent_for_proof(launch, guarded, definitions), findings, state.altered)
     later, imported = LaterValues(sides), ImportedObjects(sides)
     yield from objects.doubts(sides, later, imported)
     yield from named.doubts(sides)

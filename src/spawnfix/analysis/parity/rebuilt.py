@@ -9,7 +9,9 @@ from spawnfix.analysis.checks.refilled import refilled
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.values import ClassValue, Library
-from spawnfix.analysis.parity.sides import Doubt, Sides, standard
+from spawnfix.analysis.parity.calls import is_for_effect, standard
+from spawnfix.analysis.parity.identities import origin_of
+from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Base
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.nodes import is_store, walk
@@ -24,6 +26,16 @@ _REFILLING = ("__new__", "__setitem__", "append", "extend", "add")
 def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _added_attributes(sides)
     yield from _subclasses(sides)
+    yield from _layouts(sides)
+
+
+def _layouts(sides: Sides) -> Iterator[Doubt]:
+    """What a model says that pickle does not keep, such as an array's byte order."""
+    for call in sides.parent_calls:
+        if any(row.of == "layout" for row in sides.effects.callees(call).rows):
+            receivers = map(origin_of, sides.inference.values(call.func) if is_for_effect(call) else ())
+            if any(map(sides.is_sent, [Origin(call), *filter(None, receivers)])):
+                yield Doubt(call, "sets nothing that pickle drops")
 
 
 def _added_attributes(sides: Sides) -> Iterator[Doubt]:

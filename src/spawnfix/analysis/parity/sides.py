@@ -4,19 +4,33 @@ from __future__ import annotations
 
 import ast
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from spawnfix.analysis.checks.altered_values import AlteredValues
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.flow.objects import Origin
-from spawnfix.analysis.inference.values import Constant
-from spawnfix.syntax.nodes import Definition, ancestors, constant, is_guard, is_store, parent, statement_of, variable_of
-from spawnfix.syntax.scopes import Variable
+from spawnfix.analysis.inference.values import ClassValue, Constant, FunctionValue, Value
+from spawnfix.analysis.parity.calls import calls_in
+from spawnfix.syntax.nodes import (
+    Definition,
+    ancestors,
+    call_of,
+    constant,
+    end_of,
+    is_guard,
+    is_store,
+    module_of,
+    parent,
+    scope_of,
+    statement_of,
+    variable_of,
+)
+from spawnfix.syntax.scopes import Scope, Variable
 
 
 class Doubt(NamedTuple):
@@ -61,9 +75,40 @@ class Sides:
         late = (item for module in modules for item in module.outer.statements if not self.parent.is_on_import(item))
         return found | dict.fromkeys(self.reached(item for item in late if not is_guard(item)))
 
+    def named_by_parent(self) -> list[Scope]:
+        """The top-level classes of which it makes instances, and the top-level functions that it hands on."""
+        names = (node for node in self.in_parent if isinstance(node, ast.Name | ast.Attribute) and not is_store(node))
+        found: dict[Scope, None] = {}
+        for node in filter(is_rooted_at_global, names):
+            for value in self.inference.values(node):
+                if isinstance(value, ClassValue) or (isinstance(value, FunctionValue) and not call_of(node)):
+                    found[value.scope] = None
+        return [scope for scope in found if scope_of(scope.node).kind == "module"]
+
     @cached_property
     def parent_calls(self) -> list[ast.Call]:
         return calls_in(self.in_parent)
+
+    def values_in_worker(self, node: ast.expr) -> list[Value]:
+        """Without what only the parent's calls of its function pass in, if the workers' own calls are all known."""
+        function = scope_of(node).enclosing_function
+        callers = () if function in self.worker.entries else self.worker.functions.get(function, ())
+        contexts = [each for each in self.inference.references.contexts(function) if each.call in callers]
+        if not contexts or {each.call for each in contexts} != set(callers):
+            return list(self.inference.values(node))
+        return [value for context in contexts for value in self.inference.values(node, context)]
+
+    @cached_property
+    def worker_calls(self) -> list[ast.Call]:
+        return calls_in(self.worker.nodes)
+
+    @cached_property
+    def libraries(self) -> set[str]:
+        """Those that workers name, whose objects they handle, or whose classes theirs extend."""
+        names = (node for node in self.worker.nodes if isinstance(node, ast.Name | ast.Attribute))
+        paths = [path for node in names if not is_store(node) for path in self.inference.paths(node)]
+        paths += (base for cls in self.worker.classes for base in self.inference.classes.library_bases(cls))
+        return set(map(library_of, paths))
 
     @cached_property
     def attributes_read(self) -> set[object]:
@@ -106,6 +151,11 @@ class Sides:
         statements = (statement for module in modules for statement in self.effects.execution.at_top_level(module))
         return [item for item in statements if not is_guard(item) and self.parent.is_on_import(item)]
 
+    def below(self, node: ast.AST) -> list[ast.stmt]:
+        """The statements of its file that run later on import."""
+        own = (item for item in self.on_import if module_of(item) is module_of(node))
+        return [item for item in own if end_of(item) > end_of(node)]
+
     @cached_property
     def sources(self) -> dict[Variable, list[ast.AST]]:
         """What workers read, and all that it is made from on import. Each comes with the code that makes it."""
@@ -129,12 +179,3 @@ def _deciding(change: ast.AST) -> Iterator[ast.AST]:
     """Its statement, and the tests under which that stands."""
     yield statement_of(change)
     yield from (above.test for above in ancestors(change) if isinstance(above, ast.If | ast.While))
-
-
-def calls_in(nodes: Iterable[ast.AST]) -> list[ast.Call]:
-    return [node for node in nodes if isinstance(node, ast.Call)]
-
-
-def standard(paths: Iterable[str]) -> Iterator[str]:
-    """The models cover the standard library closely enough that one of its calls without a row stands out."""
-    return (path for path in paths if library_of(path) in sys.stdlib_module_names)

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.inference.calls import parameters_taking, slot_of
-from spawnfix.analysis.parity.sides import Sides, standard
+from spawnfix.analysis.parity.calls import standard
+from spawnfix.analysis.parity.sides import Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.nodes import assigned_name, call_of, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope

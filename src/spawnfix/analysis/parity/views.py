@@ -8,55 +8,93 @@ from collections.abc import Iterator
 from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin
-from spawnfix.analysis.inference.values import ClassValue, Library
-from spawnfix.analysis.parity.heap import ImportedObjects
+from spawnfix.analysis.inference.values import ClassValue, Library, Value
+from spawnfix.analysis.parity.calls import receiver_of, standard
+from spawnfix.analysis.parity.heap import ImportedObjects, mutations
 from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import is_store, parent, variable_of, walk
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import call_of, is_store, parent
 
 
 def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     has_shared = bool(sides.parent.calls_doing(Does.SHARED))
-    for node in sides.in_parent:
-        if has_shared and _is_shared_record(sides, node) and sides.is_sent(Origin(node)):
+    for node in sides.in_parent if has_shared else ():
+        if _is_shared_record(sides, node) and sides.is_sent(Origin(node)):
             yield Doubt(node, "is not written to by a worker, which gets a copy of it")
-        elif (whole := _viewed(sides, node)) and _is_changed(sides, objects, node, whole):
-            origins = filter(None, map(origin_of, sides.inference.values(whole)))
-            if sides.is_sent(Origin(node)) and any(sides.is_sent(item) for item in origins):
-                yield Doubt(node, "need not show what a worker changes in its copy of the object")
+    nodes = sides.worker.nodes
+    targets = [mutation.target for mutation in mutations(sides, nodes)]
+    targets += (node.target for node in nodes if isinstance(node, ast.AugAssign))
+    written = [_with_wholes(sides, target) for target in targets if not objects.is_fresh(target)]
+    yield from _tensors(sides, written)
+    if written:
+        yield from _overlaps(sides, set[ast.AST]().union(*written))
+
+
+def _with_wholes(sides: Sides, target: ast.expr) -> dict[ast.AST, Value]:
+    """What it may be, and all that this may be a view of, by the node that makes each."""
+    pending = sides.values_in_worker(target)
+    found: dict[ast.AST, Value] = {}
+    for value in pending:
+        if (node := getattr(value, "node", None)) and node not in found:
+            found[node] = value
+            pending += sides.inference.values(whole) if (whole := _viewed(sides, node)) else ()
+    return found
+
+
+def _tensors(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doubt]:
+    """Pickle moves a tensor into shared memory, where under fork each worker would change a copy of its own."""
+    if any(last_name(call.func).startswith("share_memory") for call in sides.parent_calls):
+        return
+    for values in written:
+        # Code that also gets tensors which workers make is taken to change those.
+        if not any(isinstance(node, ast.Call) and node in sides.worker.nodes for node in values):
+            tensors = (node for node, value in values.items() if _is_tensor(value) and sides.is_sent(Origin(node)))
+            yield from (Doubt(node, "may be changed for all processes when a worker changes it") for node in tensors)
+
+
+def _is_tensor(value: Value) -> bool:
+    """What a function of torch's returns, or a class that is called a tensor."""
+    maker = value.path.partition("()")[0] if isinstance(value, Library) else ""
+    return library_of(maker) == "torch" and (maker.rpartition(".")[2].islower() or maker.endswith("Tensor"))
+
+
+def _overlaps(sides: Sides, written: set[ast.AST]) -> Iterator[Doubt]:
+    """Two of an object and its views are sent, and a worker changes one."""
+    views: dict[Origin, list[ast.AST]] = {}
+    for node in sides.in_parent:
+        for value in sides.inference.values(whole) if (whole := _viewed(sides, node)) else ():
+            if (origin := origin_of(value)) and origin.node in written and origin.node is not node:
+                views.setdefault(origin, []).append(node)
+    for origin, nodes in views.items():
+        sent = [node for node in nodes if sides.is_sent(Origin(node))]
+        if len(sent) > 1 or (sent and sides.is_sent(origin)):
+            yield Doubt(sent[0], "need not show what a worker changes in its copy of the object")
 
 
 def _viewed(sides: Sides, node: ast.AST) -> ast.expr | None:
-    """The object of which this is a table of attributes, or a slice that workers use beside it."""
+    """The object of which this is a table of attributes, or the array of which it is not shown to be a copy."""
     if isinstance(node, ast.Attribute) and node.attr == "__dict__":
         return node.value
-    if isinstance(node, ast.Call) and node.args and sides.effects.callees(node).paths == ["builtins.vars"]:
-        return node.args[0]
-    if not isinstance(node, ast.Subscript) or is_store(node):
-        return None
-    is_slice = any(isinstance(part, ast.Slice) for part in walk(node.slice)) and _is_read_by_workers(sides, node.value)
-    return node.value if is_slice and "numpy" in map(library_of, sides.inference.paths(node.value)) else None
+    wholes: list[ast.expr] = []
+    if isinstance(node, ast.Call):
+        callees = sides.effects.callees(node)
+        if callees.paths == ["builtins.vars"]:
+            return next(iter(node.args), None)
+        is_new = callees.rows and all(row.gives in ("new", "number") for row in callees.rows)
+        if callees.paths and not is_new and not any(standard(callees.paths)):
+            wholes = [receiver] if (receiver := receiver_of(node, callees)) else node.args
+    elif isinstance(node, ast.Subscript | ast.Attribute) and not is_store(node) and not call_of(node):
+        wholes = [node.value] if getattr(node, "attr", "") not in ("shape", "dtype", "ndim", "size") else []
+    elif isinstance(node, ast.Name) and isinstance(loop := parent(node), ast.For | ast.comprehension):
+        wholes = [loop.iter] if loop.target is node else []
+    return next((whole for whole in wholes[:1] if _is_array(sides, whole)), None)
 
 
-def _is_read_by_workers(sides: Sides, whole: ast.expr) -> bool:
-    """As an attribute, or as a variable that they capture."""
-    if isinstance(whole, ast.Name):
-        variable = variable_of(whole)
-        return variable.scope not in sides.worker.functions and any(use in sides.worker.nodes for use in variable.loads)
-    return isinstance(whole, ast.Attribute) and whole.attr in sides.attributes_read
-
-
-def _is_changed(sides: Sides, objects: ImportedObjects, view: ast.AST, whole: ast.expr) -> bool:
-    """Whether a worker may write into either."""
-    made = {view, *(getattr(value, "node", None) for value in sides.inference.values(whole))} - {None}
-    for store in filter(is_store, sides.worker.nodes):
-        targets = [store.value] if isinstance(store, ast.Attribute | ast.Subscript) else []
-        for target in [store, *targets] if isinstance(parent(store), ast.AugAssign) else targets:
-            is_named = any(getattr(value, "node", None) in made for value in sides.inference.values(target))
-            if is_named and not (isinstance(target, ast.expr) and objects.is_fresh(target)):
-                return True
-    return False
+def _is_array(sides: Sides, node: ast.expr) -> bool:
+    made = (value for value in sides.inference.values(node) if isinstance(value, Library) and value.node)
+    return any(library_of(value.path) == "numpy" or _is_tensor(value) for value in made)
 
 
 def _is_shared_record(sides: Sides, node: ast.AST) -> bool:

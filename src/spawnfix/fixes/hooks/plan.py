@@ -12,7 +12,7 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes.hooks import contents, home
 from spawnfix.fixes.hooks.attributes import Attribute, Attributes
 from spawnfix.fixes.hooks.home import GET, SET, Home
-from spawnfix.fixes.shared import outsiders
+from spawnfix.fixes.shared import outsiders, probes
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import taker_of
 from spawnfix.fixes.shared.plan import Phase, Plan
@@ -60,6 +60,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     found, assumed = list(attributes.planned.values()), [*place.assumes, *attributes.assumes]
     needs_copy = _needs_copy(queries, culprit, place, found, assumed)
     assumed += _listings(queries, place, found)
+    if copy := probes.guarded_deep_copy(queries, place.cls.module):
+        assumed.append(f"{cite(copy, culprit.node)} does not count on failing to copy a `{place.cls.name}`")
     needs = home.fixed_first(queries, place.cls)
     return AddHooks(
         culprit, place, found, state, needs_copy, needs=needs, assumes=", and ".join(dict.fromkeys(assumed))

@@ -154,7 +154,7 @@ class State:
         # Whoever waits for a lock that was held at the launch would wait for ever under fork.
         changes = [use for use in uses if attribute_name(use) not in recipe.looks and not self._is_brief(use, source)]
         reads = [use for use in uses if not self._is_brief(use, source) or _has_arguments(use)]
-        changes += (use for use in obj.used(UseKind.ENTERED) if self._timeline.is_launched_within(statement_of(use)))
+        changes += (use for use in obj.used(UseKind.ENTERED) if self._may_launch_within(statement_of(use)))
         orders = {change: self._timeline.is_before_launch(change) for change in changes} if reads else {}
         early = sorted((change for change in orders if orders[change] is not False), key=lambda at: not orders[at])
         if not early or not (read := next((use for use in reads if use in self._timeline.worker_nodes), None)):
@@ -211,8 +211,12 @@ class State:
             attribute_name(getattr(parent(node), "func", node)) == "enter_context" for node, _ in instances.seen
         )
         blocks = [*map(statement_of, instances.used(UseKind.ENTERED))]
-        is_suspended = any(isinstance(node, ast.Yield | ast.YieldFrom) for block in blocks for node in walk(block))
-        return not (by_hand or is_stacked or is_suspended or any(map(self._timeline.is_launched_within, blocks)))
+        return not (by_hand or is_stacked or any(map(self._may_launch_within, blocks)))
+
+    def _may_launch_within(self, block: ast.stmt) -> bool:
+        """A block that yields stays open while other code runs."""
+        is_suspended = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in walk(block))
+        return is_suspended or self._timeline.is_launched_within(block)
 
     def check_sharing(self, source: Source, store: ast.AST, shape: Shape, has_position: bool) -> None:
         """Each object that arrives makes one of its own, though they may have shared one."""
@@ -287,7 +291,7 @@ class State:
                 if is_store(node) or (is_store(parent(node)) and self._may_name(parent(node), source)):
                     yield node
         for call in queries.calls_to(source.recipe.replaced_by, self._cls.module):
-            if not isinstance(parent(call), ast.withitem) or self._timeline.is_launched_within(statement_of(call)):
+            if not isinstance(parent(call), ast.withitem) or self._may_launch_within(statement_of(call)):
                 yield call
 
     def _may_name(self, item: ast.AST, source: Source) -> bool:

@@ -17,7 +17,7 @@ from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import constant, is_store, module_of, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import Function, constant, is_store, module_of, parent, scope_of, variable_of
 
 _READING_METHODS = ("get", "keys", "values", "items", "copy")
 _READING_CALLS = {f"builtins.{name}" for name in ("len", "bool", "map", "filter", "str().join", "dict.fromkeys")}
@@ -85,6 +85,25 @@ def _other_uses(queries: Queries, obj: AbstractObject, is_mapping: bool) -> Iter
             is_fine = isinstance(above, _PASSING_ON)
         if not is_fine:
             yield above if hasattr(above, "lineno") else node
+    yield from _uses_within_holders(queries, obj)
+
+
+def _uses_within_holders(queries: Queries, obj: AbstractObject) -> Iterator[ast.AST]:
+    """A container or a record passes a comparison, and its conversion to text, on to what it holds."""
+    for holder, chain in queries.holders(obj):
+        if not chain or not all(_shows_parts(queries, edge.holder) for edge in chain):
+            continue
+        yield from holder.used(UseKind.COMPARED)
+        for node, _ in queries.result_of(holder.node).seen if isinstance(holder.node, ast.expr) else ():
+            rows = queries.effects.callees(call).rows if (call := taker_of(node)) else []
+            if isinstance(parent(node), ast.FormattedValue) or any(row.makes_text for row in rows):
+                yield node
+
+
+def _shows_parts(queries: Queries, holder: AbstractObject) -> bool:
+    return (
+        queries.classes.record_fields(holder.cls) is not None if holder.cls else not isinstance(holder.node, Function)
+    )
 
 
 def _only_reads(queries: Queries, call: ast.Call, obj: AbstractObject) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.queries import AbstractObject, Queries, Verb
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
+from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import ancestors, is_within, parent, walk
 
 _PICKLE_ERRORS = {"pickle.PickleError", "pickle.PicklingError"}
@@ -32,6 +33,15 @@ def check(queries: Queries, obj: AbstractObject) -> None:
                         f"the `except` on {cite(handler, obj.node)} takes another path because it cannot be pickled",
                         "move it to module level by hand, if it may take the first path",
                     )
+
+
+def guarded_deep_copy(queries: Queries, beside: Module) -> ast.Call | None:
+    """One whose failure is caught. It pickles too, so it gives another result once an object has hooks."""
+    for call in queries.calls_to(["copy.deepcopy"], beside):
+        handlers = (handler for handler in _handlers_around(call) if not isinstance(handler.body[-1], ast.Raise))
+        if any(handlers) or _catching_manager(queries, call, is_plain_pickle=True):
+            return call
+    return None
 
 
 def _blocks_around(node: ast.AST) -> Iterator[ast.Try | ast.With]:

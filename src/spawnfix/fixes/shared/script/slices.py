@@ -22,8 +22,10 @@ from spawnfix.syntax.nodes import (
     module_of,
     own_scope,
     parent,
+    root_of,
     scope_of,
     statement_of,
+    variable_of,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -187,6 +189,11 @@ class BackwardSlice:
         first, second = self.sets[earlier], self.sets[later]
         is_touched = not second.changes.keys().isdisjoint([*first.reads, *first.changes])
         if is_touched or earlier in self.dependencies_of(later) or overlap(first.process_reads, second.process_changes):
+            return False
+        # `@convert.register` changes a function, in a way that no model tells.
+        owners = (root_of(call.func) for call in second.unmodelled if isinstance(call.func, ast.Attribute))
+        functions = (name for name in owners if isinstance(name, ast.Name) and self._queries.functions(name))
+        if any(variable_of(name) in first.reads for name in functions):
             return False
         if earlier in self._cut and not isinstance(self.body[later], Definition):
             return False

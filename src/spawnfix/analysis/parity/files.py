@@ -1,0 +1,99 @@
+"""Whether a file that a worker reads as it imports may have changed since the parent read it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from spawnfix.analysis.effects.execution import arguments_of, evaluated
+from spawnfix.analysis.inference.values import Constant, Library, Unknown
+from spawnfix.analysis.parity.calls import calls_in, is_for_effect, is_installed, touched
+from spawnfix.analysis.parity.sides import Sides
+from spawnfix.models.schema import Does
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import is_store, statement_of
+
+
+class _Write(NamedTuple):
+    suffixes: set[str]
+    only_creates: bool
+    """It makes a folder or a file that is missing, and leaves what is there."""
+
+
+class Files:
+    def __init__(self, sides: Sides) -> None:
+        self._sides = sides
+
+    def are_read_by(self, call: ast.Call) -> bool:
+        """An installed library is taken to read a file that it is given by a name with an extension."""
+        callees = self._sides.effects.callees(call)
+        return "files" in touched(callees) or (is_installed(callees) and bool(self._suffixes(call)))
+
+    def may_be_written(self, read: ast.Call) -> bool:
+        """By the parent before the launch, or by a worker that has started earlier."""
+        callees = self._sides.effects.callees(read)
+        if callees.does(Does.PROBES) and self._is_made_on_import(read):
+            return not _only_decides_on_making(read)
+        sees_folders = callees.does(Does.PROBES) or any(row.of == "listing" for row in callees.rows)
+        ours = self._suffixes(read)
+        written = (write.suffixes for write in self._writes if sees_folders or not write.only_creates)
+        return any(not ours or not theirs or ours & theirs for theirs in written)
+
+    @cached_property
+    def _writes(self) -> list[_Write]:
+        found = []
+        for call in dict.fromkeys([*self._sides.parent_calls, *self._sides.worker_calls]):
+            callees = self._sides.effects.callees(call)
+            rows = [row for row in callees.rows if row.changes_files]
+            is_saving = is_for_effect(call) and is_installed(callees) and self._suffixes(call)
+            if is_saving or "anything" in touched(callees):
+                found.append(_Write(self._suffixes(call), only_creates=False))
+            elif rows:
+                only_creates = all(row.does is Does.ENSURES or row.of == "creates" for row in rows)
+                found.append(_Write(self._suffixes(call), only_creates))
+        return found
+
+    def _is_made_on_import(self, probe: ast.Call) -> bool:
+        """Whether the statement that probes, or one below it that names the same path, changes files."""
+        statement, callees = statement_of(probe), self._sides.effects.callees
+        named = {ast.dump(node) for node in probe.args or [getattr(probe.func, "value", probe)]}
+        below = calls_in(evaluated(self._sides.below(probe)))
+        same = (call for call in below if not named.isdisjoint(map(ast.dump, evaluated([call]))))
+        calls = (*calls_in(evaluated([statement])), *same)
+        return any(row.changes_files for call in calls for row in callees(call).rows)
+
+    def _suffixes(self, call: ast.Call) -> set[str]:
+        """The extensions of the files that a call names. Empty if it shows none, and so may mean any file."""
+        receiver = [call.func.value] if isinstance(call.func, ast.Attribute) else []
+        endings = (text for node in (*receiver, *arguments_of(call)) for text in self._endings(node, set()))
+        return {text.rpartition(".")[2] for text in endings if "." in text and text.rpartition(".")[2].isalnum()}
+
+    def _endings(self, node: ast.AST, seen: set[ast.AST]) -> Iterable[str]:
+        """The literals with which a path may end."""
+        if node in seen:
+            return []
+        seen.add(node)
+        if isinstance(node, ast.BinOp):
+            return self._endings(node.left if isinstance(node.op, ast.Mod) else node.right, seen)
+        if isinstance(node, ast.JoinedStr):
+            return [text for part in node.values[-1:] for text in self._endings(part, seen)]
+        if isinstance(node, ast.Call):
+            is_template = isinstance(node.func, ast.Attribute) and node.func.attr == "format"
+            parts = node.args[:1] if last_name(node.func) == "open" else node.args[-1:]
+            last = [node.func.value] if is_template and isinstance(node.func, ast.Attribute) else parts
+            return [text for part in last for text in self._endings(part, seen)]
+        found: list[str] = []
+        for value in self._sides.inference.values(node):
+            if isinstance(value, Constant):
+                found.append(str(value.value))
+            elif isinstance(value, Library | Unknown) and value.node:
+                found += self._endings(value.node, seen)
+        return found
+
+
+def _only_decides_on_making(probe: ast.Call) -> bool:
+    """As in `if not os.path.exists(path): os.makedirs(path)`, which ends the same either way."""
+    branch = statement_of(probe)
+    return isinstance(branch, ast.If) and not any(map(is_store, evaluated([branch])))
