@@ -22,7 +22,7 @@ from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, constant, is_store, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import call_of, constant, decorations, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 _SUBJECTS = {
@@ -134,7 +134,9 @@ class AlteredValues:
         classes = self._flow.inference.classes
         if isinstance(value, Instance):
             is_record = classes.record_fields(value.cls) is not None or classes.library_bases(value.cls)
-            return not is_record and not classes.member(value.cls, "__eq__")
+            options = (item for call in decorations(value.cls.node) for item in getattr(call.func, "keywords", ()))
+            is_opted_out = any(item.arg == "eq" and not constant(item.value) for item in options)
+            return (is_opted_out or not is_record) and not classes.member(value.cls, "__eq__")
         return isinstance(value, Library) and value.path == "builtins.object()"
 
     def is_copied(self, value: Value) -> bool:
@@ -164,9 +166,8 @@ class AlteredValues:
         return [self._outermost_view(call)]
 
     def _may_alter(self, callee: ast.expr) -> bool:
-        return any(
-            row.arrives for path in self._flow.inference.paths(callee) for row in self._effects.library.rows(path)
-        )
+        paths = self._flow.inference.paths(callee)
+        return any(row.arrives for path in paths for row in self._program.catalog.rows(Effect, path))
 
     def _is_shared(self, buffer: ast.expr) -> bool:
         library = self._effects.library

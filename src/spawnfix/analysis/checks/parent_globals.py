@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.changes import Change
+from spawnfix.analysis.effects.effects import overlap
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.inference.classes import receiver_class
@@ -273,13 +274,7 @@ class Global:
         sides = self._sides
         if not (reads := sides.effects.process_of(value).process_reads):
             return False
-        statements = (node for node in sides.own_nodes() if isinstance(node, ast.Assign | ast.AugAssign | ast.Expr))
-        return any(
-            part == read and (None in (key, wanted) or key == wanted) and sides.sets_before_launch(change)
-            for statement in statements
-            for (part, key), change in sides.effects.process_of(statement).process_changes.items()
-            for read, wanted in reads
-        )
+        return any(overlap([part], reads) and sides.sets_before_launch(node) for part, node in sides.process_changes)
 
     def _is_surely_set_by_worker(self) -> bool:
         """Whether a worker gives it a whole new value before any read."""

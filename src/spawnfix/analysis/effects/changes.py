@@ -533,11 +533,7 @@ class _Search:
 
     def _is_iterator(self, node: ast.AST) -> bool:
         """Whatever reads one uses it up."""
-        return (
-            isinstance(node, ast.Name)
-            and variable_of(node).is_global
-            and not _ITERATORS.isdisjoint(self._library.types(node))
-        )
+        return isinstance(node, ast.Name | ast.Attribute) and not _ITERATORS.isdisjoint(self._library.types(node))
 
     def _summary(self, parameter: Variable, path: Path) -> _Outcome:
         key = (parameter, path[: limits.KEYS_IN_A_PATH.most])

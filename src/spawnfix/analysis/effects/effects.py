@@ -117,6 +117,9 @@ class Effects:
         """Whether it is in a branch that ends the program."""
         return self._repetition.is_on_way_out(node)
 
+    def is_exit(self, node: ast.AST) -> bool:
+        return self._repetition.is_exit(node)
+
     def touched_by(self, nodes: Iterable[ast.AST]) -> ReadWriteSet:
         """What these very nodes read and change of libraries and of the process. It has no variables."""
         found = ReadWriteSet({node: node for node in nodes})

@@ -62,6 +62,8 @@ class Callees:
     targets: list[Target] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     rows: list[Effect] = field(default_factory=list)
+    possible: list[Effect] = field(default_factory=list)
+    """The rows that apply for some values of an argument which is not known."""
     unmodelled: list[str] = field(default_factory=list)
     """The paths that have no row. `UNKNOWN` stands for a callee that was not found."""
 
@@ -174,6 +176,7 @@ class LibraryEffects:
             if isinstance(function, ast.Attribute) and "(" in path and all(row.does is Does.LOCAL for row in rows):
                 rows = rows + self.rows(f"{UNKNOWN}.{function.attr}")
             found.rows += rows
+            found.possible += (row for row in self._catalog.rows(Effect, path) if self._may_apply(row, call))
         return found
 
     def _is_super(self, node: ast.AST) -> bool:
@@ -187,6 +190,12 @@ class LibraryEffects:
     def _applying(self, path: str, call: ast.Call) -> list[Effect]:
         rows = self._catalog.rows(Effect, path)
         return [row for row in rows if _has_conditions(row) and self._applies(row, call)] or self.rows(path)
+
+    def _may_apply(self, row: Effect, call: ast.Call) -> bool:
+        if row.only_if and any(keyword.arg is None for keyword in call.keywords):
+            return True
+        values = (value for node in self.arguments(call, row.only_if) for value in self._inference.values(node))
+        return not all(isinstance(value, Constant) for value in values)
 
     def _applies(self, row: Effect, call: ast.Call) -> bool:
         if any(self.arguments(call, row.unless)):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from spawnfix.analysis.effects.effects import Effects
+from spawnfix.analysis.effects.effects import Effects, Part
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.workers import WorkerCode
 from spawnfix.analysis.evidence import Answers
@@ -185,6 +185,16 @@ class Parent:
             for call in (call for module in related for call in module.calls_of(name)):
                 found += [(call, row) for row in self.effects.callees(call).rows if row.does is does]
         return found
+
+    @cached_property
+    def process_changes(self) -> list[tuple[Part, ast.AST]]:
+        """Each place in the related files that names a part of the process which spawn passes on, and changes it."""
+        program = self.inference.program
+        tables = (row for row in program.catalog.all(Effect) if row.does is Does.READS and row.items)
+        names = program.catalog.last_names(row for row in tables if row.of != "path")
+        uses = (use for name in sorted(names) for use in program.uses_of(name, self.related))
+        nodes = (*uses, *(call for call, _ in self.calls_doing(Does.SETS)))
+        return [item for node in nodes for item in self.effects.touched_by([node]).process_changes.items()]
 
     @cached_property
     def sharing_on_import(self) -> set[ast.AST]:

@@ -101,13 +101,15 @@ class Repetition:
                     return f"may call {brief(node)}()"
         return None
 
+    def is_exit(self, node: ast.AST) -> bool:
+        return isinstance(node, ast.Call) and not _EXITS.isdisjoint(self._library.callees(node).paths)
+
     def is_on_way_out(self, node: ast.AST) -> bool:
         """Whether it is in a branch that ends the program. The parent took no such branch, so a worker takes none."""
         for step in (node, *ancestors(node)):
             if isinstance(step, ast.stmt) and isinstance(parent(step), ast.If | ast.ExceptHandler):
                 last = block_of(step)[-1]
-                call = last.value if isinstance(last, ast.Expr) else None
-                if isinstance(call, ast.Call) and _EXITS.intersection(self._library.callees(call).paths):
+                if isinstance(last, ast.Expr) and self.is_exit(last.value):
                     return True
                 if isinstance(last, ast.Raise) and scope_of(last).kind == "module":
                     return not any(isinstance(above, ast.Try) for above in ancestors(parent(step)))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.effects.library import SETS
+from spawnfix.analysis.effects.library import SETS, library_of
 from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, module_of, parent, statement_of, variable_of
+from spawnfix.syntax.nodes import ancestors, is_guard, module_of, parent, statement_of, variable_of
 
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
@@ -55,10 +55,7 @@ def _defines_hash(call: ast.Call) -> bool:
 
 def _orders(sides: Sides) -> Iterator[Doubt]:
     """The copy of a set may have its items in another order."""
-    if not any(
-        isinstance(node, ast.Set | ast.SetComp | ast.Call | ast.BinOp) and _is_set(sides, node)
-        for node in sides.in_parent
-    ):
+    if not any(_makes_set(sides, node) for node in sides.in_parent):
         return
     for node in sides.worker.nodes:
         if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and sides.effects.shows_order(node):
@@ -67,8 +64,11 @@ def _orders(sides: Sides) -> Iterator[Doubt]:
                 yield Doubt(node, "may give its items in another order")
 
 
-def _is_set(sides: Sides, node: ast.AST) -> bool:
-    return not SETS.isdisjoint(sides.effects.library.types(node))
+def _makes_set(sides: Sides, node: ast.AST) -> bool:
+    if isinstance(node, ast.Name):  # as in `defaultdict(set)`
+        return any(f"{path}()" in SETS for path in sides.inference.paths(node))
+    is_maker = isinstance(node, ast.Set | ast.SetComp | ast.Call | ast.BinOp)
+    return is_maker and not SETS.isdisjoint(sides.effects.library.types(node))
 
 
 def _exceptions(sides: Sides) -> Iterator[Doubt]:
@@ -78,11 +78,16 @@ def _exceptions(sides: Sides) -> Iterator[Doubt]:
         for node in sides.worker.nodes:
             if isinstance(node, ast.Attribute) and node.attr in ("__cause__", "__context__", "__traceback__"):
                 yield Doubt(node, "is not read of an exception that the parent has caught")
+        for call in (call for call in sides.worker.calls if call.args):
+            if "traceback" in map(library_of, sides.effects.callees(call).paths):
+                yield Doubt(call, "is not given an exception that the parent has caught")
 
 
 def _module_names(sides: Sides) -> Iterator[Doubt]:
     """A spawned worker imports the script as `__mp_main__`."""
-    for node in sides.worker.nodes:
+    makers = (node for nodes in sides.sources.values() for node in nodes)
+    tested = (node for node in makers if isinstance(parent(node), ast.Compare) and not is_guard(statement_of(node)))
+    for node in (*sides.worker.nodes, *tested):
         is_name = isinstance(node, ast.Name) and node.id == "__name__" and variable_of(node).is_global
         is_of_script = module_of(node) in sides.parent.scripts and (is_name or last_name(node) == "__module__")
         call = parent(node)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -15,9 +16,13 @@ from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import is_store, statement_of
 
+_FIXED_END = re.compile(r"(?:.*(?:[/\\*?}\]]|%[\d.]*\w))?(.*)", re.DOTALL)
+"""What follows the last folder, wildcard or field of a path."""
+_EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
+
 
 class _Write(NamedTuple):
-    suffixes: set[str]
+    names: set[str]
     only_creates: bool
     """It makes a folder or a file that is missing, and leaves what is there."""
 
@@ -29,30 +34,31 @@ class Files:
     def are_read_by(self, call: ast.Call) -> bool:
         """An installed library is taken to read a file that it is given by a name with an extension."""
         callees = self._sides.effects.callees(call)
-        return "files" in touched(callees) or (is_installed(callees) and bool(self._suffixes(call)))
+        return "files" in touched(callees) or (is_installed(callees) and bool(self._names(call)))
 
     def may_be_written(self, read: ast.Call) -> bool:
-        """By the parent before the launch, or by a worker that has started earlier."""
+        """By the parent or by another worker, both of which go on while this one starts."""
         callees = self._sides.effects.callees(read)
         if callees.does(Does.PROBES) and self._is_made_on_import(read):
             return not _only_decides_on_making(read)
         sees_folders = callees.does(Does.PROBES) or any(row.of == "listing" for row in callees.rows)
-        ours = self._suffixes(read)
-        written = (write.suffixes for write in self._writes if sees_folders or not write.only_creates)
-        return any(not ours or not theirs or ours & theirs for theirs in written)
+        ours = self._names(read)
+        written = (write.names for write in self._writes if sees_folders or not write.only_creates)
+        return any(not ours or not theirs or _may_meet(ours, theirs) for theirs in written)
 
     @cached_property
     def _writes(self) -> list[_Write]:
-        found = []
-        for call in dict.fromkeys([*self._sides.parent_calls, *self._sides.worker_calls]):
-            callees = self._sides.effects.callees(call)
-            rows = [row for row in callees.rows if row.changes_files]
-            is_saving = is_for_effect(call) and is_installed(callees) and self._suffixes(call)
+        sides, found = self._sides, []
+        own = (node for node in sides.parent.own_nodes() if not sides.parent.is_on_import(node))
+        for call in dict.fromkeys([*sides.parent_calls, *calls_in(own), *sides.worker_calls]):
+            callees = sides.effects.callees(call)
+            rows = [row for row in (*callees.rows, *callees.possible) if row.changes_files]
+            is_saving = is_for_effect(call) and is_installed(callees) and self._names(call)
             if is_saving or "anything" in touched(callees):
-                found.append(_Write(self._suffixes(call), only_creates=False))
+                found.append(_Write(self._names(call), only_creates=False))
             elif rows:
                 only_creates = all(row.does is Does.ENSURES or row.of == "creates" for row in rows)
-                found.append(_Write(self._suffixes(call), only_creates))
+                found.append(_Write(self._names(call), only_creates))
         return found
 
     def _is_made_on_import(self, probe: ast.Call) -> bool:
@@ -64,14 +70,17 @@ class Files:
         calls = (*calls_in(evaluated([statement])), *same)
         return any(row.changes_files for call in calls for row in callees(call).rows)
 
-    def _suffixes(self, call: ast.Call) -> set[str]:
-        """The extensions of the files that a call names. Empty if it shows none, and so may mean any file."""
+    def _names(self, call: ast.Call) -> set[str]:
+        """How the names of the files that a call is given end. Empty if it shows none, and so may mean any file."""
         receiver = [call.func.value] if isinstance(call.func, ast.Attribute) else []
-        endings = (text for node in (*receiver, *arguments_of(call)) for text in self._endings(node, set()))
-        return {text.rpartition(".")[2] for text in endings if "." in text and text.rpartition(".")[2].isalnum()}
+        found: set[str] = set()
+        for node in (*receiver, *arguments_of(call)):
+            names = {_FIXED_END.sub(r"\1", text, 1) for text in self._endings(node, set())}
+            found |= names if all(map(_EXTENSION.search, names)) else set()
+        return found
 
     def _endings(self, node: ast.AST, seen: set[ast.AST]) -> Iterable[str]:
-        """The literals with which a path may end."""
+        """The literals with which a path may end. An empty one stands for any."""
         if node in seen:
             return []
         seen.add(node)
@@ -88,9 +97,13 @@ class Files:
         for value in self._sides.inference.values(node):
             if isinstance(value, Constant):
                 found.append(str(value.value))
-            elif isinstance(value, Library | Unknown) and value.node:
-                found += self._endings(value.node, seen)
+            elif isinstance(value, Library | Unknown):
+                found += (value.node and self._endings(value.node, seen)) or [""]
         return found
+
+
+def _may_meet(ours: set[str], theirs: set[str]) -> bool:
+    return any(one.endswith(other) or other.endswith(one) for one in ours for other in theirs)
 
 
 def _only_decides_on_making(probe: ast.Call) -> bool:

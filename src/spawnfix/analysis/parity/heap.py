@@ -14,7 +14,7 @@ from typing import NamedTuple
 from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Container, Instance, Library, Unknown, Value
-from spawnfix.analysis.parity.calls import is_for_effect, is_installed, receiver_of, standard
+from spawnfix.analysis.parity.calls import is_for_effect, is_installed, receiver_of, standard, touched
 from spawnfix.analysis.parity.sides import Sides
 from spawnfix.analysis.parity.trails import Trail
 from spawnfix.models.schema import Does
@@ -107,13 +107,23 @@ class ImportedObjects:
 
     def hit_by(self, mutation: Mutation) -> Iterator[tuple[Variable, Made]]:
         """The objects that it is not shown to leave alone."""
-        values = self._inference.values(mutation.target) if self.of and not self.is_fresh(mutation.target) else ()
+        values = self._with_wrapped(mutation.target) if self.of and not self.is_fresh(mutation.target) else ()
         is_open = any(map(self._is_unknown, values))
         for variable, objects in self.of.items():
             for made in objects:
                 is_named = any(self._may_be(value, made) for value in values)
                 if is_named or (is_open and self._fits(mutation.node, made) and self._gets_away(variable, mutation)):
                     yield variable, made
+
+    def _with_wrapped(self, target: ast.expr) -> list[Value]:
+        """A change to a library's object, such as a `csv.writer`, may go to what that was made from."""
+        found = list(self._inference.values(target))
+        for value in found:
+            call = value.node if isinstance(value, Library) and any(standard([value.path])) else None
+            if call and self._sides.effects.callees(call).does(Does.LOCAL):
+                given = (each for node in arguments_of(call) for each in self._inference.values(node))
+                found += [each for each in given if isinstance(each, Made) and each not in found]
+        return found
 
     def is_fresh(self, target: ast.expr) -> bool:
         """Whether this very call of its function has made the object, which a call on import thus has not."""
@@ -218,7 +228,7 @@ def mutations(sides: Sides, nodes: Iterable[ast.AST]) -> Iterator[Mutation]:
 
 
 def _changed_by(sides: Sides, call: ast.Call) -> Iterator[ast.expr]:
-    """A library's call that is not known more closely may change its receiver, and what it gets for no result."""
+    """A library's call that is not known more closely may change its receiver, or what it is given."""
     effects = sides.effects
     callees = effects.callees(call)
     yield from (item for row in callees.rows for item in effects.library.arguments(call, row.changes))
@@ -226,6 +236,8 @@ def _changed_by(sides: Sides, call: ast.Call) -> Iterator[ast.expr]:
         return
     if receiver := receiver_of(call, callees):
         yield from [receiver] if is_for_effect(call) or not is_installed(callees) else []
+    elif touched(callees) == {"arguments"} and any(standard(callees.paths)):
+        yield from arguments_of(call)
     elif is_for_effect(call) and not callees.unmodelled:
         yield from call.args[:1]
     yield from (keyword.value for keyword in call.keywords if keyword.arg == "out")

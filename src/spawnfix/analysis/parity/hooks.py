@@ -9,7 +9,7 @@ from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import Instance
-from spawnfix.analysis.parity.heap import builds
+from spawnfix.analysis.parity.heap import builds, mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.analysis.processes.hooks import Fate, HookReader
@@ -34,8 +34,8 @@ def _left_out(sides: Sides, cls: Scope) -> Iterator[Doubt]:
     """What the parent sets once the instance is built, a worker can only get through the hook."""
     needed = sides.attributes_read - {store.attr for store in _restored(sides, cls) if not _is_fixed(store)}
     lineage = sides.inference.classes.lineage(cls)
-    for node in sides.in_parent:
-        if isinstance(node, ast.Attribute) and is_store(node) and node.attr in needed and not builds(node):
+    for node in (node for mutation in mutations(sides, sides.in_parent) for node in mutation):
+        if isinstance(node, ast.Attribute) and node.attr in needed and not builds(node):
             values = sides.inference.values(node.value)
             is_its = any(isinstance(value, Instance) and value.cls in lineage for value in values)
             if is_its and _fate(sides, cls, node.attr) is not Fate.KEPT:

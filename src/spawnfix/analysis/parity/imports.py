@@ -94,5 +94,7 @@ def is_harmless(sides: Sides, call: ast.Call) -> bool:
     if "anything" in touched(callees) and not is_decorator:
         return False
     is_action = isinstance(parent(call), ast.Expr) and any(standard(callees.paths))
-    rows = (row for row in callees.rows if row.of != "output" and row.changes != (Parameter("self"),))
+    rows = (
+        row for row in (*callees.rows, *callees.possible) if row.of != "output" and row.changes != (Parameter("self"),)
+    )
     return all(row.does in (_HARMLESS if is_action else _HARMLESS_FOR_A_RESULT) for row in rows)

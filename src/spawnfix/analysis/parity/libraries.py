@@ -49,7 +49,7 @@ def _lasts(sides: Sides, call: ast.Call) -> bool:
 
 def _may_set_state(sides: Sides, call: ast.Call) -> bool:
     callees = sides.effects.callees(call)
-    if any(standard(callees.library_calls)):
+    if any(standard(callees.library_calls)) or any(row.does is Does.SETUP for row in callees.possible):
         return True
     paths = list(standard(callees.paths))
     if any(_is_unexplained(sides, call, path) for path in callees.paths):

@@ -40,6 +40,7 @@ def doubts(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterat
     yield from _bound_methods(sides)
     yield from _closure_variables(sides)
     yield from _read_by_text(sides)
+    yield from _generators(sides)
 
 
 def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
@@ -229,6 +230,20 @@ def _closure_variables(sides: Sides) -> Iterator[Doubt]:
             is_read = is_outer and any(load in sides.worker.nodes for load in variable.loads)
             if is_read and sides.parent.runs_on_import(variable.scope.body[0]):
                 yield Doubt(node, _LEAVES_ALONE.format(variable.name))
+
+
+def _generators(sides: Sides) -> Iterator[Doubt]:
+    """Any use may move one on."""
+    for variable in (item for item in sides.parent.reads if item not in sides.reported_variables):
+        makers = (getattr(parent(binding), "value", None) for binding in variable.bindings)
+        if any(_makes_generator(sides, node) for node in makers):
+            used = filter(sides.in_parent.__contains__, sides.inference.references.loads(variable))
+            yield from (Doubt(load, _LEAVES_ALONE.format(variable.name)) for load in used)
+
+
+def _makes_generator(sides: Sides, node: ast.AST | None) -> bool:
+    targets = sides.effects.callees(node).targets if isinstance(node, ast.Call) else []
+    return isinstance(node, ast.GeneratorExp) or any(target.function.is_generator for target in targets)
 
 
 def _read_by_text(sides: Sides) -> Iterator[Doubt]:

@@ -11,7 +11,7 @@ from spawnfix.analysis.parity.calls import calls_in, is_for_effect, touched
 from spawnfix.analysis.parity.files import Files
 from spawnfix.analysis.parity.sides import Sides
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import end_of, is_store, start_of
+from spawnfix.syntax.nodes import end_of, is_store, module_of, start_of
 
 _SAME = (Does.PURE, Does.CONSTANT, Does.READS, Does.LOGS, Does.LOGGING, Does.SETUP, Does.SEED, Does.ENSURES)
 _SAME_IF_ALL_THEY_TOUCH_IS = (Does.ONCE, Does.LOCAL, Does.PROBES)
@@ -49,11 +49,28 @@ class LaterValues:
         return not self._is_changed_after(("folder", None), call) and not self._files.may_be_written(call)
 
     def _is_changed_after(self, part: Part, read: ast.AST) -> bool:
-        """By the parent, or further down in the same file."""
-        below = evaluated(self._sides.below(read))
-        nodes = (node for node in below if hasattr(node, "lineno") and start_of(node) > end_of(read))
-        changes = self._sides.effects.touched_by(nodes).process_changes
-        return part[0] != "path" and overlap([part], [*self.changed_parts, *changes])
+        """By the parent, or by what runs later on import."""
+        if part[0] == "path":
+            return False
+        later = (change for change, node in self._changed_on_import if not self._precedes(node, read))
+        return overlap([part], [*self.changed_parts, *later])
+
+    @cached_property
+    def _changed_on_import(self) -> list[tuple[Part, ast.AST]]:
+        touched_by = self._sides.effects.touched_by
+        return [item for top in self._sides.on_import for item in touched_by(evaluated([top])).process_changes.items()]
+
+    def _precedes(self, change: ast.AST, read: ast.AST) -> bool:
+        """Whether the one is shown to run first, on import."""
+        changer, reader, imports = module_of(change), module_of(read), self._sides.inference.imports
+        if changer is reader:
+            return start_of(change) <= end_of(read)
+        if reader not in imports.loaded_by(changer):
+            return changer in imports.loaded_by(reader)
+        earlier = (alias for alias in changer.outer.imports if start_of(alias) < start_of(change))
+        stems = ((alias, stem) for alias in earlier if (stem := imports.imported_stem(alias)))
+        modules = (imports.module_at(imports.submodule(stem, alias.name) or stem) for alias, stem in stems)
+        return not any(reader in imports.loaded_by(module) for module in filter(None, modules))
 
     @cached_property
     def changed_parts(self) -> dict[Part, ast.AST]:

@@ -15,6 +15,8 @@ from typing import ClassVar, Literal
 from spawnfix.analysis.queries import Culprit, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.extraction.dependencies import Dependencies, Extraction
+from spawnfix.fixes.shared import discovery
+from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.mentions import Mention
@@ -66,7 +68,11 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         if _is_free(queries, module, name) and not (dependencies.published and module.mentions(Mention.NAME.of(name)))
     )
     is_imported = any(queries.imports.importers(module))
-    return Extract(culprit, dependencies, name, _style(queries, module), ready_from, is_late, is_imported)
+    listing = next(discovery.listings(queries, module), None)
+    assumes = f"the code on {cite(listing, culprit.node)} takes an imported name as it does an own" if listing else ""
+    return Extract(
+        culprit, dependencies, name, _style(queries, module), ready_from, is_late, is_imported, assumes=assumes
+    )
 
 
 def _statement_at(module: Module, line: int) -> ast.stmt:

@@ -23,6 +23,8 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import has_own_lines, positional, scope_of, walk
 from spawnfix.syntax.scopes import Scope
 
+_CONTAINERS = ("builtins.", "collections.", "array.", "numpy.")
+
 
 @dataclass(eq=False)
 class AddHooks(Plan):
@@ -60,6 +62,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     found, assumed = list(attributes.planned.values()), [*place.assumes, *attributes.assumes]
     needs_copy = _needs_copy(queries, culprit, place, found, assumed)
     assumed += _listings(queries, place, found)
+    if call := _direct_call(queries, place):
+        assumed.append(f"{cite(call, culprit.node)} may get another state from `{GET}`")
     if copy := probes.guarded_deep_copy(queries, place.cls.module):
         assumed.append(f"{cite(copy, culprit.node)} does not count on failing to copy a `{place.cls.name}`")
     needs = home.fixed_first(queries, place.cls)
@@ -94,6 +98,13 @@ def _listings(queries: Queries, place: Home, found: list[Attribute]) -> Iterator
             yield f"the list of attributes on {cite(use, place.cls.node)} may have `{note.name}` too"
 
 
+def _direct_call(queries: Queries, place: Home) -> ast.AST | None:
+    """Of the hook that is to be extended, by other code than a hook of a subclass."""
+    hook = queries.classes.member(place.cls, GET)
+    loads = [*queries.loads(hook), *queries.doubtful_loads(hook)] if hook else []
+    return next((load for load in loads if scope_of(load).enclosing_function.name != GET), None)
+
+
 def _calls_vars(queries: Queries, node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and not {"builtins.vars", "builtins.dir"}.isdisjoint(queries.called_paths(node))
 
@@ -121,7 +132,9 @@ def _needs_copy(queries: Queries, culprit: Culprit, place: Home, found: list[Att
     is_open = instances.incomplete or instances.used(UseKind.UNKNOWN) or outsiders.is_offered(queries, cls.node)
     if not copy and not (is_open and any(attribute.remake.is_told_apart for attribute in found)):
         return False
-    if not place.has_hooks:
+    # Such a base keeps its contents elsewhere than in attributes.
+    has_items = any(base.startswith(_CONTAINERS) for base in queries.classes.library_bases(cls))
+    if not place.has_hooks and not has_items:
         return True
     if copy:
         reason = f"`copy.copy` ({cite(copy, culprit.node)}) uses the pickling hooks of `{cls.name}` too"

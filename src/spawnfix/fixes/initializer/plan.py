@@ -14,6 +14,7 @@ from spawnfix.analysis.queries import (
     Container,
     Culprit,
     Fails,
+    Instance,
     Launch,
     Library,
     Parent,
@@ -25,7 +26,7 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.guarded_import import plan as guarded_imports
 from spawnfix.fixes.initializer import set_up, targets
-from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, GeneratorState, Item
+from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, GeneratorState, Item, UpdateMode
 from spawnfix.fixes.initializer.timing import may_come_between, starts_right_away
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.models.schema import Does, Parameter, Unpicklable
@@ -47,6 +48,7 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Variable
 
+_DESCRIPTORS = frozenset({"builtins.staticmethod", "builtins.classmethod", "builtins.property"})
 _RUN_BY_PICKLE = ("__setstate__", "__hash__")
 _HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__slots__")
 
@@ -188,6 +190,10 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     changes = [change for change in queries.effects.changes_of(variable) if change.is_shown or change.rebinds]
     _check_value(queries, sides, variable, changes, found)
     mode = targets.update_mode(queries, sides, variable, changes)
+    removals = (change.node for change in changes if _removes_attribute(queries, change.node))
+    if mode is UpdateMode.ATTRIBUTES and (removal := next(removals, None)):
+        reason = f"{_cite(removal, home)} removes an attribute of `{name}`, which a worker would still have"
+        raise Declined(reason, "set that attribute to None instead; then run spawnfix again")
     in_parent = [
         change for change in changes if change.node not in sides.worker.nodes or len(sides.ways_to(change.node)) > 1
     ]
@@ -207,6 +213,12 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
         change.rebinds and may_come_between(sides, change.node, [launch.site.call]) for change in in_parent
     )
     found.is_late = found.is_late or is_optional or is_hidden or is_rebound
+
+
+def _removes_attribute(queries: Queries, change: ast.AST) -> bool:
+    if isinstance(change, ast.Call):
+        return "builtins.delattr" in queries.called_paths(change)
+    return isinstance(change, ast.Attribute) and isinstance(change.ctx, ast.Del)
 
 
 def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: list[Change], found: Handover) -> None:
@@ -247,10 +259,20 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
     if not sides.launch.site.row.initializer and (read := next(early, None)):
         raise Declined(f"a worker reads `{name}` ({_cite(read, home)}) while it unpickles its arguments", remake)
     stores = [change.node for change in changes if change.rebinds and isinstance(change.node, ast.Attribute)]
+    for store in (*stores, *variable.bindings) if not variable.is_global else ():
+        if _may_be_descriptor(queries, getattr(parent(store), "value", store)):
+            raise Declined(f"to read `{name}` does not give back what {_cite(store, home)} stores there", remake)
     for store in stores if not variable.is_global else ():
         is_inexact = any(map(receiver_class, walk(store.value))) and queries.classes.descendants(variable.scope)
         if is_inexact or queries.values(store.value) != (ClassValue(variable.scope),):
             raise Declined(f"{_cite(store, home)} may set `{name}` on a subclass", remake)
+
+
+def _may_be_descriptor(queries: Queries, value: ast.AST) -> bool:
+    """As `staticmethod(f)` is. A plain function is one too, but a read through its class gives it back."""
+    is_wrapped = isinstance(value, ast.Call) and not _DESCRIPTORS.isdisjoint(queries.called_paths(value))
+    classes = (each.cls for each in queries.values(value) if isinstance(each, Instance))
+    return is_wrapped or any(queries.classes.member(cls, "__get__") for cls in classes)
 
 
 def _opens_files(queries: Queries, value: Library) -> bool:
@@ -301,6 +323,9 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
         raise Declined(reason, "keep that result in a global instead; then run spawnfix again")
     nodes = culprit.together or [change.node for change in changes if not sides.is_on_import(change.node)]
     calls = [node for node in nodes if isinstance(node, ast.Call)]
+    if block := set_up.overriding_block(queries, sides, nodes):
+        reason = f"the `with` on {_cite(block, module_of(culprit.node))} may set it otherwise for this launch"
+        raise Declined(reason, advice.advice_for(culprit)[1])
     is_needed_early = any(row.of == "imports" for call in calls for row in queries.effects.callees(call).rows)
     if is_needed_early and not sides.launch.site.row.initializer:
         raise Declined(

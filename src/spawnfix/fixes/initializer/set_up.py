@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from spawnfix.analysis.queries import Parent, Queries, evaluated
+from spawnfix.analysis.queries import Parent, Queries, evaluated, library_of
 from spawnfix.fixes.initializer.items import SetUp
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import graph_of
@@ -19,6 +19,7 @@ from spawnfix.syntax.nodes import (
     is_store,
     is_within,
     module_of,
+    root_of,
     scope_of,
     variable_of,
 )
@@ -48,6 +49,21 @@ def repeated(
             for inner in (inner for inner in statement.body if any(is_within(way, inner) for way in ways)):
                 return _judge(queries, sides, inner, statement.test, wanted)
     return None
+
+
+def overriding_block(queries: Queries, sides: Parent, nodes: Collection[ast.AST]) -> ast.expr | None:
+    """Another context manager of the same library, around the launch."""
+
+    def libraries(roots: Iterable[ast.AST]) -> set[str]:
+        calls = (node for node in evaluated(roots) if isinstance(node, ast.Call))
+        return {library_of(path) for call in calls for path in queries.called_paths(call)} - {"builtins"}
+
+    ours = libraries(nodes) | {library_of(path) for node in nodes for path in queries.paths(root_of(node))}
+    blocks = (above for way in sides.launching for above in ancestors(way) if isinstance(above, ast.With))
+    managers = (
+        item.context_expr for block in blocks for item in block.items if item.context_expr not in sides.launching
+    )
+    return next((each for each in managers if each not in nodes and not ours.isdisjoint(libraries([each]))), None)
 
 
 def is_console_only(queries: Queries, calls: Iterable[ast.AST]) -> bool:

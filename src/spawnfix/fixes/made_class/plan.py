@@ -93,7 +93,8 @@ def _check_arguments(queries: Queries, call: ast.Call, given: list[Variable]) ->
         if why := constants.obstacle(queries, value, call, given):
             raise Declined(f"it would be made once, on import, and {why}", _BY_HAND)
     parts = (part for part in walk(call) if isinstance(part, ast.Dict))
-    for value in (value for namespace in parts for value in namespace.values):
+    defaults = (value for item in call.keywords for value in getattr(item.value, "elts", ()))
+    for value in (*(value for namespace in parts for value in namespace.values), *defaults):
         if constants.is_made_anew(queries, value):
             raise Declined(f"its attribute on {cite(value)} is made anew with the class", _BY_HAND)
 

@@ -66,7 +66,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
         if is_later:
             reason = f"it would show the change on {cite(change, culprit.node)}, and a copy would not"
             raise Declined(reason, f"make the copy, with {into}(...), where it is read or sent")
-        if scope_of(change).enclosing_function.name != "__init__" or _is_kept_by_object(obj):
+        if not _is_part_of_construction(queries, change) or _is_kept_by_object(obj):
             assumes = assumes or f"{cite(change, culprit.node)} changes nothing while it is in use"
     return PlainCopy(culprit, view, into, assumes=assumes)
 
@@ -115,6 +115,13 @@ def _only_reads(queries: Queries, call: ast.Call, obj: AbstractObject) -> bool:
     return bool(paths) and _READING_CALLS.issuperset(paths)
 
 
+def _is_part_of_construction(queries: Queries, node: ast.AST) -> bool:
+    """Whether it is in an `__init__`, or in a helper that only those call."""
+    function = scope_of(node).enclosing_function
+    calls = queries.calls_of(function) if function.kind == "function" and function.name != "__init__" else []
+    return all(scope_of(way).enclosing_function.name == "__init__" for way in calls or [node])
+
+
 def _is_kept_by_object(obj: AbstractObject) -> bool:
     return any(edge.holder.cls for edge in obj.holders)
 
@@ -131,8 +138,11 @@ def _changes_of_dict(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
     for obj in map(queries.result_of, dict.fromkeys(filter(None, made))):
         yield from (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in _READING_METHODS)
         yield from obj.used(UseKind.UNKNOWN)
+        # A lookup adds its key to a `defaultdict`.
+        is_plain = not isinstance(obj.node, ast.Call) or queries.called_paths(obj.node) != ["collections.defaultdict"]
         for above in (parent(node) for node, _ in obj.seen):
-            if (isinstance(above, ast.Subscript) and is_store(above)) or isinstance(above, ast.AugAssign):
+            is_set = isinstance(above, ast.Subscript) and (is_store(above) or not is_plain)
+            if is_set or isinstance(above, ast.AugAssign):
                 yield above
 
 

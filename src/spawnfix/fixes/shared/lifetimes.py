@@ -8,7 +8,10 @@ from functools import partial
 from spawnfix.analysis.queries import AbstractObject, Queries, UseKind
 from spawnfix.fixes.shared.closures import name_variable
 from spawnfix.fixes.shared.equality import are_same
+from spawnfix.fixes.shared.observers import taker_of
+from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import ControlFlowGraph, Point, graph_of
+from spawnfix.syntax.index import DRAINS, last_name
 from spawnfix.syntax.nodes import ancestors, assigned_name, is_within, own_scope, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
@@ -24,6 +27,8 @@ def is_used_after(queries: Queries, obj: AbstractObject, built_at: ast.AST, rebi
     is_held_by_header = isinstance(built, ast.For | ast.AsyncFor | ast.With | ast.AsyncWith) and built is not built_at
     if built is changed or (is_held_by_header and is_within(rebinding, built)):
         return True
+    if any(_may_keep(queries, obj, node) for node, _ in obj.seen):
+        return True
     live = _live_holders(queries, obj, graph, changed)
     in_finally = any(step in getattr(parent(step), "finalbody", ()) for step in [rebinding, *ancestors(rebinding)][:-1])
     if any(_outlives_call(holder) or (in_finally and holder.used(UseKind.RETURNED)) for holder in live):
@@ -36,6 +41,28 @@ def is_used_after(queries: Queries, obj: AbstractObject, built_at: ast.AST, rebi
     return False
 
 
+def _may_keep(queries: Queries, obj: AbstractObject, argument: ast.AST) -> bool:
+    """Whether a library gets it, which the flow does not follow, and is not shown to be done with it on return."""
+    call = taker_of(argument)
+    if not call or queries.sites(call) or any(node is call for node, _ in obj.seen):
+        return False
+    callees = queries.effects.callees(call)
+    if not callees.paths or any(edge.node is call for edge in obj.holders):
+        return False
+    is_sort_key = getattr(parent(argument), "arg", "") == "key" and last_name(call.func) in DRAINS
+    is_shown = any(row.makes_text or row.does is Does.LOGS for row in callees.rows)
+    return not (is_sort_key or is_shown or queries.effects.is_immutable(call))
+
+
+def _is_lazy(load: ast.AST) -> bool:
+    """Whether it is in a generator expression that is not used up on the spot."""
+    for generator in (above for above in ancestors(load) if isinstance(above, ast.GeneratorExp)):
+        call = taker_of(generator)
+        if not call or last_name(call.func) not in DRAINS - {"zip", "enumerate"}:
+            return True
+    return False
+
+
 def _is_read_after(
     graph: ControlFlowGraph, variable: Variable, changed: Point, renewed_at: list[Point], closure: ast.AST
 ) -> bool:
@@ -44,6 +71,8 @@ def _is_read_after(
         return True
     loads = [load for load in variable.loads if not is_within(load, closure)]
     if variable.is_global and any(scope_of(load).enclosing_function is not graph.scope for load in loads):
+        return True
+    if any(map(_is_lazy, loads)):
         return True
     own = (binding for binding in variable.bindings if scope_of(binding).enclosing_function is graph.scope)
     stale = graph.after(changed, {*map(graph.point, own), *renewed_at})

@@ -5,12 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.queries import AbstractObject, Queries, Verb
+from spawnfix.analysis.queries import AbstractObject, Instance, Queries, UseKind, Verb
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import ancestors, is_within, parent, walk
 
+_ASK_FOR_FAILURE = ("exception", "successful")
 _PICKLE_ERRORS = {"pickle.PickleError", "pickle.PicklingError"}
 _WIDER_ERRORS = {f"builtins.{name}" for name in ("BaseException", "Exception", "AttributeError", "TypeError")}
 
@@ -21,6 +23,11 @@ def check(queries: Queries, obj: AbstractObject) -> None:
         if not crossing.site or crossing.site.row.when != "always" or not crossing.site.pickles:
             continue
         sent = crossing.chain[-1].holder if crossing.chain else obj
+        if question := _question_about_failure(queries, crossing.site.call):
+            raise Declined(
+                f"{cite(question, obj.node)} takes another path because it cannot be pickled",
+                "move it to module level by hand, if it may take the first path",
+            )
         for call in (hop.node for hop in crossing.hops() if hop.verb in (Verb.PASSED, Verb.PICKLED)):
             if manager := _catching_manager(queries, call, crossing.site.row.to == "file"):
                 raise Declined(
@@ -33,6 +40,14 @@ def check(queries: Queries, obj: AbstractObject) -> None:
                         f"the `except` on {cite(handler, obj.node)} takes another path because it cannot be pickled",
                         "move it to module level by hand, if it may take the first path",
                     )
+
+
+def _question_about_failure(queries: Queries, task: ast.Call) -> ast.AST | None:
+    """A test such as `future.exception()`, which gets the error without raising it."""
+    rows = [site.row for site in queries.sites(task)]
+    is_future = any(row.to == "process" and row.returns and not row.waits for row in rows)
+    reads = queries.result_of(task).used(UseKind.ATTRIBUTE_READ) if is_future else []
+    return next((read for read in reads if attribute_name(read) in _ASK_FOR_FAILURE), None)
 
 
 def guarded_deep_copy(queries: Queries, beside: Module) -> ast.Call | None:
@@ -63,9 +78,20 @@ def _catching_manager(queries: Queries, node: ast.AST, is_plain_pickle: bool) ->
     items = (item for block in _blocks_around(node) if isinstance(block, ast.With) for item in block.items)
     for manager in (item.context_expr for item in items):
         kinds = (kind for given in getattr(manager, "args", ()) for kind in getattr(given, "elts", [given]))
-        if any(errors.intersection(queries.paths(kind)) for kind in kinds):
+        if any(errors.intersection(queries.paths(kind)) for kind in kinds) or _may_swallow(queries, manager):
             return manager
     return None
+
+
+def _may_swallow(queries: Queries, manager: ast.expr) -> bool:
+    """One of the project's own, by an `except` around its `yield` or by what its `__exit__` returns."""
+    functions = queries.functions(manager.func) if isinstance(manager, ast.Call) else []
+    yields = (node for function in functions for node in walk(function.node) if isinstance(node, ast.Yield))
+    if any(not isinstance(handler.body[-1], ast.Raise) for node in yields for handler in _handlers_around(node)):
+        return True
+    classes = (value.cls for value in queries.values(manager) if isinstance(value, Instance))
+    exits = filter(None, (queries.classes.method(cls, "__exit__") for cls in classes))
+    return any(not isinstance(node, ast.Constant) or node.value for method in exits for node in method.returns)
 
 
 def _is_fallback(queries: Queries, handler: ast.ExceptHandler, sent: AbstractObject, is_plain_pickle: bool) -> bool:

@@ -199,6 +199,8 @@ class BackwardSlice:
             return False
         if any(map(self._lists_definitions, first.calls)):
             return False
+        if not is_declaration(self.body[later]) and not self._tested_before_exit(earlier).isdisjoint(second.reads):
+            return False
         callees = [self.callees(call) for call in first.calls]
         if self.is_setting(later):
             is_plain = all(
@@ -209,6 +211,7 @@ class BackwardSlice:
             )
             return (
                 is_plain
+                and all(map(self._effects.is_immutable, first.reads.values()))
                 and not self.is_setting(earlier)
                 and all(part != "folder" for part, _ in second.process_changes)
             )
@@ -222,8 +225,23 @@ class BackwardSlice:
         if any(isinstance(node, ast.alias) for node in second.nodes):
             return self._import_commutes(earlier, later)
         is_opaque = any(each.library_calls for each in callees)
+        # To resolve a path follows the links that are there by then.
+        rows = [row for each in callees for row in each.rows]
+        may_link = any(row.does is Does.WRITES or (row.does is Does.ONCE and row.touches == "anything") for row in rows)
+        is_opaque |= may_link and any(part == "folder" for part, _ in second.process_reads)
         may_stop = any(isinstance(node, ast.If | ast.Assert | ast.Try) for node in evaluated([self.body[earlier]]))
         return not second.process_reads or not (is_opaque or may_stop or first.process_changes)
+
+    def _tested_before_exit(self, index: int) -> set[Variable]:
+        """The data on which it depends whether the script goes on. What follows may fail without that test."""
+        nodes = self.sets[index].nodes
+        if not any(isinstance(node, ast.Assert | ast.Raise) or self._effects.is_exit(node) for node in nodes):
+            return set()
+        tests = evaluated(node.test for node in nodes if isinstance(node, ast.If | ast.Assert))
+        variables = self._effects.variables_read(tests)
+        return {
+            item for item in variables if not all(isinstance(node, Definition | ast.alias) for node in item.bindings)
+        }
 
     def _lists_definitions(self, call: ast.Call) -> bool:
         """Whether it would notice a name or a class that is defined earlier than it was."""
