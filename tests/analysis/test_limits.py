@@ -227,6 +227,18 @@ def test_merging_values_saves_work_and_misses_nothing(name, tmp_path, monkeypatc
     assert len(calls) > 2 * with_limit
 
 
+def test_many_instances_of_one_class_count_as_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits.VALUES, "most", 18)
+    text = (
+        HEAD
+        + "class Step:\n    def run(self, value):\n        send(value)\n"
+        + "def start(step):\n    step.run(lambda: 0)  # SF101\ndef main():\n"
+        + "    start(Step())\n" * 20
+    )
+    result = analyse(text, tmp_path)
+    assert (found(result), result.gaps) == (marked(text), [])
+
+
 def test_the_second_look_at_each_use_of_an_object_stays_near_it(tmp_path, monkeypatch):
     monkeypatch.setattr(limits.USES_OF_AN_OBJECT, "most", 2)
     text = PASSING + "def pass8(value):\n    len(value)\nSIZES = []\n" + "pass0(SIZES)\n" * 3

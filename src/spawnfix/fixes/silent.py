@@ -34,10 +34,11 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
     if not _crashes(culprit):
         return
     launches = queries.launches_of(culprit)
-    # A fix that already assumes that nothing was missed has no use for a proof that workers get all else.
+    # A fix that has to assume that nothing was missed has no use for a proof that workers get all else.
     for launch in () if planner.has_gaps(plan) else launches:
         with queries.gaps() as gaps:
-            doubt = queries.first_doubt(launch, _to_be_guarded(queries, planner, launch))
+            queries.parent_state.of(launch)
+            doubt = None if gaps else queries.first_doubt(launch, _to_be_guarded(queries, planner, launch))
         if doubt:
             yield f"`{_label(doubt.node)}` ({cite(doubt.node, culprit.node)}) {doubt.claim}"
         elif gaps:

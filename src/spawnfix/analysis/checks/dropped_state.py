@@ -22,37 +22,41 @@ _BY_NAME = (["builtins.getattr"], ["builtins.hasattr"])
 
 def dropped_state(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit]:
     classes, site = flow.inference.classes, sides.launch.site
+    asked = functools.cache(lambda: _asked(sides))
     for cls in sides.worker.classes if site.row.when == "spawn" else ():
         hook = classes.state_hook(cls)
         if not hook or hook.name != "__getstate__" or classes.member(cls, "__getattr__"):
             continue
-        for name, reads in _reads(sides, cls).items():
+        lineage = classes.lineage(cls)
+        for name in (name for name in asked() if any(classes.stores(member, name) for member in lineage)):
             entry = router.pickling.entry((cls, name))
+            if entry.fate is not Fate.DROPPED:
+                continue
+            reads = (read for read, owner in asked()[name] if _may_be_instance(sides, owner, lineage))
             read = next((read for read in reads if _notices(sides, read, entry)), None)
-            if not read or entry.fate is not Fate.DROPPED or not _is_lost(sides, cls, name, entry):
+            if not read or not _is_lost(sides, cls, name, entry):
                 continue
             if any(each.site and each.site.call is site.call for each in router.crossings(flow.any_instance(cls))):
                 steps = sides.steps(read, f"a worker {'reads' if isinstance(read, ast.Attribute) else 'asks for'} it")
                 yield Culprit(Code.DROPPED_STATE, entry.node or hook.bindings[0], f"`{name}`", steps=steps)
 
 
-def _reads(sides: Parent, cls: Scope) -> dict[str, list[ast.AST]]:
-    """What the workers' code asks of the class's instances, outside the hooks."""
-    inference, found = sides.inference, defaultdict[str, list[ast.AST]](list)
-    lineage = inference.classes.lineage(cls)
-    is_stored = functools.cache(lambda name: any(inference.classes.stores(member, name) for member in lineage))
+def _asked(sides: Parent) -> dict[str, list[tuple[ast.AST, ast.expr]]]:
+    """For each attribute, where the workers' code asks for it outside the hooks, and of which object."""
+    found = defaultdict[str, list[tuple[ast.AST, ast.expr]]](list)
     for node in sides.worker.nodes:
+        if scope_of(node).enclosing_function.name in ("__getstate__", "__setstate__"):
+            continue
         if isinstance(node, ast.Attribute) and not is_store(node):
-            owner, name = node.value, scope_of(node).mangle(node.attr)
+            found[scope_of(node).mangle(node.attr)].append((node, node.value))
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and len(node.args) > 1:
-            owner, name = node.args[0], str(constant(node.args[1])) if inference.paths(node.func) in _BY_NAME else ""
-        else:
-            continue
-        if not is_stored(name) or scope_of(node).enclosing_function.name in ("__getstate__", "__setstate__"):
-            continue
-        if any(isinstance(value, Instance) and value.cls in lineage for value in inference.values(owner)):
-            found[name].append(node)
+            is_lookup = sides.inference.paths(node.func) in _BY_NAME
+            found[str(constant(node.args[1]))] += [(node, node.args[0])] if is_lookup else []
     return found
+
+
+def _may_be_instance(sides: Parent, node: ast.expr, classes: list[Scope]) -> bool:
+    return any(isinstance(value, Instance) and value.cls in classes for value in sides.inference.values(node))
 
 
 def _notices(sides: Parent, read: ast.AST, entry: Entry) -> bool:

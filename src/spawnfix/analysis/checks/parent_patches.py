@@ -24,7 +24,7 @@ def parent_patches(sides: Parent) -> Iterator[Culprit]:
         for node in sides.worker.nodes
         if isinstance(node, ast.Attribute) and not is_store(node) and is_rooted_at_global(node)
     ]
-    own = [node for node in sides.own_nodes() if isinstance(node, Store) and isinstance(node.ctx, ast.Store)]
+    own = {node: None for node in sides.own_nodes() if isinstance(node, Store) and isinstance(node.ctx, ast.Store)}
     stores = list(own)
     for name in dict.fromkeys(read.attr for read in reads):
         for module in sides.inference.program.mentioning(Mention.SET_FROM_OUTSIDE.of(name)):

@@ -22,6 +22,7 @@ from spawnfix.analysis.inference.values import (
     Constant,
     Container,
     FunctionValue,
+    Instance,
     Library,
     ModuleValue,
     Unknown,
@@ -76,6 +77,8 @@ class Inference:
 
     def values(self, node: ast.AST, context: CallContext | None = None) -> Values:
         """Empty only within a question that was cut short, or in the middle of a cycle."""
+        if type(node) is ast.Constant:
+            return (Constant(node.value),)
         if context and isinstance(node, ast.Name) and variable_of(node).is_global:
             context = None
         return self.ask(node, self._values, node, context)
@@ -91,7 +94,10 @@ class Inference:
         # Literals and unknowns lead nowhere, so one unknown can stand for them all.
         known = [value for value in found if not isinstance(value, (Unknown, Constant))]
         rest = [Unknown(place, context)] if len(known) < len(found) else []
-        return (*self.ledger.capped(limits.VALUES, dict.fromkeys(map(in_any_context, known)), place), *rest)
+        merged = dict.fromkeys(map(in_any_context, known))
+        if len(merged) > limits.VALUES.most:  # Any instance of a class stands for those that each line makes.
+            merged = dict.fromkeys(Instance(value.cls) if isinstance(value, Instance) else value for value in merged)
+        return (*self.ledger.capped(limits.VALUES, merged, place), *rest)
 
     def paths(self, node: ast.AST, context: CallContext | None = None) -> list[str]:
         """The access paths of the library objects that this expression may be."""
@@ -104,8 +110,6 @@ class Inference:
             return self.attributes.of(self.values(node.value, context), node.attr, node)
         if isinstance(node, ast.Call):
             return self.returns.of(node, context)
-        if isinstance(node, ast.Constant):
-            return (Constant(node.value),)
         if isinstance(node, Function):
             return (FunctionValue(own_scope(node), context),)
         if isinstance(node, ast.ClassDef):

@@ -65,7 +65,7 @@ def _orders(sides: Sides) -> Iterator[Doubt]:
 
 
 def _makes_set(sides: Sides, node: ast.AST) -> bool:
-    if isinstance(node, ast.Name):  # as in `defaultdict(set)`
+    if isinstance(node, ast.Name) and variable_of(node).is_global:  # as in `defaultdict(set)`
         return any(f"{path}()" in SETS for path in sides.inference.paths(node))
     is_maker = isinstance(node, ast.Set | ast.SetComp | ast.Call | ast.BinOp)
     return is_maker and not SETS.isdisjoint(sides.effects.library.types(node))
