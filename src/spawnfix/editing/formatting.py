@@ -22,7 +22,7 @@ from spawnfix.editing.editor import moved, spliced
 from spawnfix.editing.source import SourceText, Splice
 from spawnfix.editing.style import Style
 from spawnfix.project.comments import ignore_comments
-from spawnfix.syntax.nodes import line_of, parent
+from spawnfix.syntax.nodes import constant, line_of, parent
 
 _DIRECTIVE = re.compile(r"(?i)#\s*(noqa|nosec|(fmt|pragma|pylint|pyright|ruff|spawnfix|type)\s*:)")
 """Such a comment holds for its own line alone, so that line must stay whole."""
@@ -176,6 +176,9 @@ def new_offsets(plain: SourceText, formatted: SourceText) -> dict[int, int] | No
     before, after = list(ast.walk(plain.tree)), list(ast.walk(formatted.tree))
     if list(map(_essence, before)) != list(map(_essence, after)):
         return None
+    is_read = any(isinstance(node, ast.Attribute) and node.attr == "__doc__" for node in before)
+    if is_read and list(map(constant, before)) != list(map(constant, after)):
+        return None  # The blanks in a docstring are data, then.
     pairs = [(one, two) for one, two in zip(before, after, strict=True) if hasattr(one, "lineno")]
     was, now = _silenced(plain), _silenced(formatted)
     if any(was.get(line_of(one)) != now.get(line_of(two)) for one, two in pairs):

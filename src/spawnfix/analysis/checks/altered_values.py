@@ -145,8 +145,7 @@ class AlteredValues:
         classes = self._flow.inference.classes
         if not isinstance(value, Instance):
             return True
-        is_enum = any(base.startswith("enum.") for base in classes.library_bases(value.cls))
-        return not is_enum and not any(classes.member(value.cls, hook) for hook in hooks)
+        return not classes.is_enum(value.cls) and not any(classes.member(value.cls, hook) for hook in hooks)
 
     def _find(self, module: Module) -> Iterator[Altered]:
         calls = (call for name in self._names for call in module.calls_of(name) if is_rooted_at_global(call.func))

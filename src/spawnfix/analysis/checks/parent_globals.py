@@ -9,7 +9,7 @@ from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.effects import overlap
-from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.execution import evaluated, is_special
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import Library
@@ -22,6 +22,7 @@ from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     Definition,
+    ancestors,
     guard_of,
     is_store,
     is_within,
@@ -62,7 +63,7 @@ class Global:
         self._sides = sides
         self._variable = variable
         self._reads = reads
-        self._changes = sides.effects.shown_changes_of(variable) if not variable.name.startswith("__") else []
+        self._changes = sides.effects.shown_changes_of(variable) if not is_special(variable.name) else []
         self._in_worker = [change for change in self._changes if change.node in sides.worker.nodes]
 
     def culprits(self) -> Iterator[Culprit]:
@@ -162,8 +163,11 @@ class Global:
         return written.issuperset(statements) and len(set(statements)) == len(statements)
 
     def _is_blind_write(self, node: ast.AST) -> bool:
-        if isinstance(node, ast.Call):
-            return isinstance(parent(node), ast.Expr) and not self._sides.effects.callees(node).targets
+        if isinstance(node, ast.Call):  # Where its error is caught, `remove` tells what was there.
+            is_caught = any(isinstance(above, ast.Try) and above.handlers for above in ancestors(node))
+            return (
+                isinstance(parent(node), ast.Expr) and not is_caught and not self._sides.effects.callees(node).targets
+            )
         return is_store(node) and not isinstance(parent(node), ast.Delete) and last_name(node) != "__dict__"
 
     def _is_use(self, node: ast.AST) -> bool:

@@ -55,7 +55,7 @@ def _seeds(sides: Parent) -> Iterator[Culprit]:
     """A loader seeds its workers, and a forked child seeds `random` afresh. Other generators are inherited."""
     if sides.launch.site.row.starts == "iteration":
         return
-    seeded_there = {row.of for _, row in sides.worker.doing(Does.SEED)}
+    seeded_there = {row.of for call, row in sides.worker.doing(Does.SEED) if sides.worker.always_runs(call)}
     draws = {row.of: call for call, row in reversed(sides.worker.doing(Does.DRAWS))}
     for generator in sorted(draws.keys() - seeded_there - {"random"}):
         seeds = [

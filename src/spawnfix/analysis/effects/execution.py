@@ -172,6 +172,10 @@ class Execution:
                 functions += self.makers(value.scope)
             elif isinstance(value, Instance) and self._inference.classes.library_bases(value.cls):
                 functions += self._methods(value.cls, ["forward"])
+        if isinstance(call.func, ast.Attribute):
+            functions += (
+                item for cls in self._enums_of(call.func.value) for item in self._methods(cls, [call.func.attr])
+            )
         is_boundary = any(self._inference.catalog.rows(Boundary, path) for path in callees.paths)
         defers = callees.rows and all(row.defers for row in callees.rows)
         if callees.paths and not is_boundary and not defers:  # A library may call what it is given.
@@ -186,6 +190,14 @@ class Execution:
         for function in functions:
             yield function
             yield from self.wrappers(function.node)
+
+    def _enums_of(self, member: ast.expr) -> list[Scope]:
+        """Inference takes `Color.RED` for its value, and so does not see its methods."""
+        if not isinstance(member, ast.Attribute) or not is_rooted_at_global(member):
+            return []
+        owners = self._inference.values(member.value)
+        classes = (owner.scope for owner in owners if isinstance(owner, ClassValue))
+        return [cls for cls in classes if self._inference.classes.is_enum(cls)]
 
     def makers(self, cls: Scope) -> list[Scope]:
         """What a call of the class runs besides its `__init__`."""
@@ -243,10 +255,13 @@ def _only_looks_at_functions(call: ast.Call, callees: Callees) -> bool:
 
 
 def is_rooted_at_global(node: ast.AST) -> bool:
-    """As `a.b[c].d()` is if `a` is a global. What such an expression may be is cheap to infer."""
+    """As `a.b[c].d()` is if `a` is a global, or is imported. What such an expression may be is cheap to infer."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
-    return isinstance(node, ast.Name) and variable_of(node).is_global
+    if not isinstance(node, ast.Name):
+        return False
+    variable = variable_of(node)
+    return variable.is_global or any(isinstance(binding, ast.alias) for binding in variable.bindings)
 
 
 def is_special(name: str) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from spawnfix.analysis.effects.changes import Changes
 from spawnfix.analysis.effects.execution import Execution, arguments_of
-from spawnfix.analysis.effects.library import CODE, LibraryEffects
+from spawnfix.analysis.effects.library import CODE, UNKNOWN, LibraryEffects
 from spawnfix.analysis.effects.names import class_attributes, globals_read
 from spawnfix.analysis.effects.order import Order
 from spawnfix.analysis.inference.expressions import Inference
@@ -28,6 +28,7 @@ from spawnfix.syntax.nodes import (
     guard_of,
     is_store,
     is_within,
+    module_of,
     parent,
     scope_of,
     top_statement,
@@ -119,7 +120,7 @@ class Repetition:
         """What ties a node to the moment at which it runs."""
         if isinstance(node, ast.Yield | ast.YieldFrom) and scope_of(node) is scope_of(root):
             return "waits for other code"
-        if isinstance(node, ast.BinOp) and "decimal.Decimal()" in self._library.types(node):
+        if self._may_round(node):
             return "computes with the precision that `decimal` has at that moment"
         if isinstance(node, ast.Subscript) and not is_store(node) and self._may_lack_key(node):
             return f"reads `{brief(node)}`, which may not be there"
@@ -152,6 +153,11 @@ class Repetition:
             if not self.is_constant(variable):
                 return f"reads `{variable.name}`, which may change"
         return None
+
+    def _may_round(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Call) and any(row.gives == "number" for row in self._library.callees(node).rows):
+            return UNKNOWN in self._library.types(node) and module_of(node).mentions(Mention.NAME.of("decimal"))
+        return isinstance(node, ast.BinOp | ast.UnaryOp) and "decimal.Decimal()" in self._library.types(node)
 
     def _may_lack_key(self, lookup: ast.Subscript) -> bool:
         """Code that is moved runs even where its function is never called, so it must not raise."""

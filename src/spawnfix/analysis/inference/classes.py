@@ -56,6 +56,9 @@ class Hierarchy:
     def _library_bases(self, cls: Scope) -> Iterator[str]:
         return (path for member in self.lineage(cls) for path in self._foreign_bases(member))
 
+    def is_enum(self, cls: Scope) -> bool:
+        return any(base.startswith("enum.") for base in self.library_bases(cls))
+
     def descendants(self, cls: Scope) -> list[Scope]:
         return list(self._ask(cls.node, self._descendants, cls))
 

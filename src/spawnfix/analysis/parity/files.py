@@ -47,6 +47,12 @@ class Files:
         return any(not ours or not theirs or _may_meet(ours, theirs) for theirs in written)
 
     @cached_property
+    def may_remove_folder(self) -> bool:
+        callees = self._sides.effects.callees
+        removing = (call for call in self._sides.parent_calls if any(row.removes for row in callees(call).rows))
+        return not all(map(self._names, removing))
+
+    @cached_property
     def _writes(self) -> list[_Write]:
         sides, found = self._sides, []
         own = (node for node in sides.parent.own_nodes() if not sides.parent.is_on_import(node))

@@ -221,8 +221,9 @@ def mutations(sides: Sides, nodes: Iterable[ast.AST]) -> Iterator[Mutation]:
         if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node):
             if not builds(node):
                 yield Mutation(node, node.value)
-        elif isinstance(node, ast.AugAssign) and isinstance(node.value, _DISPLAYS):
-            yield Mutation(node.target, node.target)
+        elif isinstance(node, ast.AugAssign):
+            is_object = any(isinstance(value, Made) for value in sides.inference.values(node.target))
+            yield from [Mutation(node.target, node.target)] if is_object or isinstance(node.value, _DISPLAYS) else []
         elif isinstance(node, ast.Call):
             yield from (Mutation(node, target) for target in dict.fromkeys(_changed_by(sides, node)))
 

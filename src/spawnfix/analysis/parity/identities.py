@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
 from spawnfix.analysis.flow.objects import Origin, View
-from spawnfix.analysis.inference.values import ClassValue, Constant, Instance, Library, Value
+from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Value
 from spawnfix.analysis.parity.calls import standard
 from spawnfix.analysis.parity.heap import ImportedObjects, mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
@@ -52,8 +52,10 @@ def _identities(sides: Sides) -> Iterator[Doubt]:
 
 def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:
     """SF303 and `_twins` follow the project's own objects."""
+    if isinstance(value, Library | Container) and value.node:
+        return sides.effects.library.is_immutable(value.node) and not sides.altered.has_plain_equality(value)
     if isinstance(value, Library):  # The standard library spells its constants in capitals.
-        return not value.node and any(standard([value.path])) and value.path.rpartition(".")[2].isupper()
+        return any(standard([value.path])) and value.path.rpartition(".")[2].isupper()
     owners = sides.inference.values(side.value) if isinstance(side, ast.Attribute) else ()
     is_member = any(
         isinstance(owner, ClassValue) and sides.inference.classes.library_bases(owner.scope) for owner in owners

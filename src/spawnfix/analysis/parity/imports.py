@@ -40,7 +40,12 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
         for call in calls_in(reached):
             is_output = is_script and prints(effects, call)
             is_repeated = not any(is_skipped(effects, node) for node in (call, reached[call]))
-            if (is_output or not is_harmless(sides, call)) and is_repeated and not _is_not_reached(sides, later, call):
+            is_undoing = effects.callees(call).does(Does.ENSURES) and later.files.may_remove_folder
+            if (
+                (is_output or is_undoing or not is_harmless(sides, call))
+                and is_repeated
+                and not _is_not_reached(sides, later, call)
+            ):
                 yield Doubt(call, _AGAIN)
         yield from _process_changes(sides, later, effects.touched_by(reached))
     for variable, makers in sides.sources.items():
@@ -74,8 +79,11 @@ def _process_changes(sides: Sides, later: LaterValues, code: ReadWriteSet) -> It
     """A worker starts with the parent's environment, arguments and folder, and then changes them once more."""
     for part, node in code.process_changes.items():
         if part[0] == "environment":
-            is_default = last_name(parent(node)) == "setdefault"
-            differs = not is_default and (part in code.process_reads or overlap([part], later.changed_parts))
+            theirs = [change for other, change in later.changed_parts.items() if overlap([part], [other])]
+            if last_name(parent(node)) == "setdefault":  # It brings back what the parent has removed.
+                differs = not all(isinstance(getattr(parent(each), "ctx", None), ast.Store) for each in theirs)
+            else:
+                differs = part in code.process_reads or bool(theirs)
             if differs and overlap([part], sides.effects.touched_by(sides.worker.nodes).process_reads):
                 yield Doubt(node, _AGAIN)
         elif part[0] == "argv" or overlap([part], later.changed_parts):

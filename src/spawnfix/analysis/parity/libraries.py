@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterator
 
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
-from spawnfix.analysis.inference.values import Library
+from spawnfix.analysis.inference.values import FunctionValue, Instance, Library
 from spawnfix.analysis.parity.calls import is_for_effect, standard, touched
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, module_of, parent, walk
+from spawnfix.syntax.scopes import Scope
 
 _SETS_NOTHING = "sets up nothing that workers depend on"
 _AMBIENT = ("sys", "builtins", "decimal")
@@ -52,6 +54,12 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
     if any(standard(callees.library_calls)) or any(row.does is Does.SETUP for row in callees.possible):
         return True
     paths = list(standard(callees.paths))
+    if paths == ["builtins.setattr"] and call.args:
+        return any(_is_librarys_own(sides, kind) for kind in sides.effects.library.types(call.args[0]))
+    if paths == ["os.putenv"]:  # It passes by `os.environ`, which only a spawned worker reads afresh.
+        return any(part == "environment" for part, _ in sides.effects.touched_by(sides.worker.nodes).process_reads)
+    if callees.does(*_SETTINGS) and _installs_change(sides, call):
+        return True
     if any(_is_unexplained(sides, call, path) for path in callees.paths):
         return True
     if not paths and any(row.of == "messages" for row in callees.rows):
@@ -59,11 +67,28 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
     return any(_is_felt(sides, path, row) for path in paths for row in callees.rows if row.does in _SETTINGS)
 
 
+def _is_librarys_own(sides: Sides, kind: str) -> bool:
+    return "(" not in kind and (library_of(kind) in _AMBIENT or library_of(kind) in sides.libraries)
+
+
+def _installs_change(sides: Sides, call: ast.Call) -> bool:
+    """Whether it sets up code of the project's, such as a filter or a handler, that changes what workers read."""
+    functions: list[Scope] = []
+    for value in (value for node in arguments_of(call) for value in sides.inference.values(node)):
+        if isinstance(value, FunctionValue | Instance):
+            functions += [value.scope] if isinstance(value, FunctionValue) else value.cls.methods
+    changed = (item for function in functions for node in function.body for item in sides.effects.of(node).changes)
+    return not sides.parent.reads.keys().isdisjoint(changed)
+
+
 def _is_unexplained(sides: Sides, call: ast.Call, path: str) -> bool:
     """Whether a function of a library that workers use is called for an effect, and no row says which."""
     library, callees = sides.effects.library, sides.effects.callees(call)
-    if not is_for_effect(call) or "(" in path or library_of(path) in (UNKNOWN, "builtins"):
+    if not is_for_effect(call) or library_of(path) in (UNKNOWN, "builtins"):
         return False
+    if "(" in path:
+        makers = library.rows(path.partition("(")[0]) if path in standard(callees.unmodelled) else []
+        return any(row.does in (Does.ONCE, Does.LOCAL) and row.touches != "arguments" and not row.of for row in makers)
     if last_name(call.func) == "__init__":
         return False  # Its effect is on the new object.
     if isinstance(parent(call), ast.withitem):
@@ -129,7 +154,10 @@ def _is_felt(sides: Sides, path: str, setting: Effect) -> bool:
     if same := [call for call in own if path in callees(call).paths]:
         return setting.does is Does.SETUP and not setting.is_cosmetic and not any(map(worker.always_runs, same))
     if not setting.is_cosmetic and setting.does is not Does.LOGGING:
-        return False  # SF404 has looked for what workers do with it.
+        # SF404 has looked for workers' own uses of the library. Any other may build on it.
+        is_standard = sides.libraries <= sys.stdlib_module_names
+        uses_library = not is_standard or any(touched(callees(call)) - {"process"} for call in worker.calls)
+        return setting.of != "recursion" and uses_library
     # Messages alone are no result, but workers might ask the library what is set.
     telling = (call for call in own if not callees(call).does(Does.LOGS, Does.PURE))
     is_asked = any(not callees(call).does(*_SETTINGS) or _is_bound_by_with(call) for call in telling)

@@ -6,10 +6,11 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.effects.execution import evaluated, is_rooted_at_global, is_special
-from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Library, ModuleValue, Value
+from spawnfix.analysis.parity.heap import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import Definition, constant, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
@@ -20,8 +21,22 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
             continue
         if (owner := _changed_by(sides, node)) and _is_sent_by_name(sides, owner):
             yield Doubt(node, "sets nothing that workers read")
+    yield from _kept_on_code(sides)
     yield from _late_code(sides)
-    yield from _borrowed_paths(sides)
+    yield from _search_paths(sides)
+
+
+def _kept_on_code(sides: Sides) -> Iterator[Doubt]:
+    """A change in place to what a function or an enum's member has as an attribute."""
+    for node, target in mutations(sides, sides.in_parent):
+        while isinstance(target, ast.Attribute | ast.Subscript) and node not in sides.worker.nodes:
+            owners = (
+                sides.inference.values(target.value) if getattr(target, "attr", "") in sides.attributes_read else ()
+            )
+            is_variable = any(isinstance(owner, ModuleValue | ClassValue) for owner in owners)
+            if owners and not is_variable and _is_sent_by_name(sides, target.value):
+                yield Doubt(node, "sets nothing that workers read")
+            target = target.value
 
 
 def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
@@ -64,14 +79,14 @@ def _is_sent_by_name(sides: Sides, owner: ast.expr) -> bool:
         if is_code or isinstance(value, ModuleValue) or _is_loaded(sides, value):
             return True
     if cls := receiver_class(owner):
-        return _is_enum(sides, cls)
+        return sides.inference.classes.is_enum(cls)
     # A member is what its class gives: by an attribute, a call, an item or a loop.
     sources: list[ast.AST] = [owner]
     for statement in map(parent, variable_of(owner).bindings) if isinstance(owner, ast.Name) else ():
         sources += filter(None, [getattr(statement, "iter", None), getattr(statement, "value", None)])
     names = (node for node in evaluated(sources) if isinstance(node, ast.Name | ast.Attribute))
     values = (value for name in names for value in sides.inference.values(name))
-    return any(isinstance(value, ClassValue) and _is_enum(sides, value.scope) for value in values)
+    return any(isinstance(value, ClassValue) and sides.inference.classes.is_enum(value.scope) for value in values)
 
 
 def _is_loaded(sides: Sides, value: Value) -> bool:
@@ -81,10 +96,6 @@ def _is_loaded(sides: Sides, value: Value) -> bool:
 
 def _is_importable(definition: Scope) -> bool:
     return scope_of(definition.node).enclosing_function.kind == "module"
-
-
-def _is_enum(sides: Sides, cls: Scope) -> bool:
-    return "enum" in map(library_of, sides.inference.classes.library_bases(cls))
 
 
 def _late_code(sides: Sides) -> Iterator[Doubt]:
@@ -106,13 +117,17 @@ def _late_code(sides: Sides) -> Iterator[Doubt]:
             yield Doubt(computed[0], f"imports nothing that changes `{variable.name}`, which workers read")
 
 
-def _borrowed_paths(sides: Sides) -> Iterator[Doubt]:
-    """A forked worker has the modules that the parent loaded from a folder which has since left `sys.path`."""
-    for call in sides.parent_calls if any(isinstance(node, ast.alias) for node in sides.worker.nodes) else ():
-        method = call.func
-        owner = method.value if isinstance(method, ast.Attribute) and method.attr in ("pop", "remove") else None
-        if owner and sides.inference.paths(owner) == ["sys.path"]:
-            yield Doubt(call, "hides no module that workers import")
+def _search_paths(sides: Sides) -> Iterator[Doubt]:
+    """A worker that imports gets the parent's `sys.path` at the launch, and then makes the changes on import again."""
+    if not any(isinstance(node, ast.alias) for node in sides.worker.nodes):
+        return
+    is_repeated = ("path", None) in sides.effects.touched_by(evaluated(sides.on_import)).process_changes
+    for node in sides.in_parent:
+        if isinstance(node, ast.Attribute) and ("path", None) in sides.effects.touched_by([node]).process_changes:
+            only_adds = last_name(parent(node)) in ("append", "insert")
+            yield from (
+                () if only_adds and not is_repeated else [Doubt(node, "decides on no module that workers import")]
+            )
 
 
 def _loads(sides: Sides, call: ast.Call) -> bool:

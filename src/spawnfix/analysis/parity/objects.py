@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.parent_globals import Global, variables_read
 from spawnfix.analysis.effects.changes import Change
-from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.execution import evaluated, is_special
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.parity.calls import calls_in, standard
@@ -77,7 +77,7 @@ def _reads(sides: Sides) -> dict[Variable, list[ast.AST]]:
 
 
 def _parents_changes(sides: Sides, variable: Variable) -> list[Change]:
-    changes = sides.effects.changes_of(variable) if not variable.name.startswith("__") else []
+    changes = sides.effects.changes_of(variable) if not is_special(variable.name) else []
     later = (change for change in changes if change.node not in variable.bindings or variable.is_global)
     possible = (
         change for change in later if change.is_shown or change.rebinds or not _is_only_read(sides, change.node)

@@ -8,25 +8,44 @@ from collections.abc import Iterator
 from spawnfix.analysis.checks.refilled import refilled
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin, View
-from spawnfix.analysis.inference.values import ClassValue, Library
+from spawnfix.analysis.inference.values import ClassValue, Library, Partial, Value
 from spawnfix.analysis.parity.calls import is_for_effect, standard
 from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Base
 from spawnfix.rules.kinds import Difference
-from spawnfix.syntax.nodes import is_store, walk
+from spawnfix.syntax.nodes import call_of, is_store, scope_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
-_KEEP_ATTRIBUTES = ("types.SimpleNamespace", "functools.partial", "collections.OrderedDict", "optparse", "logging")
+_KEEP_ATTRIBUTES = ("types.SimpleNamespace", "collections.OrderedDict", "optparse", "logging")
 _ARRAYS = ("numpy.ndarray", "numpy.matrix", "numpy.recarray", "pandas.DataFrame", "pandas.Series")
-_REFILLING = ("__new__", "__setitem__", "append", "extend", "add")
+_REFILLING = ("__new__", "__setitem__", "append", "extend", "add", "__iter__", "items", "keys")
 
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _added_attributes(sides)
     yield from _subclasses(sides)
     yield from _layouts(sides)
+    yield from _slots(sides)
+    yield from _overridden(sides)
+
+
+def _slots(sides: Sides) -> Iterator[Doubt]:
+    """Pickle fills slots through the class's own `__setattr__`."""
+    classes = sides.inference.classes
+    for cls in sides.worker.classes:
+        setter = classes.method(cls, "__setattr__") if classes.member(cls, "__slots__") else None
+        if setter and not classes.member(cls, "__setstate__") and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
+            yield Doubt(setter.node, "changes nothing when pickle calls it for each slot")
+
+
+def _overridden(sides: Sides) -> Iterator[Doubt]:
+    """A bound method is found again by its name, so one that `super()` has given arrives as the override."""
+    for node in sides.in_parent:
+        is_inherited = isinstance(node, ast.Attribute) and node.value in scope_of(node).enclosing_function.frame_readers
+        if is_inherited and not call_of(node) and sides.is_sent(Origin(node)):
+            yield Doubt(node, "is not overridden")
 
 
 def _layouts(sides: Sides) -> Iterator[Doubt]:
@@ -42,11 +61,16 @@ def _added_attributes(sides: Sides) -> Iterator[Doubt]:
     """A standard class that has its own way of being pickled, as `Counter` has, knows only its own attributes."""
     for node in sides.in_parent:
         if isinstance(node, ast.Attribute) and is_store(node) and node.attr in sides.attributes_read:
-            made = (value for value in sides.inference.values(node.value) if isinstance(value, Library) and value.node)
-            for value in (value for value in made if any(standard([value.path]))):
-                is_plain = library_of(value.path) in _PLAIN_BASES or value.path.startswith(_KEEP_ATTRIBUTES)
-                if not is_plain and value.node and sides.is_sent(Origin(value.node)):
-                    yield Doubt(node, "is still there once pickle has rebuilt the object")
+            made = filter(None, map(origin_of, filter(_loses_attributes, sides.inference.values(node.value))))
+            if any(map(sides.is_sent, made)):
+                yield Doubt(node, "is still there once pickle has rebuilt the object")
+
+
+def _loses_attributes(value: Value) -> bool:
+    if not isinstance(value, Library):
+        return isinstance(value, Partial)
+    is_plain = library_of(value.path) in _PLAIN_BASES or value.path.startswith(_KEEP_ATTRIBUTES)
+    return any(standard([value.path])) and not is_plain
 
 
 def _subclasses(sides: Sides) -> Iterator[Doubt]:

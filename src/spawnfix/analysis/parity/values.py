@@ -20,7 +20,7 @@ _SAME_IF_ALL_THEY_TOUCH_IS = (Does.ONCE, Does.LOCAL, Does.PROBES)
 class LaterValues:
     def __init__(self, sides: Sides) -> None:
         self._sides = sides
-        self._files = Files(sides)
+        self.files = Files(sides)
 
     def first_difference(self, nodes: list[ast.AST], draws_alike: bool = False) -> ast.AST | None:
         """`draws_alike`: the code runs on import, where a seed before it makes its random numbers the same."""
@@ -44,9 +44,9 @@ class LaterValues:
             return False
         if "system" in reach and self._is_changed_after(("environment", None), call):
             return False
-        if not self._files.are_read_by(call):
+        if not self.files.are_read_by(call):
             return True
-        return not self._is_changed_after(("folder", None), call) and not self._files.may_be_written(call)
+        return not self._is_changed_after(("folder", None), call) and not self.files.may_be_written(call)
 
     def _is_changed_after(self, part: Part, read: ast.AST) -> bool:
         """By the parent, or by what runs later on import."""

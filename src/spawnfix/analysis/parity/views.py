@@ -29,7 +29,7 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     written = [_with_wholes(sides, target) for target in targets if not objects.is_fresh(target)]
     yield from _tensors(sides, written)
     if written:
-        yield from _overlaps(sides, set[ast.AST]().union(*written))
+        yield from _overlaps(sides, objects, set[ast.AST]().union(*written))
 
 
 def _with_wholes(sides: Sides, target: ast.expr) -> dict[ast.AST, Value]:
@@ -60,16 +60,17 @@ def _is_tensor(value: Value) -> bool:
     return library_of(maker) == "torch" and (maker.rpartition(".")[2].islower() or maker.endswith("Tensor"))
 
 
-def _overlaps(sides: Sides, written: set[ast.AST]) -> Iterator[Doubt]:
-    """Two of an object and its views are sent, and a worker changes one."""
+def _overlaps(sides: Sides, objects: ImportedObjects, written: set[ast.AST]) -> Iterator[Doubt]:
+    """A worker has two of an object and its views, and changes one."""
     views: dict[Origin, list[ast.AST]] = {}
     for node in sides.in_parent:
         for value in sides.inference.values(whole) if (whole := _viewed(sides, node)) else ():
             if (origin := origin_of(value)) and origin.node in written and origin.node is not node:
                 views.setdefault(origin, []).append(node)
+    imported = {made.node for parts in objects.of.values() for made in parts}
     for origin, nodes in views.items():
         sent = [node for node in nodes if sides.is_sent(Origin(node))]
-        if len(sent) > 1 or (sent and sides.is_sent(origin)):
+        if len(sent) > 1 or (sent and (origin.node in imported or sides.is_sent(origin))):
             yield Doubt(sent[0], "need not show what a worker changes in its copy of the object")
 
 

@@ -9,7 +9,7 @@ from spawnfix.analysis.queries import CACHES, AbstractObject, Culprit, Queries, 
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import attribute_name
+from spawnfix.fixes.shared.observers import attribute_name, observations
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.kinds import ValueKind
@@ -66,6 +66,8 @@ def check(queries: Queries, culprit: Culprit, obj: AbstractObject, functions: li
     reads = (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in METHODS)
     if use := next(iter([*obj.used(*_OF_FUNCTIONS), *reads]), None):
         raise Declined(f"{outsiders.describe(use, culprit.node)} does more with it than call it", _BY_HAND)
+    if copy := observations(queries, obj).get(UseKind.COPY):
+        raise Declined(f"the deep copy on {cite(copy, culprit.node)} shares its cache", _BY_HAND)
     timeline = Timeline(queries, culprit)
     orders = {call: timeline.is_before_launch(call) for call, _ in obj.calls if not queries.is_run_by_launch(call)}
     early = sorted((call for call in orders if orders[call] is not False), key=lambda call: not orders[call])

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import AbstractObject, ClassValue, Culprit, Queries, UseKind
+from spawnfix.analysis.queries import AbstractObject, ClassValue, Culprit, Queries, UseKind, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.factory.presets import is_preset_factory
 from spawnfix.fixes.shared import outsiders
@@ -16,7 +16,8 @@ from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, guard_of, is_within, module_of, scope_of, variable_of
+from spawnfix.syntax.nodes import call_of, guard_of, is_within, module_of, scope_of, variable_of, walk
+from spawnfix.syntax.scopes import Scope
 
 _BY_HAND = "write a subclass at module level that presets these arguments"
 _PARTIALS_OWN = ("func", "args", "keywords")
@@ -99,6 +100,16 @@ def _observations(queries: Queries, obj: AbstractObject, factory: ast.AST) -> Ob
     }
 
 
+def _remakings(queries: Queries, cls: Scope) -> Iterator[ast.Call]:
+    """Each `type(self)(...)` and `self.__class__(...)`, which would lose the presets."""
+    for call in (node for member in queries.classes.lineage(cls) for node in walk(member.node)):
+        match call:
+            case ast.Call(ast.Call(ast.Name("type"), [owner]) | ast.Attribute(owner, "__class__")) if receiver_class(
+                owner
+            ):
+                yield call
+
+
 def _use_as_class(queries: Queries, call: ast.Call, obj: AbstractObject, seen: Observations) -> ast.AST | None:
     if not call.args:
         return call  # `partial` takes its function by position only.
@@ -112,6 +123,8 @@ def _use_as_class(queries: Queries, call: ast.Call, obj: AbstractObject, seen: O
     ):
         return use
     bases = [value.scope for value in queries.values(call.args[0]) if isinstance(value, ClassValue)]
+    if remaking := next((found for base in bases for found in _remakings(queries, base)), None):
+        return remaking
     for read in obj.used(UseKind.ATTRIBUTE_READ):
         name = getattr(read, "attr", "")
         methods = [queries.classes.method(base, name) for base in bases]

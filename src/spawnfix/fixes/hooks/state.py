@@ -152,7 +152,8 @@ class State:
             *(use for use in obj.used(*_OUT_OF_SIGHT) if not self._has_recipe(use)),
         ]
         # Whoever waits for a lock that was held at the launch would wait for ever under fork.
-        changes = [use for use in uses if attribute_name(use) not in recipe.looks and not self._is_brief(use, source)]
+        acting = (use for use in uses if is_store(use) or attribute_name(use) not in recipe.looks)
+        changes = [use for use in acting if not self._is_brief(use, source)]
         reads = [use for use in uses if not self._is_brief(use, source) or _has_arguments(use)]
         changes += (use for use in obj.used(UseKind.ENTERED) if self._may_launch_within(statement_of(use)))
         orders = {change: self._timeline.is_before_launch(change) for change in changes} if reads else {}
@@ -188,7 +189,8 @@ class State:
         is_in_finally = all(
             any(step in getattr(parent(step), "finalbody", ()) for step in [*ancestors(end)][:-1]) for end in ends
         )
-        if any(isinstance(point, ast.Return) for point in held) and not is_in_finally:
+        unreleased = held - set(map(graph.point, ends))
+        if any(isinstance(point, ast.Return) or point in graph.ends for point in unreleased) and not is_in_finally:
             return False  # It may still be held when the function returns.
         ways = self._timeline.ways(self._timeline.starts)
         return not any(scope_of(way).enclosing_function is function and graph.point(way) in held for way in ways)

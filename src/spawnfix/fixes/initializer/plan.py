@@ -20,6 +20,7 @@ from spawnfix.analysis.queries import (
     Parent,
     Partial,
     Queries,
+    evaluated,
     receiver_class,
 )
 from spawnfix.editing.declined import Declined
@@ -46,7 +47,7 @@ from spawnfix.syntax.nodes import (
     variable_of,
     walk,
 )
-from spawnfix.syntax.scopes import Variable
+from spawnfix.syntax.scopes import Variable, is_private
 
 _DESCRIPTORS = frozenset({"builtins.staticmethod", "builtins.classmethod", "builtins.property"})
 _RUN_BY_PICKLE = ("__setstate__", "__hash__")
@@ -187,6 +188,9 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     if variable.scope.kind == "function":
         reason = f"`{name}` is a variable of {variable.scope.name}(), which no other code can set"
         raise Declined(reason, f"keep `{name}` in a global instead; then run spawnfix again")
+    if is_private(name):
+        reason = f"within a class, Python would take `{name}` for another name"
+        raise Declined(reason, f"rename it to `_{name.lstrip('_')}`; then run spawnfix again")
     changes = [change for change in queries.effects.changes_of(variable) if change.is_shown or change.rebinds]
     _check_value(queries, sides, variable, changes, found)
     mode = targets.update_mode(queries, sides, variable, changes)
@@ -212,7 +216,9 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     is_rebound = any(
         change.rebinds and may_come_between(sides, change.node, [launch.site.call]) for change in in_parent
     )
-    found.is_late = found.is_late or is_optional or is_hidden or is_rebound
+    ways = (way for change in in_parent for way in sides.ways_to(change.node))
+    is_in_arguments = not set(evaluated([launch.site.call])[1:]).isdisjoint(ways)
+    found.is_late = found.is_late or is_optional or is_hidden or is_rebound or is_in_arguments
 
 
 def _removes_attribute(queries: Queries, change: ast.AST) -> bool:
@@ -311,7 +317,9 @@ def _add_generator(queries: Queries, sides: Parent, culprit: Culprit, found: Han
                 found.items.append(
                     GeneratorState(f"{generator}_state", *(f"{ast.unparse(owner)}.{name}" for name in row.state))
                 )
-                found.is_late = found.is_late or not starts_right_away(sides.launch)
+                inner = queries.effects.of(sides.launch.site.call).calls
+                is_drawn = any(queries.effects.callees(each).does(Does.DRAWS) for each in inner)
+                found.is_late = found.is_late or is_drawn or not starts_right_away(sides.launch)
                 return
     raise Declined(*advice.advice_for(culprit))
 
@@ -333,7 +341,9 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
         )
     repeats = [each for node in nodes if (each := set_up.repeated(queries, sides, node, nodes, found.place))]
     needs_locals = isinstance(found.place, ast.ClassDef) and any(each.item.arguments for each in repeats)
-    if len(repeats) < len(nodes) or needs_locals:
+    # Only within one function does the text show their order.
+    is_scattered = len({scope_of(each.item.statement).enclosing_function for each in repeats}) > 1
+    if len(repeats) < len(nodes) or needs_locals or is_scattered:
         is_logging = culprit.code is Code.PARENT_ONLY_LOGGING and not workers_skip(module_of(found.place))
         if not is_logging or not set_up.is_console_only(queries, nodes):
             raise Declined(*advice.advice_for(culprit))

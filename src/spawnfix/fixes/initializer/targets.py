@@ -149,7 +149,10 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
         load = above
     if not sides.runs_on_import(load) or not isinstance(getattr(load, "ctx", None), ast.Load):
         return False
-    is_argument = isinstance(above, ast.Call) and above.func is not load and isinstance(parent(above), ast.Assign)
+    call = above if isinstance(above, ast.Call) and above.func is not load else None
+    is_argument = call is not None and (
+        isinstance(parent(call), ast.Assign) or bool(queries.effects.callees(call).targets)
+    )
     is_stored = isinstance(above, ast.Assign | ast.arguments | ast.Dict | ast.List | ast.Tuple | ast.keyword)
     is_whole = queries.effects.library.types(load) != {"?"}
     return (is_stored or is_argument) and is_whole and not queries.effects.is_immutable(load)

@@ -53,7 +53,9 @@ def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
     edits += moving.quoted_annotations(source, node, signatures, plan.hoisted_imports)
     edits += _respelt(plan, patch)
     cls = fragments.parse_definition(moving.definition_text(source, node, edits, True), cst.ClassDef, source.indent)
-    if not (plan.culprit.obj and plan.culprit.obj.used(UseKind.DOC)):
+    holders = patch.queries.holders(plan.culprit.obj) if plan.culprit.obj else ()
+    is_read = any(holder.used(UseKind.DOC) for holder, _ in holders)
+    if not is_read and not any(getattr(inner, "attr", "") == "__doc__" for inner in walk(node)):
         cls = fragments.with_docstrings_moved(cls, source.indent_at(node.lineno), "")
     cls = fragments.with_continuations_moved(cls, source.indent_at(node.lineno), "")
     cls = _with_captures(plan, patch, node, cls.with_changes(name=cst.Name(name), leading_lines=[]))

@@ -15,7 +15,7 @@ from spawnfix.fixes.shared.equality import are_same
 from spawnfix.fixes.shared.placement import can_hoist_import, happens_once, is_ready_above, may_keep_name
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.captures import is_parent_only
-from spawnfix.syntax.nodes import constant, has_own_lines, is_within, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import constant, has_own_lines, is_store, is_within, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
 
 _BY_HAND = "make the class at module level, under the name that it is given"
@@ -35,11 +35,12 @@ def plan(queries: Queries, culprit: Culprit, call: ast.Call) -> Plan:
     name, obj = constant(call.args[0]), queries.object_of(call)
     if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
         raise Declined("its name is not a fixed identifier", _BY_HAND)
-    if use := next(iter(obj.used(UseKind.ATTRIBUTE_SET, UseKind.COMPARED)), None):
+    inner = (read for read in obj.used(UseKind.ATTRIBUTE_READ, UseKind.FUNCTION) if is_store(parent(read)))
+    if use := next(iter([*obj.used(UseKind.ATTRIBUTE_SET, UseKind.COMPARED), *inner]), None):
         raise Declined(f"the class itself is changed or compared on {cite(use, call)}", _BY_HAND)
     probes.check(queries, obj)
     closure = _closure(call)
-    hoisted = [variable for variable in closure.imports if can_hoist_import(variable)]
+    hoisted = [variable for variable in closure.imports if can_hoist_import(queries, variable)]
     if stuck := [variable for variable in (*closure.captures, *closure.imports) if variable not in hoisted]:
         raise Declined(f"it is made from `{stuck[0].name}`, which has no value at module level", _BY_HAND)
     _check_arguments(queries, call, [*hoisted, *closure.helpers])

@@ -10,6 +10,7 @@ from spawnfix.analysis.queries import BASE, CLASS, Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import class_state
 from spawnfix.fixes.shared.closures import Closure, cite
+from spawnfix.fixes.shared.observers import observations, taker_of
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.observed import Address
 from spawnfix.syntax.nodes import is_within, own_scope, parent
@@ -45,6 +46,13 @@ def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closur
         iter([*subclassed, *obj.used(UseKind.ATTRIBUTE_SET, UseKind.INSTANCE_TEST, UseKind.COMPARED)]), None
     ):
         raise decline(f"{cite(use, node)} relies on there being only one such class")
+    instances = (
+        edge.holder.node for edge in obj.holders if edge.key == CLASS and isinstance(edge.holder.node, ast.Call)
+    )
+    takers = filter(None, (taker_of(use) for made in instances for use, _ in queries.result_of(made).seen))
+    shallow = next((call for call in takers if "copy.copy" in queries.called_paths(call)), None)
+    if copy := shallow or observations(queries, obj).get(UseKind.COPY):
+        raise decline(f"the copy on {cite(copy, node)} would be of another such class")
     if hook := next((name for name in _HOOKS if classes.member(own_scope(node), name)), None):
         raise decline(f"one of them defines `{hook}`")
     if any(base.partition(".")[0] in ("builtins", "enum") for base in classes.library_bases(own_scope(node))):

@@ -116,7 +116,7 @@ def may_keep_name(queries: Queries, variable: Variable) -> bool:
     return not stars and not is_exported and not is_submodule
 
 
-def can_hoist_import(variable: Variable) -> bool:
+def can_hoist_import(queries: Queries, variable: Variable) -> bool:
     """Whether a local import can stand at the top of the file, loading nothing early that has an effect."""
     alias, module = variable.bindings[0], variable.scope.module
     statement = parent(alias)
@@ -130,7 +130,12 @@ def can_hoist_import(variable: Variable) -> bool:
         return has_own_lines(statement)
     outer = variable.scope.outer.resolve(variable.name) if variable.scope.outer else variable
     is_same = all(isinstance(other, ast.alias) and _meaning(other) == _meaning(alias) for other in outer.bindings)
-    return outer.is_global and is_same and (is_ready_above(outer, alias) if outer.bindings else not outer.loads)
+    if not outer.is_global or not is_same:
+        return False
+    if outer.bindings:
+        return is_ready_above(outer, alias)
+    takers = (module_of(other) for other in queries.imports.importers(module) if other.name == "*")
+    return not outer.loads and not any(taker.mentions(Mention.NAME.of(variable.name)) for taker in takers)
 
 
 def _meaning(alias: ast.alias) -> tuple[str, str]:

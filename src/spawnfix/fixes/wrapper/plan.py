@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Culprit, Queries, UseKind
+from spawnfix.analysis.queries import Culprit, FunctionValue, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite, taken_along
 from spawnfix.fixes.shared.plan import Plan
@@ -55,6 +55,9 @@ def plan(queries: Queries, culprit: Culprit, wrapper: Function) -> Plan | None:
     if not isinstance(wrapper, Def) or wrapper.decorator_list or len(wrapped.bindings) > 1:
         reason = f"it stands in for a top-level function ({cite(replacing[0], wrapper)})"
         raise Declined(reason, f"write it as a def under `@functools.wraps({wrapped.name})`")
+    if not all(isinstance(value, FunctionValue) for value in queries.held_by(wrapped)):
+        reason = f"what it wraps is not shown to be a function, which has a name ({cite(replacing[0], wrapper)})"
+        raise Declined(reason, f"put it under `@functools.wraps({wrapped.name})`, and give what it wraps a name too")
     return WrapperPlan(culprit, wrapped.name)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from spawnfix.analysis.queries import Callees, Obstacle, Queries, ReadWriteSet, evaluated, library_of, overlap
-from spawnfix.models.schema import Does
+from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -91,7 +91,9 @@ class BackwardSlice:
         touched = self.sets[index]
         used = {library_of(path) for call in touched.calls for path in self.callees(call).paths}
         used.update(library_of(path) for node in touched.library_reads for path in self._queries.paths(node))
-        if used and not is_declaration(self.body[index]):
+        if is_declaration(self.body[index]):  # An installed library's decorators and fields are made for import.
+            used &= sys.stdlib_module_names
+        if used:
             yield from (earlier for earlier in range(index) if not used.isdisjoint(self._libraries_set(earlier)))
 
     def _reads(self, index: int) -> Iterator[Variable]:
@@ -167,7 +169,7 @@ class BackwardSlice:
         for call in touched.calls:
             origin = touched.nodes[call]
             is_fallback = any(isinstance(above, ast.ExceptHandler) for above in ancestors(origin))
-            if not is_fallback and any(row.does not in _HARMLESS_IN_DEFINITIONS for row in self.callees(call).rows):
+            if not is_fallback and not all(map(_is_harmless_in_definition, self.callees(call).rows)):
                 return Obstacle(origin, f"calls {brief(call.func)}()")
         return None
 
@@ -202,6 +204,10 @@ class BackwardSlice:
         if not is_declaration(self.body[later]) and not self._tested_before_exit(earlier).isdisjoint(second.reads):
             return False
         callees = [self.callees(call) for call in first.calls]
+        if any(path.startswith("logging.config.") for each in callees for path in each.paths) and self._uses_logging(
+            later
+        ):
+            return False  # Such a configuration disables the loggers that exist by then.
         if self.is_setting(later):
             is_plain = all(
                 "builtins.open" not in each.paths
@@ -211,6 +217,7 @@ class BackwardSlice:
             )
             return (
                 is_plain
+                and not (second.patches and any(row.of == "output" for each in callees for row in each.rows))
                 and all(map(self._effects.is_immutable, first.reads.values()))
                 and not self.is_setting(earlier)
                 and all(part != "folder" for part, _ in second.process_changes)
@@ -231,6 +238,11 @@ class BackwardSlice:
         is_opaque |= may_link and any(part == "folder" for part, _ in second.process_reads)
         may_stop = any(isinstance(node, ast.If | ast.Assert | ast.Try) for node in evaluated([self.body[earlier]]))
         return not second.process_reads or not (is_opaque or may_stop or first.process_changes)
+
+    def _uses_logging(self, index: int) -> bool:
+        return any(
+            library_of(path) == "logging" for call in self.sets[index].calls for path in self.callees(call).paths
+        )
 
     def _tested_before_exit(self, index: int) -> set[Variable]:
         """The data on which it depends whether the script goes on. What follows may fail without that test."""
@@ -263,7 +275,8 @@ class BackwardSlice:
             return False  # It may hide a name that the earlier statement uses.
         if not own and all(package_of(alias) in {*known, *sys.stdlib_module_names} for alias in aliases):
             return True
-        if self._may_bear_on_imports(earlier):
+        changed = (variable for item in self.imported_by(later) for variable in self._effects.of(item).changes)
+        if self._may_bear_on_imports(earlier) or not self.sets[earlier].reads.keys().isdisjoint(changed):
             return False
         return not any(self._does_work(statement) for statement in self.imported_by(later))
 
@@ -293,6 +306,12 @@ class BackwardSlice:
 
 
 _PARTS = {"argv": "command line", "environment": "environment", "folder": "working folder"}
+
+
+def _is_harmless_in_definition(row: Effect) -> bool:
+    is_standard = library_of(row.call[0]) in sys.stdlib_module_names
+    uses_files = row.touches == "files" or (is_standard and row.touches == "anything")
+    return row.does in _HARMLESS_IN_DEFINITIONS and not (row.does is Does.LOCAL and uses_files)
 
 
 def _only_imports(variable: Variable) -> bool:
