@@ -165,9 +165,9 @@ class Global:
     def _is_blind_write(self, node: ast.AST) -> bool:
         if isinstance(node, ast.Call):  # Where its error is caught, `remove` tells what was there.
             is_caught = any(isinstance(above, ast.Try) and above.handlers for above in ancestors(node))
-            return (
-                isinstance(parent(node), ast.Expr) and not is_caught and not self._sides.effects.callees(node).targets
-            )
+            callees = self._sides.effects.callees(node)
+            only_changes = not callees.targets and any(row.changes for row in callees.rows)
+            return isinstance(parent(node), ast.Expr) and only_changes and not is_caught
         return is_store(node) and not isinstance(parent(node), ast.Delete) and last_name(node) != "__dict__"
 
     def _is_use(self, node: ast.AST) -> bool:
@@ -387,10 +387,11 @@ def _sets_one_item(node: ast.AST) -> bool:
 
 
 def _refills(node: ast.AST) -> bool:
-    """`x[:] = ...`, `x.clear()` or `x.__dict__.update(...)`."""
+    """`x[:] = ...`, `x.clear()` or `x.__dict__.update(y.__dict__)`."""
     if isinstance(node, ast.Subscript):
         return isinstance(node.slice, ast.Slice) and not (node.slice.lower or node.slice.upper)
     method = node.func if isinstance(node, ast.Call) else None
     if not isinstance(method, ast.Attribute):
         return False
-    return method.attr == "clear" or (isinstance(method.value, ast.Attribute) and method.value.attr == "__dict__")
+    tables = [method.value, *getattr(node, "args", ())]
+    return method.attr == "clear" or list(map(last_name, tables)) == ["__dict__", "__dict__"]

@@ -24,16 +24,17 @@ def _settings(sides: Parent) -> Iterator[Culprit]:
     by_path: dict[str, list[tuple[ast.Call, Effect]]] = {}
     # Each `x.update()` of a large program would have to be inferred, in case it is Matplotlib's.
     for call, row in sides.calls_doing(Does.SETUP, lambda path, row: _use(sides, library_of(path), row)):
-        if not row.is_cosmetic:
-            by_path.setdefault(sides.effects.callees(call).paths[0], []).append((call, row))
+        by_path.setdefault(sides.effects.callees(call).paths[0], []).append((call, row))
     for path, found in by_path.items():
-        calls = [call for call, _ in found]
-        use = _use(sides, library_of(path), found[0][1])
+        calls = [call for call, _ in found]  # A cosmetic one may undo another, so they are repeated together.
+        felt = {call: row for call, row in found if not row.is_cosmetic}
+        use = _use(sides, library_of(path), next(iter(felt.values()))) if felt else None
         if use and not any(call in sides.worker.nodes for call in calls):
             missed = [call for call in calls if not sides.runs_on_import(call) and sides.sets_before_launch(call)]
             if missed:
-                subject = f"{brief(missed[0].func)}()"
-                yield Culprit(Code.PARENT_ONLY_SETTING, missed[0], subject, steps=sides.steps(*use), together=missed)
+                shown = next((call for call in missed if call in felt), missed[0])
+                subject = f"{brief(shown.func)}()"
+                yield Culprit(Code.PARENT_ONLY_SETTING, shown, subject, steps=sides.steps(*use), together=missed)
 
 
 def _use(sides: Parent, library: str, row: Effect) -> tuple[ast.AST, str] | None:

@@ -193,11 +193,23 @@ class Changes:
         yield from (c for c in _builtin_calls(module, "exec") if len(c.args) == 1 and scope_of(c).kind == "module")
         itself = ModuleValue(self._inference.imports.stem(module))
         for user in dict.fromkeys([module, *map(module_of, self._inference.imports.importers(module))]):
+            tables: list[ast.Call | ast.Attribute] = [
+                *_builtin_calls(user, "vars"),
+                *user.attributes("__dict__", Mention.READ),
+            ]
+            for table in (table for table in tables if self._is_changed(table)):
+                owners = table.args if isinstance(table, ast.Call) else [table.value]
+                yield from (parent(table) for owner in owners if itself in self._inference.values(owner))
             for call in _builtin_calls(user, "setattr"):
                 owner = call.args[0] if call.args else call
                 is_own = isinstance(owner, ast.Subscript) and self._inference.paths(owner.value) == ["sys.modules"]
                 if itself in self._inference.values(owner) or (is_own and user is module):
                     yield call
+
+    def _is_changed(self, table: ast.AST) -> bool:
+        above = parent(table)
+        rows = self._library.rows(f"{UNKNOWN}.{above.attr}") if isinstance(above, ast.Attribute) else []
+        return is_store(above) or any(row.changes for row in rows)
 
 
 def _builtin_calls(module: Module, name: str) -> list[ast.Call]:

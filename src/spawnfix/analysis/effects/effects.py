@@ -106,6 +106,18 @@ class Effects:
     def of(self, code: ast.AST) -> ReadWriteSet:
         return self._sets(code)
 
+    def lazy_values(self, variable: Variable) -> list[ast.expr]:
+        """The generators that it is bound to, and the results of `map` and `filter`."""
+        values = (getattr(parent(binding), "value", None) for binding in variable.bindings)
+        return [node for node in values if node and self._is_lazy(node)]
+
+    def _is_lazy(self, value: ast.AST) -> bool:
+        if not isinstance(value, ast.Call):
+            return isinstance(value, ast.GeneratorExp)
+        callees = self.callees(value)
+        is_mapped = not {"builtins.map", "builtins.filter"}.isdisjoint(callees.paths)
+        return is_mapped or any(target.function.is_generator for target in callees.targets)
+
     def is_cached(self, function: Scope) -> bool:
         return self._changes.is_cached(function.node)
 
@@ -140,6 +152,9 @@ class Effects:
 
     def _read_write_set(self, code: ast.AST) -> ReadWriteSet:
         nodes = dict(self.execution.with_callees([code]))
+        for variable, reads in self.variables_read(nodes).items():  # A generator's code runs where it is used.
+            lazy = self.execution.with_callees(self.lazy_values(variable))
+            nodes |= {node: nodes[reads[0]] for node, _ in lazy if node not in nodes}
         found = ReadWriteSet(nodes, {variable: reads[0] for variable, reads in self.variables_read(nodes).items()})
         for alias in (node for node in nodes if isinstance(node, ast.alias)):
             found.reads.update(dict.fromkeys(imported_variables(self._inference, alias), alias))

@@ -32,6 +32,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope
 
 _PROPERTIES = ("property", "cached_property")
+_PASSIVE_BASES = frozenset({"builtins", "collections", "enum", "typing", "types", "multiprocessing", "unittest"})
 _MAKING = ("__new__", "__post_init__", "_missing_")
 _NOT_OPERATORS = ("__init__", "__init_subclass__", "__del__", "__call__", "__getstate__", "__setstate__", *_MAKING)
 _OPERATORS: dict[type, tuple[str, ...]] = {
@@ -173,6 +174,9 @@ class Execution:
             elif isinstance(value, Instance) and self._inference.classes.library_bases(value.cls):
                 functions += self._methods(value.cls, ["forward"])
         if isinstance(call.func, ast.Attribute):
+            is_inherited = any("()" in path for path in callees.paths) and call.func.attr != "__init__"
+            owners = self._classes_of(call.func.value) if is_inherited else []
+            functions += (method for cls in owners for method in self._overrides(cls))
             functions += (
                 item for cls in self._enums_of(call.func.value) for item in self._methods(cls, [call.func.attr])
             )
@@ -186,10 +190,17 @@ class Execution:
                     elif isinstance(value, Instance):
                         functions += self._operators(value.cls, call)
                     elif isinstance(value, ClassValue) and self._inference.classes.library_bases(value.scope):
-                        functions += self._methods(value.scope, ["__call__"])
+                        functions += (*self._methods(value.scope, ["__call__"]), *self._overrides(value.scope))
         for function in functions:
             yield function
             yield from self.wrappers(function.node)
+
+    def _overrides(self, cls: Scope) -> list[Scope]:
+        """What a standard base class may call back, as a parser or a visitor does."""
+        classes = self._inference.classes
+        libraries = set(map(library_of, classes.library_bases(cls))) & sys.stdlib_module_names
+        methods = (method for member in classes.lineage(cls) for method in member.methods)
+        return [method for method in methods if not is_special(method.name)] if libraries - _PASSIVE_BASES else []
 
     def _enums_of(self, member: ast.expr) -> list[Scope]:
         """Inference takes `Color.RED` for its value, and so does not see its methods."""

@@ -183,7 +183,9 @@ class WorkerCode:
         inference, execution = self._inference, self._effects.execution
         if isinstance(node, ast.Call):
             yield from self._called(node)
-            yield from execution.run_by(node) if self._is_thorough else ()
+            if self._is_thorough:
+                yield from execution.run_by(node)
+                self._unresolved.update(str(constant(text)) for text in node.args)  # as in `attrgetter("total")`
         elif isinstance(node, ast.Name | ast.Attribute):
             yield from execution.run_by(node)
             yield from self._graph.called_in([node])
@@ -289,7 +291,11 @@ class WorkerCode:
             row for row in catalog.all(Effect) if row.does in (Does.LOGS, Does.LOGGING) or row.of == "level"
         )
         found = (node for node in self.nodes if isinstance(node, ast.Call))
-        return [call for call in found if is_rooted_at_global(call.func) or last_name(call.func) in logs]
+        return [
+            call
+            for call in found
+            if self._is_thorough or is_rooted_at_global(call.func) or last_name(call.func) in logs
+        ]
 
     def doing(self, does: Does) -> list[tuple[ast.Call, Effect]]:
         return [(call, row) for call in self.calls for row in self._effects.callees(call).rows if row.does is does]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.effects.library import SETS, library_of
+from spawnfix.analysis.effects.library import SETS
+from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, is_guard, module_of, parent, statement_of, variable_of
+from spawnfix.syntax.nodes import ancestors, is_guard, is_within, module_of, parent, statement_of, variable_of
 
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
@@ -72,15 +73,11 @@ def _makes_set(sides: Sides, node: ast.AST) -> bool:
 
 
 def _exceptions(sides: Sides) -> Iterator[Doubt]:
-    """The copy of an exception has neither its cause nor its traceback."""
-    handlers = (node for node in sides.in_parent if isinstance(node, ast.ExceptHandler) and node.name)
-    if any(handler not in sides.worker.nodes for handler in handlers):
-        for node in sides.worker.nodes:
-            if isinstance(node, ast.Attribute) and node.attr in ("__cause__", "__context__", "__traceback__"):
-                yield Doubt(node, "is not read of an exception that the parent has caught")
-        for call in (call for call in sides.worker.calls if call.args):
-            if "traceback" in map(library_of, sides.effects.callees(call).paths):
-                yield Doubt(call, "is not given an exception that the parent has caught")
+    """The copy of an exception has its arguments, but not its cause, its traceback or fields such as `name`."""
+    for handler in (node for node in sides.in_parent if isinstance(node, ast.ExceptHandler) and node.name):
+        uses = tuple(load for load in variable_of(handler).loads if is_within(load, handler))
+        if uses and handler not in sides.worker.nodes and sides.is_sent(Origin(handler, starts=uses)):
+            yield Doubt(handler, "need not keep its cause, its traceback and its fields in a worker")
 
 
 def _module_names(sides: Sides) -> Iterator[Doubt]:

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import receiver_class
-from spawnfix.analysis.inference.values import Instance
+from spawnfix.analysis.inference.values import ClassValue, Instance
 from spawnfix.analysis.parity.heap import builds, mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.analysis.processes.hooks import Fate, HookReader
+from spawnfix.models.schema import Does
 from spawnfix.syntax.nodes import is_literal, is_store, parent, scope_of, statement_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
@@ -20,10 +21,32 @@ from spawnfix.syntax.scopes import Scope
 def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
     classes = sides.inference.classes
     for cls in sides.worker.classes:
+        found = [*_made_otherwise(sides, cls)]
         if classes.state_hook(cls) or classes.member(cls, "__setstate__"):
-            found = [*_left_out(sides, cls), *_overwritten(sides, cls), *_made_again(sides, later, cls)]
-            if found and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
-                yield from found
+            found += (*_left_out(sides, cls), *_converted(sides, cls), *_overwritten(sides, cls))
+            found += _made_again(sides, later, cls)
+        if found and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
+            yield from found
+
+
+def _made_otherwise(sides: Sides, cls: Scope) -> Iterator[Doubt]:
+    """Pickle calls a `__new__` of the project's, and a reducer that is registered for the class."""
+    maker = sides.inference.classes.method(cls, "__new__")
+    reads = sides.effects.variables_read(evaluated(maker.body)) if maker else {}
+    if maker and not all(map(sides.effects.is_constant, reads)):
+        yield Doubt(maker.node, "gives pickle a new, empty object")
+    for call, _ in sides.parent.calls_doing(Does.SETUP, lambda path, row: path == "copyreg.pickle"):
+        if call.args and ClassValue(cls) in sides.inference.values(call.args[0]):
+            yield Doubt(call, f"registers a function that passes on all of a `{cls.name}`")
+
+
+def _converted(sides: Sides, cls: Scope) -> Iterator[Doubt]:
+    """An attribute for which the hook computes another value, and of which `__setstate__` makes nothing."""
+    for name in sorted(map(str, sides.attributes_read - {store.attr for store in _restored(sides, cls)})):
+        if any(sides.inference.classes.stores(member, name) for member in sides.inference.classes.lineage(cls)):
+            entry = HookReader(sides.inference, cls, name).read()
+            if entry.fate is not Fate.KEPT and entry.stand_in and not _is_display(entry.stand_in):
+                yield Doubt(entry.stand_in, f"serves a worker as `{name}` does")
 
 
 def _fate(sides: Sides, cls: Scope, name: str) -> Fate:
@@ -46,8 +69,11 @@ def _overwritten(sides: Sides, cls: Scope) -> Iterator[Doubt]:
     """An attribute that is sent, and that `__setstate__` then gives a value from elsewhere."""
     for store in _restored(sides, cls):
         method = scope_of(store).enclosing_function
-        is_sure = statement_of(store) in method.body and not _comes_from_state(store, method)
-        if is_sure and store.attr in sides.attributes_read and _fate(sides, cls, store.attr) is Fate.KEPT:
+        if (
+            not _comes_from_state(store, method)
+            and store.attr in sides.attributes_read
+            and _fate(sides, cls, store.attr) is Fate.KEPT
+        ):
             yield Doubt(store, "gets the value that it has in the parent")
 
 
@@ -72,7 +98,11 @@ def _restored(sides: Sides, cls: Scope) -> list[ast.Attribute]:
 def _is_fixed(store: ast.Attribute) -> bool:
     """Whether it gets a literal or a display, and so nothing that stands for the parent's value."""
     value = getattr(parent(store), "value", None)
-    return value is not None and (is_literal(value) or isinstance(value, ast.List | ast.Dict | ast.Set))
+    return value is not None and _is_display(value)
+
+
+def _is_display(value: ast.AST) -> bool:
+    return is_literal(value) or isinstance(value, ast.List | ast.Dict | ast.Set)
 
 
 def _comes_from_state(store: ast.Attribute, method: Scope) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
+from spawnfix.analysis.effects.library import UNKNOWN
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Value
 from spawnfix.analysis.parity.calls import standard
@@ -16,6 +17,7 @@ from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import call_of, constant, parent, root_of, variable_of
 
+_MAY_BE_NUMBER = frozenset({UNKNOWN, "builtins.float()", "builtins.int()"})
 _UNEQUAL = ("math.nan", "numpy.nan", "numpy.NaN", "dataclasses.MISSING")
 
 
@@ -45,9 +47,18 @@ def _identities(sides: Sides) -> Iterator[Doubt]:
     """A test by `is` against what a worker has made for itself holds only for what is sent by name."""
     tests = (node for node in sides.worker.nodes if isinstance(node, ast.Compare) and is_identity_test(node))
     for side in (side for test in tests for side in (test.left, *test.comparators)):
+        if _compares_numbers(sides, parent(side)):
+            yield Doubt(side, "is no number, of which pickle makes a new one each time")
         is_named = is_rooted_at_global(side) and not isinstance(side, ast.Call)
         if is_named and any(_loses_identity(sides, side, value) for value in sides.inference.values(side)):
             yield Doubt(side, "is not compared with a copy of itself")
+
+
+def _compares_numbers(sides: Sides, test: ast.AST) -> bool:
+    """Unless one side is shown to be another kind of object."""
+    operands = [node for node in ast.iter_child_nodes(test) if isinstance(node, ast.expr)]
+    kinds = (sides.effects.library.types(node) for node in operands)
+    return not any(map(is_rooted_at_global, operands)) and all(each & _MAY_BE_NUMBER for each in kinds)
 
 
 def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:

@@ -1,4 +1,4 @@
-"""State inside the standard library: all that the parent does with it must be known to leave workers' results alone."""
+"""State inside libraries: all that the parent does with it must be known to leave workers' results alone."""
 
 from __future__ import annotations
 
@@ -13,13 +13,11 @@ from spawnfix.analysis.parity.calls import is_for_effect, standard, touched
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, module_of, parent, walk
+from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, parent, walk
 from spawnfix.syntax.scopes import Scope
 
-_SETS_NOTHING = "sets up nothing that workers depend on"
 _AMBIENT = ("sys", "builtins", "decimal")
 """Code depends on these without calling them."""
-_SENDERS = ("terminate", "kill", "killpg", "pthread_kill", "raise_signal", "alarm", "setitimer")
 _SETTINGS = (Does.SETUP, Does.LOGGING)
 
 
@@ -30,9 +28,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
         is_setting = isinstance(node, ast.Call) and _lasts(sides, node) and _may_set_state(sides, node)
         is_patch = isinstance(node, ast.Attribute | ast.Subscript) and is_store(node) and _is_open_patch(sides, node)
         if is_setting or is_patch or _is_on_process(sides, node):
-            yield Doubt(node, _SETS_NOTHING)
-    yield from _draws(sides)
-    yield from _handlers(sides)
+            yield Doubt(node, "sets up nothing that workers depend on")
 
 
 def _is_optional_setting(sides: Sides, node: ast.AST) -> bool:
@@ -55,7 +51,7 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
         return True
     paths = list(standard(callees.paths))
     if paths == ["builtins.setattr"] and call.args:
-        return any(_is_librarys_own(sides, kind) for kind in sides.effects.library.types(call.args[0]))
+        return any("(" not in kind and _is_used(sides, kind) for kind in sides.effects.library.types(call.args[0]))
     if paths == ["os.putenv"]:  # It passes by `os.environ`, which only a spawned worker reads afresh.
         return any(part == "environment" for part, _ in sides.effects.touched_by(sides.worker.nodes).process_reads)
     if callees.does(*_SETTINGS) and _installs_change(sides, call):
@@ -64,11 +60,12 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
         return True
     if not paths and any(row.of == "messages" for row in callees.rows):
         return not sides.libraries.isdisjoint(map(library_of, callees.paths)) and _formats(sides)
-    return any(_is_felt(sides, path, row) for path in paths for row in callees.rows if row.does in _SETTINGS)
+    return any(_is_felt(sides, call, path, row) for path in paths for row in callees.rows if row.does in _SETTINGS)
 
 
-def _is_librarys_own(sides: Sides, kind: str) -> bool:
-    return "(" not in kind and (library_of(kind) in _AMBIENT or library_of(kind) in sides.libraries)
+def _is_used(sides: Sides, path: str) -> bool:
+    """Whether workers depend on its library."""
+    return library_of(path) in _AMBIENT or library_of(path) in sides.libraries
 
 
 def _installs_change(sides: Sides, call: ast.Call) -> bool:
@@ -111,6 +108,7 @@ def _formats(sides: Sides) -> bool:
     """Whether workers make text of anything but plain values, and so may do it as a library's print options say."""
     fields = (node for node in sides.worker.nodes if isinstance(node, ast.FormattedValue) and not node.format_spec)
     shown = [field.value for field in fields]
+    shown += (node.right for node in sides.worker.nodes if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod))
     for call in sides.worker_calls:
         rows = sides.effects.callees(call).rows
         shown += arguments_of(call) if any(row.makes_text for row in rows) else ()
@@ -120,20 +118,24 @@ def _formats(sides: Sides) -> bool:
 def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
     effects = sides.effects
     if not effects.is_patch(store) or any(
-        is_store(other) and brief(other) == brief(store) and sides.worker.always_runs(other)
+        _overwrites(other) and brief(other) == brief(store) and sides.worker.always_runs(other)
         for other in sides.worker.nodes
     ):
         return False
     if not (is_rooted_at_global(store) or isinstance(store.value, ast.Name)):
         return False
     for owner in standard(effects.library.types(store.value)):
-        if library_of(owner) not in _AMBIENT and library_of(owner) not in sides.libraries:
+        if not _is_used(sides, owner):
             continue
         rows = effects.library.rows(f"{owner}.{getattr(store, 'attr', '')}")
         known = [row for row in rows if row.does is Does.SETUP]
-        if not known or store in sides.worker.nodes or any(_is_felt(sides, owner, row) for row in known):
+        if not known or store in sides.worker.nodes or any(_is_felt(sides, store, owner, row) for row in known):
             return True
     return False
+
+
+def _overwrites(node: ast.AST) -> bool:
+    return is_store(node) and not isinstance(parent(node), ast.AugAssign)
 
 
 def _is_on_process(sides: Sides, node: ast.AST) -> bool:
@@ -145,19 +147,21 @@ def _is_on_process(sides: Sides, node: ast.AST) -> bool:
     return any("process" in touched(callees) for callees in found)
 
 
-def _is_felt(sides: Sides, path: str, setting: Effect) -> bool:
+def _is_felt(sides: Sides, node: ast.AST, path: str, setting: Effect) -> bool:
     """Whether workers may notice a modelled setting for which there is no finding."""
     worker, callees, library = sides.worker, sides.effects.callees, library_of(path)
     if setting.of == "output":
         return any(row.of == "output" for call in worker.calls for row in callees(call).rows)
+    if setting.of == "recursion":  # Too low a limit raises an error, which is silent only if a worker catches it.
+        return any(isinstance(each, ast.ExceptHandler) for each in worker.nodes)
     own = [call for call in worker.calls if library in map(library_of, callees(call).paths)]
     if same := [call for call in own if path in callees(call).paths]:
-        return setting.does is Does.SETUP and not setting.is_cosmetic and not any(map(worker.always_runs, same))
+        alike = (call for call in same if ast.dump(call) == ast.dump(node))
+        return setting.does is Does.SETUP and not setting.is_cosmetic and not any(map(worker.always_runs, alike))
     if not setting.is_cosmetic and setting.does is not Does.LOGGING:
         # SF404 has looked for workers' own uses of the library. Any other may build on it.
         is_standard = sides.libraries <= sys.stdlib_module_names
-        uses_library = not is_standard or any(touched(callees(call)) - {"process"} for call in worker.calls)
-        return setting.of != "recursion" and uses_library
+        return not is_standard or any(touched(callees(call)) - {"process"} for call in worker.calls)
     # Messages alone are no result, but workers might ask the library what is set.
     telling = (call for call in own if not callees(call).does(Does.LOGS, Does.PURE))
     is_asked = any(not callees(call).does(*_SETTINGS) or _is_bound_by_with(call) for call in telling)
@@ -167,26 +171,3 @@ def _is_felt(sides: Sides, path: str, setting: Effect) -> bool:
 
 def _is_bound_by_with(call: ast.Call) -> bool:
     return isinstance(parent(call), ast.withitem) and not is_for_effect(call)
-
-
-def _draws(sides: Sides) -> Iterator[Doubt]:
-    """A forked worker goes on where the parent's generator stands. A spawned one starts at the seed again."""
-    worker = sides.worker
-    if sides.parent.launch.site.row.starts == "iteration":
-        return
-    inherited = {row.of for _, row in worker.doing(Does.DRAWS)} - {row.of for _, row in worker.doing(Does.SEED)}
-    for generator in filter(sides.parent.is_seeded_on_import, sorted(inherited - {"random"})):
-        for call in sides.parent_calls:
-            if any(row.does is Does.DRAWS and row.of == generator for row in sides.effects.callees(call).rows):
-                yield Doubt(call, "need not move on the generator from which workers draw")
-
-
-def _handlers(sides: Sides) -> Iterator[Doubt]:
-    """A forked worker inherits the handlers of signals. Those from outside, such as Ctrl-C, bear on no result."""
-    calls = {call: sides.effects.callees(call).paths for call in sides.parent_calls}
-    setters = [call for call in calls if calls[call] == ["signal.signal"] and call not in sides.worker.nodes]
-    if not setters or any(sides.inference.paths(call.func) == ["signal.signal"] for call in sides.worker.calls):
-        return
-    modules = {module_of(sides.parent.launch.site.call), *(function.module for function in sides.worker.functions)}
-    if any(module.uses_of(name) for module in modules for name in _SENDERS):
-        yield Doubt(setters[0], "sets no handler that a worker needs for a signal which the program sends it")

@@ -14,6 +14,8 @@ from spawnfix.analysis.parity.calls import calls_in, standard
 from spawnfix.analysis.parity.heap import ImportedObjects, Mutation, mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
+from spawnfix.models.schema import Does
+from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.nodes import (
     call_of,
     decorator_names,
@@ -55,8 +57,16 @@ def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
                 continue
             if change.node not in sides.worker.nodes or _only_adds_key(change):
                 yield Doubt(change.node, _LEAVES_ALONE.format(variable.name))
-            elif not _fills_alike(sides, later, change):
+            elif not _fills_alike(sides, later, change) or not (change.rebinds or all(map(_is_lookup, reads))):
                 yield Doubt(change.node, _REFILLS)
+
+
+def _is_lookup(read: ast.AST) -> bool:
+    """Whether it asks for one entry, and so does not see which others are there."""
+    above = parent(read)
+    if isinstance(above, ast.Compare):
+        return read in above.comparators and isinstance(above.ops[0], ast.In | ast.NotIn)
+    return isinstance(above, ast.Subscript) or (isinstance(above, ast.Attribute) and above.attr not in DICT_VIEWS)
 
 
 def _only_adds_key(change: Change) -> bool:
@@ -90,12 +100,10 @@ def _parents_changes(sides: Sides, variable: Variable) -> list[Change]:
 
 
 def _is_unplaced(sides: Sides, node: ast.AST) -> bool:
-    """Whether the parent runs it in a hook, a property or an operator, of which the call graph has no callers."""
-    return (
-        node in sides.in_parent
-        and len(sides.parent.graph.callers_of(node)) == 1
-        and scope_of(node).enclosing_function.owner is not None
-    )
+    """Whether the parent runs it in a callback, a property or an operator, of which the call graph has no callers."""
+    ways = sides.parent.graph.callers_of(node) if node in sides.in_parent else ()
+    homes = {scope_of(way).enclosing_function for way in ways}
+    return bool(homes) and homes.isdisjoint(scope_of(way).enclosing_function for way in sides.parent.launching)
 
 
 def _is_only_read(sides: Sides, use: ast.AST) -> bool:
@@ -167,7 +175,16 @@ def _is_timeless(sides: Sides, later: LaterValues, function: Scope) -> bool:
     nodes = sides.reached(function.body or function.returns)
     reads = sides.effects.variables_read(nodes)
     changed = (item for item in sides.reported_variables.intersection(reads) if item and _changes_twice(sides, item))
-    return not any(changed) and not _reads_changed_field(sides, nodes) and not later.first_difference(nodes)
+    is_affected = any(changed) or _reads_changed_field(sides, nodes) or _feels_block(sides, nodes)
+    return not is_affected and not later.first_difference(nodes)
+
+
+def _feels_block(sides: Sides, nodes: list[ast.AST]) -> bool:
+    """Whether it uses a library that a `with` of the parent's may set up for a while, as `localcontext()` does."""
+    managers = (sides.effects.callees(call) for call in sides.parent_calls if isinstance(parent(call), ast.withitem))
+    settings = (path for each in managers if each.library_calls or each.does(Does.SETUP) for path in each.paths)
+    used = {library_of(path) for call in calls_in(nodes) for path in sides.effects.callees(call).paths}
+    return not used.isdisjoint(map(library_of, settings))
 
 
 def _reads_changed_field(sides: Sides, nodes: list[ast.AST]) -> bool:
@@ -235,15 +252,9 @@ def _closure_variables(sides: Sides) -> Iterator[Doubt]:
 def _generators(sides: Sides) -> Iterator[Doubt]:
     """Any use may move one on."""
     for variable in (item for item in sides.parent.reads if item not in sides.reported_variables):
-        makers = (getattr(parent(binding), "value", None) for binding in variable.bindings)
-        if any(_makes_generator(sides, node) for node in makers):
+        if sides.effects.lazy_values(variable):
             used = filter(sides.in_parent.__contains__, sides.inference.references.loads(variable))
             yield from (Doubt(load, _LEAVES_ALONE.format(variable.name)) for load in used)
-
-
-def _makes_generator(sides: Sides, node: ast.AST | None) -> bool:
-    targets = sides.effects.callees(node).targets if isinstance(node, ast.Call) else []
-    return isinstance(node, ast.GeneratorExp) or any(target.function.is_generator for target in targets)
 
 
 def _read_by_text(sides: Sides) -> Iterator[Doubt]:

@@ -6,7 +6,18 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.parent_state import ParentState
-from spawnfix.analysis.parity import copies, hooks, identities, imports, libraries, named, objects, rebuilt, views
+from spawnfix.analysis.parity import (
+    copies,
+    hooks,
+    identities,
+    imports,
+    inherited,
+    libraries,
+    named,
+    objects,
+    rebuilt,
+    views,
+)
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
@@ -24,6 +35,7 @@ def doubts(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]) -> 
     yield from objects.doubts(sides, later, imported)
     yield from named.doubts(sides)
     yield from libraries.doubts(sides)
+    yield from inherited.doubts(sides)
     yield from imports.doubts(sides, later)
     yield from copies.doubts(sides)
     yield from identities.doubts(sides, imported)

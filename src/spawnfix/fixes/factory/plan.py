@@ -100,14 +100,24 @@ def _observations(queries: Queries, obj: AbstractObject, factory: ast.AST) -> Ob
     }
 
 
-def _remakings(queries: Queries, cls: Scope) -> Iterator[ast.Call]:
-    """Each `type(self)(...)` and `self.__class__(...)`, which would lose the presets."""
+def _remakings(queries: Queries, cls: Scope) -> Iterator[ast.AST]:
+    """Where it would be made again without the presets: through an instance's class, or by its metaclass."""
+    yield from (metaclass.node for metaclass in queries.classes.metaclasses(cls))
+    for method in (method for member in queries.classes.lineage(cls) for method in member.class_methods):
+        if method.receiver and any(map(call_of, variable_of(method.receiver).loads)):
+            variable = variable_of(method.node)
+            reads = (*queries.loads(variable), *queries.doubtful_loads(variable))
+            yield from (read for read in reads if not _is_on_class(queries, read))
     for call in (node for member in queries.classes.lineage(cls) for node in walk(member.node)):
         match call:
             case ast.Call(ast.Call(ast.Name("type"), [owner]) | ast.Attribute(owner, "__class__")) if receiver_class(
                 owner
             ):
                 yield call
+
+
+def _is_on_class(queries: Queries, read: ast.expr) -> bool:
+    return isinstance(read, ast.Attribute) and all(isinstance(each, ClassValue) for each in queries.values(read.value))
 
 
 def _use_as_class(queries: Queries, call: ast.Call, obj: AbstractObject, seen: Observations) -> ast.AST | None:

@@ -132,9 +132,9 @@ def _needs_copy(queries: Queries, culprit: Culprit, place: Home, found: list[Att
     is_open = instances.incomplete or instances.used(UseKind.UNKNOWN) or outsiders.is_offered(queries, cls.node)
     if not copy and not (is_open and any(attribute.remake.is_told_apart for attribute in found)):
         return False
-    # Such a base keeps its contents elsewhere than in attributes.
+    # The `__copy__` that would be written makes an empty object, and gives it the attributes.
     has_items = any(base.startswith(_CONTAINERS) for base in queries.classes.library_bases(cls))
-    if not place.has_hooks and not has_items:
+    if not (place.has_hooks or has_items or queries.classes.member(cls, "__new__")):
         return True
     if copy:
         reason = f"`copy.copy` ({cite(copy, culprit.node)}) uses the pickling hooks of `{cls.name}` too"

@@ -293,7 +293,9 @@ class State:
                 if is_store(node) or (is_store(parent(node)) and self._may_name(parent(node), source)):
                     yield node
         for call in queries.calls_to(source.recipe.replaced_by, self._cls.module):
-            if not isinstance(parent(call), ast.withitem) or self._may_launch_within(statement_of(call)):
+            block = statement_of(call)
+            is_made_within = any(is_within(way, block) for way in self._timeline.ways([source.node]))
+            if not isinstance(parent(call), ast.withitem) or is_made_within or self._may_launch_within(block):
                 yield call
 
     def _may_name(self, item: ast.AST, source: Source) -> bool:

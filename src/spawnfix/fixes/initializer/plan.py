@@ -260,9 +260,10 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
         function = scope_of(read).enclosing_function
         if queries.effects.is_cached(function) and sides.sets_before_launch(read):
             found.assumes = f"{function.name}() has cached no result from an earlier value of `{name}`"
-    unpickling = sides.graph.closure(item for item in sides.worker.functions if item.name in _RUN_BY_PICKLE)
-    early = (read for read in reads if scope_of(read).enclosing_function in unpickling)
-    if not sides.launch.site.row.initializer and (read := next(early, None)):
+    # An initializer runs before the tasks are unpickled, but after the keys of its own arguments are hashed.
+    hooks = ("__hash__",) if sides.launch.site.row.initializer else _RUN_BY_PICKLE
+    unpickling = sides.graph.closure(item for item in sides.worker.functions if item.name in hooks)
+    if read := next((read for read in reads if scope_of(read).enclosing_function in unpickling), None):
         raise Declined(f"a worker reads `{name}` ({_cite(read, home)}) while it unpickles its arguments", remake)
     stores = [change.node for change in changes if change.rebinds and isinstance(change.node, ast.Attribute)]
     for store in (*stores, *variable.bindings) if not variable.is_global else ():

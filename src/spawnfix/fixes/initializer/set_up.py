@@ -119,6 +119,8 @@ def _judge(
         return None
     names = dict.fromkeys(variable_of(node) for node in own if isinstance(node, ast.Name))
     local = [variable for variable in names if not variable.is_global]
+    if any(load in map(root_of, touched.patches) for variable in local for load in variable.loads):
+        return None  # A worker would change its copy of the library's object.
     if not all(_is_at_hand(queries, sides, variable, statement) for variable in local):
         return None
     handed = []

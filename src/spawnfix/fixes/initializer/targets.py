@@ -134,13 +134,20 @@ def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: li
     if not sharer or (own and all(change.rebinds for change in own) and not is_imported):
         return UpdateMode.REBIND
     modes = {_mode_for(queries, load) for load in loads}
-    if own and not any(change.rebinds for change in own) and len(modes) == 1 and (mode := modes.pop()):
+    # To refill the object leaves behind whoever keeps a part of it.
+    part = next((load for load in loads if _is_read_into(load) and _is_kept(queries, sides, load)), None)
+    sharer = part or sharer
+    if own and not part and not any(change.rebinds for change in own) and len(modes) == 1 and (mode := modes.pop()):
         return mode
     place = f"{module_of(sharer).path.name}, {module_of(sharer).cite(sharer)}"
     raise Declined(
         f"`{variable.name}` is known under another name too ({place}), which a copy would not replace",
         f"fill `{variable.name}` again at the start of each worker",
     )
+
+
+def _is_read_into(load: ast.AST) -> bool:
+    return isinstance(above := parent(load), ast.Subscript) and above.value is load
 
 
 def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:

@@ -60,4 +60,6 @@ def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closur
     if any(edge.key == BASE for edge in obj.contents.values()):
         raise decline("one of them is a local class too")
     assumed = list(class_state.check_body(queries, node, node, ()))
+    if classes.record_fields(own_scope(node)) is not None or classes.member(own_scope(node), "__eq__"):
+        assumed.append("no worker compares its instances, each of which arrives with a class of its own")
     return MixinPlan(culprit, assumes=next(iter(assumed), ""))

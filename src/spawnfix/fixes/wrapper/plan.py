@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from spawnfix.analysis.queries import Culprit, FunctionValue, Queries, UseKind
 from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared import discovery
 from spawnfix.fixes.shared.closures import cite, taken_along
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.nodes import (
@@ -16,6 +17,7 @@ from spawnfix.syntax.nodes import (
     ancestors,
     assigned_name,
     decorations,
+    module_of,
     parent,
     positional,
     scope_of,
@@ -58,7 +60,10 @@ def plan(queries: Queries, culprit: Culprit, wrapper: Function) -> Plan | None:
     if not all(isinstance(value, FunctionValue) for value in queries.held_by(wrapped)):
         reason = f"what it wraps is not shown to be a function, which has a name ({cite(replacing[0], wrapper)})"
         raise Declined(reason, f"put it under `@functools.wraps({wrapped.name})`, and give what it wraps a name too")
-    return WrapperPlan(culprit, wrapped.name)
+    listings = (node for call in replacing for node in discovery.listings(queries, module_of(call)))
+    listing = next(listings, None)
+    assumes = f"the code on {cite(listing, wrapper)} may see the name and module of what it wraps" if listing else ""
+    return WrapperPlan(culprit, wrapped.name, assumes=assumes)
 
 
 def _is_returned(queries: Queries, wrapper: Function, decorator: Scope) -> bool:

@@ -208,6 +208,9 @@ class BackwardSlice:
             later
         ):
             return False  # Such a configuration disables the loggers that exist by then.
+        read = {library_of(path) for node in second.library_reads for path in self._queries.paths(node)}
+        if not read.isdisjoint(self._acted_on(earlier)):
+            return False
         if self.is_setting(later):
             is_plain = all(
                 "builtins.open" not in each.paths
@@ -217,7 +220,7 @@ class BackwardSlice:
             )
             return (
                 is_plain
-                and not (second.patches and any(row.of == "output" for each in callees for row in each.rows))
+                and not (self._is_about_output(earlier) and (second.patches or self._is_about_output(later)))
                 and all(map(self._effects.is_immutable, first.reads.values()))
                 and not self.is_setting(earlier)
                 and all(part != "folder" for part, _ in second.process_changes)
@@ -238,6 +241,16 @@ class BackwardSlice:
         is_opaque |= may_link and any(part == "folder" for part, _ in second.process_reads)
         may_stop = any(isinstance(node, ast.If | ast.Assert | ast.Try) for node in evaluated([self.body[earlier]]))
         return not second.process_reads or not (is_opaque or may_stop or first.process_changes)
+
+    def _acted_on(self, index: int) -> set[str]:
+        """The libraries that a statement patches, or calls for no result."""
+        touched = self.sets[index]
+        patched = (kind for patch in touched.patches for kind in self._effects.library.types(patch.value))
+        actions = (call for call in touched.calls if isinstance(parent(call), ast.Expr))
+        return set(map(library_of, [*patched, *(path for call in actions for path in self.callees(call).paths)]))
+
+    def _is_about_output(self, index: int) -> bool:
+        return any(row.of == "output" for call in self.sets[index].calls for row in self.callees(call).rows)
 
     def _uses_logging(self, index: int) -> bool:
         return any(

@@ -1,0 +1,44 @@
+"""What a forked worker takes over from the running process: where its generators stand, and its signal handlers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from spawnfix.analysis.parity.sides import Doubt, Sides
+from spawnfix.models.schema import Does
+from spawnfix.syntax.nodes import is_within, module_of
+
+_SENDERS = ("terminate", "kill", "killpg", "pthread_kill", "raise_signal", "alarm", "setitimer")
+
+
+def doubts(sides: Sides) -> Iterator[Doubt]:
+    yield from _draws(sides)
+    yield from _handlers(sides)
+
+
+def _draws(sides: Sides) -> Iterator[Doubt]:
+    """A forked worker goes on where the parent's generator stands. A spawned one starts at the seed again."""
+    worker = sides.worker
+    if sides.parent.launch.site.row.starts == "iteration":
+        return
+    draws = worker.doing(Does.DRAWS)
+    seeds = [(call, row) for call, row in worker.doing(Does.SEED) if worker.always_runs(call)]
+    own = {row.of for call, row in seeds if not any(is_within(draw, call) for draw, _ in draws)}
+    inherited = {row.of for _, row in draws} - own - {"random"}
+    rows = [
+        (call, row) for call in sides.parent_calls for row in sides.effects.callees(call).rows if row.of in inherited
+    ]
+    for call, row in rows if sides.reported_nodes.isdisjoint(call for call, _ in rows) else ():
+        if row.does is Does.SEED or sides.parent.is_seeded_on_import(row.of):
+            yield Doubt(call, "need not move on the generator from which workers draw")
+
+
+def _handlers(sides: Sides) -> Iterator[Doubt]:
+    """A forked worker inherits the handlers of signals. Those from outside, such as Ctrl-C, bear on no result."""
+    calls = {call: sides.effects.callees(call).paths for call in sides.parent_calls}
+    setters = [call for call in calls if calls[call] == ["signal.signal"] and call not in sides.worker.nodes]
+    if not setters or any(sides.inference.paths(call.func) == ["signal.signal"] for call in sides.worker.calls):
+        return
+    modules = {module_of(sides.parent.launch.site.call), *(function.module for function in sides.worker.functions)}
+    if any(module.uses_of(name) for module in modules for name in _SENDERS):
+        yield Doubt(setters[0], "sets no handler that a worker needs for a signal which the program sends it")
