@@ -47,6 +47,8 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Variable
 
+_JOINS = (ast.Add, ast.BitOr)
+
 
 class Inference:
     def __init__(self, program: Program, below: Inference | None = None) -> None:
@@ -127,9 +129,9 @@ class Inference:
             return self.values(node.value, context)
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):  # as in `[None] * size`
             return (Container(side, context) for side in (node.left, node.right) if isinstance(side, ast.List))
-        if isinstance(node, ast.BinOp) and isinstance(node.op, (ast.Add, ast.BitOr)):
-            sides = self.values(node.left, context) + self.values(node.right, context)
-            return (value for value in sides if isinstance(value, Container))
+        if isinstance(node, ast.BinOp) and isinstance(node.op, _JOINS):
+            found = (value for operand in _operands(node) for value in self.values(operand, context))
+            return [value for value in found if isinstance(value, Container)]
         return ()
 
     def variable(
@@ -220,3 +222,12 @@ class Inference:
         dotted = alias.name if alias.asname else alias.name.partition(".")[0]
         stem = self.imports.find(dotted, scope_of(alias).module)
         return [ModuleValue(stem) if stem else Library(self.catalog.resolve(dotted))]
+
+
+def _operands(chain: ast.expr) -> list[ast.expr]:
+    """Those of `a + b + c`, in order. It nests to the left, and a long one would reach the limit on depth."""
+    rights = []
+    while isinstance(chain, ast.BinOp) and isinstance(chain.op, _JOINS):
+        rights.append(chain.right)
+        chain = chain.left
+    return [chain, *reversed(rights)]
