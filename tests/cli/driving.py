@@ -12,6 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 import spawnfix as package
@@ -196,6 +197,14 @@ class Terminal:
 
     def type(self, keys):
         os.write(self._screen, keys.encode())
+
+    def interrupt(self):
+        """Ctrl-C, once the program waits: Python puts off a signal that lands just before a read until that returns."""
+        deadline = time.monotonic() + TIMEOUT
+        while psutil.Process(self._process.pid).status() != psutil.STATUS_SLEEPING:
+            assert time.monotonic() < deadline, "the program never waits"
+            time.sleep(0.01)
+        self.type("\x03")
 
     def finish(self):
         """The exit status, and the rest of the output."""

@@ -89,7 +89,7 @@ def test_interactive_shows_the_route_and_the_diff_and_ctrl_c_writes_nothing(thre
         shown = without_colour(terminal.read(until=PROMPT))
         terminal.type("y\n")
         terminal.read(until=PROMPT)
-        terminal.type("\x03")
+        terminal.interrupt()
         status, rest = terminal.finish()
     assert re.search(r"a.py:6:24: SF101 .*\n    a.py:6 .*\n--- a/a.py\n", shown) and "(1/3)" in shown
     assert "b.py" not in shown
@@ -116,6 +116,6 @@ def test_interactive_takes_answers_from_a_pipe(three):
 def test_ctrl_c_while_waiting_for_a_pasted_error(project):
     with Terminal(project, "check", "--traceback", "-") as terminal:
         terminal.read(until="Ctrl-D")
-        terminal.type("\x03")
+        terminal.interrupt()
         status, rest = terminal.finish()
     assert status == 130 and "Traceback" not in rest

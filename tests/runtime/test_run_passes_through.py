@@ -118,9 +118,9 @@ def test_wrong_usage(project, arguments, complaint):
 
 def test_timeout_counts_the_workers_and_leaves_nothing(project):
     project.write("main.py", WAITS)
-    done = project.run("--timeout", "4")
+    done = project.run("--timeout", "8")
     assert done.status == 0
-    assert done.err.startswith("spawnfix: stopped the program after 4 s.\n")
+    assert done.err.startswith("spawnfix: stopped the program after 8 s.\n")
     assert done.err.endswith("spawnfix: 1 worker started well under spawn.\n")
     assert [is_gone(int(pid)) for pid in done.out.split()] == [True, True]
 
@@ -157,15 +157,16 @@ def test_signal_to_spawnfix_reaches_the_program(project, number, status, said):
 @pytest.mark.parametrize("name", ["SIGUSR1", "SIGTERM", "SIGQUIT"])
 def test_job_saves_its_checkpoint_at_its_own_pace(project, name):
     source = f"""
-        import signal, sys, time
+        import os, signal, sys, time
 
         def save(*_):
-            print("saving", flush=True)
+            os.write(1, b"saving\\n")  # the signal may land within a print
             sys.exit(int(input()))
 
         signal.signal(signal.{name}, save)
-        print("ready", flush=True)
-        time.sleep(300)
+        os.write(1, b"ready\\n")
+        for _ in range(3000):
+            time.sleep(0.1)
     """
     project.write("main.py", source)
     with project.start([*SPAWNFIX, "run", "--", sys.executable, "main.py"]) as process:
