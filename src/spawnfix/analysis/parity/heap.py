@@ -9,22 +9,19 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Container, Instance, Library, Unknown, Value
-from spawnfix.analysis.parity.calls import is_for_effect, is_installed, receiver_of, standard, touched
+from spawnfix.analysis.parity.calls import standard
+from spawnfix.analysis.parity.mutations import DISPLAYS, Made, Mutation
 from spawnfix.analysis.parity.sides import Sides
 from spawnfix.analysis.parity.trails import Trail
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import graph_of, reaches
 from spawnfix.syntax.nodes import is_store, parent, scope_of, variable_of, walk
-from spawnfix.syntax.scopes import Scope, Variable
+from spawnfix.syntax.scopes import Variable
 
-Made = Container | Instance | Library
-_BUILDING = ("__init__", "__post_init__", "__setstate__")
-_DISPLAYS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.Tuple)
 _PLAIN_STORES = (ast.Assign, ast.AnnAssign)
 _CONTAINERS = frozenset(
     {
@@ -34,12 +31,6 @@ _CONTAINERS = frozenset(
     }
 )
 """What these return is new, whatever it holds."""
-
-
-class Mutation(NamedTuple):
-    node: ast.AST
-    target: ast.expr
-    """The object that it changes."""
 
 
 class ImportedObjects:
@@ -154,7 +145,7 @@ class ImportedObjects:
 
     def _makes_object(self, value: ast.expr) -> bool:
         if not isinstance(value, ast.Call):
-            return isinstance(value, _DISPLAYS)
+            return isinstance(value, DISPLAYS)
         classes, callees = self._inference.classes, self._sides.effects.callees(value)
         if callees.paths and not (callees.targets or callees.unmodelled):
             is_given = any(
@@ -214,41 +205,6 @@ class ImportedObjects:
         # What only a worker passes on cannot get into the parent's hands.
         is_parents = (load not in sides.worker.nodes or load in sides.in_parent for load in starts)
         return any(is_parents) or (mutation.node in sides.worker.nodes and bool(starts))
-
-
-def mutations(sides: Sides, nodes: Iterable[ast.AST]) -> Iterator[Mutation]:
-    for node in nodes:
-        if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node):
-            if not builds(node):
-                yield Mutation(node, node.value)
-        elif isinstance(node, ast.AugAssign):
-            is_object = any(isinstance(value, Made) for value in sides.inference.values(node.target))
-            yield from [Mutation(node.target, node.target)] if is_object or isinstance(node.value, _DISPLAYS) else []
-        elif isinstance(node, ast.Call):
-            yield from (Mutation(node, target) for target in dict.fromkeys(_changed_by(sides, node)))
-
-
-def _changed_by(sides: Sides, call: ast.Call) -> Iterator[ast.expr]:
-    """A library's call that is not known more closely may change its receiver, or what it is given."""
-    effects = sides.effects
-    callees = effects.callees(call)
-    yield from (item for row in callees.rows for item in effects.library.arguments(call, row.changes))
-    if not (callees.does(Does.LOCAL) or callees.unmodelled):
-        return
-    if receiver := receiver_of(call, callees):
-        yield from [receiver] if is_for_effect(call) or not is_installed(callees) else []
-    elif touched(callees) == {"arguments"} and any(standard(callees.paths)):
-        yield from arguments_of(call)
-    elif is_for_effect(call) and not callees.unmodelled:
-        yield from call.args[:1]
-    yield from (keyword.value for keyword in call.keywords if keyword.arg == "out")
-
-
-def builds(store: ast.Attribute | ast.Subscript) -> bool:
-    """`self.name = ...` while the instance is being made."""
-    method: Scope = scope_of(store).enclosing_function
-    is_own = isinstance(store.value, ast.Name) and method.receiver in variable_of(store.value).bindings
-    return is_own and method.name in _BUILDING
 
 
 def _is_default(node: ast.AST) -> bool:

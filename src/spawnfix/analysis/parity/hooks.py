@@ -9,7 +9,7 @@ from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Instance
-from spawnfix.analysis.parity.heap import builds, mutations
+from spawnfix.analysis.parity.mutations import builds
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.analysis.processes.hooks import Fate, HookReader
@@ -35,7 +35,7 @@ def _made_otherwise(sides: Sides, cls: Scope) -> Iterator[Doubt]:
     reads = sides.effects.variables_read(evaluated(maker.body)) if maker else {}
     if maker and not all(map(sides.effects.is_constant, reads)):
         yield Doubt(maker.node, "gives pickle a new, empty object")
-    for call, _ in sides.parent.calls_doing(Does.SETUP, lambda path, row: path == "copyreg.pickle"):
+    for call, _ in sides.parent.calls_doing(Does.SETUP, lambda path, row: row.of == "pickling"):
         if call.args and ClassValue(cls) in sides.inference.values(call.args[0]):
             yield Doubt(call, f"registers a function that passes on all of a `{cls.name}`")
 
@@ -57,7 +57,7 @@ def _left_out(sides: Sides, cls: Scope) -> Iterator[Doubt]:
     """What the parent sets once the instance is built, a worker can only get through the hook."""
     needed = sides.attributes_read - {store.attr for store in _restored(sides, cls) if not _is_fixed(store)}
     lineage = sides.inference.classes.lineage(cls)
-    for node in (node for mutation in mutations(sides, sides.in_parent) for node in mutation):
+    for node in (node for mutation in sides.parent_mutations for node in mutation):
         if isinstance(node, ast.Attribute) and node.attr in needed and not builds(node):
             values = sides.inference.values(node.value)
             is_its = any(isinstance(value, Instance) and value.cls in lineage for value in values)

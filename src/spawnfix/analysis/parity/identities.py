@@ -11,7 +11,7 @@ from spawnfix.analysis.effects.library import UNKNOWN
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Value
 from spawnfix.analysis.parity.calls import standard
-from spawnfix.analysis.parity.heap import ImportedObjects, mutations
+from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
@@ -30,7 +30,7 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
 
 def _twins(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     """An object that is made on import and also sent is one object in a forked worker, and two in a spawned one."""
-    in_workers = mutations(sides, sides.worker.nodes) if objects.of else ()
+    in_workers = sides.worker_mutations if objects.of else ()
     changed = {made for mutation in in_workers for _, made in objects.hit_by(mutation)}
     for made in dict.fromkeys(made for parts in objects.of.values() for made in parts):
         is_told_apart = (made in changed or sides.altered.has_plain_equality(made)) and sides.altered.is_copied(made)

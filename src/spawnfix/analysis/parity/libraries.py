@@ -52,8 +52,8 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
     paths = list(standard(callees.paths))
     if paths == ["builtins.setattr"] and call.args:
         return any("(" not in kind and _is_used(sides, kind) for kind in sides.effects.library.types(call.args[0]))
-    if paths == ["os.putenv"]:  # It passes by `os.environ`, which only a spawned worker reads afresh.
-        return any(part == "environment" for part, _ in sides.effects.touched_by(sides.worker.nodes).process_reads)
+    if unseen := {row.of for row in callees.rows if row.does is Does.SETS and row.touches == "process"}:
+        return any(part in unseen for part, _ in sides.effects.touched_by(sides.worker.nodes).process_reads)
     if callees.does(*_SETTINGS) and _installs_change(sides, call):
         return True
     if any(_is_unexplained(sides, call, path) for path in callees.paths):
@@ -143,7 +143,7 @@ def _is_on_process(sides: Sides, node: ast.AST) -> bool:
     if not isinstance(node, ast.Attribute) or not is_store(node) or node.attr not in sides.attributes_read:
         return False
     calls = (value.node for value in sides.inference.values(node.value) if isinstance(value, Library))
-    found = (sides.effects.callees(call) for call in calls if call and last_name(call.func).islower())
+    found = (sides.effects.callees(call) for call in calls if call)
     return any("process" in touched(callees) for callees in found)
 
 
@@ -166,7 +166,9 @@ def _is_felt(sides: Sides, node: ast.AST, path: str, setting: Effect) -> bool:
     telling = (call for call in own if not callees(call).does(Does.LOGS, Does.PURE))
     is_asked = any(not callees(call).does(*_SETTINGS) or _is_bound_by_with(call) for call in telling)
     reads = (node for node in worker.nodes if isinstance(node, ast.Attribute) and isinstance(parent(node), ast.Compare))
-    return is_asked or any(library in sides.inference.paths(read.value) and read.attr.islower() for read in reads)
+    own_reads = (read for read in reads if library in sides.inference.paths(read.value))
+    rows = map(sides.effects.library.object_rows, own_reads)
+    return is_asked or not all(any(row.does is Does.CONSTANT for row in each) for each in rows)
 
 
 def _is_bound_by_with(call: ast.Call) -> bool:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from spawnfix.analysis.effects.execution import evaluated, is_rooted_at_global, is_special
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Library, ModuleValue, Value
-from spawnfix.analysis.parity.heap import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import Definition, constant, is_store, parent, scope_of, variable_of
@@ -28,7 +27,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
 
 def _kept_on_code(sides: Sides) -> Iterator[Doubt]:
     """A change in place to what a function or an enum's member has as an attribute."""
-    for node, target in mutations(sides, sides.in_parent):
+    for node, target in sides.parent_mutations:
         while isinstance(target, ast.Attribute | ast.Subscript) and node not in sides.worker.nodes:
             owners = (
                 sides.inference.values(target.value) if getattr(target, "attr", "") in sides.attributes_read else ()

@@ -11,7 +11,8 @@ from spawnfix.analysis.effects.execution import evaluated, is_special
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.parity.calls import calls_in, standard
-from spawnfix.analysis.parity.heap import ImportedObjects, Mutation, mutations
+from spawnfix.analysis.parity.heap import ImportedObjects
+from spawnfix.analysis.parity.mutations import Mutation
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.models.schema import Does
@@ -190,8 +191,8 @@ def _feels_block(sides: Sides, nodes: list[ast.AST]) -> bool:
 def _reads_changed_field(sides: Sides, nodes: list[ast.AST]) -> bool:
     """Whether it reads `self.name`, and other code of the parent's may set or change an attribute of that name."""
     names = {node.attr for node in nodes if isinstance(node, ast.Attribute) and receiver_class(node.value)}
-    others = sides.in_parent.keys() - set(nodes) if names else ()
-    changed = (node for mutation in mutations(sides, others) for node in mutation)
+    own = set(nodes)
+    changed = (node for each in sides.parent_mutations if each.node not in own for node in each) if names else ()
     return any(isinstance(node, ast.Attribute) and node.attr in names for node in changed)
 
 
@@ -267,7 +268,7 @@ def _read_by_text(sides: Sides) -> Iterator[Doubt]:
 
 
 def _unfollowed(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
-    for mutation in mutations(sides, sides.in_parent) if objects.of else ():
+    for mutation in sides.parent_mutations if objects.of else ():
         if mutation.node not in sides.known_changes:
             for variable, _ in objects.hit_by(mutation):
                 yield Doubt(mutation.node, _LEAVES_ALONE.format(variable.name))

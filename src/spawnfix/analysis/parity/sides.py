@@ -16,6 +16,7 @@ from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, Constant, FunctionValue, Value
 from spawnfix.analysis.parity.calls import calls_in
+from spawnfix.analysis.parity.mutations import Mutation, mutations
 from spawnfix.syntax.nodes import (
     Definition,
     ancestors,
@@ -88,6 +89,14 @@ class Sides:
     @cached_property
     def parent_calls(self) -> list[ast.Call]:
         return calls_in(self.in_parent)
+
+    @cached_property
+    def parent_mutations(self) -> list[Mutation]:
+        return list(mutations(self.inference, self.effects, self.in_parent))
+
+    @cached_property
+    def worker_mutations(self) -> list[Mutation]:
+        return list(mutations(self.inference, self.effects, self.worker.nodes))
 
     def values_in_worker(self, node: ast.expr) -> list[Value]:
         """Without what only the parent's calls of its function pass in, if the workers' own calls are all known."""

@@ -10,7 +10,7 @@ from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, Library, Value
 from spawnfix.analysis.parity.calls import receiver_of, standard
-from spawnfix.analysis.parity.heap import ImportedObjects, mutations
+from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
@@ -24,7 +24,7 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
         if _is_shared_record(sides, node) and sides.is_sent(Origin(node)):
             yield Doubt(node, "is not written to by a worker, which gets a copy of it")
     nodes = sides.worker.nodes
-    targets = [mutation.target for mutation in mutations(sides, nodes)]
+    targets = [mutation.target for mutation in sides.worker_mutations]
     targets += (node.target for node in nodes if isinstance(node, ast.AugAssign))
     written = [_with_wholes(sides, target) for target in targets if not objects.is_fresh(target)]
     yield from _tensors(sides, written)

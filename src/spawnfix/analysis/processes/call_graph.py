@@ -149,7 +149,7 @@ class CallGraph:
             arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
             if isinstance(value, Partial):
                 arguments = arguments[:1]
-            inner = [item for node in arguments for item in inference.values(node, getattr(value, "frame", None))]
+            inner = [item for node in arguments for item in inference.values(node)]
         for item in inner:
             yield from self._entries_of(item, seen, isinstance(value, Library | Instance))
 

@@ -1,0 +1,60 @@
+"""Each place at which some code may change an object, whichever object that is."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from spawnfix.analysis.effects.effects import Effects
+from spawnfix.analysis.effects.execution import arguments_of
+from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.values import Container, Instance, Library
+from spawnfix.analysis.parity.calls import is_for_effect, is_installed, receiver_of, standard, touched
+from spawnfix.models.schema import Does
+from spawnfix.syntax.nodes import is_store, scope_of, variable_of
+from spawnfix.syntax.scopes import Scope
+
+Made = Container | Instance | Library
+DISPLAYS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.Tuple)
+_BUILDING = ("__init__", "__post_init__", "__setstate__")
+
+
+class Mutation(NamedTuple):
+    node: ast.AST
+    target: ast.expr
+    """The object that it changes."""
+
+
+def mutations(inference: Inference, effects: Effects, nodes: Iterable[ast.AST]) -> Iterator[Mutation]:
+    for node in nodes:
+        if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node):
+            if not builds(node):
+                yield Mutation(node, node.value)
+        elif isinstance(node, ast.AugAssign):
+            is_object = any(isinstance(value, Made) for value in inference.values(node.target))
+            yield from [Mutation(node.target, node.target)] if is_object or isinstance(node.value, DISPLAYS) else []
+        elif isinstance(node, ast.Call):
+            yield from (Mutation(node, target) for target in dict.fromkeys(_changed_by(effects, node)))
+
+
+def _changed_by(effects: Effects, call: ast.Call) -> Iterator[ast.expr]:
+    """A library's call that is not known more closely may change its receiver, or what it is given."""
+    callees = effects.callees(call)
+    yield from (item for row in callees.rows for item in effects.library.arguments(call, row.changes))
+    if not (callees.does(Does.LOCAL) or callees.unmodelled):
+        return
+    if receiver := receiver_of(call, callees):
+        yield from [receiver] if is_for_effect(call) or not is_installed(callees) else []
+    elif touched(callees) == {"arguments"} and any(standard(callees.paths)):
+        yield from arguments_of(call)
+    elif is_for_effect(call) and not callees.unmodelled:
+        yield from call.args[:1]
+    yield from (keyword.value for keyword in call.keywords if keyword.arg == "out")
+
+
+def builds(store: ast.Attribute | ast.Subscript) -> bool:
+    """`self.name = ...` while the instance is being made."""
+    method: Scope = scope_of(store).enclosing_function
+    is_own = isinstance(store.value, ast.Name) and method.receiver in variable_of(store.value).bindings
+    return is_own and method.name in _BUILDING
