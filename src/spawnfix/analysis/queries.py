@@ -16,6 +16,7 @@ from spawnfix.analysis.analysis import Analysis, Search
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails, is_factory_of_field
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.checks.made_anew import made_anew
 from spawnfix.analysis.effects.changes import CACHES, Change
 from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
 from spawnfix.analysis.effects.execution import evaluated
@@ -105,6 +106,7 @@ __all__ = [
     "evaluated",
     "is_factory_of_field",
     "library_of",
+    "made_anew",
     "overlap",
     "receiver_class",
 ]

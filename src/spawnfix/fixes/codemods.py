@@ -50,6 +50,8 @@ from spawnfix.fixes.subclass import codemod as subclass
 from spawnfix.fixes.subclass.plan import Subclass
 from spawnfix.fixes.unpin import codemod as unpin
 from spawnfix.fixes.unpin.plan import Unpin
+from spawnfix.fixes.wrapped import codemod as wrapped
+from spawnfix.fixes.wrapped.plan import Requalify
 from spawnfix.fixes.wrapper import codemod as wrappers
 from spawnfix.fixes.wrapper.plan import WrapperPlan
 
@@ -58,6 +60,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     Forward: forwarding.rewrite,
     DefInPlacePlan: def_in_place.rewrite,
     WrapperPlan: wrappers.rewrite,
+    Requalify: wrapped.rewrite,
     ClassPlan: classes.rewrite,
     SetOnInstance: class_settings.rewrite,
     RenameClass: hidden_classes.rewrite,

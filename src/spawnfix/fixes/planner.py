@@ -19,8 +19,9 @@ from spawnfix.fixes.refill import plan as refill
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.unpin import plan as unpin
+from spawnfix.fixes.wrapped import plan as wrapped
 from spawnfix.rules.codes import Code
-from spawnfix.rules.kinds import Difference
+from spawnfix.rules.kinds import Defect, Difference
 
 Rule = Callable[[Queries, Culprit], Plan]
 _RULES: dict[Code, Rule] = {
@@ -43,6 +44,8 @@ _LIFTED = (Code.LAMBDA, Code.NESTED_FUNCTION, Code.LOCAL_CLASS, Code.DEFINED_UND
 def _rule_for(culprit: Culprit) -> Rule:
     if culprit.code in _LIFTED:
         return classes.plan if isinstance(culprit.node, ast.ClassDef | ast.Call) else functions.plan
+    if culprit.kind is Defect.HIDDEN_BY_DECORATOR:
+        return wrapped.plan
     return advice.refuse if culprit.kind is Difference.MOCKED else _RULES.get(culprit.code, advice.refuse)
 
 

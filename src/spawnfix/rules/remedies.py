@@ -110,7 +110,8 @@ _DEFECTS = {
     ),
     Defect.HIDDEN_BY_DECORATOR: Advice(
         "pickle looks up `{name}` and finds the decorator's wrapper, which is not the function that is sent",
-        "drop the `@` line, name the function `_{name}`, and write `{name} = decorator(_{name})` below it",
+        "put the wrapper under `@functools.wraps` and run spawnfix again; or drop the `@` line, name the function "
+        "`_{name}`, and write `{name} = decorator(_{name})` below it",
     ),
     Defect.HIDDEN_BY_VALUE: Advice(
         "pickle looks up `{name}` and finds the value that was assigned to that name later, not the class",

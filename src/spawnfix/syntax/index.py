@@ -230,6 +230,9 @@ class _Reader:
             words.add(node.name if outermost else Feature.LOCAL_DEFINITION.word)
         elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             words.add(node.name)
+            if outermost:
+                bare = (item for item in node.decorator_list if type(item) is not ast.Call)
+                words.update(Mention.DECORATOR.of(last_name(item)) for item in bare)
             if outermost and self._defer(node):
                 return tuple(field for field in fields if field != "body")
             # An outermost body that is read as the module's might hide a def.

@@ -36,6 +36,8 @@ class Mention(Enum):
     """`from a import b`, where `b` is then used as a value. Its name is `a.b`."""
     KEYWORD = "%"
     """`f(name=...)`, outside the functions' bodies."""
+    DECORATOR = "&"
+    """`@name` or `@module.name`, outside the functions' bodies."""
     GENERATOR = "~"
     """`def name(): yield`"""
 

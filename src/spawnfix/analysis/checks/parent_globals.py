@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.checks.made_anew import made_anew
 from spawnfix.analysis.effects.changes import Change
-from spawnfix.analysis.effects.effects import overlap
 from spawnfix.analysis.effects.execution import evaluated, is_special
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.inference.classes import receiver_class
@@ -68,7 +68,7 @@ class Global:
 
     def culprits(self) -> Iterator[Culprit]:
         missed = [change for change in self._changes if self._is_missed(change)]
-        remade = None if missed else self._made_anew() or self._seen_to_differ()
+        remade = None if missed else made_anew(self._sides, self._variable) or self._seen_to_differ()
         if not (missed or remade) or self._is_set_by_worker(missed):
             return
         variable = self._variable
@@ -223,37 +223,6 @@ class Global:
         is_own = any(isinstance(item, ast.Attribute) and receiver_class(item.value) for item in node.args)
         return is_own and self._sides.inference.paths(node.func) in (["builtins.len"], ["builtins.next"])
 
-    def _lists_changed_folder(self, value: ast.expr) -> bool:
-        """As `glob.glob(...)` may, if the parent then writes a file. A worker imports after that."""
-        sides, callees = self._sides, self._sides.effects.callees
-        calls = (node for node in evaluated([value]) if isinstance(node, ast.Call))
-        if not any(row.of == "listing" for call in calls for row in callees(call).rows):
-            return False
-        own = (node for node in sides.own_nodes() if isinstance(node, ast.Call))
-        return any(callees(call).does(Does.WRITES) and sides.sets_before_launch(call) for call in own)
-
-    def _made_anew(self) -> ast.AST | None:
-        """The binding, on import, of something that differs in each process that makes it."""
-        sides, variable = self._sides, self._variable
-        for binding in variable.bindings if variable.scope.kind != "function" else ():
-            statement = statement_of(binding)
-            if not isinstance(statement, ast.Assign | ast.AnnAssign) or not statement.value:
-                continue
-            if scope_of(binding) is not variable.scope or not sides.is_on_import(binding):
-                continue
-            if statement in sides.sharing_on_import:
-                return binding
-            if self._reads_changed_process(statement.value) or self._lists_changed_folder(statement.value):
-                return binding
-            calls = (node for node in evaluated([statement.value]) if isinstance(node, ast.Call))
-            for row in (row for call in calls for row in sides.effects.callees(call).rows):
-                is_unseeded = row.does is Does.DRAWS and not sides.is_seeded_on_import(row.of)
-                is_data = sides.effects.library.types(statement.value).isdisjoint(_GENERATORS)
-                differs = (row.does is Does.VARIES and is_data) or is_unseeded
-                if differs and self._is_beside_script():
-                    return binding
-        return None
-
     def _seen_to_differ(self) -> ast.AST | None:
         """Its first binding or read, if a run has shown it to differ by a change that is out of sight."""
         sides, variable = self._sides, self._variable
@@ -266,19 +235,6 @@ class Global:
             ):
                 return [*variable.bindings, *self._reads][0]
         return None
-
-    def _is_beside_script(self) -> bool:
-        """Whether its file is a script, or one that a script imports itself. Deeper ones stamp each process."""
-        sides, home = self._sides, self._variable.scope.module
-        users = map(module_of, sides.inference.imports.importers(home))
-        return any(module in sides.scripts for module in (home, *users))
-
-    def _reads_changed_process(self, value: ast.expr) -> bool:
-        """As `os.environ.get("MODE")` does, if the parent then sets that. A worker imports after the change."""
-        sides = self._sides
-        if not (reads := sides.effects.process_of(value).process_reads):
-            return False
-        return any(overlap([part], reads) and sides.sets_before_launch(node) for part, node in sides.process_changes)
 
     def _is_surely_set_by_worker(self) -> bool:
         """Whether a worker gives it a whole new value before any read."""
@@ -371,10 +327,6 @@ class Global:
         reads = [read for read in self._reads if scope_of(read).enclosing_function is function]
         graph = graph_of(function)
         return not any(graph.can_follow(read, store) and start_of(read) < start_of(store) for read in reads)
-
-
-_GENERATORS = ("numpy.random.default_rng()", "numpy.random.RandomState()")
-"""An unseeded generator promises no numbers, so a worker's own is as good as the parent's."""
 
 
 def _precedence(change: Change) -> tuple[bool, bool, str, tuple[int, int]]:

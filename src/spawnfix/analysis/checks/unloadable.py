@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.candidates import Candidate, class_origin
+from spawnfix.analysis.checks.decorated import Decorators
 from spawnfix.analysis.checks.refilled import refilled_in
 from spawnfix.analysis.effects.changes import CACHES
 from spawnfix.analysis.flow.follow import Flow
@@ -21,7 +22,6 @@ from spawnfix.syntax.mentions import Feature, Listing, Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
-    ancestors,
     call_of,
     decorations,
     defaults,
@@ -56,7 +56,7 @@ def _hides_no_name(cache: ast.Call) -> bool:
 class Unloadable:
     def __init__(self, flow: Flow, router: Router) -> None:
         self._flow = flow
-        self._router = router
+        self._decorators = Decorators(flow, router)
         self._classes = flow.inference.classes
 
     def of(self, module: Module) -> Iterator[Candidate]:
@@ -68,14 +68,8 @@ class Unloadable:
                 yield from self._class(cls)
         yield from self._caches(module)
         yield from refilled_in(self._classes, module)
+        yield from self._decorators.hidden_by(module)
         if module.mentions(Feature.LOCAL_DEFINITION.word):
-            for node in [
-                node
-                for part in module.parts_with(Feature.LOCAL_DEFINITION.word)
-                for node in part.definitions
-                if isinstance(node, Def)
-            ]:
-                yield from self._hidden_function(node)
             yield from self._redefined(module)
             yield from self._hidden_classes(module)
 
@@ -184,23 +178,3 @@ class Unloadable:
                 passed = len(node.args) - (not isinstance(node.func.value, ast.Call))
                 return passed < required and not any(isinstance(item, ast.Starred) for item in node.args)
         return False
-
-    def _hidden_function(self, wrapper: Def) -> Iterator[Candidate]:
-        """A wrapper that sends the function it replaced: that function's name now means the wrapper."""
-        decorator = scope_of(wrapper)
-        if decorator.kind != "function" or not positional(decorator.function):
-            return
-        parameter = positional(decorator.function)[bool(decorator.receiver) :][:1]
-        loads = [load for item in parameter for load in variable_of(item).loads if wrapper in ancestors(load)]
-        handed = [load for load in loads if scope_of(load) is not decorator and not call_of(load)]
-        if not any(isinstance(parent(load), (ast.Tuple, ast.List, ast.keyword, ast.Call)) for load in handed):
-            return
-        sent = Origin(parameter[0], View.SEPARATE, starts=tuple(handed))
-        if not any(holder.sinks for holder, _ in self._router.holders(self._flow.follow(sent))):
-            return
-        for context in self._flow.inference.references.contexts(decorator):
-            hidden = context.call and parent(context.call)
-            if isinstance(hidden, Def) and context.call in decorations(hidden) and scope_of(hidden).kind == "module":
-                yield Candidate(
-                    Code.HIDDEN_FUNCTION, hidden, f"function `{hidden.name}`", sent, kind=Defect.HIDDEN_BY_DECORATOR
-                )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from spawnfix.analysis.checks.made_anew import MEASURES
 from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin
@@ -87,7 +88,7 @@ def _viewed(sides: Sides, node: ast.AST) -> ast.expr | None:
         if callees.paths and not is_new and not any(standard(callees.paths)):
             wholes = [receiver] if (receiver := receiver_of(node, callees)) else node.args
     elif isinstance(node, ast.Subscript | ast.Attribute) and not is_store(node) and not call_of(node):
-        wholes = [node.value] if getattr(node, "attr", "") not in ("shape", "dtype", "ndim", "size") else []
+        wholes = [node.value] if getattr(node, "attr", "") not in MEASURES else []
     elif isinstance(node, ast.Name) and isinstance(loop := parent(node), ast.For | ast.comprehension):
         wholes = [loop.iter] if loop.target is node else []
     return next((whole for whole in wholes[:1] if _is_array(sides, whole)), None)

@@ -129,7 +129,8 @@ class State:
         return [f"def {signature}:", *(self._indent + line for line in body)]
 
     def _own(self) -> list[str]:
-        return [item.target for item in self._copied if "." not in item.target and item.mode is UpdateMode.REBIND]
+        copied = [item.target for item in self._copied if "." not in item.target and item.mode is UpdateMode.REBIND]
+        return list(dict.fromkeys([*copied, *(item.binds for item in self._set_up if item.binds)]))
 
     def _declarations(self) -> list[str]:
         room = self._source.width - len("global ") - 2 * len(self._indent)

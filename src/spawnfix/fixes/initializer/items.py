@@ -47,6 +47,8 @@ class SetUp:
     """The variables of the launching function that it reads."""
     test: ast.expr | None = None
     """Of the `if` in which it stands among other work."""
+    binds: str = ""
+    """The global to which it assigns."""
 
 
 @dataclass(frozen=True)

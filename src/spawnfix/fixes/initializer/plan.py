@@ -32,7 +32,7 @@ from spawnfix.fixes.initializer.timing import may_come_between, starts_right_awa
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.models.schema import Does, Parameter, Unpicklable
 from spawnfix.rules.codes import Code
-from spawnfix.rules.kinds import Difference
+from spawnfix.rules.kinds import Alteration, Difference
 from spawnfix.rules.remedies import ALTERATIONS
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.module import Module
@@ -41,6 +41,7 @@ from spawnfix.syntax.nodes import (
     brief,
     constant,
     guard_of,
+    is_within,
     module_of,
     parent,
     scope_of,
@@ -192,6 +193,8 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
         reason = f"within a class, Python would take `{name}` for another name"
         raise Declined(reason, f"rename it to `_{name.lstrip('_')}`; then run spawnfix again")
     changes = [change for change in queries.effects.changes_of(variable) if change.is_shown or change.rebinds]
+    if _add_view(queries, sides, variable, changes, found):
+        return
     _check_value(queries, sides, variable, changes, found)
     mode = targets.update_mode(queries, sides, variable, changes)
     removals = (change.node for change in changes if _removes_attribute(queries, change.node))
@@ -219,6 +222,26 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     ways = (way for change in in_parent for way in sides.ways_to(change.node))
     is_in_arguments = not set(evaluated([launch.site.call])[1:]).isdisjoint(ways)
     found.is_late = found.is_late or is_optional or is_hidden or is_rebound or is_in_arguments
+
+
+def _add_view(queries: Queries, sides: Parent, variable: Variable, changes: list[Change], found: Handover) -> bool:
+    """A view of shared memory would arrive as a private copy. So a worker gets the memory, and makes the view again."""
+    altered = queries.parent_state.altered.held_by(variable, sides)
+    if not altered or altered.kind is not Alteration.VIEW or workers_skip(module_of(found.place)):
+        return False
+    steps = set_up.remade_view(queries, sides, variable, found.place)
+    needs_locals = isinstance(found.place, ast.ClassDef) and any(step.item.arguments for step in steps)
+    if needs_locals or not any(is_within(altered.node, step.item.statement) for step in steps):
+        return False
+    if targets.update_mode(queries, sides, variable, changes) is not UpdateMode.REBIND:
+        return False
+    if any(may_come_between(sides, step.item.statement, [sides.launch.site.call]) for step in steps):
+        return False
+    for step in steps:
+        for other in step.variables:
+            _add_variable(queries, sides, other, found)
+        found.items.append(step.item)
+    return True
 
 
 def _removes_attribute(queries: Queries, change: ast.AST) -> bool:

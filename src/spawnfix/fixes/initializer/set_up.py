@@ -6,9 +6,9 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from spawnfix.analysis.queries import Parent, Queries, evaluated, library_of
+from spawnfix.analysis.queries import Constant, Fails, Parent, Queries, evaluated, library_of, made_anew
 from spawnfix.fixes.initializer.items import SetUp
-from spawnfix.models.schema import Does
+from spawnfix.models.schema import Does, Parameter
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
     Definition,
@@ -19,13 +19,16 @@ from spawnfix.syntax.nodes import (
     is_store,
     is_within,
     module_of,
+    parent,
     root_of,
     scope_of,
+    statement_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Variable
 
 _PLAIN_OPTIONS = ("level", "format", "datefmt", "style", "force")
+_LOG_FILE_MODES = {"logging.basicConfig": Parameter("filemode"), "logging.FileHandler": Parameter("mode", 1)}
 
 
 class Repeated(NamedTuple):
@@ -49,6 +52,53 @@ def repeated(
             for inner in (inner for inner in statement.body if any(is_within(way, inner) for way in ways)):
                 return _judge(queries, sides, inner, statement.test, wanted)
     return None
+
+
+def remade_view(queries: Queries, sides: Parent, view: Variable, place: ast.AST) -> list[Repeated]:
+    """The statements by which a worker can make its own view of the shared memory, once it is given that."""
+    changes = [change for change in queries.effects.changes_of(view) if change.is_shown]
+    statements = [parent(change.node) for change in changes if change.rebinds]
+    making = [item for item in statements if not isinstance(getattr(item, "value", None), ast.Constant)]
+    is_reshaped = any(isinstance(change.node, ast.Attribute) for change in changes)
+    if not view.is_global or view.scope.module is not module_of(place) or is_reshaped:
+        return []
+    found = []
+    for statement in making:
+        if not isinstance(statement, ast.Assign) or len(statement.targets) > 1 or not has_own_lines(statement):
+            return []
+        is_passed = statement in view.scope.body or statement in _before_launch(sides, statement)
+        is_beside = parent(statement) is parent(making[0]) and isinstance(statement.targets[0], ast.Name)
+        if not (is_passed and is_beside and _only_views(queries, statement.value)):
+            return []
+        names = (variable_of(node) for node in evaluated([statement.value]) if isinstance(node, ast.Name))
+        read = [variable for variable in dict.fromkeys(names) if variable is not view]
+        if any(_may_follow(sides, node, statement) for variable in read for node in _rebindings(queries, variable)):
+            return []
+        local = [variable for variable in read if not variable.is_global]
+        if not all(_can_be_sent(queries, sides, variable) for variable in local):
+            return []
+        item = SetUp(statement, tuple(variable.name for variable in local), binds=view.name)
+        found.append(Repeated(item, [each for each in read if each.is_global and _differs(queries, sides, each)], True))
+    return found
+
+
+def _only_views(queries: Queries, value: ast.expr) -> bool:
+    calls = [queries.effects.callees(node) for node in evaluated([value]) if isinstance(node, ast.Call)]
+    is_known = all(callees.rows and not callees.targets and not callees.unmodelled for callees in calls)
+    if not isinstance(value, ast.Call) or not all(row.gives == "part" for row in calls[0].rows):
+        return False
+    return is_known and all(row.does is Does.PURE or row.arrives == "view" for each in calls for row in each.rows)
+
+
+def _rebindings(queries: Queries, variable: Variable) -> list[ast.AST]:
+    changes = queries.effects.changes_of(variable)
+    return [change.node for change in changes if change.rebinds and not isinstance(change.node, ast.arg | ast.alias)]
+
+
+def _differs(queries: Queries, sides: Parent, variable: Variable) -> bool:
+    """Whether a spawned worker's own imports do not give it the parent's value."""
+    own = (change for change in queries.effects.changes_of(variable) if change.is_shown)
+    return not all(sides.is_on_import(change.node) for change in own) or made_anew(sides, variable) is not None
 
 
 def overriding_block(queries: Queries, sides: Parent, nodes: Collection[ast.AST]) -> ast.expr | None:
@@ -104,9 +154,15 @@ def _judge(
     effects = queries.effects
     touched = effects.of(statement)
     rows = [row for call in touched.calls for row in effects.callees(call).rows]
-    if effects.obstacle_to_repeating(statement, (Does.SETUP, Does.LOGGING)) or not has_own_lines(statement):
+    if effects.obstacle_to_repeating(
+        statement, (Does.SETUP, Does.LOGGING, Does.ENSURES, Does.PROBES)
+    ) or not has_own_lines(statement):
         return None
-    if any(row.of in ("file", "file handler") for row in rows) or touched.process_changes:
+    if touched.process_changes or not all(_only_appends(queries, sides, call) for call in touched.calls):
+        return None
+    if not all(
+        _only_decides_on_folder(queries, call) for call in touched.calls if effects.callees(call).does(Does.PROBES)
+    ):
         return None
     if test and (effects.obstacle_to_repeating(test) or effects.of(test).changes or test.lineno != test.end_lineno):
         return None
@@ -139,6 +195,25 @@ def _judge(
     return Repeated(SetUp(statement, tuple(variable.name for variable in local), test), handed, is_idempotent)
 
 
+def _only_appends(queries: Queries, sides: Parent, call: ast.Call) -> bool:
+    """Whether any log file that it opens is one to which a worker may add, and which it finds by the same path."""
+    callees = queries.effects.callees(call)
+    if not any(row.of in ("file", "file handler") for row in callees.rows):
+        return True
+    mode = _LOG_FILE_MODES.get(callees.paths[0]) if len(callees.paths) == 1 else None
+    if not mode or any(part == "folder" for (part, _), _ in sides.process_changes):
+        return False
+    return all(value in (Constant("a"), Constant("a+")) for value in queries.given(call, mode))
+
+
+def _only_decides_on_folder(queries: Queries, probe: ast.Call) -> bool:
+    """As in `if not os.path.exists(folder): os.makedirs(folder)`."""
+    match statement_of(probe):
+        case ast.If(_, [ast.Expr(ast.Call() as call)], []):
+            return queries.effects.callees(call).does(Does.ENSURES)
+    return False
+
+
 def _has_long_string(nodes: list[ast.AST]) -> bool:
     """Its lines could not be indented anew."""
     return any(isinstance(node, ast.Constant | ast.JoinedStr) and node.lineno != node.end_lineno for node in nodes)
@@ -159,12 +234,14 @@ def _may_follow(sides: Parent, change: ast.AST, statement: ast.stmt) -> bool:
 
 def _is_at_hand(queries: Queries, sides: Parent, variable: Variable, statement: ast.stmt) -> bool:
     """Whether the launch can send a local variable, with the value that the statement saw."""
-    if (
-        scope_of(sides.launch.site.call).resolve(variable.name) is not variable
-        or variable.scope.receiver in variable.bindings
-    ):
-        return False
     changes = [change.node for change in queries.effects.changes_of(variable) if change.is_shown]
-    if any(isinstance(node, Definition | ast.alias) for node in changes) or queries.unpicklable_in(variable):
-        return False
-    return not any(_may_follow(sides, node, statement) for node in changes if not isinstance(node, ast.arg))
+    later = (node for node in changes if not isinstance(node, ast.arg) and _may_follow(sides, node, statement))
+    return _can_be_sent(queries, sides, variable) and not any(later)
+
+
+def _can_be_sent(queries: Queries, sides: Parent, local: Variable) -> bool:
+    is_visible = scope_of(sides.launch.site.call).resolve(local.name) is local
+    is_data = not any(
+        isinstance(node, Definition | ast.alias) or node is local.scope.receiver for node in local.bindings
+    )
+    return is_visible and is_data and not any(item.fails is Fails.ALWAYS for item in queries.unpicklable_in(local))

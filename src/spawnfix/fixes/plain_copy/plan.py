@@ -134,7 +134,9 @@ def _changes_of_dict(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
         whole = whole.value
     if isinstance(whole, ast.Name):  # All that is not shown to leave it alone, under whatever name.
         changes = (item.node for item in queries.effects.changes_of(variable_of(whole)) if not item.rebinds)
-        yield from (node for node in changes if node is not view and not receiver_class(whole))
+        yield from (
+            node for node in changes if not _only_reads_dict(node, view.func.value) and not receiver_class(whole)
+        )
     made = (getattr(value, "node", None) for value in queries.values(view.func.value))
     for obj in map(queries.result_of, dict.fromkeys(filter(None, made))):
         yield from (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in _READING_METHODS)
@@ -145,6 +147,13 @@ def _changes_of_dict(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
             is_set = isinstance(above, ast.Subscript) and (is_store(above) or not is_plain)
             if is_set or isinstance(above, ast.AugAssign):
                 yield above
+
+
+def _only_reads_dict(use: ast.AST, mapping: ast.expr) -> bool:
+    """That it has views shows it to be a dict, even where inference does not."""
+    method = getattr(use, "func", None)
+    is_reading = isinstance(method, ast.Attribute) and method.attr in _READING_METHODS
+    return is_reading and isinstance(method, ast.Attribute) and ast.dump(method.value) == ast.dump(mapping)
 
 
 def _changes_of_process(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:

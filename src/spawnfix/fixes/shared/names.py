@@ -36,7 +36,8 @@ class _Traits(NamedTuple):
 
     @classmethod
     def of(cls, node: Function) -> _Traits:
-        return cls(_word(node), ast.dump(node), _places(node), list(vocabulary.details(node)))
+        own = [snake_case(node.name)] if isinstance(node, Def) and len(node.name) > 2 else []
+        return cls(_word(node), ast.dump(node), _places(node), [*own, *vocabulary.details(node)])
 
 
 def words(node: Function, patch: Patch) -> list[str]:
@@ -105,7 +106,7 @@ def _qualifiers(traits: _Traits, rivals: list[_Traits]) -> Iterator[str]:
         theirs = [rival.places[level] for rival in rivals if len(rival.places) > level]
         if own not in theirs:
             shared = set(own).intersection(*theirs) if theirs else {"test"}
-            if left := [part for part in own if part not in shared and part not in SAYS_NOTHING]:
+            if left := [part for part in own if part not in shared and part not in SAYS_NOTHING | _ONLY_A_PART]:
                 yield "_".join(left)
                 yield "_".join(left[-2:])
     taken = {detail for rival in rivals for detail in rival.details}

@@ -1,0 +1,1 @@
+"""Lets pickle find the function behind a decorator's wrapper."""

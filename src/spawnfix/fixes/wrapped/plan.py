@@ -1,0 +1,70 @@
+"""SF105: a decorated function can be pickled by name if attributes lead from that name back to it."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from spawnfix.analysis.queries import CACHES, Culprit, FunctionValue, Instance, Queries, UseKind, Value
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes import advice
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.syntax.captures import workers_skip
+from spawnfix.syntax.nodes import Def, call_of, decorations, guard_of, parent, positional, scope_of, variable_of
+from spawnfix.syntax.scopes import Scope, is_private
+
+
+@dataclass(eq=False)
+class Requalify(Plan):
+    path: str
+    """Such as `.__wrapped__`."""
+
+
+def plan(queries: Queries, culprit: Culprit) -> Plan:
+    function, by_hand = culprit.node, advice.advice_for(culprit)
+    assert isinstance(function, Def) and culprit.obj
+    is_found = not (guard_of(function) or workers_skip(culprit.module) or is_private(function.name))
+    if not is_found or variable_of(function).bindings != [function]:
+        reason = f"a worker may not find `{function.name}` itself under that name"
+        raise Declined(reason, "define it once, at the top level of a module; then run spawnfix again")
+    calls, sent = decorations(function), culprit.obj.node
+    innermost = [target.function for target in queries.effects.callees(calls[0]).targets]
+    steps = [_step(queries, call) for call in reversed(calls)]
+    if not all(steps) or not (sent is function or scope_of(sent) in innermost):
+        raise Declined(*by_hand)
+    path = "".join(f".{step}" for step in steps)
+    reads = queries.result_of(function).used(UseKind.QUALNAME)
+    assumes = f"{cite(reads[0], function)} does not depend on its qualified name" if reads else ""
+    return Requalify(culprit, path, assumes=assumes)
+
+
+def _step(queries: Queries, decoration: ast.Call) -> str | None:
+    """The attribute under which the decorator's result keeps what the decorator was given."""
+    callees = queries.effects.callees(decoration)
+    if not callees.targets:
+        return "__wrapped__" if callees.paths and CACHES.issuperset(callees.paths) else None
+    if callees.paths or len(callees.targets) > 1:
+        return None
+    decorator = callees.targets[0].function
+    given = positional(decorator.function)[bool(decorator.receiver) :][:1]
+    if not given or variable_of(given[0]).bindings != given:
+        return None
+    steps = {_kept_as(queries, result, decorator, variable_of(given[0]).loads) for result in queries.values(decoration)}
+    return steps.pop() if len(steps) == 1 else None
+
+
+def _kept_as(queries: Queries, result: Value, decorator: Scope, loads: list[ast.Name]) -> str | None:
+    if isinstance(result, FunctionValue):
+        makers = [call.func for call in decorations(result.scope.node)[-1:] if isinstance(call.func, ast.Call)]
+        wraps = (call for call in makers if queries.called_paths(call) == ["functools.wraps"] and not call.keywords)
+        return "__wrapped__" if any(len(call.args) == 1 and call.args[0] in loads for call in wraps) else None
+    if not isinstance(result, Instance) or queries.classes.member(result.cls, "__get__"):
+        return None
+    statements = (parent(load) for load in loads if not call_of(load))
+    for statement in (item for item in statements if isinstance(item, ast.Assign) and item in decorator.body):
+        store = statement.targets[0]
+        is_final = isinstance(store, ast.Attribute) and queries.stores(result.cls, store.attr) == [store]
+        if is_final and isinstance(store, ast.Attribute) and not is_private(store.attr):
+            return store.attr
+    return None
