@@ -114,7 +114,7 @@ class Sent:
         if any(inference.catalog.rows(Unpicklable, path) for path in inference.calls.paths(node)):
             return False
         owners = inference.values(node.func.value)
-        is_dict = ("builtins.vars()", "json.loads()", "json.load()")
+        is_dict = ("builtins.vars()", "json.loads()", "json.load()", "types.MappingProxyType()")
         others = (owner for owner in owners if getattr(owner, "path", "") not in is_dict)
         return any(isinstance(owner, Instance | ModuleValue | Library) for owner in others)
 

@@ -178,7 +178,8 @@ class Changes:
 
     def _unnamed_stores(self, module: Module) -> Iterator[ast.AST]:
         """What may bind any global of a module: `globals().update(...)`, `exec(...)` or `setattr(module, ...)`."""
-        for call in _builtin_calls(module, "globals"):
+        at_top = (call for name in ("locals", "vars") for call in _builtin_calls(module, name) if not call.args)
+        for call in (*_builtin_calls(module, "globals"), *(call for call in at_top if scope_of(call).kind == "module")):
             above = parent(call)
             if isinstance(above, ast.Subscript):
                 if is_store(above) and not hasattr(above, "_variable"):

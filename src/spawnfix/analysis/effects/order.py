@@ -12,6 +12,7 @@ from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.nodes import is_store, is_within, parent, variable_of
 from spawnfix.syntax.scopes import Scope
 
+_SPREADING = (ast.Starred, ast.FormattedValue, ast.YieldFrom)
 _ADDING = frozenset({"builtins.set().add", "builtins.set().update"})
 
 
@@ -26,7 +27,7 @@ class Order:
         is_iterated = isinstance(above, ast.For | ast.comprehension) and above.iter is node
         is_unpacked = isinstance(above, ast.Assign) and isinstance(above.targets[0], ast.Tuple | ast.List)
         is_popped = isinstance(above, ast.Attribute) and above.attr == "pop"
-        if not (call or is_iterated or is_unpacked or is_popped or isinstance(above, ast.Starred | ast.FormattedValue)):
+        if not (call or is_iterated or is_unpacked or is_popped or isinstance(above, _SPREADING)):
             return False
         if self._library.types(node).isdisjoint(SETS):
             return False

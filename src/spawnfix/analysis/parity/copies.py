@@ -5,13 +5,16 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import SETS
-from spawnfix.analysis.flow.objects import Origin
+from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, is_guard, is_within, module_of, parent, statement_of, variable_of
+
+_CHAINED = ("__cause__", "__context__", "__traceback__")
 
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
@@ -26,7 +29,7 @@ def _finalizers(sides: Sides) -> Iterator[Doubt]:
     """A forked worker ends without freeing what it has inherited. A spawned one frees its copies."""
     for cls in sides.worker.classes:
         finalizer, maker = (sides.inference.classes.method(cls, name) for name in ("__del__", "__init__"))
-        if finalizer and maker not in sides.worker.functions:
+        if finalizer and (maker not in sides.worker.functions or sides.is_sent(Origin(cls.node, View.ANY_INSTANCE))):
             calls = calls_in(sides.reached(finalizer.body))
             harmful = (call for call in calls if not is_harmless(sides, call))
             yield from (Doubt(call, "does no harm when a worker frees its copy of the object") for call in harmful)
@@ -37,8 +40,12 @@ def _addresses(sides: Sides) -> Iterator[Doubt]:
 
     def uses(nodes: list[ast.Call]) -> dict[str, ast.Call]:
         kept = (call for call in nodes if not isinstance(parent(call), ast.FormattedValue))
-        rows = ((call, sides.effects.callees(call)) for call in kept if not _defines_hash(call))
-        return {each.paths[0]: call for call, each in rows if any(row.of == "address" for row in each.rows)}
+        named = ((call, node) for call in kept if not _defines_hash(call) for node in (call.func, *call.args))
+        paths = (
+            (call, path) for call, node in named if is_rooted_at_global(node) for path in sides.inference.paths(node)
+        )
+        rows = sides.effects.library.rows
+        return {path: call for call, path in paths if any(row.of == "address" for row in rows(path))}
 
     theirs = uses(sides.worker.calls)
     if call := theirs.get("builtins.hash"):
@@ -78,6 +85,10 @@ def _exceptions(sides: Sides) -> Iterator[Doubt]:
         uses = tuple(load for load in variable_of(handler).loads if is_within(load, handler))
         if uses and handler not in sides.worker.nodes and sides.is_sent(Origin(handler, starts=uses)):
             yield Doubt(handler, "need not keep its cause, its traceback and its fields in a worker")
+    for node in (node for node in sides.worker.nodes if isinstance(node, ast.Attribute) and node.attr in _CHAINED):
+        bindings = variable_of(node.value).bindings if isinstance(node.value, ast.Name) else [node]
+        if not all(isinstance(binding, ast.ExceptHandler) for binding in bindings):
+            yield Doubt(node, "is not read on an exception that the parent has sent")
 
 
 def _module_names(sides: Sides) -> Iterator[Doubt]:

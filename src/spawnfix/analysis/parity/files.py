@@ -14,6 +14,7 @@ from spawnfix.analysis.parity.calls import calls_in, is_for_effect, is_installed
 from spawnfix.analysis.parity.sides import Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import is_store, statement_of
 
 _FIXED_END = re.compile(r"(?:.*(?:[/\\*?}\]]|%[\d.]*\w))?(.*)", re.DOTALL)
@@ -46,6 +47,12 @@ class Files:
         written = (write.names for write in self._writes if sees_folders or not write.only_creates)
         return any(not ours or not theirs or _may_meet(ours, theirs) for theirs in written)
 
+    def rewriting(self, module: Module) -> ast.Call | None:
+        """The parent's call that writes a file of this one's name."""
+        callees, name = self._sides.effects.callees, {module.path.name}
+        writing = (call for call in self._sides.parent_calls if callees(call).does(Does.WRITES))
+        return next((call for call in writing if self._names(call) == name), None)
+
     @cached_property
     def may_remove_folder(self) -> bool:
         callees = self._sides.effects.callees
@@ -60,7 +67,9 @@ class Files:
             callees = sides.effects.callees(call)
             rows = [row for row in (*callees.rows, *callees.possible) if row.changes_files]
             is_saving = is_for_effect(call) and is_installed(callees) and self._names(call)
-            if is_saving or "anything" in touched(callees):
+            if "anything" in touched(callees):  # An archive or a command writes other files than those that it names.
+                found.append(_Write(set(), only_creates=False))
+            elif is_saving:
                 found.append(_Write(self._names(call), only_creates=False))
             elif rows:
                 only_creates = all(row.does is Does.ENSURES or row.of == "creates" for row in rows)

@@ -6,9 +6,11 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.library import CODE
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Instance
+from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.mutations import builds
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
@@ -21,7 +23,7 @@ from spawnfix.syntax.scopes import Scope
 def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
     classes = sides.inference.classes
     for cls in sides.worker.classes:
-        found = [*_made_otherwise(sides, cls)]
+        found = [*_made_otherwise(sides, cls), *_answers_for_hooks(sides, cls)]
         if classes.state_hook(cls) or classes.member(cls, "__setstate__"):
             found += (*_left_out(sides, cls), *_converted(sides, cls), *_overwritten(sides, cls))
             found += _made_again(sides, later, cls)
@@ -40,13 +42,34 @@ def _made_otherwise(sides: Sides, cls: Scope) -> Iterator[Doubt]:
             yield Doubt(call, f"registers a function that passes on all of a `{cls.name}`")
 
 
+def _answers_for_hooks(sides: Sides, cls: Scope) -> Iterator[Doubt]:
+    """Pickle asks a new object for `__setstate__`, and uses whatever a `__getattr__` that never fails gives."""
+    classes = sides.inference.classes
+    method = classes.method(cls, "__getattr__")
+    if method and not classes.member(cls, "__setstate__"):
+        calls = [path for call in calls_in(evaluated(method.body)) for path in sides.inference.paths(call.func)]
+        may_fail = any(isinstance(node, ast.Raise | ast.Subscript) for node in evaluated(method.body))
+        if not may_fail and "builtins.getattr" not in calls:
+            yield Doubt(method.node, "has no answer for `__setstate__`")
+
+
 def _converted(sides: Sides, cls: Scope) -> Iterator[Doubt]:
-    """An attribute for which the hook computes another value, and of which `__setstate__` makes nothing."""
-    for name in sorted(map(str, sides.attributes_read - {store.attr for store in _restored(sides, cls)})):
-        if any(sides.inference.classes.stores(member, name) for member in sides.inference.classes.lineage(cls)):
+    """An attribute for which the hook computes another value, unless it is a handle that `__setstate__` makes again."""
+    classes, restored = sides.inference.classes, {store.attr for store in _restored(sides, cls)}
+    for name in sorted(map(str, sides.attributes_read)):
+        stores = [store for member in classes.lineage(cls) for store in classes.stores(member, name)]
+        if stores and (name not in restored or any(_is_data(sides, store) for store in stores if builds(store))):
             entry = HookReader(sides.inference, cls, name).read()
             if entry.fate is not Fate.KEPT and entry.stand_in and not _is_display(entry.stand_in):
                 yield Doubt(entry.stand_in, f"serves a worker as `{name}` does")
+
+
+def _is_data(sides: Sides, store: ast.Attribute) -> bool:
+    """Whether it is given only what pickle takes as it is."""
+    value, library = getattr(parent(store), "value", None), sides.effects.library
+    if value is None or is_literal(value):  # As a rule, that stands in for a handle which is opened later.
+        return False
+    return library.is_immutable(value) and CODE not in library.types(value)
 
 
 def _fate(sides: Sides, cls: Scope, name: str) -> Fate:
@@ -91,7 +114,7 @@ def _made_again(sides: Sides, later: LaterValues, cls: Scope) -> Iterator[Doubt]
 
 def _restored(sides: Sides, cls: Scope) -> list[ast.Attribute]:
     method = sides.inference.classes.method(cls, "__setstate__")
-    nodes = evaluated(method.body) if method else ()
+    nodes = sides.reached(method.body) if method else ()
     return [node for node in nodes if isinstance(node, ast.Attribute) and is_store(node) and receiver_class(node.value)]
 
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 from spawnfix.analysis.checks.repeated_work import is_skipped, prints
-from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
+from spawnfix.analysis.effects.effects import Part, ReadWriteSet, overlap
 from spawnfix.analysis.parity.calls import calls_in, standard, touched
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.models.schema import Does, Parameter
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, ancestors, guard_of, is_guard, module_of, parent, statement_of
+from spawnfix.syntax.nodes import Definition, ancestors, constant, guard_of, is_guard, module_of, parent, statement_of
 
 _HARMLESS = (
     *(Does.PURE, Does.CONSTANT, Does.READS, Does.SETS, Does.PROBES, Does.ENSURES, Does.SETUP),
@@ -48,6 +49,9 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
             ):
                 yield Doubt(call, _AGAIN)
         yield from _process_changes(sides, later, effects.touched_by(reached))
+    for module in dict.fromkeys(variable.scope.module for variable in sides.sources):
+        if writing := later.files.rewriting(module):
+            yield Doubt(writing, f"leaves {module.path.name}, which workers import, as the parent has imported it")
     for variable, makers in sides.sources.items():
         if cause := later.first_difference(makers, draws_alike=True):
             yield Doubt(cause, f"gives each worker, which makes `{variable.name}` anew, what it gave the parent")
@@ -86,8 +90,18 @@ def _process_changes(sides: Sides, later: LaterValues, code: ReadWriteSet) -> It
                 differs = part in code.process_reads or bool(theirs)
             if differs and overlap([part], sides.effects.touched_by(sides.worker.nodes).process_reads):
                 yield Doubt(node, _AGAIN)
-        elif part[0] == "argv" or overlap([part], later.changed_parts):
+        elif part[0] == "argv" or overlap([part], later.changed_parts) or _moves_on(sides, part, node):
             yield Doubt(node, _AGAIN)
+
+
+def _moves_on(sides: Sides, part: Part, change: ast.AST) -> bool:
+    """Whether it is a change of folder that starts neither from the place of a file nor from the root."""
+    if part[0] != "folder":
+        return False
+    nodes = sides.reached([change])
+    nodes += [node for makers in sides.makers_of(sides.effects.variables_read(nodes)).values() for node in makers]
+    texts = (text for text in map(constant, nodes) if isinstance(text, str))
+    return "__file__" not in map(last_name, nodes) and not any(PureWindowsPath(text).root for text in texts)
 
 
 def is_harmless(sides: Sides, call: ast.Call) -> bool:

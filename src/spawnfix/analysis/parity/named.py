@@ -29,9 +29,9 @@ def _kept_on_code(sides: Sides) -> Iterator[Doubt]:
     """A change in place to what a function or an enum's member has as an attribute."""
     for node, target in sides.parent_mutations:
         while isinstance(target, ast.Attribute | ast.Subscript) and node not in sides.worker.nodes:
-            owners = (
-                sides.inference.values(target.value) if getattr(target, "attr", "") in sides.attributes_read else ()
-            )
+            name = getattr(target, "attr", "")
+            is_read = name in sides.attributes_read or name in ("__defaults__", "__kwdefaults__")
+            owners = sides.inference.values(target.value) if is_read else ()
             is_variable = any(isinstance(owner, ModuleValue | ClassValue) for owner in owners)
             if owners and not is_variable and _is_sent_by_name(sides, target.value):
                 yield Doubt(node, "sets nothing that workers read")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 
 from spawnfix.analysis.checks.parent_globals import Global, variables_read
 from spawnfix.analysis.effects.changes import Change
@@ -12,14 +13,18 @@ from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.parity.calls import calls_in, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
+from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.mutations import Mutation
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
-from spawnfix.models.schema import Does
+from spawnfix.models.schema import Does, Unpicklable
 from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.nodes import (
+    Def,
+    ancestors,
     call_of,
     decorator_names,
+    end_of,
     is_store,
     module_of,
     parent,
@@ -109,6 +114,9 @@ def _is_unplaced(sides: Sides, node: ast.AST) -> bool:
 
 def _is_only_read(sides: Sides, use: ast.AST) -> bool:
     """For a use that is not shown to be a change. By convention, an installed library leaves its arguments alone."""
+    if getattr(parent(use), "iter", None) is use:  # A loop moves a handle on.
+        makers = (path.removesuffix("()") for path in sides.inference.paths(use))
+        return not any(sides.inference.catalog.rows(Unpicklable, maker) for maker in makers)
     if not isinstance(use, ast.Call):
         return not is_store(use) and not isinstance(use, ast.Subscript)
     calls = calls_in(sides.reached([use])) if sides.effects.callees(use).targets else [use]
@@ -128,7 +136,9 @@ def _fills_alike(sides: Sides, later: LaterValues, change: Change) -> bool:
     is_delegated = isinstance(change.node, ast.Call) and sides.effects.callees(change.node).targets
     if not is_delegated and (entry := _entry(change.node)):
         table, key, value = entry
-        if _inputs(value, function, {*_whole_variables(key), *_whole_variables(_root(table))}):
+        if _inputs(
+            [value, *_deciding(change.node)], function, {*_whole_variables(key), *_whole_variables(_root(table))}
+        ):
             return False
     return _is_timeless(sides, later, function)
 
@@ -160,16 +170,24 @@ def _whole_variables(key: ast.expr | None) -> Iterator[Variable]:
             yield from (variable_of(part) for part in made[0].value.elts if isinstance(part, ast.Name))
 
 
-def _inputs(value: ast.expr, function: Scope, known: set[Variable]) -> list[Variable]:
-    """The function's parameters on which a value depends, other than through `known`."""
+def _inputs(roots: list[ast.AST], function: Scope, known: set[Variable]) -> list[Variable]:
+    """The function's parameters on which these nodes depend, other than through `known`."""
     found: dict[Variable, None] = {}
-    pending: list[ast.AST] = [value]
+    pending, last = list(roots), end_of(roots[0])
     for root in pending:
         for variable in (variable_of(node) for node in evaluated([root]) if isinstance(node, ast.Name)):
             if variable.scope is function and variable not in found and variable not in known:
                 found[variable] = None
-                pending += (statement_of(item) for item in variable.bindings if not isinstance(item, ast.arg))
+                uses = (*variable.bindings, *(load for load in variable.loads if end_of(load) < last))
+                for use in (use for use in uses if not isinstance(use, ast.arg)):  # A load may fill it in place.
+                    pending += (getattr(statement_of(use), "iter", statement_of(use)), *_deciding(use))
     return [item for item in found if any(isinstance(binding, ast.arg) for binding in item.bindings)]
+
+
+def _deciding(node: ast.AST) -> list[ast.expr]:
+    """The tests and the loops' sources that it stands under, within its function."""
+    around = takewhile(lambda above: not isinstance(above, Def), ancestors(node))
+    return [head for above in around if (head := getattr(above, "test", None) or getattr(above, "iter", None))]
 
 
 def _is_timeless(sides: Sides, later: LaterValues, function: Scope) -> bool:
@@ -209,6 +227,13 @@ def _cached_functions(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
         )
         if call and not _is_timeless(sides, later, function):
             yield Doubt(call, _REFILLS)
+        elif call and not _is_for_result(sides, function):
+            yield Doubt(call, "need not keep workers from doing the same again")
+
+
+def _is_for_result(sides: Sides, function: Scope) -> bool:
+    """False for one that is cached so that it runs only once."""
+    return bool(function.returns) and all(is_harmless(sides, call) for call in calls_in(sides.reached(function.body)))
 
 
 def _cached_properties(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterator[Doubt]:

@@ -14,7 +14,7 @@ from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Base
 from spawnfix.rules.kinds import Difference
-from spawnfix.syntax.nodes import call_of, is_store, scope_of, walk
+from spawnfix.syntax.nodes import Def, assigned_name, call_of, decorations, is_store, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
@@ -35,16 +35,20 @@ def _slots(sides: Sides) -> Iterator[Doubt]:
     """Pickle fills slots through the class's own `__setattr__`."""
     classes = sides.inference.classes
     for cls in sides.worker.classes:
-        setter = classes.method(cls, "__setattr__") if classes.member(cls, "__slots__") else None
+        options = (item.arg for call in decorations(cls.node) for item in getattr(call.func, "keywords", ()))
+        setter = classes.method(cls, "__setattr__") if classes.member(cls, "__slots__") or "slots" in options else None
         if setter and not classes.member(cls, "__setstate__") and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
             yield Doubt(setter.node, "changes nothing when pickle calls it for each slot")
 
 
 def _overridden(sides: Sides) -> Iterator[Doubt]:
-    """A bound method is found again by its name, so one that `super()` has given arrives as the override."""
-    for node in sides.in_parent:
-        is_inherited = isinstance(node, ast.Attribute) and node.value in scope_of(node).enclosing_function.frame_readers
-        if is_inherited and not call_of(node) and sides.is_sent(Origin(node)):
+    """A bound method is found again by the name of its def: not through `super()`, and not by a second name."""
+    methods = (each.node for each in sides.worker.functions if each.owner and isinstance(each.node, Def))
+    aliases = (assigned_name(load) for method in methods for load in variable_of(method).loads)
+    names = {alias.id for alias in aliases if alias}
+    for node in (node for node in sides.in_parent if isinstance(node, ast.Attribute) and not call_of(node)):
+        is_inherited = node.value in scope_of(node).enclosing_function.frame_readers
+        if (is_inherited or node.attr in names) and sides.is_sent(Origin(node)):
             yield Doubt(node, "is not overridden")
 
 
@@ -77,7 +81,8 @@ def _subclasses(sides: Sides) -> Iterator[Doubt]:
     """Pickle rebuilds an array, or an instance of a standard class, in a way that knows nothing of a subclass."""
     classes = sides.inference.classes
     values = (value for call in sides.parent_calls for value in sides.inference.values(call.func))
-    for cls in dict.fromkeys(value.scope for value in values if isinstance(value, ClassValue)):
+    made = (value.scope for value in values if isinstance(value, ClassValue))
+    for cls in dict.fromkeys([*made, *sides.worker.classes]):
         bases = [base for base in classes.library_bases(cls) if _has_own_way(base)]
         may_differ = bases and not classes.state_hook(cls) and not _survives(sides, cls, bases)
         if may_differ and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):

@@ -125,7 +125,8 @@ class Sides:
         nodes = self.worker.nodes
         attributes = (node for node in nodes if isinstance(node, ast.Attribute))
         dotted = (node.attr for node in attributes if not is_store(node) or isinstance(parent(node), ast.AugAssign))
-        named = (*filter(None, map(constant, nodes)), *self._in_templates())
+        matched = (name for node in nodes if isinstance(node, ast.MatchClass) for name in node.kwd_attrs)
+        named = (*filter(None, map(constant, nodes)), *self._in_templates(), *matched)
         return {*dotted, *named, *(variable.name for variable in self.parent.reads)}
 
     def _in_templates(self) -> Iterator[str]:

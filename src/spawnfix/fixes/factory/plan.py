@@ -16,7 +16,7 @@ from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, guard_of, is_within, module_of, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import call_of, guard_of, is_store, is_within, module_of, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _BY_HAND = "write a subclass at module level that presets these arguments"
@@ -101,19 +101,26 @@ def _observations(queries: Queries, obj: AbstractObject, factory: ast.AST) -> Ob
 
 
 def _remakings(queries: Queries, cls: Scope) -> Iterator[ast.AST]:
-    """Where it would be made again without the presets: through an instance's class, or by its metaclass."""
+    """Where it would show that there is no subclass: in an instance's class, or in the hooks that making one runs."""
     yield from (metaclass.node for metaclass in queries.classes.metaclasses(cls))
+    yield from (hook.node for hook in [queries.classes.method(cls, "__init_subclass__")] if hook)
     for method in (method for member in queries.classes.lineage(cls) for method in member.class_methods):
         if method.receiver and any(map(call_of, variable_of(method.receiver).loads)):
             variable = variable_of(method.node)
             reads = (*queries.loads(variable), *queries.doubtful_loads(variable))
             yield from (read for read in reads if not _is_on_class(queries, read))
-    for call in (node for member in queries.classes.lineage(cls) for node in walk(member.node)):
-        match call:
-            case ast.Call(ast.Call(ast.Name("type"), [owner]) | ast.Attribute(owner, "__class__")) if receiver_class(
-                owner
-            ):
-                yield call
+    for node in (node for member in queries.classes.lineage(cls) for node in walk(member.node)):
+        match node:
+            case ast.Call(ast.Name("type"), [owner]) | ast.Attribute(owner, "__class__") if receiver_class(owner):
+                yield from [] if _only_looks_into(queries, node) else [node]
+
+
+def _only_looks_into(queries: Queries, cls: ast.AST) -> bool:
+    """Whether the expression for a class only has an attribute read, or stands in a message or a call of `super`."""
+    above = parent(cls)
+    if isinstance(above, ast.Call):
+        return queries.called_paths(above) == ["builtins.super"]
+    return isinstance(above, ast.FormattedValue) or (isinstance(above, ast.Attribute) and not is_store(above))
 
 
 def _is_on_class(queries: Queries, read: ast.expr) -> bool:

@@ -190,7 +190,9 @@ def _check_inherited(queries: Queries, node: Def, copied: list[Variable]) -> Non
     below = (part for part, _ in effects.execution.with_callees(until_then))
     later = {*own, *(part for part in below if not isinstance(part, ast.Attribute) or part.attr in used)}
     for variable in copied:
-        changes = (item.node for item in effects.shown_changes_of(variable) if item.node in later)
+        shown = effects.shown_changes_of(variable)
+        for_effect = (item for item in effects.changes_of(variable) if isinstance(parent(item.node), ast.Expr))
+        changes = (item.node for item in (*shown, *for_effect) if item.node in later)
         if cause := next(changes, None) or _shared_part(queries, variable):
             reason = f"workers inherit `{variable.name}` ({cite(cause)}) once, and would get a new copy with each task"
             raise Declined(reason, f"give `{variable.name}` to the workers through the pool's `initializer`")

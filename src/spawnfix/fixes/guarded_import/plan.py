@@ -11,7 +11,8 @@ from typing import ClassVar
 from spawnfix.analysis.queries import Culprit, Queries, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.plan import Phase, Plan
-from spawnfix.syntax.nodes import Import, guard_of, has_own_lines, parent, variable_of
+from spawnfix.fixes.shared.script.slices import is_declaration
+from spawnfix.syntax.nodes import Import, guard_of, has_own_lines, is_guard, parent, variable_of
 
 
 @dataclass(eq=False)
@@ -38,6 +39,21 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     origins = [statement.module or ""] if isinstance(statement, ast.ImportFrom) else [a.name for a in statement.names]
     if not all(origin.partition(".")[0] in sys.stdlib_module_names for origin in origins):
         for node in evaluated(guard.body[: guard.body.index(statement)]):
-            if isinstance(node, ast.stmt) and not isinstance(node, Import):
+            is_work = isinstance(node, ast.stmt) and not isinstance(node, Import)
+            if is_work or (isinstance(node, ast.alias) and _sets_something_up(queries, node)):
                 raise Declined(f"the import may depend on {module.cite(node)}, which runs before it", remedy)
     return RaiseImport(culprit, statement)
+
+
+def _sets_something_up(queries: Queries, alias: ast.alias) -> bool:
+    """Whether it loads a file of the project's that does more than define things."""
+    imports, effects = queries.imports, queries.effects
+    stem = imports.imported_stem(alias)
+    module = imports.module_at(imports.submodule(stem, alias.name) or stem) if stem else None
+    modules = imports.loaded_by(module) if module else ()
+    statements = (item for each in modules for item in each.outer.statements if not is_guard(item))
+    return any(
+        effects.of(item).process_changes or effects.of(item).patches or effects.obstacle_to_repeating(item)
+        for item in statements
+        if not is_declaration(item)
+    )

@@ -67,6 +67,7 @@ class State:
         elif how is How.OPEN:
             paths.check_stays(self._queries, self._timeline, source, self._culprit, self._assumes)
             self._check_settings(source)
+            self._check_path_unread(source)
         elif how is How.CONNECT:
             self._assumes.append(
                 f"a new connection serves a worker as `{self._name}` does: it needs no session, transaction or "
@@ -143,6 +144,13 @@ class State:
         others = [*obj.used(UseKind.ATTRIBUTE_SET), *(use for use in uses if attribute_name(use) not in reading)]
         if setting := next((use for use in others if self._timeline.is_before_launch(use) is not False), None):
             self._assumes.append(f"{self._cite(setting)} sets nothing on `{self._name}` that a worker needs")
+
+    def _check_path_unread(self, source: Source) -> None:
+        """The new handle tells its absolute path, where the old one told the path as it was given."""
+        reads = self._object(source).used(UseKind.ATTRIBUTE_READ)
+        for read in (read for read in reads if attribute_name(read) == source.recipe.path_is):
+            if read in self._timeline.worker_nodes:
+                self._assumes.append(f"{self._cite(read)} may get the absolute path in a worker")
 
     def _check_fresh(self, source: Source) -> None:
         """A new one differs only if the parent has changed the old, and a worker looks."""

@@ -255,6 +255,9 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
     remake = f"let each worker make its own `{name}`, {advice.in_worker(sides.launch.site)}"
     if any(isinstance(binding, ast.alias) for binding in variable.bindings):
         raise Declined(f"`{name}` may be a module, which cannot be sent", "import it in the worker")
+    for call in queries.calls_to(["os.register_at_fork"], home):
+        if variable in queries.effects.of(call).changes:
+            raise Declined(f"a hook that runs at each fork changes `{name}` ({_cite(call, home)})", remake)
     for candidate in queries.unpicklable_in(variable):
         if not candidate.is_code and candidate.fails is Fails.ALWAYS and not candidate.is_version_dependent:
             what = f"{candidate.subject.rstrip(',')} ({_cite(candidate.node, home)})"

@@ -15,6 +15,11 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import module_of, parent, scope_of, start_of, top_statement, variable_of
 from spawnfix.syntax.scopes import Variable
 
+_LOOKING = (
+    *(ast.Call, ast.Compare, ast.BinOp, ast.UnaryOp, ast.FormattedValue, ast.Subscript, ast.Starred, ast.withitem),
+    *(ast.Expr, ast.If, ast.While, ast.Assert, ast.For, ast.comprehension, ast.AugAssign),
+)
+"""These do not keep the object that stands in them. A call's arguments are judged by themselves."""
 _MODES = {
     **dict.fromkeys(("builtins.dict()", "builtins.set()"), UpdateMode.UPDATE),
     "builtins.list()": UpdateMode.SLICE,
@@ -147,7 +152,7 @@ def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: li
 
 
 def _is_read_into(load: ast.AST) -> bool:
-    return isinstance(above := parent(load), ast.Subscript) and above.value is load
+    return isinstance(above := parent(load), ast.Attribute | ast.Subscript) and above.value is load
 
 
 def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
@@ -160,7 +165,7 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
     is_argument = call is not None and (
         isinstance(parent(call), ast.Assign) or bool(queries.effects.callees(call).targets)
     )
-    is_stored = isinstance(above, ast.Assign | ast.arguments | ast.Dict | ast.List | ast.Tuple | ast.keyword)
+    is_stored = not isinstance(above, _LOOKING)
     is_whole = queries.effects.library.types(load) != {"?"}
     return (is_stored or is_argument) and is_whole and not queries.effects.is_immutable(load)
 

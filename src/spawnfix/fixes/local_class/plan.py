@@ -81,7 +81,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     probes.check(queries, queries.object_of(node))
     if found := factories.plan(queries, culprit, node):
         return found
-    closure = _closure(node)
+    closure = _closure(queries, node)
     seen = observations(queries, queries.object_of(node))
     if any(is_within(name, base) for names in closure.captures.values() for name in names for base in node.bases):
         return mixins.plan(queries, culprit, node, closure)
@@ -139,7 +139,7 @@ def _is_handed_out(queries: Queries, node: ast.ClassDef) -> bool:
     return any(outsiders.first(queries, obj) for obj in objects)
 
 
-def _closure(node: ast.ClassDef) -> Closure:
+def _closure(queries: Queries, node: ast.ClassDef) -> Closure:
     closure = Closure([node])
     mentions = closures.taken_along(node)
     for name in _header_names(node):
@@ -147,13 +147,21 @@ def _closure(node: ast.ClassDef) -> Closure:
         if not variable.is_global or (guard_of(node) and is_parent_only(variable)):
             mentions.setdefault(variable, []).append(name)
     # Workers may know a class under the guard by name alone, so its methods go on reading globals: see SF401.
-    leaves_globals = variable_of(node).is_global and not all(map(guard_of, variable_of(node).loads))
+    leaves_globals = variable_of(node).is_global and (
+        not all(map(guard_of, variable_of(node).loads)) or _is_pickled_under_fork(queries, node)
+    )
     for variable, names in mentions.items():
         evaluated = [name for name in names if not _in_annotation(name)]
         if evaluated or closures.is_imported(variable):
             closure.add(variable, evaluated, leaves_globals)
     closure.sort()
     return closure
+
+
+def _is_pickled_under_fork(queries: Queries, node: ast.ClassDef) -> bool:
+    """As a pool's tasks and results are. They would come back with copies of the script's variables."""
+    sites = (crossing.site for crossing in queries.crossings(queries.object_of(node)))
+    return any(site.row.when == "always" for site in sites if site)
 
 
 def _header_names(node: ast.ClassDef) -> Iterator[ast.Name]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.shared import closures, constants, discovery, outsiders, probes
+from spawnfix.fixes.shared import class_state, closures, constants, discovery, outsiders, probes
 from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.equality import are_same
 from spawnfix.fixes.shared.placement import can_hoist_import, happens_once, is_ready_above, may_keep_name
@@ -103,6 +103,9 @@ def _check_arguments(queries: Queries, call: ast.Call, given: list[Variable]) ->
 def _assumption(queries: Queries, call: ast.Call, obj: AbstractObject, is_new: bool) -> str:
     if not happens_once(queries, call) and (use := outsiders.first(queries, obj)):
         return f"{outsiders.describe(use, call)} does not need a new class each time"
+    is_enum = any(path.startswith("enum.") for path in queries.called_paths(call))
+    if is_enum and (meeting := class_state.meeting_of_members(queries, call)):
+        return f"the members on {cite(meeting, call)} are not told apart by the call that made their class"
     if call.args[1:] and "builtins.type" in queries.called_paths(call):
         bases = getattr(call.args[1], "elts", [call.args[1]])
         if not all(_is_builtin(queries, base) for base in bases):

@@ -57,6 +57,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     is_lent = isinstance(owner, ast.Call) and "builtins.vars" in queries.called_paths(owner)
     is_lent = is_lent or getattr(owner, "attr", "") == "__dict__"
     assumes = "no attribute of that object is set while the view is in use" if is_lent else ""
+    if owner and "types.MappingProxyType()" in queries.paths(owner):
+        assumes = "the dict behind that proxy does not change while the view is in use"
     readers = [node for node, _ in obj.seen if node is not view and not timeline.is_workers_own(node)]
     for change in _changes_of_dict(queries, view) if is_view else _changes_of_process(queries, view):
         is_later = timeline.precedes([view], [change])

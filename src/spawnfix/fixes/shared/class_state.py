@@ -69,7 +69,8 @@ def check(
             raise Declined(f"each call makes a new class, and {cite(test, node)} can tell them apart", _BY_HAND)
         if use := outsiders.first(queries, queries.object_of(node)):
             yield f"{outsiders.describe(use, node)} does not need a new class each time"
-        if collection := _collected_across_calls(queries, node):
+        is_enum = queries.classes.is_enum(own_scope(node))
+        if collection := _collected_across_calls(queries, node) or (is_enum and meeting_of_members(queries, node)):
             yield f"the instances on {cite(collection, node)} are not told apart by the call that made their class"
     discovery.check_collectors(queries, node)
     yield from _check_header(queries, node, node, given)
@@ -176,14 +177,23 @@ def _check_attribute(
         if isinstance(item, Instance) and (hook := queries.classes.method(item.cls, "__set_name__")):
             raise Declined(_RUNS_HOOK.format(cite(hook.node, moved)), _BY_HAND)
     if isinstance(value, ast.Call) and _DECLARATIONS.intersection(queries.called_paths(value)):
-        default = next((keyword.value for keyword in value.keywords if keyword.arg == "default"), None)
-        if default and constants.is_made_anew(queries, default):
+        if default := next((part for part in _defaults(value) if constants.is_made_anew(queries, part)), None):
             raise Declined(f"the default on {cite(default)} is made anew with the class", _BY_HAND)
         return
     for name in stores if constants.is_made_anew(queries, value) else ():
         if isinstance(name, ast.Name) and (change := _change_of(queries, variable_of(name))):
             reason = f"its attribute `{name.id}` is made anew with the class, and {cite(change, moved)} may change it"
             raise Declined(reason, _BY_HAND)
+
+
+def _defaults(field: ast.Call) -> Iterator[ast.expr]:
+    """Its default, and the objects that its factory is bound to."""
+    for keyword in field.keywords:
+        match keyword:
+            case ast.keyword("default", part) | ast.keyword("default_factory", ast.Attribute(part)):
+                yield part
+            case ast.keyword("default_factory", ast.Call(_, given, named)):
+                yield from (*given, *(item.value for item in named))
 
 
 def _change_of(queries: Queries, attribute: Variable) -> ast.AST | None:
@@ -237,6 +247,14 @@ def _collected_across_calls(queries: Queries, node: ast.ClassDef) -> ast.AST | N
             if found := next(kept, None):
                 return found
     return None
+
+
+def meeting_of_members(queries: Queries, enum: ast.AST) -> ast.AST | None:
+    """Where an object that outlasts the call takes a member as a key, and so may hold those of two calls' classes."""
+    function = scope_of(enum).enclosing_function.node
+    holders = queries.holders(queries.object_of(enum)) if not happens_once(queries, enum) else ()
+    lasting = (chain for item, chain in holders if chain and not is_within(item.node, function))
+    return next((edge.node for chain in lasting for edge in chain if edge.key.kind is FieldKind.KEY), None)
 
 
 def _outlasts(holder: AbstractObject, chain: tuple[HeapEdge, ...], function: ast.AST) -> bool:

@@ -46,6 +46,10 @@ def check(
             if scope_of(binding).enclosing_function is not variable.scope.enclosing_function:
                 reason = f"`{name}` is shared with the function that rebinds it on {cite(binding)}"
                 raise Declined(reason, f"keep `{name}` on an object that both use, or pass it as an argument")
+        if change := _unnamed_rebinding(queries, variable, built_at):
+            raise Declined(
+                f"{cite(change, built_at)} may rebind `{name}`, and a copy would not follow", _PASS_IT.format(name)
+            )
         if variable.scope.kind == "comprehension":
             _check_comprehension(queries, obj, variable, built_at)
         else:
@@ -55,6 +59,17 @@ def check(
             _check_bound(variable, anchor, built_at)
             if variable not in read_at_once or anchor is not built_at:
                 _check_stable(queries, obj, variable, anchor, built_at)
+
+
+def _unnamed_rebinding(queries: Queries, variable: Variable, built_at: ast.AST) -> ast.AST | None:
+    """Of a script's variable, as by `globals().update(...)`, unless that is over when the callable is built."""
+    with queries.gaps():  # Those are about changes in place.
+        changes = queries.effects.changes_of(variable) if variable.is_global else []
+    for node in (change.node for change in changes if change.rebinds and change.node not in variable.bindings):
+        is_beside = scope_of(node) is scope_of(built_at) is variable.scope
+        if not is_beside or graph_of(variable.scope).can_follow(built_at, node):
+            return node
+    return None
 
 
 def _check_comprehension(queries: Queries, obj: AbstractObject, variable: Variable, built_at: ast.AST) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection
 
-from spawnfix.analysis.queries import Queries, Use, UseKind, receiver_class
+from spawnfix.analysis.queries import Instance, Queries, Use, UseKind, receiver_class
 from spawnfix.fixes.shared.closures import Closure
 from spawnfix.fixes.shared.observers import attribute_name, taker_of
 from spawnfix.fixes.shared.spelling import can_rename
@@ -117,6 +117,10 @@ def _is_plain(queries: Queries, cls: Scope) -> bool:
     """Whether all code that gets an instance is in sight, and sets its attributes only by their names."""
     if any(hook in member.variables for member in queries.classes.family(cls) for hook in _HOOKS):
         return False
+    members = (variable for member in queries.classes.family(cls) for variable in member.variables.values())
+    kept = (value for member in members for value in queries.held_by(member) if isinstance(value, Instance))
+    if any(queries.classes.method(value.cls, "__set__") for value in kept):
+        return False  # A descriptor gets the instance without any call that could be followed.
     uses = _uses(queries, cls)
     return uses is not None and all(
         use.kind in _PLAIN_USES and attribute_name(use.node) not in _WHOLE_OBJECT and not _is_by_computed_name(use)

@@ -225,11 +225,14 @@ class BackwardSlice:
                 and not self.is_setting(earlier)
                 and all(part != "folder" for part, _ in second.process_changes)
             )
+        old = [variable for variable in second.changes if self.changers[variable][0] < later]
+        # A call may run functions in ways that are not followed: through the items of a list, say.
+        if first.calls and not is_declaration(self.body[earlier]) and any(map(self._is_read_by_function, old)):
+            return False
         if not self.obstacle(earlier) and not self.is_setting(earlier):
             return True
         # Code that a library calls back may read what the later statement changes.
         may_call_back = any(each.unmodelled or each.does(Does.LOCAL) for each in callees)
-        old = [variable for variable in second.changes if self.changers[variable][0] < later]
         if self.obstacle(later) or (may_call_back and not all(map(_only_imports, old))):
             return False
         if any(isinstance(node, ast.alias) for node in second.nodes):
@@ -241,6 +244,10 @@ class BackwardSlice:
         is_opaque |= may_link and any(part == "folder" for part, _ in second.process_reads)
         may_stop = any(isinstance(node, ast.If | ast.Assert | ast.Try) for node in evaluated([self.body[earlier]]))
         return not second.process_reads or not (is_opaque or may_stop or first.process_changes)
+
+    def _is_read_by_function(self, variable: Variable) -> bool:
+        homes = (scope_of(load).enclosing_function for load in self._queries.loads(variable))
+        return not _only_imports(variable) and any(home.kind == "function" for home in homes)
 
     def _acted_on(self, index: int) -> set[str]:
         """The libraries that a statement patches, or calls for no result."""
@@ -303,12 +310,8 @@ class BackwardSlice:
 
     def _may_bear_on_imports(self, index: int) -> bool:
         callees = [self.callees(call) for call in self.sets[index].calls]
-        is_installing = any(library_of(path) == "subprocess" for each in callees for path in each.paths)
-        return (
-            self.is_setting(index)
-            or is_installing
-            or any(each.library_calls or each.does(Does.WRITES) for each in callees)
-        )
+        may_write = any(_may_write(row) for each in callees for row in each.rows)
+        return self.is_setting(index) or may_write or any(each.library_calls for each in callees)
 
     def is_light(self, index: int) -> bool:
         """It has no loop and runs none of the project's functions, so it costs a worker next to nothing."""
@@ -325,6 +328,11 @@ def _is_harmless_in_definition(row: Effect) -> bool:
     is_standard = library_of(row.call[0]) in sys.stdlib_module_names
     uses_files = row.touches == "files" or (is_standard and row.touches == "anything")
     return row.does in _HARMLESS_IN_DEFINITIONS and not (row.does is Does.LOCAL and uses_files)
+
+
+def _may_write(row: Effect) -> bool:
+    is_open = row.does in (Does.ONCE, Does.LOCAL) and row.touches == "anything"
+    return row.does is Does.WRITES or (is_open and library_of(row.call[0]) in sys.stdlib_module_names)
 
 
 def _only_imports(variable: Variable) -> bool:
