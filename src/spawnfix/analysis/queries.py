@@ -188,8 +188,7 @@ class Queries:
         """Each `x.name = ...` and `del x.name`, where `x` may be of this class or a subclass. The name is mangled."""
         found: list[ast.Attribute] = []
         for member in self.classes.family(cls):
-            private = name.removeprefix(f"_{member.mangler}")
-            found += self.classes.stores(member, private if member.mangle(private) == name else name)
+            found += self.classes.stores(member, name)
             found += self._inference.references.outside_stores((member, name))
         return list(dict.fromkeys(found))
 

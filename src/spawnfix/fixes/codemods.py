@@ -35,6 +35,8 @@ from spawnfix.fixes.initializer import codemod as initializer
 from spawnfix.fixes.initializer.plan import AddInitializer
 from spawnfix.fixes.local_class import codemod as classes
 from spawnfix.fixes.local_class.plan import ClassPlan
+from spawnfix.fixes.lookup_name import codemod as lookup_name
+from spawnfix.fixes.lookup_name.plan import MangleName, Requalify
 from spawnfix.fixes.made_class import codemod as made_classes
 from spawnfix.fixes.made_class.plan import MadeClassPlan
 from spawnfix.fixes.mixin import codemod as mixins
@@ -43,6 +45,8 @@ from spawnfix.fixes.named_locals import codemod as named_locals
 from spawnfix.fixes.named_locals.plan import NameLocals
 from spawnfix.fixes.plain_copy import codemod as plain_copy
 from spawnfix.fixes.plain_copy.plan import PlainCopy
+from spawnfix.fixes.plain_state import codemod as plain_state
+from spawnfix.fixes.plain_state.plan import PlainState
 from spawnfix.fixes.refill import codemod as refill
 from spawnfix.fixes.refill.plan import KeepItems
 from spawnfix.fixes.shared.plan import Plan
@@ -50,8 +54,6 @@ from spawnfix.fixes.subclass import codemod as subclass
 from spawnfix.fixes.subclass.plan import Subclass
 from spawnfix.fixes.unpin import codemod as unpin
 from spawnfix.fixes.unpin.plan import Unpin
-from spawnfix.fixes.wrapped import codemod as wrapped
-from spawnfix.fixes.wrapped.plan import Requalify
 from spawnfix.fixes.wrapper import codemod as wrappers
 from spawnfix.fixes.wrapper.plan import WrapperPlan
 
@@ -60,7 +62,9 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     Forward: forwarding.rewrite,
     DefInPlacePlan: def_in_place.rewrite,
     WrapperPlan: wrappers.rewrite,
-    Requalify: wrapped.rewrite,
+    Requalify: lookup_name.requalify,
+    MangleName: lookup_name.mangle,
+    PlainState: plain_state.rewrite,
     ClassPlan: classes.rewrite,
     SetOnInstance: class_settings.rewrite,
     RenameClass: hidden_classes.rewrite,

@@ -15,17 +15,17 @@ from spawnfix.fixes.hidden_class import plan as hidden_class
 from spawnfix.fixes.identity import plan as identity
 from spawnfix.fixes.initializer import plan as initializer
 from spawnfix.fixes.local_class import plan as classes
+from spawnfix.fixes.lookup_name import plan as lookup_name
+from spawnfix.fixes.plain_state import plan as plain_state
 from spawnfix.fixes.refill import plan as refill
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.unpin import plan as unpin
-from spawnfix.fixes.wrapped import plan as wrapped
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Defect, Difference
 
 Rule = Callable[[Queries, Culprit], Plan]
 _RULES: dict[Code, Rule] = {
-    Code.HIDDEN_FUNCTION: hidden_class.plan,
     Code.MISSING_GUARD: guard.plan,
     Code.NOT_IMPORTABLE: extraction.plan,
     Code.REPEATED_WORK: guard.plan,
@@ -38,14 +38,20 @@ _RULES: dict[Code, Rule] = {
     Code.PARENT_ONLY_SETTING: initializer.plan,
     Code.FORCED_FORK: unpin.plan,
 }
+_BY_DEFECT: dict[Defect, Rule] = {
+    Defect.HIDDEN_BY_VALUE: hidden_class.plan,
+    Defect.HIDDEN_BY_DECORATOR: lookup_name.for_decorated,
+    Defect.MANGLED_NAME: lookup_name.for_private_method,
+    Defect.RECURSIVE_GETATTR: plain_state.plan,
+}
 _LIFTED = (Code.LAMBDA, Code.NESTED_FUNCTION, Code.LOCAL_CLASS, Code.DEFINED_UNDER_GUARD)
 
 
 def _rule_for(culprit: Culprit) -> Rule:
     if culprit.code in _LIFTED:
         return classes.plan if isinstance(culprit.node, ast.ClassDef | ast.Call) else functions.plan
-    if culprit.kind is Defect.HIDDEN_BY_DECORATOR:
-        return wrapped.plan
+    if isinstance(culprit.kind, Defect):
+        return _BY_DEFECT.get(culprit.kind, advice.refuse)
     return advice.refuse if culprit.kind is Difference.MOCKED else _RULES.get(culprit.code, advice.refuse)
 
 

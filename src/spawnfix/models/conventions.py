@@ -30,6 +30,7 @@ class Conventions:
     command_line: Names
     test_files: Names
     test_functions: Names
+    test_set_up: Names
     expected_errors: Names
     common_methods: Names
     loader_frameworks: Names

@@ -51,8 +51,10 @@ class Decorators:
         if decorator.kind != "function" or not positional(decorator.function):
             return
         parameter = positional(decorator.function)[bool(decorator.receiver) :][:1]
-        loads = [load for item in parameter for load in variable_of(item).loads if wrapper in ancestors(load)]
-        handed = [load for load in loads if scope_of(load) is not decorator and not call_of(load)]
+        loads = [load for item in parameter for load in variable_of(item).loads if not call_of(load)]
+        # Outside the wrapper, nearly every decorator hands its function to `wraps`, and searches cost time.
+        is_near = self._flow.sites.may_launch(decorator.module)
+        handed = [load for load in loads if (is_near if scope_of(load) is decorator else wrapper in ancestors(load))]
         if not any(isinstance(parent(load), (ast.Tuple, ast.List, ast.keyword, ast.Call)) for load in handed):
             return
         sent = Origin(parameter[0], View.SEPARATE, starts=tuple(handed))

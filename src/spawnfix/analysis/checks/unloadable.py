@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import builtins
+import inspect
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.candidates import Candidate, class_origin
@@ -51,6 +53,24 @@ def _hides_no_name(cache: ast.Call) -> bool:
         isinstance(wrapped, ast.Name) and variable_of(wrapped).is_global
     )
     return is_own and scope_of(cache).kind == "function" and not isinstance(parent(cache), ast.Call | Def)
+
+
+def _is_renamed(method: Scope) -> bool:
+    """As by `__work.__name__ = "_Job__work"` in its class."""
+    stores = (above for above in map(parent, variable_of(method.node).loads) if is_store(above))
+    return any(getattr(store, "attr", "") == "__name__" for store in stores)
+
+
+def _unprotected(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """These statements, with those of a `try` in its place, unless that may catch a `RecursionError`."""
+    for statement in body:
+        handlers = statement.handlers if isinstance(statement, ast.Try) else []
+        types = [kind for handler in handlers for kind in getattr(handler.type, "elts", [handler.type])]
+        classes = (getattr(builtins, getattr(kind, "id", ""), Exception) for kind in types)
+        if isinstance(statement, ast.Try) and not issubclass(RecursionError, tuple(filter(inspect.isclass, classes))):
+            yield from statement.body
+        else:
+            yield statement
 
 
 class Unloadable:
@@ -110,7 +130,8 @@ class Unloadable:
         for node in module.attributes(name):
             cls = receiver_class(node.value)
             method = cls and self._classes.method(cls, cls.mangle(name))
-            if method and method.receiver and not method.is_property and not call_of(node) and not is_store(node):
+            is_bound = method and method.receiver and not method.is_property and not is_store(node)
+            if method and is_bound and not call_of(node) and not _is_renamed(method):
                 yield Candidate(
                     Code.CANNOT_LOAD,
                     node,
@@ -149,7 +170,7 @@ class Unloadable:
         classes, cls = self._classes, method.owner
         if classes.member(cls, "__new__"):
             return False  # That may set the attribute before pickle asks.
-        for statement in method.body:
+        for statement in _unprotected(method.body):
             is_plain = isinstance(statement, ast.Return | ast.Assign | ast.Expr)
             first = statement.test if isinstance(statement, ast.If) else statement if is_plain else None
             if not first or any(isinstance(node, ast.BoolOp | ast.IfExp | ast.Lambda) for node in walk(first)):

@@ -21,7 +21,18 @@ from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, brief, guard_of, module_of, scope_of, statement_of, top_statement
+from spawnfix.syntax.nodes import (
+    Definition,
+    brief,
+    end_of,
+    guard_of,
+    module_of,
+    parent,
+    scope_of,
+    start_of,
+    statement_of,
+    top_statement,
+)
 from spawnfix.syntax.scopes import Scope, Variable
 
 
@@ -143,12 +154,22 @@ class Parent:
             return False
         # A loader starts its workers anew in each epoch, often from code that is out of sight.
         is_loader = self.launch.site.row.starts == "iteration"
-        return any(
+        ways = [way for way in self.ways_to(node) if not self.is_on_import(way)]
+        return any(self._prepares_test(scope_of(way).enclosing_function) for way in ways) or any(
             first is not second and _can_precede(first, second, is_loader)
-            for first in self.ways_to(node)
-            if not self.is_on_import(first)
+            for first in ways
             for second in self._launching_in.get(scope_of(first).enclosing_function, ())
         )
+
+    def _prepares_test(self, function: Scope) -> bool:
+        """Whether a test runner calls it before a test that launches."""
+        conventions, classes = self.inference.program.conventions, self.inference.classes
+        if function.name not in conventions.test_set_up:
+            return False
+        tests = (home for home in self._launching_in if home.name in conventions.test_functions)
+        if function.owner:
+            return any(test.owner and function.owner in classes.lineage(test.owner) for test in tests)
+        return any(test.module is function.module for test in tests)
 
     @cached_property
     def _launching_in(self) -> dict[Scope, list[ast.AST]]:
@@ -220,5 +241,7 @@ def _can_precede(first: ast.AST, second: ast.AST, loosely: bool) -> bool:
         return False
     graph = graph_of(home)
     if graph.point(first) is graph.point(second):  # as in `run(set_up())`
-        return loosely or (first in evaluated([second]) and not real_call(second)) or graph.can_follow(first, second)
+        is_argument = first in evaluated([second]) and not real_call(second)
+        is_entered_first = isinstance(parent(first), ast.withitem) and end_of(first) <= start_of(second)
+        return loosely or is_argument or is_entered_first or graph.can_follow(first, second)
     return graph.can_follow(first, second)

@@ -235,10 +235,12 @@ class Heap:
         self, state: State, holder: AbstractObject, key: Field, node: ast.AST, by_reference: bool = False
     ) -> None:
         identity = (state.obj, key, node)
-        if holder is state.obj or identity in holder.contents:
+        is_own = holder is state.obj  # One line may make a whole tree, as `tree = lambda: defaultdict(tree)` does.
+        if (is_own and node is not holder.node) or identity in holder.contents:
             return
         edge = holder.contents[identity] = HeapEdge(state.obj, holder, key, node, state.route, by_reference)
-        state.obj.holders.append(edge)
+        if not is_own:
+            state.obj.holders.append(edge)
         if holder.cls and key.kind is FieldKind.ATTRIBUTE:
             self._search.receivers.wake(holder, key.name)
         for wanted, at, reader in list(holder.readers):

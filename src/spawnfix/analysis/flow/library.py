@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.flow.calls import shifted
 from spawnfix.analysis.flow.objects import Role, RoleKind, Sink, State, UseKind, Verb, View
-from spawnfix.analysis.flow.options import keep_opened_file
+from spawnfix.analysis.flow.options import keep_option
 from spawnfix.analysis.inference.calls import ImpliedCall, argument_node, real_call
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
@@ -46,7 +46,7 @@ class LibraryFlow:
             return
         if not target.instance and self._search.builtins.argument(state, call, target.callee, slot):
             return
-        if slot == "type" and keep_opened_file(self._search, state, call):
+        if isinstance(slot, str) and keep_option(self._search, state, call, path, slot):
             return
         sites = self._search.sites.at(call, state.context, target)
         for site in sites:

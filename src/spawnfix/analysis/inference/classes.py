@@ -88,12 +88,13 @@ class Hierarchy:
         return (ancestor for member in (cls, *self.descendants(cls)) for ancestor in self.lineage(member))
 
     def member(self, cls: Scope, name: str, after: Scope | None = None) -> Variable | None:
+        """A private name that is not yet mangled means the nearest class's."""
         lineage: Sequence[Scope] = self._ask(cls.node, self._lineage, cls) or [cls]
         if after:
             lineage = lineage[lineage.index(after) + 1 :] if after in lineage else self.lineage(after)[1:]
         for owner in lineage:
-            if name in owner.members:
-                return owner.members[name]
+            if found := owner.members.get(owner.mangle(name)):
+                return found
         return None
 
     def members_below(self, cls: Scope, name: str) -> list[Variable]:
@@ -132,9 +133,10 @@ class Hierarchy:
         return foreign[:1] if self._inference.paths(first.value if isinstance(first, ast.Subscript) else first) else []
 
     def stores(self, cls: Scope, name: str) -> list[ast.Attribute]:
-        """Each `self.name = ...` in the methods of this one class."""
+        """Each `self.name = ...` in the methods of this one class. A private name may be mangled or not."""
         if (cls, name) not in self._stores:
-            nodes = cls.module.attributes_in(cls, name, Mention.SET)
+            private = name.removeprefix(f"_{cls.mangler}")
+            nodes = cls.module.attributes_in(cls, private if cls.mangle(private) == name else name, Mention.SET)
             self._stores[cls, name] = [node for node in nodes if receiver_class(node.value) is cls]
         return self._stores[cls, name]
 

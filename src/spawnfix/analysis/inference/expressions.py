@@ -109,7 +109,7 @@ class Inference:
         if isinstance(node, ast.Name):
             return self.variable(variable_of(node), context, node)
         if isinstance(node, ast.Attribute):
-            return self.attributes.of(self.values(node.value, context), node.attr, node)
+            return self.attributes.of(self.values(node.value, context), scope_of(node).mangle(node.attr), node)
         if isinstance(node, ast.Call):
             return self.returns.of(node, context)
         if isinstance(node, Function):

@@ -11,7 +11,7 @@ from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind, View
-from spawnfix.analysis.inference.calls import initializer_calls, real_call
+from spawnfix.analysis.inference.calls import initializer_calls, real_call, slot_of
 from spawnfix.analysis.inference.library_names import imported_packages, library_uses
 from spawnfix.analysis.inference.values import Library, LibraryTarget
 from spawnfix.analysis.processes.call_graph import CallGraph
@@ -142,12 +142,23 @@ class Launches:
     def _method_calls(self, obj: AbstractObject) -> list[ast.Call]:
         return [call for node in obj.used(UseKind.ATTRIBUTE_READ) if (call := call_of(node))]
 
+    def _takers(self, pool: AbstractObject) -> list[ast.Call]:
+        """The calls that are given the pool and a task for it, as `loop.run_in_executor(pool, task)` is."""
+        passed = filter(None, (slot_of(node) for node, _ in pool.seen if isinstance(node, ast.expr)))
+        sites = ((site, slot) for call, slot in passed for site in self._flow.sites.of(call))
+        return list(
+            dict.fromkeys(site.call for site, slot in sites if any(part.takes(slot) for part in site.row.only_if))
+        )
+
     def _launch(self, site: Site) -> Launch:
         instance = site.target.instance
         origin = Origin(instance.cls.node, View.ANY_INSTANCE) if instance and not instance.node else Origin(site.call)
         obj = self._flow.follow_far(origin)
         methods = self._method_calls(obj)
-        tasks = [task for call in methods for task in self._flow.sites.of(call) if task.row.starts == "never"]
+        takers = self._takers(obj)
+        tasks = [
+            task for call in (*methods, *takers) for task in self._flow.sites.of(call) if task.row.starts == "never"
+        ]
         if site.row.starts == "start":
             return Launch(site, [call for call in methods if last_name(call.func) == "start"], tasks)
         if site.is_guess:
@@ -157,7 +168,7 @@ class Launches:
         if site.row.starts == "iteration":
             shown, guessed = self._iterations.of(obj)
             return Launch(site, shown + guessed, guessed=guessed)
-        return Launch(site, [site.call, *methods], tasks)
+        return Launch(site, [site.call, *methods, *takers], tasks)
 
     def on_import(self, launch: Launch) -> list[ast.AST]:
         """The top-level nodes, of any module, that set the launch off when that module is merely imported."""

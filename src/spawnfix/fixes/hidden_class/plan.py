@@ -15,7 +15,6 @@ from spawnfix.fixes.shared.class_state import is_class_of_receiver
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.fixes.shared.spelling import can_rename
-from spawnfix.rules.kinds import Defect
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import is_within, line_of, own_scope, parent, scope_of, top_statement, variable_of, walk
 from spawnfix.syntax.scopes import is_private
@@ -31,8 +30,7 @@ class RenameClass(Plan):
 
 def plan(queries: Queries, culprit: Culprit) -> Plan:
     node = culprit.node
-    if culprit.kind is not Defect.HIDDEN_BY_VALUE or not isinstance(node, ast.ClassDef):
-        return advice.refuse(queries, culprit)
+    assert isinstance(node, ast.ClassDef)
     variable, remedy = variable_of(node), advice.advice_for(culprit).remedy
     graph, body = graph_of(variable.scope), variable.scope.module.tree.body
     others = [binding for binding in variable.bindings if binding is not node]

@@ -370,6 +370,10 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
     needs_locals = isinstance(found.place, ast.ClassDef) and any(each.item.arguments for each in repeats)
     # Only within one function does the text show their order.
     is_scattered = len({scope_of(each.item.statement).enclosing_function for each in repeats}) > 1
+    if len(repeats) < len(nodes) and (target := set_up.attribute_of_function(queries, sides, nodes, found.place)):
+        found.items.append(Copied(target))
+        found.is_late = found.is_late or any(may_come_between(sides, node, [sides.launch.site.call]) for node in nodes)
+        return
     if len(repeats) < len(nodes) or needs_locals or is_scattered:
         is_logging = culprit.code is Code.PARENT_ONLY_LOGGING and not workers_skip(module_of(found.place))
         if not is_logging or not set_up.is_console_only(queries, nodes):

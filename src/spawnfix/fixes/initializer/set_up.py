@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from spawnfix.analysis.queries import Constant, Fails, Parent, Queries, evaluated, library_of, made_anew
@@ -25,7 +25,7 @@ from spawnfix.syntax.nodes import (
     statement_of,
     variable_of,
 )
-from spawnfix.syntax.scopes import Variable
+from spawnfix.syntax.scopes import Variable, is_private
 
 _PLAIN_OPTIONS = ("level", "format", "datefmt", "style", "force")
 _LOG_FILE_MODES = {"logging.basicConfig": Parameter("filemode"), "logging.FileHandler": Parameter("mode", 1)}
@@ -99,6 +99,33 @@ def _differs(queries: Queries, sides: Parent, variable: Variable) -> bool:
     """Whether a spawned worker's own imports do not give it the parent's value."""
     own = (change for change in queries.effects.changes_of(variable) if change.is_shown)
     return not all(sides.is_on_import(change.node) for change in own) or made_anew(sides, variable) is not None
+
+
+def attribute_of_function(queries: Queries, sides: Parent, stores: Sequence[ast.AST], place: ast.AST) -> str | None:
+    """`work.queue`, if the parent surely sets that on a top-level function of this file, to what can be sent."""
+    match stores:
+        case [ast.Attribute(ast.Name() as owner, name) as store] if not is_private(name):
+            function, statement = variable_of(owner), statement_of(store)
+            is_plain = [type(binding) for binding in function.bindings] == [ast.FunctionDef]
+            is_own = scope_of(sides.launch.site.call).resolve(owner.id) is function and function.is_global
+            if not (
+                is_plain
+                and is_own
+                and sides.is_on_import(function.bindings[0])
+                and module_of(place) is module_of(store)
+            ):
+                return None
+            if not isinstance(statement, ast.Assign) or statement not in _before_launch(sides, store):
+                return None
+            made = isinstance(statement.value, ast.Call) and queries.effects.callees(statement.value).does(Does.SHARED)
+            candidate = queries.candidate_at(statement.value)
+            is_data = queries.effects.is_immutable(statement.value)
+            return (
+                f"{owner.id}.{name}"
+                if (made or is_data) and not (candidate and candidate.fails is Fails.ALWAYS)
+                else None
+            )
+    return None
 
 
 def overriding_block(queries: Queries, sides: Parent, nodes: Collection[ast.AST]) -> ast.expr | None:

@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spawnfix.analysis.queries import Change, Instance, ModuleValue, Parent, Queries
+from spawnfix.analysis.queries import Change, Instance, ModuleValue, Parent, Queries, made_anew
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.initializer.items import Copied, UpdateMode
 from spawnfix.fixes.shared.script.slices import is_declaration
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import module_of, parent, scope_of, start_of, top_statement, variable_of
+from spawnfix.syntax.nodes import module_of, parent, scope_of, start_of, statement_of, top_statement, variable_of
 from spawnfix.syntax.scopes import Variable
 
 _LOOKING = (
@@ -129,6 +129,8 @@ def _is_at_top(alias: ast.alias) -> bool:
 def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: list[Change]) -> UpdateMode:
     """Rebinding is enough, unless a worker's imports keep the object under other names too."""
     loads = queries.loads(variable)
+    if made_anew(sides, variable):  # So is each global that is made from it, and those are handed over with it.
+        loads = [load for load in loads if not _makes_global(load)]
     foreign = [load for load in loads if isinstance(load, ast.Name) and variable_of(load) is not variable]
     is_imported = any(load in sides.worker.nodes for load in foreign)
     sharer: ast.AST | None = next(
@@ -149,6 +151,12 @@ def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: li
         f"`{variable.name}` is known under another name too ({place}), which a copy would not replace",
         f"fill `{variable.name}` again at the start of each worker",
     )
+
+
+def _makes_global(load: ast.AST) -> bool:
+    statement = statement_of(load)
+    is_plain = isinstance(statement, ast.Assign) and all(isinstance(name, ast.Name) for name in statement.targets)
+    return is_plain and scope_of(load).kind == "module"
 
 
 def _is_read_into(load: ast.AST) -> bool:

@@ -1,8 +1,9 @@
-"""SF105: a decorated function can be pickled by name if attributes lead from that name back to it."""
+"""SF105 and SF302 for a function that has a way to it, though not by its name: a decorated or a private one."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from spawnfix.analysis.queries import CACHES, Culprit, FunctionValue, Instance, Queries, UseKind, Value
@@ -11,7 +12,18 @@ from spawnfix.fixes import advice
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.captures import workers_skip
-from spawnfix.syntax.nodes import Def, call_of, decorations, guard_of, parent, positional, scope_of, variable_of
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import (
+    Def,
+    call_of,
+    decorations,
+    guard_of,
+    module_of,
+    parent,
+    positional,
+    scope_of,
+    variable_of,
+)
 from spawnfix.syntax.scopes import Scope, is_private
 
 
@@ -21,7 +33,31 @@ class Requalify(Plan):
     """Such as `.__wrapped__`."""
 
 
-def plan(queries: Queries, culprit: Culprit) -> Plan:
+@dataclass(eq=False)
+class MangleName(Plan):
+    method: Def
+
+    @property
+    def modules(self) -> list[Module]:
+        return [module_of(self.method)]
+
+    @property
+    def batch(self) -> Hashable:
+        return MangleName, self.method
+
+
+def for_private_method(queries: Queries, culprit: Culprit) -> Plan:
+    methods = queries.functions(culprit.node)
+    method = methods[0].node if len(methods) == 1 else None
+    if not isinstance(method, Def) or method.decorator_list or variable_of(method).bindings != [method]:
+        raise Declined(*advice.advice_for(culprit))
+    loads = queries.loads(variable_of(method))
+    reads = (use for load in loads if not call_of(load) for use in queries.result_of(load).used(UseKind.NAME))
+    assumes = f"{cite(read, culprit.node)} does not depend on the method's name" if (read := next(reads, None)) else ""
+    return MangleName(culprit, method, assumes=assumes)
+
+
+def for_decorated(queries: Queries, culprit: Culprit) -> Plan:
     function, by_hand = culprit.node, advice.advice_for(culprit)
     assert isinstance(function, Def) and culprit.obj
     is_found = not (guard_of(function) or workers_skip(culprit.module) or is_private(function.name))

@@ -1,0 +1,1 @@
+"""Corrects the name by which pickle looks a function up."""

@@ -1,0 +1,1 @@
+"""Keeps pickle from asking a class's `__getattr__` for its hooks."""

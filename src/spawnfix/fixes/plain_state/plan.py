@@ -1,0 +1,31 @@
+"""SF302: a class whose `__getattr__` needs the instance's attributes gets pickling hooks of its own."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from spawnfix.analysis.queries import Culprit, Queries
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes import advice
+from spawnfix.fixes.shared.plan import Plan
+from spawnfix.models.schema import Base
+from spawnfix.syntax.nodes import scope_of
+
+
+@dataclass(eq=False)
+class PlainState(Plan):
+    cls: ast.ClassDef
+
+
+def plan(queries: Queries, culprit: Culprit) -> Plan:
+    cls, classes, remedy = scope_of(culprit.node), queries.classes, advice.advice_for(culprit).remedy
+    assert isinstance(cls.node, ast.ClassDef)
+    for member in classes.family(cls):
+        has_hooks = classes.state_hook(member) or classes.member(member, "__setstate__")
+        if has_hooks or classes.member(member, "__slots__") or getattr(member.node, "decorator_list", None):
+            raise Declined(f"`{member.name}` may have slots or pickling hooks of its own", remedy)
+        for base in classes.library_bases(member):
+            if not any(row.hooks == "none" for row in queries.catalog.rows(Base, base)):
+                raise Declined(f"its base `{base}` may have pickling hooks, which new ones would hide", remedy)
+    return PlainState(culprit, cls.node)

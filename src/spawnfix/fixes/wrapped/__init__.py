@@ -1,1 +1,0 @@
-"""Lets pickle find the function behind a decorator's wrapper."""
