@@ -63,6 +63,19 @@ class Job:
 def main():
     send(Job(1, lambda: 1).step)  # SF101
 """,
+    "test_set_up": """\
+import multiprocessing
+import unittest
+def work():
+    print(Case.rate)
+class Case(unittest.TestCase):
+    rate = 1
+    @classmethod
+    def setUpClass(cls):
+        cls.rate = 2  # SF403
+    def test_work(self):
+        multiprocessing.Process(target=work).start()
+""",
     "dataset_methods": """\
 from torch.utils.data import DataLoader
 class Rows:
@@ -160,7 +173,7 @@ def test_the_findings_change_without_the_key(key, tmp_path, monkeypatch):
 @pytest.mark.parametrize("key", [key for key, text in STATED.items() if marked(text)])
 def test_a_stated_convention_gives_a_sure_finding_and_a_safe_fix(key, tmp_path):
     [finding] = check(HEAD + STATED[key], tmp_path).remaining
-    assert ("is sent" in finding.message, finding.fixable, finding.assumes) == (True, True, "")
+    assert (" may " in finding.message, finding.fixable, finding.assumes) == (False, True, "")
 
 
 @pytest.mark.parametrize("key", GUESSES)

@@ -43,7 +43,7 @@ RULES: dict[str, Rule] = {
         Rule(Code.NOT_IMPORTABLE, "Workers need a definition in a notebook or __main__.py", fixable=True),
         Rule(Code.REPEATED_WORK, "Each worker repeats work that stands outside the main guard", fixable=True),
         Rule(Code.UNPICKLABLE_VALUE, "A lock, open file, connection or the like is sent to a worker", fixable=True),
-        Rule(Code.CANNOT_LOAD, "An object pickles, but the other process cannot load it"),
+        Rule(Code.CANNOT_LOAD, "An object pickles, but the other process cannot load it", fixable=True),
         Rule(Code.ARRIVES_ALTERED, "A value pickles, but means something else in the worker"),
         Rule(Code.LITERAL_IDENTITY, "Workers compare with a literal by `is`", fixable=True),
         Rule(Code.DROPPED_STATE, "`__getstate__` leaves out an attribute that workers use"),

@@ -222,13 +222,11 @@ def _cached_functions(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
     """A forked worker finds the parent's results in the cache."""
     for function in filter(sides.effects.is_cached, sides.worker.functions):
         uses = (call_of(node) or node for node in sides.inference.references.mentions(function))
-        call = next(
-            (use for use in uses if sides.parent.sets_before_launch(use) or sides.parent.is_on_import(use)), None
-        )
-        if call and not _is_timeless(sides, later, function):
-            yield Doubt(call, _REFILLS)
-        elif call and not _is_for_result(sides, function):
-            yield Doubt(call, "need not keep workers from doing the same again")
+        early = [use for use in uses if sides.parent.sets_before_launch(use) or sides.parent.is_on_import(use)]
+        if early and not _is_timeless(sides, later, function):
+            yield Doubt(early[0], _REFILLS)
+        elif calls_in(early) and not _is_for_result(sides, function):
+            yield Doubt(calls_in(early)[0], "need not keep workers from doing the same again")
 
 
 def _is_for_result(sides: Sides, function: Scope) -> bool:

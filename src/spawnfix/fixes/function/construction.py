@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Library, Queries
+from spawnfix.analysis.queries import Container, Library, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.function.forms import Form, is_wraps
 from spawnfix.fixes.shared import copying, discovery
@@ -13,7 +13,7 @@ from spawnfix.fixes.shared.closures import Closure, cite, frame_reader, name_var
 from spawnfix.fixes.shared.names import is_vague
 from spawnfix.fixes.shared.placement import may_keep_name
 from spawnfix.fixes.shared.spelling import can_rename
-from spawnfix.models.schema import Does
+from spawnfix.models.schema import Does, Unpicklable
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
@@ -199,10 +199,13 @@ def _check_inherited(queries: Queries, node: Def, copied: list[Variable]) -> Non
 
 
 def _shared_part(queries: Queries, variable: Variable) -> ast.AST | None:
-    """The call that makes the shared memory or the mapped file which it is, or is a view of."""
-    pending = [value.node for value in queries.held_by(variable) if isinstance(value, Library) and value.node]
+    """The call that makes what it is a part of, if a copy would not do: shared memory, a map, or a handle's items."""
+    makers = (value.node for value in queries.held_by(variable) if isinstance(value, Library | Container))
+    pending = [node for node in makers if isinstance(node, ast.Call)]
     for call in pending:
-        if any(row.does is Does.SHARED or row.arrives for row in queries.effects.callees(call).rows):
+        callees = queries.effects.callees(call)
+        has_items = any(row.items for path in callees.paths for row in queries.catalog.rows(Unpicklable, path))
+        if has_items or any(row.does is Does.SHARED or row.arrives for row in callees.rows):
             return call
         values = (value for part in walk(call) if isinstance(part, ast.expr) for value in queries.values(part))
         made = dict.fromkeys(value.node for value in values if isinstance(value, Library) and value.node)

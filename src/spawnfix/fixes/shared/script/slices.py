@@ -226,8 +226,7 @@ class BackwardSlice:
                 and all(part != "folder" for part, _ in second.process_changes)
             )
         old = [variable for variable in second.changes if self.changers[variable][0] < later]
-        # A call may run functions in ways that are not followed: through the items of a list, say.
-        if first.calls and not is_declaration(self.body[earlier]) and any(map(self._is_read_by_function, old)):
+        if any(map(self._is_read_by_function, old)) and self._may_run_unseen(earlier):
             return False
         if not self.obstacle(earlier) and not self.is_setting(earlier):
             return True
@@ -244,6 +243,12 @@ class BackwardSlice:
         is_opaque |= may_link and any(part == "folder" for part, _ in second.process_reads)
         may_stop = any(isinstance(node, ast.If | ast.Assert | ast.Try) for node in evaluated([self.body[earlier]]))
         return not second.process_reads or not (is_opaque or may_stop or first.process_changes)
+
+    def _may_run_unseen(self, index: int) -> bool:
+        """A call may run functions in ways that are not followed: through a decorator, or the items of a list."""
+        calls = () if is_declaration(self.body[index]) else self.sets[index].calls
+        given = (node for call in calls for node in (*call.args, *(keyword.value for keyword in call.keywords)))
+        return any(self.callees(call).targets for call in calls) or not all(map(self._effects.is_immutable, given))
 
     def _is_read_by_function(self, variable: Variable) -> bool:
         homes = (scope_of(load).enclosing_function for load in self._queries.loads(variable))
