@@ -243,6 +243,8 @@ class Base(Row):
 
     hooks: Literal["none", "setstate", "own"] = "none"
     """none: by their `__dict__`. setstate: the same, with a `__setstate__` that has to run. own: in another way."""
+    is_dict: bool = False
+    """It extends `dict`, and keeps all of its state in its items and its `__dict__`."""
     events: tuple[str, ...] = ()
     """For an `Unpicklable`: all that stands in the way is these attributes, each a thread event that can be new."""
     sockets: tuple[str, ...] = ()

@@ -26,8 +26,9 @@ from spawnfix.analysis.inference.values import (
     Library,
     ModuleValue,
     Target,
+    Value,
 )
-from spawnfix.models.schema import Boundary, Does
+from spawnfix.models.schema import Base, Boundary, Does
 from spawnfix.syntax.captures import outer_variables
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
@@ -137,10 +138,14 @@ class Changes:
                     _Search(self._inference, self._library, limits.USES_NEARBY).follow(load, (), nearby)
         # An object of an unknown type may be a mere string, whatever happens to the things that hold it.
         values = (value for item in (*variable.bindings, *stores) for value in self._inference.assigned(item, None))
-        is_mutable = any(isinstance(value, Container | Instance) for value in values)
+        is_mutable = any(map(self._is_mutable, values))
         near = {statement_of(load) for load in loads}
         for node, is_shown in outcome.changes.items():
             yield Change(node, is_shown and (is_mutable or statement_of(node) in near))
+
+    def _is_mutable(self, value: Value) -> bool:
+        rows = self._inference.catalog.rows(Base, value.path.removesuffix("()")) if isinstance(value, Library) else []
+        return isinstance(value, Container | Instance) or any(row.is_dict for row in rows)
 
     def _in_closures(self, variable: Variable) -> Iterator[Change]:
         """A global that holds a closure changes with the variables that the closure keeps."""

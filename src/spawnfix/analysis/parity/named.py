@@ -30,7 +30,7 @@ def _kept_on_code(sides: Sides) -> Iterator[Doubt]:
     for node, target in sides.parent_mutations:
         while isinstance(target, ast.Attribute | ast.Subscript) and node not in sides.worker.nodes:
             name = getattr(target, "attr", "")
-            is_read = name in sides.attributes_read or name in ("__defaults__", "__kwdefaults__")
+            is_read = name in sides.attributes_read or name == "__kwdefaults__"
             owners = sides.inference.values(target.value) if is_read else ()
             is_variable = any(isinstance(owner, ModuleValue | ClassValue) for owner in owners)
             if owners and not is_variable and _is_sent_by_name(sides, target.value):

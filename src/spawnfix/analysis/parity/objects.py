@@ -258,7 +258,7 @@ def _bound_methods(sides: Sides) -> Iterator[Doubt]:
         for use in map(parent, sides.inference.references.loads(variable)):
             if not isinstance(use, ast.Attribute) or call_of(use) or not sides.parent.is_on_import(statement_of(use)):
                 continue
-            rows = (row for path in library.types(use) for row in library.rows(path))
+            rows = (row for path in library.types(use) if "(" in path for row in library.rows(path))
             if (is_store(use) and use.attr == "default_factory") or any(row.changes for row in rows):
                 yield Doubt(use, _LEAVES_ALONE.format(variable.name))
 

@@ -20,7 +20,8 @@ from spawnfix.syntax.scopes import Scope
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
 _KEEP_ATTRIBUTES = ("types.SimpleNamespace", "collections.OrderedDict", "optparse", "logging")
 _ARRAYS = ("numpy.ndarray", "numpy.matrix", "numpy.recarray", "pandas.DataFrame", "pandas.Series")
-_REFILLING = ("__new__", "__setitem__", "append", "extend", "add", "__iter__", "items", "keys")
+_REFILLING_A_LIST = ("__new__", "append", "extend", "__iter__")
+_REFILLING = (*_REFILLING_A_LIST, "__setitem__", "add", "items", "keys")
 
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
@@ -107,7 +108,7 @@ def _survives(sides: Sides, cls: Scope, bases: list[str]) -> bool:
         return True
     if (candidate := refilled(sides.inference.classes, cls)) and candidate.kind is Difference.ABSENT:
         return True  # It fails loudly until its own fix is made.
-    if "__dict__" in stores or not names.isdisjoint(_REFILLING):
+    if "__dict__" in stores or not names.isdisjoint(_REFILLING_A_LIST if bases == ["builtins.list"] else _REFILLING):
         return False
     if set(bases) <= {"builtins.dict", "builtins.list"}:  # Only these keep attributes, and do not call `__init__`.
         return True

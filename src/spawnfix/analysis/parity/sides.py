@@ -12,6 +12,7 @@ from spawnfix.analysis.checks.altered_values import AlteredValues
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.effects.names import imported_variables
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, Constant, FunctionValue, Value
@@ -50,7 +51,13 @@ class Sides:
         self.effects = launch.effects
         self.reported_variables = {finding.variable for finding in findings}
         self.reported_variables |= {variable_of(item.node) for item in findings if isinstance(item.node, Definition)}
+        self.reported_variables |= {variable for variable in launch.reads if self._only_imports_reported(variable)}
         self.reported_nodes = {node for finding in findings for node in (finding.node, *finding.together)}
+
+    def _only_imports_reported(self, variable: Variable) -> bool:
+        aliases = [binding for binding in variable.bindings if isinstance(binding, ast.alias)]
+        origins = [origin for alias in aliases for origin in imported_variables(self.inference, alias)]
+        return len(aliases) == len(variable.bindings) and bool(origins) and self.reported_variables.issuperset(origins)
 
     def is_sent(self, origin: Origin) -> bool:
         """At the launch, or as a part of what workers are handed."""

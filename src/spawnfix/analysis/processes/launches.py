@@ -61,6 +61,7 @@ class Launches:
             for name, libraries in self._libraries.items()
             if any(catalog.import_names(library) & imported for library in libraries)
         ]
+        self._senders = catalog.last_names(catalog.all(Boundary))
         self._iterations = Iterations(flow)
         self._words = {mention.of(name): name for name in names for mention in (Mention.NAME, Mention.READ)}
         self.of = Answers(flow.inference.ledger, self._launch)
@@ -140,7 +141,13 @@ class Launches:
         yield from self._method_calls(self._flow.follow_far(Origin(cls, View.ANY_INSTANCE)))
 
     def _method_calls(self, obj: AbstractObject) -> list[ast.Call]:
-        return [call for node in obj.used(UseKind.ATTRIBUTE_READ) if (call := call_of(node))]
+        """With those of a method that sends, and is first put into a variable: `run = pool.map`."""
+        reads, catalog = obj.used(UseKind.ATTRIBUTE_READ), self._inference.catalog
+        kept = (node for node in reads if isinstance(node, ast.Attribute) and not call_of(node))
+        named = (node for node in kept if node.attr in self._senders)
+        sending = (node for node in named if any(catalog.rows(Boundary, path) for path in self._inference.paths(node)))
+        later = (call for node in sending for call, _ in self._flow.made_at(node).calls if not real_call(call))
+        return [*filter(None, map(call_of, reads)), *later]
 
     def _takers(self, pool: AbstractObject) -> list[ast.Call]:
         """The calls that are given the pool and a task for it, as `loop.run_in_executor(pool, task)` is."""

@@ -90,9 +90,8 @@ class Attributes:
         """Whether the hooks can name all that the attribute holds and that cannot be pickled."""
         statements = (node for node in self._home.cls.module.outer.statements if isinstance(node, ast.Import))
         imported = {alias.name for node in statements for alias in node.names if "." not in alias.name}
-        named = (
-            each.recipe.how is How.LOOK_UP or (each.recipe is MODULE and each.path in imported) for each in sources
-        )
+        modules = (each for each in sources if each.recipe.how is not How.LOOK_UP)
+        named = (each.recipe is MODULE and each.path.partition(".")[0] in imported for each in modules)
         return bool(sources) and all(named)
 
     def _check_alike(self, name: str, held: Contents) -> None:

@@ -161,10 +161,12 @@ class State:
 
     def _setting(self, item: Copied, value: str, is_spawned: bool) -> list[str]:
         target = item.target
-        if item.mode is UpdateMode.UPDATE:
+        attributes = [f"{target}.__dict__.update({value}.__dict__)"]
+        if item.mode in (UpdateMode.UPDATE, UpdateMode.ITEMS_AND_ATTRIBUTES):
             lines = [f"{target}.clear()", f"{target}.update({value})"]
+            lines += attributes if item.mode is UpdateMode.ITEMS_AND_ATTRIBUTES else []
             test = f"if {target} is not {value}:  # a forked worker gets the very same object"
             return lines if is_spawned else [test, *(self._indent + line for line in lines)]
         if item.mode is UpdateMode.ATTRIBUTES:
-            return [f"{target}.__dict__.update({value}.__dict__)"]
+            return attributes
         return [f"{target}{'[:]' if item.mode is UpdateMode.SLICE else ''} = {value}"]

@@ -14,6 +14,7 @@ class UpdateMode(Enum):
     UPDATE = auto()
     SLICE = auto()
     ATTRIBUTES = auto()
+    ITEMS_AND_ATTRIBUTES = auto()
 
 
 @dataclass(frozen=True)

@@ -198,7 +198,7 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     _check_value(queries, sides, variable, changes, found)
     mode = targets.update_mode(queries, sides, variable, changes)
     removals = (change.node for change in changes if _removes_attribute(queries, change.node))
-    if mode is UpdateMode.ATTRIBUTES and (removal := next(removals, None)):
+    if mode in (UpdateMode.ATTRIBUTES, UpdateMode.ITEMS_AND_ATTRIBUTES) and (removal := next(removals, None)):
         reason = f"{_cite(removal, home)} removes an attribute of `{name}`, which a worker would still have"
         raise Declined(reason, "set that attribute to None instead; then run spawnfix again")
     in_parent = [

@@ -11,9 +11,10 @@ from spawnfix.analysis.queries import Change, Instance, ModuleValue, Parent, Que
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.initializer.items import Copied, UpdateMode
 from spawnfix.fixes.shared.script.slices import is_declaration
+from spawnfix.models.schema import Base
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import module_of, parent, scope_of, start_of, statement_of, top_statement, variable_of
-from spawnfix.syntax.scopes import Variable
+from spawnfix.syntax.scopes import Scope, Variable
 
 _LOOKING = (
     *(ast.Call, ast.Compare, ast.BinOp, ast.UnaryOp, ast.FormattedValue, ast.Subscript, ast.Starred, ast.withitem),
@@ -188,10 +189,27 @@ def _shares(queries: Queries, sides: Parent, binding: ast.AST) -> bool:
 
 
 def _mode_for(queries: Queries, load: ast.AST) -> UpdateMode | None:
-    classes, values = queries.classes, queries.values(load)
+    values = queries.values(load)
     if all(isinstance(value, Instance) for value in values):
-        found = [value.cls for value in values if isinstance(value, Instance)]
-        is_plain = not any(classes.library_bases(cls) or classes.member(cls, "__slots__") for cls in found)
-        return UpdateMode.ATTRIBUTES if is_plain else None
-    modes = {_MODES.get(kind) for kind in queries.effects.library.types(load)}
+        modes = {_mode_of_class(queries, value.cls) for value in values if isinstance(value, Instance)}
+    else:
+        kinds = queries.effects.library.types(load)
+        modes = {
+            UpdateMode.ITEMS_AND_ATTRIBUTES if _is_dict(queries, kind[:-2]) else _MODES.get(kind) for kind in kinds
+        }
     return modes.pop() if len(modes) == 1 else None
+
+
+def _mode_of_class(queries: Queries, cls: Scope) -> UpdateMode | None:
+    classes = queries.classes
+    if classes.member(cls, "__slots__"):
+        return None
+    if not (bases := classes.library_bases(cls)):
+        return UpdateMode.ATTRIBUTES
+    is_dict = all(base == "builtins.dict" or _is_dict(queries, base) for base in bases)
+    is_overridden = any(classes.member(cls, name) for name in ("clear", "update", "keys", "__iter__"))
+    return UpdateMode.ITEMS_AND_ATTRIBUTES if is_dict and not is_overridden else None
+
+
+def _is_dict(queries: Queries, cls: str) -> bool:
+    return any(row.is_dict for row in queries.catalog.rows(Base, cls))
