@@ -22,7 +22,7 @@ from spawnfix.analysis.inference.values import (
     Target,
     Value,
 )
-from spawnfix.models.schema import Caller, Parameter, Slot
+from spawnfix.models.schema import Caller, Effect, Parameter, Slot
 from spawnfix.syntax.nodes import defaults, parent, positional, scope_of, walk
 from spawnfix.syntax.scopes import Scope
 
@@ -107,16 +107,20 @@ class Calls:
         return found
 
     def _inherited(self, call: ast.Call, context: CallContext | None) -> list[Callee]:
-        """A library's method, called through its class by a subclass: `Process.start(self)`."""
+        """A library's method, called through its class: `Process.start(self)`."""
         if not isinstance(call.func, ast.Attribute):
             return []
         if call.func.attr == "__init__":
             return self._initializers(call, call.func.value, context)
-        if not (call.args and (cls := receiver_class(call.args[0]))):
-            return []
-        bases = self._inference.classes.library_bases(cls)
-        paths = [f"{path}().{call.func.attr}" for path in self._inference.paths(call.func.value) if path in bases]
-        return [LibraryTarget(Library(self._inference.catalog.resolve(path)), -1) for path in paths]
+        catalog, name, cls = self._inference.catalog, call.func.attr, call.args and receiver_class(call.args[0])
+        bases = self._inference.classes.library_bases(cls) if cls else []
+
+        def is_class(path: str) -> bool:
+            is_modelled = catalog.has_exact(Effect, f"{path}().{name}") and not catalog.rows(Effect, f"{path}.{name}")
+            return path in bases or is_modelled
+
+        classes = filter(is_class, self._inference.paths(call.func.value, context) if call.args else ())
+        return [LibraryTarget(Library(catalog.resolve(f"{path}().{name}")), -1) for path in classes]
 
     def paths(self, call: ast.Call, context: CallContext | None = None) -> list[str]:
         return [callee.callee.path for callee in self.callees(call, context) if isinstance(callee, LibraryTarget)]
