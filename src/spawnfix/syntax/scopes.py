@@ -60,6 +60,12 @@ class Variable:
             self._complete(Mention.NAME, self._loads)
         return self._loads
 
+    @property
+    def spelling(self) -> str:
+        """The name as the code writes it, which for a private one is not mangled."""
+        private = self.name.removeprefix(f"_{self.scope.mangler}")
+        return private if self.scope.mangle(private) == self.name else self.name
+
     def _complete(self, mention: Mention, nodes: list[Any]) -> None:
         if not self.is_global:
             self.scope.module.parse_body(self.scope.node)

@@ -28,7 +28,7 @@ from spawnfix.analysis.inference.values import (
     Target,
     Value,
 )
-from spawnfix.models.schema import Base, Boundary, Does
+from spawnfix.models.schema import Boundary, Does
 from spawnfix.syntax.captures import outer_variables
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
@@ -144,8 +144,9 @@ class Changes:
             yield Change(node, is_shown and (is_mutable or statement_of(node) in near))
 
     def _is_mutable(self, value: Value) -> bool:
-        rows = self._inference.catalog.rows(Base, value.path.removesuffix("()")) if isinstance(value, Library) else []
-        return isinstance(value, Container | Instance) or any(row.is_dict for row in rows)
+        if isinstance(value, Library):
+            return self._library.can_change(value.path)
+        return isinstance(value, Container | Instance)
 
     def _in_closures(self, variable: Variable) -> Iterator[Change]:
         """A global that holds a closure changes with the variables that the closure keeps."""
@@ -165,7 +166,7 @@ class Changes:
             return [store for store in self._stores_named(name) if home in self._inference.values(store.value)]
         if variable.scope.kind != "class":
             return []
-        stores = self._stores_named(variable.name)
+        stores = self._stores_named(variable.spelling)
         return [store for store in stores if variable in class_attributes(self._inference, store)]
 
     def _stores_named(self, name: str) -> Iterator[ast.Attribute]:
@@ -208,8 +209,7 @@ class Changes:
                 yield from (parent(table) for owner in owners if itself in self._inference.values(owner))
             for call in _builtin_calls(user, "setattr"):
                 owner = call.args[0] if call.args else call
-                is_own = isinstance(owner, ast.Subscript) and self._inference.paths(owner.value) == ["sys.modules"]
-                if itself in self._inference.values(owner) or (is_own and user is module):
+                if itself in self._inference.values(owner):
                     yield call
 
     def _is_changed(self, table: ast.AST) -> bool:

@@ -26,7 +26,7 @@ from spawnfix.analysis.inference.values import (
     Unknown,
     Value,
 )
-from spawnfix.models.schema import Does, Effect, Parameter
+from spawnfix.models.schema import Base, Does, Effect, Parameter
 from spawnfix.syntax.nodes import parent, scope_of, variable_of
 
 Seen = dict[Hashable, frozenset[str]]
@@ -83,12 +83,20 @@ class LibraryEffects:
         self._inference = inference
         self._catalog = inference.catalog
         self._normal = cache(self._find_normal)
+        self.can_change = cache(self._find_can_change)
+        """Whether a model shows that the objects of this path are no mere values: a method changes them."""
         self.callees = Answers[ast.Call, Callees](inference.program.ledger, lambda call: self._callees(call, {}))
         self.types = Answers[ast.AST, frozenset[str]](inference.program.ledger, lambda node: self._types(node, {}))
 
     def rows(self, path: str) -> list[Effect]:
         """Those that hold whatever the arguments are."""
         return [row for row in self._catalog.rows(Effect, path) if not _has_conditions(row)]
+
+    def _find_can_change(self, path: str) -> bool:
+        rows = (row for row in self._catalog.all(Effect) if Parameter("self") in row.changes)
+        owners = {method.rpartition(".")[0] for row in rows for method in row.call} - {UNKNOWN}
+        is_dict = any(row.is_dict for row in self._catalog.rows(Base, path.removesuffix("()")))
+        return is_dict or any(fnmatchcase(self._normal(path), owner) for owner in owners)
 
     def object_rows(self, node: ast.AST) -> list[Effect]:
         """For a library's own object, such as `os.environ`."""

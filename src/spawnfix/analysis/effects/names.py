@@ -6,6 +6,7 @@ import ast
 import builtins
 from collections.abc import Iterable, Iterator
 
+from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import ClassValue, Instance, ModuleValue, Value
@@ -23,6 +24,10 @@ def globals_read(inference: Inference, nodes: Iterable[ast.AST]) -> dict[Variabl
         if isinstance(node, ast.Name) and is_read and variable_of(node).is_global:
             for variable, read in _meanings(inference, node):
                 found.setdefault(variable, []).append(read)
+        elif isinstance(node, ast.Name) and is_read:  # A function may import a module, or a name, for itself.
+            origin, read = _origin(inference, variable_of(node), node)
+            if origin:
+                found.setdefault(origin, []).append(read)
         elif isinstance(node, ast.Call) and last_name(node.func) in ("getattr", "hasattr", "vars") and node.args:
             for variable in _looked_up(inference, node):
                 found.setdefault(variable, []).append(node)
@@ -98,7 +103,7 @@ def _owners(inference: Inference, node: ast.Attribute) -> Iterable[Value]:
     owner = node.value
     if cls := receiver_class(owner):
         return [ClassValue(cls) if variable_of(owner).scope.takes_class else Instance(cls)]
-    if _may_be_class(owner):
+    if _may_be_class(owner) or (is_store(node) and _is_looped(owner)):
         return inference.values(owner)
     word = Mention.SET_FROM_OUTSIDE
     modules = inference.program.mentioning(word.of(node.attr))
@@ -106,10 +111,16 @@ def _owners(inference: Inference, node: ast.Attribute) -> Iterable[Value]:
     is_patched = any(
         isinstance(value, ClassValue)
         for store in stores
-        if _may_be_class(store.value)
+        if _may_be_class(store.value) or _is_looped(store.value)
         for value in _owners(inference, store)
     )
     return inference.values(owner) if is_patched else ()
+
+
+def _is_looped(node: ast.AST) -> bool:
+    """As `rule` is in `for rule in RULES:`, where that is a global."""
+    loops = map(parent, variable_of(node).bindings) if isinstance(node, ast.Name) else ()
+    return any(isinstance(loop, ast.For) and is_rooted_at_global(loop.iter) for loop in loops)
 
 
 def _may_be_class(node: ast.AST) -> bool:

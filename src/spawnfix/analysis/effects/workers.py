@@ -44,6 +44,7 @@ from spawnfix.syntax.nodes import (
     is_store,
     module_of,
     own_scope,
+    parameters,
     parent,
     scope_of,
     variable_of,
@@ -91,10 +92,18 @@ class WorkerCode:
         self._entered: set[Scope] = set()
         self._seen: set[Value | Variable] = set()
         pending = [scope for entry in self.entries for scope in self._with_hooks(entry)]
+        pending += (cls for entry in self.entries for cls in self._given_to(entry))
         while pending:
             self._enter_all(pending)
             named = (method for cls in self.classes for method in cls.methods if self._may_run_unnamed(method))
             pending = [method for method in named if method not in self._entered]
+
+    def _given_to(self, entry: Scope) -> Iterator[Scope]:
+        """The classes of a task's arguments, whose special methods any builtin may run."""
+        given = parameters(entry.function) if entry.kind == "function" and not entry.owner else []
+        with self._inference.ledger.collecting():  # What the task does with them is followed by itself.
+            values = [value for parameter in given for value in self._inference.assigned(parameter, None)]
+        yield from (value.cls for value in values if isinstance(value, Instance))
 
     def _may_run_unnamed(self, method: Scope) -> bool:
         return method.name in self._unresolved or (is_special(method.name) and method.name not in _RUN_OPENLY)

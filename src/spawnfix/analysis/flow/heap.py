@@ -204,6 +204,8 @@ class Heap:
         name = key.name if key.kind is FieldKind.ATTRIBUTE and isinstance(key.name, str) else None
         for site in self._search.sites.receiving(owner, key):
             state.obj.sinks.append(Sink(site, state.via(Verb.PICKLED, site.call, name).route))
+        if key.kind is FieldKind.ITEM and isinstance(owner, Instance) and isinstance(node, ast.Subscript):
+            self._set_item(state, owner)
         setters = list(self._setters(owner, name)) if name else []
         for setter, instance in setters:
             context = self._inference.calls.context(None, Target(setter, instance, 1), None)
@@ -211,6 +213,12 @@ class Heap:
                 self._search.variables.bind(state.within(context), variable_of(parameter), parameter)
         # What a setter stores does not reach an owner of unknown class, so the plain store stands in for it.
         return bool(setters) and (isinstance(owner, Instance) or not all(_keeps(setter) for setter, _ in setters))
+
+    def _set_item(self, state: State, owner: Instance) -> None:
+        if method := self._inference.classes.method(owner.cls, "__setitem__"):
+            context = self._inference.calls.context(None, Target(method, owner, 1), None)
+            for parameter in positional(method.function)[2:3]:
+                self._search.variables.bind(state.within(context), variable_of(parameter), parameter)
 
     def _setters(self, owner: Value, name: str) -> Iterator[tuple[Scope, Instance]]:
         """An object of unknown class may be of any class that has such a property."""

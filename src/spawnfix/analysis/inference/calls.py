@@ -116,8 +116,8 @@ class Calls:
         bases = self._inference.classes.library_bases(cls) if cls else []
 
         def is_class(path: str) -> bool:
-            is_modelled = catalog.has_exact(Effect, f"{path}().{name}") and not catalog.rows(Effect, f"{path}.{name}")
-            return path in bases or is_modelled
+            is_method = catalog.has_exact(Effect, f"{path}().{name}")
+            return path in bases or (is_method and not catalog.has_exact(Effect, f"{path}.{name}"))
 
         classes = filter(is_class, self._inference.paths(call.func.value, context) if call.args else ())
         return [LibraryTarget(Library(catalog.resolve(f"{path}().{name}")), -1) for path in classes]

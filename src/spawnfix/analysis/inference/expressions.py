@@ -118,6 +118,8 @@ class Inference:
             return (ClassValue(own_scope(node)),)
         if isinstance(node, ast.Subscript):
             whole = self.values(node.value, context)
+            if whole == (Library("sys.modules"),) and getattr(node.slice, "id", "") == "__name__":
+                return (ModuleValue(self.imports.stem(module_of(node))),)
             return whole if isinstance(node.slice, ast.Slice) else self.items.of(whole, constant(node.slice))
         if isinstance(node, (ast.List, ast.Tuple, ast.Set, ast.Dict, Comprehension)):
             return (Container(node, context),)

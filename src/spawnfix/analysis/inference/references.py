@@ -157,7 +157,7 @@ class References:
 
     def _find_member_loads(self, member: Variable) -> _MemberLoads:
         found = _MemberLoads([], [])
-        name = member.name.removeprefix("_" + member.scope.mangler) if "__" in member.name[1:-2] else member.name
+        name = member.spelling
         for module in self._users(member.scope, name, Mention.READ):
             for node in self._reads(module, member, name):
                 owners = self._inference.values(node.value)
@@ -230,6 +230,8 @@ class References:
             for cls in (function.owner, *classes.descendants(function.owner)):
                 if classes.method(cls, "__init__") is function:
                     found += self.loads(variable_of(cls.node))
+                    receivers = filter(None, (method.receiver for method in cls.class_methods))
+                    found += (load for receiver in receivers for load in variable_of(receiver).loads if call_of(load))
         return found
 
     def _find_contexts(self, function: Scope) -> list[CallContext]:

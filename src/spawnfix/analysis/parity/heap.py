@@ -184,7 +184,7 @@ class ImportedObjects:
         rows = self._sides.effects.callees(result.node).rows
         is_view = any(row.gives == "part" and not row.result for row in rows)
         return (name[:1].isupper() and not is_view) or (
-            bool(rows) and all(row.gives == "new" or row.result or row.does is Does.ONCE for row in rows)
+            bool(rows) and all(row.gives == "new" or row.result or row.does in (Does.ONCE, Does.SHARED) for row in rows)
         )
 
     def _fits(self, change: ast.AST, made: Made) -> bool:

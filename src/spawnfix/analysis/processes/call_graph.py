@@ -136,7 +136,8 @@ class CallGraph:
         if isinstance(value, FunctionValue):
             yield value.scope
         elif isinstance(value, ClassValue):
-            yield from (method for method in value.scope.methods if method.name == "__init__")
+            makers = (inference.classes.method(value.scope, name) for name in ("__new__", "__init__", "__post_init__"))
+            yield from filter(None, makers)
             if is_kept and inference.classes.library_bases(value.scope):
                 yield value.scope  # The library calls its overrides, as a server does its handler's.
         elif isinstance(value, Instance):

@@ -32,6 +32,7 @@ from spawnfix.syntax.nodes import (
     variable_of,
     walk,
 )
+from spawnfix.syntax.scopes import Scope
 
 
 @dataclass(eq=False)
@@ -149,6 +150,13 @@ class Launches:
         later = (call for node in sending for call, _ in self._flow.made_at(node).calls if not real_call(call))
         return [*filter(None, map(call_of, reads)), *later]
 
+    def _passed_up(self, cls: Scope) -> Iterator[ast.Call]:
+        """The calls by which a pool's subclass hands tasks to its base: `super().submit(...)`."""
+        methods = (method for member in self._inference.classes.lineage(cls) for method in member.methods)
+        supers = (call for method in methods if method.name in self._senders for call in method.frame_readers)
+        calls = filter(None, (call_of(parent(call)) for call in supers))
+        yield from (call for call in calls if any(site.row.starts == "never" for site in self._flow.sites.of(call)))
+
     def _takers(self, pool: AbstractObject) -> list[ast.Call]:
         """The calls that are given the pool and a task for it, as `loop.run_in_executor(pool, task)` is."""
         passed = filter(None, (slot_of(node) for node, _ in pool.seen if isinstance(node, ast.expr)))
@@ -162,7 +170,7 @@ class Launches:
         origin = Origin(instance.cls.node, View.ANY_INSTANCE) if instance and not instance.node else Origin(site.call)
         obj = self._flow.follow_far(origin)
         methods = self._method_calls(obj)
-        takers = self._takers(obj)
+        takers = [*self._takers(obj), *(self._passed_up(instance.cls) if instance else ())]
         tasks = [
             task for call in (*methods, *takers) for task in self._flow.sites.of(call) if task.row.starts == "never"
         ]

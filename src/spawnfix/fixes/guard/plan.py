@@ -85,7 +85,7 @@ def _hand_over_or_repeat(queries: Queries, script: Partition) -> dict[Variable |
                 continue
             sides = queries.parent_state.parent(launch, script.guarded)
             try:
-                doubt = initializer.handover(queries, sides, culprit).assumes
+                doubt = max(each.assumes for each in initializer.handovers(queries, sides, culprit))
             except Declined as refusal:
                 if not script.is_cause_of(culprit):
                     continue  # It stays a finding of its own.

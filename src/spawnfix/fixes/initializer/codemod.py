@@ -12,15 +12,17 @@ Where the state may change or be unset before the workers start, pickling hooks 
 from __future__ import annotations
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from spawnfix.analysis.queries import FunctionValue, Instance, Partial
-from spawnfix.editing.lists import CommaList
+from spawnfix.editing.lists import CommaList, default_span
 from spawnfix.editing.patch import Patch
 from spawnfix.editing.source import SourceText
 from spawnfix.fixes.initializer import console
 from spawnfix.fixes.initializer.forms import State
+from spawnfix.fixes.initializer.helpers import Helper
 from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, Item
 from spawnfix.fixes.initializer.plan import AddInitializer, Handover, slot_of
 from spawnfix.fixes.shared.vocabulary import snake_case
@@ -29,10 +31,12 @@ from spawnfix.syntax.nodes import (
     Def,
     Import,
     constant,
+    defaults,
     end_of,
     guard_of,
     line_of,
     module_of,
+    parameters,
     root_of,
     scope_of,
     start_of,
@@ -41,12 +45,16 @@ from spawnfix.syntax.nodes import (
 )
 
 _ARGUMENTS, _KEYWORDS = Parameter("args", 3), Parameter("kwargs", 4)
+_COMMENT = re.compile(r"[ \t]*(,?)[ \t]*#[^\r\n]*")
 
 
 def rewrite(batch: Sequence[AddInitializer], patch: Patch) -> None:
     by_place: dict[ast.AST, list[Handover]] = defaultdict(list)
     for handover in (handover for plan in batch for handover in plan.handovers):
         by_place[handover.place].append(handover)
+    helpers = {each.helper.function: each.helper for plan in batch for each in plan.handovers if each.helper}
+    for function, helper in helpers.items():
+        _pass_initializer_on(patch.elsewhere(module_of(function)), helper)
     imported: set[tuple[Patch, str]] = set()
     functions = defaultdict(set)  # Launches that send the same may get one function, which is then named after neither.
     for place, handovers in by_place.items():
@@ -68,6 +76,24 @@ def rewrite(batch: Sequence[AddInitializer], patch: Patch) -> None:
         else:
             is_shared = len(functions[_sent(by_place[place])]) > 1
             _Call(part, host, handovers[0], state, is_shared).rewrite(is_late=any(each.is_late for each in handovers))
+
+
+def _pass_initializer_on(patch: Patch, helper: Helper) -> None:
+    source, function = patch.source, helper.function
+    names, given = [parameter.name for parameter in helper.pool.row.initializer], parameters(function)
+    equals = f": {patch.imported('typing', 'Any', function)} = " if function.returns else "="
+    added = ", ".join(name + equals + default for name, default in zip(names, ("None", "()"), strict=True))
+    if not given:
+        patch.insert(source.text.index("(", source.line_start(function.lineno)) + 1, added)
+    else:
+        last = max(given, key=start_of)
+        end = default_span(source, last)[1] if last in defaults(function) else source.end(last)
+        if comment := _COMMENT.match(source.text, end):  # It stays with its parameter.
+            patch.insert(end, "" if comment[1] else ",")
+            patch.insert(comment.end(), f"\n{source.indent_at(last.lineno)}{added},")
+        else:
+            patch.insert(end, f", {added}")
+    patch.extend(CommaList(source, helper.pool.call).append([f"{name}={name}" for name in names]))
 
 
 def _sent(handovers: list[Handover]) -> frozenset[Item]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from spawnfix.analysis.queries import (
+    Candidate,
     Change,
     ClassValue,
     Container,
@@ -20,17 +21,18 @@ from spawnfix.analysis.queries import (
     Parent,
     Partial,
     Queries,
+    Site,
     evaluated,
     receiver_class,
 )
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.guarded_import import plan as guarded_imports
-from spawnfix.fixes.initializer import set_up, targets
+from spawnfix.fixes.initializer import helpers, set_up, targets
 from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, GeneratorState, Item, UpdateMode
 from spawnfix.fixes.initializer.timing import may_come_between, starts_right_away
 from spawnfix.fixes.shared.plan import Phase, Plan
-from spawnfix.models.schema import Does, Parameter, Unpicklable
+from spawnfix.models.schema import Does, How, Parameter, Recipe, Unpicklable
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Alteration, Difference
 from spawnfix.rules.remedies import ALTERATIONS
@@ -68,6 +70,8 @@ class Handover:
     home: tuple[Module, str] | None = None
     """Where the new code goes if workers cannot import the launch's file, and that file's name for it."""
     assumes: str = ""
+    helper: helpers.Helper | None = None
+    """Set where `place` calls a function of the project's that makes the pool."""
 
 
 @dataclass(eq=False)
@@ -79,6 +83,7 @@ class AddInitializer(Plan):
     @property
     def modules(self) -> list[Module]:
         homes = [each.home[0] for each in self.handovers if each.home]
+        homes += (module_of(each.helper.function) for each in self.handovers if each.helper)
         return list(dict.fromkeys([*(module_of(each.place) for each in self.handovers), *homes]))
 
     @property
@@ -99,7 +104,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         # What was missed of the workers' code has no bearing on how logging is set up for them.
         with queries.gaps() if culprit.code is Code.PARENT_ONLY_LOGGING else nullcontext():
             sides = queries.parent_state.parent(launch)
-        found += (handover(queries, sides, other) for other in own)
+        found += (each for other in own for each in handovers(queries, sides, other))
     # A function that the launch has is lifted first, so that the new one can call it by name.
     given = [node for each in found if (node := each.launch.site.argument(slot_of(each.launch)))]
     functions = {function.node for node in given for function in queries.functions(node)}
@@ -119,9 +124,20 @@ def slot_of(launch: Launch) -> Parameter:
     return row.initializer[0] if row.initializer else row.worker_init or row.runs[0]
 
 
-def handover(queries: Queries, sides: Parent, culprit: Culprit) -> Handover:
+def handovers(queries: Queries, sides: Parent, culprit: Culprit) -> list[Handover]:
     """Raises Declined unless the launch's workers can be given what this finding says they lack."""
-    found = Handover(sides.launch, _place(queries, sides.launch, culprit))
+    place = _place(queries, sides.launch, culprit)
+    # The pool takes one initializer, so if some state has to come from its helper's callers, all does.
+    with queries.gaps():
+        lacking = [*filter(None, (other.variable for other in (culprit, *queries.parent_state.of(sides.launch))))]
+    is_unnamed = not all(targets.can_name(queries, variable, place) for variable in lacking)
+    if not (is_unnamed and (helper := helpers.around(queries, sides, culprit))):
+        return [_handover(queries, sides, culprit, Handover(sides.launch, place))]
+    found = (Handover(each.launch, each.launch.site.call, helper=helper) for each in helper.callers)
+    return [_handover(queries, each, culprit, made) for each, made in zip(helper.callers, found, strict=True)]
+
+
+def _handover(queries: Queries, sides: Parent, culprit: Culprit, found: Handover) -> Handover:
     if culprit.variable and not any(isinstance(item, Definition) for item in culprit.variable.bindings):
         _add_variable(queries, sides, culprit.variable, found)
     elif culprit.kind is Difference.SEED:
@@ -158,9 +174,11 @@ def _place(queries: Queries, launch: Launch, culprit: Culprit) -> ast.AST:
                 f"`{cls.name}` is not a plain class at module level", "move it there; then run spawnfix again"
             )
         return cls.node
-    if any(isinstance(value, Partial) for value in queries.values(site.call.func)) or (
-        site.target.instance and row.initializer
-    ):
+    presets = (value.node for value in queries.values(site.call.func) if isinstance(value, Partial))
+    is_preset = any(
+        call.args[2:] or {None, slot_of(launch).name} & {each.arg for each in call.keywords} for call in presets
+    )
+    if is_preset or (row.initializer and site.target.instance and not _inherits_constructor(queries, site)):
         raise Declined(f"{maker} does not start the workers directly", by_hand)
     spread = [keyword.value for keyword in site.call.keywords if keyword.arg is None]
     is_open = any(_may_hold(queries, node, slot_of(launch).name) for node in spread) and not site.argument(
@@ -169,6 +187,11 @@ def _place(queries: Queries, launch: Launch, culprit: Culprit) -> ast.AST:
     if is_open or any(isinstance(node, ast.Starred) for node in site.call.args) or (spread and not row.worker_init):
         raise Declined(f"the `*` or `**` arguments of {maker} may hold a function for the worker already", by_hand)
     return site.call
+
+
+def _inherits_constructor(queries: Queries, site: Site) -> bool:
+    instance = site.target.instance
+    return instance is not None and instance.node is site.call and not queries.classes.member(instance.cls, "__init__")
 
 
 def _may_hold(queries: Queries, mapping: ast.expr, key: str) -> bool:
@@ -259,7 +282,8 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
         if variable in queries.effects.of(call).changes:
             raise Declined(f"a hook that runs at each fork changes `{name}` ({_cite(call, home)})", remake)
     for candidate in queries.unpicklable_in(variable):
-        if not candidate.is_code and candidate.fails is Fails.ALWAYS and not candidate.is_version_dependent:
+        may_pass = candidate.is_code or candidate.is_version_dependent or _gets_hooks(queries, candidate)
+        if candidate.fails is Fails.ALWAYS and not may_pass:
             what = f"{candidate.subject.rstrip(',')} ({_cite(candidate.node, home)})"
             raise Declined(f"`{name}` is or holds {what}, which cannot be sent to a worker", remake)
     if altered := queries.parent_state.altered.held_by(variable, sides):
@@ -299,6 +323,15 @@ def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: l
         is_inexact = any(map(receiver_class, walk(store.value))) and queries.classes.descendants(variable.scope)
         if is_inexact or queries.values(store.value) != (ClassValue(variable.scope),):
             raise Declined(f"{_cite(store, home)} may set `{name}` on a subclass", remake)
+
+
+def _gets_hooks(queries: Queries, candidate: Candidate) -> bool:
+    """A lock that an object makes for itself. Once that object is sent, the next round gives it pickling hooks."""
+    match parent(candidate.node):
+        case ast.Assign([ast.Attribute(owner)], ast.Call() as call) if receiver_class(owner):
+            rows = [row for path in queries.called_paths(call) for row in queries.catalog.rows(Recipe, path)]
+            return bool(rows) and all(row.how is How.NEW and row.held_between for row in rows)
+    return False
 
 
 def _may_be_descriptor(queries: Queries, value: ast.AST) -> bool:

@@ -6,14 +6,16 @@ import ast
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from spawnfix.analysis.queries import Constant, Fails, Parent, Queries, evaluated, library_of, made_anew
+from spawnfix.analysis.queries import Constant, Container, Fails, Parent, Queries, evaluated, library_of, made_anew
 from spawnfix.fixes.initializer.items import SetUp
 from spawnfix.models.schema import Does, Parameter
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
     Definition,
     ancestors,
+    assigned_name,
     block_of,
+    constant,
     has_own_lines,
     is_guard,
     is_store,
@@ -28,6 +30,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Variable, is_private
 
 _PLAIN_OPTIONS = ("level", "format", "datefmt", "style", "force")
+_CONFIGURE = "logging.config.dictConfig"
 _LOG_FILE_MODES = {"logging.basicConfig": Parameter("filemode"), "logging.FileHandler": Parameter("mode", 1)}
 
 
@@ -218,6 +221,7 @@ def _judge(
     is_simple = isinstance(statement, ast.Expr | ast.Assign) and all(node in own for node in touched.nodes)
     reads_target = any(isinstance(patch, ast.Attribute) and _is_read(patch, own) for patch in touched.patches)
     is_forced = any(keyword.arg == "force" for call in touched.calls for keyword in call.keywords)
+    is_forced |= any(effects.callees(call).paths == [_CONFIGURE] for call in touched.calls)
     is_idempotent = is_simple and not reads_target and not is_forced and not any(row.of == "addition" for row in rows)
     return Repeated(SetUp(statement, tuple(variable.name for variable in local), test), handed, is_idempotent)
 
@@ -227,10 +231,36 @@ def _only_appends(queries: Queries, sides: Parent, call: ast.Call) -> bool:
     callees = queries.effects.callees(call)
     if not any(row.of in ("file", "file handler") for row in callees.rows):
         return True
+    if callees.paths == [_CONFIGURE]:
+        return bool(call.args) and _configures_console(queries, call.args[0])
     mode = _LOG_FILE_MODES.get(callees.paths[0]) if len(callees.paths) == 1 else None
     if not mode or any(part == "folder" for (part, _), _ in sides.process_changes):
         return False
     return all(value in (Constant("a"), Constant("a+")) for value in queries.given(call, mode))
+
+
+def _configures_console(queries: Queries, configuration: ast.expr) -> bool:
+    """Whether it is written out as a dict that never changes, and whose handlers all print."""
+    match queries.values(configuration):
+        case [Container(ast.Dict() as display)]:
+            name = assigned_name(display)
+            if display is not configuration and not (
+                name and len(queries.effects.shown_changes_of(variable_of(name))) == 1
+            ):
+                return False
+            tables = [node for node in evaluated([display]) if isinstance(node, ast.Dict)]
+            entries = [
+                (constant(key), value) for table in tables for key, value in zip(table.keys, table.values, strict=True)
+            ]
+            handlers = (value for key, value in entries if key == "handlers")
+            is_written = all(isinstance(table, ast.List) or _has_only_dicts(table) for table in handlers)
+            classes = {constant(value) for key, value in entries if key in ("class", "()", None)}
+            return is_written and classes <= {"logging.StreamHandler", "logging.NullHandler"}
+    return False
+
+
+def _has_only_dicts(table: ast.expr) -> bool:
+    return isinstance(table, ast.Dict) and all(isinstance(value, ast.Dict) for value in table.values)
 
 
 def _only_decides_on_folder(queries: Queries, probe: ast.Call) -> bool:

@@ -31,12 +31,20 @@ _MODES = {
 }
 
 
+def can_name(queries: Queries, variable: Variable, place: ast.AST) -> bool:
+    """A function's own variable counts as named: no other place would do better."""
+    try:
+        return variable.scope.kind == "function" or bool(spelled(queries, variable, place, UpdateMode.ATTRIBUTES))
+    except Declined:
+        return False
+
+
 def spelled(queries: Queries, variable: Variable, place: ast.AST, mode: UpdateMode = UpdateMode.REBIND) -> Copied:
     """For code at module level, above the top-level statement that holds `place`."""
     module, home, name = module_of(place), variable.scope.module, variable.name
     if not variable.is_global:
         cls = variable.scope
-        if scope_of(cls.node).kind != "module":
+        if scope_of(cls.node).enclosing_function.kind != "module":
             raise Declined(f"a worker cannot name the class `{cls.name}`", "move the class to module level")
         # Any name of the class leads to the same attribute.
         owner = spelled(queries, variable_of(cls.node), place, UpdateMode.ATTRIBUTES)
@@ -132,7 +140,9 @@ def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: li
     loads = queries.loads(variable)
     if made_anew(sides, variable):  # So is each global that is made from it, and those are handed over with it.
         loads = [load for load in loads if not _makes_global(load)]
-    foreign = [load for load in loads if isinstance(load, ast.Name) and variable_of(load) is not variable]
+    names = (load for load in loads if isinstance(load, ast.Name) and variable_of(load) is not variable)
+    # A function that imports the name for itself does so after the hand-over.
+    foreign = [load for load in names if variable_of(load).is_global or sides.runs_on_import(load)]
     is_imported = any(load in sides.worker.nodes for load in foreign)
     sharer: ast.AST | None = next(
         (load for load in (*foreign, *loads) if load in foreign or _is_kept(queries, sides, load)), None

@@ -6,7 +6,8 @@ import ast
 
 from spawnfix.analysis.queries import Launch, Parent
 from spawnfix.syntax.control_flow import graph_of
-from spawnfix.syntax.nodes import block_of, call_of, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import block_of, call_of, decorations, parent, scope_of, variable_of, walk
+from spawnfix.syntax.scopes import Scope
 
 
 def starts_at_once(launch: Launch) -> bool:
@@ -41,7 +42,8 @@ def may_come_between(sides: Parent, change: ast.AST, first: list[ast.AST]) -> bo
     if starts_at_once(launch) or sides.is_on_import(change):
         return False
     callers_of, changing = sides.graph.callers_of, sides.ways_to(change)
-    if any(scope_of(way).enclosing_function.is_generator for way in changing) and not starts_right_away(launch):
+    generators = {home for way in changing if (home := scope_of(way).enclosing_function).is_generator}
+    if not all(_only_surrounds(sides, each) for each in generators) and not starts_right_away(launch):
         return True  # Its body runs whenever an item is taken.
     starts = [task.call for task in launch.tasks] if launch.site.row.starts == "call" else launch.launch_points
     is_followed = bool(starts) and not _escapes(creation)
@@ -59,6 +61,17 @@ def may_come_between(sides: Parent, change: ast.AST, first: list[ast.AST]) -> bo
             if not is_followed or (using & {point, *graph.after(point, remade)}) - set(remade):
                 return True
     return not is_followed and homes.isdisjoint(scope_of(way).enclosing_function for way in changing)
+
+
+def _only_surrounds(sides: Parent, generator: Scope) -> bool:
+    """A context manager whose blocks stand in other functions than the launch, which is over when its own ends."""
+    creation = sides.launch.site.call
+    if [sides.effects.callees(call).paths for call in decorations(generator.node)] != [["contextlib.contextmanager"]]:
+        return False
+    calls = [call_of(mention) for mention in sides.inference.references.mentions(generator)]
+    home = scope_of(creation).enclosing_function
+    is_around = all(call and isinstance(parent(call), ast.withitem) and scope_of(call) is not home for call in calls)
+    return is_around and not home.is_generator and not _escapes(creation)
 
 
 def _escapes(creation: ast.Call) -> bool:

@@ -117,7 +117,10 @@ def _is_bound(variable: Variable, place: ast.AST) -> bool:
 
 
 def _bound_in_header(variable: Variable, place: ast.AST) -> bool:
-    """`with a as x, f(lambda: x):`"""
+    """`with a as x, f(lambda: x):`, or in the case whose pattern binds it."""
+    patterns = [above.pattern for above in ancestors(place) if isinstance(above, ast.match_case)]
+    if any(is_within(binding, pattern) for binding in variable.bindings for pattern in patterns):
+        return True
     statement = statement_of(place)
     items = statement.items if isinstance(statement, ast.With | ast.AsyncWith) else []
     earlier = next((items[:index] for index, item in enumerate(items) if is_within(place, item)), [])

@@ -1,0 +1,84 @@
+"""A pool that a helper makes, in a file that cannot name the state. The helper's callers then give the initializer.
+
+def parallel_map(task, items):      def parallel_map(task, items, initializer=None, initargs=()):
+    with Pool() as pool: ...            with Pool(initializer=initializer, initargs=initargs) as pool: ...
+"""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, replace
+
+from spawnfix.analysis.queries import Culprit, Launch, Parent, Queries, Site
+from spawnfix.fixes.initializer.timing import may_come_between
+from spawnfix.models.schema import Parameter
+from spawnfix.syntax.nodes import (
+    call_of,
+    decorations,
+    decorator_names,
+    module_of,
+    scope_of,
+    statement_of,
+    variable_of,
+    walk,
+)
+from spawnfix.syntax.scopes import Scope
+
+
+@dataclass(eq=False)
+class Helper:
+    function: ast.FunctionDef
+    pool: Site
+    callers: list[Parent]
+    """Each has a call of the function in the place of the launch."""
+
+
+def around(queries: Queries, sides: Parent, culprit: Culprit) -> Helper | None:
+    """The function that makes the launch's pool, if it can take an initializer from all callers that need one."""
+    pool, home = sides.launch.site, scope_of(sides.launch.site.call)
+    function = home.node
+    if not (isinstance(function, ast.FunctionDef) and pool.row.initializer and _can_take_more(queries, home, pool)):
+        return None
+    member, imports = variable_of(function), queries.imports
+    uses = [*queries.loads(member), *(queries.doubtful_loads(member) if home.owner else ())]
+    # Another program may use the same helper, and have no such state.
+    ours = culprit.variable.scope.module if culprit.variable else culprit.module
+    own = [
+        use for use in uses if ours in imports.loaded_by(module_of(use)) or module_of(use) in imports.loaded_by(ours)
+    ]
+    calls = [call for use in own if (call := call_of(use)) and _is_plain_call(queries, call, home)]
+    if not calls or len(calls) < len(own):
+        return None
+    changes = queries.effects.changes_of(culprit.variable) if culprit.variable else []
+    for change in (*(change.node for change in changes if change.rebinds), *culprit.together):
+        if may_come_between(sides, change, [pool.call]) or not set(calls).isdisjoint(sides.ways_to(change)):
+            return None
+    return Helper(function, pool, [_as_launch(sides, call) for call in calls])
+
+
+def _can_take_more(queries: Queries, home: Scope, pool: Site) -> bool:
+    function, names = home.function, {parameter.name for parameter in pool.row.initializer}
+    if home.is_generator or function.args.kwarg or function.args.posonlyargs or scope_of(function).kind == "function":
+        return False
+    if not {"staticmethod", "classmethod"}.issuperset(decorator_names(function)):
+        return False
+    if home.owner and sum(home.name in member.members for member in queries.classes.family(home.owner)) > 1:
+        return False  # An override has to take all that its base takes.
+    is_free = names.isdisjoint(getattr(node, "id", getattr(node, "arg", None)) for node in walk(function))
+    return is_free and not any(map(pool.argument, pool.row.initializer))
+
+
+def _is_plain_call(queries: Queries, call: ast.Call, home: Scope) -> bool:
+    callees = queries.effects.callees(call)
+    is_spread = any(keyword.arg is None for keyword in call.keywords)
+    is_written = call not in decorations(statement_of(call))
+    return (
+        is_written and not is_spread and not callees.paths and {target.function for target in callees.targets} == {home}
+    )
+
+
+def _as_launch(sides: Parent, call: ast.Call) -> Parent:
+    pool = sides.launch.site
+    by_keyword = tuple(Parameter(parameter.name) for parameter in pool.row.initializer)
+    site = replace(pool, call=call, row=replace(pool.row, initializer=by_keyword, lazy=False))
+    return Parent(sides.inference, sides.effects, sides.graph, Launch(site, [call]), sides.worker, sides.guarded)
