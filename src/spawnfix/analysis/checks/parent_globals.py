@@ -270,9 +270,15 @@ class Global:
         function = scope_of(change).enclosing_function
         earlier = (read for read in self._reads if start_of(read) < start_of(statement_of(change)))
         own = (read for read in earlier if scope_of(read).enclosing_function is function)
-        return _refills(change) and all(
-            isinstance(test := parent(read), ast.Compare) and is_identity_test(test) for read in own
-        )
+        is_first = all(isinstance(test := parent(read), ast.Compare) and is_identity_test(test) for read in own)
+        return _refills(change) and is_first and not self._may_be_shared()
+
+    def _may_be_shared(self) -> bool:
+        """Shared memory, or a view of it, is filled for the others to see."""
+        values, callees = self._sides.inference.variable(self._variable), self._sides.effects.callees
+        made = (value.node for value in values if isinstance(value, Library) and value.node)
+        calls = (node for node in evaluated(made) if isinstance(node, ast.Call))
+        return any(row.does is Does.SHARED or row.arrives for call in calls for row in callees(call).rows)
 
     def _is_set_by_worker(self, missed: list[Change]) -> bool:
         """More lenient: a finding needs more than a doubt, and set-up code is there to make up for spawn."""

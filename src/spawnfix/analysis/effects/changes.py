@@ -166,7 +166,9 @@ class Changes:
             return [store for store in self._stores_named(name) if home in self._inference.values(store.value)]
         if variable.scope.kind != "class":
             return []
-        stores = self._stores_named(variable.spelling)
+        stores = (
+            store for name in dict.fromkeys([variable.spelling, variable.name]) for store in self._stores_named(name)
+        )
         return [store for store in stores if variable in class_attributes(self._inference, store)]
 
     def _stores_named(self, name: str) -> Iterator[ast.Attribute]:

@@ -80,12 +80,12 @@ def _hand_over_or_repeat(queries: Queries, script: Partition) -> dict[Variable |
     """All that workers will lack, each with what handing it over assumes. What cannot be handed over is repeated."""
     found: dict[Variable | ast.AST, str] = {}
     for launch in script.workers:
-        for culprit in queries.parent_state.missing(launch, script.guarded):
+        for culprit in (lacking := queries.parent_state.missing(launch, script.guarded)):
             if culprit.code in (Code.PARENT_ONLY_LOGGING, Code.DEFINED_UNDER_GUARD) or _is_lifted(culprit, script):
                 continue
             sides = queries.parent_state.parent(launch, script.guarded)
             try:
-                doubt = max(each.assumes for each in initializer.handovers(queries, sides, culprit))
+                doubt = max(each.assumes for each in initializer.handovers(queries, sides, culprit, lacking))
             except Declined as refusal:
                 if not script.is_cause_of(culprit):
                     continue  # It stays a finding of its own.

@@ -31,6 +31,8 @@ class Helper:
     pool: Site
     callers: list[Parent]
     """Each has a call of the function in the place of the launch."""
+    is_late: bool
+    """The state has to be taken when a worker starts."""
 
 
 def around(queries: Queries, sides: Parent, culprit: Culprit) -> Helper | None:
@@ -50,10 +52,27 @@ def around(queries: Queries, sides: Parent, culprit: Culprit) -> Helper | None:
     if not calls or len(calls) < len(own):
         return None
     changes = queries.effects.changes_of(culprit.variable) if culprit.variable else []
-    for change in (*(change.node for change in changes if change.rebinds), *culprit.together):
-        if may_come_between(sides, change, [pool.call]) or not set(calls).isdisjoint(sides.ways_to(change)):
-            return None
-    return Helper(function, pool, [_as_launch(sides, call) for call in calls])
+    rebindings = [change.node for change in changes if change.rebinds]
+    if not set(calls).isdisjoint(way for node in culprit.together for way in sides.ways_to(node)):
+        return None
+    is_late = any(_may_run_within(queries, sides, node, calls) for node in rebindings)
+    return Helper(function, pool, [_as_launch(sides, call) for call in calls], is_late)
+
+
+def _may_run_within(queries: Queries, sides: Parent, change: ast.AST, calls: list[ast.Call]) -> bool:
+    """Whether it may come after a call's arguments are evaluated, and before the pool has started its workers."""
+    ways = sides.ways_to(change)
+    homes = {scope_of(way).enclosing_function for way in ways} - {scope_of(call).enclosing_function for call in calls}
+    functions = (home for home in homes if home.kind == "function")
+    is_called_back = not all(_is_only_called(queries, function) for function in functions)
+    return (
+        is_called_back or not set(calls).isdisjoint(ways) or may_come_between(sides, change, [sides.launch.site.call])
+    )
+
+
+def _is_only_called(queries: Queries, function: Scope) -> bool:
+    is_plain = isinstance(function.node, ast.FunctionDef) and not (function.owner or function.is_generator)
+    return is_plain and all(map(call_of, queries.loads(variable_of(function.node))))
 
 
 def _can_take_more(queries: Queries, home: Scope, pool: Site) -> bool:

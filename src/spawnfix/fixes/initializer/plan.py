@@ -98,13 +98,14 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     for launch in (launch for launch in queries.launches() if launch.site in culprit.sites):
         # One line may change several globals, and has one finding for them all.
         with queries.gaps():
-            own = [other for other in queries.parent_state.of(launch) if _is_same(other, culprit)]
+            lacking = queries.parent_state.of(launch)
+        own = [other for other in lacking if _is_same(other, culprit)]
         if culprit.kind is Difference.ABSENT:  # This fix ends a crash, so state that was missed would turn silent.
             queries.parent_state.of(launch)
         # What was missed of the workers' code has no bearing on how logging is set up for them.
         with queries.gaps() if culprit.code is Code.PARENT_ONLY_LOGGING else nullcontext():
             sides = queries.parent_state.parent(launch)
-        found += (each for other in own for each in handovers(queries, sides, other))
+        found += (each for other in own for each in handovers(queries, sides, other, lacking))
     # A function that the launch has is lifted first, so that the new one can call it by name.
     given = [node for each in found if (node := each.launch.site.argument(slot_of(each.launch)))]
     functions = {function.node for node in given for function in queries.functions(node)}
@@ -124,16 +125,17 @@ def slot_of(launch: Launch) -> Parameter:
     return row.initializer[0] if row.initializer else row.worker_init or row.runs[0]
 
 
-def handovers(queries: Queries, sides: Parent, culprit: Culprit) -> list[Handover]:
-    """Raises Declined unless the launch's workers can be given what this finding says they lack."""
+def handovers(queries: Queries, sides: Parent, culprit: Culprit, lacking: list[Culprit]) -> list[Handover]:
+    """Raises Declined unless the launch's workers can be given what this one of its findings says they lack."""
     place = _place(queries, sides.launch, culprit)
     # The pool takes one initializer, so if some state has to come from its helper's callers, all does.
-    with queries.gaps():
-        lacking = [*filter(None, (other.variable for other in (culprit, *queries.parent_state.of(sides.launch))))]
-    is_unnamed = not all(targets.can_name(queries, variable, place) for variable in lacking)
+    variables = filter(None, (other.variable for other in lacking))
+    is_unnamed = not all(targets.can_name(queries, variable, place) for variable in variables)
     if not (is_unnamed and (helper := helpers.around(queries, sides, culprit))):
         return [_handover(queries, sides, culprit, Handover(sides.launch, place))]
-    found = (Handover(each.launch, each.launch.site.call, helper=helper) for each in helper.callers)
+    found = (
+        Handover(each.launch, each.launch.site.call, is_late=helper.is_late, helper=helper) for each in helper.callers
+    )
     return [_handover(queries, each, culprit, made) for each, made in zip(helper.callers, found, strict=True)]
 
 
