@@ -6,7 +6,7 @@ import pytest
 from analysis.analysing import analyse, check, found, marked
 
 from spawnfix.analysis import limits
-from spawnfix.analysis.effects import changes
+from spawnfix.analysis.effects import aliases
 from spawnfix.analysis.flow.worklist import Worklist
 from spawnfix.analysis.inference.calls import Calls
 from spawnfix.analysis.inference.solver import Solver
@@ -242,7 +242,7 @@ def test_many_instances_of_one_class_count_as_one(tmp_path, monkeypatch):
 def test_the_second_look_at_each_use_of_an_object_stays_near_it(tmp_path, monkeypatch):
     monkeypatch.setattr(limits.USES_OF_AN_OBJECT, "most", 2)
     text = PASSING + "def pass8(value):\n    len(value)\nSIZES = []\n" + "pass0(SIZES)\n" * 3
-    calls = counting(monkeypatch, changes._Search, "follow")
+    calls = counting(monkeypatch, aliases.Search, "follow")
 
     def steps(most):
         monkeypatch.setattr(limits.USES_NEARBY, "most", most)

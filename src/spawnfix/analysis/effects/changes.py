@@ -1,36 +1,27 @@
-"""The places that may change a variable: its object is followed through names, containers, calls and returns."""
+"""The places that may change a variable: where it is rebound, and where its object is changed in place."""
 
 from __future__ import annotations
 
 import ast
-import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from spawnfix.analysis import limits
-from spawnfix.analysis.effects.execution import arguments_of, is_operator
-from spawnfix.analysis.effects.library import CODE, INSTANCE, UNKNOWN, LibraryEffects
+from spawnfix.analysis.effects.aliases import Outcome, Search, builtin_calls
+from spawnfix.analysis.effects.library import UNKNOWN, LibraryEffects
 from spawnfix.analysis.effects.names import class_attributes
-from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers, Gap, GapKind
-from spawnfix.analysis.inference.calls import real_call
-from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import (
     ClassValue,
     Container,
-    FieldsTarget,
     FunctionValue,
     Instance,
     Library,
     ModuleValue,
-    Target,
     Value,
 )
-from spawnfix.models.schema import Boundary, Does
 from spawnfix.syntax.captures import outer_variables
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -38,23 +29,15 @@ from spawnfix.syntax.nodes import (
     call_of,
     constant,
     decorations,
-    defaults,
     is_store,
     module_of,
-    own_scope,
-    parameters,
     parent,
-    positional,
     scope_of,
     statement_of,
-    variable_of,
-    walk,
 )
-from spawnfix.syntax.scopes import Scope, Variable
+from spawnfix.syntax.scopes import Variable
 
 CACHES = frozenset({"functools.cache", "functools.lru_cache", "functools.lru_cache()"})
-Path = tuple[str | int | None, ...]
-"""The keys that lead from a value down to the followed object. None is any key. Empty: the object, or a part of it."""
 
 
 class Change(NamedTuple):
@@ -63,21 +46,6 @@ class Change(NamedTuple):
     is_shown: bool
     """False where it merely is not shown to leave the object alone."""
     rebinds: bool = False
-
-
-@dataclass
-class _Outcome:
-    """What becomes of an object within one call, or outside any."""
-
-    function: Scope | None
-    changes: dict[ast.AST, bool] = field(default_factory=dict)
-    returned: set[Path] = field(default_factory=set)
-    kept: dict[tuple[Variable, Path], None] = field(default_factory=dict)
-    """The parameters whose objects keep it."""
-    seen: set[tuple[ast.AST | Variable, Path]] = field(default_factory=set)
-
-    def add(self, node: ast.AST, is_shown: bool) -> None:
-        self.changes[node] = is_shown or self.changes.get(node, False)
 
 
 class Changes:
@@ -111,7 +79,7 @@ class Changes:
 
     def _in_cache(self, function: Variable) -> Iterator[Change]:
         """A cached function keeps its results, and so changes with them."""
-        outcome, search = _Outcome(None), _Search(self._inference, self._library)
+        outcome, search = Outcome(None), Search(self._inference, self._library)
         for call in filter(None, map(call_of, self._inference.references.loads(function))):
             if not self._library.is_immutable(call):
                 search.follow(call, (), outcome)
@@ -119,7 +87,7 @@ class Changes:
 
     def _in_place(self, variable: Variable, stores: list[ast.Attribute]) -> Iterator[Change]:
         """`stores` give it values that inference may not know of."""
-        outcome, search = _Outcome(None), _Search(self._inference, self._library)
+        outcome, search = Outcome(None), Search(self._inference, self._library)
         ledger = self._inference.ledger
         with ledger.collecting() as gaps:
             given = [getattr(parent(store), "value", store) for store in stores]
@@ -133,9 +101,9 @@ class Changes:
             for load in loads:
                 outcome.add(load, False)
                 # One use may have spent all the steps, and so hidden a plain change at another.
-                nearby = _Outcome(None, outcome.changes)
+                nearby = Outcome(None, outcome.changes)
                 with ledger.collecting():
-                    _Search(self._inference, self._library, limits.USES_NEARBY).follow(load, (), nearby)
+                    Search(self._inference, self._library, limits.USES_NEARBY).follow(load, (), nearby)
         # An object of an unknown type may be a mere string, whatever happens to the things that hold it.
         values = (value for item in (*variable.bindings, *stores) for value in self._inference.assigned(item, None))
         is_mutable = any(map(self._is_mutable, values))
@@ -180,14 +148,14 @@ class Changes:
         if not all(isinstance(binding, Definition) for binding in variable.bindings) or not variable.bindings:
             cls = variable.scope
             users = dict.fromkeys([cls.module, *self._inference.program.mentioning(Mention.NAME.of(cls.name))])
-            for call in (call for module in users for call in _builtin_calls(module, "setattr") if len(call.args) == 3):
+            for call in (call for module in users for call in builtin_calls(module, "setattr") if len(call.args) == 3):
                 if ClassValue(cls) in self._inference.values(call.args[0]) and _may_name(call.args[1], variable):
                     yield call
 
     def _unnamed_stores(self, module: Module) -> Iterator[ast.AST]:
         """What may bind any global of a module: `globals().update(...)`, `exec(...)` or `setattr(module, ...)`."""
-        at_top = (call for name in ("locals", "vars") for call in _builtin_calls(module, name) if not call.args)
-        for call in (*_builtin_calls(module, "globals"), *(call for call in at_top if scope_of(call).kind == "module")):
+        at_top = (call for name in ("locals", "vars") for call in builtin_calls(module, name) if not call.args)
+        for call in (*builtin_calls(module, "globals"), *(call for call in at_top if scope_of(call).kind == "module")):
             above = parent(call)
             if isinstance(above, ast.Subscript):
                 if is_store(above) and not hasattr(above, "_variable"):
@@ -195,21 +163,21 @@ class Changes:
             elif isinstance(above, ast.Attribute):
                 if (method := call_of(above)) and any(row.changes for row in self._library.rows(f"?.{above.attr}")):
                     yield method
-            elif isinstance(above, ast.Assign) or above in _builtin_calls(module, "exec"):
+            elif isinstance(above, ast.Assign) or above in builtin_calls(module, "exec"):
                 yield above
             elif isinstance(taker := parent(above) if isinstance(above, ast.keyword) else above, ast.Call):
                 yield from [taker] if self._library.callees(taker).targets else []
-        yield from (c for c in _builtin_calls(module, "exec") if len(c.args) == 1 and scope_of(c).kind == "module")
+        yield from (c for c in builtin_calls(module, "exec") if len(c.args) == 1 and scope_of(c).kind == "module")
         itself = ModuleValue(self._inference.imports.stem(module))
         for user in dict.fromkeys([module, *map(module_of, self._inference.imports.importers(module))]):
             tables: list[ast.Call | ast.Attribute] = [
-                *_builtin_calls(user, "vars"),
+                *builtin_calls(user, "vars"),
                 *user.attributes("__dict__", Mention.READ),
             ]
             for table in (table for table in tables if self._is_changed(table)):
                 owners = table.args if isinstance(table, ast.Call) else [table.value]
                 yield from (parent(table) for owner in owners if itself in self._inference.values(owner))
-            for call in _builtin_calls(user, "setattr"):
+            for call in builtin_calls(user, "setattr"):
                 owner = call.args[0] if call.args else call
                 if itself in self._inference.values(owner):
                     yield call
@@ -220,400 +188,5 @@ class Changes:
         return is_store(above) or any(row.changes for row in rows)
 
 
-def _builtin_calls(module: Module, name: str) -> list[ast.Call]:
-    if not module.mentions(Mention.NAME.of(name)) or module.global_variable(name).bindings:
-        return []
-    return [call for load in module.global_variable(name).loads if (call := call_of(load))]
-
-
 def _may_name(key: ast.expr, variable: Variable) -> bool:
     return constant(key) in (None, variable.name)
-
-
-class _Search:
-    """One question. It keeps nothing for the next, so the order of questions does not matter."""
-
-    def __init__(
-        self, inference: Inference, library: LibraryEffects, limit: limits.Limit = limits.USES_OF_AN_OBJECT
-    ) -> None:
-        self._inference = inference
-        self._library = library
-        self._limit = limit
-        self._summaries: dict[tuple[Variable, Path], _Outcome] = {}
-        self._steps = 0
-        self._patience = Patience(inference.ledger)
-
-    def variable(self, variable: Variable, path: Path, outcome: _Outcome, is_mutable: bool = False) -> None:
-        if (variable, path) in outcome.seen:
-            return
-        outcome.seen.add((variable, path))
-        loads = self._inference.references.loads(variable)
-        if variable.scope.kind == "class":
-            shared = (load for load in loads if isinstance(load, ast.Attribute))
-            loads = [load for load in shared if variable in class_attributes(self._inference, load)]
-        elif variable.scope.receiver in variable.bindings:  # `super()` stands for it too.
-            supers = _builtin_calls(variable.scope.module, "super")
-            for call in (call for call in supers if scope_of(call) is variable.scope):
-                self.follow(call, path, outcome)
-        for load in loads:
-            if not path and not is_mutable and self._is_immutable(load):
-                continue
-            if isinstance(statement := parent(load), ast.AugAssign) and statement.target is load:
-                if not path:
-                    outcome.add(load, isinstance(statement.value, ast.List | ast.Set | ast.Dict | ast.ListComp))
-            else:
-                self.follow(load, path, outcome)
-
-    def other_names(self, binding: ast.AST, outcome: _Outcome) -> None:
-        """In `a = b = []`, `a = b` and `a = {"k": b}`, a change of `b` changes `a`."""
-        statement = parent(binding)
-        if not isinstance(statement, ast.Assign | ast.AnnAssign) or not statement.value:
-            return
-        parts: list[ast.AST] = [statement.value, *getattr(statement, "targets", ())]
-        for part in parts:
-            if not is_store(part) and self._library.is_immutable(part):
-                continue
-            if isinstance(part, ast.List | ast.Tuple | ast.Set | ast.Dict):
-                parts += part.values if isinstance(part, ast.Dict) else part.elts
-            elif isinstance(part, ast.Attribute | ast.Subscript) and not is_store(part):
-                path = self._place(part)
-                if path and path[0].is_global and self._is_data(_root(part)):
-                    is_method = isinstance(part, ast.Attribute) and self._is_bound(part)  # It keeps its object.
-                    self.variable(path[0], path[1][:-1] if is_method else path[1], outcome)
-            elif isinstance(part, ast.Name) and (variable_of(part), ()) not in outcome.seen:
-                other = variable_of(part)
-                if other.is_global and not all(isinstance(item, Definition) for item in other.bindings):
-                    self.variable(other, (), outcome)
-                    for further in other.bindings:
-                        self.other_names(further, outcome)
-
-    def _is_immutable(self, node: ast.AST) -> bool:
-        if self._patience.is_spent(node):
-            return False
-        with self._patience.asking():
-            return self._library.is_immutable(node)
-
-    def _is_data(self, name: ast.AST) -> bool:
-        """False for a module, a class or a function, whether the project's or a library's."""
-        return all(kind != CODE and ("(" in kind or kind in (UNKNOWN, INSTANCE)) for kind in self._library.types(name))
-
-    def follow(self, node: ast.AST, path: Path, outcome: _Outcome) -> None:
-        """`node` evaluates to the object, or to something that holds it at `path`."""
-        path = path[: limits.KEYS_IN_A_PATH.most]
-        if (node, path) in outcome.seen:
-            return
-        outcome.seen.add((node, path))
-        self._steps += 1
-        if self._inference.program.ledger.exceeds(self._limit, self._steps, node) or self._patience.is_spent(node):
-            outcome.add(node, False)
-            return
-        above = parent(node)
-        if not path and isinstance(above, ast.BinOp | ast.Subscript | ast.For | ast.comprehension):
-            self._operate(node, above, outcome)
-        if isinstance(above, ast.Attribute) and (call := call_of(above)):
-            self._method(call, node, above.attr, path, outcome)
-        elif isinstance(above, ast.Attribute | ast.Subscript) and above.value is node:
-            self._access(above, path, outcome)
-        elif isinstance(above, ast.Call) and above.func is node:
-            self._call(above, node, path, outcome)
-        elif isinstance(above, ast.Call | ast.keyword | ast.Starred):
-            self._argument(node, above, path, outcome)
-        elif isinstance(above, ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.AugAssign) and above.value is node:
-            is_merged = isinstance(above, ast.AugAssign)
-            for target in above.targets if isinstance(above, ast.Assign) else [above.target]:
-                self._store(target, _copied(path) if is_merged else path, outcome)
-                if not path and isinstance(target, ast.Attribute) and target.attr == "__dict__":
-                    outcome.add(target, True)  # From here on, to set an attribute of that object changes it.
-            if isinstance(above, ast.NamedExpr):
-                self.follow(above, path, outcome)
-        elif isinstance(above, ast.For | ast.comprehension) and above.iter is node:
-            if not path and not all(kind in _REITERABLE for kind in self._library.types(node)):
-                outcome.add(node, self._is_iterator(node))  # Of another type, too, it may be one.
-            self._store(above.target, path[1:], outcome)
-        elif isinstance(above, ast.Match):
-            captures = (item for case in above.cases for item in walk(case.pattern) if isinstance(item, ast.MatchAs))
-            for capture in (capture for capture in captures if capture.name):
-                self.variable(variable_of(capture), (), outcome)
-        elif isinstance(above, ast.withitem):
-            if not path:
-                outcome.add(node, False)
-            if above.optional_vars:
-                self._store(above.optional_vars, path, outcome)
-        elif isinstance(above, ast.Return | ast.Lambda | ast.Yield | ast.YieldFrom):
-            self._return(
-                scope_of(node).enclosing_function, (None, *path) if isinstance(above, ast.Yield) else path, outcome
-            )
-        elif isinstance(above, ast.arguments):
-            for parameter in parameters(parent(above)):  # type: ignore[arg-type]
-                if defaults(parent(above)).get(parameter) is node:  # type: ignore[arg-type]
-                    self.variable(variable_of(parameter), path, outcome)
-        else:
-            self._enclosed(node, above, path, outcome)
-
-    def _operate(self, operand: ast.AST, operation: ast.AST, outcome: _Outcome) -> None:
-        """An operator runs the special methods of the project's classes."""
-        classes = self._inference.classes
-        for value in self._inference.values(operand):
-            for cls in classes.lineage(value.cls) if isinstance(value, Instance) else ():
-                for method in (method for method in cls.methods if is_operator(method.name, operation)):
-                    if method.receiver and self._summary(variable_of(method.receiver), ()).changes:
-                        outcome.add(operand, False)
-
-    def _enclosed(self, node: ast.AST, above: ast.AST, path: Path, outcome: _Outcome) -> None:
-        if isinstance(above, ast.Dict) and node in above.values:
-            key = above.keys[above.values.index(node)]
-            self.follow(above, (constant(key), *path) if key else _copied(path), outcome)
-        elif isinstance(above, ast.Tuple) and isinstance(node, ast.expr):
-            is_fixed = not any(isinstance(part, ast.Starred) for part in above.elts)
-            self.follow(above, (above.elts.index(node) if is_fixed else None, *path), outcome)
-        elif isinstance(above, ast.List | ast.ListComp | ast.DictComp | ast.GeneratorExp):
-            self.follow(above, (None, *path), outcome)
-        elif isinstance(above, ast.BinOp) and isinstance(above.op, ast.Add | ast.BitOr):
-            self.follow(above, _copied(path), outcome)
-        elif isinstance(above, ast.BoolOp | ast.Await) or (isinstance(above, ast.IfExp) and above.test is not node):
-            self.follow(above, path, outcome)
-
-    def _access(self, access: ast.Attribute | ast.Subscript, path: Path, outcome: _Outcome) -> None:
-        key = access.attr if isinstance(access, ast.Attribute) else constant(access.slice)
-        for factory in self._factories(access.value) if not path and isinstance(access, ast.Subscript) else ():
-            outcome.add(access, self._numbers_new_keys(factory))
-        if is_store(access):
-            if not path:
-                outcome.add(access, True)
-        elif not path and (bound := self._bound_methods(access)):  # Whoever gets one may call it.
-            for receiver in bound:
-                for is_shown in list(self._summary(variable_of(receiver), ()).changes.values()):
-                    outcome.add(access, is_shown)
-        elif not path and isinstance(access, ast.Attribute) and self._is_changing_method(access):
-            names = [node for node in getattr(parent(access), "targets", ()) if isinstance(node, ast.Name)]
-            uses = [load for name in names for load in self._inference.references.loads(variable_of(name))]
-            for use in uses if names else [access]:
-                outcome.add(use, True)
-        elif key == "__dict__":
-            self.follow(access, path, outcome)
-        elif isinstance(access, ast.Subscript) and isinstance(access.slice, ast.Slice):
-            is_copy = self._library.types(access.value) <= _REITERABLE
-            self.follow(access, _copied(path) if is_copy else path, outcome)
-        elif (not path or _agree(path[0], key)) and (path[1:] or not self._is_immutable(access)):
-            self.follow(access, path[1:], outcome)
-
-    def _factories(self, mapping: ast.expr) -> list[ast.expr]:
-        """Those of the `defaultdict`s that it may be, to which a lookup adds its key."""
-        calls = (getattr(value, "node", None) for value in self._inference.values(mapping))
-        made = (call for call in calls if isinstance(call, ast.Call) and last_name(call.func) == "defaultdict")
-        return [call.args[0] for call in made if call.args]
-
-    def _numbers_new_keys(self, factory: ast.expr) -> bool:
-        """Whether it may give each key another value, so that the order of lookups matters."""
-        if isinstance(factory, ast.Lambda):
-            names = (node for node in walk(factory.body) if isinstance(node, ast.Name))
-            return any(self._inference.paths(name) in (["builtins.len"], ["builtins.next"]) for name in names)
-        return last_name(factory) in ("__next__", "__len__")
-
-    def _is_bound(self, access: ast.Attribute) -> bool:
-        is_own = any(isinstance(value, FunctionValue) and value.receiver for value in self._inference.values(access))
-        kinds = self._library.types(access.value) - {UNKNOWN}
-        return is_own or any(self._library.rows(f"{kind}.{access.attr}") for kind in kinds)
-
-    def _is_changing_method(self, access: ast.Attribute) -> bool:
-        """`results.append`, where it is kept or passed on as a callback."""
-        if not self._library.rows(f"{UNKNOWN}.{access.attr}"):
-            return False
-        kinds = self._library.types(access.value) - {UNKNOWN}
-        return any(row.changes for kind in kinds for row in self._library.rows(f"{kind}.{access.attr}"))
-
-    def _bound_methods(self, access: ast.Attribute | ast.Subscript) -> list[ast.arg]:
-        """The `self` of each method that `x.name` may be, where it is passed on as an argument."""
-        if not isinstance(access, ast.Attribute) or not isinstance(parent(access), ast.Call | ast.keyword):
-            return []
-        values = self._inference.values(access)
-        methods = (value.scope for value in values if isinstance(value, FunctionValue) and value.receiver)
-        return [method.receiver for method in methods if method.receiver]
-
-    def _store(self, target: ast.AST, path: Path, outcome: _Outcome) -> None:
-        if isinstance(target, ast.Tuple | ast.List):
-            for place, part in enumerate(target.elts):
-                if isinstance(part, ast.Starred):
-                    self._store(part.value, _copied(path), outcome)
-                elif not path or _agree(path[0], place):
-                    self._store(part, path[1:], outcome)
-        elif place_of := self._place(target):
-            variable, path = place_of[0], (*place_of[1], *path)[: limits.KEYS_IN_A_PATH.most]
-            is_parameter = any(isinstance(binding, ast.arg) for binding in variable.bindings)
-            if is_parameter and place_of[1] and variable.scope is outcome.function:
-                outcome.kept[variable, path] = None
-            elif is_parameter and place_of[1] and variable.scope.receiver in variable.bindings:
-                self._on_self(variable.scope, path, outcome)
-            self.variable(variable, path, outcome)
-
-    def _on_self(self, method: Scope, path: Path, outcome: _Outcome) -> None:
-        """After `self.name = obj`, the other methods of the class have it too."""
-        assert method.owner
-        for cls in self._inference.classes.lineage(method.owner):
-            for read in cls.module.attributes(str(path[0]), Mention.READ):
-                if receiver_class(read.value) is cls:
-                    self.follow(read, path[1:], outcome)
-
-    @staticmethod
-    def _place(node: ast.AST) -> tuple[Variable, Path] | None:
-        keys: Path = ()
-        while isinstance(node, ast.Attribute | ast.Subscript):
-            keys = (node.attr if isinstance(node, ast.Attribute) else constant(node.slice), *keys)
-            node = node.value
-        return (variable_of(node), keys) if isinstance(node, ast.Name) else None
-
-    def _return(self, function: Scope, path: Path, outcome: _Outcome) -> None:
-        if function is outcome.function:
-            outcome.returned.add(path)
-        elif classes := self._made_by(function):
-            for cls in classes:
-                self._as_instance(cls, path, outcome)
-        elif function.is_property:
-            for mention in self._inference.references.mentions(function):
-                self.follow(mention, path, outcome)
-        else:
-            for context in self._inference.references.contexts(function):
-                if context.call and hasattr(context.call, "_parent") and not real_call(context.call):
-                    self.follow(context.call, path, outcome)
-
-    def _made_by(self, function: Scope) -> list[Scope]:
-        """The classes whose calls give what this `__new__`, or this `__call__` of a metaclass, returns."""
-        if not function.owner or function.name not in ("__new__", "__call__"):
-            return []
-        named = [function.owner]
-        if function.name == "__call__":
-            keywords = map(parent, self._inference.references.loads(variable_of(function.owner.node)))
-            users = (parent(keyword) for keyword in keywords if isinstance(keyword, ast.keyword))
-            named = [own_scope(user) for user in users if isinstance(user, ast.ClassDef)]
-        return [member for cls in named for member in (cls, *self._inference.classes.descendants(cls))]
-
-    def _as_instance(self, cls: Scope, path: Path, outcome: _Outcome) -> None:
-        """Each call of the class may give the object, as that of a singleton does."""
-        for call in filter(None, map(call_of, self._inference.references.loads(variable_of(cls.node)))):
-            self.follow(call, path, outcome)
-            if not path and (call.args or call.keywords):  # `__init__` takes them in.
-                outcome.add(call, True)
-
-    def _method(self, call: ast.Call, receiver: ast.AST, name: str, path: Path, outcome: _Outcome) -> None:
-        if path and path[0] == name:
-            self.follow(call.func, path[1:], outcome)
-        else:
-            self._call(call, receiver, path, outcome)
-
-    def _argument(self, node: ast.AST, above: ast.AST, path: Path, outcome: _Outcome) -> None:
-        call = above if isinstance(above, ast.Call) else parent(above)
-        is_spread = isinstance(above, ast.Starred) or (isinstance(above, ast.keyword) and not above.arg)
-        if isinstance(call, ast.Call):
-            self._call(call, node, path[1:] if is_spread else path, outcome, is_spread)
-        elif isinstance(call, ast.List | ast.Tuple):
-            self.follow(call, _copied(path), outcome)
-
-    def _call(self, call: ast.Call, given: ast.AST, path: Path, outcome: _Outcome, is_spread: bool = False) -> None:
-        """`given` is an argument, the receiver or the callee."""
-        with self._patience.asking():
-            callees = self._library.callees(call)
-        is_receiver = given not in arguments_of(call)
-        for target in callees.targets:
-            for parameter, inner in _takers(call, target, given, path, is_receiver, is_spread):
-                self._enter(call, target, self._summary(variable_of(parameter), inner), outcome, is_spread)
-        if not is_receiver and any(isinstance(item, FieldsTarget) for item in self._inference.calls.callees(call)):
-            self.follow(call, (None, *path), outcome)
-        if any(self._inference.catalog.rows(Boundary, name) for name in callees.paths) and not is_receiver:
-            return  # A worker gets a copy.
-        may_look_up = callees.paths and not any(row.unordered or row.of == "output" for row in callees.rows)
-        if may_look_up and not path and not is_receiver and isinstance(given, ast.expr) and self._factories(given):
-            outcome.add(call, False)
-        changed = [node for row in callees.rows for node in self._library.arguments(call, row.changes)]
-        if not path and not is_spread and (given in changed or (callees.paths and self._is_iterator(given))):
-            outcome.add(call, True)
-        elif callees.unmodelled or callees.does(Does.LOCAL):
-            # A method that is called for no result is called for its effect.
-            is_for_effect = is_receiver and given is not call.func and isinstance(parent(call), ast.Expr)
-            outcome.add(call, is_for_effect and not path and all(row.does is Does.LOCAL for row in callees.rows))
-        elif callees.paths and not is_receiver and any(map(self._is_function, arguments_of(call))):
-            outcome.add(call, False)  # The library may give it, or a part of it, to that function.
-        for holder in changed if given not in changed else ():
-            self._store(ast.Subscript(holder, ast.Slice()), path, outcome)
-        for gives in dict.fromkeys(row.gives for row in callees.rows if row.does is not Does.LOCAL):
-            if gives == "part":
-                self.follow(call, path[1:], outcome)
-            elif gives == "copy" and not isinstance(parent(call), ast.Expr) and not self._library.is_immutable(call):
-                self.follow(call, _copied(path), outcome)
-
-    def _is_function(self, argument: ast.expr) -> bool:
-        if (
-            not isinstance(argument, ast.Name | ast.Attribute | ast.Lambda)
-            or getattr(parent(argument), "arg", "") == "key"
-        ):
-            return False
-        values = self._inference.values(argument)
-        return any(
-            isinstance(v, FunctionValue) or (isinstance(v, Library) and v.path.startswith("operator.")) for v in values
-        )
-
-    def _is_iterator(self, node: ast.AST) -> bool:
-        """Whatever reads one uses it up."""
-        return isinstance(node, ast.Name | ast.Attribute) and not _ITERATORS.isdisjoint(self._library.types(node))
-
-    def _summary(self, parameter: Variable, path: Path) -> _Outcome:
-        key = (parameter, path[: limits.KEYS_IN_A_PATH.most])
-        if key not in self._summaries:
-            self._summaries[key] = _Outcome(parameter.scope)
-            self.variable(*key, self._summaries[key])
-        return self._summaries[key]
-
-    def _enter(self, call: ast.Call, target: Target, inner: _Outcome, outcome: _Outcome, is_spread: bool) -> None:
-        for node, is_shown in list(inner.changes.items()):
-            is_inside = target.function in scope_of(node).chain()
-            outcome.add(call if is_inside else node, is_shown and not is_spread)
-        for path in sorted(inner.returned, key=str):
-            self.follow(call, path, outcome)
-        for keeper, path in list(inner.kept):
-            if target.function.receiver not in keeper.bindings:
-                for argument in arguments_of(call):
-                    if keeper in (variable_of(item) for item, _ in _takers(call, target, argument, (), False, False)):
-                        self._store(ast.Subscript(argument, ast.Slice()), path[1:], outcome)
-            elif isinstance(target.receiver, Instance) and target.receiver.node is call:
-                self.follow(call, path, outcome)
-            elif isinstance(call.func, ast.Attribute):
-                self._store(ast.Subscript(call.func.value, ast.Constant(path[0])), path[1:], outcome)
-
-
-_REITERABLE = frozenset(f"builtins.{name}()" for name in ("list", "tuple", "dict", "set", "frozenset", "str", "range"))
-_ITERATORS = frozenset(
-    [f"builtins.{name}()" for name in ("open", "iter", "map", "filter", "zip", "enumerate", "reversed")]
-    + [f"itertools.{name}()" for name in dir(itertools) if not name.startswith("_")]
-)
-
-
-def _root(node: ast.AST) -> ast.AST:
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    return node
-
-
-def _agree(wanted: str | int | None, key: str | int | None) -> bool:
-    return wanted is None or key is None or wanted == key
-
-
-def _copied(path: Path) -> Path:
-    """A shallow copy is another object, with the same parts."""
-    return (None, *path[1:])
-
-
-def _takers(
-    call: ast.Call, target: Target, given: ast.AST, path: Path, is_receiver: bool, is_spread: bool
-) -> list[tuple[ast.arg, Path]]:
-    """The parameters that may get this argument, each with the path from it to the object."""
-    function, above = target.function.function, parent(given)
-    if is_receiver:
-        return [(parameter, path) for parameter in positional(function)[: bool(target.receiver)]]
-    collectors = (function.args.vararg, function.args.kwarg)
-    if is_spread or any(isinstance(node, ast.Starred) for node in call.args):
-        named = [item for item in parameters(function)[bool(target.receiver) :] if item not in collectors]
-    elif isinstance(above, ast.keyword):
-        named = [item for item in parameters(function) if item.arg == above.arg]
-    else:
-        named = positional(function)[target.shift + call.args.index(given) :][:1]  # type: ignore[arg-type]
-    rest = [item for item in collectors if item] if is_spread or not named else []
-    return [(item, path) for item in named] + [(item, (None, *path)) for item in rest]

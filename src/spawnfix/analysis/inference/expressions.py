@@ -35,16 +35,7 @@ from spawnfix.analysis.program import Program
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import (
-    Comprehension,
-    Function,
-    constant,
-    module_of,
-    own_scope,
-    parent,
-    scope_of,
-    variable_of,
-)
+from spawnfix.syntax.nodes import Comprehension, Function, constant, module_of, own_scope, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 _JOINS = (ast.Add, ast.BitOr)

@@ -8,34 +8,18 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from spawnfix.analysis.queries import (
-    Candidate,
-    Change,
-    ClassValue,
-    Container,
-    Culprit,
-    Fails,
-    Instance,
-    Launch,
-    Library,
-    Parent,
-    Partial,
-    Queries,
-    Site,
-    evaluated,
-    receiver_class,
-)
+from spawnfix.analysis.queries import Change, Container, Culprit, Launch, Parent, Partial, Queries, Site, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.guarded_import import plan as guarded_imports
-from spawnfix.fixes.initializer import helpers, set_up, targets
+from spawnfix.fixes.initializer import helpers, log_handlers, sendable, set_up, targets, views
 from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, GeneratorState, Item, UpdateMode
+from spawnfix.fixes.initializer.sendable import cite_from
 from spawnfix.fixes.initializer.timing import may_come_between, starts_right_away
 from spawnfix.fixes.shared.plan import Phase, Plan
-from spawnfix.models.schema import Does, How, Parameter, Recipe, Unpicklable
+from spawnfix.models.schema import Does, Parameter
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Alteration, Difference
-from spawnfix.rules.remedies import ALTERATIONS
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -52,8 +36,6 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Variable, is_private
 
-_DESCRIPTORS = frozenset({"builtins.staticmethod", "builtins.classmethod", "builtins.property"})
-_RUN_BY_PICKLE = ("__setstate__", "__hash__")
 _HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__slots__")
 
 
@@ -153,11 +135,6 @@ def _handover(queries: Queries, sides: Parent, culprit: Culprit, found: Handover
     return found
 
 
-def _cite(node: ast.AST, beside: Module) -> str:
-    module = module_of(node)
-    return module.cite(node) if module is beside else f"{module.path.name}, {module.cite(node)}"
-
-
 def _place(queries: Queries, launch: Launch, culprit: Culprit) -> ast.AST:
     site, row = launch.site, launch.site.row
     maker, by_hand = f"{brief(site.call.func)}(...)", advice.by_hand(culprit, site)
@@ -220,11 +197,11 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     changes = [change for change in queries.effects.changes_of(variable) if change.is_shown or change.rebinds]
     if _add_view(queries, sides, variable, changes, found):
         return
-    _check_value(queries, sides, variable, changes, found)
+    found.assumes = sendable.check(queries, sides, variable, changes) or found.assumes
     mode = targets.update_mode(queries, sides, variable, changes)
     removals = (change.node for change in changes if _removes_attribute(queries, change.node))
     if mode in (UpdateMode.ATTRIBUTES, UpdateMode.ITEMS_AND_ATTRIBUTES) and (removal := next(removals, None)):
-        reason = f"{_cite(removal, home)} removes an attribute of `{name}`, which a worker would still have"
+        reason = f"{cite_from(removal, home)} removes an attribute of `{name}`, which a worker would still have"
         raise Declined(reason, "set that attribute to None instead; then run spawnfix again")
     in_parent = [
         change for change in changes if change.node not in sides.worker.nodes or len(sides.ways_to(change.node)) > 1
@@ -232,7 +209,7 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     tasks: list[ast.AST] = [task.call for task in launch.tasks if launch.site.row.lazy]
     for change in in_parent:  # Fork starts an executor's workers with its first task, and spawn as they are needed.
         if tasks and may_come_between(sides, change.node, tasks):
-            reason = f"`{name}` may change ({_cite(change.node, home)}) while the pool is in use"
+            reason = f"`{name}` may change ({cite_from(change.node, home)}) while the pool is in use"
             raise Declined(reason, f"pass `{name}` to the task as an argument")
     item = targets.spelled(queries, variable, found.place, mode)
     if workers_skip(module_of(found.place)) and variable.is_global and item.target.count(".") and not item.new_import:
@@ -250,11 +227,11 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
 
 
 def _add_view(queries: Queries, sides: Parent, variable: Variable, changes: list[Change], found: Handover) -> bool:
-    """A view of shared memory would arrive as a private copy. So a worker gets the memory, and makes the view again."""
+    """False unless it is a view of shared memory that a worker can make again."""
     altered = queries.parent_state.altered.held_by(variable, sides)
     if not altered or altered.kind is not Alteration.VIEW or workers_skip(module_of(found.place)):
         return False
-    steps = set_up.remade_view(queries, sides, variable, found.place)
+    steps = views.remade_view(queries, sides, variable, found.place)
     needs_locals = isinstance(found.place, ast.ClassDef) and any(step.item.arguments for step in steps)
     if needs_locals or not any(is_within(altered.node, step.item.statement) for step in steps):
         return False
@@ -273,85 +250,6 @@ def _removes_attribute(queries: Queries, change: ast.AST) -> bool:
     if isinstance(change, ast.Call):
         return "builtins.delattr" in queries.called_paths(change)
     return isinstance(change, ast.Attribute) and isinstance(change.ctx, ast.Del)
-
-
-def _check_value(queries: Queries, sides: Parent, variable: Variable, changes: list[Change], found: Handover) -> None:
-    name, home = variable.name, variable.scope.module
-    remake = f"let each worker make its own `{name}`, {advice.in_worker(sides.launch.site)}"
-    if any(isinstance(binding, ast.alias) for binding in variable.bindings):
-        raise Declined(f"`{name}` may be a module, which cannot be sent", "import it in the worker")
-    for call in queries.calls_to(["os.register_at_fork"], home):
-        if variable in queries.effects.of(call).changes:
-            raise Declined(f"a hook that runs at each fork changes `{name}` ({_cite(call, home)})", remake)
-    for candidate in queries.unpicklable_in(variable):
-        may_pass = candidate.is_code or candidate.is_version_dependent or _gets_hooks(queries, candidate)
-        if candidate.fails is Fails.ALWAYS and not may_pass:
-            what = f"{candidate.subject.rstrip(',')} ({_cite(candidate.node, home)})"
-            raise Declined(f"`{name}` is or holds {what}, which cannot be sent to a worker", remake)
-    if altered := queries.parent_state.altered.held_by(variable, sides):
-        reason, remedy = ALTERATIONS[altered.kind]
-        raise Declined(f"`{name}` is or holds {altered.subject} ({_cite(altered.node, home)}): {reason}", remedy)
-    reads = sides.reads.get(variable, [])
-    if read := next((read for read in reads if read not in sides.worker.nodes), None):
-        reason = f"a worker reads `{name}` ({_cite(read, home)}) while it imports its code"
-        raise Declined(reason, f"read `{name}` in the function that needs it; then run spawnfix again")
-    for value in (
-        value for read in reads[:1] for value in queries.values(read) if isinstance(value, Library) and value.node
-    ):
-        maker = value.path.removesuffix("()")
-        if any(row.to == "any" and not row.since for row in queries.catalog.rows(Unpicklable, maker)) or _opens_files(
-            queries, value
-        ):
-            raise Declined(
-                f"`{name}` is or holds a handle ({_cite(value.node or reads[0], home)}), which cannot be sent", remake
-            )
-        is_known = queries.effects.library.rows(maker) or queries.effects.is_immutable(value.node or reads[0])
-        if not is_known and any(map(sides.is_on_import, variable.bindings)):
-            found.assumes = f"`{name}` can be pickled"
-    for read in reads if len(changes) > 1 else ():
-        function = scope_of(read).enclosing_function
-        if queries.effects.is_cached(function) and sides.sets_before_launch(read):
-            found.assumes = f"{function.name}() has cached no result from an earlier value of `{name}`"
-    # An initializer runs before the tasks are unpickled, but after the keys of its own arguments are hashed.
-    hooks = ("__hash__",) if sides.launch.site.row.initializer else _RUN_BY_PICKLE
-    unpickling = sides.graph.closure(item for item in sides.worker.functions if item.name in hooks)
-    if read := next((read for read in reads if scope_of(read).enclosing_function in unpickling), None):
-        raise Declined(f"a worker reads `{name}` ({_cite(read, home)}) while it unpickles its arguments", remake)
-    stores = [change.node for change in changes if change.rebinds and isinstance(change.node, ast.Attribute)]
-    for store in (*stores, *variable.bindings) if not variable.is_global else ():
-        if _may_be_descriptor(queries, getattr(parent(store), "value", store)):
-            raise Declined(f"to read `{name}` does not give back what {_cite(store, home)} stores there", remake)
-    for store in stores if not variable.is_global else ():
-        is_inexact = any(map(receiver_class, walk(store.value))) and queries.classes.descendants(variable.scope)
-        if is_inexact or queries.values(store.value) != (ClassValue(variable.scope),):
-            raise Declined(f"{_cite(store, home)} may set `{name}` on a subclass", remake)
-
-
-def _gets_hooks(queries: Queries, candidate: Candidate) -> bool:
-    """A lock that an object makes for itself. Once that object is sent, the next round gives it pickling hooks."""
-    match parent(candidate.node):
-        case ast.Assign([ast.Attribute(owner)], ast.Call() as call) if receiver_class(owner):
-            rows = [row for path in queries.called_paths(call) for row in queries.catalog.rows(Recipe, path)]
-            return bool(rows) and all(row.how is How.NEW and row.held_between for row in rows)
-    return False
-
-
-def _may_be_descriptor(queries: Queries, value: ast.AST) -> bool:
-    """As `staticmethod(f)` is. A plain function is one too, but a read through its class gives it back."""
-    is_wrapped = isinstance(value, ast.Call) and not _DESCRIPTORS.isdisjoint(queries.called_paths(value))
-    classes = (each.cls for each in queries.values(value) if isinstance(each, Instance))
-    return is_wrapped or any(queries.classes.member(cls, "__get__") for cls in classes)
-
-
-def _opens_files(queries: Queries, value: Library) -> bool:
-    """Whether it is parsed options, among which argparse may have put an open file."""
-    assert value.node
-    if not any(row.does is Does.READS and row.of == "argv" for row in queries.effects.callees(value.node).rows):
-        return False
-    kinds = (
-        node.value for node in walk(module_of(value.node).tree) if isinstance(node, ast.keyword) and node.arg == "type"
-    )
-    return any({"argparse.FileType()", "builtins.open"}.intersection(queries.paths(node)) for node in kinds)
 
 
 def _is_bound(queries: Queries, sides: Parent, variable: Variable, changes: list[Change]) -> bool:
@@ -394,7 +292,7 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
     nodes = culprit.together or [change.node for change in changes if not sides.is_on_import(change.node)]
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     if block := set_up.overriding_block(queries, sides, nodes):
-        reason = f"the `with` on {_cite(block, module_of(culprit.node))} may set it otherwise for this launch"
+        reason = f"the `with` on {cite_from(block, module_of(culprit.node))} may set it otherwise for this launch"
         raise Declined(reason, advice.advice_for(culprit)[1])
     is_needed_early = any(row.of == "imports" for call in calls for row in queries.effects.callees(call).rows)
     if is_needed_early and not sides.launch.site.row.initializer:
@@ -411,7 +309,7 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
         return
     if len(repeats) < len(nodes) or needs_locals or is_scattered:
         is_logging = culprit.code is Code.PARENT_ONLY_LOGGING and not workers_skip(module_of(found.place))
-        if not is_logging or not set_up.is_console_only(queries, nodes):
+        if not is_logging or not log_handlers.is_console_only(queries, nodes):
             raise Declined(*advice.advice_for(culprit))
         found.items.append(ConsoleLogging())
         found.is_late = found.is_late or not starts_right_away(sides.launch)

@@ -1,0 +1,114 @@
+"""Whether a worker can be sent a variable's value, and takes it in before it reads the variable."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.queries import (
+    Candidate,
+    Change,
+    ClassValue,
+    Fails,
+    Instance,
+    Library,
+    Parent,
+    Queries,
+    receiver_class,
+)
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes import advice
+from spawnfix.models.schema import Does, How, Recipe, Unpicklable
+from spawnfix.rules.remedies import ALTERATIONS
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import module_of, parent, scope_of, walk
+from spawnfix.syntax.scopes import Variable
+
+_DESCRIPTORS = frozenset({"builtins.staticmethod", "builtins.classmethod", "builtins.property"})
+_RUN_BY_PICKLE = ("__setstate__", "__hash__")
+
+
+def cite_from(node: ast.AST, beside: Module) -> str:
+    module = module_of(node)
+    return module.cite(node) if module is beside else f"{module.path.name}, {module.cite(node)}"
+
+
+def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Change]) -> str:
+    """Raises Declined, or returns what has to be assumed."""
+    name, home, assumes = variable.name, variable.scope.module, ""
+    remake = f"let each worker make its own `{name}`, {advice.in_worker(sides.launch.site)}"
+    if any(isinstance(binding, ast.alias) for binding in variable.bindings):
+        raise Declined(f"`{name}` may be a module, which cannot be sent", "import it in the worker")
+    for call in queries.calls_to(["os.register_at_fork"], home):
+        if variable in queries.effects.of(call).changes:
+            raise Declined(f"a hook that runs at each fork changes `{name}` ({cite_from(call, home)})", remake)
+    for candidate in queries.unpicklable_in(variable):
+        may_pass = candidate.is_code or candidate.is_version_dependent or _gets_hooks(queries, candidate)
+        if candidate.fails is Fails.ALWAYS and not may_pass:
+            what = f"{candidate.subject.rstrip(',')} ({cite_from(candidate.node, home)})"
+            raise Declined(f"`{name}` is or holds {what}, which cannot be sent to a worker", remake)
+    if altered := queries.parent_state.altered.held_by(variable, sides):
+        reason, remedy = ALTERATIONS[altered.kind]
+        raise Declined(f"`{name}` is or holds {altered.subject} ({cite_from(altered.node, home)}): {reason}", remedy)
+    reads = sides.reads.get(variable, [])
+    if read := next((read for read in reads if read not in sides.worker.nodes), None):
+        reason = f"a worker reads `{name}` ({cite_from(read, home)}) while it imports its code"
+        raise Declined(reason, f"read `{name}` in the function that needs it; then run spawnfix again")
+    for value in (
+        value for read in reads[:1] for value in queries.values(read) if isinstance(value, Library) and value.node
+    ):
+        maker = value.path.removesuffix("()")
+        if any(row.to == "any" and not row.since for row in queries.catalog.rows(Unpicklable, maker)) or _opens_files(
+            queries, value
+        ):
+            raise Declined(
+                f"`{name}` is or holds a handle ({cite_from(value.node or reads[0], home)}), which cannot be sent",
+                remake,
+            )
+        is_known = queries.effects.library.rows(maker) or queries.effects.is_immutable(value.node or reads[0])
+        if not is_known and any(map(sides.is_on_import, variable.bindings)):
+            assumes = f"`{name}` can be pickled"
+    for read in reads if len(changes) > 1 else ():
+        function = scope_of(read).enclosing_function
+        if queries.effects.is_cached(function) and sides.sets_before_launch(read):
+            assumes = f"{function.name}() has cached no result from an earlier value of `{name}`"
+    # An initializer runs before the tasks are unpickled, but after the keys of its own arguments are hashed.
+    hooks = ("__hash__",) if sides.launch.site.row.initializer else _RUN_BY_PICKLE
+    unpickling = sides.graph.closure(item for item in sides.worker.functions if item.name in hooks)
+    if read := next((read for read in reads if scope_of(read).enclosing_function in unpickling), None):
+        raise Declined(f"a worker reads `{name}` ({cite_from(read, home)}) while it unpickles its arguments", remake)
+    stores = [change.node for change in changes if change.rebinds and isinstance(change.node, ast.Attribute)]
+    for store in (*stores, *variable.bindings) if not variable.is_global else ():
+        if _may_be_descriptor(queries, getattr(parent(store), "value", store)):
+            raise Declined(f"to read `{name}` does not give back what {cite_from(store, home)} stores there", remake)
+    for store in stores if not variable.is_global else ():
+        is_inexact = any(map(receiver_class, walk(store.value))) and queries.classes.descendants(variable.scope)
+        if is_inexact or queries.values(store.value) != (ClassValue(variable.scope),):
+            raise Declined(f"{cite_from(store, home)} may set `{name}` on a subclass", remake)
+    return assumes
+
+
+def _gets_hooks(queries: Queries, candidate: Candidate) -> bool:
+    """A lock that an object makes for itself. Once that object is sent, the next round gives it pickling hooks."""
+    match parent(candidate.node):
+        case ast.Assign([ast.Attribute(owner)], ast.Call() as call) if receiver_class(owner):
+            rows = [row for path in queries.called_paths(call) for row in queries.catalog.rows(Recipe, path)]
+            return bool(rows) and all(row.how is How.NEW and row.held_between for row in rows)
+    return False
+
+
+def _may_be_descriptor(queries: Queries, value: ast.AST) -> bool:
+    """As `staticmethod(f)` is. A plain function is one too, but a read through its class gives it back."""
+    is_wrapped = isinstance(value, ast.Call) and not _DESCRIPTORS.isdisjoint(queries.called_paths(value))
+    classes = (each.cls for each in queries.values(value) if isinstance(each, Instance))
+    return is_wrapped or any(queries.classes.member(cls, "__get__") for cls in classes)
+
+
+def _opens_files(queries: Queries, value: Library) -> bool:
+    """Whether it is parsed options, among which argparse may have put an open file."""
+    assert value.node
+    if not any(row.does is Does.READS and row.of == "argv" for row in queries.effects.callees(value.node).rows):
+        return False
+    kinds = (
+        node.value for node in walk(module_of(value.node).tree) if isinstance(node, ast.keyword) and node.arg == "type"
+    )
+    return any({"argparse.FileType()", "builtins.open"}.intersection(queries.paths(node)) for node in kinds)
