@@ -333,4 +333,4 @@ class Effect(Row):
     @property
     def is_cosmetic(self) -> bool:
         """Whether it is a setting on which no result depends."""
-        return self.of in ("speed", "messages")
+        return self.of in ("speed", "messages", "records")

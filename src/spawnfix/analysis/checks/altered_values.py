@@ -22,7 +22,17 @@ from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, constant, decorations, is_store, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    call_of,
+    constant,
+    decorations,
+    is_store,
+    parent,
+    root_of,
+    scope_of,
+    statement_of,
+    variable_of,
+)
 from spawnfix.syntax.scopes import Variable
 
 _SUBJECTS = {
@@ -79,10 +89,25 @@ class AlteredValues:
                 continue  # The worker's tests would use the copy as well.
             if any(variable in holder.variables for holder, _ in self._router.holders(self._object(value))):
                 return value
+            if variable in self._rows(value) and any(
+                not item.rebinds for item in self._effects.shown_changes_of(variable)
+            ):
+                return value
         return None
 
     def _object(self, value: Altered) -> AbstractObject:
         return self._flow.follow_far(Origin(value.node, has_parts=value.kind is not Alteration.SENTINEL))
+
+    def _rows(self, value: Altered) -> list[Variable]:
+        """The variables that take a part of an array, by an index or by unpacking. Each may be a view too."""
+        found = list(self._object(value).variables) if value.kind in (Alteration.VIEW, Alteration.MAP) else []
+        whole = len(found)
+        for load in (load for variable in found for load in variable.loads):
+            match statement_of(load):
+                case ast.Assign([target], ast.Name() | ast.Subscript() as part) if root_of(part) is load:
+                    names = (node for node in evaluated([target]) if isinstance(node, ast.Name) and is_store(node))
+                    found += (variable for variable in map(variable_of, names) if variable not in found)
+        return found[whole:]
 
     def _known_to(self, sides: Parent) -> Iterator[Altered]:
         words = (mention.of(name) for name in self._names for mention in (Mention.NAME, Mention.READ))
@@ -95,7 +120,7 @@ class AlteredValues:
     def _is_written(self, value: Altered, sides: Parent) -> bool:
         """A copy of a view or of a map gives the same results if nothing writes to it once the workers run."""
         launch = sides.launch.site.call
-        for variable in self._object(value).variables:
+        for variable in (*self._object(value).variables, *self._rows(value)):
             for change in self._effects.changes_of(variable):
                 is_beside = scope_of(change.node).enclosing_function is scope_of(launch).enclosing_function
                 is_later = is_beside and graph_of(scope_of(launch)).can_follow(launch, change.node)

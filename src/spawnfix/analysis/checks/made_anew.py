@@ -22,11 +22,12 @@ def made_anew(sides: Parent, variable: Variable) -> ast.AST | None:
     pending: list[tuple[Variable, ast.AST | None]] = [(variable, None)]
     seen = {variable}
     for source, first in pending:
-        for binding, value in _assignments(sides, source):
+        for binding, value in (*_assignments(sides, source), *_fillings(sides, source)):
             if _differs(sides, value):
                 return first or binding
             for other, reads in sides.effects.variables_read(evaluated([value])).items():
-                if other not in seen and not all(_only_measures(sides, read) for read in reads):
+                is_measured = all(_only_measures(sides, read) for read in reads) and _has_fixed_size(sides, other)
+                if other not in seen and not is_measured:
                     seen.add(other)
                     pending.append((other, first or binding))
     return None
@@ -40,6 +41,25 @@ def _assignments(sides: Parent, variable: Variable) -> list[tuple[ast.AST, ast.e
         if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value and is_own:
             found += [(binding, statement.value)] if sides.is_on_import(binding) else []
     return found
+
+
+def _fillings(sides: Parent, variable: Variable) -> list[tuple[ast.AST, ast.expr]]:
+    """The calls and assignments that put something into it on import, each with the variable's own binding."""
+    assigned = _assignments(sides, variable)
+    changes = (
+        item.node for item in sides.effects.changes_of(variable) if assigned and item.is_shown and not item.rebinds
+    )
+    ways = (statement_of(way) for change in changes for way in sides.ways_to(change) if sides.is_on_import(way))
+    return [(assigned[0][0], way.value) for way in ways if isinstance(way, ast.Assign | ast.Expr)]
+
+
+def _has_fixed_size(sides: Parent, variable: Variable) -> bool:
+    def is_sized(value: ast.expr) -> bool:
+        rows = sides.effects.callees(value).rows if isinstance(value, ast.Call) else []
+        is_array = any(row.does in (Does.DRAWS, Does.SHARED) or row.arrives or row.gives == "part" for row in rows)
+        return is_array or isinstance(value, ast.List | ast.Tuple)
+
+    return all(is_sized(value) for _, value in _assignments(sides, variable))
 
 
 def _only_measures(sides: Parent, read: ast.AST) -> bool:

@@ -163,8 +163,11 @@ class Global:
         return written.issuperset(statements) and len(set(statements)) == len(statements)
 
     def _is_blind_write(self, node: ast.AST) -> bool:
-        if isinstance(node, ast.Call):  # Where its error is caught, `remove` tells what was there.
-            is_caught = any(isinstance(above, ast.Try) and above.handlers for above in ancestors(node))
+        # Where its error is caught, `remove` or `+=` tells what was there.
+        is_caught = any(isinstance(above, ast.Try) and above.handlers for above in ancestors(node))
+        if is_caught and isinstance(parent(node), ast.AugAssign):
+            return False
+        if isinstance(node, ast.Call):
             callees = self._sides.effects.callees(node)
             only_changes = not callees.targets and any(row.changes for row in callees.rows)
             return isinstance(parent(node), ast.Expr) and only_changes and not is_caught
@@ -243,6 +246,7 @@ class Global:
         for node in (*stores, *(change.node for change in self._in_worker if self._starts_afresh(change.node))):
             function, statement = scope_of(node).enclosing_function, statement_of(node)
             is_first = function in sides.set_up_code or function in sides.worker.entries
+            is_first = is_first and all(map(sides.worker.always_runs, function.body[:1]))
             # A test may ask whether it has been given a value, or has the parent's own by fork.
             is_plain = (
                 statement in function.body or function.name == "__setstate__" or self._is_under_own_test(statement)
@@ -271,7 +275,7 @@ class Global:
         earlier = (read for read in self._reads if start_of(read) < start_of(statement_of(change)))
         own = (read for read in earlier if scope_of(read).enclosing_function is function)
         is_first = all(isinstance(test := parent(read), ast.Compare) and is_identity_test(test) for read in own)
-        return _refills(change) and is_first and not self._may_be_shared()
+        return _refills(change, self._reads) and is_first and not self._may_be_shared()
 
     def _may_be_shared(self) -> bool:
         """Shared memory, or a view of it, is filled for the others to see."""
@@ -314,7 +318,9 @@ class Global:
         """Whether a spawned worker finds a logger there, or the standard error stream."""
         firsts = filter(self._sides.is_on_import, self._variable.bindings)
         values = [value for binding in firsts for value in self._sides.inference.assigned(binding, None)]
-        return all(isinstance(value, Library) and value.path in ("sys.stderr", "logging") for value in values)
+        is_redirected = Library("sys.stdout") in self._sides.inference.variable(self._variable)
+        is_log = all(isinstance(value, Library) and value.path in ("sys.stderr", "logging") for value in values)
+        return is_log and not is_redirected
 
     def _has_first_value(self) -> bool:
         return any(map(self._sides.is_on_import, self._variable.bindings))
@@ -328,7 +334,10 @@ class Global:
     def _overwrites(self, store: ast.AST) -> bool:
         """False where the worker looks at the old value first, as in `if not warned: warned = True`."""
         function = scope_of(store).enclosing_function
-        if isinstance(parent(store), ast.AugAssign):
+        value = getattr(parent(store), "value", None)
+        if isinstance(parent(store), ast.AugAssign) or (
+            value and self._variable in self._sides.effects.of(value).reads
+        ):
             return False
         reads = [read for read in self._reads if scope_of(read).enclosing_function is function]
         graph = graph_of(function)
@@ -344,12 +353,14 @@ def _sets_one_item(node: ast.AST) -> bool:
     return isinstance(node, ast.Attribute) or (isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant))
 
 
-def _refills(node: ast.AST) -> bool:
-    """`x[:] = ...`, `x.clear()` or `x.__dict__.update(y.__dict__)`."""
+def _refills(node: ast.AST, reads: list[ast.AST]) -> bool:
+    """`x[:] = ...`, `x.clear()` or `x.__dict__.update(y.__dict__)`, where `x` is one of these, and no part of it."""
     if isinstance(node, ast.Subscript):
-        return isinstance(node.slice, ast.Slice) and not (node.slice.lower or node.slice.upper)
+        return node.value in reads and isinstance(node.slice, ast.Slice) and not (node.slice.lower or node.slice.upper)
     method = node.func if isinstance(node, ast.Call) else None
     if not isinstance(method, ast.Attribute):
         return False
     tables = [method.value, *getattr(node, "args", ())]
-    return method.attr == "clear" or list(map(last_name, tables)) == ["__dict__", "__dict__"]
+    if list(map(last_name, tables)) == ["__dict__", "__dict__"]:
+        return getattr(method.value, "value", None) in reads
+    return method.attr == "clear" and method.value in reads

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.culprits import Culprit
@@ -22,5 +23,12 @@ def parent_logging(sides: Parent) -> Iterator[Culprit]:
         return
     if missed := list(filter(sides.sets_before_launch, setups)):
         first = min(missed, key=lambda call: (str(module_of(call).path), start_of(call)))
+        # Without the parent's filters, a worker would write the records that it has held back or masked.
+        filters = (call for call, _ in sides.calls_doing(Does.SETUP, lambda path, row: row.of == "records"))
+        missed += (call for call in filters if _decides_on_records(sides, call) and sides.sets_before_launch(call))
         steps = sides.steps(writer, "a worker logs here")
         yield Culprit(Code.PARENT_ONLY_LOGGING, first, "logging", steps=steps, together=missed)
+
+
+def _decides_on_records(sides: Parent, call: ast.Call) -> bool:
+    return any(row.of == "records" for row in sides.effects.callees(call).rows)

@@ -132,7 +132,7 @@ class Execution:
         if isinstance(node, ast.Call):
             yield from self._called(node)
         elif isinstance(node, ast.Attribute):
-            yield from self._of_module(node) if is_rooted_at_global(node) else ()
+            yield from (*self._of_module(node), *self._of_metaclass(node)) if is_rooted_at_global(node) else ()
             for cls in self._classes_of(node.value) if self._may_run_code(node) else ():
                 method = classes.setter(cls, node.attr) if is_store(node) else classes.method(cls, node.attr)
                 if method and (method.is_property or is_store(node)):
@@ -158,6 +158,14 @@ class Execution:
             hook = inference.exporter(module, "__getattr__")
             if hook and not inference.exporter(module, access.attr):
                 yield from (own_scope(binding) for binding in hook.bindings if isinstance(binding, Def))
+
+    def _of_metaclass(self, access: ast.Attribute) -> Iterator[Scope]:
+        """A property, a method or a `__getattr__` that a class has from its metaclass."""
+        classes = self._inference.classes
+        owners = (value.scope for value in self._inference.values(access.value) if isinstance(value, ClassValue))
+        for cls in (cls for cls in owners if not classes.member(cls, access.attr)):
+            for metaclass in classes.metaclasses(cls):
+                yield from self._methods(metaclass, [access.attr, "__getattr__"])[:1]
 
     def _of_descriptor(self, cls: Scope, access: ast.Attribute) -> Iterator[Scope]:
         member = self._inference.classes.member(cls, access.attr)

@@ -37,7 +37,7 @@ def globals_read(inference: Inference, nodes: Iterable[ast.AST]) -> dict[Variabl
 def _looked_up(inference: Inference, call: ast.Call) -> Iterator[Variable]:
     """The data in a module that `getattr(module, name)` or `vars(module)` may read."""
     name = constant(call.args[1]) if call.args[1:] else None
-    for value in inference.values(call.args[0]) if _may_be_class(call.args[0]) else ():
+    for value in inference.values(call.args[0]) if name is None or _may_be_class(call.args[0]) else ():
         module = inference.imports.module_at(value.stem) if isinstance(value, ModuleValue) else None
         for variable in module.bound_globals() if module else ():
             if name in (None, variable.name) and all(isinstance(item, ast.Name) for item in variable.bindings):

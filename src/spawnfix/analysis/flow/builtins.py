@@ -30,6 +30,10 @@ _INSERTING = ("heapq.heappush", "bisect.insort", "bisect.insort_left", "bisect.i
 _PICKING = ("heapq.heappop", "builtins.next", "builtins.max", "builtins.min", "random.choice", "numpy.random.choice")
 _DRAINING = ("builtins.sum", "builtins.any", "builtins.all")
 _PAIRING = ("builtins.enumerate", "builtins.zip", "itertools.product", "itertools.zip_longest")
+_GROUPING = tuple(
+    f"itertools.{name}"
+    for name in ("combinations", "combinations_with_replacement", "permutations", "pairwise", "batched")
+)
 _RELAYING = ("itertools.chain", "itertools.cycle", "itertools.islice", "random.sample", "random.choices")
 _FILTERING = ("builtins.filter", "itertools.filterfalse", "itertools.takewhile", "itertools.dropwhile")
 _SEARCHES = ("remove", "discard", "index", "count")
@@ -65,7 +69,7 @@ class BuiltinFlow:
             self._search.iterate(state, give)
 
     def _collects(self, state: State, call: ast.Call, callee: Library, slot: Slot) -> bool:
-        search, heap, path = self._search, self._heap, callee.path
+        search, heap, path = self._search, self._heap, callee.path.replace("random.Random().", "random.")
         if path in MAPPINGS and isinstance(slot, str) and slot != "default_factory":
             heap.store(state, heap.made_at(call, state.context), Field(FieldKind.ITEM, slot or None), call)
         elif path in _INSERTING and slot == 1:
@@ -92,6 +96,9 @@ class BuiltinFlow:
         elif path in _PAIRING and isinstance(slot, int):
             state.obj.use(UseKind.ITERATED, call)
             search.iterate(state, lambda item, _: self.pair(item, call, slot + path.endswith("enumerate")))
+        elif path in _GROUPING and slot == 0:
+            state.obj.use(UseKind.ITERATED, call)
+            search.iterate(state, lambda item, _: self.pair(item, call, None))
         elif (path in _PICKING or path in _DRAINING) and slot == 0:
             state.obj.use(UseKind.ITERATED, call)
             if path in _PICKING:
@@ -106,8 +113,8 @@ class BuiltinFlow:
         for key in (Field(FieldKind.ATTRIBUTE, name or None), Field(FieldKind.ITEM, place)):
             self._heap.store(state.via(Verb.KEPT, call, name), self._heap.made_at(call, state.context), key, call)
 
-    def pair(self, item: State, call: ast.Call, place: int) -> None:
-        """The call yields tuples that have this item at `place`."""
+    def pair(self, item: State, call: ast.Call, place: int | None) -> None:
+        """The call yields tuples that have this item at `place`, or anywhere."""
         heap = self._heap
         pairs = heap.object(
             call,

@@ -58,7 +58,7 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
         return True
     if any(_is_unexplained(sides, call, path) for path in callees.paths):
         return True
-    if not paths and any(row.of == "messages" for row in callees.rows):
+    if not paths and any(row.of in ("messages", "records") for row in callees.rows):
         return not sides.libraries.isdisjoint(map(library_of, callees.paths)) and _formats(sides)
     return any(_is_felt(sides, call, path, row) for path in paths for row in callees.rows if row.does in _SETTINGS)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.effects.execution import evaluated, is_rooted_at_global, is_special
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Library, ModuleValue, Value
+from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import Definition, constant, is_store, parent, scope_of, variable_of
@@ -101,7 +102,8 @@ def _late_code(sides: Sides) -> Iterator[Doubt]:
     """What only the parent imports or defines may show in a table of modules or subclasses, or in a registry."""
     own = [node for node in sides.in_parent if node not in sides.worker.nodes]
     computed = [call for call in sides.parent_calls if call not in sides.worker.nodes and _loads(sides, call)]
-    late = [*computed, *(node for node in own if isinstance(node, ast.alias) or getattr(node, "bases", None))]
+    made = (call for call in calls_in(own) if call.args[2:] and sides.inference.paths(call.func) == ["builtins.type"])
+    late = [*computed, *made, *(node for node in own if isinstance(node, ast.alias) or getattr(node, "bases", None))]
     tables = (
         node
         for node in sides.worker.nodes

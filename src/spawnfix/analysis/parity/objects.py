@@ -25,6 +25,7 @@ from spawnfix.syntax.nodes import (
     call_of,
     decorator_names,
     end_of,
+    is_literal,
     is_store,
     module_of,
     parent,
@@ -136,6 +137,8 @@ def _fills_alike(sides: Sides, later: LaterValues, change: Change) -> bool:
     is_delegated = isinstance(change.node, ast.Call) and sides.effects.callees(change.node).targets
     if not is_delegated and (entry := _entry(change.node)):
         table, key, value = entry
+        if key and is_literal(value):  # Such a table only tells which keys have been seen.
+            return False
         if _inputs(
             [value, *_deciding(change.node)], function, {*_whole_variables(key), *_whole_variables(_root(table))}
         ):

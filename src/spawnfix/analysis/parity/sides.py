@@ -178,6 +178,14 @@ class Sides:
         """What workers read, and all that it is made from on import. Each comes with the code that makes it."""
         return self.makers_of(self.parent.reads)
 
+    @cached_property
+    def _handed_members(self) -> set[ast.stmt]:
+        """The statements of a class's body whose values a worker replaces with the parent's."""
+        members = (variable for variable in self.reported_variables if variable and variable.scope.kind == "class")
+        return {
+            statement_of(binding) for member in members for binding in member.bindings if isinstance(binding, ast.Name)
+        }
+
     def makers_of(self, variables: Iterable[Variable]) -> dict[Variable, list[ast.AST]]:
         found: dict[Variable, list[ast.AST]] = {}
         pending = list(variables)
@@ -187,7 +195,8 @@ class Sides:
                 makers = (
                     change.node for change in changes if change.is_shown and self.parent.is_on_import(change.node)
                 )
-                found[variable] = self.reached(dict.fromkeys(part for node in makers for part in _deciding(node)))
+                nodes = self.reached(dict.fromkeys(part for node in makers for part in _deciding(node)))
+                found[variable] = [node for node in nodes if statement_of(node) not in self._handed_members]
                 pending += self.effects.variables_read(found[variable])
         return found
 

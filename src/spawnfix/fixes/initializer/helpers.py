@@ -13,6 +13,7 @@ from spawnfix.analysis.queries import Culprit, Launch, Parent, Queries, Site
 from spawnfix.fixes.initializer.timing import may_come_between
 from spawnfix.models.schema import Parameter
 from spawnfix.syntax.nodes import (
+    ancestors,
     call_of,
     decorations,
     decorator_names,
@@ -22,7 +23,7 @@ from spawnfix.syntax.nodes import (
     variable_of,
     walk,
 )
-from spawnfix.syntax.scopes import Scope
+from spawnfix.syntax.scopes import Scope, Variable
 
 
 @dataclass(eq=False)
@@ -45,11 +46,9 @@ def around(queries: Queries, sides: Parent, culprit: Culprit) -> Helper | None:
     uses = [*queries.loads(member), *(queries.doubtful_loads(member) if home.owner else ())]
     # Another program may use the same helper, and have no such state.
     ours = culprit.variable.scope.module if culprit.variable else culprit.module
-    own = [
-        use for use in uses if ours in imports.loaded_by(module_of(use)) or module_of(use) in imports.loaded_by(ours)
-    ]
+    own = [use for use in uses if module_of(use) in imports.related(ours)]
     calls = [call for use in own if (call := call_of(use)) and _is_plain_call(queries, call, home)]
-    if not calls or len(calls) < len(own):
+    if not calls or len(calls) < len(own) or _is_looked_up(queries, member):
         return None
     changes = queries.effects.changes_of(culprit.variable) if culprit.variable else []
     rebindings = [change.node for change in changes if change.rebinds]
@@ -65,9 +64,16 @@ def _may_run_within(queries: Queries, sides: Parent, change: ast.AST, calls: lis
     homes = {scope_of(way).enclosing_function for way in ways} - {scope_of(call).enclosing_function for call in calls}
     functions = (home for home in homes if home.kind == "function")
     is_called_back = not all(_is_only_called(queries, function) for function in functions)
+    is_called_back |= any(isinstance(above, ast.GeneratorExp) for way in ways for above in ancestors(way))
     return (
         is_called_back or not set(calls).isdisjoint(ways) or may_come_between(sides, change, [sides.launch.site.call])
     )
+
+
+def _is_looked_up(queries: Queries, function: Variable) -> bool:
+    """Whether a `getattr` with a computed name may find it."""
+    lookups = queries.calls_to(["builtins.getattr"], function.scope.module)
+    return any(found.node in function.bindings for call in lookups for found in queries.functions(call))
 
 
 def _is_only_called(queries: Queries, function: Scope) -> bool:

@@ -8,7 +8,18 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Change, Container, Culprit, Launch, Parent, Partial, Queries, Site, evaluated
+from spawnfix.analysis.queries import (
+    Change,
+    Container,
+    Culprit,
+    Launch,
+    Library,
+    Parent,
+    Partial,
+    Queries,
+    Site,
+    evaluated,
+)
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.guarded_import import plan as guarded_imports
@@ -115,6 +126,8 @@ def handovers(queries: Queries, sides: Parent, culprit: Culprit, lacking: list[C
     is_unnamed = not all(targets.can_name(queries, variable, place) for variable in variables)
     if not (is_unnamed and (helper := helpers.around(queries, sides, culprit))):
         return [_handover(queries, sides, culprit, Handover(sides.launch, place))]
+    if culprit.code is not Code.PARENT_ONLY_LOGGING and not culprit.variable:
+        raise Declined(f"{helper.function.name}() may set it otherwise for its pool", advice.advice_for(culprit).remedy)
     found = (
         Handover(each.launch, each.launch.site.call, is_late=helper.is_late, helper=helper) for each in helper.callers
     )
@@ -199,7 +212,8 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
         return
     found.assumes = sendable.check(queries, sides, variable, changes) or found.assumes
     mode = targets.update_mode(queries, sides, variable, changes)
-    removals = (change.node for change in changes if _removes_attribute(queries, change.node))
+    own = (change.node for change in changes if not change.rebinds)
+    removals = (node for node, _ in queries.effects.execution.with_callees(own) if _removes_attribute(queries, node))
     if mode in (UpdateMode.ATTRIBUTES, UpdateMode.ITEMS_AND_ATTRIBUTES) and (removal := next(removals, None)):
         reason = f"{cite_from(removal, home)} removes an attribute of `{name}`, which a worker would still have"
         raise Declined(reason, "set that attribute to None instead; then run spawnfix again")
@@ -248,7 +262,9 @@ def _add_view(queries: Queries, sides: Parent, variable: Variable, changes: list
 
 def _removes_attribute(queries: Queries, change: ast.AST) -> bool:
     if isinstance(change, ast.Call):
-        return "builtins.delattr" in queries.called_paths(change)
+        table, name = getattr(change.func, "value", None), getattr(change.func, "attr", "")
+        is_popped = name in ("pop", "clear") and getattr(table, "attr", "") == "__dict__"
+        return is_popped or "builtins.delattr" in queries.called_paths(change)
     return isinstance(change, ast.Attribute) and isinstance(change.ctx, ast.Del)
 
 
@@ -270,18 +286,26 @@ def _add_generator(queries: Queries, sides: Parent, culprit: Culprit, found: Han
         if row.does is Does.SEED and row.of in {row.of for _, row in sides.worker.doing(Does.DRAWS)} - {"random"}
     )
     for call, row in sides.calls_doing(Does.SEED):
-        owner = call.func.value if isinstance(call.func, ast.Attribute) else None
-        if row.of == generator and row.state and owner and module_of(call) is module_of(found.place):
-            root = next(node for node in walk(owner) if isinstance(node, ast.Name))
-            if variable_of(root).is_global and all(map(sides.is_on_import, variable_of(root).bindings)):
-                found.items.append(
-                    GeneratorState(f"{generator}_state", *(f"{ast.unparse(owner)}.{name}" for name in row.state))
-                )
-                inner = queries.effects.of(sides.launch.site.call).calls
-                is_drawn = any(queries.effects.callees(each).does(Does.DRAWS) for each in inner)
-                found.is_late = found.is_late or is_drawn or not starts_right_away(sides.launch)
-                return
+        paths = queries.called_paths(call) if row.of == generator and row.state else []
+        if owner := paths and _library_name(queries, sides, paths[0].rpartition(".")[0], module_of(found.place)):
+            found.items.append(GeneratorState(f"{generator}_state", *(f"{owner}.{name}" for name in row.state)))
+            inner = queries.effects.of(sides.launch.site.call).calls
+            is_drawn = any(queries.effects.callees(each).does(Does.DRAWS) for each in inner)
+            found.is_late = found.is_late or is_drawn or not starts_right_away(sides.launch)
+            return
     raise Declined(*advice.advice_for(culprit))
+
+
+def _library_name(queries: Queries, sides: Parent, path: str, module: Module) -> str:
+    """How a file spells a library's module, through an import that workers run too. Empty if it has none."""
+    for alias in (alias for alias in module.outer.imports if alias.name != "*"):
+        variable = variable_of(alias)
+        match queries.held_by(variable):
+            case [Library(root)] if f"{path}.".startswith(f"{root}.") and all(
+                map(sides.is_on_import, variable.bindings)
+            ):
+                return variable.name + path.removeprefix(root)
+    return ""
 
 
 def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handover) -> None:

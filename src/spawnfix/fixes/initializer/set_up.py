@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from spawnfix.analysis.queries import Fails, Parent, Queries, evaluated, library_of
+from spawnfix.analysis.queries import Fails, Library, Parent, Queries, evaluated, library_of
 from spawnfix.fixes.initializer.items import SetUp
 from spawnfix.fixes.initializer.log_handlers import CONFIGURE, only_appends
 from spawnfix.models.schema import Does
@@ -15,6 +15,7 @@ from spawnfix.syntax.nodes import (
     Definition,
     ancestors,
     block_of,
+    call_of,
     has_own_lines,
     is_guard,
     is_store,
@@ -150,9 +151,12 @@ def _judge(
             handed.append(variable)
     is_simple = isinstance(statement, ast.Expr | ast.Assign) and all(node in own for node in touched.nodes)
     reads_target = any(isinstance(patch, ast.Attribute) and _is_read(patch, own) for patch in touched.patches)
+    reads_target |= any(_reads_logger(queries, node) for node in own)
     is_forced = any(keyword.arg == "force" for call in touched.calls for keyword in call.keywords)
     is_forced |= any(effects.callees(call).paths == [CONFIGURE] for call in touched.calls)
-    is_idempotent = is_simple and not reads_target and not is_forced and not any(row.of == "addition" for row in rows)
+    is_idempotent = (
+        is_simple and not reads_target and not is_forced and not any(row.of in ("addition", "records") for row in rows)
+    )
     return Repeated(SetUp(statement, tuple(variable.name for variable in local), test), handed, is_idempotent)
 
 
@@ -162,6 +166,16 @@ def _only_decides_on_folder(queries: Queries, probe: ast.Call) -> bool:
         case ast.If(_, [ast.Expr(ast.Call() as call)], []):
             return queries.effects.callees(call).does(Does.ENSURES)
     return False
+
+
+def _reads_logger(queries: Queries, node: ast.AST) -> bool:
+    """As `log.level` does, where a set-up builds on what it has set before."""
+    if not isinstance(node, ast.Attribute) or queries.effects.library.types(node.value) != {"logging"}:
+        return False
+    call = call_of(node)
+    is_setter = call and queries.effects.callees(call).does(Does.LOGGING, Does.SETUP)
+    is_logger = any(isinstance(value, Library) and value.node for value in queries.values(node.value))
+    return is_logger and not is_setter
 
 
 def _has_long_string(nodes: list[ast.AST]) -> bool:

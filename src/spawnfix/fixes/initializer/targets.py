@@ -13,7 +13,18 @@ from spawnfix.fixes.initializer.items import Copied, UpdateMode
 from spawnfix.fixes.shared.script.slices import is_declaration
 from spawnfix.models.schema import Base
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import module_of, parent, scope_of, start_of, statement_of, top_statement, variable_of
+from spawnfix.syntax.nodes import (
+    call_of,
+    is_within,
+    module_of,
+    parent,
+    scope_of,
+    start_of,
+    statement_of,
+    top_statement,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope, Variable
 
 _LOOKING = (
@@ -171,7 +182,10 @@ def _makes_global(load: ast.AST) -> bool:
 
 
 def _is_read_into(load: ast.AST) -> bool:
-    return isinstance(above := parent(load), ast.Attribute | ast.Subscript) and above.value is load
+    above = parent(load)
+    return getattr(above, "iter", None) is load or (
+        isinstance(above, ast.Attribute | ast.Subscript) and above.value is load
+    )
 
 
 def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
@@ -180,9 +194,15 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
         load = above
     if not sides.runs_on_import(load) or not isinstance(getattr(load, "ctx", None), ast.Load):
         return False
+    if isinstance(loop := parent(call_of(load) or load), ast.For | ast.comprehension) and is_within(load, loop.iter):
+        items = (variable_of(node) for node in walk(loop.target) if isinstance(node, ast.Name))
+        return any(_is_kept(queries, sides, use) for item in items for use in item.loads if use not in walk(loop.iter))
     call = above if isinstance(above, ast.Call) and above.func is not load else None
-    is_argument = call is not None and (
-        isinstance(parent(call), ast.Assign) or bool(queries.effects.callees(call).targets)
+    callees = queries.effects.callees(call) if call else None
+    is_argument = (
+        call is not None
+        and callees is not None
+        and (isinstance(parent(call), ast.Assign) or bool(callees.targets) or any(row.changes for row in callees.rows))
     )
     is_stored = not isinstance(above, _LOOKING)
     is_whole = queries.effects.library.types(load) != {"?"}

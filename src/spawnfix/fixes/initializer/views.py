@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import Parent, Queries, evaluated, made_anew
+from spawnfix.analysis.queries import Container, Instance, Parent, Queries, evaluated, made_anew
 from spawnfix.fixes.initializer.items import SetUp
 from spawnfix.fixes.initializer.set_up import Repeated, before_launch, can_be_sent, may_follow
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import has_own_lines, module_of, parent, variable_of
+from spawnfix.syntax.nodes import has_own_lines, module_of, parent, statement_of, variable_of
 from spawnfix.syntax.scopes import Variable
+
+_WRITERS = ("fill", "put", "sort", "copyto")
 
 
 def remade_view(queries: Queries, sides: Parent, view: Variable, place: ast.AST) -> list[Repeated]:
@@ -17,8 +19,10 @@ def remade_view(queries: Queries, sides: Parent, view: Variable, place: ast.AST)
     changes = [change for change in queries.effects.changes_of(view) if change.is_shown]
     statements = [parent(change.node) for change in changes if change.rebinds]
     making = [item for item in statements if not isinstance(getattr(item, "value", None), ast.Constant)]
-    is_reshaped = any(isinstance(change.node, ast.Attribute) for change in changes)
-    if not view.is_global or view.scope.module is not module_of(place) or is_reshaped:
+    if not making or not view.is_global or view.scope.module is not module_of(place):
+        return []
+    resets = (item for item in statements if item not in making and may_follow(sides, item, statement_of(making[0])))
+    if any(map(sides.sets_before_launch, resets)) or not all(item.rebinds or _fills(item.node) for item in changes):
         return []
     found = []
     for statement in making:
@@ -30,7 +34,7 @@ def remade_view(queries: Queries, sides: Parent, view: Variable, place: ast.AST)
             return []
         names = (variable_of(node) for node in evaluated([statement.value]) if isinstance(node, ast.Name))
         read = [variable for variable in dict.fromkeys(names) if variable is not view]
-        if any(may_follow(sides, node, statement) for variable in read for node in _rebindings(queries, variable)):
+        if any(may_follow(sides, node, statement) for variable in read for node in _changes(queries, variable)):
             return []
         local = [variable for variable in read if not variable.is_global]
         if not all(can_be_sent(queries, sides, variable) for variable in local):
@@ -48,9 +52,18 @@ def _only_views(queries: Queries, value: ast.expr) -> bool:
     return is_known and all(row.does is Does.PURE or row.arrives == "view" for each in calls for row in each.rows)
 
 
-def _rebindings(queries: Queries, variable: Variable) -> list[ast.AST]:
-    changes = queries.effects.changes_of(variable)
-    return [change.node for change in changes if change.rebinds and not isinstance(change.node, ast.arg | ast.alias)]
+def _fills(change: ast.AST) -> bool:
+    """Whether it writes to the memory, and leaves the view's shape and flags as they are."""
+    if isinstance(change, ast.Call) and isinstance(change.func, ast.Attribute):
+        return change.func.attr in _WRITERS
+    return not isinstance(change, ast.Attribute)
+
+
+def _changes(queries: Queries, variable: Variable) -> list[ast.AST]:
+    """Of what a view is made from. To write into the memory is none."""
+    is_data = any(isinstance(value, Container | Instance) for value in queries.held_by(variable))
+    changes = (change.node for change in queries.effects.changes_of(variable) if change.rebinds or is_data)
+    return [node for node in changes if not isinstance(node, ast.arg | ast.alias)]
 
 
 def _differs(queries: Queries, sides: Parent, variable: Variable) -> bool:

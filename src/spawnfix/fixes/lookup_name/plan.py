@@ -6,7 +6,7 @@ import ast
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import CACHES, Culprit, FunctionValue, Instance, Queries, UseKind, Value
+from spawnfix.analysis.queries import CACHES, Culprit, FunctionValue, Instance, Queries, UseKind, Value, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared.closures import cite
@@ -18,11 +18,13 @@ from spawnfix.syntax.nodes import (
     call_of,
     decorations,
     guard_of,
+    is_store,
     module_of,
     parent,
     positional,
     scope_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Scope, is_private
 
@@ -67,12 +69,25 @@ def for_decorated(queries: Queries, culprit: Culprit) -> Plan:
     calls, sent = decorations(function), culprit.obj.node
     innermost = [target.function for target in queries.effects.callees(calls[0]).targets]
     steps = [_step(queries, call) for call in reversed(calls)]
-    if not all(steps) or not (sent is function or scope_of(sent) in innermost):
+    # An outer object may copy the inner one's attributes over its own, as `update_wrapper` does.
+    if not all(steps) or set(steps[:-1]) - {"__wrapped__"} or not (sent is function or scope_of(sent) in innermost):
         raise Declined(*by_hand)
     path = "".join(f".{step}" for step in steps)
     reads = queries.result_of(function).used(UseKind.QUALNAME)
     assumes = f"{cite(reads[0], function)} does not depend on its qualified name" if reads else ""
-    return Requalify(culprit, path, assumes=assumes)
+    return Requalify(culprit, path, assumes=assumes or _about_copy(queries, calls[0]))
+
+
+def _about_copy(queries: Queries, decoration: ast.Call) -> str:
+    """A worker has the object that it is sent, and another one under the function's name."""
+    for cls in (value.cls for value in queries.values(decoration) if isinstance(value, Instance)):
+        methods = (
+            item for member in queries.classes.lineage(cls) for item in member.methods if item.name != "__init__"
+        )
+        for node in (node for method in methods for node in walk(method.node)):
+            if isinstance(node, ast.Attribute) and is_store(node) and receiver_class(node.value):
+                return f"a worker may keep `{node.attr}` ({cite(node, decoration)}) on two copies of the object"
+    return ""
 
 
 def _step(queries: Queries, decoration: ast.Call) -> str | None:
@@ -84,7 +99,8 @@ def _step(queries: Queries, decoration: ast.Call) -> str | None:
         return None
     decorator = callees.targets[0].function
     given = positional(decorator.function)[bool(decorator.receiver) :][:1]
-    if not given or variable_of(given[0]).bindings != given:
+    is_meddling = any(getattr(node, "attr", "") == "__wrapped__" for node in walk(decorator.node))
+    if not given or variable_of(given[0]).bindings != given or is_meddling:
         return None
     steps = {_kept_as(queries, result, decorator, variable_of(given[0]).loads) for result in queries.values(decoration)}
     return steps.pop() if len(steps) == 1 else None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from spawnfix.analysis.queries import Culprit, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
+from spawnfix.fixes.shared import probes
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.models.schema import Base
 from spawnfix.syntax.nodes import scope_of
@@ -28,4 +29,5 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         for base in classes.library_bases(member):
             if not any(row.hooks == "none" for row in queries.catalog.rows(Base, base)):
                 raise Declined(f"its base `{base}` may have pickling hooks, which new ones would hide", remedy)
+    probes.check(queries, queries.instances_of(cls))
     return PlainState(culprit, cls.node)

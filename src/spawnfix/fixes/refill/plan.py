@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from spawnfix.analysis.queries import Culprit, Queries
 from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared import probes
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import taker_of
 from spawnfix.fixes.shared.plan import Plan
@@ -22,10 +23,15 @@ class KeepItems(Plan):
 def plan(queries: Queries, culprit: Culprit) -> Plan:
     cls, classes = scope_of(culprit.node), queries.classes
     assert isinstance(cls.node, ast.ClassDef)
+    remedy = "send a plain dict or list of its items instead"
     for member in classes.family(cls):
         if classes.state_hook(member) or any(classes.member(member, name) for name in ("__setstate__", "__slots__")):
-            remedy = "send a plain dict or list of its items instead"
             raise Declined(f"`{member.name}` has slots or pickling hooks of its own", remedy)
+        if queries.classes.stores(member, "__dict__"):
+            raise Declined(
+                f"`{member.name}` replaces its `__dict__`, which a copy would not share with its items", remedy
+            )
+    probes.check(queries, queries.instances_of(cls))
     takers = filter(None, (taker_of(node) for node, _ in queries.instances_of(cls).seen))
     copy = next((call for call in takers if {"copy.copy", "copy.deepcopy"} & {*queries.called_paths(call)}), None)
     assumes = f"the copy on {cite(copy, culprit.node)} need not get its items through that method" if copy else ""
