@@ -42,6 +42,8 @@ def around(queries: Queries, sides: Parent, culprit: Culprit) -> Helper | None:
     function = home.node
     if not (isinstance(function, ast.FunctionDef) and pool.row.initializer and _can_take_more(queries, home, pool)):
         return None
+    if any(other.site.call is not pool.call and scope_of(other.site.call) is home for other in queries.launches()):
+        return None  # Its callers could not say which pool an initializer is for.
     member, imports = variable_of(function), queries.imports
     uses = [*queries.loads(member), *(queries.doubtful_loads(member) if home.owner else ())]
     # Another program may use the same helper, and have no such state.

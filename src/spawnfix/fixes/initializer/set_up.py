@@ -138,6 +138,8 @@ def _judge(
     local = [variable for variable in names if not variable.is_global]
     if any(load in map(root_of, touched.patches) for variable in local for load in variable.loads):
         return None  # A worker would change its copy of the library's object.
+    if local and any(row.of == "records" for row in rows):
+        return None  # A logger knows its handlers and filters by identity, which a copy lacks.
     if not all(_is_at_hand(queries, sides, variable, statement) for variable in local):
         return None
     handed = []

@@ -9,10 +9,10 @@ from spawnfix.fixes.plain_state.plan import PlainState
 
 _METHODS = """
 def __getstate__(self):
-\t# Without these two, pickle would ask `__getattr__` for them.
 \treturn self.__dict__
 
 def __setstate__(self, state):
+\t# Without these hooks, pickle would ask `__getattr__` for them.
 \tself.__dict__.update(state)"""
 
 
