@@ -23,6 +23,7 @@ RESULTS = {
 STAND_INS = {
     "multiprocessing.Pool": "multiprocessing.pool.Pool",
     "webdataset.WebLoader": "torch.utils.data.DataLoader",
+    "pathos.pools.ProcessPool": "multiprocess.pool.Pool",
     "functools.wraps()": "functools.update_wrapper",
     "functools.lru_cache": "functools.cache",
     "functools.lru_cache()": "functools.cache",

@@ -13,7 +13,7 @@ from spawnfix.analysis.effects.execution import evaluated, is_special
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import Library
-from spawnfix.models.schema import Does, Unpicklable
+from spawnfix.models.schema import Does, Serializer, Unpicklable
 from spawnfix.project.observed import Address
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
@@ -52,6 +52,8 @@ def _is_captured(read: ast.AST, sides: Parent) -> bool:
     """A function that script code makes takes the script's variables along, once it is fixed itself."""
     if not isinstance(read, ast.Name):
         return False
+    if sides.launch.site.row.serializer is Serializer.CLOUDPICKLE and variable_of(read).is_global:
+        return False  # It needs no fix there, and dill sends it without its globals.
     closures = closures_between(read, variable_of(read))
     return bool(closures) and (bool(guard_of(read)) or closures[-1] in sides.worker.entries)
 

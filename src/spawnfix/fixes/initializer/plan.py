@@ -28,7 +28,7 @@ from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, GeneratorSt
 from spawnfix.fixes.initializer.sendable import cite_from
 from spawnfix.fixes.initializer.timing import may_come_between, starts_right_away
 from spawnfix.fixes.shared.plan import Phase, Plan
-from spawnfix.models.schema import Does, Parameter
+from spawnfix.models.schema import Does, Parameter, Serializer
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Alteration, Difference
 from spawnfix.syntax.captures import workers_skip
@@ -153,6 +153,9 @@ def _place(queries: Queries, launch: Launch, culprit: Culprit) -> ast.AST:
     maker, by_hand = f"{brief(site.call.func)}(...)", advice.by_hand(culprit, site)
     if not (row.initializer or row.worker_init or (row.starts == "start" and row.runs)):
         raise Declined(f"{maker} has no initializer through which its workers could get it", by_hand)
+    if row.serializer is Serializer.CLOUDPICKLE:
+        reason = f"{maker} sends a script's functions as copies, which need not share their globals with the originals"
+        raise Declined(reason, "pass the value to the worker's function as an argument")
     if row.starts == "start" and site.target.instance:
         cls = site.target.instance.cls
         if any(queries.classes.member(member, hook) for member in queries.classes.family(cls) for hook in _HOOKS):
