@@ -104,6 +104,20 @@ def test_rich_in_a_narrow_windows_console(project):
     assert places(text, workspace_of(project.folder)) == ["job.py:5 SF301"]
 
 
+def test_traceback_without_its_error_names_every_finding_on_its_lines(project):
+    source = """
+        import multiprocessing
+
+        def start(lock):
+            worker = multiprocessing.Process(target=print, args=(lock,))
+            worker.start()
+    """
+    project.write("spinner.py", source)
+    project.write("demo.py", "import threading, spinner\nspinner.start(threading.Lock())\n")
+    text = 'Traceback (most recent call last):\n  File "spinner.py", line 5, in start\n    worker.start()\n'
+    assert sorted(places(text, workspace_of(project.folder))) == ["demo.py:2 SF201", "demo.py:2 SF301"]
+
+
 def test_notebook_cell(project):
     cell = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
     cells = [cell | {"source": source} for source in ("import queue", "x = 1\nsend(thing)")]
