@@ -37,8 +37,24 @@ from spawnfix.syntax.scopes import Scope, Variable
 
 
 def parent_globals(sides: Parent) -> Iterator[Culprit]:
-    for variable, reads in variables_read(sides).items():
-        yield from Global(sides, variable, reads).culprits()
+    found = [each for item in variables_read(sides).items() for each in Global(sides, *item).culprits()]
+    _join_repeated_set_up(sides, found)
+    yield from found
+
+
+def _join_repeated_set_up(sides: Parent, culprits: list[Culprit]) -> None:
+    """A function that runs on import, and that the parent calls again, is one cause for all the globals that it sets."""
+    by_function: dict[Scope, list[Culprit]] = {}
+    for culprit in culprits:
+        function = scope_of(culprit.node).enclosing_function
+        is_global = isinstance(culprit.node, ast.Name) and culprit.kind is not Difference.MADE_ANEW
+        if is_global and function.kind == "function" and sides.runs_on_import(culprit.node):
+            by_function.setdefault(function, []).append(culprit)
+    for function, group in (item for item in by_function.items() if item[1][1:]):
+        first = min(group, key=lambda culprit: start_of(culprit.node))
+        subject = f"{first.subject}, with all else that {function.name}() sets when it is called again,"
+        for culprit in group:
+            culprit.node, culprit.subject, culprit.steps = first.node, subject, first.steps
 
 
 def variables_read(sides: Parent) -> dict[Variable, list[ast.AST]]:

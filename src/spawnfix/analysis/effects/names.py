@@ -94,8 +94,20 @@ def class_attributes(inference: Inference, node: ast.Attribute) -> Iterator[Vari
             member = classes.member(owner.cls, node.attr)
             stores = (store for cls in classes.lineage(owner.cls) for store in classes.stores(cls, node.attr))
             # An attribute that every instance is given hides the class's.
-            if member and not any(scope_of(store).enclosing_function.name == "__init__" for store in stores):
+            is_hidden = any(scope_of(store).enclosing_function.name == "__init__" for store in stores)
+            if member and not is_hidden and not _has_factory(inference, member):
                 yield member
+
+
+def _has_factory(inference: Inference, member: Variable) -> bool:
+    """Whether it is a dataclass's field of which each instance gets a new one."""
+    values = [getattr(parent(binding), "value", None) for binding in member.bindings]
+    return bool(values) and all(
+        isinstance(value, ast.Call)
+        and any(keyword.arg == "default_factory" for keyword in value.keywords)
+        and inference.paths(value.func) == ["dataclasses.field"]
+        for value in values
+    )
 
 
 def _owners(inference: Inference, node: ast.Attribute) -> Iterable[Value]:
