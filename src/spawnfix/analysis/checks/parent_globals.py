@@ -43,7 +43,7 @@ def parent_globals(sides: Parent) -> Iterator[Culprit]:
 
 
 def _join_repeated_set_up(sides: Parent, culprits: list[Culprit]) -> None:
-    """A function that runs on import, and that the parent calls again, is one cause for all the globals that it sets."""
+    """A function that runs on import, and that the parent calls again, is one cause for all the globals it sets."""
     by_function: dict[Scope, list[Culprit]] = {}
     for culprit in culprits:
         function = scope_of(culprit.node).enclosing_function
