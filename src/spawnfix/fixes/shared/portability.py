@@ -53,7 +53,8 @@ def companions(
                     and scope_of(node).enclosing_function is scope_of(culprit.node).enclosing_function
                     and (name_variable(node) in closure.captures or not queries.object_of(node).used(UseKind.RETURNED))
                 )
-                if candidate.code != Code.NOT_IMPORTABLE:
+                # A function that another file's decorator hides is found from there, and has its own finding.
+                if candidate.code != Code.NOT_IMPORTABLE and queries.candidate_at(node):
                     (needs if is_sibling else brings).append(node)
     return [queries.culprit_at(node) for node in dict.fromkeys(needs)], [
         queries.culprit_at(node) for node in dict.fromkeys(brings)
