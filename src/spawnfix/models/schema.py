@@ -331,6 +331,11 @@ class Effect(Row):
         return self.of == "output" or self.result == "builtins.str()"
 
     @property
+    def is_shared_memory(self) -> bool:
+        """Whether it makes what processes share, or something of which a copy would arrive altered, such as a view."""
+        return self.does is Does.SHARED or bool(self.arrives)
+
+    @property
     def is_cosmetic(self) -> bool:
         """Whether it is a setting on which no result depends."""
         return self.of in ("speed", "messages", "records")

@@ -300,7 +300,7 @@ class Global:
         values, callees = self._sides.inference.variable(self._variable), self._sides.effects.callees
         made = (value.node for value in values if isinstance(value, Library) and value.node)
         calls = (node for node in evaluated(made) if isinstance(node, ast.Call))
-        return any(row.does is Does.SHARED or row.arrives for call in calls for row in callees(call).rows)
+        return any(row.is_shared_memory for call in calls for row in callees(call).rows)
 
     def _is_set_by_worker(self, missed: list[Change]) -> bool:
         """More lenient: a finding needs more than a doubt, and set-up code is there to make up for spawn."""

@@ -13,7 +13,7 @@ from spawnfix.fixes.shared.closures import Closure, cite, frame_reader, name_var
 from spawnfix.fixes.shared.names import is_vague
 from spawnfix.fixes.shared.placement import may_keep_name
 from spawnfix.fixes.shared.spelling import can_rename
-from spawnfix.models.schema import Does, Unpicklable
+from spawnfix.models.schema import Unpicklable
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
@@ -205,7 +205,7 @@ def _shared_part(queries: Queries, variable: Variable) -> ast.AST | None:
     for call in pending:
         callees = queries.effects.callees(call)
         has_items = any(row.items for path in callees.paths for row in queries.catalog.rows(Unpicklable, path))
-        if has_items or any(row.does is Does.SHARED or row.arrives for row in callees.rows):
+        if has_items or any(row.is_shared_memory for row in callees.rows):
             return call
         values = (value for part in walk(call) if isinstance(part, ast.expr) for value in queries.values(part))
         made = dict.fromkeys(value.node for value in values if isinstance(value, Library) and value.node)

@@ -78,10 +78,11 @@ def suspects(
     is_named = not wanted and bool(parsed.name) and parsed.kind in (ErrorKind.UNNAMEABLE, ErrorKind.MISSING)
     if is_named and (named := [each for each in fitting if _passes_construct(each, parsed, sources)]):
         return named, True
-    pointed_at = resolver.suspects(Suspicion(codes, tuple(places)), among=fitting)
     if parsed.kind is ErrorKind.OTHER:  # Nothing tells which of its lines is the one that matters.
         passing = (each for place in places for each in resolver.suspects(Suspicion(codes, (place,)), among=fitting))
         pointed_at = list(dict.fromkeys(passing))
+    else:
+        pointed_at = resolver.suspects(Suspicion(codes, tuple(places)), among=fitting)
     if pointed_at:
         return pointed_at, True
     files = {place.path for place in places}
