@@ -1,10 +1,12 @@
 """Runs the real command, through pipes or on a pseudo-terminal, on small projects."""
 
+import codecs
 import json
 import os
 import re
 import select
 import shutil
+import struct
 import subprocess
 import sys
 import sysconfig
@@ -151,16 +153,17 @@ def without_colour(text):
 
 
 class Terminal:
-    """spawnfix with a pseudo-terminal as its controlling terminal and all three streams."""
+    """spawnfix, or another program, with a pseudo-terminal as its controlling terminal and all three streams."""
 
-    def __init__(self, folder, *arguments, **variables):
+    def __init__(self, folder, *arguments, program=COMMAND, size=(0, 0), **variables):
         import fcntl
         import pty
         import termios
 
         self._screen, child = pty.openpty()
+        fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("4H", *size, 0, 0))
         self._process = subprocess.Popen(
-            [*COMMAND, *arguments],
+            [*program, *arguments],
             cwd=folder,
             env=environment(**variables),
             stdin=child,
@@ -193,7 +196,8 @@ class Terminal:
                 assert until is None, seen.decode()
                 break
             seen += chunk
-        return seen.decode().replace("\r\n", "\n")
+        # A read may end inside a character.
+        return codecs.getincrementaldecoder("utf-8")().decode(seen).replace("\r\n", "\n")
 
     def type(self, keys):
         os.write(self._screen, keys.encode())

@@ -12,7 +12,18 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from cli.driving import NOTEBOOK, REPOSITORY, TIMEOUT, TRAIN, environment, installed_command, needs, run, write
+from cli.driving import (
+    NOTEBOOK,
+    REPOSITORY,
+    TIMEOUT,
+    TRAIN,
+    Terminal,
+    environment,
+    installed_command,
+    needs,
+    run,
+    write,
+)
 
 import spawnfix
 
@@ -33,10 +44,11 @@ BROWSER_OPTIONS = """--headless --disable-gpu --disable-quic --no-first-run --di
     --disable-component-update --disable-sync --no-proxy-server --disable-dev-shm-usage --remote-debugging-port=0"""
 
 
-def drives(editor):
-    is_wanted = editor in os.environ.get("SPAWNFIX_TEST_EDITORS", "").split(",") and shutil.which(editor)
+def drives(editor, program=None):
+    program = program or editor
+    is_wanted = editor in os.environ.get("SPAWNFIX_TEST_EDITORS", "").split(",") and shutil.which(program)
     return pytest.mark.skipif(
-        not is_wanted or os.name == "nt", reason=f"needs {editor}, and SPAWNFIX_TEST_EDITORS={editor}"
+        not is_wanted or os.name == "nt", reason=f"needs {program}, and SPAWNFIX_TEST_EDITORS={editor}"
     )
 
 
@@ -66,6 +78,31 @@ def test_neovim(project, expected, variables):
     outcome = run(project, "nvim", "--clean", "-n", "-l", HERE / "neovim_driver.lua", TIMEOUT // 2, **variables)
     assert outcome.status == 0, outcome.err
     assert json.loads(outcome.out) == {"code": "SF101", "column": ACCENTED.splitlines()[5].encode().index(b"lambda")}
+    assert (project / "train.py").read_bytes() == expected
+
+
+@drives("helix", "hx")
+def test_helix(project, expected, variables, tmp_path):
+    configuration = (REPOSITORY / "editors" / "helix" / "languages.toml").read_bytes()
+    write(Path(variables["XDG_CONFIG_HOME"]), {"helix/languages.toml": configuration})
+    # The set-up names other servers too. Were they on the PATH, their actions would come first in the menu.
+    (tmp_path / "spawnfix").symlink_to(installed_command())
+    variables |= {"PATH": str(tmp_path)}
+    keys_and_answers = [
+        ("", "●"),
+        ("O# unsaved", "INS"),
+        ("\x1b", "NOR"),
+        ("]d", "(SF101)"),
+        (" k", "Pickle sends a function"),
+        (" a", "spawnfix: Fix SF101"),
+        ("\r", "self._size"),
+    ]
+    with Terminal(project, "train.py", program=[shutil.which("hx")], size=(40, 120), **variables) as helix:
+        for keys, answer in keys_and_answers:
+            helix.type(keys)
+            helix.read(until=answer)
+        helix.type(":write-quit\r")
+        assert helix.finish()[0] == 0
     assert (project / "train.py").read_bytes() == expected
 
 
