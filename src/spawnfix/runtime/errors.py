@@ -1,4 +1,4 @@
-"""Recognises what pickle and multiprocessing say when they fail, in the wordings of Python 3.6 to 3.14."""
+"""Recognises what pickle and multiprocessing say when they fail, in the wordings of Python 3.6 to 3.15."""
 
 from __future__ import annotations
 
