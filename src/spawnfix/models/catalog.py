@@ -141,6 +141,10 @@ def builtin_models() -> dict[str, Model]:
     return {file.stem: parse_model(read_data(file), file.name) for file in files if file != CONVENTIONS_FILE}
 
 
+_START = 4
+"""Patterns are grouped by this many letters, since to try them all on each path is slow."""
+
+
 class Catalog:
     """The rows of several models. For one path, exact rows hide patterns, and a longer pattern hides a shorter."""
 
@@ -149,6 +153,7 @@ class Catalog:
         self._aliases: dict[str, str] = {}
         self._exact: dict[tuple[type[Row], str], list[Row]] = {}
         self._patterns: dict[type[Row], list[tuple[str, str, Row]]] = {}
+        self._grouped: dict[tuple[type[Row], str], list[tuple[str, str, Row]]] = {}
         self._found: dict[tuple[type[Row], str], list[Any]] = {}
         self.transform_modules: tuple[str, ...] = ()
         for model in models:
@@ -215,11 +220,18 @@ class Catalog:
     def _hits(self, kind: type[Row], path: str) -> list[tuple[str, Row]]:
         hits = [
             (pattern, row)
-            for prefix, pattern, row in self._patterns.get(kind, ())
+            for prefix, pattern, row in self._patterns_of(kind, path[:_START])
             if path.startswith(prefix) and fnmatch.fnmatchcase(path, pattern)
         ]
         longest = max((len(pattern) for pattern, _ in hits), default=0)
         return [hit for hit in hits if len(hit[0]) == longest]
+
+    def _patterns_of(self, kind: type[Row], start: str) -> list[tuple[str, str, Row]]:
+        """Those that may match a path which begins like this."""
+        if (kind, start) not in self._grouped:
+            patterns = self._patterns.get(kind, ())
+            self._grouped[kind, start] = [each for each in patterns if start.startswith(each[0][:_START])]
+        return self._grouped[kind, start]
 
     def all(self, kind: type[R]) -> Iterator[R]:
         return (row for row in self._rows if isinstance(row, kind))

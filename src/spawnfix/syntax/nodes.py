@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from spawnfix.syntax.index import last_name
+from spawnfix.syntax.index import CHILD_FIELDS, last_name
 
 if TYPE_CHECKING:
     from spawnfix.syntax.module import Module
@@ -18,6 +18,7 @@ Function = Def | ast.Lambda
 Definition = Def | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_STORES = frozenset({ast.Store, ast.Del})
 
 parent: Callable[[ast.AST], ast.AST] = attrgetter("_parent")
 scope_of: Callable[[ast.AST], Scope] = attrgetter("_scope")
@@ -37,13 +38,25 @@ def decorations(definition: ast.AST) -> list[ast.Call]:
     return getattr(definition, "_decorations", [])
 
 
+def children(node: ast.AST) -> list[ast.AST]:
+    """`ast.iter_child_nodes` without operators and contexts, and faster."""
+    found = []
+    for field in CHILD_FIELDS.get(type(node), node._fields):
+        child = getattr(node, field)
+        if type(child) is list:
+            found += [item for item in child if isinstance(item, ast.AST)]
+        elif isinstance(child, ast.AST):
+            found.append(child)
+    return found
+
+
 def walk(root: ast.AST) -> Iterator[ast.AST]:
-    """`ast.walk` that parses each function's body before it goes in."""
+    """`ast.walk` that parses each function's body before it goes in. It leaves out operators and contexts."""
     pending = [root]
     for node in pending:
         if isinstance(node, Def):
             module_of(node).parse_body(node)
-        pending += ast.iter_child_nodes(node)
+        pending += children(node)
         yield node
 
 
@@ -125,7 +138,7 @@ def assigned_name(value: ast.AST) -> ast.Name | None:
 
 
 def is_store(node: ast.AST) -> bool:
-    return isinstance(getattr(node, "ctx", None), (ast.Store, ast.Del))
+    return type(getattr(node, "ctx", None)) in _STORES
 
 
 def is_clear(target: ast.AST) -> bool:
@@ -172,9 +185,10 @@ def _tests_main(test: ast.expr) -> bool | None:
         return True if any(map(_tests_main, test.values)) else None
     if not isinstance(test, ast.Compare) or len(test.ops) != 1:
         return None
+    if "__name__" not in (last_name(test.left), last_name(test.comparators[0])):
+        return None
     texts = {constant(node) for node in ast.walk(test)}
-    sides = {last_name(test.left), last_name(test.comparators[0])}
-    if "__mp_main__" in texts or not ("__name__" in sides and "__main__" in texts):
+    if "__mp_main__" in texts or "__main__" not in texts:
         return None
     return isinstance(test.ops[0], (ast.Eq, ast.In, ast.Is))
 

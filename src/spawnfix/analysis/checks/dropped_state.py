@@ -14,6 +14,7 @@ from spawnfix.analysis.inference.values import Instance
 from spawnfix.analysis.processes.hooks import Entry, Fate
 from spawnfix.analysis.processes.routes import Router
 from spawnfix.rules.codes import Code
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import constant, is_literal, is_store, parent, scope_of
 from spawnfix.syntax.scopes import Scope
 
@@ -28,7 +29,13 @@ def dropped_state(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit
         if not hook or hook.name != "__getstate__" or classes.member(cls, "__getattr__"):
             continue
         lineage = classes.lineage(cls)
-        for name in (name for name in asked() if any(classes.stores(member, name) for member in lineage)):
+        modules = {member.module for member in lineage}
+        near = (
+            name
+            for name in asked()
+            if name.startswith("_") or any(each.mentions(Mention.SET.of(name)) for each in modules)
+        )
+        for name in (name for name in near if any(classes.stores(member, name) for member in lineage)):
             entry = router.pickling.entry((cls, name))
             if entry.fate is not Fate.DROPPED:
                 continue

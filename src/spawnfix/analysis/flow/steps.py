@@ -88,8 +88,9 @@ class Search:
         return root
 
     def _has_work(self) -> bool:
-        if not self.worklist:
-            self.instances.open_escaped()
+        if self.worklist:
+            return True
+        self.instances.open_escaped()
         if not self.worklist and self.guesses:
             self.worklist.add(*self.guesses.pop(0))
         return bool(self.worklist)

@@ -30,6 +30,8 @@ class Imports:
         self._sources = Answers(program.ledger, self._source_of)
         self._imports_in = cache(self._find_imports_in)
         self._found = Answers(program.ledger, self._find)
+        self._takings = cache(self._find_takings)
+        self._offering = cache(self._find_offering)
         self._below: dict[str, list[Module]] = {}
         self.last_resolution = LastResolution()
 
@@ -65,6 +67,29 @@ class Imports:
         self._program.ledger.add(*(Gap(GapKind.UNREAD, text, alias) for text in self._missing(record, module)))
         chain = self._resolution.found(record, module).best
         return chain[-1] if chain and _is_whole(chain, record) else None
+
+    def may_take(self, user: Module, name: str, home: Module) -> bool:
+        """Whether a `from` import of this name, or of `*`, may get it from `home`. That takes no parsing."""
+        return any(source is None or source in self._offering(home) for source in self._takings(user).get(name, ()))
+
+    def _find_takings(self, user: Module) -> dict[str, list[Module | None]]:
+        """For each name that a `from` import takes, the files that it comes from. None stands for an unread one."""
+        found: dict[str, list[Module | None]] = {}
+        for record in (record for record in user.index.imports.imports if record.names):
+            chain = self._resolution.found(record, user).best
+            source = self.module_at(chain[-1]) if chain and _is_whole(chain, record) else None
+            sources = [*filter(None, [source]), *(None for _ in self._missing(record, user))]
+            for name in record.names if sources else ():
+                found.setdefault(name, []).extend(sources)
+        return found
+
+    def _find_offering(self, home: Module) -> set[Module]:
+        """The module, and those into which star imports bring its names."""
+        found = [home]
+        for module in found:
+            users = self._resolution.users.get(module, ())
+            found += [user for user in users if user not in found and module in self._takings(user).get("*", ())]
+        return set(found)
 
     def find(self, dotted: str, importer: Module) -> str | None:
         return self._found((dotted, importer))

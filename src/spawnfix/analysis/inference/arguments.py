@@ -80,7 +80,7 @@ class Arguments:
         below, exceeds = self._inference.below, self._inference.ledger.exceeds
         named = function.owner.node if function.owner and function.name == "__init__" else function.node
         is_global = isinstance(named, Definition) and variable_of(named).is_global
-        files = below.possible_readers(variable_of(named)) if below and is_global else ()
+        files = below.files_naming(variable_of(named)) if below and is_global else ()
         if not below or exceeds(limits.CALLING_FILES, len(files), named):
             return []
         contexts = below.contexts(function)
@@ -131,8 +131,8 @@ class Arguments:
             if isinstance(text, str):
                 named = self._inference.variable(scope_of(annotation).resolve(text)) if text.isidentifier() else ()
             else:
-                named = iter(
-                    self._inference.values(annotation.value if isinstance(annotation, ast.Subscript) else annotation)
+                named = self._inference.values(
+                    annotation.value if isinstance(annotation, ast.Subscript) else annotation
                 )
             for value in named:
                 if isinstance(value, ClassValue):

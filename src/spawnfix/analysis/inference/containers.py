@@ -67,7 +67,7 @@ class Items:
                 yield from self._inference.returns.returned(None, Target(getter, whole, 1), None)
 
     def _of_container(self, whole: Container, index: Index) -> Values:
-        found = (*self._initial(whole.node, index, whole.context), *self._added(whole, index))
+        found = [*self._initial(whole.node, index, whole.context), *self._added(whole, index)]
         return self._inference.bounded(found, whole.node, whole.context)
 
     def _of_library(self, whole: Library) -> Iterator[Value]:

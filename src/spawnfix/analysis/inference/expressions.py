@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.imports import Imports
@@ -81,6 +81,8 @@ class Inference:
 
     def bounded(self, values: Iterable[Value], place: ast.AST, context: CallContext | None = None) -> Values:
         """The same values, or fewer that stand for them all, or else the first of them and a gap."""
+        if type(values) is tuple:  # A single value, or another question's answer.
+            return values
         found = tuple(values)
         if len(found) < 2 or len(found := tuple(dict.fromkeys(found))) <= limits.VALUES_IN_CONTEXT.most:
             return found
@@ -115,7 +117,7 @@ class Inference:
         if isinstance(node, (ast.List, ast.Tuple, ast.Set, ast.Dict, Comprehension)):
             return (Container(node, context),)
         if isinstance(node, ast.IfExp):
-            return self.values(node.body, context) + self.values(node.orelse, context)
+            return [*self.values(node.body, context), *self.values(node.orelse, context)]
         if isinstance(node, ast.BoolOp):
             return (value for option in node.values for value in self.values(option, context))
         if isinstance(node, (ast.NamedExpr, ast.Await)):
@@ -129,18 +131,20 @@ class Inference:
 
     def variable(
         self, variable: Variable, context: CallContext | None = None, load: ast.AST | None = None
-    ) -> Iterator[Value]:
+    ) -> Sequence[Value]:
         if variable.is_global:
             module = variable.scope.module
             exporter = self.exporter(module, variable.name)
             if not exporter:
-                yield from self._unbound(module, variable.name)
-                return
+                return list(self._unbound(module, variable.name))
             variable = exporter
         context = context_for(variable.scope, context)
-        for binding in variable.bindings:
-            if not load or module_of(load) is not variable.scope.module or reaches(variable, binding, load):
-                yield from self.assigned(binding, context)
+        bindings = variable.bindings
+        if len(bindings) > 1 and load and module_of(load) is variable.scope.module:
+            bindings = [binding for binding in bindings if reaches(variable, binding, load)]
+        if len(bindings) == 1:
+            return self.assigned(bindings[0], context)
+        return [value for binding in bindings for value in self.assigned(binding, context)]
 
     def exporter(self, module: Module, name: str) -> Variable | None:
         """The bound global that this name means in a module: its own, or one that a star import brings."""

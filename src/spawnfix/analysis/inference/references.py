@@ -60,8 +60,10 @@ class References:
         """A context for each call of a function that can be seen without following it through variables."""
         self.outside_stores = Answers(inference.ledger, self._find_outside_stores)
         """For a class and a name, each `x.name = ...` on an instance that is not `self`."""
+        self.files_naming = Answers(inference.ledger, self._find_files_naming)
+        """The other modules that may read a global, through any number of imports, judging by their indexes alone."""
         self.possible_readers = Answers(inference.ledger, self._find_possible_readers)
-        """The other modules that may read a global, judging by their indexes alone."""
+        """Those that may read this very variable, and not one that has imported it."""
 
     def loads(self, variable: Variable) -> list[ast.expr]:
         """Every expression that reads this variable: under any imported name, or as an attribute."""
@@ -88,6 +90,14 @@ class References:
         return self._member_loads(member).doubtful
 
     def _find_possible_readers(self, variable: Variable) -> list[Module]:
+        name, home, may_take = variable.name, variable.scope.module, self._inference.imports.may_take
+        return [
+            module
+            for module in self.files_naming(variable)
+            if may_take(module, name, home) or may_take(module, "*", home) or self._dotted_words(module, variable)
+        ]
+
+    def _find_files_naming(self, variable: Variable) -> list[Module]:
         name, home = variable.name, variable.scope.module
         if home.path.suffix != ".py":
             return []

@@ -16,6 +16,7 @@ import itertools
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from spawnfix.analysis import limits
@@ -27,7 +28,8 @@ _DEPTH = limits.INFERENCE_DEPTH
 _NONE = sys.maxsize
 
 
-class _Answer(NamedTuple):
+@dataclass(slots=True)
+class _Answer:
     items: tuple[Any, ...]
     height: int
     """How many levels of questions lay below it. It is reused only where those would have fitted."""
@@ -79,7 +81,10 @@ class Solver:
         self._is_spent = False
 
     def ask(self, place: ast.AST, work: Callable[..., Iterable[T]], *question: Hashable) -> tuple[T, ...]:
-        """The distinct items of `work(*question)`; none in the middle of a cycle, or once the budget is spent."""
+        """The distinct items of `work(*question)`; none in the middle of a cycle, or once the budget is spent.
+
+        If `work` returns a tuple, its items must be distinct already. To hash them again at each level is slow.
+        """
         known = self._known[work][question]
         answer = known.exact
         if answer and not self._is_spent and self._depth + answer.height <= _DEPTH.most:
@@ -124,8 +129,8 @@ class Solver:
         self._depth, self._height, self._earliest = self._depth + 1, 0, _NONE
         gaps = ledger.begin()
         try:
-            items = tuple(work(*question))
-            if len(items) > 1:
+            items = work(*question)
+            if type(items) is not tuple and len(items := tuple(items)) > 1:
                 items = tuple(dict.fromkeys(items))
             is_exact = self._earliest == _NONE and len(questions) == number + 1 and not self._is_spent
             if not is_exact and not self._is_spent:
@@ -143,7 +148,9 @@ class Solver:
             if self._earliest >= number and not (known.course and not known.course.depth):
                 stretch = questions, answers, number, len(questions), self._refused, len(self._refused)
                 known.course = _Course(*stretch, steps, self._steps - steps, self._depth, self._is_spent)
-        self._earliest, self._height = min(earliest, self._earliest), max(height, answer.height)
+        if earliest < self._earliest:
+            self._earliest = earliest
+        self._height = height if height > answer.height else answer.height
         return answer
 
     def _would_repeat(self, course: _Course) -> bool:

@@ -125,12 +125,14 @@ Values = tuple[Value, ...]
 
 def in_any_context(value: Value) -> Value:
     """The objects that are made at the same place, in whichever call."""
+    if isinstance(value, Library):
+        return Library(value.path, value.node, None, value.start) if value.context else value
+    if isinstance(value, Instance):
+        return Instance(value.cls, value.node) if value.context else value
+    if isinstance(value, (Partial, Container)):
+        return replace(value, context=None) if value.context else value
     if isinstance(value, FunctionValue):
         return FunctionValue(value.scope, None, value.receiver and in_any_context(value.receiver))
-    if isinstance(value, Library) and value.context:
-        return Library(value.path, value.node, None, value.start)
-    if isinstance(value, (Instance, Partial, Container)) and value.context:
-        return replace(value, context=None)
     return value
 
 
