@@ -50,6 +50,7 @@ from spawnfix.analysis.inference.values import (
     Values,
 )
 from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
+from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.parity import doubts
 from spawnfix.analysis.parity.sides import Doubt
 from spawnfix.analysis.processes.hooks import Entry, Fate, HookReader
@@ -90,6 +91,7 @@ __all__ = [
     "Library",
     "ModuleValue",
     "Obstacle",
+    "Origin",
     "Parent",
     "Partial",
     "Pin",
@@ -254,6 +256,11 @@ class Queries:
     def unguarded_launches(self, module: Module) -> dict[ast.AST, list[Launch]]:
         """The nodes that launch workers when the module is merely imported."""
         return self._analysis.everything.unguarded.get(module, {})
+
+    def changed_by(self, nodes: Iterable[ast.AST]) -> Iterator[Value]:
+        """The objects that these very nodes may change in place."""
+        found = mutations(self._inference, self.effects, nodes)
+        return (value for mutation in found for value in self.values(mutation.target))
 
     def first_doubt(self, launch: Launch, guarded: frozenset[ast.stmt]) -> Doubt | None:
         """Why its workers may differ from forked ones though all findings are fixed, with `guarded` under a guard."""

@@ -13,6 +13,7 @@ from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin
+from spawnfix.analysis.inference.containers import MAPPINGS, SEQUENCES
 from spawnfix.analysis.inference.values import CAPTURE, Container, Instance, Library, Value
 from spawnfix.analysis.processes.routes import Crossing, Router
 from spawnfix.models.schema import Does, Effect
@@ -27,8 +28,8 @@ from spawnfix.syntax.nodes import (
     constant,
     decorations,
     is_store,
+    is_within,
     parent,
-    root_of,
     scope_of,
     statement_of,
     variable_of,
@@ -40,6 +41,11 @@ _SUBJECTS = {
     Alteration.MAP: "a writable memory map",
     Alteration.DESCRIPTOR: "a file descriptor",
 }
+_PASSING_UP = (
+    *(ast.Subscript, ast.Starred, ast.keyword, ast.IfExp, ast.Tuple, ast.List, ast.Dict),
+    *(ast.comprehension, ast.ListComp, ast.DictComp, ast.GeneratorExp),
+)
+_COLLECTING = MAPPINGS | SEQUENCES | {"builtins.zip", "builtins.enumerate"}
 
 
 class Altered(NamedTuple):
@@ -99,15 +105,25 @@ class AlteredValues:
         return self._flow.follow_far(Origin(value.node, has_parts=value.kind is not Alteration.SENTINEL))
 
     def _rows(self, value: Altered) -> list[Variable]:
-        """The variables that take a part of an array, by an index or by unpacking. Each may be a view too."""
+        """The variables that take a part of an array, or a container of parts. Each part may be a view too."""
         found = list(self._object(value).variables) if value.kind in (Alteration.VIEW, Alteration.MAP) else []
         whole = len(found)
         for load in (load for variable in found for load in variable.loads):
             match statement_of(load):
-                case ast.Assign([target], ast.Name() | ast.Subscript() as part) if root_of(part) is load:
+                case ast.Assign([target]) if not is_within(load, target) and self._is_passed_up(load):
                     names = (node for node in evaluated([target]) if isinstance(node, ast.Name) and is_store(node))
                     found += (variable for variable in map(variable_of, names) if variable not in found)
         return found[whole:]
+
+    def _is_passed_up(self, array: ast.AST) -> bool:
+        """Whether its statement only takes it apart, or puts it into containers."""
+        while not isinstance(above := parent(array), ast.stmt):
+            paths = self._effects.callees(above).paths if isinstance(above, ast.Call) else []
+            is_container = bool(paths) and all(path in _COLLECTING for path in paths)
+            if not (is_container or isinstance(above, _PASSING_UP)):
+                return False
+            array = above
+        return True
 
     def _known_to(self, sides: Parent) -> Iterator[Altered]:
         words = (mention.of(name) for name in self._names for mention in (Mention.NAME, Mention.READ))

@@ -22,7 +22,6 @@ from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     Definition,
-    ancestors,
     guard_of,
     is_store,
     is_within,
@@ -182,7 +181,7 @@ class Global:
 
     def _is_blind_write(self, node: ast.AST) -> bool:
         # Where its error is caught, `remove` or `+=` tells what was there.
-        is_caught = any(isinstance(above, ast.Try) and above.handlers for above in ancestors(node))
+        is_caught = self._sides.worker.may_catch(node)
         if is_caught and isinstance(parent(node), ast.AugAssign):
             return False
         if isinstance(node, ast.Call):
@@ -266,16 +265,15 @@ class Global:
             is_first = function in sides.set_up_code or function in sides.worker.entries
             is_first = is_first and all(map(sides.worker.always_runs, function.body[:1]))
             # A test may ask whether it has been given a value, or has the parent's own by fork.
-            is_plain = (
-                statement in function.body or function.name == "__setstate__" or self._is_under_own_test(statement)
-            )
+            is_sure = sides.effects.definite_assignment([node], sides.worker.calls_of).holds_after(function)
+            is_plain = is_sure or function.name == "__setstate__" or self._is_under_own_test(statement)
             if (
                 is_first
                 and is_plain
                 and (function in sides.set_up_code or node not in stores or self._takes_argument(node))
             ):
                 return True
-        assignment = sides.effects.definite_assignment(stores, self._calls_in_worker)
+        assignment = sides.effects.definite_assignment(stores, sides.worker.calls_of)
         return bool(stores) and all(map(assignment.holds_at, self._reads))
 
     def _is_under_own_test(self, statement: ast.stmt) -> bool:
@@ -320,7 +318,7 @@ class Global:
                     return True
                 if function in sides.worker.entries and self._starts_afresh(change.node):
                     return True
-        assignment = sides.effects.definite_assignment(stores, self._calls_in_worker)
+        assignment = sides.effects.definite_assignment(stores, sides.worker.calls_of)
         return bool(stores) and all(map(assignment.holds_at, self._reads))
 
     def _takes_argument(self, store: ast.AST) -> bool:
@@ -342,12 +340,6 @@ class Global:
 
     def _has_first_value(self) -> bool:
         return any(map(self._sides.is_on_import, self._variable.bindings))
-
-    def _calls_in_worker(self, function: Scope) -> list[ast.AST]:
-        worker = self._sides.worker
-        if function not in worker.functions and function.outer:
-            return [function.node] if function.node in worker.nodes else []
-        return [] if function in worker.entries else worker.functions[function]
 
     def _overwrites(self, store: ast.AST) -> bool:
         """False where the worker looks at the old value first, as in `if not warned: warned = True`."""

@@ -100,7 +100,7 @@ class Search:
                 self.follow(load, path, outcome)
 
     def other_names(self, binding: ast.AST, outcome: Outcome) -> None:
-        """In `a = b = []`, `a = b` and `a = {"k": b}`, a change of `b` changes `a`."""
+        """In `a = b = []`, `a = b`, `a = {"k": b}` and `a = ChainMap(b)`, a change of `b` changes `a`."""
         statement = parent(binding)
         if not isinstance(statement, ast.Assign | ast.AnnAssign) or not statement.value:
             return
@@ -110,6 +110,8 @@ class Search:
                 continue
             if isinstance(part, ast.List | ast.Tuple | ast.Set | ast.Dict):
                 parts += part.values if isinstance(part, ast.Dict) else part.elts
+            elif isinstance(part, ast.Call) and any(row.gives == "part" for row in self._library.callees(part).rows):
+                parts += (node for node in arguments_of(part) if isinstance(node, ast.Name))
             elif isinstance(part, ast.Attribute | ast.Subscript) and not is_store(part):
                 path = self._place(part)
                 if path and path[0].is_global and self._is_data(_root(part)):

@@ -12,19 +12,22 @@ from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance, ModuleValue
+from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance, Library, ModuleValue
 from spawnfix.models.schema import Boundary
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
     Function,
+    children,
     decorations,
     is_store,
     is_within,
     module_of,
     own_scope,
     parameters,
+    parent,
     statement_of,
     variable_of,
     walk,
@@ -37,9 +40,11 @@ _MAKING = ("__new__", "__post_init__", "_missing_")
 _NOT_OPERATORS = ("__init__", "__init_subclass__", "__del__", "__call__", "__getstate__", "__setstate__", *_MAKING)
 _OPERATORS: dict[type, tuple[str, ...]] = {
     ast.Subscript: ("__getitem__", "__setitem__", "__delitem__", "__missing__"),
-    ast.For: ("__iter__", "__next__"),
-    ast.comprehension: ("__iter__", "__next__"),
-    ast.withitem: ("__enter__", "__exit__"),
+    **dict.fromkeys(
+        (ast.For, ast.AsyncFor, ast.comprehension, ast.Starred, ast.YieldFrom, ast.Assign),
+        ("__iter__", "__next__", "__aiter__", "__anext__"),
+    ),
+    ast.withitem: ("__enter__", "__exit__", "__aenter__", "__aexit__"),
 }
 
 
@@ -52,7 +57,7 @@ def evaluated(roots: Iterable[ast.AST]) -> list[ast.AST]:
             found += filter(None, [*header, *(parameter.annotation for parameter in parameters(node))])
             found += getattr(node, "decorator_list", ())
         else:
-            found += (child for child in ast.iter_child_nodes(node) if hasattr(child, "_parent"))
+            found += [child for child in children(node) if hasattr(child, "_parent")]
     return found + [call for node in found for call in decorations(node)]
 
 
@@ -118,7 +123,8 @@ class Execution:
     def _find_properties(module: Module) -> set[str]:
         words = [mention.of(name) for name in _PROPERTIES for mention in (Mention.NAME, Mention.READ)]
         classes = module.classes() if module.mentioned(words) else []
-        return {method.name for cls in classes for method in cls.methods if method.is_property}
+        members = (item for cls in classes for item in cls.members.values())
+        return {member.name for member in members if any(map(_is_property, member.bindings))}
 
     def _may_run_code(self, node: ast.Attribute) -> bool:
         if any(self.may_define(name, node) for name in (("__setattr__", "__set__") if is_store(node) else ())):
@@ -172,6 +178,9 @@ class Execution:
         for value in self._inference.variable(member) if member else ():
             if isinstance(value, Instance):
                 yield from self._methods(value.cls, ["__set__" if is_store(access) else "__get__"])
+            elif isinstance(value, Library) and value.node:  # as in `weight = property(get_weight)`
+                functions = self._inference.references.functions
+                yield from (function for node in arguments_of(value.node) for function in functions(node))
 
     def _called(self, call: ast.Call) -> Iterator[Scope]:
         callees = self._library.callees(call)
@@ -197,6 +206,9 @@ class Execution:
                         functions += [] if _only_looks_at_functions(call, callees) else [value.scope]
                     elif isinstance(value, Instance):
                         functions += self._operators(value.cls, call)
+                        functions += (
+                            self.constructors(value.cls) if any(row.of == "remaking" for row in callees.rows) else []
+                        )
                     elif isinstance(value, ClassValue) and self._inference.classes.library_bases(value.scope):
                         functions += (*self._methods(value.scope, ["__call__"]), *self._overrides(value.scope))
         for function in functions:
@@ -217,6 +229,9 @@ class Execution:
         owners = self._inference.values(member.value)
         classes = (owner.scope for owner in owners if isinstance(owner, ClassValue))
         return [cls for cls in classes if self._inference.classes.is_enum(cls)]
+
+    def constructors(self, cls: Scope) -> list[Scope]:
+        return [*self._methods(cls, ["__init__"]), *self.makers(cls)]
 
     def makers(self, cls: Scope) -> list[Scope]:
         """What a call of the class runs besides its `__init__`."""
@@ -262,6 +277,13 @@ class Execution:
         return [method for method in found if is_operator(method.name, operation)]
 
 
+def _is_property(binding: ast.AST) -> bool:
+    if isinstance(binding, Def):
+        return own_scope(binding).is_property
+    value = getattr(parent(binding), "value", None)
+    return isinstance(value, ast.Call) and last_name(value.func) in _PROPERTIES
+
+
 def _only_looks_at_functions(call: ast.Call, callees: Callees) -> bool:
     """As a test such as `hasattr` does. By convention, so does an installed library's call in a decorator."""
     if not callees.unmodelled:
@@ -301,11 +323,13 @@ def operands(node: ast.AST) -> list[ast.expr]:
         return [node.target]
     if isinstance(node, ast.Compare):
         return [] if isinstance(node.ops[0], ast.Is | ast.IsNot) else [node.left, *node.comparators]
-    if isinstance(node, ast.For | ast.comprehension):
+    if isinstance(node, ast.For | ast.AsyncFor | ast.comprehension):
         return [node.iter]
+    if isinstance(node, ast.Assign):
+        return [node.value] if any(isinstance(target, ast.Tuple | ast.List) for target in node.targets) else []
     if isinstance(node, ast.withitem):
         return [node.context_expr]
-    return [node.value] if isinstance(node, ast.Subscript | ast.FormattedValue) else []
+    return [node.value] if isinstance(node, ast.Subscript | ast.FormattedValue | ast.Starred | ast.YieldFrom) else []
 
 
 _RUNNERS = (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -154,7 +154,10 @@ class Parent:
             return False
         # A loader starts its workers anew in each epoch, often from code that is out of sight.
         is_loader = self.launch.site.row.starts == "iteration"
-        ways = [way for way in self.ways_to(node) if not self.is_on_import(way)]
+        ways = self.ways_to(node)
+        if any(way in self.decorators for way in ways) and scope_of(node).enclosing_function.is_generator:
+            return True
+        ways = [way for way in ways if not self.is_on_import(way)]
         return any(self._prepares_test(scope_of(way).enclosing_function) for way in ways) or any(
             first is not second and _can_precede(first, second, is_loader)
             for first in ways
@@ -186,6 +189,18 @@ class Parent:
         for parameter in site.row.initializer[:1] or filter(None, [site.row.worker_init]):
             first += self.graph.worker_entries(replace(site, row=replace(site.row, runs=(parameter,))))
         return set(self.graph.closure(first))
+
+    def is_done_first(self, steps: Collection[ast.AST], uses: Iterable[ast.AST]) -> bool:
+        """Whether a worker surely passes one of these steps of its code before each of the uses."""
+        sure = list(filter(self.worker.always_runs, steps))
+        assignment = self.effects.definite_assignment(sure, self.worker.calls_of)
+        first = (function for function in self.worker.entries if function in self.set_up_code)
+        return bool(sure) and (any(map(assignment.holds_after, first)) or all(map(assignment.holds_at, uses)))
+
+    @cached_property
+    def decorators(self) -> list[ast.expr]:
+        """Those of the functions that lead to the launch. A context manager among them is entered on the way."""
+        return [node for home in self._launching_in for node in getattr(home.node, "decorator_list", ())]
 
     def own_nodes(self) -> Iterator[ast.AST]:
         """Those of the very functions and scripts that lead to the launch."""

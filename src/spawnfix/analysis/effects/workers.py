@@ -61,7 +61,10 @@ _RUN_OPENLY = (
 )
 """These count where code is seen to run them. Any operator or builtin may run the other special methods."""
 _BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.ExceptHandler, ast.match_case)
-_TELLING = (ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For, ast.comprehension, ast.withitem)
+_TELLING = (
+    *(ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For, ast.AsyncFor, ast.comprehension),
+    *(ast.withitem, ast.Assign, ast.Starred, ast.YieldFrom, ast.Raise),
+)
 
 
 class WorkerCode:
@@ -118,6 +121,23 @@ class WorkerCode:
                 if function in self.entries or not self.functions.get(function):
                     return True
                 pending += (call for call in self.functions[function] if call not in pending)
+        return False
+
+    def calls_of(self, function: Scope) -> list[ast.AST]:
+        """The nodes through which alone a worker gets into this function. None for an entry."""
+        if function not in self.functions and function.outer:
+            return [function.node] if function.node in self.nodes else []
+        return [] if function in self.entries else self.functions[function]
+
+    def may_catch(self, node: ast.AST) -> bool:
+        """Whether a handler of its function, or of a caller, may take an error that it raises."""
+        pending = [node]
+        for step in pending:
+            if any(isinstance(above, ast.Try) and above.handlers for above in ancestors(step)):
+                return True
+            pending += (
+                call for call in self.functions.get(scope_of(step).enclosing_function, ()) if call not in pending
+            )
         return False
 
     def _enter_all(self, pending: list[Scope]) -> None:
@@ -192,6 +212,7 @@ class WorkerCode:
         inference, execution = self._inference, self._effects.execution
         if isinstance(node, ast.Call):
             yield from self._called(node)
+            yield from self._made_by_callee(node)
             if self._is_thorough:
                 yield from execution.run_by(node)
                 self._unresolved.update(str(constant(text)) for text in node.args)  # as in `attrgetter("total")`
@@ -202,10 +223,13 @@ class WorkerCode:
             if is_global and not call_of(node) and variable_of(node) not in self._seen:
                 self._seen.add(variable_of(node))
                 yield from (scope for value in inference.values(node) for scope in self._held(value))
+        elif isinstance(node, ast.Raise):
+            yield from self._constructors(filter(None, [node.exc, node.cause]))
         elif self._is_thorough:
             yield from execution.run_by(node)
         elif isinstance(node, ast.withitem):
-            yield from execution.run_by(node) if execution.may_define("__exit__", node.context_expr) else ()
+            is_own = any(execution.may_define(name, node.context_expr) for name in ("__exit__", "__aexit__"))
+            yield from execution.run_by(node) if is_own else ()
         elif any(is_rooted_at_global(operand) or _is_item_of_field(node) for operand in operands(node)):
             yield from execution.run_by(node)
 
@@ -238,6 +262,19 @@ class WorkerCode:
             found = (method for cls in owners for member in inference.classes.family(cls) for method in member.methods)
             yield from (method for method in found if not method.name.startswith("__"))
 
+    def _made_by_callee(self, call: ast.Call) -> Iterator[Scope]:
+        """A library may call a class that it is given, as `map` and `defaultdict` do."""
+        names = [node for node in arguments_of(call) if isinstance(node, ast.Name | ast.Attribute)]
+        if found := list(self._constructors(names)):
+            callees = self._effects.callees(call)
+            is_test = callees.rows and all(row.result == "builtins.bool()" for row in callees.rows)
+            yield from found if callees.paths and not is_test and callees.paths != ["builtins.super"] else ()
+
+    def _constructors(self, nodes: Iterable[ast.expr]) -> Iterator[Scope]:
+        values = (value for node in filter(is_rooted_at_global, nodes) for value in self._inference.values(node))
+        for cls in (value.scope for value in values if isinstance(value, ClassValue)):
+            yield from self._effects.execution.constructors(cls)
+
     def _unnamed(self, module: Module) -> Iterator[Scope]:
         """The top-level functions that no code names, and that are there to be looked up by a computed name."""
         for node in module.outer.definitions:
@@ -260,6 +297,7 @@ class WorkerCode:
             )
         elif isinstance(value, Container):
             inner = self._inference.items.of([value], None)
+            yield from self._made_by_callee(value.node) if isinstance(value.node, ast.Call) else ()
         elif isinstance(value, Library | Partial) and value.node:
             is_keeper = any(row.defers for row in self._effects.callees(value.node).rows)
             inner = (item for node in arguments_of(value.node) if is_keeper for item in self._inference.values(node))

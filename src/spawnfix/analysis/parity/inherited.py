@@ -22,9 +22,13 @@ def _draws(sides: Sides) -> Iterator[Doubt]:
     if sides.parent.launch.site.row.starts == "iteration":
         return
     draws = worker.doing(Does.DRAWS)
-    seeds = [(call, row) for call, row in worker.doing(Does.SEED) if worker.always_runs(call)]
-    own = {row.of for call, row in seeds if not any(is_within(draw, call) for draw, _ in draws)}
-    inherited = {row.of for _, row in draws} - own - {"random"}
+    seeds = [each for each in worker.doing(Does.SEED) if not any(is_within(draw, each[0]) for draw, _ in draws)]
+
+    def is_own(generator: str) -> bool:
+        steps, uses = ([call for call, row in found if row.of == generator] for found in (seeds, draws))
+        return sides.parent.is_done_first(steps, uses)
+
+    inherited = {generator for generator in {row.of for _, row in draws} - {"random"} if not is_own(generator)}
     rows = [
         (call, row) for call in sides.parent_calls for row in sides.effects.callees(call).rows if row.of in inherited
     ]

@@ -9,15 +9,16 @@ from collections.abc import Iterator
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.inference.values import FunctionValue, Instance, Library
-from spawnfix.analysis.parity.calls import is_for_effect, standard, touched
+from spawnfix.analysis.parity.calls import calls_in, is_for_effect, standard, touched
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, parent, walk
+from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, parent, statement_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _AMBIENT = ("sys", "builtins", "decimal")
 """Code depends on these without calling them."""
+_SETS_NOTHING = "sets up nothing that workers depend on"
 _SETTINGS = (Does.SETUP, Does.LOGGING)
 
 
@@ -28,13 +29,30 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
         is_setting = isinstance(node, ast.Call) and _lasts(sides, node) and _may_set_state(sides, node)
         is_patch = isinstance(node, ast.Attribute | ast.Subscript) and is_store(node) and _is_open_patch(sides, node)
         if is_setting or is_patch or _is_on_process(sides, node):
-            yield Doubt(node, "sets up nothing that workers depend on")
+            yield Doubt(node, _SETS_NOTHING)
+    for call in calls_in(sides.parent.decorators):
+        callees = sides.effects.callees(call)
+        if callees.rows and not any(standard(callees.paths)) and _may_set_state(sides, call):
+            yield Doubt(call, _SETS_NOTHING)
 
 
 def _is_optional_setting(sides: Sides, node: ast.AST) -> bool:
-    """Code of both sides that sets something up, and that a worker may pass by."""
+    """Code of both sides that sets something up, and that a worker may pass by, or come to late."""
     is_setting = sides.effects.callees(node).does(Does.SETUP) if isinstance(node, ast.Call) else is_store(node)
-    return is_setting and not sides.worker.always_runs(node)
+    return is_setting and not _is_set_first(sides, [node])
+
+
+def _is_set_first(sides: Sides, settings: list[ast.AST]) -> bool:
+    """Whether a worker surely makes one of these settings before it uses their library."""
+    callees, statements = sides.effects.callees, set(map(statement_of, settings))
+    patches = (node for node in settings if isinstance(node, ast.Attribute | ast.Subscript))
+    paths = [
+        kind for node in patches if sides.effects.is_patch(node) for kind in sides.effects.library.types(node.value)
+    ]
+    libraries = set(map(library_of, (*paths, *(path for call in calls_in(settings) for path in callees(call).paths))))
+    calls = (call for call in (sides.worker_calls if libraries else ()) if statement_of(call) not in statements)
+    uses = (call for call in calls if not libraries.isdisjoint(map(library_of, callees(call).paths)))
+    return sides.parent.is_done_first(settings, uses)
 
 
 def _lasts(sides: Sides, call: ast.Call) -> bool:
@@ -81,14 +99,15 @@ def _installs_change(sides: Sides, call: ast.Call) -> bool:
 def _is_unexplained(sides: Sides, call: ast.Call, path: str) -> bool:
     """Whether a function of a library that workers use is called for an effect, and no row says which."""
     library, callees = sides.effects.library, sides.effects.callees(call)
-    if not is_for_effect(call) or library_of(path) in (UNKNOWN, "builtins"):
+    is_entered = _is_entered(sides, call)
+    if not (is_entered or is_for_effect(call)) or library_of(path) in (UNKNOWN, "builtins"):
         return False
     if "(" in path:
         makers = library.rows(path.partition("(")[0]) if path in standard(callees.unmodelled) else []
         return any(row.does in (Does.ONCE, Does.LOCAL) and row.touches != "arguments" and not row.of for row in makers)
     if last_name(call.func) == "__init__":
         return False  # Its effect is on the new object.
-    if isinstance(parent(call), ast.withitem):
+    if is_entered:
         # Whatever its row says of the call, the block is entered for a setting. A loader's workers only fetch data.
         is_explained = callees.does(Does.SETS, *_SETTINGS) or touched(callees) == {"arguments"}
         is_explained |= callees.does(Does.PURE) and sides.parent.launch.site.row.starts == "iteration"
@@ -98,6 +117,15 @@ def _is_unexplained(sides: Sides, call: ast.Call, path: str) -> bool:
         is_for_argument = any(not library.is_immutable(node) for node in call.args[:1])
         is_explained |= not any(standard([path])) and (is_for_argument or bool(touched(callees)))
     return not is_explained and library_of(path) in sides.libraries
+
+
+def _is_entered(sides: Sides, call: ast.Call) -> bool:
+    """Whether it makes a context manager that is entered, in whichever way, and whose result is dropped."""
+    above = parent(call)
+    if isinstance(above, ast.Call) and "contextlib.ExitStack().enter_context" in sides.inference.calls.paths(above):
+        return is_for_effect(above)
+    is_by_hand = isinstance(above, ast.Attribute) and above.attr == "__enter__"
+    return is_by_hand or call in sides.parent.decorators or (isinstance(above, ast.withitem) and is_for_effect(call))
 
 
 def _tells_effect(row: Effect) -> bool:
@@ -117,10 +145,8 @@ def _formats(sides: Sides) -> bool:
 
 def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
     effects = sides.effects
-    if not effects.is_patch(store) or any(
-        _overwrites(other) and brief(other) == brief(store) and sides.worker.always_runs(other)
-        for other in sides.worker.nodes
-    ):
+    same = (other for other in sides.worker.nodes if _overwrites(other) and brief(other) == brief(store))
+    if not effects.is_patch(store) or _is_set_first(sides, list(same)):
         return False
     if not (is_rooted_at_global(store) or isinstance(store.value, ast.Name)):
         return False
@@ -156,8 +182,8 @@ def _is_felt(sides: Sides, node: ast.AST, path: str, setting: Effect) -> bool:
         return any(isinstance(each, ast.ExceptHandler) for each in worker.nodes)
     own = [call for call in worker.calls if library in map(library_of, callees(call).paths)]
     if same := [call for call in own if path in callees(call).paths]:
-        alike = (call for call in same if ast.dump(call) == ast.dump(node))
-        return setting.does is Does.SETUP and not setting.is_cosmetic and not any(map(worker.always_runs, alike))
+        alike: list[ast.AST] = [call for call in same if ast.dump(call) == ast.dump(node)]
+        return setting.does is Does.SETUP and not setting.is_cosmetic and not _is_set_first(sides, alike)
     if not setting.is_cosmetic and setting.does is not Does.LOGGING:
         # SF404 has looked for workers' own uses of the library. Any other may build on it.
         is_standard = sides.libraries <= sys.stdlib_module_names

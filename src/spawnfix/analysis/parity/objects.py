@@ -54,7 +54,7 @@ def doubts(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterat
 
 def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
     for variable, reads in _reads(sides).items():
-        if variable in sides.reported_variables or not (changes := _parents_changes(sides, variable)):
+        if variable in sides.reported_variables or not (changes := parents_changes(sides, variable)):
             continue
         state = Global(sides.parent, variable, reads)
         if state.is_independent_of(changes):
@@ -93,7 +93,7 @@ def _reads(sides: Sides) -> dict[Variable, list[ast.AST]]:
     return found
 
 
-def _parents_changes(sides: Sides, variable: Variable) -> list[Change]:
+def parents_changes(sides: Sides, variable: Variable) -> list[Change]:
     changes = sides.effects.changes_of(variable) if not is_special(variable.name) else []
     later = (change for change in changes if change.node not in variable.bindings or variable.is_global)
     possible = (
@@ -289,7 +289,7 @@ def _read_by_text(sides: Sides) -> Iterator[Doubt]:
     calls = (call for call in sides.worker.calls if not _NAMESPACE_READERS.isdisjoint(sides.inference.paths(call.func)))
     for call in (call for call in calls if len(call.args) < 2):
         for variable in module_of(call).bound_globals():
-            if variable not in sides.reported_variables and _parents_changes(sides, variable):
+            if variable not in sides.reported_variables and parents_changes(sides, variable):
                 yield Doubt(call, f"does not read `{variable.name}`, which the parent changes")
 
 

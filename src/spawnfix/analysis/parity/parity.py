@@ -10,6 +10,7 @@ from spawnfix.analysis.parity import (
     copies,
     hooks,
     identities,
+    implicit,
     imports,
     inherited,
     libraries,
@@ -33,6 +34,7 @@ def doubts(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]) -> 
     sides = Sides(state.parent_for_proof(launch, guarded, definitions), findings, state.altered)
     later, imported = LaterValues(sides), ImportedObjects(sides)
     yield from objects.doubts(sides, later, imported)
+    yield from implicit.doubts(sides)
     yield from named.doubts(sides)
     yield from libraries.doubts(sides)
     yield from inherited.doubts(sides)

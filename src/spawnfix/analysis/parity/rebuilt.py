@@ -12,8 +12,8 @@ from spawnfix.analysis.inference.values import ClassValue, Library, Partial, Val
 from spawnfix.analysis.parity.calls import is_for_effect, standard
 from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
-from spawnfix.models.schema import Base
-from spawnfix.rules.kinds import Difference
+from spawnfix.models.schema import Base, Unpicklable
+from spawnfix.rules.kinds import Difference, ValueKind
 from spawnfix.syntax.nodes import Def, assigned_name, call_of, decorations, is_store, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
@@ -30,6 +30,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _layouts(sides)
     yield from _slots(sides)
     yield from _overridden(sides)
+    yield from _bound_by_hand(sides)
 
 
 def _slots(sides: Sides) -> Iterator[Doubt]:
@@ -51,6 +52,16 @@ def _overridden(sides: Sides) -> Iterator[Doubt]:
         is_inherited = node.value in scope_of(node).enclosing_function.frame_readers
         if (is_inherited or node.attr in names) and sides.is_sent(Origin(node)):
             yield Doubt(node, "is not overridden")
+
+
+def _bound_by_hand(sides: Sides) -> Iterator[Doubt]:
+    """SF301 reports it, but it fails only if the class has no method of its function's name."""
+    for call in sides.parent_calls:
+        rows = (
+            row for path in sides.effects.callees(call).paths for row in sides.inference.catalog.rows(Unpicklable, path)
+        )
+        if any(row.kind is ValueKind.BOUND_BY_HAND for row in rows) and sides.is_sent(Origin(call)):
+            yield Doubt(call, "does not arrive as the class's own method of that name")
 
 
 def _layouts(sides: Sides) -> Iterator[Doubt]:

@@ -168,6 +168,10 @@ class Sides:
         statements = (statement for module in modules for statement in self.effects.execution.at_top_level(module))
         return [item for item in statements if not is_guard(item) and self.parent.is_on_import(item)]
 
+    @cached_property
+    def reached_on_import(self) -> set[ast.AST]:
+        return {node for statement in self.on_import for node in self.reached([statement])}
+
     def below(self, node: ast.AST) -> list[ast.stmt]:
         """The statements of its file that run later on import."""
         own = (item for item in self.on_import if module_of(item) is module_of(node))

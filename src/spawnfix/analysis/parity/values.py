@@ -11,7 +11,7 @@ from spawnfix.analysis.parity.calls import calls_in, is_for_effect, touched
 from spawnfix.analysis.parity.files import Files
 from spawnfix.analysis.parity.sides import Sides
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import end_of, is_store, module_of, start_of
+from spawnfix.syntax.nodes import end_of, is_store, module_of, parent, start_of
 
 _SAME = (Does.PURE, Does.CONSTANT, Does.READS, Does.LOGS, Does.LOGGING, Does.SETUP, Does.SEED, Does.ENSURES)
 _SAME_IF_ALL_THEY_TOUCH_IS = (Does.ONCE, Does.LOCAL, Does.PROBES)
@@ -50,8 +50,12 @@ class LaterValues:
 
     def _is_changed_after(self, part: Part, read: ast.AST) -> bool:
         """By the parent, or by what runs later on import."""
-        if part[0] == "path":
-            return False
+        if part[0] == "path":  # A worker starts with the list as the parent has left it.
+            changes = (
+                *self._sides.effects.touched_by(self._sides.in_parent).process_changes,
+                *dict(self._changed_on_import),
+            )
+            return isinstance(parent(read), ast.Subscript) and overlap([part], changes)
         later = (change for change, node in self._changed_on_import if not self._precedes(node, read))
         return overlap([part], [*self.changed_parts, *later])
 

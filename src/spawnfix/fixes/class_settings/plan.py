@@ -116,6 +116,7 @@ def _is_plain(queries: Queries, scope: Scope) -> bool:
         and not any(getattr(cls.node, "decorator_list", None) for cls in lineage)
         and not any(method.takes_class for cls in lineage for method in cls.methods)
         and not any(classes.member(scope, hook) for hook in _HOOKS)
+        and not any(classes.stores(cls, "__dict__") for cls in lineage)
         and "__init__" not in scope.variables
         and all(isinstance(statement, Def) or has_own_lines(statement) for statement in node.body)
     )

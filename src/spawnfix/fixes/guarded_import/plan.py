@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import sys
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -12,7 +13,16 @@ from spawnfix.analysis.queries import Culprit, Queries, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.fixes.shared.script.slices import is_declaration
-from spawnfix.syntax.nodes import Import, guard_of, has_own_lines, is_guard, parent, variable_of
+from spawnfix.syntax.nodes import (
+    Import,
+    guard_of,
+    has_own_lines,
+    is_guard,
+    module_of,
+    parent,
+    statement_of,
+    variable_of,
+)
 
 
 @dataclass(eq=False)
@@ -32,9 +42,11 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     remedy = f"import {culprit.subject} above the guard, or in the function that uses it"
     if parent(statement) is not guard or guard not in module.tree.body or not has_own_lines(statement):
         raise Declined("the import does not stand by itself right under the guard", remedy)
+    has_users = any(queries.imports.importers(module))
     for alias in statement.names:
         others = variable_of(alias).bindings if alias.name != "*" else [statement]
-        if not all(isinstance(other, ast.alias) and other.name == alias.name for other in others):
+        is_same = all(isinstance(other, ast.alias) and other.name == alias.name for other in others)
+        if not is_same or _hides_another(queries, alias, guard, has_users):
             raise Declined("the file gives a name of this import another meaning too", remedy)
     origins = [statement.module or ""] if isinstance(statement, ast.ImportFrom) else [a.name for a in statement.names]
     if not all(origin.partition(".")[0] in sys.stdlib_module_names for origin in origins):
@@ -42,7 +54,25 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
             is_work = isinstance(node, ast.stmt) and not isinstance(node, Import)
             if is_work or (isinstance(node, ast.alias) and _sets_something_up(queries, node)):
                 raise Declined(f"the import may depend on {module.cite(node)}, which runs before it", remedy)
+        if has_users:
+            return RaiseImport(
+                culprit,
+                statement,
+                assumes=f"the files that import {module.path.name} may load {origins[0] or culprit.subject} too",
+            )
     return RaiseImport(culprit, statement)
+
+
+def _hides_another(queries: Queries, alias: ast.alias, guard: ast.If, has_users: bool) -> bool:
+    """Whether code that runs without the import has the name from the builtins, or from a star import."""
+    variable, module = variable_of(alias), module_of(alias)
+    if not (hasattr(builtins, variable.name) or module.star_imports):
+        return False
+    block = [*module.tree.body[: module.tree.body.index(guard)], *guard.body]
+    earlier = block[: block.index(statement_of(alias))]
+    return (has_users and hasattr(builtins, variable.name)) or any(
+        variable in queries.effects.of(item).reads for item in earlier
+    )
 
 
 def _sets_something_up(queries: Queries, alias: ast.alias) -> bool:

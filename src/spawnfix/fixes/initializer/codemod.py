@@ -16,7 +16,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from spawnfix.analysis.queries import FunctionValue, Instance, Partial
+from spawnfix.analysis.queries import Container, FunctionValue, Instance, Partial
 from spawnfix.editing.lists import CommaList, default_span
 from spawnfix.editing.patch import Patch
 from spawnfix.editing.source import SourceText
@@ -172,6 +172,10 @@ class _Call:
             or not all(isinstance(value, FunctionValue | Instance | Partial) for value in values)
         )
 
+    def _is_sequence(self, node: ast.expr) -> bool:
+        with self._patch.queries.gaps() as gaps:
+            return all(isinstance(value, Container) for value in self._patch.queries.values(node)) and not gaps
+
     def _with_arguments(self, name: str, slot: Parameter, can_chain: bool) -> None:
         source, state, function = self._patch.source, self._state, self._function
         arguments = self._site.argument(slot) if function else None
@@ -195,7 +199,10 @@ class _Call:
             self._patch.extend(CommaList(source, arguments).prepend(values))
         elif values:
             is_atom = isinstance(arguments, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
-            values += [f"*{source.of(arguments)}" if is_atom else f"*({source.of(arguments)})"] if arguments else []
+            text = "" if not arguments else source.of(arguments) if is_atom else f"({source.of(arguments)})"
+            if function and arguments and self._may_be_none(function) and not self._is_sequence(arguments):
+                text = f"({text} or ())"  # A pool without an initializer does not look at its arguments.
+            values += [f"*{text}"] if text else []
             self._set(slot, self._listed(slot, values, is_tuple=True))
 
     def _for_loader(self) -> None:

@@ -87,6 +87,8 @@ def _can_take_more(queries: Queries, home: Scope, pool: Site) -> bool:
     function, names = home.function, {parameter.name for parameter in pool.row.initializer}
     if home.is_generator or function.args.kwarg or function.args.posonlyargs or scope_of(function).kind == "function":
         return False
+    if any(queries.called_paths(call) != ["builtins.super"] for call in home.frame_readers):
+        return False  # `locals()` would show the new parameters.
     if not {"staticmethod", "classmethod"}.issuperset(decorator_names(function)):
         return False
     if home.owner and sum(home.name in member.members for member in queries.classes.family(home.owner)) > 1:

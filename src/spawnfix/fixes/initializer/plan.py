@@ -14,10 +14,12 @@ from spawnfix.analysis.queries import (
     Culprit,
     Launch,
     Library,
+    Origin,
     Parent,
     Partial,
     Queries,
     Site,
+    UseKind,
     evaluated,
 )
 from spawnfix.editing.declined import Declined
@@ -125,13 +127,24 @@ def handovers(queries: Queries, sides: Parent, culprit: Culprit, lacking: list[C
     variables = filter(None, (other.variable for other in lacking))
     is_unnamed = not all(targets.can_name(queries, variable, place) for variable in variables)
     if not (is_unnamed and (helper := helpers.around(queries, sides, culprit))):
-        return [_handover(queries, sides, culprit, Handover(sides.launch, place))]
+        is_late = _may_run_in_parent(queries, sides.launch.site)
+        return [_handover(queries, sides, culprit, Handover(sides.launch, place, is_late=is_late))]
     if culprit.code is not Code.PARENT_ONLY_LOGGING and not culprit.variable:
         raise Declined(f"{helper.function.name}() may set it otherwise for its pool", advice.advice_for(culprit).remedy)
     found = (
         Handover(each.launch, each.launch.site.call, is_late=helper.is_late, helper=helper) for each in helper.callers
     )
     return [_handover(queries, each, culprit, made) for each, made in zip(helper.callers, found, strict=True)]
+
+
+def _may_run_in_parent(queries: Queries, site: Site) -> bool:
+    """As the target does if the call may make a thread instead, or the program calls `run()` itself."""
+    callees = queries.callees(site.call)
+    if len(callees) > len(queries.sites(site.call)) and not site.target.instance:
+        return True
+    with queries.gaps():
+        reads = queries.result_of(site.call).used(UseKind.ATTRIBUTE_READ) if site.row.starts == "start" else ()
+    return not site.target.instance and any(getattr(read, "attr", "") == "run" for read in reads)
 
 
 def _handover(queries: Queries, sides: Parent, culprit: Culprit, found: Handover) -> Handover:
@@ -215,6 +228,8 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
         return
     found.assumes = sendable.check(queries, sides, variable, changes) or found.assumes
     mode = targets.update_mode(queries, sides, variable, changes)
+    if mode is not UpdateMode.REBIND and _has_changed_twin(queries, sides, variable):
+        found.assumes = f"`{name}` need not be the very object that a worker gets as an argument"
     own = (change.node for change in changes if not change.rebinds)
     removals = (node for node, _ in queries.effects.execution.with_callees(own) if _removes_attribute(queries, node))
     if mode in (UpdateMode.ATTRIBUTES, UpdateMode.ITEMS_AND_ATTRIBUTES) and (removal := next(removals, None)):
@@ -241,6 +256,14 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     ways = (way for change in in_parent for way in sides.ways_to(change.node))
     is_in_arguments = not set(evaluated([launch.site.call])[1:]).isdisjoint(ways)
     found.is_late = found.is_late or is_optional or is_hidden or is_rebound or is_in_arguments
+
+
+def _has_changed_twin(queries: Queries, sides: Parent, variable: Variable) -> bool:
+    """Whether its object is sent too, and a worker changes it. To refill the worker's own leaves two."""
+    made = filter(None, (getattr(value, "node", None) for value in queries.held_by(variable)))
+    sent = {node for node in made if queries.parent_state.altered.is_sent(Origin(node), sides, ())}
+    changed = queries.changed_by(sides.worker.nodes) if sent else ()
+    return any(getattr(value, "node", None) in sent for value in changed)
 
 
 def _add_view(queries: Queries, sides: Parent, variable: Variable, changes: list[Change], found: Handover) -> bool:

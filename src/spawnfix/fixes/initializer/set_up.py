@@ -21,6 +21,7 @@ from spawnfix.syntax.nodes import (
     is_store,
     is_within,
     module_of,
+    parent,
     root_of,
     scope_of,
     statement_of,
@@ -154,6 +155,9 @@ def _judge(
     is_simple = isinstance(statement, ast.Expr | ast.Assign) and all(node in own for node in touched.nodes)
     reads_target = any(isinstance(patch, ast.Attribute) and _is_read(patch, own) for patch in touched.patches)
     reads_target |= any(_reads_logger(queries, node) for node in own)
+    reads_target |= any(  # A setter that returns the old value serves as a getter too.
+        effects.callees(call).does(Does.SETUP) and not isinstance(parent(call), ast.Expr) for call in touched.calls
+    )
     is_forced = any(keyword.arg == "force" for call in touched.calls for keyword in call.keywords)
     is_forced |= any(effects.callees(call).paths == [CONFIGURE] for call in touched.calls)
     is_idempotent = (

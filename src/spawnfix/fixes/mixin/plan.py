@@ -13,7 +13,8 @@ from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.observers import observations, taker_of
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.observed import Address
-from spawnfix.syntax.nodes import is_within, own_scope, parent
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import call_of, is_within, own_scope, parent, variable_of
 
 _BY_HAND = "define each combination that you need as a class at module level"
 _HOOKS = ("__reduce__", "__reduce_ex__", "__new__", "__getnewargs__", "__getnewargs_ex__", "__init_subclass__")
@@ -60,6 +61,31 @@ def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closur
     if any(edge.key == BASE for edge in obj.contents.values()):
         raise decline("one of them is a local class too")
     assumed = list(class_state.check_body(queries, node, node, ()))
-    if classes.record_fields(own_scope(node)) is not None or classes.member(own_scope(node), "__eq__"):
+    is_record = classes.record_fields(own_scope(node)) is not None
+    if is_record or classes.member(own_scope(node), "__eq__") or _takes_classes(queries, culprit):
         assumed.append("no worker compares its instances, each of which arrives with a class of its own")
     return MixinPlan(culprit, assumes=next(iter(assumed), ""))
+
+
+def _takes_classes(queries: Queries, culprit: Culprit) -> bool:
+    """Whether workers ask some object for its class, and for more than that class's name."""
+    with queries.gaps():
+        nodes = [
+            node for launch in queries.launches_of(culprit) for node in queries.parent_state.worker_code(launch).nodes
+        ]
+    asking = (
+        node
+        for node in nodes
+        if isinstance(node, ast.Name | ast.Attribute) and last_name(node) in ("type", "__class__")
+    )
+    classes = (call_of(node) or node for node in asking if isinstance(node, ast.Name) or node.attr == "__class__")
+    return any(
+        not isinstance(parent(each), ast.Attribute | ast.FormattedValue) and not _is_type_test(each) for each in classes
+    )
+
+
+def _is_type_test(cls: ast.AST) -> bool:
+    """As `type(x) is int` is. A named class is the same for all."""
+    test = parent(cls)
+    others = [test.left, *test.comparators] if isinstance(test, ast.Compare) else []
+    return any(isinstance(side, ast.Name) and variable_of(side).is_global for side in others)

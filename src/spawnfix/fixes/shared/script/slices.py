@@ -18,6 +18,7 @@ from spawnfix.syntax.nodes import (
     ancestors,
     brief,
     is_guard,
+    is_store,
     is_within,
     module_of,
     own_scope,
@@ -221,7 +222,7 @@ class BackwardSlice:
             return (
                 is_plain
                 and not (self._is_about_output(earlier) and (second.patches or self._is_about_output(later)))
-                and all(map(self._effects.is_immutable, first.reads.values()))
+                and all(map(self._is_plain_data, first.reads.values()))
                 and not self.is_setting(earlier)
                 and all(part != "folder" for part, _ in second.process_changes)
             )
@@ -243,6 +244,11 @@ class BackwardSlice:
         is_opaque |= may_link and any(part == "folder" for part, _ in second.process_reads)
         may_stop = any(isinstance(node, ast.If | ast.Assert | ast.Try) for node in evaluated([self.body[earlier]]))
         return not second.process_reads or not (is_opaque or may_stop or first.process_changes)
+
+    def _is_plain_data(self, read: ast.AST) -> bool:
+        """Whether no setting bears on it. The operators of a library's value, such as a `Decimal`, may use one."""
+        libraries = {library_of(kind) for kind in self._effects.library.types(read) if "(" in kind}
+        return self._effects.is_immutable(read) and libraries <= {"builtins"}
 
     def _may_run_unseen(self, index: int) -> bool:
         """A call may run functions in ways that are not followed: through a decorator, or the items of a list."""
@@ -298,6 +304,9 @@ class BackwardSlice:
         own = [alias for alias in aliases if self._queries.imports.imported_stem(alias)]
         if any(alias.name == "*" for alias in aliases) and self.sets[earlier].calls:
             return False  # It may hide a name that the earlier statement uses.
+        stored = {node.attr for node in self.sets[earlier].nodes if isinstance(node, ast.Attribute) and is_store(node)}
+        if any(alias.name in stored for alias in aliases):
+            return False
         if not own and all(package_of(alias) in {*known, *sys.stdlib_module_names} for alias in aliases):
             return True
         changed = (variable for item in self.imported_by(later) for variable in self._effects.of(item).changes)

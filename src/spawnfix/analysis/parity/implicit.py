@@ -1,0 +1,52 @@
+"""Methods that Python or a library calls without naming them. The call graph may miss any of those calls.
+
+So each has to be shown to be harmless wherever it runs: it reads nothing in a worker that the parent has changed, and
+changes nothing in the parent that workers read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from spawnfix.analysis.effects.execution import is_special
+from spawnfix.analysis.parity.objects import parents_changes
+from spawnfix.analysis.parity.sides import Doubt, Sides
+from spawnfix.syntax.nodes import constant, scope_of, variable_of
+from spawnfix.syntax.scopes import Scope
+
+_RUN_BY_A_CLASS = ("__init__", "__new__", "__post_init__", "__init_subclass__", "__set_name__")
+"""Only a call or a definition of a class runs these, and those are followed."""
+_RUN_BY_THE_SENDER = ("__getstate__", "__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__", "__del__")
+
+
+def doubts(sides: Sides) -> Iterator[Doubt]:
+    yield from _in_worker(sides)
+    yield from _in_parent(sides)
+
+
+def _is_implicit(method: Scope) -> bool:
+    """A special method, or one that its class's body hands on, as to `partialmethod`."""
+    if is_special(method.name):
+        return method.name not in (*_RUN_BY_A_CLASS, *_RUN_BY_THE_SENDER)
+    return any(scope_of(load) is method.owner for load in variable_of(method.node).loads)
+
+
+def _in_worker(sides: Sides) -> Iterator[Doubt]:
+    methods = (method for cls in sides.worker.classes for method in cls.methods)
+    for method in (each for each in methods if each not in sides.worker.functions and _is_implicit(each)):
+        read = sides.effects.variables_read(sides.reached(method.body))
+        for variable in (item for item in read if item not in sides.reported_variables):
+            if any(change.is_shown for change in parents_changes(sides, variable)):
+                yield Doubt(method.node, f"does not run in a worker, where `{variable.name}` differs")
+
+
+def _in_parent(sides: Sides) -> Iterator[Doubt]:
+    texts = set(map(constant, sides.in_parent))
+    for variable in (item for item in sides.parent.reads if item not in sides.reported_variables):
+        changes = (change.node for change in sides.effects.changes_of(variable) if change.is_shown)
+        for node in (node for node in changes if node not in sides.worker.nodes and node not in variable.bindings[:1]):
+            homes = dict.fromkeys(scope_of(way).enclosing_function for way in sides.parent.ways_to(node))
+            methods = (home for home in homes if home.owner and home.receiver)
+            unnamed = [method for method in methods if method.name in texts or _is_implicit(method)]
+            if unnamed and node not in sides.reached_on_import:
+                yield Doubt(unnamed[0].node, f"has not changed `{variable.name}`, which workers read, when they start")
