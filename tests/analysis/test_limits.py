@@ -297,3 +297,13 @@ def test_objects_that_combine_in_countless_ways_end_within_the_real_limits(text,
     questions = counting(monkeypatch, Solver, "ask")
     assert [finding.code for finding in check(HEAD + text, tmp_path).remaining] == ["SF101"]
     assert len(questions) < 200_000
+
+
+@pytest.mark.parametrize("row", ["[{n}, (1, -2)]", "io.StringIO('{n}')"])
+def test_a_long_table_of_data_cuts_nothing_short(row, tmp_path):
+    table = f"import io\nimport multiprocessing as mp\nTABLE = [{repeated(row + ', ', 100)}]\n"
+    result = check(
+        table + "def work(n):\n    TABLE[n].seek(0)\ndef main():\n    mp.Pool().map(lambda n: work(n), [0])\n", tmp_path
+    )
+    assert [finding.fixable for finding in result.remaining] == [True]
+    assert not result.notes

@@ -128,6 +128,32 @@ def main():
     first = rows[:2]
     mp.Process(target=lambda: work(rows, first)).start()
 """
+KEPT = """
+import hashlib, feed
+LABELS = [1, 2]
+log = feed.get_logger()
+def work():
+    log.info(LABELS)
+def each(items, action):
+    for item in items:
+        action(item)
+def mark(row):
+    row.append(1)
+def prepare():
+    feed.kept.labels = LABELS
+    {}
+"""
+IMPLICIT = """
+LIMIT = 1
+class Row:
+    def {}(self):
+        return LIMIT
+def work():
+    print(Row())
+def prepare():
+    global LIMIT
+    LIMIT = 2
+"""
 PREPARING = (
     "import gettext, unittest.mock\ndef work():\n    logging.error(gettext.gettext('x'))\ndef prepare():\n    {}\n"
 )
@@ -161,6 +187,13 @@ CASES = {
     "an exit that a written file decides": (EXIT.format("os.path.exists('out.txt')"), "runs it again"),
     "an installed decorator that is given a function": (DECORATED.format("commands", "option"), ""),
     "a standard call in a decorator": (DECORATED.format("functools", "reduce"), "runs it again"),
+    "a record to a library's logger": (KEPT.format("log.debug('ready')"), ""),
+    "another method of that logger": (KEPT.format("log.bind()"), "SF401"),
+    "a callback that is given new lists": (KEPT.format("each([[1], [2]], mark)"), ""),
+    "a callback that is given unknown lists": (KEPT.format("each(eval('rows'), mark)"), "does not change `LABELS`"),
+    "a method that no container has": (KEPT.format("hashlib.md5(feed.key).digest()"), ""),
+    "a plain method that no worker names": (IMPLICIT.format("size"), ""),
+    "a special method that no worker names": (IMPLICIT.format("__deepcopy__"), "`LIMIT`"),
     "a mock": (PREPARING.format("unittest.mock.Mock()"), ""),
     "a setting of log records": (PREPARING.format("logging.logThreads = False"), ""),
     "a language": (PREPARING.format("gettext.textdomain('shop')"), "sets up nothing"),

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.execution import is_special
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.models.schema import Does, Effect
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
-from spawnfix.syntax.nodes import brief, module_of, start_of
+from spawnfix.syntax.nodes import brief, module_of, start_of, variable_of
 
 
 def parent_settings(sides: Parent) -> Iterator[Culprit]:
@@ -41,6 +43,8 @@ def _use(sides: Parent, library: str, row: Effect) -> tuple[ast.AST, str] | None
     worker = sides.worker
     if row.of == "recursion":
         return (call, "a worker recurses here") if (call := worker.recursion) else None
+    if row.of == "builtins" and (name := next(_unbound_names(sides), None)):
+        return name, f"a worker looks for `{name.id}` among the builtins here"
     if library in worker.libraries:
         return worker.libraries[library], f"a worker uses {library} here"
     if library == "decimal" and worker.arithmetic:
@@ -50,6 +54,13 @@ def _use(sides: Parent, library: str, row: Effect) -> tuple[ast.AST, str] | None
             if library in (library_of(getattr(value, "path", "")) for value in sides.inference.assigned(alias, None)):
                 return alias, f"a worker imports from {library} here"
     return None
+
+
+def _unbound_names(sides: Parent) -> Iterator[ast.Name]:
+    for name in (node for node in sides.worker.nodes if isinstance(node, ast.Name) and variable_of(node).is_global):
+        is_given = hasattr(builtins, name.id) or is_special(name.id) or module_of(name).star_imports
+        if not (variable_of(name).bindings or is_given):
+            yield name
 
 
 def _seeds(sides: Parent) -> Iterator[Culprit]:

@@ -35,7 +35,18 @@ from spawnfix.analysis.program import Program
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Comprehension, Function, constant, module_of, own_scope, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    Comprehension,
+    Function,
+    children,
+    constant,
+    is_literal,
+    module_of,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+)
 from spawnfix.syntax.scopes import Variable
 
 _JOINS = (ast.Add, ast.BitOr)
@@ -92,7 +103,19 @@ class Inference:
         merged = dict.fromkeys(map(in_any_context, known))
         if len(merged) > limits.VALUES.most:  # Any instance of a class stands for those that each line makes.
             merged = dict.fromkeys(Instance(value.cls) if isinstance(value, Instance) else value for value in merged)
+        if len(merged) > limits.VALUES.most:
+            merged, rest = dict.fromkeys(self._without_data(merged)), [Unknown(place, context)]
         return (*self.ledger.capped(limits.VALUES, merged, place), *rest)
+
+    def _without_data(self, values: Iterable[Value]) -> Iterator[Value]:
+        """Less the rows of a literal table, and all but one of a library's results that keep and start nothing."""
+        paths = set()
+        for value in values:
+            if isinstance(value, Library) and not self.catalog.knows(value.path.partition("()")[0]):
+                yield from () if value.path in paths else [value]
+                paths.add(value.path)
+            elif not (isinstance(value, Container) and _is_written_out(value.node)):
+                yield value
 
     def paths(self, node: ast.AST, context: CallContext | None = None) -> list[str]:
         """The access paths of the library objects that this expression may be."""
@@ -219,6 +242,14 @@ class Inference:
         dotted = alias.name if alias.asname else alias.name.partition(".")[0]
         stem = self.imports.find(dotted, scope_of(alias).module)
         return [ModuleValue(stem) if stem else Library(self.catalog.resolve(dotted))]
+
+
+def _is_written_out(node: ast.AST) -> bool:
+    """Whether it is a literal, or a display of such. An empty display is there to be filled."""
+    if isinstance(node, ast.List | ast.Tuple | ast.Set | ast.Dict):
+        parts = children(node)
+        return bool(parts) and all(map(_is_written_out, parts))
+    return is_literal(node)
 
 
 def _operands(chain: ast.expr) -> list[ast.expr]:

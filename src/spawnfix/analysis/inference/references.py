@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.inference.calls import parameters_taking, slot_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import (
     CallContext,
@@ -270,6 +271,15 @@ class References:
                     implied = calls.implied(outer, row)
                     if implied and implied.func is mention:
                         yield implied
+            yield from self._called_back(mention)
+
+    def _called_back(self, argument: ast.expr) -> Iterator[ast.Call]:
+        """The calls of the parameter that takes it, in a function of the project's."""
+        call, slot = slot_of(argument) or (None, None)
+        callees = self._inference.calls.callees(call) if call and slot is not None else ()
+        for target in (callee for callee in callees if isinstance(callee, Target)):
+            for parameter in parameters_taking(target, slot):
+                yield from filter(None, map(call_of, variable_of(parameter).loads))
 
     def functions(self, node: ast.AST) -> list[Scope]:
         return [value.scope for value in self._inference.values(node) if isinstance(value, FunctionValue)]

@@ -7,6 +7,7 @@ has to be shown to hit some other object.
 from __future__ import annotations
 
 import ast
+from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -31,6 +32,7 @@ _CONTAINERS = frozenset(
     }
 )
 """What these return is new, whatever it holds."""
+_CONTAINER_METHODS = {name for kind in (list, set, deque, Counter, OrderedDict) for name in dir(kind)}
 
 
 class ImportedObjects:
@@ -99,7 +101,7 @@ class ImportedObjects:
     def hit_by(self, mutation: Mutation) -> Iterator[tuple[Variable, Made]]:
         """The objects that it is not shown to leave alone."""
         values = self._with_wrapped(mutation.target) if self.of and not self.is_fresh(mutation.target) else ()
-        is_open = any(map(self._is_unknown, values))
+        is_open = any(self._is_unknown(value) for value in values if not _lacks_method(value, mutation))
         for variable, objects in self.of.items():
             for made in objects:
                 is_named = any(self._may_be(value, made) for value in values)
@@ -205,6 +207,14 @@ class ImportedObjects:
         # What only a worker passes on cannot get into the parent's hands.
         is_parents = (load not in sides.worker.nodes or load in sides.in_parent for load in starts)
         return any(is_parents) or (mutation.node in sides.worker.nodes and bool(starts))
+
+
+def _lacks_method(value: Value, mutation: Mutation) -> bool:
+    """Whether the method that is called on a library's result shows it to be none of the program's containers."""
+    callee = getattr(mutation.node, "func", None)
+    if not (isinstance(value, Library) and isinstance(callee, ast.Attribute) and callee.value is mutation.target):
+        return False
+    return callee.attr not in _CONTAINER_METHODS
 
 
 def _is_default(node: ast.AST) -> bool:
