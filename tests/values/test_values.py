@@ -1,6 +1,7 @@
 """Each program in programs/ gets the verdict that its title gives, and each rewrite runs in real processes.
 
 A title is `=== VERDICT: about`, and may end with `| words` that the reason or the assumption must have.
+A line `--- path` starts another file.
 """
 
 import importlib.util
@@ -8,6 +9,7 @@ import re
 from pathlib import Path
 
 import pytest
+from analysis.analysing import files_of
 from golden.programs import HAS_FORK, project, read_files, run
 
 import spawnfix
@@ -25,7 +27,7 @@ def programs():
 
 @pytest.mark.parametrize(("verdict", "words", "text"), list(programs()))
 def test_program(verdict, words, text):
-    before = {"main.py": text.encode()}
+    before = {name: code.encode() for name, code in files_of(text).items()}
     with project(before) as folder:
         result = spawnfix.apply(folder, cache=False, unsafe_fixes=True)
         after = read_files(folder)

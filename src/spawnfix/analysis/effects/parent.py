@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -94,7 +94,8 @@ class Parent:
                 found.append(way)
                 reached.add(scope_of(way).enclosing_function)
         tops = (way for way in found if scope_of(way).enclosing_function.kind == "module" and not guard_of(way))
-        late = [alias for module in dict.fromkeys(map(module_of, tops)) for alias in self._late_imports(module)]
+        modules = dict.fromkeys(map(module_of, tops))
+        late = [alias for module in modules for alias in self._late_imports(module, module is not module_of(node))]
         return found + [way for alias in late for way in self.graph.callers_of(alias)]
 
     def _is_in_worker(self, call: ast.AST) -> bool:
@@ -102,19 +103,29 @@ class Parent:
         paths = self.inference.calls.paths(launch) if launch else []
         return any(row.runs for path in paths for row in self.inference.catalog.rows(Boundary, path))
 
-    def _late_imports(self, module: Module) -> list[ast.alias]:
-        """The imports of a module that only the parent loads."""
-        aliases = self._imports_if_late(module) if module not in self._needed_modules else []
+    def _late_imports(self, module: Module, registers: bool = False) -> Sequence[ast.AST]:
+        """The imports of a module that only the parent loads.
+
+        `registers`: the question is about what it does to another module. A worker may get to its code only by that.
+        """
+        is_needed = module in (self._entry_modules if registers else self._needed_modules)
+        aliases = [] if is_needed else self._imports_if_late(module)
         return [] if any(alias in self.worker.nodes for alias in aliases) else aliases
 
-    def _find_late(self, module: Module) -> list[ast.alias]:
-        """The imports of a module, if all stand in a function or under a guard."""
-        importers = self.inference.imports.importers(module) if module not in self.scripts else ()
-        aliases = [alias for alias in importers if module_of(alias) in self.related]
-        tops = (alias for alias in aliases if scope_of(alias).enclosing_function.kind == "module")
-        return (
-            [] if any(not guard_of(alias) and top_statement(alias) not in self.guarded for alias in tops) else aliases
-        )
+    def _find_late(self, module: Module) -> Sequence[ast.AST]:
+        """The imports of a module, if all stand in a function or under a guard. Failing any, the calls that load it."""
+        if module in self.scripts:
+            return []
+        imports = self.inference.imports
+        aliases = [alias for alias in imports.importers(module) if module_of(alias) in self.related]
+        if aliases or module.path.stem == "__init__":
+            return [] if any(map(self._is_unguarded, aliases)) else aliases
+        calls = [call for call in imports.possible_loaders(module) if module_of(call) in self.related]
+        return [] if any(self._is_unguarded(way) for call in calls for way in self.graph.callers_of(call)) else calls
+
+    def _is_unguarded(self, node: ast.AST) -> bool:
+        is_top = scope_of(node).enclosing_function.kind == "module"
+        return is_top and not guard_of(node) and top_statement(node) not in self.guarded
 
     def is_loaded_late(self, module: Module) -> bool:
         """Whether the parent imports it only once it has begun its own work."""
@@ -145,8 +156,11 @@ class Parent:
     @cached_property
     def _needed_modules(self) -> set[Module]:
         """Those that a worker surely imports: the script, and the homes of what it is sent and of its variables."""
-        scopes = (*self.worker.entries, *(variable.scope for variable in self.worker.reads))
-        return {*self.scripts, *(scope.module for scope in scopes)}
+        return self._entry_modules | {variable.scope.module for variable in self.worker.reads}
+
+    @cached_property
+    def _entry_modules(self) -> set[Module]:
+        return {*self.scripts, *(scope.module for scope in self.worker.entries)}
 
     def sets_before_launch(self, node: ast.AST) -> bool:
         """Whether the parent alone may run the node before workers start."""

@@ -30,6 +30,7 @@ class Imports:
         self._sources = Answers(program.ledger, self._source_of)
         self._imports_in = cache(self._find_imports_in)
         self._found = Answers(program.ledger, self._find)
+        self._picked_by = cache(self._find_picked_by)
         self._takings = cache(self._find_takings)
         self._offering = cache(self._find_offering)
         self._below: dict[str, list[Module]] = {}
@@ -134,6 +135,24 @@ class Imports:
             for call, record in loading_calls(list(walk(user.tree))) if records and user is not module else ():
                 if record in records and not _runs_as_main(call):
                     yield call
+
+    def possible_loaders(self, module: Module) -> Iterator[ast.Call]:
+        """`loaders`, and the calls that may load this module by a computed name."""
+        yield from self.loaders(module)
+        for user, record in self._computed:
+            if user is not module and module in self._picked_by((user, record)):
+                yield from (call for call, made in loading_calls(list(walk(user.tree))) if made == record)
+
+    @cached_property
+    def _computed(self) -> list[tuple[Module, Import]]:
+        modules = self._program.modules.values()
+        return [(user, record) for user in modules for record in user.index.imports.imports if record.how is How.PREFIX]
+
+    def _find_picked_by(self, loading: tuple[Module, Import]) -> set[Module]:
+        user, record = loading
+        if not (record.module or record.level):
+            return set(self._within_reach(user))
+        return {each for chain in self._resolution.found(record, user).chains for each in self._all_below(chain[-1])}
 
     def _names(self, record: Import, user: Module, module: Module, names: Iterable[str] | None = None) -> bool:
         """Whether the import may give this very module, or names from it. Passing through a package does not count."""

@@ -62,7 +62,9 @@ class CallGraph:
     def _entries(self, function: Scope) -> Iterator[ast.AST]:
         references = self._inference.references
         yield from (context.call for context in references.contexts(function) if context.call)
-        if function.owner and function.name in ("__iter__", "__enter__", "__call__"):
+        if function.owner and function.name == "__init_subclass__":
+            yield from (cls.node for cls in self._inference.classes.descendants(function.owner))
+        elif function.owner and function.name in ("__iter__", "__enter__", "__aenter__", "__call__"):
             instances = self._flow.any_instance(function.owner)
             if function.name == "__iter__":
                 yield from instances.used(UseKind.ITERATED)

@@ -22,7 +22,7 @@ from spawnfix.fixes.shared.class_state import is_class_of_receiver
 from spawnfix.fixes.shared.closures import Closure, cite, frame_reader
 from spawnfix.fixes.shared.observers import Observations, attribute_name
 from spawnfix.fixes.shared.spelling import can_rename
-from spawnfix.models.schema import Caller, Carrier
+from spawnfix.models.schema import Base, Caller, Carrier
 from spawnfix.syntax.nodes import Def, call_of, is_within, module_of, own_scope, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
 
@@ -76,7 +76,10 @@ def keywords_given(obj: AbstractObject, uses: list[ast.Name]) -> set[str | None]
 
 
 def has_plain_attributes(queries: Queries, base: str) -> bool:
-    """A process, a thread or a dataset, by its model: it neither lists nor intercepts the attributes of a subclass."""
+    """A process, a dataset, a visitor or the like, by its model: it neither lists nor intercepts attributes."""
+    is_standard = library_of(base) in sys.stdlib_module_names - {"builtins", "collections", "typing"}
+    if is_standard and any(row.hooks == "none" for row in queries.catalog.rows(Base, base)):
+        return True
     has_role = any(row.role in ("process", "dataset") for row in queries.catalog.rows(Carrier, base))
     return has_role or any(row.function and row.args and row.kwargs for row in queries.catalog.rows(Caller, base))
 
