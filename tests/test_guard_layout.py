@@ -27,6 +27,19 @@ def test_a_comment_between_two_statements_belongs_to_the_second():
     assert f"# About work\n{WORK}" in fixed(f"print(1)\n# About work\n{WORK}\n{LAUNCH}")
 
 
+def test_a_string_that_serves_as_a_comment_stays_in_its_place():
+    header, about = '"""\nBy somebody\n"""\n', '"""About work"""\n'
+    after = fixed(f"{header}print(1)\n\n{about}{WORK}\n{LAUNCH}")
+    assert after.startswith(header) and about + WORK in after
+
+
+def test_a_new_definition_does_not_part_such_a_string_from_its_function():
+    about = '"""About main"""\n'
+    assert f"    return x + 1\n\n\n{about}def main():\n" in fixed(
+        f"{about}def main():\n    Pool(2).map(lambda x: x + 1, [1])\n"
+    )
+
+
 def test_the_guard_starts_below_the_mark_of_its_cell():
     assert fixed(f"{WORK}\n# %% Run\n{LAUNCH}").endswith(f"\n\n# %% Run\n{GUARD}    {LAUNCH}")
 

@@ -24,6 +24,7 @@ def prepare(permutation, size):
         ('lambda img: img.convert("RGB")', ["_convert_rgb"]),
         ("lambda nd: nd / 255", ["_divide_by_255"]),
         ("lambda nd: nd / (255 + 3.77)", ["_divide_by_constant"]),
+        ("lambda nd, boxes: (nd / 255, boxes)", ["_divide_by_255"]),
         ("lambda nd: nd + 3.77", ["_add_constant"]),
         ("lambda x: x - 0.5, lambda x: x - 0.25", ["_subtract_constant_0p5", "_subtract_constant_0p25"]),
         ("lambda x: x.view(1, size * size).t()", ["_ViewAndTranspose"]),

@@ -153,6 +153,11 @@ def test_a_number_of_workers_is_a_guess_unless_the_package_starts_no_process(tmp
     assert [one.location.line for one in check(text, tmp_path, python=False).remaining] == [3, 6]
 
 
+def test_a_star_import_beside_a_package_that_starts_processes(tmp_path):
+    text = HEAD + "from vision import *\ndef main():\n    vision.farm.launch(lambda: 1, print)  # SF101\n" + PACKAGES
+    assert found(analyse(text, tmp_path)) == marked(text)
+
+
 def test_calls_are_followed_only_so_deep(tmp_path):
     def chain(depth):
         steps = "".join(f"def f{n}():\n    return f{n + 1}()\n" for n in range(depth))

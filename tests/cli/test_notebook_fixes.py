@@ -67,6 +67,11 @@ def test_a_terminal_shows_the_changed_cells(folder):
     assert shown.count(" cell ") == 1 and "cell_type" not in shown
 
 
+def test_the_summary_names_the_new_module(folder):
+    done = spawnfix(folder, "apply")
+    assert "Created a_workers.py." in done.out + done.err
+
+
 @needs("git")
 def test_a_pipe_gets_a_patch_that_applies(folder):
     expected = rewrite(contents(folder)).files

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from spawnfix.editing.style import Style, configured_style
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, block_of, end_of, line_of, start_of
+from spawnfix.syntax.nodes import Definition, block_of, end_of, is_docstring, line_of, start_of
 from spawnfix.syntax.parse import parse
 
 _CELL_MARK = re.compile(r"\s*#\s*(%%|In ?\[|<(code|markdown)cell>)")
@@ -125,8 +125,20 @@ class SourceText:
 
     def place_above(self, statement: ast.stmt) -> int:
         """The line for a new definition. If the statement opens a cell of a script, the cell before gets it."""
+        statement = self._description(statement) or statement
         heading, lead = self.heading_line(statement), self.lead_line(statement)
         return heading if self.cell_marks(heading, lead) else lead
+
+    def _description(self, statement: ast.stmt) -> ast.stmt | None:
+        """A string right above a definition, and apart from the code before it, that serves as its comment."""
+        text = self._previous(statement) if isinstance(statement, Definition) else None
+        if not (text and is_docstring(text) and self._previous(text)):
+            return None
+        return (
+            text
+            if end_of(text)[0] + 1 == self.lead_line(statement) and self.is_blank(self.lead_line(text) - 1)
+            else None
+        )
 
     def between(self, first: int, last: int) -> str:
         """Whole lines, with a line end after the last."""

@@ -249,6 +249,8 @@ class Base(Row):
     """For an `Unpicklable`: all that stands in the way is these attributes, each a thread event that can be new."""
     sockets: tuple[str, ...] = ()
     """With `events`: the attributes that hold a socket, which multiprocessing passes on without its options."""
+    needs: tuple[str, ...] = ()
+    """A process has to make one of these calls before it defines a subclass."""
 
 
 class Does(Enum):

@@ -75,7 +75,8 @@ def after_apply(
     else:
         next_step = "try it under spawn with `spawnfix run -- python YOUR_SCRIPT.py`."
     style = "bold yellow" if left or result.notes else "bold green"
-    return _assumptions(result.fixed, cwd) + _notes(result, cwd) + _lines(headline, style, next_step)
+    created = [] if dry_run else _new_files(result.changes, cwd)
+    return _assumptions(result.fixed, cwd) + created + _notes(result, cwd) + _lines(headline, style, next_step)
 
 
 def launches(result: Result, cwd: Path | None, *, verbose: bool = False) -> list[Span]:
@@ -130,6 +131,11 @@ def _assumptions(fixed: Sequence[Finding], cwd: Path | None) -> list[Span]:
         for clause in finding.assumes.splitlines():
             spans += [("Assumed", "yellow"), (f" for {format_place(finding.location, cwd)}: {printable(clause)}\n", "")]
     return spans
+
+
+def _new_files(changes: Sequence[Change], cwd: Path | None) -> list[Span]:
+    paths = (printable(relative_path(change.path, cwd)) for change in changes if change.before is None)
+    return [(f"Created {path}. Keep it beside the code that imports it.\n", "") for path in paths]
 
 
 def _count_withheld(findings: Sequence[Finding]) -> int:

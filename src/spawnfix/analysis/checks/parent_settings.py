@@ -10,9 +10,10 @@ from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.execution import is_special
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
-from spawnfix.models.schema import Does, Effect
+from spawnfix.models.schema import Base, Does, Effect, Row
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import brief, module_of, start_of, variable_of
 
 
@@ -20,6 +21,7 @@ def parent_settings(sides: Parent) -> Iterator[Culprit]:
     if sides.launch.site.row.default_context and sides.worker.nodes:
         yield from _settings(sides)
         yield from _seeds(sides)
+        yield from _made_by_framework(sides)
 
 
 def _settings(sides: Parent) -> Iterator[Culprit]:
@@ -37,6 +39,26 @@ def _settings(sides: Parent) -> Iterator[Culprit]:
                 shown = next((call for call in missed if call in felt), missed[0])
                 subject = f"{brief(shown.func)}()"
                 yield Culprit(Code.PARENT_ONLY_SETTING, shown, subject, steps=sides.steps(*use), together=missed)
+
+
+def _made_by_framework(sides: Parent) -> Iterator[Culprit]:
+    """A set-up that the project never makes itself, and without which a worker cannot import one of its classes."""
+    program, imports = sides.inference.program, sides.inference.imports
+    loaded = [imports.loaded_by(module) for module in dict.fromkeys(entry.module for entry in sides.worker.entries)]
+    for row in (row for row in program.catalog.all(Base) if row.needs):
+        words = [Mention.BASE.of(name) for name in program.catalog.last_names([row])]
+        modules = (
+            module for word in words for module in program.mentioning(word) if any(module in each for each in loaded)
+        )
+        classes = (cls for module in modules if not sides.is_loaded_late(module) for cls in module.classes())
+        cls = next(
+            (cls for cls in classes if not set(row.call).isdisjoint(sides.inference.classes.library_bases(cls))), None
+        )
+        names = program.catalog.last_names([Row(row.needs)])
+        uses = (use for name in sorted(names) for use in program.uses_of(name, sides.related))
+        if cls and not any(path in row.needs for use in uses for path in sides.inference.paths(use)):
+            steps = sides.steps(cls.node, f"a worker defines `{cls.name}` here, on import")
+            yield Culprit(Code.PARENT_ONLY_SETTING, sides.launch.site.call, f"{row.needs[0]}()", steps=steps)
 
 
 def _use(sides: Parent, library: str, row: Effect) -> tuple[ast.AST, str] | None:

@@ -117,7 +117,7 @@ class Launches:
         """Those of the installed packages that have no model, and whose source names a way to start processes."""
         packages = self._inference.program.packages
         launching = {name for name in imported_packages(module) if packages.launches(name)} if packages else set()
-        for alias in module.imports if launching else ():
+        for alias in (alias for alias in (module.imports if launching else ()) if alias.name != "*"):
             paths = (value.path for value in self._inference.assigned(alias, None) if isinstance(value, Library))
             if any(path.partition(".")[0] in launching for path in paths):
                 node: ast.AST

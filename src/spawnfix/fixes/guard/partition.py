@@ -52,6 +52,7 @@ class Partition:
         self._keep_declarations()
         self._keep_prefix()
         self._keep_optional()
+        self._keep_descriptions()
 
     @property
     def inside(self) -> set[int]:
@@ -242,8 +243,15 @@ class Partition:
         for index in range(self.first_launch):
             is_constant = self.slice.is_light(index) and self._binds_constants(index)
             is_wanted = index <= max(declared, default=-1) or is_constant or self.slice.is_setting(index)
+            is_wanted = is_wanted or _is_long_text(self._body[index])
             if index not in self._outside and not (is_wanted and self._try([index])):
                 return
+
+    def _keep_descriptions(self) -> None:
+        """A string that serves as a comment stays with the code below it, unless it would become the docstring."""
+        for index in reversed(range(min(self._outside, default=len(self._body)), len(self._body) - 1)):
+            if is_docstring(self._body[index]) and index + 1 in self._outside:
+                self._try([index])
 
     def _binds_constants(self, index: int) -> bool:
         """By their names, which decide only where a reader would look for them."""
@@ -280,3 +288,8 @@ class Partition:
         for index in declarations:
             if index < self._last_launch:
                 self._try([index], self.slice.is_light)
+
+
+def _is_long_text(statement: ast.stmt) -> bool:
+    """A string that serves as a comment, and whose later lines could not be indented."""
+    return is_docstring(statement) and statement.lineno != statement.end_lineno

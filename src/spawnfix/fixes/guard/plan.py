@@ -15,6 +15,7 @@ from spawnfix.fixes.initializer import plan as initializer
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.models.conventions import conventions
 from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Definition, brief, module_of, top_statement
 from spawnfix.syntax.scopes import Variable
@@ -89,6 +90,9 @@ def _hand_over_or_repeat(queries: Queries, script: Partition) -> dict[Variable |
             except Declined as refusal:
                 if not script.is_cause_of(culprit):
                     continue  # It stays a finding of its own.
+                if culprit.kind is Difference.SEED:
+                    found[culprit.node] = f"workers draw no random numbers that have to follow from {culprit.subject}"
+                    continue
                 if not script.repeat_anyway(culprit):
                     raise Declined(f"workers need {culprit.subject}, but {refusal.reason}", refusal.remedy) from None
                 return _hand_over_or_repeat(queries, script)

@@ -340,6 +340,9 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
         reason = "no other code can put a value into the cache"
         raise Declined(reason, "keep that result in a global instead; then run spawnfix again")
     nodes = culprit.together or [change.node for change in changes if not sides.is_on_import(change.node)]
+    if culprit.node is sides.launch.site.call:
+        remedy = f"call {culprit.subject} in the worker, before it imports the project's modules"
+        raise Declined("the framework makes the call, so the project has none to repeat", remedy)
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     if block := set_up.overriding_block(queries, sides, nodes):
         reason = f"the `with` on {cite_from(block, module_of(culprit.node))} may set it otherwise for this launch"

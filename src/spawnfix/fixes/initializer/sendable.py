@@ -65,7 +65,8 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
                 remake,
             )
         is_known = queries.effects.library.rows(maker) or queries.effects.is_immutable(value.node or reads[0])
-        if not is_known and any(map(sides.is_on_import, variable.bindings)):
+        may_fail = any(row.of == "pickling" for row in queries.effects.library.rows(maker))
+        if may_fail or (not is_known and any(map(sides.is_on_import, variable.bindings))):
             assumes = f"`{name}` can be pickled"
     for read in reads if len(changes) > 1 else ():
         function = scope_of(read).enclosing_function

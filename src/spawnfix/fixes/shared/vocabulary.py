@@ -86,6 +86,9 @@ def action(node: ast.Lambda) -> str:
     """What its expression does, if a few words can say that truly."""
     own = [parameter.arg for parameter in parameters(node)]
     body = node.body
+    if isinstance(body, ast.Tuple):  # In `(image / std, boxes)`, all but one part is only passed on.
+        changed = [part for part in body.elts if getattr(part, "id", None) not in own]
+        body = changed[0] if len(changed) == 1 < len(body.elts) and _is_computed(changed[0]) else body
     if isinstance(body, ast.Constant) and " " not in str(body.value):
         word = _CONSTANTS.get(repr(body.value)) or _operand(body, own)
         return (
