@@ -77,9 +77,25 @@ def _differs(sides: Parent, value: ast.expr) -> bool:
     ]
     if _reads_changed_process(sides, value) or (any(row.of == "listing" for row in rows) and _writes_first(sides)):
         return True
+    if any(_takes_order_of_set(sides, node) for node in evaluated([value]) if isinstance(node, ast.expr)):
+        return True
     is_unseeded = any(row.does is Does.DRAWS and not sides.is_seeded_on_import(row.of) for row in rows)
     varies = any(row.does is Does.VARIES for row in rows) and sides.effects.library.types(value).isdisjoint(_GENERATORS)
     return (is_unseeded or varies) and _is_beside_script(sides, value)
+
+
+def _takes_order_of_set(sides: Parent, node: ast.expr) -> bool:
+    """As `list(set(names))` does. Each interpreter hashes text in its own way, but numbers alike."""
+    if not isinstance(node, ast.Name | ast.Call | ast.BinOp | ast.Set | ast.SetComp) or not sides.effects.shows_order(
+        node
+    ):
+        return False
+    taker = parent(node)
+    is_sorted = isinstance(taker, ast.Call) and any(row.unordered for row in sides.effects.callees(taker).rows)
+    is_in_order = isinstance(taker, ast.Call | ast.Starred) or (
+        isinstance(taker, ast.comprehension) and isinstance(parent(taker), ast.ListComp)
+    )
+    return is_in_order and not is_sorted and not sides.effects.library.holds_numbers(node)
 
 
 def _reads_changed_process(sides: Parent, value: ast.expr) -> bool:

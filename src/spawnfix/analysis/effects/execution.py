@@ -20,6 +20,7 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
     Function,
+    call_of,
     children,
     decorations,
     is_store,
@@ -214,6 +215,7 @@ class Execution:
         for function in functions:
             yield function
             yield from self.wrappers(function.node)
+            yield from self.implementations(function)
 
     def _overrides(self, cls: Scope) -> list[Scope]:
         """What a standard base class may call back, as a parser or a visitor does."""
@@ -263,6 +265,27 @@ class Execution:
             for target in self._library.callees(decoration).targets:
                 inner = (node for node in walk(target.function.node) if node is not target.function.node)
                 yield from (own_scope(node) for node in inner if isinstance(node, Def | ast.Lambda))
+
+    def implementations(self, generic: Scope) -> Iterator[Scope]:
+        """What `singledispatch` may call in a function's place."""
+        if not isinstance(generic.node, Def) or not generic.node.decorator_list:
+            return
+        if generic.owner and not self._has_registrations(generic):  # A method's uses are costly to find.
+            return
+        for use in map(parent, self._inference.references.loads(variable_of(generic.node))):
+            if isinstance(use, ast.Attribute) and use.attr == "register":
+                call = call_of(use)
+                if isinstance(decorated := parent(call or use), Def):
+                    yield own_scope(decorated)
+                for node in arguments_of(call) if call else ():
+                    yield from self._inference.references.functions(node)
+
+    def _has_registrations(self, method: Scope) -> bool:
+        """Whether a related file spells `name.register`."""
+        name, related = method.name, self._inference.imports.related(method.module)
+        modules = (each for each in self._inference.program.mentioning(Mention.READ.of("register")) if each in related)
+        near = (module for module in modules if module.mentioned([Mention.NAME.of(name), Mention.READ.of(name)]))
+        return any(last_name(node.value) == name for module in near for node in module.attributes("register"))
 
     def _classes_of(self, node: ast.AST) -> list[Scope]:
         if cls := receiver_class(node):

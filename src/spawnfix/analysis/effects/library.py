@@ -72,6 +72,12 @@ class Callees:
         """The unmodelled paths that are a library's own functions, which may set its state, and not methods."""
         return [path for path in self.unmodelled if "(" not in path and library_of(path) not in (UNKNOWN, "builtins")]
 
+    @property
+    def only_tests(self) -> bool:
+        """As `isinstance` and `super` do, which neither call nor look into what they are given."""
+        is_test = bool(self.rows) and all(row.result == "builtins.bool()" for row in self.rows)
+        return is_test or self.paths == ["builtins.super"]
+
     def does(self, *kinds: Does) -> bool:
         return any(row.does in kinds for row in self.rows)
 
@@ -127,6 +133,9 @@ class LibraryEffects:
             elif not all(map(self._is_constant, self._of_value(value, {}))):
                 return False
         return True
+
+    def holds_numbers(self, collection: ast.AST) -> bool:
+        return self._items(collection, {}) <= _NUMBERS
 
     def _is_frozen_copy(self, node: ast.AST) -> bool:
         """`frozenset({1, 2})` or `tuple(range(3))`."""

@@ -31,7 +31,6 @@ from spawnfix.analysis.inference.values import (
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
@@ -151,34 +150,13 @@ class WorkerCode:
                     continue
                 self.functions.setdefault(scope, [])
                 pending += (*filter(None, [scope.owner]), *self._effects.execution.wrappers(scope.node))
-                pending += self._implementations(scope)
+                pending += self._effects.execution.implementations(scope)
                 for node in [node for node in (*self._graph.nodes(scope), *_defaults(scope)) if node not in self.nodes]:
                     self.nodes[node] = None
                     for other in self._run_at(node) if isinstance(node, _TELLING) else ():
                         pending.append(other)
                         if other.kind == "function":
                             self.functions[other].append(node)
-
-    def _implementations(self, generic: Scope) -> Iterator[Scope]:
-        """What `singledispatch` may call in a function's place."""
-        if not isinstance(generic.node, Def) or not generic.node.decorator_list:
-            return
-        if generic.owner and not self._has_registrations(generic):  # A method's uses are costly to find.
-            return
-        for use in map(parent, self._inference.references.loads(variable_of(generic.node))):
-            if isinstance(use, ast.Attribute) and use.attr == "register":
-                call = call_of(use)
-                if isinstance(decorated := parent(call or use), Def):
-                    yield own_scope(decorated)
-                for node in arguments_of(call) if call else ():
-                    yield from self._inference.references.functions(node)
-
-    def _has_registrations(self, method: Scope) -> bool:
-        """Whether a related file spells `name.register`."""
-        name, related = method.name, self._inference.imports.related(method.module)
-        modules = (each for each in self._inference.program.mentioning(Mention.READ.of("register")) if each in related)
-        near = (module for module in modules if module.mentioned([Mention.NAME.of(name), Mention.READ.of(name)]))
-        return any(last_name(node.value) == name for module in near for node in module.attributes("register"))
 
     def _with_hooks(self, scope: Scope) -> Iterator[Scope]:
         yield scope
@@ -267,8 +245,7 @@ class WorkerCode:
         names = [node for node in arguments_of(call) if isinstance(node, ast.Name | ast.Attribute)]
         if found := list(self._constructors(names)):
             callees = self._effects.callees(call)
-            is_test = callees.rows and all(row.result == "builtins.bool()" for row in callees.rows)
-            yield from found if callees.paths and not is_test and callees.paths != ["builtins.super"] else ()
+            yield from found if callees.paths and not callees.only_tests else ()
 
     def _constructors(self, nodes: Iterable[ast.expr]) -> Iterator[Scope]:
         values = (value for node in filter(is_rooted_at_global, nodes) for value in self._inference.values(node))

@@ -12,7 +12,17 @@ from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, is_guard, is_within, module_of, parent, statement_of, variable_of
+from spawnfix.syntax.nodes import (
+    ancestors,
+    children,
+    is_guard,
+    is_within,
+    module_of,
+    parent,
+    scope_of,
+    statement_of,
+    variable_of,
+)
 
 _CHAINED = ("__cause__", "__context__", "__traceback__")
 
@@ -39,7 +49,7 @@ def _addresses(sides: Sides) -> Iterator[Doubt]:
     """Fork keeps addresses and the seed of hashes, so a number from `id()` or `hash()` means the same in a worker."""
 
     def uses(nodes: list[ast.Call]) -> dict[str, ast.Call]:
-        kept = (call for call in nodes if not isinstance(parent(call), ast.FormattedValue))
+        kept = (call for call in nodes if not _is_only_shown(call))
         named = ((call, node) for call in kept if not _defines_hash(call) for node in (call.func, *call.args))
         paths = (
             (call, path) for call, node in named if is_rooted_at_global(node) for path in sides.inference.paths(node)
@@ -53,6 +63,15 @@ def _addresses(sides: Sides) -> Iterator[Doubt]:
     for path, call in uses(sides.parent_calls).items() if theirs else ():
         if path in theirs:
             yield Doubt(call, "gives no number that a worker compares with one of its own")
+
+
+def _is_only_shown(call: ast.Call) -> bool:
+    """Whether it is a field of a message, or of an object's description."""
+    if not isinstance(parent(call), ast.FormattedValue):
+        return False
+    text, statement = parent(parent(call)), statement_of(call)
+    is_message = isinstance(statement, ast.Raise | ast.Expr) and parent(text) in children(statement)
+    return is_message or scope_of(call).enclosing_function.name in ("__repr__", "__str__")
 
 
 def _defines_hash(call: ast.Call) -> bool:

@@ -20,6 +20,7 @@ from spawnfix.syntax.nodes import is_store, statement_of
 _FIXED_END = re.compile(r"(?:.*(?:[/\\*?}\]]|%[\d.]*\w))?(.*)", re.DOTALL)
 """What follows the last folder, wildcard or field of a path."""
 _EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
+_LOG_FILES = ("file", "file handler")
 
 
 class _Write(NamedTuple):
@@ -65,13 +66,15 @@ class Files:
         own = (node for node in sides.parent.own_nodes() if not sides.parent.is_on_import(node))
         for call in dict.fromkeys([*sides.parent_calls, *calls_in(own), *sides.worker_calls]):
             callees = sides.effects.callees(call)
-            rows = [row for row in (*callees.rows, *callees.possible) if row.changes_files]
+            rows = [row for row in (*callees.rows, *callees.possible) if row.changes_files or row.of in _LOG_FILES]
+            removed = (node for row in rows for node in sides.effects.library.arguments(call, row.removes))
             is_saving = is_for_effect(call) and is_installed(callees) and self._names(call)
-            if "anything" in touched(callees):  # An archive or a command writes other files than those that it names.
+            # An archive or a command writes other files than those that it names.
+            if "anything" in touched(callees) or not all(map(self._names_of, removed)):
                 found.append(_Write(set(), only_creates=False))
             elif is_saving:
                 found.append(_Write(self._names(call), only_creates=False))
-            elif rows:
+            elif any(row.changes_files for row in rows) or (rows and self._names(call)):
                 only_creates = all(row.does is Does.ENSURES or row.of == "creates" for row in rows)
                 found.append(_Write(self._names(call), only_creates))
         return found
@@ -88,11 +91,11 @@ class Files:
     def _names(self, call: ast.Call) -> set[str]:
         """How the names of the files that a call is given end. Empty if it shows none, and so may mean any file."""
         receiver = [call.func.value] if isinstance(call.func, ast.Attribute) else []
-        found: set[str] = set()
-        for node in (*receiver, *arguments_of(call)):
-            names = {_FIXED_END.sub(r"\1", text, 1) for text in self._endings(node, set())}
-            found |= names if all(map(_EXTENSION.search, names)) else set()
-        return found
+        return {name for node in (*receiver, *arguments_of(call)) for name in self._names_of(node)}
+
+    def _names_of(self, path: ast.expr) -> set[str]:
+        names = {_FIXED_END.sub(r"\1", text, 1) for text in self._endings(path, set())}
+        return names if all(map(_EXTENSION.search, names)) else set()
 
     def _endings(self, node: ast.AST, seen: set[ast.AST]) -> Iterable[str]:
         """The literals with which a path may end. An empty one stands for any."""

@@ -16,6 +16,7 @@ from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.analysis.processes.hooks import Fate, HookReader
 from spawnfix.models.schema import Does
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import is_literal, is_store, parent, scope_of, statement_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
@@ -26,7 +27,7 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
         found = [*_made_otherwise(sides, cls), *_answers_for_hooks(sides, cls)]
         if classes.state_hook(cls) or classes.member(cls, "__setstate__"):
             found += (*_left_out(sides, cls), *_converted(sides, cls), *_overwritten(sides, cls))
-            found += _made_again(sides, later, cls)
+            found += (*_made_again(sides, later, cls), *_made_as_base(sides, cls))
         if found and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
             yield from found
 
@@ -110,6 +111,15 @@ def _made_again(sides: Sides, later: LaterValues, cls: Scope) -> Iterator[Doubt]
     is_rebuilt = any(name in sides.attributes_read and _fate(sides, cls, name) is not Fate.KEPT for name in names)
     if is_rebuilt and (differing := later.first_difference(sides.reached(maker.body))):
         yield Doubt(differing, f"gives the same when a worker builds its `{cls.name}` again")
+
+
+def _made_as_base(sides: Sides, cls: Scope) -> Iterator[Doubt]:
+    """An inherited `__reduce__` has to ask the instance for its class."""
+    hook = sides.inference.classes.state_hook(cls)
+    if hook and hook.name != "__getstate__" and hook.scope is not cls:
+        names = {last_name(node) for binding in hook.bindings for node in walk(binding)}
+        if names.isdisjoint(("type", "__class__", "super")):
+            yield Doubt(hook.bindings[0], f"rebuilds a `{cls.name}` as an instance of that class")
 
 
 def _restored(sides: Sides, cls: Scope) -> list[ast.Attribute]:

@@ -1,19 +1,22 @@
-"""What a forked worker takes over from the running process: where its generators stand, and its signal handlers."""
+"""What a forked worker takes over from the running process: generators, signal handlers and a current exception."""
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import is_within, module_of
+from spawnfix.syntax.nodes import ancestors, is_within, module_of
 
 _SENDERS = ("terminate", "kill", "killpg", "pthread_kill", "raise_signal", "alarm", "setitimer")
+_ASKING_FOR_ERROR = ("sys.exc", "traceback.", "logging.exception")
 
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _draws(sides)
     yield from _handlers(sides)
+    yield from _exceptions(sides)
 
 
 def _draws(sides: Sides) -> Iterator[Doubt]:
@@ -46,3 +49,15 @@ def _handlers(sides: Sides) -> Iterator[Doubt]:
     modules = {module_of(sides.parent.launch.site.call), *(function.module for function in sides.worker.functions)}
     if any(module.uses_of(name) for module in modules for name in _SENDERS):
         yield Doubt(setters[0], "sets no handler that a worker needs for a signal which the program sends it")
+
+
+def _exceptions(sides: Sides) -> Iterator[Doubt]:
+    """A worker that is forked within an `except` block is handling that exception too."""
+
+    def is_in_handler(node: ast.AST) -> bool:
+        return any(isinstance(above, ast.ExceptHandler) for above in ancestors(node))
+
+    for call in sides.worker_calls if any(map(is_in_handler, sides.parent.launching)) else ():
+        paths = sides.effects.callees(call).paths
+        if any(path.startswith(_ASKING_FOR_ERROR) for path in paths) and not is_in_handler(call):
+            yield Doubt(call, "need not find the exception that the parent is handling")

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.effects.execution import evaluated, is_rooted_at_global, is_special
+from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Library, ModuleValue, Value
 from spawnfix.analysis.parity.calls import calls_in
@@ -43,7 +44,7 @@ def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
     """The object on which it may set something that workers read."""
     if isinstance(node, ast.Attribute) and is_store(node):
         is_read = node.attr in sides.attributes_read or _is_method_hook(node) or _is_for_base(sides, node)
-        return node.value if is_read else None
+        return node.value if is_read or _is_handed_on(sides, node.value) else None
     if not isinstance(node, ast.Call):
         return None
     callees = sides.effects.callees(node)
@@ -70,6 +71,15 @@ def _is_for_base(sides: Sides, store: ast.Attribute) -> bool:
     values = sides.inference.values(store.value) if is_rooted_at_global(store) else ()
     classes = (value.scope for value in values if isinstance(value, ClassValue))
     return any(cls in sides.worker.classes and sides.inference.classes.library_bases(cls) for cls in classes)
+
+
+def _is_handed_on(sides: Sides, owner: ast.expr) -> bool:
+    """Whether it is a class that workers give to a library, which may read any attribute, as `getattr` does."""
+    values = sides.inference.values(owner) if is_rooted_at_global(owner) else ()
+    names = (variable_of(value.scope.node) for value in values if isinstance(value, ClassValue))
+    passed = filter(None, (slot_of(read) for name in names for read in sides.parent.reads.get(name, ())))
+    callees = (sides.effects.callees(call) for call, _ in passed)
+    return any(each.paths and not each.only_tests for each in callees)
 
 
 def _is_method_hook(store: ast.Attribute) -> bool:
@@ -124,12 +134,16 @@ def _late_code(sides: Sides) -> Iterator[Doubt]:
 
 def _search_paths(sides: Sides) -> Iterator[Doubt]:
     """A worker that imports gets the parent's `sys.path` at the launch, and then makes the changes on import again."""
-    if not any(isinstance(node, ast.alias) for node in sides.worker.nodes):
+    attempts = evaluated(item for item in sides.on_import if isinstance(item, ast.Try))
+    may_have_failed = any(
+        isinstance(node, ast.alias) and sides.inference.imports.imported_stem(node) for node in attempts
+    )
+    if not (may_have_failed or any(isinstance(node, ast.alias) for node in sides.worker.nodes)):
         return
     is_repeated = ("path", None) in sides.effects.touched_by(evaluated(sides.on_import)).process_changes
     for node in sides.in_parent:
         if isinstance(node, ast.Attribute) and ("path", None) in sides.effects.touched_by([node]).process_changes:
-            only_adds = last_name(parent(node)) in ("append", "insert")
+            only_adds = last_name(parent(node)) in ("append", "insert") and not may_have_failed
             yield from (
                 () if only_adds and not is_repeated else [Doubt(node, "decides on no module that workers import")]
             )

@@ -64,15 +64,18 @@ def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
                 continue
             if change.node not in sides.worker.nodes or _only_adds_key(change):
                 yield Doubt(change.node, _LEAVES_ALONE.format(variable.name))
-            elif not _fills_alike(sides, later, change) or not (change.rebinds or all(map(_is_lookup, reads))):
+            elif not _fills_alike(sides, later, change) or not (
+                change.rebinds or all(_is_lookup(read, change) for read in reads)
+            ):
                 yield Doubt(change.node, _REFILLS)
 
 
-def _is_lookup(read: ast.AST) -> bool:
-    """Whether it asks for one entry, and so does not see which others are there."""
+def _is_lookup(read: ast.AST, filling: Change) -> bool:
+    """Whether it asks for one entry, and so does not see which are there, other than to fill in what is missing."""
     above = parent(read)
     if isinstance(above, ast.Compare):
-        return read in above.comparators and isinstance(above.ops[0], ast.In | ast.NotIn)
+        is_beside = scope_of(read).enclosing_function is scope_of(filling.node).enclosing_function
+        return is_beside and read in above.comparators and isinstance(above.ops[0], ast.In | ast.NotIn)
     return isinstance(above, ast.Subscript) or (isinstance(above, ast.Attribute) and above.attr not in DICT_VIEWS)
 
 
@@ -287,7 +290,7 @@ def _generators(sides: Sides) -> Iterator[Doubt]:
 def _read_by_text(sides: Sides) -> Iterator[Doubt]:
     """`eval(text)` and `globals()` may read any global of their file."""
     calls = (call for call in sides.worker.calls if not _NAMESPACE_READERS.isdisjoint(sides.inference.paths(call.func)))
-    for call in (call for call in calls if len(call.args) < 2):
+    for call in (call for call in calls if len(call.args) < 2 or is_literal(call.args[1])):
         for variable in module_of(call).bound_globals():
             if variable not in sides.reported_variables and parents_changes(sides, variable):
                 yield Doubt(call, f"does not read `{variable.name}`, which the parent changes")

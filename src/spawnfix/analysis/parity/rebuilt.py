@@ -28,6 +28,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _added_attributes(sides)
     yield from _subclasses(sides)
     yield from _layouts(sides)
+    yield from _parts_set(sides)
     yield from _slots(sides)
     yield from _overridden(sides)
     yield from _bound_by_hand(sides)
@@ -71,6 +72,16 @@ def _layouts(sides: Sides) -> Iterator[Doubt]:
             receivers = map(origin_of, sides.inference.values(call.func) if is_for_effect(call) else ())
             if any(map(sides.is_sent, [Origin(call), *filter(None, receivers)])):
                 yield Doubt(call, "sets nothing that pickle drops")
+
+
+def _parts_set(sides: Sides) -> Iterator[Doubt]:
+    """A store into a part of a library's object, such as `array.flags.writeable`, that a model says is not kept."""
+    for node in sides.in_parent:
+        if isinstance(node, ast.Attribute) and is_store(node) and isinstance(part := node.value, ast.Attribute):
+            rows = (row for kind in sides.effects.library.types(part) for row in sides.effects.library.rows(kind))
+            wholes = filter(None, map(origin_of, sides.inference.values(part.value)))
+            if any(row.of == "layout" for row in rows) and any(map(sides.is_sent, wholes)):
+                yield Doubt(node, "sets nothing that pickle drops")
 
 
 def _added_attributes(sides: Sides) -> Iterator[Doubt]:

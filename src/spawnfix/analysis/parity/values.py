@@ -30,6 +30,9 @@ class LaterValues:
         names = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute) and not is_store(node))
         if stream := next((node for node in names if "sys.stdin" in sides.inference.paths(node)), None):
             return stream
+        ordered = (node for node in nodes if isinstance(node, ast.expr) and sides.effects.shows_order(node))
+        if unordered := next((node for node in ordered if not sides.effects.library.holds_numbers(node)), None):
+            return unordered
         reads = sides.effects.touched_by(nodes).process_reads
         return next((node for part, node in reads.items() if self._is_changed_after(part, node)), None)
 

@@ -11,13 +11,8 @@ from dataclasses import dataclass
 
 from spawnfix.analysis.queries import (
     Culprit,
-    FunctionValue,
-    Instance,
-    Library,
-    Partial,
     Queries,
     UseKind,
-    library_of,
 )
 from spawnfix.fixes.shared import class_state, copying, lifetimes, outsiders
 from spawnfix.fixes.shared.observers import Observations, attribute_name
@@ -136,7 +131,7 @@ def _can_move(queries: Queries, setting: ast.Assign, scope: Scope) -> bool:
             return False
     inherited = queries.classes.member(scope, name.id, scope)
     values = [*queries.values(setting.value), *(queries.held_by(inherited) if inherited else ())]
-    return not any(_binds(queries, value) for value in values) and not _is_called(queries, name.id, scope)
+    return not any(class_state.binds(queries, value) for value in values) and not _is_called(queries, name.id, scope)
 
 
 def _means_same_in_method(name: ast.Name, cls: Scope) -> bool:
@@ -144,16 +139,6 @@ def _means_same_in_method(name: ast.Name, cls: Scope) -> bool:
     variable = variable_of(name)
     is_outer = name.id not in ("self", "super") and variable is scope_of(cls.node).resolve(name.id)
     return is_outer or variable.scope.kind == "comprehension"
-
-
-def _binds(queries: Queries, value: object) -> bool:
-    """Whether it means something else on a class than on an instance, as a function or a property does."""
-    if isinstance(value, Instance):
-        return any(queries.classes.member(value.cls, hook) for hook in ("__get__", "__set__", "__set_name__"))
-    if isinstance(value, Library):
-        wraps = value.path.startswith(("builtins.property", "builtins.staticmethod", "builtins.classmethod"))
-        return wraps or library_of(value.path) == "functools"
-    return isinstance(value, FunctionValue | Partial)
 
 
 def _is_called(queries: Queries, name: str, scope: Scope) -> bool:
@@ -171,6 +156,8 @@ def _tells_apart(queries: Queries, use: ast.AST, kind: UseKind, names: set[str])
         return getattr(parent(use), "attr", "") not in ("__name__", "__qualname__")
     if kind is UseKind.FUNCTION:
         return not (isinstance(use, ast.Call) and queries.called_paths(use) == ["builtins.dir"])
+    if attribute_name(use) in _HOOKS:  # Those of `object` give the instance's own attributes.
+        return True
     is_deleted = is_store(use) and isinstance(parent(use), ast.Delete)
     is_deleted = is_deleted or (isinstance(use, ast.Call) and queries.called_paths(use) == ["builtins.delattr"])
     return is_deleted and attribute_name(use) in (None, *names)

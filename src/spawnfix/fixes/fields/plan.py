@@ -10,7 +10,6 @@ from spawnfix.analysis.queries import (
     CAPTURE,
     Culprit,
     FieldKind,
-    FunctionValue,
     HeapEdge,
     Queries,
     receiver_class,
@@ -18,6 +17,7 @@ from spawnfix.analysis.queries import (
 from spawnfix.fixes.function.construction import process_of
 from spawnfix.fixes.hooks.contents import is_always_set
 from spawnfix.fixes.shared import outsiders
+from spawnfix.fixes.shared.class_state import binds
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.receivers import is_set_unnamed
 from spawnfix.fixes.shared.spelling import can_rename
@@ -166,7 +166,7 @@ def _is_plain(
     bindings = [binding for member in members for binding in member.bindings]
     if not all(isinstance(binding, ast.Name) for binding in bindings):
         return False
-    if any(isinstance(value, FunctionValue) for binding in bindings for value in queries.assigned(binding)):
+    if any(binds(queries, value) for binding in bindings for value in queries.assigned(binding)):
         return False
     stores = queries.stores(cls, name)
     is_field = name in (classes.record_fields(cls) or ())

@@ -45,11 +45,12 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     has_users = any(queries.imports.importers(module))
     for alias in statement.names:
         others = variable_of(alias).bindings if alias.name != "*" else [statement]
-        is_same = all(isinstance(other, ast.alias) and other.name == alias.name for other in others)
+        is_same = all(isinstance(other, ast.alias) and _source(other) == _source(alias) for other in others)
         if not is_same or _hides_another(queries, alias, guard, has_users):
             raise Declined("the file gives a name of this import another meaning too", remedy)
     origins = [statement.module or ""] if isinstance(statement, ast.ImportFrom) else [a.name for a in statement.names]
-    if not all(origin.partition(".")[0] in sys.stdlib_module_names for origin in origins):
+    is_own = any(map(queries.imports.imported_stem, statement.names))
+    if is_own or not all(origin.partition(".")[0] in sys.stdlib_module_names for origin in origins):
         for node in evaluated(guard.body[: guard.body.index(statement)]):
             is_work = isinstance(node, ast.stmt) and not isinstance(node, Import)
             if is_work or (isinstance(node, ast.alias) and _sets_something_up(queries, node)):
@@ -61,6 +62,10 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
                 assumes=f"the files that import {module.path.name} may load {origins[0] or culprit.subject} too",
             )
     return RaiseImport(culprit, statement)
+
+
+def _source(alias: ast.alias) -> tuple[object, ...]:
+    return getattr(parent(alias), "level", 0), getattr(parent(alias), "module", None), alias.name
 
 
 def _hides_another(queries: Queries, alias: ast.alias, guard: ast.If, has_users: bool) -> bool:

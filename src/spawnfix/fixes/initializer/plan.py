@@ -347,6 +347,9 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
     if block := set_up.overriding_block(queries, sides, nodes):
         reason = f"the `with` on {cite_from(block, module_of(culprit.node))} may set it otherwise for this launch"
         raise Declined(reason, advice.advice_for(culprit)[1])
+    if undoing := set_up.undoing_call(queries, sides, nodes):
+        reason = f"{cite_from(undoing, module_of(culprit.node))} may undo it before this launch"
+        raise Declined(reason, advice.advice_for(culprit)[1])
     is_needed_early = any(row.of == "imports" for call in calls for row in queries.effects.callees(call).rows)
     if is_needed_early and not sides.launch.site.row.initializer:
         raise Declined(

@@ -81,6 +81,9 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
     for store in (*stores, *variable.bindings) if not variable.is_global else ():
         if _may_be_descriptor(queries, getattr(parent(store), "value", store)):
             raise Declined(f"to read `{name}` does not give back what {cite_from(store, home)} stores there", remake)
+    metaclasses = queries.classes.metaclasses(variable.scope) if variable.scope.kind == "class" else []
+    if any(queries.classes.member(each, hook) for each in metaclasses for hook in ("__setattr__", name)):
+        raise Declined(f"to set `{name}` runs code of its class's metaclass", remake)
     for store in stores if not variable.is_global else ():
         is_inexact = any(map(receiver_class, walk(store.value))) and queries.classes.descendants(variable.scope)
         if is_inexact or queries.values(store.value) != (ClassValue(variable.scope),):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from spawnfix.analysis.queries import Fails, Library, Parent, Queries, evaluated, library_of
+from spawnfix.analysis.queries import Fails, Library, Parent, Queries, evaluated, library_of, overlap
 from spawnfix.fixes.initializer.items import SetUp
 from spawnfix.fixes.initializer.log_handlers import CONFIGURE, only_appends
 from spawnfix.models.schema import Does
@@ -76,12 +77,29 @@ def _is_sendable(queries: Queries, value: ast.expr) -> bool:
     return is_shared or queries.effects.is_immutable(value)
 
 
+def undoing_call(queries: Queries, sides: Parent, nodes: Collection[ast.AST]) -> ast.Call | None:
+    """A later call into the same standard library, for an effect that no model tells."""
+    callees = queries.effects.callees
+    ours = {library_of(path) for node in nodes if isinstance(node, ast.Call) for path in callees(node).paths}
+    actions = (node for node in sides.own_nodes() if isinstance(node, ast.Call) and isinstance(parent(node), ast.Expr))
+    for call in (call for call in actions if call not in nodes):
+        is_open = ours & sys.stdlib_module_names & set(map(library_of, callees(call).library_calls))
+        if (
+            is_open
+            and sides.sets_before_launch(call)
+            and any(may_follow(sides, call, statement_of(node)) for node in nodes)
+        ):
+            return call
+    return None
+
+
 def overriding_block(queries: Queries, sides: Parent, nodes: Collection[ast.AST]) -> ast.expr | None:
     """Another context manager of the same library, around the launch."""
 
     def libraries(roots: Iterable[ast.AST]) -> set[str]:
-        calls = (node for node in evaluated(roots) if isinstance(node, ast.Call))
-        return {library_of(path) for call in calls for path in queries.called_paths(call)} - {"builtins"}
+        calls = [node for node in evaluated(roots) if isinstance(node, ast.Call)]
+        paths = (path for call in calls for path in (*queries.called_paths(call), *queries.paths(call)))
+        return set(map(library_of, paths)) - {"builtins"}
 
     ours = libraries(nodes) | {library_of(path) for node in nodes for path in queries.paths(root_of(node))}
     blocks = (above for way in sides.launching for above in ancestors(way) if isinstance(above, ast.With))
@@ -127,6 +145,11 @@ def _judge(
     ):
         return None
     if test and (effects.obstacle_to_repeating(test) or effects.of(test).changes or test.lineno != test.end_lineno):
+        return None
+    parts = [*touched.process_reads, *(effects.of(test).process_reads if test else ())]
+    if parts and any(
+        overlap([part], parts) and may_follow(sides, node, statement) for part, node in sides.process_changes
+    ):
         return None
     own = evaluated(filter(None, [statement, test]))
     if any(isinstance(node, ast.Return | ast.Break | ast.Continue | ast.Lambda | Definition) for node in own):

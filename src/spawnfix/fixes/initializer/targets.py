@@ -15,6 +15,7 @@ from spawnfix.models.schema import Base
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     call_of,
+    is_store,
     is_within,
     module_of,
     parent,
@@ -224,6 +225,8 @@ def _mode_for(queries: Queries, load: ast.AST) -> UpdateMode | None:
         modes = {_mode_of_class(queries, value.cls) for value in values if isinstance(value, Instance)}
     else:
         kinds = queries.effects.library.types(load)
+        if "builtins.dict()" in kinds and isinstance(parent(load), ast.Attribute) and is_store(parent(load)):
+            return None  # as with a `default_factory`, which is no item
         modes = {
             UpdateMode.ITEMS_AND_ATTRIBUTES if _is_dict(queries, kind[:-2]) else _MODES.get(kind) for kind in kinds
         }

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Culprit, Queries
+from spawnfix.analysis.queries import Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import probes
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import taker_of
+from spawnfix.fixes.shared.observers import observations, taker_of
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.nodes import scope_of
 
@@ -33,6 +33,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
             )
     probes.check(queries, queries.instances_of(cls))
     takers = filter(None, (taker_of(node) for node, _ in queries.instances_of(cls).seen))
-    copy = next((call for call in takers if {"copy.copy", "copy.deepcopy"} & {*queries.called_paths(call)}), None)
+    copy: ast.AST | None = next(
+        (call for call in takers if {"copy.copy", "copy.deepcopy"} & {*queries.called_paths(call)}), None
+    )
+    copy = copy or observations(queries, queries.instances_of(cls)).get(UseKind.COPY)
     assumes = f"the copy on {cite(copy, culprit.node)} need not get its items through that method" if copy else ""
     return KeepItems(culprit, cls.node, "builtins.dict" in classes.library_bases(cls), assumes=assumes)

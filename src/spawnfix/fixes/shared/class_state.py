@@ -16,11 +16,14 @@ from spawnfix.analysis.queries import (
     AbstractObject,
     ClassValue,
     FieldKind,
+    FunctionValue,
     HeapEdge,
     Instance,
     Library,
+    Partial,
     Queries,
     UseKind,
+    library_of,
     receiver_class,
 )
 from spawnfix.editing.declined import Declined
@@ -314,3 +317,13 @@ def is_class_of_receiver(queries: Queries, node: ast.AST) -> bool:
     if isinstance(node, ast.Attribute):
         return node.attr == "__class__"
     return receiver_class(node) is not None and scope_of(variable_of(node).bindings[0]).takes_class
+
+
+def binds(queries: Queries, value: object) -> bool:
+    """Whether it means something else on a class than on an instance, as a function or a property does."""
+    if isinstance(value, Instance):
+        return any(queries.classes.member(value.cls, hook) for hook in ("__get__", "__set__", "__set_name__"))
+    if isinstance(value, Library):
+        wraps = value.path.startswith(("builtins.property", "builtins.staticmethod", "builtins.classmethod"))
+        return wraps or library_of(value.path) == "functools"
+    return isinstance(value, FunctionValue | Partial)

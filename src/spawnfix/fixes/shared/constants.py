@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from spawnfix.analysis.queries import ModuleValue, Queries, evaluated
 from spawnfix.fixes.shared.closures import cite
@@ -27,6 +27,13 @@ def obstacle(queries: Queries, value: ast.expr, construct: ast.AST, given: Colle
     for variable in (*named, *reached):
         if not (variable in given or is_within(variable.scope.node, value) or is_ready_above(variable, construct)):
             return f"{cite(value)} needs `{variable.name}`, which has no value at module level above it"
+    may_raise = any(isinstance(node, ast.BinOp | ast.Call | ast.Subscript) for node in evaluated([value]))
+    data = {
+        item for item in queries.effects.of(value).reads if any(isinstance(each, ast.Name) for each in item.bindings)
+    }
+    for name in _tested(queries, construct) if may_raise and data else ():
+        if isinstance(name, ast.Name) and variable_of(name) in data:
+            return f"{cite(value)} computes with `{name.id}`, which may fail unless {cite(name, value)} leads here"
     for read in (node for node in evaluated([value]) if isinstance(node, ast.Attribute)):
         is_unknown = not all(map(queries.catalog.knows, queries.paths(read)))
         if is_unknown and (test := _platform_test(queries, construct)):
@@ -45,16 +52,19 @@ def is_made_anew(queries: Queries, value: ast.expr) -> bool:
 
 
 def _platform_test(queries: Queries, construct: ast.AST) -> ast.AST | None:
-    """A test of the platform, or for a library's feature, in its function or around a call of that."""
+    """A test of the platform, or for a library's feature."""
+    names = (node for node in _tested(queries, construct) if isinstance(node, ast.Name | ast.Attribute))
+    return next((node for node in names if _PLATFORM.intersection(queries.paths(node))), None)
+
+
+def _tested(queries: Queries, construct: ast.AST) -> Iterator[ast.AST]:
+    """The parts of each test in its function, or around a call of that."""
     function = scope_of(construct).enclosing_function
     is_called = function.kind == "function"
     calls = [call for call in queries.calls_of(function) if hasattr(call, "_parent")] if is_called else []
     around = [above for node in (construct, *calls) for above in ancestors(node)]
     for branch in (*around, *(function.body if is_called else ())):
-        for node in walk(branch.test) if isinstance(branch, ast.If) else ():
-            if isinstance(node, ast.Name | ast.Attribute) and _PLATFORM.intersection(queries.paths(node)):
-                return node
-    return None
+        yield from walk(branch.test) if isinstance(branch, ast.If) else ()
 
 
 def _importers(queries: Queries, module: Module) -> list[Module]:

@@ -9,6 +9,7 @@ from spawnfix.analysis.queries import Culprit, FunctionValue, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import discovery
 from spawnfix.fixes.shared.closures import cite, taken_along
+from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.nodes import (
     Def,
@@ -61,7 +62,8 @@ def plan(queries: Queries, culprit: Culprit, wrapper: Function) -> Plan | None:
         reason = f"what it wraps is not shown to be a function, which has a name ({cite(replacing[0], wrapper)})"
         raise Declined(reason, f"put it under `@functools.wraps({wrapped.name})`, and give what it wraps a name too")
     listings = (node for call in replacing for node in discovery.listings(queries, module_of(call)))
-    listing = next(listings, None)
+    reads = (use for use in queries.object_of(wrapper).used(UseKind.QUALNAME) if attribute_name(use) == "__module__")
+    listing = next(listings, None) or next(reads, None)
     assumes = f"the code on {cite(listing, wrapper)} may see the name and module of what it wraps" if listing else ""
     return WrapperPlan(culprit, wrapped.name, assumes=assumes)
 

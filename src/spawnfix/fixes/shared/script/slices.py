@@ -254,7 +254,9 @@ class BackwardSlice:
         """A call may run functions in ways that are not followed: through a decorator, or the items of a list."""
         calls = () if is_declaration(self.body[index]) else self.sets[index].calls
         given = (node for call in calls for node in (*call.args, *(keyword.value for keyword in call.keywords)))
-        return any(self.callees(call).targets for call in calls) or not all(map(self._effects.is_immutable, given))
+        shown = (node.value for node in self.sets[index].nodes if isinstance(node, ast.FormattedValue))
+        is_plain = all(map(self._effects.is_immutable, (*given, *shown)))
+        return any(self.callees(call).targets for call in calls) or not is_plain
 
     def _is_read_by_function(self, variable: Variable) -> bool:
         homes = (scope_of(load).enclosing_function for load in self._queries.loads(variable))
