@@ -137,6 +137,9 @@ def work():
 def each(items, action):
     for item in items:
         action(item)
+def keep(items, action):
+    feed.kept.action = action
+    action(items)
 def mark(row):
     row.append(1)
 def prepare():
@@ -191,6 +194,7 @@ CASES = {
     "another method of that logger": (KEPT.format("log.bind()"), "SF401"),
     "a callback that is given new lists": (KEPT.format("each([[1], [2]], mark)"), ""),
     "a callback that is given unknown lists": (KEPT.format("each(eval('rows'), mark)"), "does not change `LABELS`"),
+    "a callback that is also kept": (KEPT.format("keep([1], mark)"), "does not change `LABELS`"),
     "a method that no container has": (KEPT.format("hashlib.md5(feed.key).digest()"), ""),
     "a plain method that no worker names": (IMPLICIT.format("size"), ""),
     "a special method that no worker names": (IMPLICIT.format("__deepcopy__"), "`LIMIT`"),

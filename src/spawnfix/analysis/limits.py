@@ -44,7 +44,8 @@ VALUES_IN_CONTEXT = Limit(16, "")
 """Among more values than this, objects that one line makes in different calls count as one. That misses nothing, so it
 leaves no gap. Without it, functions that return containers of each other's results multiply their values."""
 VALUES = Limit(64, "an expression may be more than {} different things")
-"""Each is followed on its own, so a registry of a thousand classes would multiply all later work."""
+"""Each is followed on its own, so a registry of a thousand classes would multiply all later work. Mere data is first
+replaced by one unknown, which leaves no gap."""
 CALLING_FILES = Limit(48, "more than {} files may call a function, so what it is given is not known")
 """A helper that a whole project calls is given anything, and asking would parse the whole project."""
 CALLERS = Limit(256, "a function has more than {} callers, so what it is given is not known")

@@ -134,11 +134,8 @@ class SourceText:
         text = self._previous(statement) if isinstance(statement, Definition) else None
         if not (text and is_docstring(text) and self._previous(text)):
             return None
-        return (
-            text
-            if end_of(text)[0] + 1 == self.lead_line(statement) and self.is_blank(self.lead_line(text) - 1)
-            else None
-        )
+        is_attached = end_of(text)[0] + 1 == self.lead_line(statement)
+        return text if is_attached and self.is_blank(self.lead_line(text) - 1) else None
 
     def between(self, first: int, last: int) -> str:
         """Whole lines, with a line end after the last."""

@@ -29,13 +29,7 @@ def dropped_state(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit
         if not hook or hook.name != "__getstate__" or classes.member(cls, "__getattr__"):
             continue
         lineage = classes.lineage(cls)
-        modules = {member.module for member in lineage}
-        near = (
-            name
-            for name in asked()
-            if name.startswith("_") or any(each.mentions(Mention.SET.of(name)) for each in modules)
-        )
-        for name in (name for name in near if any(classes.stores(member, name) for member in lineage)):
+        for name in (name for name in asked() if _is_stored(sides, lineage, name)):
             entry = router.pickling.entry((cls, name))
             if entry.fate is not Fate.DROPPED:
                 continue
@@ -46,6 +40,13 @@ def dropped_state(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit
             if any(each.site and each.site.call is site.call for each in router.crossings(flow.any_instance(cls))):
                 steps = sides.steps(read, f"a worker {'reads' if isinstance(read, ast.Attribute) else 'asks for'} it")
                 yield Culprit(Code.DROPPED_STATE, entry.node or hook.bindings[0], f"`{name}`", steps=steps)
+
+
+def _is_stored(sides: Parent, lineage: list[Scope], name: str) -> bool:
+    """The index rules most names out at little cost, but does not know a private one by its mangled name."""
+    word = Mention.SET.of(name)
+    near = (cls for cls in lineage if name.startswith("_") or cls.module.mentions(word))
+    return any(sides.inference.classes.stores(cls, name) for cls in near)
 
 
 def _asked(sides: Parent) -> dict[str, list[tuple[ast.AST, ast.expr]]]:

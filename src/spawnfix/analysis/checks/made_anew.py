@@ -86,16 +86,12 @@ def _differs(sides: Parent, value: ast.expr) -> bool:
 
 def _takes_order_of_set(sides: Parent, node: ast.expr) -> bool:
     """As `list(set(names))` does. Each interpreter hashes text in its own way, but numbers alike."""
-    if not isinstance(node, ast.Name | ast.Call | ast.BinOp | ast.Set | ast.SetComp) or not sides.effects.shows_order(
-        node
-    ):
+    taker, effects = parent(node), sides.effects
+    is_listed = isinstance(taker, ast.comprehension) and isinstance(parent(taker), ast.ListComp)
+    if not (is_listed or isinstance(taker, ast.Call | ast.Starred)) or not effects.shows_order(node):
         return False
-    taker = parent(node)
-    is_sorted = isinstance(taker, ast.Call) and any(row.unordered for row in sides.effects.callees(taker).rows)
-    is_in_order = isinstance(taker, ast.Call | ast.Starred) or (
-        isinstance(taker, ast.comprehension) and isinstance(parent(taker), ast.ListComp)
-    )
-    return is_in_order and not is_sorted and not sides.effects.library.holds_numbers(node)
+    is_sorted = isinstance(taker, ast.Call) and any(row.unordered for row in effects.callees(taker).rows)
+    return not is_sorted and not effects.library.holds_numbers(node)
 
 
 def _reads_changed_process(sides: Parent, value: ast.expr) -> bool:

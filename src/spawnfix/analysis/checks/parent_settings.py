@@ -15,6 +15,7 @@ from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import brief, module_of, start_of, variable_of
+from spawnfix.syntax.scopes import Scope
 
 
 def parent_settings(sides: Parent) -> Iterator[Culprit]:
@@ -43,22 +44,23 @@ def _settings(sides: Parent) -> Iterator[Culprit]:
 
 def _made_by_framework(sides: Parent) -> Iterator[Culprit]:
     """A set-up that the project never makes itself, and without which a worker cannot import one of its classes."""
-    program, imports = sides.inference.program, sides.inference.imports
-    loaded = [imports.loaded_by(module) for module in dict.fromkeys(entry.module for entry in sides.worker.entries)]
+    program = sides.inference.program
     for row in (row for row in program.catalog.all(Base) if row.needs):
-        words = [Mention.BASE.of(name) for name in program.catalog.last_names([row])]
-        modules = (
-            module for word in words for module in program.mentioning(word) if any(module in each for each in loaded)
-        )
-        classes = (cls for module in modules if not sides.is_loaded_late(module) for cls in module.classes())
-        cls = next(
-            (cls for cls in classes if not set(row.call).isdisjoint(sides.inference.classes.library_bases(cls))), None
-        )
-        names = program.catalog.last_names([Row(row.needs)])
-        uses = (use for name in sorted(names) for use in program.uses_of(name, sides.related))
+        names = sorted(program.catalog.last_names([Row(row.needs)]))
+        uses = (use for name in names for use in program.uses_of(name, sides.related))
+        cls = next(_imported_subclasses(sides, row), None)
         if cls and not any(path in row.needs for use in uses for path in sides.inference.paths(use)):
             steps = sides.steps(cls.node, f"a worker defines `{cls.name}` here, on import")
             yield Culprit(Code.PARENT_ONLY_SETTING, sides.launch.site.call, f"{row.needs[0]}()", steps=steps)
+
+
+def _imported_subclasses(sides: Parent, base: Base) -> Iterator[Scope]:
+    inference = sides.inference
+    loaded = [inference.imports.loaded_by(entry.module) for entry in sides.worker.entries]
+    for name in inference.catalog.last_names([base]):
+        for module in inference.program.mentioning(Mention.BASE.of(name)):
+            if any(module in each for each in loaded) and not sides.is_loaded_late(module):
+                yield from (cls for cls in module.classes() if {*base.call} & {*inference.classes.library_bases(cls)})
 
 
 def _use(sides: Parent, library: str, row: Effect) -> tuple[ast.AST, str] | None:

@@ -200,6 +200,7 @@ class Execution:
             )
         is_boundary = any(self._inference.catalog.rows(Boundary, path) for path in callees.paths)
         defers = callees.rows and all(row.defers for row in callees.rows)
+        is_remade = any(row.of == "remaking" for row in callees.rows)
         if callees.paths and not is_boundary and not defers:  # A library may call what it is given.
             for node in arguments_of(call):
                 for value in self._inference.values(node):
@@ -207,15 +208,14 @@ class Execution:
                         functions += [] if _only_looks_at_functions(call, callees) else [value.scope]
                     elif isinstance(value, Instance):
                         functions += self._operators(value.cls, call)
-                        functions += (
-                            self.constructors(value.cls) if any(row.of == "remaking" for row in callees.rows) else []
-                        )
+                        functions += self.constructors(value.cls) if is_remade else []
                     elif isinstance(value, ClassValue) and self._inference.classes.library_bases(value.scope):
                         functions += (*self._methods(value.scope, ["__call__"]), *self._overrides(value.scope))
         for function in functions:
             yield function
             yield from self.wrappers(function.node)
-            yield from self.implementations(function)
+            if decorations(function.node) and self._has_registrations(function):
+                yield from self.implementations(function)
 
     def _overrides(self, cls: Scope) -> list[Scope]:
         """What a standard base class may call back, as a parser or a visitor does."""

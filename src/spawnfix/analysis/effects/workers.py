@@ -134,9 +134,8 @@ class WorkerCode:
         for step in pending:
             if any(isinstance(above, ast.Try) and above.handlers for above in ancestors(step)):
                 return True
-            pending += (
-                call for call in self.functions.get(scope_of(step).enclosing_function, ()) if call not in pending
-            )
+            callers = self.functions.get(scope_of(step).enclosing_function, ())
+            pending += (call for call in callers if call not in pending)
         return False
 
     def _enter_all(self, pending: list[Scope]) -> None:

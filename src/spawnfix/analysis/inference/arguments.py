@@ -131,9 +131,8 @@ class Arguments:
             if isinstance(text, str):
                 named = self._inference.variable(scope_of(annotation).resolve(text)) if text.isidentifier() else ()
             else:
-                named = self._inference.values(
-                    annotation.value if isinstance(annotation, ast.Subscript) else annotation
-                )
+                generic = annotation.value if isinstance(annotation, ast.Subscript) else annotation
+                named = self._inference.values(generic)
             for value in named:
                 if isinstance(value, ClassValue):
                     yield Instance(value.scope)

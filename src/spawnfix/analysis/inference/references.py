@@ -274,12 +274,14 @@ class References:
             yield from self._called_back(mention)
 
     def _called_back(self, argument: ast.expr) -> Iterator[ast.Call]:
-        """The calls of the parameter that takes it, in a function of the project's."""
+        """The calls of the parameter that takes it, in a function of the project's that does not hand it on."""
         call, slot = slot_of(argument) or (None, None)
         callees = self._inference.calls.callees(call) if call and slot is not None else ()
         for target in (callee for callee in callees if isinstance(callee, Target)):
             for parameter in parameters_taking(target, slot):
-                yield from filter(None, map(call_of, variable_of(parameter).loads))
+                loads = variable_of(parameter).loads
+                if all(call_of(load) or isinstance(parent(load), ast.If | ast.Compare) for load in loads):
+                    yield from filter(None, map(call_of, loads))
 
     def functions(self, node: ast.AST) -> list[Scope]:
         return [value.scope for value in self._inference.values(node) if isinstance(value, FunctionValue)]

@@ -45,10 +45,9 @@ def _is_optional_setting(sides: Sides, node: ast.AST) -> bool:
 def _is_set_first(sides: Sides, settings: list[ast.AST]) -> bool:
     """Whether a worker surely makes one of these settings before it uses their library."""
     callees, statements = sides.effects.callees, set(map(statement_of, settings))
-    patches = (node for node in settings if isinstance(node, ast.Attribute | ast.Subscript))
-    paths = [
-        kind for node in patches if sides.effects.is_patch(node) for kind in sides.effects.library.types(node.value)
-    ]
+    stores = (node for node in settings if isinstance(node, ast.Attribute | ast.Subscript))
+    patches = filter(sides.effects.is_patch, stores)
+    paths = [kind for node in patches for kind in sides.effects.library.types(node.value)]
     libraries = set(map(library_of, (*paths, *(path for call in calls_in(settings) for path in callees(call).paths))))
     calls = (call for call in (sides.worker_calls if libraries else ()) if statement_of(call) not in statements)
     uses = (call for call in calls if not libraries.isdisjoint(map(library_of, callees(call).paths)))

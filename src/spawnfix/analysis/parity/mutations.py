@@ -43,11 +43,8 @@ def _changed_by(effects: Effects, call: ast.Call) -> Iterator[ast.expr]:
     callees = effects.callees(call)
     yield from (item for row in callees.rows for item in effects.library.arguments(call, row.changes))
     is_computed = callees.does(Does.PURE, Does.LOCAL) and not any(standard(callees.paths))
-    if (
-        is_computed
-        and is_for_effect(call)
-        and not any(part.position == 0 for row in callees.rows for part in row.changes)
-    ):
+    is_in_place = any(part.position == 0 for row in callees.rows for part in row.changes)
+    if is_computed and is_for_effect(call) and not is_in_place:
         yield from call.args[1:]  # Its result has to go somewhere, as a ufunc's does into its last argument.
     if not (callees.does(Does.LOCAL) or callees.unmodelled):
         return

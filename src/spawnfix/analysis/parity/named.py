@@ -135,9 +135,8 @@ def _late_code(sides: Sides) -> Iterator[Doubt]:
 def _search_paths(sides: Sides) -> Iterator[Doubt]:
     """A worker that imports gets the parent's `sys.path` at the launch, and then makes the changes on import again."""
     attempts = evaluated(item for item in sides.on_import if isinstance(item, ast.Try))
-    may_have_failed = any(
-        isinstance(node, ast.alias) and sides.inference.imports.imported_stem(node) for node in attempts
-    )
+    optional = (node for node in attempts if isinstance(node, ast.alias))
+    may_have_failed = any(map(sides.inference.imports.imported_stem, optional))
     if not (may_have_failed or any(isinstance(node, ast.alias) for node in sides.worker.nodes)):
         return
     is_repeated = ("path", None) in sides.effects.touched_by(evaluated(sides.on_import)).process_changes

@@ -64,14 +64,14 @@ def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
                 continue
             if change.node not in sides.worker.nodes or _only_adds_key(change):
                 yield Doubt(change.node, _LEAVES_ALONE.format(variable.name))
-            elif not _fills_alike(sides, later, change) or not (
-                change.rebinds or all(_is_lookup(read, change) for read in reads)
-            ):
+            elif not _fills_alike(sides, later, change) or not all(_is_lookup(read, change) for read in reads):
                 yield Doubt(change.node, _REFILLS)
 
 
 def _is_lookup(read: ast.AST, filling: Change) -> bool:
     """Whether it asks for one entry, and so does not see which are there, other than to fill in what is missing."""
+    if filling.rebinds:  # A lazy global is its one entry.
+        return True
     above = parent(read)
     if isinstance(above, ast.Compare):
         is_beside = scope_of(read).enclosing_function is scope_of(filling.node).enclosing_function

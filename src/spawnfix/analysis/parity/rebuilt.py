@@ -58,9 +58,8 @@ def _overridden(sides: Sides) -> Iterator[Doubt]:
 def _bound_by_hand(sides: Sides) -> Iterator[Doubt]:
     """SF301 reports it, but it fails only if the class has no method of its function's name."""
     for call in sides.parent_calls:
-        rows = (
-            row for path in sides.effects.callees(call).paths for row in sides.inference.catalog.rows(Unpicklable, path)
-        )
+        paths = sides.effects.callees(call).paths
+        rows = (row for path in paths for row in sides.inference.catalog.rows(Unpicklable, path))
         if any(row.kind is ValueKind.BOUND_BY_HAND for row in rows) and sides.is_sent(Origin(call)):
             yield Doubt(call, "does not arrive as the class's own method of that name")
 

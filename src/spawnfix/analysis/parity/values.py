@@ -54,10 +54,8 @@ class LaterValues:
     def _is_changed_after(self, part: Part, read: ast.AST) -> bool:
         """By the parent, or by what runs later on import."""
         if part[0] == "path":  # A worker starts with the list as the parent has left it.
-            changes = (
-                *self._sides.effects.touched_by(self._sides.in_parent).process_changes,
-                *dict(self._changed_on_import),
-            )
+            own = self._sides.effects.touched_by(self._sides.in_parent).process_changes
+            changes = [*own, *dict(self._changed_on_import)]
             return isinstance(parent(read), ast.Subscript) and overlap([part], changes)
         later = (change for change, node in self._changed_on_import if not self._precedes(node, read))
         return overlap([part], [*self.changed_parts, *later])

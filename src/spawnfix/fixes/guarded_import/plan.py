@@ -56,11 +56,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
             if is_work or (isinstance(node, ast.alias) and _sets_something_up(queries, node)):
                 raise Declined(f"the import may depend on {module.cite(node)}, which runs before it", remedy)
         if has_users:
-            return RaiseImport(
-                culprit,
-                statement,
-                assumes=f"the files that import {module.path.name} may load {origins[0] or culprit.subject} too",
-            )
+            assumes = f"the files that import {module.path.name} may load {origins[0] or culprit.subject} too"
+            return RaiseImport(culprit, statement, assumes=assumes)
     return RaiseImport(culprit, statement)
 
 
@@ -71,13 +68,12 @@ def _source(alias: ast.alias) -> tuple[object, ...]:
 def _hides_another(queries: Queries, alias: ast.alias, guard: ast.If, has_users: bool) -> bool:
     """Whether code that runs without the import has the name from the builtins, or from a star import."""
     variable, module = variable_of(alias), module_of(alias)
-    if not (hasattr(builtins, variable.name) or module.star_imports):
+    is_builtin = hasattr(builtins, variable.name)
+    if not (is_builtin or module.star_imports):
         return False
     block = [*module.tree.body[: module.tree.body.index(guard)], *guard.body]
     earlier = block[: block.index(statement_of(alias))]
-    return (has_users and hasattr(builtins, variable.name)) or any(
-        variable in queries.effects.of(item).reads for item in earlier
-    )
+    return (is_builtin and has_users) or any(variable in queries.effects.of(item).reads for item in earlier)
 
 
 def _sets_something_up(queries: Queries, alias: ast.alias) -> bool:

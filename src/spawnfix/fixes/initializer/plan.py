@@ -139,12 +139,12 @@ def handovers(queries: Queries, sides: Parent, culprit: Culprit, lacking: list[C
 
 def _may_run_in_parent(queries: Queries, site: Site) -> bool:
     """As the target does if the call may make a thread instead, or the program calls `run()` itself."""
-    callees = queries.callees(site.call)
-    if len(callees) > len(queries.sites(site.call)) and not site.target.instance:
-        return True
-    with queries.gaps():
+    if site.target.instance:  # A subclass gets hooks, which run only when it is pickled.
+        return False
+    with queries.gaps() as gaps:
         reads = queries.result_of(site.call).used(UseKind.ATTRIBUTE_READ) if site.row.starts == "start" else ()
-    return not site.target.instance and any(getattr(read, "attr", "") == "run" for read in reads)
+    may_be_other = len(queries.callees(site.call)) > len(queries.sites(site.call))
+    return may_be_other or bool(gaps) or any(getattr(read, "attr", "") == "run" for read in reads)
 
 
 def _handover(queries: Queries, sides: Parent, culprit: Culprit, found: Handover) -> Handover:

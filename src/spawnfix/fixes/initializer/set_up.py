@@ -84,11 +84,8 @@ def undoing_call(queries: Queries, sides: Parent, nodes: Collection[ast.AST]) ->
     actions = (node for node in sides.own_nodes() if isinstance(node, ast.Call) and isinstance(parent(node), ast.Expr))
     for call in (call for call in actions if call not in nodes):
         is_open = ours & sys.stdlib_module_names & set(map(library_of, callees(call).library_calls))
-        if (
-            is_open
-            and sides.sets_before_launch(call)
-            and any(may_follow(sides, call, statement_of(node)) for node in nodes)
-        ):
+        is_later = is_open and any(may_follow(sides, call, statement_of(node)) for node in nodes)
+        if is_later and sides.sets_before_launch(call):
             return call
     return None
 
@@ -147,9 +144,8 @@ def _judge(
     if test and (effects.obstacle_to_repeating(test) or effects.of(test).changes or test.lineno != test.end_lineno):
         return None
     parts = [*touched.process_reads, *(effects.of(test).process_reads if test else ())]
-    if parts and any(
-        overlap([part], parts) and may_follow(sides, node, statement) for part, node in sides.process_changes
-    ):
+    changing = (node for part, node in sides.process_changes if overlap([part], parts)) if parts else ()
+    if any(may_follow(sides, node, statement) for node in changing):
         return None
     own = evaluated(filter(None, [statement, test]))
     if any(isinstance(node, ast.Return | ast.Break | ast.Continue | ast.Lambda | Definition) for node in own):

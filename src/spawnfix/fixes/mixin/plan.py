@@ -13,7 +13,6 @@ from spawnfix.fixes.shared.closures import Closure, cite
 from spawnfix.fixes.shared.observers import observations, taker_of
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.observed import Address
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import call_of, is_within, own_scope, parent, variable_of
 
 _BY_HAND = "define each combination that you need as a class at module level"
@@ -69,19 +68,14 @@ def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closur
 
 def _takes_classes(queries: Queries, culprit: Culprit) -> bool:
     """Whether workers ask some object for its class, and for more than that class's name."""
-    with queries.gaps():
-        nodes = [
-            node for launch in queries.launches_of(culprit) for node in queries.parent_state.worker_code(launch).nodes
-        ]
-    asking = (
-        node
-        for node in nodes
-        if isinstance(node, ast.Name | ast.Attribute) and last_name(node) in ("type", "__class__")
-    )
-    classes = (call_of(node) or node for node in asking if isinstance(node, ast.Name) or node.attr == "__class__")
-    return any(
-        not isinstance(parent(each), ast.Attribute | ast.FormattedValue) and not _is_type_test(each) for each in classes
-    )
+    with queries.gaps():  # The launch's own proof accounts for those.
+        workers = list(map(queries.parent_state.worker_code, queries.launches_of(culprit)))
+    for node in (node for worker in workers for node in worker.nodes):
+        if getattr(node, "id", "") == "type" or getattr(node, "attr", "") == "__class__":
+            cls = call_of(node) or node
+            if not isinstance(parent(cls), ast.Attribute | ast.FormattedValue) and not _is_type_test(cls):
+                return True
+    return False
 
 
 def _is_type_test(cls: ast.AST) -> bool:

@@ -33,9 +33,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
             )
     probes.check(queries, queries.instances_of(cls))
     takers = filter(None, (taker_of(node) for node, _ in queries.instances_of(cls).seen))
-    copy: ast.AST | None = next(
-        (call for call in takers if {"copy.copy", "copy.deepcopy"} & {*queries.called_paths(call)}), None
-    )
-    copy = copy or observations(queries, queries.instances_of(cls)).get(UseKind.COPY)
+    copies = (call for call in takers if {"copy.copy", "copy.deepcopy"} & {*queries.called_paths(call)})
+    copy = next(copies, None) or observations(queries, queries.instances_of(cls)).get(UseKind.COPY)
     assumes = f"the copy on {cite(copy, culprit.node)} need not get its items through that method" if copy else ""
     return KeepItems(culprit, cls.node, "builtins.dict" in classes.library_bases(cls), assumes=assumes)

@@ -28,9 +28,8 @@ def obstacle(queries: Queries, value: ast.expr, construct: ast.AST, given: Colle
         if not (variable in given or is_within(variable.scope.node, value) or is_ready_above(variable, construct)):
             return f"{cite(value)} needs `{variable.name}`, which has no value at module level above it"
     may_raise = any(isinstance(node, ast.BinOp | ast.Call | ast.Subscript) for node in evaluated([value]))
-    data = {
-        item for item in queries.effects.of(value).reads if any(isinstance(each, ast.Name) for each in item.bindings)
-    }
+    reads = queries.effects.of(value).reads
+    data = {item for item in reads if any(isinstance(each, ast.Name) for each in item.bindings)}
     for name in _tested(queries, construct) if may_raise and data else ():
         if isinstance(name, ast.Name) and variable_of(name) in data:
             return f"{cite(value)} computes with `{name.id}`, which may fail unless {cite(name, value)} leads here"
