@@ -120,7 +120,7 @@ class Parent:
         aliases = [alias for alias in imports.importers(module) if module_of(alias) in self.related]
         if aliases or module.path.stem == "__init__":
             return [] if any(map(self._is_unguarded, aliases)) else aliases
-        calls = [call for call in imports.possible_loaders(module) if module_of(call) in self.related]
+        calls = list(imports.possible_loaders(module, self.related))
         return [] if any(self._is_unguarded(way) for call in calls for way in self.graph.callers_of(call)) else calls
 
     def _is_unguarded(self, node: ast.AST) -> bool:

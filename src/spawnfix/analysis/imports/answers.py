@@ -18,7 +18,7 @@ from spawnfix.results import Location
 from spawnfix.syntax.imports import LOADERS, How, Import, loading_calls, record_of
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, constant, is_docstring, module_of, parent, walk
+from spawnfix.syntax.nodes import Definition, constant, is_docstring, module_of, parent, start_of
 
 
 class Imports:
@@ -31,7 +31,9 @@ class Imports:
         self._imports_in = cache(self._find_imports_in)
         self._found = Answers(program.ledger, self._find)
         self._picked_by = cache(self._find_picked_by)
+        self._calls_for = cache(self._find_calls_for)
         self._takings = cache(self._find_takings)
+        self._starring = cache(self._find_starring)
         self._offering = cache(self._find_offering)
         self._below: dict[str, list[Module]] = {}
         self.last_resolution = LastResolution()
@@ -86,11 +88,14 @@ class Imports:
 
     def _find_offering(self, home: Module) -> set[Module]:
         """The module, and those into which star imports bring its names."""
-        found = [home]
-        for module in found:
-            users = self._resolution.users.get(module, ())
-            found += [user for user in users if user not in found and module in self._takings(user).get("*", ())]
-        return set(found)
+        found, pending = {home}, [home]
+        for module in pending:
+            pending += (new := [user for user in self._starring(module) if user not in found])
+            found.update(new)
+        return found
+
+    def _find_starring(self, module: Module) -> list[Module]:
+        return [user for user in self._resolution.users.get(module, ()) if module in self._takings(user).get("*", ())]
 
     def find(self, dotted: str, importer: Module) -> str | None:
         return self._found((dotted, importer))
@@ -125,31 +130,28 @@ class Imports:
 
     def loaders(self, module: Module) -> Iterator[ast.Call]:
         """The calls in other files that load this module by a literal name or path, as `import_module("x")` does."""
-        for user in self._program.modules.values():
-            records = [
-                record
-                for record in user.index.imports.imports
-                if (record.how is How.CALL and self._names(record, user, module))
-                or (record.how is How.FILE and record.module == module.path.stem)
-            ]
-            for call, record in loading_calls(list(walk(user.tree))) if records and user is not module else ():
-                if record in records and not _runs_as_main(call):
-                    yield call
+        for user, record in self._loading:
+            is_named = record.how is How.CALL and self._names(record, user, module)
+            if user is not module and (is_named or (record.how is How.FILE and record.module == module.path.stem)):
+                yield from (call for call in self._calls_for(user, record) if not _runs_as_main(call))
 
-    def possible_loaders(self, module: Module) -> Iterator[ast.Call]:
-        """`loaders`, and the calls that may load this module by a computed name."""
-        yield from self.loaders(module)
-        for user, record in self._computed:
-            if user is not module and module in self._picked_by((user, record)):
-                yield from (call for call, made in loading_calls(list(walk(user.tree))) if made == record)
+    def possible_loaders(self, module: Module, among: Set[Module]) -> Iterator[ast.Call]:
+        """In these files: `loaders`, and the calls that may load this module by a computed name."""
+        yield from (call for call in self.loaders(module) if module_of(call) in among)
+        for user, record in self._loading:
+            if record.how is How.PREFIX and user is not module and user in among:
+                yield from self._calls_for(user, record) if module in self._picked_by(user, record) else ()
 
     @cached_property
-    def _computed(self) -> list[tuple[Module, Import]]:
-        modules = self._program.modules.values()
-        return [(user, record) for user in modules for record in user.index.imports.imports if record.how is How.PREFIX]
+    def _loading(self) -> list[tuple[Module, Import]]:
+        records = ((user, record) for user in self._program.modules.values() for record in user.index.imports.imports)
+        return [(user, record) for user, record in records if record.how in (How.CALL, How.FILE, How.PREFIX)]
 
-    def _find_picked_by(self, loading: tuple[Module, Import]) -> set[Module]:
-        user, record = loading
+    def _find_calls_for(self, user: Module, record: Import) -> list[ast.Call]:
+        nodes = [node for name in LOADERS for node in (*user.imports_of(name), *user.calls_of(name))]
+        return sorted({call for call, made in loading_calls(nodes) if made == record}, key=start_of)
+
+    def _find_picked_by(self, user: Module, record: Import) -> set[Module]:
         if not (record.module or record.level):
             return set(self._within_reach(user))
         return {each for chain in self._resolution.found(record, user).chains for each in self._all_below(chain[-1])}
@@ -224,7 +226,7 @@ class Imports:
                 if record.how is How.STATEMENT:
                     places: list[ast.AST] = [*_aliases(module, [record])]
                 else:
-                    places = [call for call, made in loading_calls(list(walk(module.tree))) if made == record]
+                    places = [*self._calls_for(module, record)]
                 yield from (Gap(GapKind.UNREAD, text, place) for place in places[:1])
 
     def _missing(self, record: Import, module: Module) -> list[str]:
