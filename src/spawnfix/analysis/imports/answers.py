@@ -68,7 +68,10 @@ class Imports:
     def _source_of(self, alias: ast.alias) -> str | None:
         record, module = _record(alias), module_of(alias)
         self._program.ledger.add(*(Gap(GapKind.UNREAD, text, alias) for text in self._missing(record, module)))
-        chain = self._resolution.found(record, module).best
+        return self._stem_named(record, module)
+
+    def _stem_named(self, record: Import, user: Module) -> str | None:
+        chain = self._resolution.found(record, user).best
         return chain[-1] if chain and _is_whole(chain, record) else None
 
     def may_take(self, user: Module, name: str, home: Module) -> bool:
@@ -79,8 +82,8 @@ class Imports:
         """For each name that a `from` import takes, the files that it comes from. None stands for an unread one."""
         found: dict[str, list[Module | None]] = {}
         for record in (record for record in user.index.imports.imports if record.names):
-            chain = self._resolution.found(record, user).best
-            source = self.module_at(chain[-1]) if chain and _is_whole(chain, record) else None
+            stem = self._stem_named(record, user)
+            source = self.module_at(stem) if stem else None
             sources = [*filter(None, [source]), *(None for _ in self._missing(record, user))]
             for name in record.names if sources else ():
                 found.setdefault(name, []).extend(sources)
