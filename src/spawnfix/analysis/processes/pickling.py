@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import takewhile
 
 from spawnfix.analysis.evidence import Answers, Gap, GapKind
 from spawnfix.analysis.flow.follow import Flow
@@ -15,6 +16,7 @@ from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     ancestors,
+    block_of,
     call_of,
     guard_of,
     is_clear,
@@ -60,7 +62,7 @@ class Pickling:
                 or method.name not in self._inference.program.conventions.dataset_methods
                 or not isinstance(edge.node, ast.Attribute)
             )
-        return not self._worker_code.has(method, [holder]) and not _is_reset(edge.node)
+        return not self._worker_code.has(method, [holder]) and not (_is_reset(edge.node) or _is_replaced(edge.node))
 
     def _in_state(self, field: tuple[Scope, Field]) -> bool:
         """Whether the class's own pickling hooks, if it has any, are shown to pass this on. Unknown leaves a gap."""
@@ -104,6 +106,21 @@ def _is_handed_on(node: ast.AST) -> bool:
     if isinstance(node, ast.Name) and node.id == "type":
         node = parent(node)
     return hasattr(node, "_parent") and isinstance(parent(node), (ast.Return, ast.Tuple, ast.List, ast.Dict))
+
+
+def _is_replaced(store: ast.AST) -> bool:
+    """Whether a constructor goes on to give `self.name` another value, before any other code gets `self`."""
+    is_own = isinstance(store, ast.Attribute) and receiver_class(store.value)
+    if not is_own or scope_of(store).name != "__init__" or not isinstance(statement := parent(store), ast.Assign):
+        return False
+    block = block_of(statement)
+    for later in takewhile(lambda node: isinstance(node, ast.Assign), block[block.index(statement) + 1 :]):
+        uses = (parent(node) for node in walk(later) if receiver_class(node))
+        if not all(isinstance(use, ast.Attribute) and not call_of(use) for use in uses):
+            return False
+        if ast.dump(store) in map(ast.dump, getattr(later, "targets", ())):
+            return True
+    return False
 
 
 def _is_reset(store: ast.AST) -> bool:
