@@ -41,6 +41,11 @@ class Gap(NamedTuple):
     place: ast.AST | Location
 
     @property
+    def is_of_importer(self) -> bool:
+        """Whether it is about an unread file that may import one of the project's."""
+        return self.kind is GapKind.UNREAD and isinstance(self.place, Location)
+
+    @property
     def location(self) -> Location:
         return self.place if isinstance(self.place, Location) else module_of(self.place).locate(self.place)
 
@@ -64,6 +69,11 @@ class Ledger:
     def add(self, *gaps: Gap) -> None:
         for gap in gaps:
             self._open[-1][gap] = None
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Of the answer that is being worked out."""
+        return any(gap.kind is GapKind.CUT_SHORT for gap in self._open[-1])
 
     def exceeds(self, limit: Limit, count: int, place: ast.AST) -> bool:
         """True, and a gap, if the count is over the limit."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -51,7 +51,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
 from spawnfix.analysis.parity.mutations import mutations
-from spawnfix.analysis.parity.parity import doubts
+from spawnfix.analysis.parity.parity import first_doubt
 from spawnfix.analysis.parity.sides import Doubt
 from spawnfix.analysis.processes.hooks import Entry, Fate, HookReader
 from spawnfix.analysis.processes.launches import Launch
@@ -60,7 +60,7 @@ from spawnfix.models.schema import Parameter
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.mentions import Mention, Word
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, scope_of
+from spawnfix.syntax.nodes import call_of, module_of, scope_of
 from spawnfix.syntax.scopes import Scope, Variable
 
 __all__ = [
@@ -125,8 +125,8 @@ class Queries:
         self._search_from = cache(lambda module: Search(analysis, [module]))
         self._inference = analysis.inference
         self._held = Answers(analysis.program.ledger, self._find_held)
-        self._doubts = Answers[tuple[Launch, frozenset[ast.stmt]], Doubt | None](
-            analysis.program.ledger, lambda asked: next(doubts(analysis.parent_state, *asked), None)
+        self._doubts = Answers[tuple[Launch, frozenset[ast.stmt], Module], Doubt | None](
+            analysis.program.ledger, lambda asked: first_doubt(analysis.parent_state, *asked)
         )
         self.workspace = analysis.workspace
         self.catalog = analysis.program.catalog
@@ -247,7 +247,8 @@ class Queries:
     def worker_code(self, launches: Iterable[Launch], sent: Iterable[Scope]) -> WorkerCode:
         """All that these launches' workers may run, where they get instances of these classes too."""
         entries = [entry for launch in launches for entry in self.parent_state.worker_code(launch).entries]
-        return WorkerCode(self._inference, self.effects, self.call_graph, dict.fromkeys([*entries, *sent]))
+        modules = set(self._analysis.program.modules.values())
+        return WorkerCode(self._inference, self.effects, self.call_graph, dict.fromkeys([*entries, *sent]), modules)
 
     def runs_only_in_worker(self, node: ast.AST, crossing: Crossing) -> bool:
         holders = [edge.holder for edge in crossing.chain]
@@ -262,10 +263,23 @@ class Queries:
         found = mutations(self._inference, self.effects, nodes)
         return (value for mutation in found for value in self.values(mutation.target))
 
-    def first_doubt(self, launch: Launch, guarded: frozenset[ast.stmt]) -> Doubt | None:
-        """Why its workers may differ from forked ones though all findings are fixed, with `guarded` under a guard."""
+    @contextmanager
+    def in_programs_of(self, module: Module) -> Iterator[None]:
+        """Drops the gaps for unread files that import some module, if none can run with this one."""
+        with self.gaps() as gaps:
+            yield
+        is_met = any(gap.is_of_importer for gap in gaps) and self.imports.meets_unread(module)
+        self._inference.ledger.add(*(gap for gap in gaps if is_met or not gap.is_of_importer))
+
+    def first_doubt(self, launch: Launch, guarded: frozenset[ast.stmt], module: Module) -> Doubt | None:
+        """Why its workers may differ from forked ones though all findings are fixed, with `guarded` under a guard.
+
+        Scripts may share a launch. Only those count that can run with this module.
+        """
         self._analysis.launch_finder.of(launch.site)  # The proof rests on all of its launch points being known.
-        return self._doubts((launch, guarded))
+        home = module_of(launch.site.call)
+        is_narrower = len(self.imports.related(home) & self.imports.related(module)) < len(self.imports.related(home))
+        return self._doubts((launch, guarded, module if is_narrower else home))
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
         return self._analysis.router.starts(process)

@@ -13,7 +13,8 @@ from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
-from spawnfix.syntax.nodes import brief
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import brief, module_of
 
 _GUARDS = (Code.MISSING_GUARD, Code.REPEATED_WORK)
 _SILENT = (
@@ -33,12 +34,15 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
     culprit = plan.culprit
     if not _crashes(culprit):
         return
-    launches = queries.launches_of(culprit)
+    launches, related = queries.launches_of(culprit), queries.imports.related(culprit.module)
     # A fix that has to assume that nothing was missed has no use for a proof that workers get all else.
     for launch in () if planner.has_gaps(plan) else launches:
         with queries.gaps() as gaps:
-            queries.parent_state.of(launch)
-            doubt = None if gaps else queries.first_doubt(launch, _to_be_guarded(queries, planner, launch))
+            with queries.in_programs_of(culprit.module):
+                queries.parent_state.of(launch)
+            guarded = frozenset[ast.stmt]() if gaps else _to_be_guarded(queries, planner, launch)
+            with queries.in_programs_of(culprit.module):
+                doubt = None if gaps else queries.first_doubt(launch, guarded, culprit.module)
         if doubt:
             yield f"`{_label(doubt.node)}` ({cite(doubt.node, culprit.node)}) {doubt.claim}"
         elif gaps:
@@ -49,9 +53,15 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
             Difference.MESSAGES,
             Difference.COSTS_AGAIN,
         )
-        if is_silent and stays(other):
+        if is_silent and not related.isdisjoint(_causes(queries, other)) and stays(other):
             yield f"{other.code} ({cite(other.node, culprit.node)}), which would remain, does not change the results"
             return
+
+
+def _causes(queries: Queries, finding: Culprit) -> set[Module]:
+    """The files whose code brings it about. Several scripts may each change one global, and share a finding."""
+    changes = queries.effects.changes_of(finding.variable) if finding.variable else []
+    return set(map(module_of, (finding.node, *finding.together, *(change.node for change in changes[1:]))))
 
 
 def _to_be_guarded(queries: Queries, planner: Planner, launch: Launch) -> frozenset[ast.stmt]:

@@ -28,7 +28,7 @@ from spawnfix.analysis.processes.routes import Router
 from spawnfix.project.observed import Address
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import guard_of, own_scope, scope_of, top_statement
+from spawnfix.syntax.nodes import guard_of, module_of, own_scope, scope_of, top_statement
 from spawnfix.syntax.scopes import Scope
 
 
@@ -45,22 +45,27 @@ class ParentState:
         """The findings of one launch."""
         self._sent = Answers(ledger, self._sent_from)
 
-    def parent(self, launch: Launch, guarded: Collection[ast.stmt] = ()) -> Parent:
-        """Top-level code that launches is always taken as guarded: without a guard no worker starts at all."""
+    def parent(self, launch: Launch, guarded: Collection[ast.stmt] = (), beside: Module | None = None) -> Parent:
+        """Top-level code that launches is always taken as guarded: without a guard no worker starts at all.
+
+        Scripts may share a launch. With `beside`, only those count that can run with this module.
+        """
         if not guarded:
             ways = (way for point in launch.launch_points for way in self._graph.callers_of(point))
             tops = (way for way in ways if scope_of(way).enclosing_function.kind == "module" and not guard_of(way))
             guarded = set(map(top_statement, tops))
-        return Parent(self._flow.inference, self.effects, self._graph, launch, self.worker_code(launch), guarded)
+        inference, home = self._flow.inference, module_of(launch.site.call)
+        related = inference.imports.related(home) & inference.imports.related(beside or home)
+        return Parent(inference, self.effects, self._graph, launch, self.worker_code(launch), guarded, related)
 
-    def parent_for_proof(self, launch: Launch, guarded: Collection[ast.stmt], named: Iterable[Scope]) -> Parent:
+    def parent_for_proof(self, quick: Parent, named: Iterable[Scope]) -> Parent:
         """Its workers also run those of the named functions and classes that get to them by any route."""
-        quick, inference = self.parent(launch, guarded), self._flow.inference
+        launch, inference = quick.launch, self._flow.inference
         calls = {site.call for site in (launch.site, *launch.tasks)}
         unseen = (scope for scope in named if scope not in quick.worker.functions and scope not in quick.worker.classes)
-        sent = [scope for scope in unseen if not calls.isdisjoint(self._boundaries(scope))]
-        worker = WorkerCode(inference, self.effects, self._graph, [*quick.worker.entries, *sent], is_thorough=True)
-        return Parent(inference, self.effects, self._graph, launch, worker, quick.guarded)
+        entries = [*quick.worker.entries, *(scope for scope in unseen if not calls.isdisjoint(self._boundaries(scope)))]
+        worker = WorkerCode(inference, self.effects, self._graph, entries, quick.related, is_thorough=True)
+        return Parent(inference, self.effects, self._graph, launch, worker, quick.guarded, quick.related)
 
     def missing(self, launch: Launch, guarded: Collection[ast.stmt] = ()) -> list[Culprit]:
         """The state that the launch's workers lack, or would lack if these statements stood under a main guard."""
@@ -84,7 +89,8 @@ class ParentState:
         for script in scripts_of(self._graph, launch):
             entries += (scope for scope, reached in self._sent(script).items() if not calls.isdisjoint(reached))
         entries += self._seen_to_run(launch)
-        return WorkerCode(self._flow.inference, self.effects, self._graph, dict.fromkeys(entries))
+        related = self._flow.inference.imports.related(module_of(launch.site.call))
+        return WorkerCode(self._flow.inference, self.effects, self._graph, dict.fromkeys(entries), related)
 
     def _seen_to_run(self, launch: Launch) -> Iterator[Scope]:
         program = self._flow.inference.program

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 
@@ -46,9 +46,13 @@ class Parent:
         graph: CallGraph,
         launch: Launch,
         worker: WorkerCode,
-        guarded: Collection[ast.stmt] = (),
+        guarded: Collection[ast.stmt],
+        related: Set[Module],
     ) -> None:
-        """`guarded` has top-level statements to be taken as if they stood under a main guard."""
+        """`guarded` has top-level statements to be taken as if they stood under a main guard.
+
+        Only scripts and other code in the `related` files count.
+        """
         self.inference = inference
         self.effects = effects
         self.graph = graph
@@ -56,7 +60,7 @@ class Parent:
         self.worker = worker
         self.guarded = guarded
         self._imports_if_late = Answers(inference.ledger, self._find_late)
-        self.related = inference.imports.related(module_of(launch.site.call))
+        self.related = related
 
     @cached_property
     def launching(self) -> list[ast.AST]:
@@ -65,14 +69,13 @@ class Parent:
         points = launch.launch_points
         if launch.site.row.starts == "call":  # An executor starts its workers with the first task.
             points = [launch.site.call, *(task.call for task in launch.tasks if launch.site.row.lazy)]
-        return list(
-            dict.fromkeys(way for point in points or [launch.site.call] for way in self.graph.callers_of(point))
-        )
+        ways = (way for point in points or [launch.site.call] for way in self.graph.callers_of(point))
+        return [way for way in dict.fromkeys(ways) if module_of(way) in self.related]
 
     @cached_property
     def scripts(self) -> list[Module]:
         """The files whose top-level code leads to the launch."""
-        return scripts_of(self.graph, self.launch)
+        return [script for script in scripts_of(self.graph, self.launch) if script in self.related]
 
     def is_on_import(self, node: ast.AST) -> bool:
         """Whether it is top-level code that a worker runs too."""

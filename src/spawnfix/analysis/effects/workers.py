@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import takewhile
@@ -73,17 +73,20 @@ class WorkerCode:
         effects: Effects,
         graph: CallGraph,
         entries: Iterable[Scope],
+        related: Set[Module],
         is_thorough: bool = False,
     ) -> None:
         """`entries` are the functions that a worker starts with, and the classes whose instances it gets.
 
+        Only code in the `related` files counts: inference merges what all scripts give to a class that they share.
         A proof has to be thorough, and infer every operand in case it runs a special method.
         """
         self._is_thorough = is_thorough
         self._inference = inference
         self._effects = effects
         self._graph = graph
-        self.entries = list(entries)
+        self._related = related
+        self.entries = [entry for entry in entries if entry.module in related]
         self.functions: dict[Scope, list[ast.AST]] = defaultdict(list)
         """Each with the nodes of workers' code that run it."""
         self.classes: dict[Scope, None] = {}
@@ -171,9 +174,11 @@ class WorkerCode:
 
     def _run_at(self, node: ast.AST) -> Iterable[Scope]:
         if self._patience.is_spent(self.entries[0].node):
-            return dict.fromkeys(self._named_by(node))
-        with self._patience.asking():
-            return dict.fromkeys(self._run_by(node))
+            found = dict.fromkeys(self._named_by(node))
+        else:
+            with self._patience.asking():
+                found = dict.fromkeys(self._run_by(node))
+        return [scope for scope in found if scope.module in self._related]
 
     def _named_by(self, node: ast.AST) -> Iterator[Scope]:
         """The functions that it plainly names: by an import, a def or `self`."""

@@ -257,6 +257,12 @@ class Imports:
                 text = f"{self._shown(str(path))} may import {module.path.name} but was not read: {unread.cause}"
                 yield Gap(GapKind.UNREAD, text, Location(path, 1, 1))
 
+    def meets_unread(self, module: Module) -> bool:
+        """Whether a file that was not read may run in one program with this one."""
+        related = self.related(module)
+        users = (user for user in related if module in self.loaded_by(user))
+        return any(gap for user in users for gap in self.unread_importers(user)) or bool(self.unread_in(related))
+
     def _shown(self, path: str) -> str:
         return os.path.relpath(path, self._layout.root).replace(os.sep, "/")
 

@@ -34,6 +34,11 @@ class ModuleSet(Set[Module]):
     def __eq__(self, other: object) -> bool:
         return self._bits == other._bits if isinstance(other, ModuleSet) else super().__eq__(other)
 
+    def __and__(self, other: Set[Any]) -> Set[Module]:
+        if isinstance(other, ModuleSet):
+            return ModuleSet(self._numbers, self._bits & other._bits)
+        return super().__and__(other)
+
     @classmethod
     def _from_iterable(cls, items: Iterable[Any]) -> frozenset[Any]:
         return frozenset(items)

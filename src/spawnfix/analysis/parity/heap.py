@@ -218,4 +218,4 @@ def _lacks_method(value: Value, mutation: Mutation) -> bool:
 
 
 def _is_default(node: ast.AST) -> bool:
-    return isinstance(parent(node), ast.arguments)
+    return isinstance(parent(node), ast.arguments) and not isinstance(node, ast.arg)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 from spawnfix.analysis.checks.parent_state import ParentState
 from spawnfix.analysis.parity import (
@@ -23,24 +22,34 @@ from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.analysis.processes.launches import Launch
+from spawnfix.syntax.module import Module
 
 
-def doubts(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]) -> Iterator[Doubt]:
-    """`guarded` has the statements that a fix will put under a main guard."""
+def first_doubt(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt], beside: Module) -> Doubt | None:
+    """`guarded` has the statements that a fix will put under a main guard. `beside` is the file of that fix."""
     if not launch.site.row.default_context:
-        return
+        return None
     findings = [*state.of(launch), *(state.missing(launch, guarded) if guarded else ())]
-    definitions = Sides(state.parent(launch, guarded), findings, state.altered).named_by_parent()
-    sides = Sides(state.parent_for_proof(launch, guarded, definitions), findings, state.altered)
+    quick = state.parent(launch, guarded, beside)
+    named_by_parent = Sides(quick, findings, state.altered).named_by_parent()
+    sides = Sides(state.parent_for_proof(quick, named_by_parent), findings, state.altered)
     later, imported = LaterValues(sides), ImportedObjects(sides)
-    yield from objects.doubts(sides, later, imported)
-    yield from implicit.doubts(sides)
-    yield from named.doubts(sides)
-    yield from libraries.doubts(sides)
-    yield from inherited.doubts(sides)
-    yield from imports.doubts(sides, later)
-    yield from copies.doubts(sides)
-    yield from identities.doubts(sides, imported)
-    yield from rebuilt.doubts(sides)
-    yield from views.doubts(sides, imported)
-    yield from hooks.doubts(sides, later)
+    parts = (
+        objects.doubts(sides, later, imported),
+        implicit.doubts(sides),
+        named.doubts(sides),
+        libraries.doubts(sides),
+        inherited.doubts(sides),
+        imports.doubts(sides, later),
+        copies.doubts(sides),
+        identities.doubts(sides, imported),
+        rebuilt.doubts(sides),
+        views.doubts(sides, imported),
+        hooks.doubts(sides, later),
+    )
+    for part in parts:
+        if sides.inference.ledger.is_cut_short:  # The proof has failed, and the rest of it is costly.
+            return None
+        if doubt := next(part, None):
+            return doubt
+    return None

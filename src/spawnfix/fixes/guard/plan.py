@@ -34,6 +34,11 @@ class AddGuard(Plan):
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan:
+    with queries.in_programs_of(culprit.module):
+        return _plan(queries, culprit)
+
+
+def _plan(queries: Queries, culprit: Culprit) -> Plan:
     _refuse_if_imported(queries, culprit.module)
     script = Partition(queries, culprit.module)
     _refuse_lookups(script)

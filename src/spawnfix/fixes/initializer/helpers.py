@@ -7,6 +7,7 @@ def parallel_map(task, items):      def parallel_map(task, items, initializer=No
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from spawnfix.analysis.queries import Culprit, Launch, Parent, Queries, Site
@@ -52,12 +53,30 @@ def around(queries: Queries, sides: Parent, culprit: Culprit) -> Helper | None:
     calls = [call for use in own if (call := call_of(use)) and _is_plain_call(queries, call, home)]
     if not calls or len(calls) < len(own) or _is_looked_up(queries, member):
         return None
+    if culprit.variable:
+        calls = [call for call in calls if culprit.variable in _reads_for(queries, sides, call)] or calls
     changes = queries.effects.changes_of(culprit.variable) if culprit.variable else []
     rebindings = [change.node for change in changes if change.rebinds]
     if not set(calls).isdisjoint(way for node in culprit.together for way in sides.ways_to(node)):
         return None
     is_late = any(_may_run_within(queries, sides, node, calls) for node in rebindings)
     return Helper(function, pool, [_as_launch(sides, call) for call in calls], is_late)
+
+
+def _reads_for(queries: Queries, sides: Parent, call: ast.Call) -> Collection[Variable]:
+    """What workers read, less what only the tasks of the helper's other callers do."""
+    home, sites = scope_of(sides.launch.site.call), (sides.launch.site, *sides.launch.tasks)
+    contexts = [each for each in sides.inference.references.contexts(home) if each.call is call]
+    own = {
+        entry
+        for each in contexts
+        for site in sites
+        for entry in sides.graph.worker_entries(replace(site, context=each))
+    }
+    if not own or any(scope_of(site.call) is not home for site in sites):
+        return sides.reads
+    others = {entry for site in sites for entry in sides.graph.worker_entries(site)} - own
+    return queries.worker_code((), (entry for entry in sides.worker.entries if entry not in others)).reads
 
 
 def _may_run_within(queries: Queries, sides: Parent, change: ast.AST, calls: list[ast.Call]) -> bool:
@@ -110,4 +129,5 @@ def _as_launch(sides: Parent, call: ast.Call) -> Parent:
     pool = sides.launch.site
     by_keyword = tuple(Parameter(parameter.name) for parameter in pool.row.initializer)
     site = replace(pool, call=call, row=replace(pool.row, initializer=by_keyword, lazy=False))
-    return Parent(sides.inference, sides.effects, sides.graph, Launch(site, [call]), sides.worker, sides.guarded)
+    launch, related = Launch(site, [call]), sides.inference.imports.related(module_of(call))
+    return Parent(sides.inference, sides.effects, sides.graph, launch, sides.worker, sides.guarded, related)
