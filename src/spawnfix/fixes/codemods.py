@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from spawnfix.editing.patch import Patch
+from spawnfix.fixes.added_state import codemod as added_state
+from spawnfix.fixes.added_state.plan import SendAddedState
 from spawnfix.fixes.cache import codemod as cache
 from spawnfix.fixes.cache.plan import PicklableCache
 from spawnfix.fixes.class_settings import codemod as class_settings
@@ -81,6 +83,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     PicklableCache: cache.rewrite,
     Subclass: subclass.rewrite,
     KeepItems: refill.rewrite,
+    SendAddedState: added_state.rewrite,
     AddGuard: guard.rewrite,
     CompareByValue: identity.rewrite,
     AddInitializer: initializer.rewrite,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from spawnfix.analysis.queries import Culprit, Gap, Queries
 from spawnfix.editing.declined import Declined, Fault
 from spawnfix.fixes import advice, values
+from spawnfix.fixes.added_state import plan as added_state
 from spawnfix.fixes.extraction import plan as extraction
 from spawnfix.fixes.function import plan as functions
 from spawnfix.fixes.guard import plan as guard
@@ -30,6 +31,7 @@ _RULES: dict[Code, Rule] = {
     Code.NOT_IMPORTABLE: extraction.plan,
     Code.REPEATED_WORK: guard.plan,
     Code.UNPICKLABLE_VALUE: values.plan,
+    Code.DROPPED_STATE: added_state.plan,
     Code.REFILLED: refill.plan,
     Code.LITERAL_IDENTITY: identity.plan,
     Code.PARENT_ONLY_GLOBAL: initializer.plan,

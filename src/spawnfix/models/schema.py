@@ -241,8 +241,11 @@ class Recipe(Row):
 class Base(Row):
     """How the instances of a library's class are pickled, so that a subclass can be given hooks."""
 
-    hooks: Literal["none", "setstate", "own"] = "none"
-    """none: by their `__dict__`. setstate: the same, with a `__setstate__` that has to run. own: in another way."""
+    hooks: Literal["none", "setstate", "closed", "own"] = "none"
+    """none: by their `__dict__`. setstate: the same, with a `__setstate__` that has to run. own: in another way.
+
+    closed: by hooks that pass on only the base's own attributes.
+    """
     is_dict: bool = False
     """It extends `dict`, and keeps all of its state in its items and its `__dict__`."""
     events: tuple[str, ...] = ()

@@ -46,7 +46,7 @@ RULES: dict[str, Rule] = {
         Rule(Code.CANNOT_LOAD, "An object pickles, but the other process cannot load it", fixable=True),
         Rule(Code.ARRIVES_ALTERED, "A value pickles, but means something else in the worker"),
         Rule(Code.LITERAL_IDENTITY, "Workers compare with a literal by `is`", fixable=True),
-        Rule(Code.DROPPED_STATE, "`__getstate__` leaves out an attribute that workers use"),
+        Rule(Code.DROPPED_STATE, "`__getstate__` leaves out an attribute that workers use", fixable=True),
         Rule(Code.REFILLED, "A worker fills its copy of a dict or a list through a subclass's method", fixable=True),
         Rule(Code.PARENT_ONLY_GLOBAL, "Workers read a global that only the parent sets", fixable=True),
         Rule(Code.PARENT_ONLY_LOGGING, "Workers log, but only the parent sets logging up", fixable=True),

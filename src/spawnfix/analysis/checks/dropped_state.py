@@ -1,4 +1,4 @@
-"""SF305: a class's own `__getstate__` leaves out an attribute that workers read or probe. Fork never runs that hook."""
+"""SF305: a class's `__getstate__` leaves out an attribute that workers read or probe. Fork never runs that hook."""
 
 from __future__ import annotations
 
@@ -6,19 +6,25 @@ import ast
 import functools
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import Instance
 from spawnfix.analysis.processes.hooks import Entry, Fate
 from spawnfix.analysis.processes.routes import Router
+from spawnfix.models.schema import Base
 from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import constant, is_literal, is_store, parent, scope_of
 from spawnfix.syntax.scopes import Scope
 
 _BY_NAME = (["builtins.getattr"], ["builtins.hasattr"])
+Asked = dict[str, list[tuple[ast.AST, ast.expr]]]
 
 
 def dropped_state(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit]:
@@ -26,6 +32,8 @@ def dropped_state(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit
     asked = functools.cache(lambda: _asked(sides))
     for cls in sides.worker.classes if site.row.when == "spawn" else ():
         hook = classes.state_hook(cls)
+        if not hook and _has_closed_base(sides, cls) and _is_sent(flow, router, sides, cls):
+            yield from _added_to_base(sides, cls, asked())
         if not hook or hook.name != "__getstate__" or classes.member(cls, "__getattr__"):
             continue
         lineage = classes.lineage(cls)
@@ -37,9 +45,33 @@ def dropped_state(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit
             read = next((read for read in reads if _notices(sides, read, entry)), None)
             if not read or not _is_lost(sides, cls, name, entry):
                 continue
-            if any(each.site and each.site.call is site.call for each in router.crossings(flow.any_instance(cls))):
+            if _is_sent(flow, router, sides, cls):
                 steps = sides.steps(read, f"a worker {'reads' if isinstance(read, ast.Attribute) else 'asks for'} it")
                 yield Culprit(Code.DROPPED_STATE, entry.node or hook.bindings[0], f"`{name}`", steps=steps)
+
+
+def _is_sent(flow: Flow, router: Router, sides: Parent, cls: Scope) -> bool:
+    crossings = router.crossings(flow.any_instance(cls))
+    return any(each.site and each.site.call is sides.launch.site.call for each in crossings)
+
+
+def _has_closed_base(sides: Parent, cls: Scope) -> bool:
+    bases = sides.inference.classes.library_bases(cls)
+    return any(row.hooks == "closed" for base in bases for row in sides.inference.catalog.rows(Base, base))
+
+
+def _added_to_base(sides: Parent, cls: Scope, asked: Asked) -> Iterator[Culprit]:
+    """The first of the attributes that the constructor adds, and of which the inherited hook knows nothing."""
+    classes = sides.inference.classes
+    maker = classes.method(cls, "__init__")
+    nodes = evaluated(maker.body) if maker and maker.owner is cls and maker not in sides.worker.functions else []
+    for store in (node for node in nodes if isinstance(node, ast.Attribute) and is_store(node)):
+        reads = (read for read, owner in asked.get(cls.mangle(store.attr), ()) if _may_be_instance(sides, owner, [cls]))
+        if receiver_class(store.value) and (read := next(reads, None)):
+            steps = sides.steps(read, "a worker reads it")
+            culprit = Culprit(Code.DROPPED_STATE, store, f"`{store.attr}`", steps=steps)
+            yield culprit if classes.member(cls, store.attr) else replace(culprit, kind=Difference.ABSENT)
+            return
 
 
 def _is_stored(sides: Parent, lineage: list[Scope], name: str) -> bool:
@@ -49,7 +81,7 @@ def _is_stored(sides: Parent, lineage: list[Scope], name: str) -> bool:
     return any(sides.inference.classes.stores(cls, name) for cls in near)
 
 
-def _asked(sides: Parent) -> dict[str, list[tuple[ast.AST, ast.expr]]]:
+def _asked(sides: Parent) -> Asked:
     """For each attribute, where the workers' code asks for it outside the hooks, and of which object."""
     found = defaultdict[str, list[tuple[ast.AST, ast.expr]]](list)
     for node in sides.worker.nodes:

@@ -205,8 +205,19 @@ class LibraryEffects:
         return isinstance(value, Instance) and not self._inference.classes.method(value.cls, "__call__")
 
     def _applying(self, path: str, call: ast.Call) -> list[Effect]:
-        rows = self._catalog.rows(Effect, path)
-        return [row for row in rows if _has_conditions(row) and self._applies(row, call)] or self.rows(path)
+        rows = [row for row in self._catalog.rows(Effect, path) if _has_conditions(row) and self._applies(row, call)]
+        patterns = [(key, str(pattern)) for row in rows for key, each in row.only_if.items() for pattern in each]
+        given = (
+            value
+            for key, _ in patterns
+            for node in self.arguments(call, [key])
+            for value in self._inference.values(node)
+        )
+        is_covered = all(
+            isinstance(value, Constant) and any(fnmatchcase(str(value.value), pattern) for _, pattern in patterns)
+            for value in given
+        )
+        return rows if rows and is_covered else [*rows, *self.rows(path)]
 
     def _may_apply(self, row: Effect, call: ast.Call) -> bool:
         if row.only_if and any(keyword.arg is None for keyword in call.keywords):

@@ -15,6 +15,8 @@ from spawnfix.analysis.flow.objects import (
     HeapEdge,
     Origin,
     Reader,
+    Role,
+    RoleKind,
     Route,
     Sink,
     State,
@@ -40,6 +42,7 @@ from spawnfix.analysis.inference.values import (
     Value,
     context_for,
 )
+from spawnfix.models.schema import Carrier
 from spawnfix.syntax.nodes import (
     Definition,
     constant,
@@ -194,10 +197,17 @@ class Heap:
                 continue
             if not self._intercept(state, value, key, node):
                 for holder in self.of_value(value):
+                    holder.role = holder.role or self._role_of(value)
                     self.store(state, holder, key, node)
             placed = True
         if not placed:
             self.store(state, self._unknown(owner, state.context), key, node)
+
+    def _role_of(self, made: Value) -> Role | None:
+        """For a library's object that gets something by a store, and none of it through its constructor."""
+        path = made.path if isinstance(made, Library) else ""
+        rows = self._inference.catalog.rows(Carrier, path[:-2]) if path.endswith("()") else []
+        return next((Role(RoleKind(row.role)) for row in rows if row.role), None)
 
     def _intercept(self, state: State, owner: Value, key: Field, node: ast.AST) -> bool:
         """A store may give a boundary something to pickle. True if it runs a property's setter instead of storing."""

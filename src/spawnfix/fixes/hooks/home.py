@@ -120,7 +120,7 @@ def _read_bases(queries: Queries, place: Home) -> None:
     place.inherited = {name for name in (GET, SET) if classes.member(cls, name, cls)}
     for path in classes.library_bases(cls):
         rows = queries.catalog.rows(Base, path)
-        if queries.catalog.rows(Unpicklable, path) or any(row.hooks == "own" for row in rows):
+        if queries.catalog.rows(Unpicklable, path) or any(row.hooks in ("own", "closed") for row in rows):
             raise Declined(f"`{cls.name}` extends `{path}`, which new pickling hooks would not cover", SEND_LESS)
         if not rows:
             place.assumes.append(f"`{path}` has no pickling hooks of its own")
