@@ -21,8 +21,9 @@ def sources(files):
 
 
 def flakes(files):
-    checkers = (Checker(ast.parse(data), name) for name, data in sources(files).items())
-    return Counter(type(message).__name__ for checker in checkers for message in checker.messages)
+    """Less those on a line that says `noqa`, as flake8 has it."""
+    found = ((data, each) for name, data in sources(files).items() for each in Checker(ast.parse(data), name).messages)
+    return Counter(type(each).__name__ for data, each in found if b"# noqa" not in data.splitlines()[each.lineno - 1])
 
 
 @pytest.mark.parametrize("fixture", REWRITTEN, ids=lambda fixture: fixture.name)

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.effects import Effects
 from spawnfix.analysis.effects.execution import arguments_of, evaluated, is_rooted_at_global
@@ -24,6 +25,7 @@ from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
+    Def,
     call_of,
     constant,
     decorations,
@@ -86,7 +88,15 @@ class AlteredValues:
 
     def _crossing(self, obj: AbstractObject, sides: Parent) -> Crossing | None:
         calls = {sides.launch.site.call, *(task.call for task in sides.launch.tasks if task.row.when == "spawn")}
-        return self._router.first(obj, lambda _, site: site.call in calls and site.spawns)
+        tasks = {task.call for task in sides.launch.tasks}
+
+        def is_new(crossing: Crossing, site: Site) -> bool:
+            """A forked pool finds a global function by its name, and has inherited what that captures."""
+            captors = (edge.holder.node for edge in crossing.chain if edge.key == CAPTURE)
+            is_inherited = any(isinstance(node, Def) and variable_of(node).is_global for node in captors)
+            return site.spawns and (site.call in calls or (is_inherited and site.call in tasks))
+
+        return self._router.first(obj, is_new)
 
     def held_by(self, variable: Variable, sides: Parent) -> Altered | None:
         """What would arrive altered if this variable's value were sent to the launch's workers."""

@@ -63,6 +63,11 @@ def variables_read(sides: Parent) -> dict[Variable, list[ast.AST]]:
     return {variable: reads for variable, reads in own if reads}
 
 
+def is_pythons_own(variable: Variable) -> bool:
+    """A special name such as `__name__` or `__slots__`, and not a global such as `__version__`."""
+    return is_special(variable.name) and not (variable.is_global and variable.bindings)
+
+
 def _is_captured(read: ast.AST, sides: Parent) -> bool:
     """A function that script code makes takes the script's variables along, once it is fixed itself."""
     if not isinstance(read, ast.Name):
@@ -80,7 +85,7 @@ class Global:
         self._sides = sides
         self._variable = variable
         self._reads = reads
-        self._changes = sides.effects.shown_changes_of(variable) if not is_special(variable.name) else []
+        self._changes = sides.effects.shown_changes_of(variable) if not is_pythons_own(variable) else []
         self._in_worker = [change for change in self._changes if change.node in sides.worker.nodes]
 
     def culprits(self) -> Iterator[Culprit]:
@@ -131,7 +136,7 @@ class Global:
             return False  # A forked worker does not see the new value under that name either.
         if not change.rebinds and (self._is_only_written() or (self._is_handle() and not self._sets_value(node))):
             return False
-        if change in self._in_worker and (self._fills_cache(node) or self._is_use(node)):
+        if (change in self._in_worker and self._fills_cache(node)) or self._is_use(node):
             return False
         return sides.sets_before_launch(node) or self._is_only_source(change)
 
@@ -175,9 +180,19 @@ class Global:
 
     def _is_only_written(self) -> bool:
         """As a list is to which a worker only appends: what the parent has put there is never seen."""
+        stores = (change.node for change in self._changes if change not in self._in_worker and not change.rebinds)
+        if any(self._is_shared(getattr(parent(store), "value", store)) for store in stores if is_store(store)):
+            return False
         statements = [statement_of(read) for read in self._reads]
         written = {statement_of(change.node) for change in self._in_worker if self._is_blind_write(change.node)}
         return written.issuperset(statements) and len(set(statements)) == len(statements)
+
+    def _is_shared(self, value: ast.AST) -> bool:
+        """Whether it may be a library's object, such as a manager's list, through which a write gets out."""
+        library = self._sides.effects.library
+        return any(isinstance(each, Library) for each in self._sides.inference.values(value)) and not (
+            library.is_immutable(value)
+        )
 
     def _is_blind_write(self, node: ast.AST) -> bool:
         # Where its error is caught, `remove` or `+=` tells what was there.
@@ -192,8 +207,11 @@ class Global:
 
     def _is_use(self, node: ast.AST) -> bool:
         """A library's method that workers call too, such as `reporter.report()`, is no set-up of the parent's."""
-        callees = self._sides.effects.callees(node) if isinstance(node, ast.Call) else None
-        return bool(callees and not callees.targets and not any(row.changes for row in callees.rows))
+        methods = (getattr(getattr(each.node, "func", None), "attr", None) for each in self._in_worker)
+        if not isinstance(node, ast.Call) or not (node in self._sides.worker.nodes or last_name(node.func) in methods):
+            return False
+        callees = self._sides.effects.callees(node)
+        return not callees.targets and not any(row.changes for row in callees.rows)
 
     def _is_handle(self) -> bool:
         """A file, a lock or a connection, which each process has for itself: calls on it set no state to hand over."""
@@ -349,8 +367,11 @@ class Global:
             value and self._variable in self._sides.effects.of(value).reads
         ):
             return False
-        reads = [read for read in self._reads if scope_of(read).enclosing_function is function]
         graph = graph_of(function)
+        reads = [read for read in self._reads if scope_of(read).enclosing_function is function]
+        calls = (node for node in evaluated(function.body) if isinstance(node, ast.Call))
+        earlier = (call for call in calls if start_of(call) < start_of(store) and len(reads) < len(self._reads))
+        reads += (call for call in earlier if self._variable in self._sides.effects.of(call).reads)
         return not any(graph.can_follow(read, store) and start_of(read) < start_of(store) for read in reads)
 
 

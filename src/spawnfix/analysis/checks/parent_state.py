@@ -58,13 +58,13 @@ class ParentState:
         related = inference.imports.related(home) & inference.imports.related(beside or home)
         return Parent(inference, self.effects, self._graph, launch, self.worker_code(launch), guarded, related)
 
-    def parent_for_proof(self, quick: Parent, named: Iterable[Scope]) -> Parent:
-        """Its workers also run those of the named functions and classes that get to them by any route."""
+    def parent_for_proof(self, quick: Parent, named: Iterable[Scope], unnamed: Iterable[Scope]) -> Parent:
+        """Its workers also run those of the named functions and classes that get to them, and all `unnamed`."""
         launch, inference = quick.launch, self._flow.inference
         calls = {site.call for site in (launch.site, *launch.tasks)}
         unseen = (scope for scope in named if scope not in quick.worker.functions and scope not in quick.worker.classes)
         entries = [*quick.worker.entries, *(scope for scope in unseen if not calls.isdisjoint(self._boundaries(scope)))]
-        worker = WorkerCode(inference, self.effects, self._graph, entries, quick.related, is_thorough=True)
+        worker = WorkerCode(inference, self.effects, self._graph, [*entries, *unnamed], quick.related, is_thorough=True)
         return Parent(inference, self.effects, self._graph, launch, worker, quick.guarded, quick.related)
 
     def missing(self, launch: Launch, guarded: Collection[ast.stmt] = ()) -> list[Culprit]:

@@ -25,6 +25,7 @@ from spawnfix.syntax.captures import outer_variables
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
+    Def,
     Definition,
     call_of,
     constant,
@@ -65,6 +66,7 @@ class Changes:
             found += (Change(node, False, True) for node in self._unnamed(variable.scope.module))
         elif variable.scope.kind == "class":
             found += (Change(node, True, True) for node in self._set_by_name(variable))
+            found += (Change(node, True) for node in self._extensions(variable))
         if not all(isinstance(change.node, Definition | ast.alias) for change in found):
             found += self._in_place(
                 variable, [change.node for change in found if isinstance(change.node, ast.Attribute)]
@@ -72,6 +74,9 @@ class Changes:
             found += self._in_closures(variable) if variable.is_global else ()
         elif any(map(self.is_cached, variable.bindings)):
             found += self._in_cache(variable)
+        elif all(isinstance(node, Def) for node in variable.bindings):
+            uses = map(parent, variable.loads)
+            found += (Change(use, False) for use in uses if isinstance(use, ast.Attribute) and _is_own_store(use))
         return found
 
     def is_cached(self, definition: ast.AST) -> bool:
@@ -152,6 +157,18 @@ class Changes:
                 if ClassValue(cls) in self._inference.values(call.args[0]) and _may_name(call.args[1], variable):
                     yield call
 
+    def _extensions(self, member: Variable) -> list[ast.Attribute]:
+        """`self.items += ...` changes the class's own list in place, unless each instance is given one."""
+        classes = self._inference.classes
+        stores = [store for cls in classes.family(member.scope) for store in classes.stores(cls, member.name)]
+        is_shared = stores and all(isinstance(parent(store), ast.AugAssign) for store in stores)
+        values = self._inference.variable(member) if is_shared and not classes.record_fields(member.scope) else ()
+        return (
+            stores
+            if any(isinstance(each, Container) and not isinstance(each.node, ast.Tuple) for each in values)
+            else []
+        )
+
     def _unnamed_stores(self, module: Module) -> Iterator[ast.AST]:
         """What may bind any global of a module: `globals().update(...)`, `exec(...)` or `setattr(module, ...)`."""
         at_top = (call for name in ("locals", "vars") for call in builtin_calls(module, name) if not call.args)
@@ -186,6 +203,11 @@ class Changes:
         above = parent(table)
         rows = self._library.rows(f"{UNKNOWN}.{above.attr}") if isinstance(above, ast.Attribute) else []
         return is_store(above) or any(row.changes for row in rows)
+
+
+def _is_own_store(attribute: ast.Attribute) -> bool:
+    """Whether it keeps data on a function, and does not just set its `__name__` or the like."""
+    return is_store(attribute) and not attribute.attr.startswith("__")
 
 
 def _may_name(key: ast.expr, variable: Variable) -> bool:

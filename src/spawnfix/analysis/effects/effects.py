@@ -16,6 +16,7 @@ from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import Library
 from spawnfix.models.schema import Does, Effect
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import Definition, call_of, constant, is_store, module_of, parent, variable_of
 from spawnfix.syntax.scopes import Scope, Variable
 
@@ -215,7 +216,7 @@ class Effects:
             if is_changed:
                 found.process_changes.setdefault(part, node)
             is_overwritten = is_changed and not isinstance(parent(above), ast.AugAssign) and row.of != "argv"
-            if not is_overwritten:
+            if not is_overwritten or (call and not isinstance(parent(call), ast.Expr) and last_name(above) == "pop"):
                 found.process_reads.setdefault(part, node)
 
     def _stored_rows(self, node: ast.AST) -> list[Effect]:

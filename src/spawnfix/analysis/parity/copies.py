@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import SETS
 from spawnfix.analysis.flow.objects import Origin, View
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides
@@ -16,6 +17,7 @@ from spawnfix.syntax.nodes import (
     ancestors,
     children,
     is_guard,
+    is_store,
     is_within,
     module_of,
     parent,
@@ -29,6 +31,7 @@ _CHAINED = ("__cause__", "__context__", "__traceback__")
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _finalizers(sides)
+    yield from _exit_handlers(sides)
     yield from _addresses(sides)
     yield from _orders(sides)
     yield from _exceptions(sides)
@@ -40,9 +43,18 @@ def _finalizers(sides: Sides) -> Iterator[Doubt]:
     for cls in sides.worker.classes:
         finalizer, maker = (sides.inference.classes.method(cls, name) for name in ("__del__", "__init__"))
         if finalizer and (maker not in sides.worker.functions or sides.is_sent(Origin(cls.node, View.ANY_INSTANCE))):
-            calls = calls_in(sides.reached(finalizer.body))
-            harmful = (call for call in calls if not is_harmless(sides, call))
-            yield from (Doubt(call, "does no harm when a worker frees its copy of the object") for call in harmful)
+            nodes = sides.reached(finalizer.body)
+            stores = (node for node in nodes if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node))
+            harmful: list[ast.AST] = [call for call in calls_in(nodes) if not is_harmless(sides, call)]
+            harmful += (store for store in stores if not receiver_class(store.value))
+            yield from (Doubt(node, "does no harm when a worker frees its copy of the object") for node in harmful)
+
+
+def _exit_handlers(sides: Sides) -> Iterator[Doubt]:
+    """Before Python 3.13 a forked worker ends without running them."""
+    for call in sides.worker_calls:
+        if sides.effects.callees(call).paths == ["atexit.register"]:
+            yield Doubt(call, "registers nothing that does harm when a worker ends")
 
 
 def _addresses(sides: Sides) -> Iterator[Doubt]:

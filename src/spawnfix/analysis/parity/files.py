@@ -15,7 +15,7 @@ from spawnfix.analysis.parity.sides import Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import is_store, statement_of
+from spawnfix.syntax.nodes import constant, is_store, statement_of
 
 _FIXED_END = re.compile(r"(?:.*(?:[/\\*?}\]]|%[\d.]*\w))?(.*)", re.DOTALL)
 """What follows the last folder, wildcard or field of a path."""
@@ -44,7 +44,8 @@ class Files:
         if callees.does(Does.PROBES) and self._is_made_on_import(read):
             return not _only_decides_on_making(read)
         sees_folders = callees.does(Does.PROBES) or any(row.of == "listing" for row in callees.rows)
-        ours = self._names(read)
+        is_folder = any(row.of == "listing" for row in callees.rows) and not any(map(_has_wildcard, evaluated([read])))
+        ours = set() if is_folder else self._names(read)
         written = (write.names for write in self._writes if sees_folders or not write.only_creates)
         return any(not ours or not theirs or _may_meet(ours, theirs) for theirs in written)
 
@@ -118,6 +119,10 @@ class Files:
             elif isinstance(value, Library | Unknown):
                 found += (value.node and self._endings(value.node, seen)) or [""]
         return found
+
+
+def _has_wildcard(node: ast.AST) -> bool:
+    return "*" in str(constant(node))
 
 
 def _may_meet(ours: set[str], theirs: set[str]) -> bool:

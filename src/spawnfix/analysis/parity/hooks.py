@@ -9,16 +9,30 @@ from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import CODE
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import receiver_class
-from spawnfix.analysis.inference.values import ClassValue, Instance
+from spawnfix.analysis.inference.values import ClassValue, Instance, Library
 from spawnfix.analysis.parity.calls import calls_in
-from spawnfix.analysis.parity.mutations import builds
+from spawnfix.analysis.parity.mutations import builds, mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.analysis.processes.hooks import Fate, HookReader
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import is_literal, is_store, parent, scope_of, statement_of, variable_of, walk
+from spawnfix.syntax.nodes import (
+    constant,
+    is_clear,
+    is_literal,
+    is_store,
+    parameters,
+    parent,
+    root_of,
+    scope_of,
+    statement_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope
+
+_REDUCERS = ("__reduce__", "__reduce_ex__")
 
 
 def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
@@ -28,6 +42,7 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
         if classes.state_hook(cls) or classes.member(cls, "__setstate__"):
             found += (*_left_out(sides, cls), *_converted(sides, cls), *_overwritten(sides, cls))
             found += (*_made_again(sides, later, cls), *_made_as_base(sides, cls))
+            found += (*_given_and_lost(sides, cls), *_changes(sides, cls))
         if found and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
             yield from found
 
@@ -87,6 +102,57 @@ def _left_out(sides: Sides, cls: Scope) -> Iterator[Doubt]:
             is_its = any(isinstance(value, Instance) and value.cls in lineage for value in values)
             if is_its and _fate(sides, cls, node.attr) is not Fate.KEPT:
                 yield Doubt(node, f"sets nothing that the pickling hooks of `{cls.name}` leave out")
+
+
+def _given_and_lost(sides: Sides, cls: Scope) -> Iterator[Doubt]:
+    """What the constructor makes of its arguments, where a worker gets a blank or builds the object from fewer."""
+    classes = sides.inference.classes
+    hook, maker = classes.state_hook(cls), classes.method(cls, "__init__")
+    if not hook or not maker:
+        return
+    given = parameters(maker.function)[1:]
+    if hook.name == "__getstate__":
+        restored = [store for store in _restored(sides, cls) if not _is_blank(store)]
+    elif any(len(arguments.elts) < len(given) for arguments in _constructor_arguments(sides, cls)):
+        restored = _restored(sides, cls)
+    else:
+        return
+    needed = sides.attributes_read - {store.attr for store in restored}
+    for store in (node for node in evaluated(maker.body) if isinstance(node, ast.Attribute) and is_store(node)):
+        names = (variable_of(node) for node in walk(statement_of(store)) if isinstance(node, ast.Name))
+        is_given = any(binding in given for name in names for binding in name.bindings)
+        is_lost = is_given and builds(store) and store.attr in needed and _fate(sides, cls, store.attr) is not Fate.KEPT
+        if is_lost and not _is_handle(sides, store):
+            yield Doubt(store, f"sets nothing that the pickling hooks of `{cls.name}` leave out")
+
+
+def _constructor_arguments(sides: Sides, cls: Scope) -> Iterator[ast.Tuple]:
+    """The second part of what its `__reduce__` returns."""
+    hooks = filter(None, (sides.inference.classes.method(cls, name) for name in _REDUCERS))
+    for result in (result for hook in hooks for result in hook.returns if isinstance(result, ast.Tuple)):
+        for arguments in (part for part in result.elts[1:2] if isinstance(part, ast.Tuple)):
+            yield from () if any(isinstance(item, ast.Starred) for item in arguments.elts) else [arguments]
+
+
+def _is_blank(store: ast.Attribute) -> bool:
+    """Whether it gets a display, or a literal other than the None that marks a handle as not yet opened."""
+    return _is_fixed(store) and not (is_clear(store) and constant(getattr(parent(store), "value", None)) is None)
+
+
+def _is_handle(sides: Sides, store: ast.Attribute) -> bool:
+    """Whether it is given only what a library has made, which is what hooks are written to leave out."""
+    return all(isinstance(value, Library) for value in sides.inference.assigned(store, None))
+
+
+def _changes(sides: Sides, cls: Scope) -> Iterator[Doubt]:
+    """A hook may change its own variables, and `__setstate__` may set attributes and fill new ones."""
+    for name in ("__getstate__", "__setstate__", *_REDUCERS):
+        hook = sides.inference.classes.method(cls, name)
+        for node, target in mutations(sides.inference, sides.effects, evaluated(hook.body)) if hook else ():
+            is_part = isinstance(target, ast.Attribute) and target.attr != "__dict__"
+            is_kept = is_part and _fate(sides, cls, getattr(target, "attr", "")) is Fate.KEPT
+            if receiver_class(root_of(target)) and (is_kept or (name != "__setstate__" and not is_part)):
+                yield Doubt(node, f"changes nothing of a `{cls.name}` that is sent")
 
 
 def _overwritten(sides: Sides, cls: Scope) -> Iterator[Doubt]:

@@ -9,7 +9,7 @@ from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
 from spawnfix.analysis.effects.library import UNKNOWN
 from spawnfix.analysis.flow.objects import Origin, View
-from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Value
+from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Partial, Value
 from spawnfix.analysis.parity.calls import standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
@@ -63,6 +63,13 @@ def _compares_numbers(sides: Sides, test: ast.AST) -> bool:
 
 def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:
     """SF303 and `_twins` follow the project's own objects."""
+    if isinstance(value, Partial):
+        return True
+    if isinstance(value, Instance):  # A hook may look it up by a name or a function, but a class makes another.
+        hooks = (sides.inference.classes.method(value.cls, name) for name in ("__reduce__", "__reduce_ex__"))
+        results = (result for hook in hooks if hook for result in hook.returns if isinstance(result, ast.Tuple))
+        is_made = any(not sides.inference.references.functions(result.elts[0]) for result in results)
+        return is_made and not sides.inference.classes.member(value.cls, "__new__")
     if isinstance(value, Library | Container) and value.node:
         return sides.effects.library.is_immutable(value.node) and not sides.altered.has_plain_equality(value)
     if isinstance(value, Library):  # The standard library spells its constants in capitals.

@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from spawnfix.analysis.effects.execution import is_special
+from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.parity.objects import parents_changes
 from spawnfix.analysis.parity.sides import Doubt, Sides
-from spawnfix.syntax.nodes import constant, scope_of, variable_of
+from spawnfix.syntax.nodes import Def, constant, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 _RUN_BY_A_CLASS = ("__init__", "__new__", "__post_init__", "__init_subclass__", "__set_name__")
@@ -43,10 +44,19 @@ def _in_worker(sides: Sides) -> Iterator[Doubt]:
 def _in_parent(sides: Sides) -> Iterator[Doubt]:
     texts = set(map(constant, sides.in_parent))
     for variable in (item for item in sides.parent.reads if item not in sides.reported_variables):
+        claim = f"has not changed `{variable.name}`, which workers read, when they start"
         changes = (change.node for change in sides.effects.changes_of(variable) if change.is_shown)
         for node in (node for node in changes if node not in sides.worker.nodes and node not in variable.bindings[:1]):
             homes = dict.fromkeys(scope_of(way).enclosing_function for way in sides.parent.ways_to(node))
             methods = (home for home in homes if home.owner and home.receiver)
             unnamed = [method for method in methods if method.name in texts or _is_implicit(method)]
             if unnamed and node not in sides.reached_on_import:
-                yield Doubt(unnamed[0].node, f"has not changed `{variable.name}`, which workers read, when they start")
+                yield Doubt(unnamed[0].node, claim)
+            yield from (Doubt(home.node, claim) for home in homes if _is_kept_by_library(sides, home))
+
+
+def _is_kept_by_library(sides: Sides, function: Scope) -> bool:
+    """Whether an object is given it on import, and may call it at any later time, as a parser does a `type`."""
+    uses = variable_of(function.node).loads if isinstance(function.node, Def) and not function.owner else []
+    calls = (passed[0] for use in uses if (passed := slot_of(use)) and sides.parent.is_on_import(use))
+    return any(row.changes and not row.defers for call in calls for row in sides.effects.callees(call).rows)

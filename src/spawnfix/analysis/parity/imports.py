@@ -14,7 +14,18 @@ from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.models.schema import Does, Parameter
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, ancestors, constant, guard_of, is_guard, module_of, parent, statement_of
+from spawnfix.syntax.nodes import (
+    Def,
+    Definition,
+    ancestors,
+    constant,
+    defaults,
+    guard_of,
+    is_guard,
+    module_of,
+    parent,
+    statement_of,
+)
 
 _HARMLESS = (
     *(Does.PURE, Does.CONSTANT, Does.READS, Does.SETS, Does.PROBES, Does.ENSURES, Does.SETUP),
@@ -55,6 +66,10 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
     for variable, makers in sides.sources.items():
         if cause := later.first_difference(makers, draws_alike=True):
             yield Doubt(cause, f"gives each worker, which makes `{variable.name}` anew, what it gave the parent")
+    for function in (each.node for each in sides.worker.functions if sides.parent.is_on_import(each.node)):
+        values = defaults(function).values() if isinstance(function, Def) else ()
+        if cause := later.first_difference(sides.reached(values), draws_alike=True):
+            yield Doubt(cause, "gives each worker, which evaluates that default anew, what it gave the parent")
 
 
 def _is_done(sides: Sides, alias: ast.alias) -> bool:
@@ -88,7 +103,9 @@ def _process_changes(sides: Sides, later: LaterValues, code: ReadWriteSet) -> It
                 differs = not all(isinstance(getattr(parent(each), "ctx", None), ast.Store) for each in theirs)
             else:
                 differs = part in code.process_reads or bool(theirs)
-            if differs and overlap([part], sides.effects.touched_by(sides.worker.nodes).process_reads):
+            starts_program = any("anything" in touched(sides.effects.callees(call)) for call in sides.worker_calls)
+            is_read = starts_program or overlap([part], sides.effects.touched_by(sides.worker.nodes).process_reads)
+            if differs and is_read:
                 yield Doubt(node, _AGAIN)
         elif part[0] == "argv" or overlap([part], later.changed_parts) or _moves_on(sides, part, node):
             yield Doubt(node, _AGAIN)

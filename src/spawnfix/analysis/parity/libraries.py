@@ -176,7 +176,11 @@ def _is_felt(sides: Sides, node: ast.AST, path: str, setting: Effect) -> bool:
     """Whether workers may notice a modelled setting for which there is no finding."""
     worker, callees, library = sides.worker, sides.effects.callees, library_of(path)
     if setting.of == "output":
-        return any(row.of == "output" for call in worker.calls for row in callees(call).rows)
+        names = filter(
+            is_rooted_at_global, (each for each in worker.nodes if isinstance(each, ast.Name | ast.Attribute))
+        )
+        is_named = any("sys.stdout" in sides.inference.paths(name) for name in names if not is_store(name))
+        return is_named or any(row.of == "output" for call in worker.calls for row in callees(call).rows)
     if setting.of == "recursion":  # Too low a limit raises an error, which is silent only if a worker catches it.
         return any(isinstance(each, ast.ExceptHandler) for each in worker.nodes)
     own = [call for call in worker.calls if library in map(library_of, callees(call).paths)]

@@ -6,11 +6,10 @@ import ast
 from collections.abc import Iterator
 from itertools import takewhile
 
-from spawnfix.analysis.checks.parent_globals import Global, variables_read
+from spawnfix.analysis.checks.parent_globals import Global, is_pythons_own, variables_read
 from spawnfix.analysis.effects.changes import Change
-from spawnfix.analysis.effects.execution import evaluated, is_special
+from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
-from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.parity.calls import calls_in, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.imports import is_harmless
@@ -18,6 +17,7 @@ from spawnfix.analysis.parity.mutations import Mutation
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.models.schema import Does, Unpicklable
+from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.nodes import (
     Def,
@@ -29,6 +29,7 @@ from spawnfix.syntax.nodes import (
     is_store,
     module_of,
     parent,
+    root_of,
     scope_of,
     statement_of,
     variable_of,
@@ -97,7 +98,7 @@ def _reads(sides: Sides) -> dict[Variable, list[ast.AST]]:
 
 
 def parents_changes(sides: Sides, variable: Variable) -> list[Change]:
-    changes = sides.effects.changes_of(variable) if not is_special(variable.name) else []
+    changes = sides.effects.changes_of(variable) if not is_pythons_own(variable) else []
     later = (change for change in changes if change.node not in variable.bindings or variable.is_global)
     possible = (
         change for change in later if change.is_shown or change.rebinds or not _is_only_read(sides, change.node)
@@ -213,15 +214,23 @@ def _feels_block(sides: Sides, nodes: list[ast.AST]) -> bool:
 
 
 def _reads_changed_field(sides: Sides, nodes: list[ast.AST]) -> bool:
-    """Whether it reads `self.name`, and other code of the parent's may set or change an attribute of that name."""
-    names = {node.attr for node in nodes if isinstance(node, ast.Attribute) and receiver_class(node.value)}
+    """Whether it reads an argument's attribute, and other code of the parent's may change one of that name."""
+    names = {node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_argument(root_of(node))}
     own = set(nodes)
     changed = (node for each in sides.parent_mutations if each.node not in own for node in each) if names else ()
     return any(isinstance(node, ast.Attribute) and node.attr in names for node in changed)
 
 
+def _is_argument(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) and any(isinstance(binding, ast.arg) for binding in variable_of(node).bindings)
+
+
 def _changes_twice(sides: Sides, variable: Variable) -> bool:
-    return len(sides.effects.shown_changes_of(variable)) > 1
+    """By two statements, or by one that may run twice."""
+    ways = [way for change in sides.effects.shown_changes_of(variable) for way in sides.parent.ways_to(change.node)]
+    is_looped = any(graph_of(scope_of(way)).can_follow(way, way) for way in ways)
+    homes = {scope_of(way).enclosing_function for way in ways}
+    return is_looped or len(homes) < len(ways) or len(sides.effects.shown_changes_of(variable)) > 1
 
 
 def _cached_functions(sides: Sides, later: LaterValues) -> Iterator[Doubt]:

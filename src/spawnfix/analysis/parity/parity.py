@@ -31,8 +31,9 @@ def first_doubt(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]
         return None
     findings = [*state.of(launch), *(state.missing(launch, guarded) if guarded else ())]
     quick = state.parent(launch, guarded, beside)
-    named_by_parent = Sides(quick, findings, state.altered).named_by_parent()
-    sides = Sides(state.parent_for_proof(quick, named_by_parent), findings, state.altered)
+    first = Sides(quick, findings, state.altered)
+    thorough = state.parent_for_proof(quick, first.named_by_parent(), first.found_by_reflection())
+    sides = Sides(thorough, findings, state.altered)
     later, imported = LaterValues(sides), ImportedObjects(sides)
     parts = (
         objects.doubts(sides, later, imported),

@@ -27,6 +27,7 @@ from spawnfix.syntax.nodes import (
     is_guard,
     is_store,
     module_of,
+    own_scope,
     parent,
     scope_of,
     statement_of,
@@ -92,6 +93,26 @@ class Sides:
                 if isinstance(value, ClassValue) or (isinstance(value, FunctionValue) and not call_of(node)):
                     found[value.scope] = None
         return [scope for scope in found if scope_of(scope.node).kind == "module"]
+
+    def found_by_reflection(self) -> list[Scope]:
+        """The definitions that the parent may pick without naming them, and that the flow thus cannot follow."""
+        found: list[Scope] = []
+        for call in self.parent_calls:
+            if self.inference.paths(call.func) == ["builtins.globals"] and self._is_pick_sent(parent(call)):
+                tops = (node for node in module_of(call).outer.definitions if isinstance(node, Definition))
+                found += (own_scope(node) for node in tops if not self.inference.references.loads(variable_of(node)))
+            elif isinstance(call.func, ast.Attribute) and call.func.attr == "__subclasses__":
+                bases = (
+                    value.scope for value in self.inference.values(call.func.value) if isinstance(value, ClassValue)
+                )
+                found += (cls for base in bases for cls in self.inference.classes.descendants(base))
+        return found
+
+    def _is_pick_sent(self, lookup: ast.AST) -> bool:
+        """For `table[name]` or `table.get`, and what calling that gives."""
+        picks = [lookup]
+        picks += filter(None, (call_of(pick) for pick in picks))
+        return not is_store(lookup) and any(self.is_sent(Origin(pick)) for pick in picks)
 
     @cached_property
     def parent_calls(self) -> list[ast.Call]:

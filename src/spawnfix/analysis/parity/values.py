@@ -69,7 +69,7 @@ class LaterValues:
         """Whether the one is shown to run first, on import."""
         changer, reader, imports = module_of(change), module_of(read), self._sides.inference.imports
         if changer is reader:
-            return start_of(change) <= end_of(read)
+            return change is not read and start_of(change) <= end_of(read)
         if reader not in imports.loaded_by(changer):
             return changer in imports.loaded_by(reader)
         earlier = (alias for alias in changer.outer.imports if start_of(alias) < start_of(change))

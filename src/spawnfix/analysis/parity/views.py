@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.made_anew import MEASURES
-from spawnfix.analysis.effects.execution import arguments_of
+from spawnfix.analysis.effects.execution import arguments_of, evaluated
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, Library, Value
@@ -16,7 +16,7 @@ from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import call_of, is_store, parent
+from spawnfix.syntax.nodes import ancestors, call_of, is_store, parent
 
 
 def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
@@ -101,9 +101,16 @@ def _is_array(sides: Sides, node: ast.expr) -> bool:
 
 def _is_shared_record(sides: Sides, node: ast.AST) -> bool:
     """An item of a shared array of structures, which unlike a number stands for its place in the array."""
-    if not isinstance(node, ast.Subscript) or is_store(node):
+    loop = (
+        next((above for above in ancestors(node) if not isinstance(above, ast.Tuple)), None) if is_store(node) else None
+    )
+    if isinstance(node, ast.Subscript) and not is_store(node):
+        wholes: list[ast.AST] = [node.value]
+    elif isinstance(loop, ast.For | ast.comprehension):
+        wholes = [part for part in evaluated([loop.iter]) if isinstance(part, ast.Name | ast.Attribute)]
+    else:
         return False
-    made = (value.node for value in sides.inference.values(node.value) if isinstance(value, Library))
+    made = (value.node for whole in wholes for value in sides.inference.values(whole) if isinstance(value, Library))
     shared = (call for call in made if call and sides.effects.callees(call).does(Does.SHARED))
     types = (value for call in shared for first in arguments_of(call)[:1] for value in sides.inference.values(first))
     return any(isinstance(value, ClassValue) for value in types)

@@ -20,6 +20,7 @@ from spawnfix.syntax.scopes import Scope
 METHODS = ("cache_info", "cache_clear")
 COPIED = (UseKind.WRAPS, UseKind.NAME, UseKind.DOC)
 """What a cache takes of its function. `check` sees to it that nobody reads that."""
+SHALLOW = "it recurses to less than half of the limit, since a call of an object counts twice"
 _OF_FUNCTIONS = (
     *(UseKind.NAME, UseKind.QUALNAME, UseKind.DOC, UseKind.SIGNATURE, UseKind.FUNCTION, UseKind.UNCHANGED),
     *(UseKind.BOUND, UseKind.COPY, UseKind.ATTRIBUTE_SET),
@@ -47,7 +48,10 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     if len(call.args) != 1 or call.keywords:
         return None
     obj = queries.object_of(call)
-    assumes = check(queries, culprit, obj, queries.functions(call.args[0]))
+    functions = queries.functions(call.args[0])
+    assumes = check(queries, culprit, obj, functions)
+    if any(scope_of(inner).enclosing_function in functions for inner, _ in obj.calls):
+        assumes = assumes or SHALLOW
     used = set(map(attribute_name, obj.used(UseKind.ATTRIBUTE_READ)))
     is_unbounded = queries.called_paths(call) == ["functools.cache"]
     return PicklableCache(culprit, call, is_unbounded, [name for name in METHODS if name in used], assumes=assumes)

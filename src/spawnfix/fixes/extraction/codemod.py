@@ -45,6 +45,9 @@ def rewrite(batch: Sequence[Extract], patch: Patch) -> None:
     aliases = sorted({alias for each in batch for alias in each.dependencies.imports}, key=start_of)
     runs = _runs(moved, source)
     blocks = [_header(source), *_import_groups(aliases), *(_text(run, source) for run in _runs(copied, source))]
+    if unnamed := {alias for each in batch for alias in each.dependencies.registering}.difference(aliases):
+        statements = (text for alias in sorted(unnamed, key=start_of) for text in _import_groups([alias]))
+        blocks.append("# Imported for what they register.\n" + "".join(statements).replace("\n", "  # noqa: F401\n"))
     published = {variable: found for each in batch for variable, found in each.dependencies.published.items()}
     if published:
         names_set = ", ".join(sorted(variable.name for variable in published))

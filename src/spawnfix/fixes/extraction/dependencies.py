@@ -17,6 +17,7 @@ from spawnfix.syntax.nodes import (
     Definition,
     Import,
     ancestors,
+    constant,
     end_of,
     has_own_lines,
     is_guard,
@@ -39,6 +40,8 @@ _CHANGES_FOLDER = re.compile(r"\s*%?(cd|pushd|popd)\b")
 class Dependencies:
     moved: list[ast.stmt] = field(default_factory=list)
     imports: set[ast.alias] = field(default_factory=set)
+    registering: set[ast.alias] = field(default_factory=set)
+    """Imports that are needed for what they do, whether or not their names are."""
     copied: set[ast.stmt] = field(default_factory=set)
     """Blocks that choose between imports."""
     published: dict[Variable, list[ast.stmt]] = field(default_factory=dict)
@@ -76,8 +79,33 @@ class Extraction:
                     if key not in seen:
                         seen.add(key)
                         self._take(variable, node, found)
+            self._take_quoted(statement, found)
+        found.registering.update(filter(self._registers, self._module.outer.imports))
         self._check_folder(found.first_line)
         return found
+
+    def _take_quoted(self, statement: ast.stmt, found: Dependencies) -> None:
+        """The imports that an annotation names in a string."""
+        hints = filter(
+            None, (getattr(node, key, None) for node in walk(statement) for key in ("annotation", "returns"))
+        )
+        for text in (node for hint in hints for node in walk(hint) if isinstance(constant(node), str)):
+            for variable in map(self._module.global_variable, re.findall(r"(?<![\w.])\w+", str(constant(text)))):
+                if variable.bindings and all(isinstance(parent(binding), Import) for binding in variable.bindings):
+                    self._take(variable, text, found)
+
+    def _registers(self, alias: ast.alias) -> bool:
+        """Whether it loads a file of the project's that changes what workers read of another, as a plugin does."""
+        imports = self._queries.imports
+        stem = imports.imported_stem(alias) if parent(alias) is top_statement(alias) else None
+        module = imports.module_at(imports.submodule(stem, alias.name) or stem) if stem else None
+        for each in imports.loaded_by(module) if module else ():
+            changes = (self._effects.of(item).changes for item in each.outer.statements if not is_guard(item))
+            changed = {key for one in changes for key in one if one[key].is_shown and key.scope.module is not each}
+            workers = map(self._queries.parent_state.worker_code, self._queries.launches() if changed else ())
+            if any(not changed.isdisjoint(worker.reads) for worker in workers):
+                return True
+        return False
 
     def _take(self, variable: Variable, mention: ast.AST, found: Dependencies) -> None:
         if not variable.bindings:

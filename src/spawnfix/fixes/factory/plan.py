@@ -6,12 +6,12 @@ import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import AbstractObject, ClassValue, Culprit, Queries, UseKind, receiver_class
+from spawnfix.analysis.queries import AbstractObject, ClassValue, Culprit, Instance, Queries, UseKind, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.factory.presets import is_preset_factory
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import Observations, observations
+from spawnfix.fixes.shared.observers import Observations, classes_taken, observations
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.rules.codes import Code
@@ -68,7 +68,7 @@ def plan(queries: Queries, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
         overall = _observations(queries, queries.object_of(cls), factory)
         overall |= {kind: node for each in seen.values() for kind, node in each.items()}
         assumes = _assumption(queries, cls, results.values()) if calls else _for_unseen_callers(factory)
-        return FactoryPlan(culprit, factory, overall, assumes=assumes)
+        return FactoryPlan(culprit, factory, overall, assumes=assumes or _told_by_class(queries, culprit, cls))
     crossing = [call for call in calls if queries.crosses(results[call])]
     for call in crossing or as_class:
         use = as_class.get(call) or next(
@@ -84,6 +84,15 @@ def plan(queries: Queries, culprit: Culprit, cls: ast.ClassDef) -> Plan | None:
 def _assumption(queries: Queries, cls: ast.ClassDef, results: Iterable[AbstractObject]) -> str:
     """Empty unless code that is out of sight can get one of these results, which are no longer classes."""
     return next((found for obj in results if (found := outsiders.only_call(queries, obj, cls))), "")
+
+
+def _told_by_class(queries: Queries, culprit: Culprit, cls: ast.ClassDef) -> str:
+    """The instances of all presets of one base get that base as their class."""
+    for owner in classes_taken(queries, culprit):
+        is_ours = any(isinstance(value, Instance) and value.cls.node is cls for value in queries.values(owner))
+        if is_ours or queries.paths(owner) == ["builtins.type"]:
+            return f"{cite(owner, cls)} need not tell the presets of one class apart"
+    return ""
 
 
 def _for_unseen_callers(factory: ast.FunctionDef) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from spawnfix.analysis.queries import Container, Library, Queries
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.function.forms import Form, is_wraps
+from spawnfix.fixes.function.forms import Form, computed_defaults, is_wraps
 from spawnfix.fixes.shared import copying, discovery
 from spawnfix.fixes.shared.closures import Closure, cite, frame_reader, name_variable
 from spawnfix.fixes.shared.names import is_vague
@@ -70,8 +70,9 @@ def choose(
         return ConstructionSite(
             node, process=process_of(queries, node) if is_bound and isinstance(node, ast.Lambda) else None
         )
-    if isinstance(node, Def) and variable.is_global and scope_of(node).kind == "function":
-        _check_inherited(queries, node, copied)
+    if isinstance(node, Def) and variable.is_global:
+        kept = [variable_of(parameter) for parameter in computed_defaults(queries, node)]
+        _check_inherited(queries, node, [*copied, *kept] if scope_of(node).kind == "function" else kept)
     uses = [load for load in variable.loads if not any(is_within(load, member) for member in closure.members)]
     is_own = _owns_name(queries, node, variable) and not decorations(node)
     is_telling = variable.is_global or shows_name or not is_vague(variable.name)

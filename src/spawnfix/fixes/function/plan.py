@@ -111,8 +111,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     assumed = [assumptions.about_outsiders(queries, culprit, queries.object_of(member), form) for member in members]
     assumed += [assumptions.about_logged_name(call) for member, call in logs.items() if not sites[member].keeps_name]
     assumed.append(assumptions.about_changes(queries, culprit, closure))
-    if form is Form.CLASS and any(call_of(name) for names in closure.own.values() for name in names):
-        assumed.append("it recurses to less than half of the limit, since a call of an object counts twice")
+    if form is Form.CLASS and (_calls_itself(closure) or _is_chained(queries, node, closure)):
+        assumed.append(cache.SHALLOW)
     if any(cache.is_only_decorator(queries, call) for call in decorations(node)):
         assumed.append(cache.check(queries, culprit, obj, [own_scope(node)]))
     if not (isinstance(node, Def) and variable_of(node).is_global):
@@ -134,6 +134,17 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         brings=brings,
         assumes=next(filter(None, assumed), ""),
     )
+
+
+def _calls_itself(closure: Closure) -> bool:
+    return any(call_of(name) for names in closure.own.values() for name in names)
+
+
+def _is_chained(queries: Queries, node: Function, closure: Closure) -> bool:
+    """Whether each may capture the one before it, in a loop."""
+    is_nested = any(held.node is node for variable in closure.captures for held in queries.unpicklable_in(variable))
+    function = scope_of(node).enclosing_function
+    return is_nested and function.kind == "function" and not all(map(runs_once, queries.calls_of(function)))
 
 
 def _leaves_globals(culprit: Culprit) -> bool:

@@ -11,6 +11,7 @@ from typing import ClassVar
 
 from spawnfix.analysis.queries import Culprit, Queries, evaluated
 from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.fixes.shared.script.slices import is_declaration
 from spawnfix.syntax.nodes import (
@@ -18,6 +19,7 @@ from spawnfix.syntax.nodes import (
     guard_of,
     has_own_lines,
     is_guard,
+    is_store,
     module_of,
     parent,
     statement_of,
@@ -58,6 +60,13 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         if has_users:
             assumes = f"the files that import {module.path.name} may load {origins[0] or culprit.subject} too"
             return RaiseImport(culprit, statement, assumes=assumes)
+    elif isinstance(statement, ast.ImportFrom):  # It takes the value that the name has at that moment.
+        names = {alias.name for alias in statement.names}
+        earlier = (
+            node for item in guard.body[: guard.body.index(statement)] for node in queries.effects.of(item).nodes
+        )
+        for store in (node for node in earlier if is_store(node) and getattr(node, "attr", "") in names):
+            raise Declined(f"the import may depend on {cite(store, statement)}, which runs before it", remedy)
     return RaiseImport(culprit, statement)
 
 

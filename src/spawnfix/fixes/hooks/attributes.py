@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.queries import Culprit, Fate, Queries
+from spawnfix.analysis.queries import Culprit, Fate, Instance, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.hooks import contents
 from spawnfix.fixes.hooks.contents import MODULE, Contents, Shape, Source
@@ -49,11 +49,20 @@ class Attributes:
         state = State(self._queries, self._culprit, self._timeline, self._home.cls, name, self.assumes)
         if recipe.how is How.OMIT:
             state.check_unused()
+            self._check_stand_ins(name)
             attribute = Attribute(name, Remake())
         else:
             attribute = self._remade(name, state)
         self._check_hooks(attribute)
         self.planned[name] = attribute
+
+    def _check_stand_ins(self, name: str) -> None:
+        """A deep copy uses the hooks too, and has so far kept whatever could be pickled."""
+        queries, cls = self._queries, self._home.cls
+        values = (value for store in queries.stores(cls, name) for value in queries.assigned(store))
+        if any(isinstance(value, Instance) and not queries.classes.library_bases(value.cls) for value in values):
+            for call in queries.calls_to(["copy.deepcopy", "pickle.dump", "pickle.dumps"], cls.module)[:1]:
+                self.assumes.append(f"the copy on {cite(call, self._culprit.node)} does not need `{name}`")
 
     def _remade(self, name: str, state: State) -> Attribute:
         held = contents.of(self._queries, self._timeline, self._home.cls, name)

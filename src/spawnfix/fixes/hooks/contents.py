@@ -189,6 +189,9 @@ def _looked_into(node: ast.AST | None) -> ast.expr | None:
 def is_always_set(queries: Queries, cls: Scope, stores: list[ast.AST], later: list[ast.AST]) -> bool:
     """Whether the constructor has run one of these stores by the time it ends, or comes to one of the later nodes."""
     classes = queries.classes
+    makers = (scope_of(node) for member in classes.family(cls) for node in member.module.attributes("__new__"))
+    if any(scope.owner in classes.family(cls) and scope.name not in ("__new__", "__copy__") for scope in makers):
+        return False  # A method makes an instance without the constructor.
     for member in (cls, *classes.descendants(cls)):
         lineage = classes.lineage(member)
         if not classes.method(member, "__init__") and any(scope_of(store) in lineage for store in stores):

@@ -248,7 +248,9 @@ class Remaker:
         names = [variable_of(part) for part in walk(node) if isinstance(part, ast.Name)]
         is_stable = is_here or (self._is_at_store(node) and all(len(name.bindings) < 2 for name in names))
         has_call = any(isinstance(part, ast.Call | ast.NamedExpr | ast.Await | ast.Yield) for part in walk(node))
-        if not is_stable or (has_call and self._queries.effects.obstacle_to_repeating(node)):
+        effects = self._queries.effects
+        changes = has_call and any(row.changes for call in effects.of(node).calls for row in effects.callees(call).rows)
+        if not is_stable or changes or (has_call and effects.obstacle_to_repeating(node)):
             raise self._lost(node)
         return self._text(node)
 

@@ -73,7 +73,9 @@ def _reads_for(queries: Queries, sides: Parent, call: ast.Call) -> Collection[Va
         for site in sites
         for entry in sides.graph.worker_entries(replace(site, context=each))
     }
-    if not own or any(scope_of(site.call) is not home for site in sites):
+    pool = queries.result_of(sides.launch.site.call)
+    is_kept = pool.holders or any(variable.scope is not home for variable in pool.variables)
+    if not own or is_kept or any(scope_of(site.call) is not home for site in sites):
         return sides.reads
     others = {entry for site in sites for entry in sides.graph.worker_entries(site)} - own
     return queries.worker_code((), (entry for entry in sides.worker.entries if entry not in others)).reads

@@ -38,6 +38,8 @@ def plan(queries: Queries, culprit: Culprit, call: ast.Call) -> Plan:
     inner = (read for read in obj.used(UseKind.ATTRIBUTE_READ, UseKind.FUNCTION) if is_store(parent(read)))
     if use := next(iter([*obj.used(UseKind.ATTRIBUTE_SET, UseKind.COMPARED), *inner]), None):
         raise Declined(f"the class itself is changed or compared on {cite(use, call)}", _BY_HAND)
+    if not happens_once(queries, call) and (test := next(iter(obj.used(UseKind.INSTANCE_TEST)), None)):
+        raise Declined(f"the test on {cite(test, call)} may tell the classes of two calls apart", _BY_HAND)
     probes.check(queries, obj)
     closure = _closure(call)
     hoisted = [variable for variable in closure.imports if can_hoist_import(queries, variable)]

@@ -10,10 +10,10 @@ from spawnfix.analysis.queries import BASE, CLASS, Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import class_state
 from spawnfix.fixes.shared.closures import Closure, cite
-from spawnfix.fixes.shared.observers import observations, taker_of
+from spawnfix.fixes.shared.observers import classes_taken, observations, taker_of
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.observed import Address
-from spawnfix.syntax.nodes import call_of, is_within, own_scope, parent, variable_of
+from spawnfix.syntax.nodes import is_within, own_scope, parent
 
 _BY_HAND = "define each combination that you need as a class at module level"
 _HOOKS = ("__reduce__", "__reduce_ex__", "__new__", "__getnewargs__", "__getnewargs_ex__", "__init_subclass__")
@@ -61,25 +61,8 @@ def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closur
         raise decline("one of them is a local class too")
     assumed = list(class_state.check_body(queries, node, node, ()))
     is_record = classes.record_fields(own_scope(node)) is not None
-    if is_record or classes.member(own_scope(node), "__eq__") or _takes_classes(queries, culprit):
+    if is_record or classes.member(own_scope(node), "__eq__") or any(classes_taken(queries, culprit)):
         assumed.append("no worker compares its instances, each of which arrives with a class of its own")
+    if use := class_state.use_of_cls(queries, node):
+        assumed.append(f"{cite(use, node)} may get another class from each instance")
     return MixinPlan(culprit, assumes=next(iter(assumed), ""))
-
-
-def _takes_classes(queries: Queries, culprit: Culprit) -> bool:
-    """Whether workers ask some object for its class, and for more than that class's name."""
-    with queries.gaps():  # The launch's own proof accounts for those.
-        workers = list(map(queries.parent_state.worker_code, queries.launches_of(culprit)))
-    for node in (node for worker in workers for node in worker.nodes):
-        if getattr(node, "id", "") == "type" or getattr(node, "attr", "") == "__class__":
-            cls = call_of(node) or node
-            if not isinstance(parent(cls), ast.Attribute | ast.FormattedValue) and not _is_type_test(cls):
-                return True
-    return False
-
-
-def _is_type_test(cls: ast.AST) -> bool:
-    """As `type(x) is int` is. A named class is the same for all."""
-    test = parent(cls)
-    others = [test.left, *test.comparators] if isinstance(test, ast.Compare) else []
-    return any(isinstance(side, ast.Name) and variable_of(side).is_global for side in others)

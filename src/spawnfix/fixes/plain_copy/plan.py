@@ -59,6 +59,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     assumes = "no attribute of that object is set while the view is in use" if is_lent else ""
     if owner and "types.MappingProxyType()" in queries.paths(owner):
         assumes = "the dict behind that proxy does not change while the view is in use"
+    is_dict = not owner or queries.effects.library.types(owner) <= {"builtins.dict()", "collections.Counter()"}
+    if not is_dict and not assumes and any(isinstance(parent(node), ast.Compare) for node, _ in obj.seen):
+        assumes = f"`{ast.unparse(owner or view)}` finds its keys as a plain dict does"
     readers = [node for node, _ in obj.seen if node is not view and not timeline.is_workers_own(node)]
     for change in _changes_of_dict(queries, view) if is_view else _changes_of_process(queries, view):
         is_later = timeline.precedes([view], [change])

@@ -68,7 +68,7 @@ def check(
     if change := seen.get(UseKind.ATTRIBUTE_SET) or _member_store(queries, node):
         raise Declined(f"the class itself holds state, set on {cite(change, node)}", _BY_HAND)
     if not happens_once(queries, node):
-        if test := seen.get(UseKind.COMPARED) or _test_across_calls(queries, node, seen) or _use_of_cls(queries, node):
+        if test := seen.get(UseKind.COMPARED) or _test_across_calls(queries, node, seen) or use_of_cls(queries, node):
             raise Declined(f"each call makes a new class, and {cite(test, node)} can tell them apart", _BY_HAND)
         if use := outsiders.first(queries, queries.object_of(node)):
             yield f"{outsiders.describe(use, node)} does not need a new class each time"
@@ -296,7 +296,7 @@ def _class_store(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
     return None
 
 
-def _use_of_cls(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
+def use_of_cls(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
     """A class method's `cls` as a value, such as a key. The flow does not follow a class there."""
     for method in (method for cls in queries.classes.lineage(own_scope(node)) for method in cls.methods):
         for load in variable_of(method.receiver).loads if method.takes_class and method.receiver else ():

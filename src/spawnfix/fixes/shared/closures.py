@@ -9,18 +9,23 @@ from dataclasses import dataclass, field
 from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.syntax.captures import closures_between, inner_names, outer_variables
+from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
     Def,
     Definition,
     Function,
+    ancestors,
     assigned_name,
     call_of,
     guard_of,
+    is_guard,
     is_store,
     module_of,
     own_scope,
+    parent,
     scope_of,
     start_of,
+    statement_of,
     variable_of,
     walk,
 )
@@ -55,7 +60,8 @@ class Closure:
         if variable in map(name_variable, self.members):
             kind = self.own
         elif is_imported(variable):
-            kind = self.imports
+            mentions, kind = list(mentions), self.imports
+            _check_has_run(variable, mentions[0])
         elif len(bindings) == 1 and isinstance(bindings[0], Definition) and scope_of(bindings[0]) is variable.scope:
             kind = self.helpers
         elif variable.is_global and leaves_globals:
@@ -69,6 +75,17 @@ class Closure:
         self.captures = dict(
             sorted(self.captures.items(), key=lambda item: min(map(start_of, item[0].bindings), default=(0, 0)))
         )
+
+
+def _check_has_run(imported: Variable, mention: ast.AST) -> None:
+    """Moved code repeats the import, whatever stood around it."""
+    statement = statement_of(imported.bindings[0])
+    if parent(statement) is imported.scope.node or is_guard(parent(statement)):
+        return
+    place = next(node for node in (mention, *ancestors(mention)) if scope_of(node).enclosing_function is imported.scope)
+    if not graph_of(imported.scope).is_bound(imported, place):
+        reason = f"the import of `{imported.name}` on {cite(statement)} may fail or be passed by"
+        raise Declined(reason, "move that import, with what stands around it, to the top of the file")
 
 
 def is_imported(variable: Variable) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterable
 
-from spawnfix.analysis.queries import AbstractObject, Queries
+from spawnfix.analysis.queries import AbstractObject, Instance, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import lifetimes
 from spawnfix.fixes.shared.closures import cite
@@ -21,6 +21,7 @@ from spawnfix.syntax.nodes import (
     start_of,
     statement_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -56,7 +57,7 @@ def check(
             anchor = next(
                 node for node in (built_at, *ancestors(built_at)) if scope_of(node).enclosing_function is variable.scope
             )
-            _check_bound(variable, anchor, built_at)
+            _check_bound(queries, variable, anchor, built_at)
             if variable not in read_at_once or anchor is not built_at:
                 _check_stable(queries, obj, variable, anchor, built_at)
 
@@ -84,16 +85,31 @@ def _check_comprehension(queries: Queries, obj: AbstractObject, variable: Variab
         raise Declined(reason, f"if each should keep its own, add the parameter `{variable.name}={variable.name}`")
 
 
-def _check_bound(variable: Variable, anchor: ast.AST, built_at: ast.AST) -> None:
+def _check_bound(queries: Queries, variable: Variable, anchor: ast.AST, built_at: ast.AST) -> None:
     if all(isinstance(binding, ast.arg) for binding in variable.bindings) and variable.bindings:
         return
     is_bound = _is_bound(variable, anchor)
     if not is_bound and anchor is not built_at and isinstance(anchor, Def) and not anchor.decorator_list:
         calls = variable_of(anchor).loads  # The def around it need not run before the variable is bound.
         is_bound = bool(calls) and all(_is_bound(variable, call) for call in calls)
-    if not is_bound:
+    if not is_bound or {_may_be_skipped(queries, binding, anchor) for binding in variable.bindings} == {True}:
         reason = f"`{variable.name}` may not have a value yet on {cite(built_at)}"
         raise Declined(reason, f"give `{variable.name}` a value before that line, on every path")
+
+
+def _may_be_skipped(queries: Queries, binding: ast.AST, place: ast.AST) -> bool:
+    """Whether it stands in a `with` above this place, whose manager is the project's and may swallow an error."""
+    blocks = (above for above in ancestors(binding) if isinstance(above, ast.With) and not is_within(place, above))
+    for manager in (item.context_expr for block in blocks for item in block.items if not is_within(binding, item)):
+        classes = (value.cls for value in queries.values(manager) if isinstance(value, Instance))
+        exits = filter(None, (queries.classes.method(cls, "__exit__") for cls in classes))
+        if any(not isinstance(result, ast.Constant) or result.value for each in exits for result in each.returns):
+            return True
+        functions = queries.functions(manager.func) if isinstance(manager, ast.Call) else []
+        handlers = (node for each in functions for node in walk(each.node) if isinstance(node, ast.ExceptHandler))
+        if any(not isinstance(handler.body[-1], ast.Raise) for handler in handlers):
+            return True
+    return False
 
 
 def _is_bound(variable: Variable, place: ast.AST) -> bool:

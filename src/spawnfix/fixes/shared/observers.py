@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
-from spawnfix.analysis.queries import CACHES, AbstractObject, Queries, Target, Use, UseKind
-from spawnfix.syntax.nodes import ancestors, call_of, constant, decorations, parent, scope_of
+from spawnfix.analysis.queries import CACHES, AbstractObject, Culprit, Queries, Target, Use, UseKind
+from spawnfix.syntax.nodes import ancestors, call_of, constant, decorations, parent, scope_of, variable_of
 
 Observations = dict[UseKind, ast.AST]
 """Each kind of use, with the first place at which it is seen."""
@@ -24,6 +25,29 @@ def observations(queries: Queries, obj: AbstractObject) -> Observations:
     for use in uses:
         found.setdefault(use.kind, use.node)
     return found
+
+
+def classes_taken(queries: Queries, culprit: Culprit) -> Iterator[ast.expr]:
+    """The objects that its workers ask for their class, and for more than that class's name.
+
+    Where `type` is handed on as a function, that name stands for them.
+    """
+    with queries.gaps():  # The launch's own proof accounts for those.
+        workers = list(map(queries.parent_state.worker_code, queries.launches_of(culprit)))
+    for node in (node for worker in workers for node in worker.nodes):
+        is_builtin = isinstance(node, ast.Name) and node.id == "type" and not variable_of(node).bindings
+        if not isinstance(node, ast.expr) or not (is_builtin or getattr(node, "attr", "") == "__class__"):
+            continue
+        cls = call_of(node) or node
+        if not isinstance(parent(cls), ast.Attribute | ast.FormattedValue) and not _is_type_test(cls):
+            yield from cls.args[:1] if is_builtin and isinstance(cls, ast.Call) else [getattr(node, "value", node)]
+
+
+def _is_type_test(cls: ast.AST) -> bool:
+    """As `type(x) is int` is. A named class is the same for all."""
+    test = parent(cls)
+    others = [test.left, *test.comparators] if isinstance(test, ast.Compare) else []
+    return any(isinstance(side, ast.Name) and variable_of(side).is_global for side in others)
 
 
 def attributes_used(obj: AbstractObject) -> set[str | None]:
