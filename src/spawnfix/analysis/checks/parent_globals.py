@@ -68,6 +68,19 @@ def is_pythons_own(variable: Variable) -> bool:
     return is_special(variable.name) and not (variable.is_global and variable.bindings)
 
 
+def repeats_import(sides: Parent, node: ast.AST) -> bool:
+    """Whether it is an import that binds what another, which workers run too, has bound."""
+    others = variable_of(node).bindings if isinstance(node, ast.alias) and node.name != "*" else []
+    return any(sides.is_on_import(other) and _source(other) == _source(node) for other in others)
+
+
+def _source(binding: ast.AST) -> tuple[object, ...]:
+    statement = parent(binding)
+    return type(binding), *(
+        getattr(node, key, None) for node in (binding, statement) for key in ("name", "module", "level")
+    )
+
+
 def _is_captured(read: ast.AST, sides: Parent) -> bool:
     """A function that script code makes takes the script's variables along, once it is fixed itself."""
     if not isinstance(read, ast.Name):
@@ -130,7 +143,7 @@ class Global:
             return False
         if sides.is_on_import(node) or (self._variable.scope.kind == "class" and node in self._variable.bindings):
             return False
-        if isinstance(node, ast.alias) and any(map(sides.is_on_import, self._same_imports(node))):
+        if repeats_import(sides, node):
             return False
         if change.rebinds and all(map(self._is_imported_early, self._reads)):
             return False  # A forked worker does not see the new value under that name either.
@@ -149,9 +162,6 @@ class Global:
         return not change.rebinds and any(
             is_within(getattr(value, "node", None) or change.node, variable.scope.function.args) for value in values
         )
-
-    def _same_imports(self, alias: ast.alias) -> Iterator[ast.AST]:
-        return (other for other in self._variable.bindings if isinstance(other, ast.alias) and other.name == alias.name)
 
     def _is_imported_early(self, read: ast.AST) -> bool:
         """Whether it reads a name that a default or `from module import name` has bound on import."""

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from itertools import takewhile
 
-from spawnfix.analysis.checks.parent_globals import Global, is_pythons_own, variables_read
+from spawnfix.analysis.checks.parent_globals import Global, is_pythons_own, repeats_import, variables_read
 from spawnfix.analysis.effects.changes import Change
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
@@ -100,6 +100,7 @@ def _reads(sides: Sides) -> dict[Variable, list[ast.AST]]:
 def parents_changes(sides: Sides, variable: Variable) -> list[Change]:
     changes = sides.effects.changes_of(variable) if not is_pythons_own(variable) else []
     later = (change for change in changes if change.node not in variable.bindings or variable.is_global)
+    later = (change for change in later if not repeats_import(sides.parent, change.node))
     possible = (
         change for change in later if change.is_shown or change.rebinds or not _is_only_read(sides, change.node)
     )
