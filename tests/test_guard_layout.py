@@ -69,3 +69,8 @@ def test_work_joins_a_guard_in_any_spelling(guard, between):
 def test_work_does_not_join_a_guard_that_tests_more():
     guard = 'if __name__ == "__main__" and UNTIDY:\n'
     assert f".close()\n\n{guard}" in fixed(f"{WORK}open('log', 'w').close()\n\n{guard}    {LAUNCH}")
+
+
+def test_settings_above_the_definitions_stay_together():
+    after = fixed(f"print(1)\nsize = 2\ntotal = 0\n\n{WORK}\ntotal += size\n{LAUNCH}")
+    assert after.startswith("size = 2\n") and "    total = 0\n" in after

@@ -6,6 +6,7 @@ import pytest
 from golden.rewriting import rewrite
 
 PROGRAM = """\
+from collections import defaultdict
 from multiprocessing import Pool
 
 import numpy as np
@@ -39,6 +40,7 @@ def prepare(permutation, size):
         ("lambda x: x.view(1, x.size(0), 1)", ["_view"]),
         ("lambda x: x + 0.1 * np.noise_like(x)", ["_add_noise_like"]),
         ("abs, lambda x: x if x > 1 else -x", ["_png_transform_step2"]),
+        ("defaultdict(lambda: 4)", ["_default_value"]),
         ("lambda nd: nd / 255, lambda nd: nd / 255", ["_divide_by_255"]),
     ],
 )

@@ -79,3 +79,10 @@ def test_a_pipe_gets_a_patch_that_applies(folder):
     assert run(folder, "git", "-c", "core.autocrlf=false", "apply", "fix").status == 0
     (folder / "fix").unlink()
     assert contents(folder) == expected
+
+
+def test_a_notebook_that_opens_alone_gets_its_module_only_on_request():
+    plain = notebook("from multiprocessing import Pool", "def work(x):\n    return x", "Pool(2).map(work, [1])")
+    assert not rewrite({"a.ipynb": plain}).remaining
+    result = rewrite({"a.ipynb": plain.replace(b"Title", b"![Open in Colab](colab-badge.svg)")})
+    assert result.remaining and "on Colab too" in result.report

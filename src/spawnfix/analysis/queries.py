@@ -17,11 +17,11 @@ from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails, is_factory_of_field
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.made_anew import made_anew
-from spawnfix.analysis.effects.changes import CACHES, Change
+from spawnfix.analysis.effects.changes import CACHE_METHODS, CACHES, Change
 from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import Callees, library_of
-from spawnfix.analysis.effects.parent import Parent
+from spawnfix.analysis.effects.parent import Parent, scripts_of
 from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.effects.workers import WorkerCode
 from spawnfix.analysis.evidence import Answers, Evidence, Gap, GapKind, Gaps
@@ -66,6 +66,7 @@ from spawnfix.syntax.scopes import Scope, Variable
 __all__ = [
     "BASE",
     "CACHES",
+    "CACHE_METHODS",
     "CAPTURE",
     "CLASS",
     "AbstractObject",
@@ -110,6 +111,7 @@ __all__ = [
     "library_of",
     "made_anew",
     "overlap",
+    "real_call",
     "receiver_class",
 ]
 
@@ -233,6 +235,16 @@ class Queries:
         if culprit.obj:
             calls.update(crossing.site.call for crossing in self.crossings(culprit.obj) if crossing.site)
         return self._analysis.everything.launches_at(calls) if calls else []
+
+    def launches_beside(self, culprit: Culprit) -> list[Launch]:
+        """Its own launches, and the others of the scripts that lead to those. Its error stops them all."""
+        own, related = self.launches_of(culprit), self.imports.related(culprit.module)
+        with self.gaps():  # A launch's own proof accounts for those.
+            scripts = {script for launch in own for script in scripts_of(self.call_graph, launch) if script in related}
+            loaded = (self.imports.loaded_by(script) for script in scripts)
+            near = [each for modules in loaded for each in self.launches() if module_of(each.site.call) in modules]
+            others = [each for each in near if not scripts.isdisjoint(scripts_of(self.call_graph, each))]
+        return list(dict.fromkeys([*own, *sorted(others, key=self.launches().index)]))
 
     def is_there_at(self, obj: AbstractObject, launch: Launch) -> bool:
         """Whether what the launch sends may hold the object by then."""

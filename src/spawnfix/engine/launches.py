@@ -10,7 +10,8 @@ from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.engine.snapshot import Snapshot
 from spawnfix.results import Finding, Step
 from spawnfix.rules.codes import Code
-from spawnfix.syntax.nodes import brief, module_of
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import brief, module_of, scope_of
 
 
 def launch_calls(site: Site) -> list[ast.AST]:
@@ -49,4 +50,10 @@ def cleared(fixed: Iterable[Finding], snapshot: Snapshot) -> tuple[Step, ...]:
 
 def _steps(sites: Iterable[Site]) -> tuple[Step, ...]:
     calls = dict.fromkeys(launch_calls(site)[-1] for site in sites)
-    return tuple(Step(module_of(call).locate(call), brief(call)) for call in calls)
+    return tuple(Step(module_of(call).locate(call), _name(call)) for call in calls)
+
+
+def _name(call: ast.AST) -> str:
+    """A subclass's `super().__init__()` goes by that class."""
+    cls = scope_of(call).owner if last_name(getattr(call, "func", call)) == "__init__" else None
+    return f"{cls.name}()" if cls else brief(call)

@@ -118,6 +118,10 @@ class Selection:
     def verdict(self, culprit: Culprit) -> Offer | Declined:
         if culprit not in self._verdicts:
             try:
+                plan = self._planner.verdict(culprit)
+                # Hand-overs at one launch rely on each other. Meanwhile, one that asks gets the plan's own verdict.
+                if isinstance(plan, Plan):
+                    self._verdicts[culprit] = self._offered(culprit, plan, self._planner.assumptions(plan))
                 self._verdicts[culprit] = self._offer(culprit)
             except Exception as error:
                 self._verdicts[culprit] = Fault(error)
@@ -129,7 +133,9 @@ class Selection:
             return plan
         if refusal := next(self._obstacles(culprit, plan), None):
             return refusal
-        assumptions = list(dict.fromkeys(self._assumptions(culprit, plan)))
+        return self._offered(culprit, plan, list(dict.fromkeys(self._assumptions(culprit, plan))))
+
+    def _offered(self, culprit: Culprit, plan: Plan, assumptions: list[str]) -> Offer:
         is_wanted = not assumptions or self.workspace.settings.unsafe_fixes or Mark.of(culprit) in self.assumed
         return Offer(plan, assumptions, is_wanted)
 

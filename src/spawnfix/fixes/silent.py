@@ -6,7 +6,7 @@ import ast
 import textwrap
 from collections.abc import Callable, Iterator
 
-from spawnfix.analysis.queries import Culprit, Launch, Queries
+from spawnfix.analysis.queries import Constant, Container, Culprit, Launch, Queries
 from spawnfix.fixes.guard.plan import AddGuard
 from spawnfix.fixes.planner import Planner, nothing_missed
 from spawnfix.fixes.shared.closures import cite
@@ -14,7 +14,7 @@ from spawnfix.fixes.shared.plan import Plan
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import brief, module_of
+from spawnfix.syntax.nodes import brief, children, module_of, parent
 
 _GUARDS = (Code.MISSING_GUARD, Code.REPEATED_WORK)
 _SILENT = (
@@ -32,11 +32,11 @@ _SILENT = (
 def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[[Culprit], bool]) -> Iterator[str]:
     """`stays` tells whether a finding will be left without a fix."""
     culprit = plan.culprit
-    if not _crashes(culprit):
+    if not _may_crash(queries, culprit):
         return
-    launches, related = queries.launches_of(culprit), queries.imports.related(culprit.module)
+    own = queries.launches_of(culprit)
     # A fix that has to assume that nothing was missed has no use for a proof that workers get all else.
-    for launch in () if planner.has_gaps(plan) else launches:
+    for launch in () if planner.has_gaps(plan) else own:
         with queries.gaps() as gaps:
             with queries.in_programs_of(culprit.module):
                 queries.parent_state.of(launch)
@@ -47,15 +47,25 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
             yield f"`{_label(doubt.node)}` ({cite(doubt.node, culprit.node)}) {doubt.claim}"
         elif gaps:
             yield nothing_missed(gaps)
-    for other in (other for launch in launches for other in queries.culprits_at(launch)):
-        is_silent = other.code in _SILENT and other.kind not in (
-            Difference.ABSENT,
-            Difference.MESSAGES,
-            Difference.COSTS_AGAIN,
-        )
-        if is_silent and not related.isdisjoint(_causes(queries, other)) and stays(other):
+    related = queries.imports.related(culprit.module)
+    for launch in queries.launches_beside(culprit):
+        silent = (each for each in queries.culprits_at(launch) if each is not culprit and _is_silent(each))
+        other = next((each for each in silent if not related.isdisjoint(_causes(queries, each)) and stays(each)), None)
+        if other and (launch in own or not _still_fails(queries, launch, stays)):
             yield f"{other.code} ({cite(other.node, culprit.node)}), which would remain, does not change the results"
             return
+
+
+def _is_silent(finding: Culprit) -> bool:
+    is_loud_or_harmless = finding.kind in (Difference.ABSENT, Difference.MESSAGES, Difference.COSTS_AGAIN)
+    return finding.code in _SILENT and not is_loud_or_harmless
+
+
+def _still_fails(queries: Queries, launch: Launch, stays: Callable[[Culprit], bool]) -> bool:
+    """A launch that goes on failing with an error gives no wrong result."""
+    with queries.gaps():
+        sent = (other for other in queries.culprits() if other.candidate and other.code not in _SILENT)
+        return any(launch in queries.launches_of(other) and stays(other) for other in sent)
 
 
 def _causes(queries: Queries, finding: Culprit) -> set[Module]:
@@ -70,11 +80,21 @@ def _to_be_guarded(queries: Queries, planner: Planner, launch: Launch) -> frozen
     return frozenset(statement for plan in plans for block in plan.blocks for statement in block)
 
 
-def _crashes(culprit: Culprit) -> bool:
-    """Whether a spawned worker fails with an error as long as this finding stands."""
+def _may_crash(queries: Queries, culprit: Culprit) -> bool:
+    """Whether a spawned worker may fail with an error as long as this finding stands."""
     if culprit.code not in _SILENT:
         return culprit.code is not Code.PARENT_ONLY_LOGGING
-    return culprit.kind is Difference.ABSENT
+    firsts = culprit.variable.bindings[:1] if culprit.variable and culprit.kind is not Difference.MESSAGES else []
+    return culprit.kind is Difference.ABSENT or any(_is_blank(queries, first) for first in firsts)
+
+
+def _is_blank(queries: Queries, binding: ast.AST) -> bool:
+    """Whether it gives None or an empty container, in which a worker finds nothing of what it looks for."""
+    for value in queries.assigned(binding) if isinstance(binding, ast.Name) else ():
+        parts = children(value.node) if isinstance(value, Container) else [binding]
+        if value == Constant(None) or all(part is getattr(parent(part), "func", None) for part in parts):
+            return True
+    return False
 
 
 def _label(node: ast.AST) -> str:

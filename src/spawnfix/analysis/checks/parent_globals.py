@@ -211,7 +211,8 @@ class Global:
             return False
         if isinstance(node, ast.Call):
             callees = self._sides.effects.callees(node)
-            only_changes = not callees.targets and any(row.changes for row in callees.rows)
+            changed = {parameter for row in callees.rows for parameter in row.changes}
+            only_changes = not callees.targets and len(changed) == 1
             return isinstance(parent(node), ast.Expr) and only_changes and not is_caught
         return is_store(node) and not isinstance(parent(node), ast.Delete) and last_name(node) != "__dict__"
 
@@ -298,11 +299,21 @@ class Global:
             if (
                 is_first
                 and is_plain
+                and self._serves_all(function)
                 and (function in sides.set_up_code or node not in stores or self._takes_argument(node))
             ):
                 return True
         assignment = sides.effects.definite_assignment(stores, sides.worker.calls_of)
         return bool(stores) and all(map(assignment.holds_at, self._reads))
+
+    def _serves_all(self, setter: Scope) -> bool:
+        """False if the launch may have another target, which reads the variable and has no part in this function."""
+        sides = self._sides
+        targets = [] if setter in sides.set_up_code else sides.graph.worker_entries(sides.launch.site)
+        changers = {scope_of(change.node).enclosing_function for change in self._in_worker}
+        readers = {scope_of(read).enclosing_function for read in self._reads}
+        reached = (sides.graph.closure([target]) for target in targets if not target.owner)
+        return all(readers.isdisjoint(each) or not changers.isdisjoint(each) for each in reached)
 
     def _is_under_own_test(self, statement: ast.stmt) -> bool:
         branch = parent(statement)
@@ -344,7 +355,7 @@ class Global:
                 function = scope_of(change.node).enclosing_function
                 if function in set_up and (change in missed or not _sets_one_item(change.node)):
                     return True
-                if function in sides.worker.entries and self._starts_afresh(change.node):
+                if function in sides.worker.entries and self._starts_afresh(change.node) and self._serves_all(function):
                     return True
         assignment = sides.effects.definite_assignment(stores, sides.worker.calls_of)
         return bool(stores) and all(map(assignment.holds_at, self._reads))

@@ -39,6 +39,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Variable
 
 CACHES = frozenset({"functools.cache", "functools.lru_cache", "functools.lru_cache()"})
+CACHE_METHODS = ("cache_info", "cache_clear")
 
 
 class Change(NamedTuple):

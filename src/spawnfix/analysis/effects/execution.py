@@ -45,6 +45,7 @@ _OPERATORS: dict[type, tuple[str, ...]] = {
         (ast.For, ast.AsyncFor, ast.comprehension, ast.Starred, ast.YieldFrom, ast.Assign),
         ("__iter__", "__next__", "__aiter__", "__anext__"),
     ),
+    **dict.fromkeys((ast.If, ast.IfExp, ast.While), ("__bool__", "__len__")),
     ast.withitem: ("__enter__", "__exit__", "__aenter__", "__aexit__"),
 }
 
@@ -352,6 +353,8 @@ def operands(node: ast.AST) -> list[ast.expr]:
         return [node.value] if any(isinstance(target, ast.Tuple | ast.List) for target in node.targets) else []
     if isinstance(node, ast.withitem):
         return [node.context_expr]
+    if isinstance(node, ast.If | ast.IfExp | ast.While):  # To infer every test would cost too much.
+        return [node.test] if isinstance(node.test, ast.Name) and variable_of(node.test).is_global else []
     return [node.value] if isinstance(node, ast.Subscript | ast.FormattedValue | ast.Starred | ast.YieldFrom) else []
 
 

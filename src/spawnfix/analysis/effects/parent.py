@@ -176,7 +176,7 @@ class Parent:
             return True
         ways = [way for way in ways if not self.is_on_import(way)]
         return any(self._prepares_test(scope_of(way).enclosing_function) for way in ways) or any(
-            first is not second and _can_precede(first, second, is_loader)
+            _can_precede(first, second, is_loader and first is not second)
             for first in ways
             for second in self._launching_in.get(scope_of(first).enclosing_function, ())
         )
@@ -273,7 +273,7 @@ def _can_precede(first: ast.AST, second: ast.AST, loosely: bool) -> bool:
         return False
     graph = graph_of(home)
     if graph.point(first) is graph.point(second):  # as in `run(set_up())`
-        is_argument = first in evaluated([second]) and not real_call(second)
+        is_argument = first in evaluated([second])[1:] and not real_call(second)
         is_entered_first = isinstance(parent(first), ast.withitem) and end_of(first) <= start_of(second)
         return loosely or is_argument or is_entered_first or graph.can_follow(first, second)
     return graph.can_follow(first, second)

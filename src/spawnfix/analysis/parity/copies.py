@@ -9,6 +9,7 @@ from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.effects.library import SETS
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.inference.values import Container
 from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.sides import Doubt, Sides
@@ -26,6 +27,7 @@ from spawnfix.syntax.nodes import (
     variable_of,
 )
 
+_ENDING = frozenset({"atexit.register", "weakref.finalize", "tempfile.TemporaryDirectory"})
 _CHAINED = ("__cause__", "__context__", "__traceback__")
 
 
@@ -53,7 +55,8 @@ def _finalizers(sides: Sides) -> Iterator[Doubt]:
 def _exit_handlers(sides: Sides) -> Iterator[Doubt]:
     """Before Python 3.13 a forked worker ends without running them."""
     for call in sides.worker_calls:
-        if sides.effects.callees(call).paths == ["atexit.register"]:
+        is_kept = not isinstance(parent(call), ast.withitem)
+        if is_kept and not _ENDING.isdisjoint(sides.effects.callees(call).paths):
             yield Doubt(call, "registers nothing that does harm when a worker ends")
 
 
@@ -101,6 +104,13 @@ def _orders(sides: Sides) -> Iterator[Doubt]:
             made = (getattr(value, "node", None) for value in sides.inference.values(node))
             if not all(item in sides.worker.nodes for item in made):
                 yield Doubt(node, "may give its items in another order")
+    for call in (
+        call for call in sides.worker_calls if any(row.makes_text for row in sides.effects.callees(call).rows)
+    ):
+        wholes = [value for node in call.args for value in sides.inference.values(node) if isinstance(value, Container)]
+        parts = filter(None, (getattr(part, "node", None) for part in sides.inference.items.of(wholes, None)))
+        if any(part in sides.in_parent and _makes_set(sides, part) for part in parts):
+            yield Doubt(call, "may show the items of a set in another order")
 
 
 def _makes_set(sides: Sides, node: ast.AST) -> bool:

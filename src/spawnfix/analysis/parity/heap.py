@@ -192,9 +192,8 @@ class ImportedObjects:
     def _fits(self, change: ast.AST, made: Made) -> bool:
         if isinstance(change, ast.Attribute):
             return isinstance(made, Instance) and change.attr in self._sides.attributes_read
-        return isinstance(made, Container) or (
-            isinstance(made, Instance) and bool(self._inference.classes.library_bases(made.cls))
-        )
+        bases = self._inference.classes.library_bases(made.cls) if isinstance(made, Instance) else []
+        return isinstance(made, Container) or any(base != "typing.NamedTuple" for base in bases)
 
     def _gets_away(self, variable: Variable, mutation: Mutation) -> bool:
         """Whether some code takes the object, or a part that can change, to this change or out of sight."""

@@ -30,7 +30,7 @@ from spawnfix.syntax.nodes import (
     variable_of,
     walk,
 )
-from spawnfix.syntax.scopes import Scope
+from spawnfix.syntax.scopes import Scope, Variable
 
 _REDUCERS = ("__reduce__", "__reduce_ex__")
 
@@ -175,8 +175,17 @@ def _made_again(sides: Sides, later: LaterValues, cls: Scope) -> Iterator[Doubt]
         return
     names = {node.attr for node in walk(maker.node) if isinstance(node, ast.Attribute) and is_store(node)}
     is_rebuilt = any(name in sides.attributes_read and _fate(sides, cls, name) is not Fate.KEPT for name in names)
-    if is_rebuilt and (differing := later.first_difference(sides.reached(maker.body))):
+    nodes = sides.reached(maker.body) if is_rebuilt else []
+    reads = (
+        each[0] for variable, each in sides.effects.variables_read(nodes).items() if _is_counted(sides, variable, nodes)
+    )
+    if differing := later.first_difference(nodes) or next(reads, None):
         yield Doubt(differing, f"gives the same when a worker builds its `{cls.name}` again")
+
+
+def _is_counted(sides: Sides, variable: Variable, nodes: list[ast.AST]) -> bool:
+    """Whether this code changes it, and so reads another value each time."""
+    return any(change.is_shown and change.node in nodes for change in sides.effects.changes_of(variable))
 
 
 def _made_as_base(sides: Sides, cls: Scope) -> Iterator[Doubt]:

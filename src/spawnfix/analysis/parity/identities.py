@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
-from spawnfix.analysis.effects.library import UNKNOWN
+from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Partial, Value
 from spawnfix.analysis.parity.calls import standard
@@ -33,9 +33,18 @@ def _twins(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     in_workers = sides.worker_mutations if objects.of else ()
     changed = {made for mutation in in_workers for _, made in objects.hit_by(mutation)}
     for made in dict.fromkeys(made for parts in objects.of.values() for made in parts):
-        is_told_apart = (made in changed or sides.altered.has_plain_equality(made)) and sides.altered.is_copied(made)
+        is_unique = sides.altered.has_plain_equality(made) or _extends_standard_object(sides, made)
+        is_told_apart = (made in changed or is_unique) and sides.altered.is_copied(made)
         if is_told_apart and (origin := origin_of(made)) and sides.is_sent(origin):
             yield Doubt(origin.node, "need not be the very object that a worker is sent")
+
+
+def _extends_standard_object(sides: Sides, value: Value) -> bool:
+    """As a `tzinfo` does, whose library compares it by identity. Containers and records compare their parts."""
+    bases = sides.inference.classes.library_bases(value.cls) if isinstance(value, Instance) else []
+    return any(
+        library_of(base) not in ("builtins", "collections", "typing", "types", "argparse") for base in standard(bases)
+    )
 
 
 def origin_of(value: Value) -> Origin | None:
@@ -71,7 +80,9 @@ def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:
         is_made = any(not sides.inference.references.functions(result.elts[0]) for result in results)
         return is_made and not sides.inference.classes.member(value.cls, "__new__")
     if isinstance(value, Library | Container) and value.node:
-        return sides.effects.library.is_immutable(value.node) and not sides.altered.has_plain_equality(value)
+        is_unfollowed = isinstance(value, Library) and sides.is_sent(Origin(value.node))
+        is_lost = is_unfollowed or sides.effects.library.is_immutable(value.node)
+        return is_lost and not sides.altered.has_plain_equality(value)
     if isinstance(value, Library):  # The standard library spells its constants in capitals.
         return any(standard([value.path])) and value.path.rpartition(".")[2].isupper()
     owners = sides.inference.values(side.value) if isinstance(side, ast.Attribute) else ()

@@ -59,6 +59,8 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
                 and not _is_not_reached(sides, later, call)
             ):
                 yield Doubt(call, _AGAIN)
+            elif effects.callees(call).does(Does.SEED) and not sides.worker.nodes.keys().isdisjoint(importers):
+                yield Doubt(call, "does no harm when a worker imports that file in the midst of its work")
         yield from _process_changes(sides, later, effects.touched_by(reached))
     for module in dict.fromkeys(variable.scope.module for variable in sides.sources):
         if writing := later.files.rewriting(module):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import ancestors, is_within, module_of
+from spawnfix.syntax.nodes import ancestors, brief, is_within, module_of
 
 _SENDERS = ("terminate", "kill", "killpg", "pthread_kill", "raise_signal", "alarm", "setitimer")
 _ASKING_FOR_ERROR = ("sys.exc", "traceback.", "logging.exception")
@@ -44,7 +44,9 @@ def _handlers(sides: Sides) -> Iterator[Doubt]:
     """A forked worker inherits the handlers of signals. Those from outside, such as Ctrl-C, bear on no result."""
     calls = {call: sides.effects.callees(call).paths for call in sides.parent_calls}
     setters = [call for call in calls if calls[call] == ["signal.signal"] and call not in sides.worker.nodes]
-    if not setters or any(sides.inference.paths(call.func) == ["signal.signal"] for call in sides.worker.calls):
+    theirs = (call for call in sides.worker.calls if sides.inference.paths(call.func) == ["signal.signal"])
+    own = {brief(number) for call in theirs for number in call.args[:1]}
+    if not (setters := [call for call in setters if own.isdisjoint(map(brief, call.args[:1]))]):
         return
     modules = {module_of(sides.parent.launch.site.call), *(function.module for function in sides.worker.functions)}
     if any(module.uses_of(name) for module in modules for name in _SENDERS):

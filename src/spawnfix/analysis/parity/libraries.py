@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
@@ -13,7 +14,7 @@ from spawnfix.analysis.parity.calls import calls_in, is_for_effect, standard, to
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, brief, is_store, is_within, parent, statement_of, walk
+from spawnfix.syntax.nodes import ancestors, brief, is_literal, is_store, is_within, parent, statement_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _AMBIENT = ("sys", "builtins", "decimal")
@@ -34,6 +35,22 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
         callees = sides.effects.callees(call)
         if callees.rows and not any(standard(callees.paths)) and _may_set_state(sides, call):
             yield Doubt(call, _SETS_NOTHING)
+    for decorator in filter(partial(_is_of_unknown_object, sides), sides.worker_decorators):
+        yield Doubt(decorator, "gives the function nothing that the parent has set up")
+
+
+def _is_of_unknown_object(sides: Sides, decorator: ast.expr) -> bool:
+    """Whether it is a method of a global object, such as an experiment, that an unmodelled library has a part in."""
+    method = decorator.func if isinstance(decorator, ast.Call) else decorator
+    owners = sides.inference.values(method.value) if isinstance(method, ast.Attribute) else ()
+    bases = (
+        base
+        for each in owners
+        if isinstance(each, Instance)
+        for base in sides.inference.classes.library_bases(each.cls)
+    )
+    paths = (*bases, *(each.path for each in owners if isinstance(each, Library) and each.node))
+    return any(library_of(path) not in sys.stdlib_module_names for path in paths)
 
 
 def _is_optional_setting(sides: Sides, node: ast.AST) -> bool:
@@ -150,13 +167,20 @@ def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
     if not (is_rooted_at_global(store) or isinstance(store.value, ast.Name)):
         return False
     for owner in standard(effects.library.types(store.value)):
-        if not _is_used(sides, owner):
+        is_data = is_literal(getattr(parent(store), "value", store))
+        if not _is_used(sides, owner) and (is_data or not _calls_libraries(sides)):
             continue
         rows = effects.library.rows(f"{owner}.{getattr(store, 'attr', '')}")
         known = [row for row in rows if row.does is Does.SETUP]
         if not known or store in sides.worker.nodes or any(_is_felt(sides, store, owner, row) for row in known):
             return True
     return False
+
+
+def _calls_libraries(sides: Sides) -> bool:
+    """Whether workers call one in a way that may build on another library's functions."""
+    callees = (each for each in map(sides.effects.callees, sides.worker_calls) if not each.does(Does.PURE))
+    return any(library_of(path) not in ("builtins", UNKNOWN) for each in callees for path in each.paths)
 
 
 def _overwrites(node: ast.AST) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from spawnfix.analysis.effects.changes import CACHE_METHODS
 from spawnfix.analysis.effects.execution import evaluated, is_rooted_at_global, is_special
 from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.inference.classes import receiver_class
@@ -54,7 +55,9 @@ def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
     pairs = ((item, value) for item in filter(is_rooted_at_global, changed) for value in sides.inference.values(item))
     if given := next((item for item, value in pairs if isinstance(value, ClassValue | ModuleValue)), None):
         return given
-    if isinstance(node.func, ast.Attribute) and not callees.targets:  # A method that its metaclass or wrapper gives it.
+    if (
+        isinstance(node.func, ast.Attribute) and node.func.attr not in CACHE_METHODS and not callees.targets
+    ):  # A method that its metaclass or wrapper gives it.
         values = sides.inference.values(node.func.value)
         scopes = (value.scope for value in values if isinstance(value, ClassValue | FunctionValue))
         is_used = any(scope in sides.worker.classes or scope in sides.worker.functions for scope in scopes)
@@ -123,13 +126,25 @@ def _late_code(sides: Sides) -> Iterator[Doubt]:
         for node in sides.worker.nodes
         if isinstance(node, ast.Attribute) and node.attr in ("__subclasses__", "modules")
     )
-    if late and any(node.attr == "__subclasses__" or "sys.modules" in sides.inference.paths(node) for node in tables):
+    is_listed = any(node.attr == "__subclasses__" or "sys.modules" in sides.inference.paths(node) for node in tables)
+    if late and (is_listed or any(_asks_package(sides, call) for call in sides.worker_calls)):
         yield Doubt(late[0], "adds no module or subclass that workers look for")
     for variable in sides.parent.reads if computed else ():
         changes = (item.node for item in sides.effects.changes_of(variable) if item.is_shown and not item.rebinds)
         is_open = any(node not in sides.worker.nodes and not sides.parent.is_on_import(node) for node in changes)
         if is_open and variable not in sides.reported_variables:
             yield Doubt(computed[0], f"imports nothing that changes `{variable.name}`, which workers read")
+
+
+def _asks_package(sides: Sides, call: ast.Call) -> bool:
+    """Whether it looks for an attribute of one of the project's packages, which has each submodule that is loaded."""
+    is_lookup = sides.effects.callees(call).paths in (["builtins.getattr"], ["builtins.hasattr"]) and call.args
+    stems = (
+        each.stem
+        for each in (sides.inference.values(call.args[0]) if is_lookup else ())
+        if isinstance(each, ModuleValue)
+    )
+    return any(module.path.stem == "__init__" for module in filter(None, map(sides.inference.imports.module_at, stems)))
 
 
 def _search_paths(sides: Sides) -> Iterator[Doubt]:

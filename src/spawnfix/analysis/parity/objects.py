@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from spawnfix.analysis.checks.parent_globals import Global, is_pythons_own, repeats_import, variables_read
-from spawnfix.analysis.effects.changes import Change
+from spawnfix.analysis.effects.changes import CACHE_METHODS, Change
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.parity.calls import calls_in, standard
@@ -18,7 +18,7 @@ from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.models.schema import Does, Unpicklable
 from spawnfix.syntax.control_flow import graph_of
-from spawnfix.syntax.index import DICT_VIEWS
+from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import (
     Def,
     ancestors,
@@ -29,7 +29,6 @@ from spawnfix.syntax.nodes import (
     is_store,
     module_of,
     parent,
-    root_of,
     scope_of,
     statement_of,
     variable_of,
@@ -215,15 +214,11 @@ def _feels_block(sides: Sides, nodes: list[ast.AST]) -> bool:
 
 
 def _reads_changed_field(sides: Sides, nodes: list[ast.AST]) -> bool:
-    """Whether it reads an argument's attribute, and other code of the parent's may change one of that name."""
-    names = {node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_argument(root_of(node))}
+    """Whether it reads an attribute, and other code of the parent's may change one of that name."""
+    names = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     own = set(nodes)
     changed = (node for each in sides.parent_mutations if each.node not in own for node in each) if names else ()
     return any(isinstance(node, ast.Attribute) and node.attr in names for node in changed)
-
-
-def _is_argument(node: ast.AST) -> bool:
-    return isinstance(node, ast.Name) and any(isinstance(binding, ast.arg) for binding in variable_of(node).bindings)
 
 
 def _changes_twice(sides: Sides, variable: Variable) -> bool:
@@ -237,7 +232,8 @@ def _changes_twice(sides: Sides, variable: Variable) -> bool:
 def _cached_functions(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
     """A forked worker finds the parent's results in the cache."""
     for function in filter(sides.effects.is_cached, sides.worker.functions):
-        uses = (call_of(node) or node for node in sides.inference.references.mentions(function))
+        mentions = sides.inference.references.mentions(function)
+        uses = (call_of(node) or node for node in mentions if last_name(parent(node)) not in CACHE_METHODS)
         early = [use for use in uses if sides.parent.sets_before_launch(use) or sides.parent.is_on_import(use)]
         if early and not _is_timeless(sides, later, function):
             yield Doubt(early[0], _REFILLS)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from spawnfix.analysis.checks.altered_values import AlteredValues
 from spawnfix.analysis.checks.culprits import Culprit
-from spawnfix.analysis.effects.execution import is_rooted_at_global
+from spawnfix.analysis.effects.execution import evaluated, is_rooted_at_global
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.names import imported_variables
 from spawnfix.analysis.effects.parent import Parent
@@ -140,9 +140,15 @@ class Sides:
         return calls_in(self.worker.nodes)
 
     @cached_property
+    def worker_decorators(self) -> list[ast.expr]:
+        """What these make of a function runs in its place."""
+        return [node for function in self.worker.functions for node in getattr(function.node, "decorator_list", ())]
+
+    @cached_property
     def libraries(self) -> set[str]:
         """Those that workers name, whose objects they handle, or whose classes theirs extend."""
-        names = (node for node in self.worker.nodes if isinstance(node, ast.Name | ast.Attribute))
+        nodes = (*self.worker.nodes, *evaluated(self.worker_decorators))
+        names = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute))
         paths = [path for node in names if not is_store(node) for path in self.inference.paths(node)]
         paths += (base for cls in self.worker.classes for base in self.inference.classes.library_bases(cls))
         return set(map(library_of, paths))
@@ -217,9 +223,8 @@ class Sides:
         for variable in pending:
             if variable not in found and variable not in self.reported_variables:
                 changes = self.effects.changes_of(variable)
-                makers = (
-                    change.node for change in changes if change.is_shown and self.parent.is_on_import(change.node)
-                )
+                ways = (way for change in changes if change.is_shown for way in self.parent.ways_to(change.node))
+                makers = filter(self.parent.is_on_import, ways if variable.scope.kind != "function" else ())
                 nodes = self.reached(dict.fromkeys(part for node in makers for part in _deciding(node)))
                 found[variable] = [node for node in nodes if statement_of(node) not in self._handed_members]
                 pending += self.effects.variables_read(found[variable])
@@ -227,6 +232,8 @@ class Sides:
 
 
 def _deciding(change: ast.AST) -> Iterator[ast.AST]:
-    """Its statement, and the tests under which that stands."""
+    """Its statement, and all that decides whether that runs."""
     yield statement_of(change)
-    yield from (above.test for above in ancestors(change) if isinstance(above, ast.If | ast.While))
+    for above in ancestors(change):
+        yield from filter(None, (getattr(above, part, None) for part in ("test", "subject", "guard", "iter")))
+        yield from above.body if isinstance(above, ast.Try) and above.handlers else ()

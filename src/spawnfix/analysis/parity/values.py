@@ -11,7 +11,7 @@ from spawnfix.analysis.parity.calls import calls_in, is_for_effect, touched
 from spawnfix.analysis.parity.files import Files
 from spawnfix.analysis.parity.sides import Sides
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import end_of, is_store, module_of, parent, start_of
+from spawnfix.syntax.nodes import end_of, is_store, module_of, parent, start_of, top_statement
 
 _SAME = (Does.PURE, Does.CONSTANT, Does.READS, Does.LOGS, Does.LOGGING, Does.SETUP, Does.SEED, Does.ENSURES)
 _SAME_IF_ALL_THEY_TOUCH_IS = (Does.ONCE, Does.LOCAL, Does.PROBES)
@@ -42,6 +42,8 @@ class LaterValues:
             is_seeded = row.does is Does.DRAWS and draws_alike and self._sides.parent.is_seeded_on_import(row.of)
             if row.does not in (*_SAME, *_SAME_IF_ALL_THEY_TOUCH_IS) and not is_seeded:
                 return False
+        if callees.does(Does.ENSURES) and isinstance(top_statement(call), ast.Try):
+            return False  # It fails for a folder that the parent has made.
         reach = touched(callees)
         if "anything" in reach or ("process" in reach and not is_for_effect(call)):
             return False

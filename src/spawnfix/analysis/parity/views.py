@@ -16,7 +16,7 @@ from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, call_of, is_store, parent
+from spawnfix.syntax.nodes import ancestors, call_of, is_store
 
 
 def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
@@ -89,9 +89,16 @@ def _viewed(sides: Sides, node: ast.AST) -> ast.expr | None:
             wholes = [receiver] if (receiver := receiver_of(node, callees)) else node.args
     elif isinstance(node, ast.Subscript | ast.Attribute) and not is_store(node) and not call_of(node):
         wholes = [node.value] if getattr(node, "attr", "") not in MEASURES else []
-    elif isinstance(node, ast.Name) and isinstance(loop := parent(node), ast.For | ast.comprehension):
-        wholes = [loop.iter] if loop.target is node else []
-    return next((whole for whole in wholes[:1] if _is_array(sides, whole)), None)
+    return next((whole for whole in (*wholes[:1], *_looped_over(node)) if _is_array(sides, whole)), None)
+
+
+def _looped_over(target: ast.AST) -> list[ast.expr]:
+    """For a loop's variable: what the loop takes its items from, through `zip` or the like too."""
+    above = (node for node in ancestors(target) if not isinstance(node, ast.Tuple))
+    loop = next(above) if isinstance(target, ast.Name) and is_store(target) else None
+    if not isinstance(loop, ast.For | ast.comprehension):
+        return []
+    return [loop.iter, *(loop.iter.args if isinstance(loop.iter, ast.Call) and loop.target is not target else ())]
 
 
 def _is_array(sides: Sides, node: ast.expr) -> bool:
@@ -100,17 +107,15 @@ def _is_array(sides: Sides, node: ast.expr) -> bool:
 
 
 def _is_shared_record(sides: Sides, node: ast.AST) -> bool:
-    """An item of a shared array of structures, which unlike a number stands for its place in the array."""
-    loop = (
-        next((above for above in ancestors(node) if not isinstance(above, ast.Tuple)), None) if is_store(node) else None
+    """A structure within shared memory, which unlike a number stands for its place there."""
+    wholes = (
+        [node.value] if isinstance(node, ast.Subscript | ast.Attribute) and not is_store(node) else _looped_over(node)
     )
-    if isinstance(node, ast.Subscript) and not is_store(node):
-        wholes: list[ast.AST] = [node.value]
-    elif isinstance(loop, ast.For | ast.comprehension):
-        wholes = [part for part in evaluated([loop.iter]) if isinstance(part, ast.Name | ast.Attribute)]
-    else:
-        return False
     made = (value.node for whole in wholes for value in sides.inference.values(whole) if isinstance(value, Library))
     shared = (call for call in made if call and sides.effects.callees(call).does(Does.SHARED))
-    types = (value for call in shared for first in arguments_of(call)[:1] for value in sides.inference.values(first))
+    types = [value for call in shared for first in arguments_of(call)[:1] for value in sides.inference.values(first)]
+    if isinstance(node, ast.Attribute):  # A field is one only if the structure's class names another.
+        bodies = (evaluated(each.scope.body) for each in types if isinstance(each, ClassValue))
+        names = (part for body in bodies for part in body if isinstance(part, ast.Name) and not is_store(part))
+        types = [value for name in names for value in sides.inference.values(name)]
     return any(isinstance(value, ClassValue) for value in types)

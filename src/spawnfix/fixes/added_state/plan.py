@@ -6,10 +6,11 @@ import ast
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Culprit, Queries, receiver_class
+from spawnfix.analysis.queries import Culprit, Queries, UseKind, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.syntax.nodes import is_store, parent, scope_of, walk
 
@@ -33,7 +34,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     attributes = (node for node in walk(cls.node) if isinstance(node, ast.Attribute) and is_store(node))
     stores = [store for store in attributes if receiver_class(store.value) is cls]
     names = list(dict.fromkeys(store.attr for store in stores if parent(store) in maker.body))
-    for store in stores:
-        if store.attr not in names or isinstance(store.ctx, ast.Del):
-            raise Declined(f"not every instance has `{store.attr}` ({cite(store)})", remedy)
+    for store in (*stores, *queries.instances_of(cls).used(UseKind.ATTRIBUTE_SET)):
+        if attribute_name(store) not in names or isinstance(getattr(store, "ctx", None), ast.Del):
+            name = attribute_name(store) or "that attribute"
+            raise Declined(f"not every instance has `{name}` ({cite(store, culprit.node)})", remedy)
     return SendAddedState(culprit, cls.node, names)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import CACHES, AbstractObject, Culprit, Queries, UseKind
+from spawnfix.analysis.queries import CACHE_METHODS, CACHES, AbstractObject, Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite
@@ -17,7 +17,6 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import decorations, module_of, parent, scope_of
 from spawnfix.syntax.scopes import Scope
 
-METHODS = ("cache_info", "cache_clear")
 COPIED = (UseKind.WRAPS, UseKind.NAME, UseKind.DOC)
 """What a cache takes of its function. `check` sees to it that nobody reads that."""
 SHALLOW = "it recurses to less than half of the limit, since a call of an object counts twice"
@@ -54,7 +53,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
         assumes = assumes or SHALLOW
     used = set(map(attribute_name, obj.used(UseKind.ATTRIBUTE_READ)))
     is_unbounded = queries.called_paths(call) == ["functools.cache"]
-    return PicklableCache(culprit, call, is_unbounded, [name for name in METHODS if name in used], assumes=assumes)
+    return PicklableCache(
+        culprit, call, is_unbounded, [name for name in CACHE_METHODS if name in used], assumes=assumes
+    )
 
 
 def is_only_decorator(queries: Queries, decoration: ast.Call) -> bool:
@@ -67,7 +68,7 @@ def is_only_decorator(queries: Queries, decoration: ast.Call) -> bool:
 
 def check(queries: Queries, culprit: Culprit, obj: AbstractObject, functions: list[Scope]) -> str:
     """What must hold for an object with an empty cache to pass for the cached function. Raises Declined."""
-    reads = (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in METHODS)
+    reads = (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in CACHE_METHODS)
     if use := next(iter([*obj.used(*_OF_FUNCTIONS), *reads]), None):
         raise Declined(f"{outsiders.describe(use, culprit.node)} does more with it than call it", _BY_HAND)
     if copy := observations(queries, obj).get(UseKind.COPY):

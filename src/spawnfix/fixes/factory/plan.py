@@ -16,7 +16,19 @@ from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, guard_of, is_store, is_within, module_of, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import (
+    call_of,
+    decorations,
+    guard_of,
+    is_store,
+    is_within,
+    module_of,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope
 
 _BY_HAND = "write a subclass at module level that presets these arguments"
@@ -92,6 +104,8 @@ def _told_by_class(queries: Queries, culprit: Culprit, cls: ast.ClassDef) -> str
         is_ours = any(isinstance(value, Instance) and value.cls.node is cls for value in queries.values(owner))
         if is_ours or queries.paths(owner) == ["builtins.type"]:
             return f"{cite(owner, cls)} need not tell the presets of one class apart"
+    if queries.classes.record_fields(own_scope(cls)) is not None:
+        return "no code compares the records of two presets of one class"
     return ""
 
 
@@ -112,6 +126,9 @@ def _observations(queries: Queries, obj: AbstractObject, factory: ast.AST) -> Ob
 def _remakings(queries: Queries, cls: Scope) -> Iterator[ast.AST]:
     """Where it would show that there is no subclass: in an instance's class, or in the hooks that making one runs."""
     yield from (metaclass.node for metaclass in queries.classes.metaclasses(cls))
+    options = (item.arg for call in decorations(cls.node) for item in getattr(call.func, "keywords", ()))
+    if queries.classes.member(cls, "__slots__") or "slots" in options:  # The subclass has a `__dict__`.
+        yield cls.node
     yield from (hook.node for hook in [queries.classes.method(cls, "__init_subclass__")] if hook)
     for method in (method for member in queries.classes.lineage(cls) for method in member.class_methods):
         if method.receiver and any(map(call_of, variable_of(method.receiver).loads)):

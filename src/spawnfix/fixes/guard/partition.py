@@ -17,6 +17,7 @@ from spawnfix.syntax.nodes import (
     has_own_lines,
     is_docstring,
     is_guard,
+    is_literal,
     module_of,
     own_scope,
     scope_of,
@@ -51,6 +52,7 @@ class Partition:
         self._find_needs()
         self._keep_declarations()
         self._keep_prefix()
+        self._keep_literals()
         self._keep_optional()
         self._keep_descriptions()
 
@@ -246,6 +248,14 @@ class Partition:
             is_wanted = is_wanted or _is_long_text(self._body[index])
             if index not in self._outside and not (is_wanted and self._try([index])):
                 return
+
+    def _keep_literals(self) -> None:
+        """Settings above the definitions stay together, though work stands among them."""
+        declared = [index for index in range(self.first_launch) if isinstance(self._body[index], Definition)]
+        for index, statement in enumerate(self._body[: min(declared, default=0)]):
+            is_set_once = all(len(self.slice.changers[variable]) == 1 for variable in self.slice.sets[index].changes)
+            if isinstance(statement, ast.Assign) and is_literal(statement.value) and is_set_once:
+                self._try([index])
 
     def _keep_descriptions(self) -> None:
         """A string that serves as a comment stays with the code below it, unless it would become the docstring."""

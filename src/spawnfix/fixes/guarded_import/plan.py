@@ -62,12 +62,15 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
             return RaiseImport(culprit, statement, assumes=assumes)
     elif isinstance(statement, ast.ImportFrom):  # It takes the value that the name has at that moment.
         names = {alias.name for alias in statement.names}
-        earlier = (
-            node for item in guard.body[: guard.body.index(statement)] for node in queries.effects.of(item).nodes
-        )
+        earlier = (node for item in _above(statement, guard) for node in queries.effects.of(item).nodes)
         for store in (node for node in earlier if is_store(node) and getattr(node, "attr", "") in names):
             raise Declined(f"the import may depend on {cite(store, statement)}, which runs before it", remedy)
     return RaiseImport(culprit, statement)
+
+
+def _above(statement: ast.stmt, guard: ast.If) -> list[ast.stmt]:
+    body = module_of(guard).tree.body
+    return [*body[: body.index(guard)], *guard.body[: guard.body.index(statement)]]
 
 
 def _source(alias: ast.alias) -> tuple[object, ...]:
@@ -80,8 +83,7 @@ def _hides_another(queries: Queries, alias: ast.alias, guard: ast.If, has_users:
     is_builtin = hasattr(builtins, variable.name)
     if not (is_builtin or module.star_imports):
         return False
-    block = [*module.tree.body[: module.tree.body.index(guard)], *guard.body]
-    earlier = block[: block.index(statement_of(alias))]
+    earlier = _above(statement_of(alias), guard)
     return (is_builtin and has_users) or any(variable in queries.effects.of(item).reads for item in earlier)
 
 

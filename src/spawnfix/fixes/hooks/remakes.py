@@ -252,6 +252,9 @@ class Remaker:
         changes = has_call and any(row.changes for call in effects.of(node).calls for row in effects.callees(call).rows)
         if not is_stable or changes or (has_call and effects.obstacle_to_repeating(node)):
             raise self._lost(node)
+        is_copied = isinstance(parent(node), ast.Starred) or getattr(parent(node), "arg", "") is None
+        if not is_copied and any(map(effects.library.can_change, effects.library.types(node))):
+            self._assumes.append(f"`{ast.unparse(node)}` ({cite(node, self._culprit.node)}) is not changed later")
         return self._text(node)
 
     def _can_note(self) -> bool:

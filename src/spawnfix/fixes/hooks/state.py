@@ -95,6 +95,8 @@ class State:
                 if not called or (called == {"builtins.hasattr"} and is_closed):
                     continue
                 owner, name = node.args[0], attribute_name(node) or "__dict__"
+            elif isinstance(node, ast.MatchClass) and self._name in node.kwd_attrs:
+                owner, name = next(each.subject for each in ancestors(node) if isinstance(each, ast.Match)), self._name
             else:
                 continue
             if name not in (self._name, "__dict__") or scope_of(node).enclosing_function.name == "__setstate__":

@@ -289,7 +289,8 @@ def _add_view(queries: Queries, sides: Parent, variable: Variable, changes: list
 def _removes_attribute(queries: Queries, change: ast.AST) -> bool:
     if isinstance(change, ast.Call):
         table, name = getattr(change.func, "value", None), getattr(change.func, "attr", "")
-        is_popped = name in ("pop", "clear") and getattr(table, "attr", "") == "__dict__"
+        is_vars = isinstance(table, ast.Call) and queries.called_paths(table) == ["builtins.vars"]
+        is_popped = name in ("pop", "clear") and (is_vars or getattr(table, "attr", "") == "__dict__")
         return is_popped or "builtins.delattr" in queries.called_paths(change)
     return isinstance(change, ast.Attribute) and isinstance(change.ctx, ast.Del)
 
@@ -350,6 +351,10 @@ def _add_set_up(queries: Queries, sides: Parent, culprit: Culprit, found: Handov
     if undoing := set_up.undoing_call(queries, sides, nodes):
         reason = f"{cite_from(undoing, module_of(culprit.node))} may undo it before this launch"
         raise Declined(reason, advice.advice_for(culprit)[1])
+    if set_up.is_for_another_thread(queries, sides, nodes):
+        raise Declined(
+            "each thread has this setting for itself, and another starts the workers", advice.advice_for(culprit)[1]
+        )
     is_needed_early = any(row.of == "imports" for call in calls for row in queries.effects.callees(call).rows)
     if is_needed_early and not sides.launch.site.row.initializer:
         raise Declined(

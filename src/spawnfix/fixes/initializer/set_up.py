@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from spawnfix.analysis.queries import Fails, Library, Parent, Queries, evaluated, library_of, overlap
+from spawnfix.analysis.queries import Fails, Library, Parent, Queries, evaluated, library_of, overlap, real_call
 from spawnfix.fixes.initializer.items import SetUp
 from spawnfix.fixes.initializer.log_handlers import CONFIGURE, only_appends
 from spawnfix.models.schema import Does
@@ -75,6 +75,13 @@ def _is_sendable(queries: Queries, value: ast.expr) -> bool:
         return False
     is_shared = isinstance(value, ast.Call) and queries.effects.callees(value).does(Does.SHARED)
     return is_shared or queries.effects.is_immutable(value)
+
+
+def is_for_another_thread(queries: Queries, sides: Parent, nodes: Collection[ast.AST]) -> bool:
+    """Whether it sets the context of `decimal`, and a thread that the program starts leads to the launch."""
+    calls = (call for node in nodes for call in queries.effects.of(statement_of(node)).calls)
+    is_per_thread = any(library_of(path) == "decimal" for call in calls for path in queries.effects.callees(call).paths)
+    return is_per_thread and any(map(real_call, sides.launching))
 
 
 def undoing_call(queries: Queries, sides: Parent, nodes: Collection[ast.AST]) -> ast.Call | None:

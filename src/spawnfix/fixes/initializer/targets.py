@@ -170,10 +170,10 @@ def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: li
     if own and not part and not any(change.rebinds for change in own) and len(modes) == 1 and (mode := modes.pop()):
         return mode
     place = f"{module_of(sharer).path.name}, {module_of(sharer).cite(sharer)}"
-    raise Declined(
-        f"`{variable.name}` is known under another name too ({place}), which a copy would not replace",
-        f"fill `{variable.name}` again at the start of each worker",
-    )
+    reason = f"is known under another name too ({place}), which a copy would not replace"
+    if sharer in foreign and modes == {None} and not any(change.rebinds for change in own):
+        reason = f"is imported by name ({place}), and a worker has no sure way to refill its own"
+    raise Declined(f"`{variable.name}` {reason}", f"fill `{variable.name}` again at the start of each worker")
 
 
 def _makes_global(load: ast.AST) -> bool:
@@ -203,7 +203,11 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
     is_argument = (
         call is not None
         and callees is not None
-        and (isinstance(parent(call), ast.Assign) or bool(callees.targets) or any(row.changes for row in callees.rows))
+        and (
+            isinstance(parent(call), ast.Assign)
+            or bool(callees.targets)
+            or any(row.changes or row.defers for row in callees.rows)
+        )
     )
     is_stored = not isinstance(above, _LOOKING)
     is_whole = queries.effects.library.types(load) != {"?"}
@@ -235,7 +239,7 @@ def _mode_for(queries: Queries, load: ast.AST) -> UpdateMode | None:
 
 def _mode_of_class(queries: Queries, cls: Scope) -> UpdateMode | None:
     classes = queries.classes
-    if classes.member(cls, "__slots__"):
+    if classes.member(cls, "__slots__") or queries.stores(cls, "__class__"):
         return None
     if not (bases := classes.library_bases(cls)):
         return UpdateMode.ATTRIBUTES

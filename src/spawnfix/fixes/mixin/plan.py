@@ -57,6 +57,8 @@ def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closur
         raise decline(f"one of them defines `{hook}`")
     if any(base.partition(".")[0] in ("builtins", "enum") for base in classes.library_bases(own_scope(node))):
         raise decline("one of them is a builtin type, which pickles in its own way")
+    if classes.metaclasses(own_scope(node)):
+        raise decline("one of them has a metaclass, which a worker would run again")
     if any(edge.key == BASE for edge in obj.contents.values()):
         raise decline("one of them is a local class too")
     assumed = list(class_state.check_body(queries, node, node, ()))

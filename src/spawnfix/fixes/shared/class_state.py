@@ -305,7 +305,8 @@ def use_of_cls(queries: Queries, node: ast.ClassDef) -> ast.AST | None:
                 above.func is load or (isinstance(above.func, ast.Attribute) and above.func.attr == "__new__")
             )
             is_for_super = isinstance(above, ast.Call) and queries.paths(above.func) == ["builtins.super"]
-            if not (is_passed_on or is_for_super or isinstance(above, ast.Attribute)):
+            is_key = queries.effects.is_cached(method)
+            if is_key or not (is_passed_on or is_for_super or isinstance(above, ast.Attribute)):
                 return load
     return None
 

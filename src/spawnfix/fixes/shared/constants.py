@@ -63,7 +63,10 @@ def _tested(queries: Queries, construct: ast.AST) -> Iterator[ast.AST]:
     calls = [call for call in queries.calls_of(function) if hasattr(call, "_parent")] if is_called else []
     around = [above for node in (construct, *calls) for above in ancestors(node)]
     for branch in (*around, *(function.body if is_called else ())):
-        yield from walk(branch.test) if isinstance(branch, ast.If) else ()
+        yield from walk(branch.test) if isinstance(branch, ast.If | ast.IfExp | ast.While) else ()
+        yield from (
+            (node for part in branch.values[:-1] for node in walk(part)) if isinstance(branch, ast.BoolOp) else ()
+        )
 
 
 def _importers(queries: Queries, module: Module) -> list[Module]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterable
 
-from spawnfix.analysis.queries import AbstractObject, Instance, Queries
+from spawnfix.analysis.queries import AbstractObject, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import lifetimes
 from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.probes import may_swallow
 from spawnfix.syntax.control_flow import ControlFlowGraph, graph_of
 from spawnfix.syntax.nodes import (
     Def,
@@ -21,7 +22,6 @@ from spawnfix.syntax.nodes import (
     start_of,
     statement_of,
     variable_of,
-    walk,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -100,16 +100,8 @@ def _check_bound(queries: Queries, variable: Variable, anchor: ast.AST, built_at
 def _may_be_skipped(queries: Queries, binding: ast.AST, place: ast.AST) -> bool:
     """Whether it stands in a `with` above this place, whose manager is the project's and may swallow an error."""
     blocks = (above for above in ancestors(binding) if isinstance(above, ast.With) and not is_within(place, above))
-    for manager in (item.context_expr for block in blocks for item in block.items if not is_within(binding, item)):
-        classes = (value.cls for value in queries.values(manager) if isinstance(value, Instance))
-        exits = filter(None, (queries.classes.method(cls, "__exit__") for cls in classes))
-        if any(not isinstance(result, ast.Constant) or result.value for each in exits for result in each.returns):
-            return True
-        functions = queries.functions(manager.func) if isinstance(manager, ast.Call) else []
-        handlers = (node for each in functions for node in walk(each.node) if isinstance(node, ast.ExceptHandler))
-        if any(not isinstance(handler.body[-1], ast.Raise) for handler in handlers):
-            return True
-    return False
+    managers = (item.context_expr for block in blocks for item in block.items if not is_within(binding, item))
+    return any(may_swallow(queries, manager) for manager in managers)
 
 
 def _is_bound(variable: Variable, place: ast.AST) -> bool:

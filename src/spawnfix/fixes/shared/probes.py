@@ -9,8 +9,10 @@ from spawnfix.analysis.queries import AbstractObject, Instance, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import attribute_name
+from spawnfix.models.conventions import conventions
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import ancestors, is_within, parent, walk
+from spawnfix.syntax.nodes import Def, ancestors, is_within, parent, walk
 
 _ASK_FOR_FAILURE = ("exception", "successful")
 _PICKLE_ERRORS = {"pickle.PickleError", "pickle.PicklingError"}
@@ -23,6 +25,11 @@ def check(queries: Queries, obj: AbstractObject) -> None:
         if not crossing.site or crossing.site.row.when != "always" or not crossing.site.pickles:
             continue
         sent = crossing.chain[-1].holder if crossing.chain else obj
+        if manager := _expected_error(obj.node):
+            raise Declined(
+                f"its test expects an error on {cite(manager, obj.node)}, which may come of pickling it",
+                "move it to module level by hand, if the test is about another error",
+            )
         if question := _question_about_failure(queries, crossing.site.call):
             raise Declined(
                 f"{cite(question, obj.node)} takes another path because it cannot be pickled",
@@ -40,6 +47,14 @@ def check(queries: Queries, obj: AbstractObject) -> None:
                         f"the `except` on {cite(handler, obj.node)} takes another path because it cannot be pickled",
                         "move it to module level by hand, if it may take the first path",
                     )
+
+
+def _expected_error(construct: ast.AST) -> ast.AST | None:
+    """A `with` such as `pytest.raises(...)` in a function around it."""
+    functions = (above for above in ancestors(construct) if isinstance(above, Def))
+    items = (node for function in functions for node in walk(function) if isinstance(node, ast.withitem))
+    calls = (item.context_expr for item in items if isinstance(item.context_expr, ast.Call))
+    return next((call for call in calls if last_name(call.func) in conventions().expected_errors), None)
 
 
 def _question_about_failure(queries: Queries, task: ast.Call) -> ast.AST | None:
@@ -78,12 +93,12 @@ def _catching_manager(queries: Queries, node: ast.AST, is_plain_pickle: bool) ->
     items = (item for block in _blocks_around(node) if isinstance(block, ast.With) for item in block.items)
     for manager in (item.context_expr for item in items):
         kinds = (kind for given in getattr(manager, "args", ()) for kind in getattr(given, "elts", [given]))
-        if any(errors.intersection(queries.paths(kind)) for kind in kinds) or _may_swallow(queries, manager):
+        if any(errors.intersection(queries.paths(kind)) for kind in kinds) or may_swallow(queries, manager):
             return manager
     return None
 
 
-def _may_swallow(queries: Queries, manager: ast.expr) -> bool:
+def may_swallow(queries: Queries, manager: ast.expr) -> bool:
     """One of the project's own, by an `except` around its `yield` or by what its `__exit__` returns."""
     functions = queries.functions(manager.func) if isinstance(manager, ast.Call) else []
     yields = (node for function in functions for node in walk(function.node) if isinstance(node, ast.Yield))

@@ -244,6 +244,8 @@ def surroundings(node: ast.Lambda, purpose: str) -> str:
         is_adapter = snake_case(last_name(wrapping.func)) in SAYS_NOTHING  # as in `transform=Lambda(lambda x: ...)`
         if is_adapter and (found := role(wrapping)):
             return found
+    if isinstance(wrapping, ast.Call) and last_name(wrapping.func) == "defaultdict":
+        return f"default_{role(wrapping) or 'value'}"
     given = parent(node).arg if isinstance(parent(node), ast.keyword) else ""  # type: ignore[attr-defined]
     return f"{whole}_{given or 'fn'}" if whole else given or "task"
 

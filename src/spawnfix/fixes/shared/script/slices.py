@@ -202,6 +202,9 @@ class BackwardSlice:
             return False
         if any(map(self._lists_definitions, first.calls)):
             return False
+        sets_limit = any(row.of == "recursion" for call in first.calls for row in self.callees(call).rows)
+        if sets_limit and any(self.callees(call).targets for call in second.calls):
+            return False
         if not is_declaration(self.body[later]) and not self._tested_before_exit(earlier).isdisjoint(second.reads):
             return False
         callees = [self.callees(call) for call in first.calls]
