@@ -236,6 +236,8 @@ def surroundings(node: ast.Lambda, purpose: str) -> str:
     named = re.sub(r"_?(list|steps)$", "", snake_case(target)) if len(target) > 2 else ""
     whole = named if named and named not in SAYS_NOTHING else purpose or named
     wrapping = parent(node) if isinstance(parent(node), ast.Call) else node  # as in `[Lambda(lambda x: ...), ...]`
+    if isinstance(wrapping, ast.Call) and last_name(wrapping.func) == "defaultdict":
+        return f"default_{role(wrapping) or 'value'}"
     if isinstance(steps := parent(wrapping), ast.List) and isinstance(wrapping, ast.expr):
         return f"{whole}_step{steps.elts.index(wrapping) + 1}".lstrip("_")
     if found := role(node, within=(ast.Tuple, ast.List)):
@@ -244,8 +246,6 @@ def surroundings(node: ast.Lambda, purpose: str) -> str:
         is_adapter = snake_case(last_name(wrapping.func)) in SAYS_NOTHING  # as in `transform=Lambda(lambda x: ...)`
         if is_adapter and (found := role(wrapping)):
             return found
-    if isinstance(wrapping, ast.Call) and last_name(wrapping.func) == "defaultdict":
-        return f"default_{role(wrapping) or 'value'}"
     given = parent(node).arg if isinstance(parent(node), ast.keyword) else ""  # type: ignore[attr-defined]
     return f"{whole}_{given or 'fn'}" if whole else given or "task"
 
