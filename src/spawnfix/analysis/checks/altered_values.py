@@ -47,6 +47,7 @@ _PASSING_UP = (
     *(ast.Subscript, ast.Starred, ast.keyword, ast.IfExp, ast.Tuple, ast.List, ast.Dict),
     *(ast.comprehension, ast.ListComp, ast.DictComp, ast.GeneratorExp),
 )
+_UNIQUE = ("builtins.object()", "operator.itemgetter()", "operator.attrgetter()", "operator.methodcaller()")
 _COLLECTING = MAPPINGS | SEQUENCES | {"builtins.zip", "builtins.enumerate"}
 
 
@@ -188,7 +189,7 @@ class AlteredValues:
             options = (item for call in decorations(value.cls.node) for item in getattr(call.func, "keywords", ()))
             is_opted_out = any(item.arg == "eq" and not constant(item.value) for item in options)
             return (is_opted_out or not is_record) and not classes.member(value.cls, "__eq__")
-        return isinstance(value, Library) and value.path == "builtins.object()"
+        return isinstance(value, Library) and value.path in _UNIQUE
 
     def is_copied(self, value: Value) -> bool:
         """False for a singleton that pickle finds again."""

@@ -214,6 +214,8 @@ class Global:
             changed = {parameter for row in callees.rows for parameter in row.changes}
             only_changes = not callees.targets and len(changed) == 1
             return isinstance(parent(node), ast.Expr) and only_changes and not is_caught
+        if self._sides.effects.execution.run_by(node):  # A `__setitem__` or a setter may read the rest.
+            return False
         return is_store(node) and not isinstance(parent(node), ast.Delete) and last_name(node) != "__dict__"
 
     def _is_use(self, node: ast.AST) -> bool:
@@ -330,6 +332,8 @@ class Global:
         earlier = (read for read in self._reads if start_of(read) < start_of(statement_of(change)))
         own = (read for read in earlier if scope_of(read).enclosing_function is function)
         is_first = all(isinstance(test := parent(read), ast.Compare) and is_identity_test(test) for read in own)
+        if isinstance(change, ast.Call) and self._sides.effects.callees(change).targets:
+            return False  # The project's own `clear` may keep a part.
         return _refills(change, self._reads) and is_first and not self._may_be_shared()
 
     def _may_be_shared(self) -> bool:

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
+from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.altered_values import AlteredValues
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.dropped_state import dropped_state
@@ -63,7 +64,11 @@ class ParentState:
         launch, inference = quick.launch, self._flow.inference
         calls = {site.call for site in (launch.site, *launch.tasks)}
         unseen = (scope for scope in named if scope not in quick.worker.functions and scope not in quick.worker.classes)
-        entries = [*quick.worker.entries, *(scope for scope in unseen if not calls.isdisjoint(self._boundaries(scope)))]
+        # Any worker may be at the other end of a queue or a pipe.
+        sent = (
+            scope for scope in unseen if any(site.call in calls or _is_message(site) for site in self._sites(scope))
+        )
+        entries = [*quick.worker.entries, *sent]
         worker = WorkerCode(inference, self.effects, self._graph, [*entries, *unnamed], quick.related, is_thorough=True)
         return Parent(inference, self.effects, self._graph, launch, worker, quick.guarded, quick.related)
 
@@ -102,9 +107,13 @@ class ParentState:
     def _sent_from(self, script: Module) -> dict[Scope, list[ast.Call]]:
         """Looking back from a launch misses what travels inside other objects, so a script's code is followed too."""
         scopes = (own_scope(node) for node in script.outer.definitions)
-        return {scope: list(self._boundaries(scope)) for scope in scopes if not scope.owner}
+        return {scope: [site.call for site in self._sites(scope)] for scope in scopes if not scope.owner}
 
-    def _boundaries(self, definition: Scope) -> Iterator[ast.Call]:
+    def _sites(self, definition: Scope) -> Iterator[Site]:
         view = View.ANY_INSTANCE if definition.kind == "class" else View.NAMED
         crossings = self._router.crossings(self._flow.follow_far(Origin(definition.node, view)))
-        return (crossing.site.call for crossing in crossings if crossing.site)
+        return (crossing.site for crossing in crossings if crossing.site)
+
+
+def _is_message(site: Site) -> bool:
+    return site.row.to != "file" and site.row.starts == "never" and site.row.when == "always" and not site.row.runs

@@ -82,8 +82,9 @@ def is_skipped(effects: Effects, node: ast.AST) -> bool:
     if guard_of(node):
         return True
     for above in ancestors(node):
-        if isinstance(above, ast.ExceptHandler):
-            return True
+        if isinstance(above, ast.ExceptHandler):  # A worker does come here if it fails to make what the parent has.
+            tried = (call for call in evaluated(getattr(parent(above), "body", ())) if isinstance(call, ast.Call))
+            return not any(effects.callees(call).does(Does.ENSURES) for call in tried)
         if not isinstance(above, ast.If):
             continue
         tests = [effects.callees(call) for call in evaluated([above.test]) if isinstance(call, ast.Call)]

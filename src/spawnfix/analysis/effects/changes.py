@@ -164,11 +164,10 @@ class Changes:
         stores = [store for cls in classes.family(member.scope) for store in classes.stores(cls, member.name)]
         is_shared = stores and all(isinstance(parent(store), ast.AugAssign) for store in stores)
         values = self._inference.variable(member) if is_shared and not classes.record_fields(member.scope) else ()
-        return (
-            stores
-            if any(isinstance(each, Container) and not isinstance(each.node, ast.Tuple) for each in values)
-            else []
+        made = filter(
+            None, (getattr(value, "node", None) for value in values if isinstance(value, Container | Library))
         )
+        return [] if all(map(self._library.is_immutable, made)) else stores
 
     def _unnamed_stores(self, module: Module) -> Iterator[ast.AST]:
         """What may bind any global of a module: `globals().update(...)`, `exec(...)` or `setattr(module, ...)`."""

@@ -191,7 +191,8 @@ class Effects:
             found.unmodelled.append(call)
         for row in callees.rows:
             if row.does in (Does.READS, Does.SETS):
-                key = constant(call.args[0]) if call.args and row.of == "environment" else None
+                is_keyed = row.of == "environment" and not any(path.startswith("os.path.") for path in callees.paths)
+                key = constant(call.args[0]) if call.args and is_keyed else None
                 (found.process_reads if row.does is Does.READS else found.process_changes).setdefault(
                     (row.of, key), call
                 )

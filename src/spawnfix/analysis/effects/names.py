@@ -115,7 +115,7 @@ def _owners(inference: Inference, node: ast.Attribute) -> Iterable[Value]:
     owner = node.value
     if cls := receiver_class(owner):
         return [ClassValue(cls) if variable_of(owner).scope.takes_class else Instance(cls)]
-    if _may_be_class(owner) or (is_store(node) and _is_looped(owner)):
+    if _may_be_class(owner) or (is_store(node) and (_is_looped(owner) or _is_parameter(owner))):
         return inference.values(owner)
     word = Mention.SET_FROM_OUTSIDE
     modules = inference.program.mentioning(word.of(node.attr))
@@ -127,6 +127,10 @@ def _owners(inference: Inference, node: ast.Attribute) -> Iterable[Value]:
         for value in _owners(inference, store)
     )
     return inference.values(owner) if is_patched else ()
+
+
+def _is_parameter(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) and any(isinstance(binding, ast.arg) for binding in variable_of(node).bindings)
 
 
 def _is_looped(node: ast.AST) -> bool:

@@ -139,7 +139,10 @@ class Parent:
         """Those of the workers' code, and those that a late module makes of other modules while it is imported."""
         found = {variable: list(reads) for variable, reads in self.worker.reads.items()}
         found |= {variable: reads for variable, reads in self.worker.kept.items() if self._is_kept_on_import(variable)}
-        for module in dict.fromkeys(function.module for function in self.worker.functions):
+        imports = self.inference.imports
+        stems = (imports.imported_stem(node) for node in self.worker.nodes if isinstance(node, ast.alias))
+        imported = filter(None, map(imports.module_at, filter(None, stems)))
+        for module in dict.fromkeys([*(function.module for function in self.worker.functions), *imported]):
             nodes = evaluated(module.outer.statements) if self.is_loaded_late(module) else []
             for variable, reads in self.effects.variables_read(nodes).items():
                 if variable.scope.module is not module:

@@ -225,7 +225,8 @@ class WorkerCode:
         elif isinstance(callee, ast.Attribute) and not is_rooted_at_global(callee):
             if not execution.may_define(callee.attr, call):
                 return
-            if any(isinstance(value, Unknown) for value in inference.values(callee)):
+            unknown = (Unknown, Library) if self._is_thorough else Unknown  # A queue's `get` may give anything.
+            if any(isinstance(value, unknown) for value in inference.values(callee)):
                 self._unresolved.add(callee.attr)
         for value in inference.values(callee):
             yield from self._held(value) if isinstance(value, Library | ClassValue | Instance) else ()

@@ -109,6 +109,10 @@ class Files:
             return [text for part in node.values[-1:] for text in self._endings(part, seen)]
         if isinstance(node, ast.Call):
             is_template = isinstance(node.func, ast.Attribute) and node.func.attr == "format"
+            if not is_template and any(
+                path.startswith("builtins.str().") for path in self._sides.effects.callees(node).paths
+            ):
+                return [""]  # Such a method's argument is not how its result ends.
             parts = node.args[:1] if last_name(node.func) == "open" else node.args[-1:]
             last = [node.func.value] if is_template and isinstance(node.func, ast.Attribute) else parts
             return [text for part in last for text in self._endings(part, seen)]

@@ -75,7 +75,7 @@ class ImportedObjects:
         assert made.node
         if isinstance(made, Library):
             return made.path.endswith("()") and (
-                made.path == "builtins.object()" or not self._sides.effects.library.is_immutable(made.node)
+                self._sides.altered.has_plain_equality(made) or not self._sides.effects.library.is_immutable(made.node)
             )
         return not isinstance(made.node, ast.Tuple)
 

@@ -108,6 +108,9 @@ def _given_and_lost(sides: Sides, cls: Scope) -> Iterator[Doubt]:
     """What the constructor makes of its arguments, where a worker gets a blank or builds the object from fewer."""
     classes = sides.inference.classes
     hook, maker = classes.state_hook(cls), classes.method(cls, "__init__")
+    fields = classes.record_fields(cls) or ()
+    for arguments in (each for each in _constructor_arguments(sides, cls) if not maker and fields[len(each.elts) :]):
+        yield Doubt(arguments, f"leaves out no field of `{cls.name}` that differs from its default")
     if not hook or not maker:
         return
     given = parameters(maker.function)[1:]

@@ -49,6 +49,7 @@ def _handlers(sides: Sides) -> Iterator[Doubt]:
     if not (setters := [call for call in setters if own.isdisjoint(map(brief, call.args[:1]))]):
         return
     modules = {module_of(sides.parent.launch.site.call), *(function.module for function in sides.worker.functions)}
+    modules.update(module for script in sides.parent.scripts for module in sides.inference.imports.loaded_by(script))
     if any(module.uses_of(name) for module in modules for name in _SENDERS):
         yield Doubt(setters[0], "sets no handler that a worker needs for a signal which the program sends it")
 

@@ -46,6 +46,7 @@ def _changed_by(effects: Effects, call: ast.Call) -> Iterator[ast.expr]:
     is_in_place = any(part.position == 0 for row in callees.rows for part in row.changes)
     if is_computed and is_for_effect(call) and not is_in_place:
         yield from call.args[1:]  # Its result has to go somewhere, as a ufunc's does into its last argument.
+    yield from (keyword.value for keyword in call.keywords if keyword.arg == "out" and callees.paths)
     if not (callees.does(Does.LOCAL) or callees.unmodelled):
         return
     if receiver := receiver_of(call, callees):
@@ -54,7 +55,6 @@ def _changed_by(effects: Effects, call: ast.Call) -> Iterator[ast.expr]:
         yield from arguments_of(call)
     elif is_for_effect(call) and not callees.unmodelled:
         yield from call.args[:1]
-    yield from (keyword.value for keyword in call.keywords if keyword.arg == "out")
 
 
 def builds(store: ast.Attribute | ast.Subscript) -> bool:

@@ -86,7 +86,8 @@ class Sides:
 
     def named_by_parent(self) -> list[Scope]:
         """The top-level classes of which it makes instances, and the top-level functions that it hands on."""
-        names = (node for node in self.in_parent if isinstance(node, ast.Name | ast.Attribute) and not is_store(node))
+        nodes = (*self.in_parent, *self.parent.own_nodes())  # What comes after the launch may go through a queue.
+        names = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute) and not is_store(node))
         found: dict[Scope, None] = {}
         for node in filter(is_rooted_at_global, names):
             for value in self.inference.values(node):
@@ -94,9 +95,12 @@ class Sides:
                     found[value.scope] = None
         return [scope for scope in found if scope_of(scope.node).kind == "module"]
 
-    def found_by_reflection(self) -> list[Scope]:
-        """The definitions that the parent may pick without naming them, and that the flow thus cannot follow."""
-        found: list[Scope] = []
+    def unfollowed(self) -> list[Scope]:
+        """What the flow cannot follow: the methods of an enum's members, and what the parent picks unnamed."""
+        enums = filter(
+            self.inference.classes.is_enum, (each for each in self.named_by_parent() if each.kind == "class")
+        )
+        found = [method for cls in enums for method in cls.methods if method.name in self.attributes_read]
         for call in self.parent_calls:
             if self.inference.paths(call.func) == ["builtins.globals"] and self._is_pick_sent(parent(call)):
                 tops = (node for node in module_of(call).outer.definitions if isinstance(node, Definition))
@@ -207,7 +211,9 @@ class Sides:
     @cached_property
     def sources(self) -> dict[Variable, list[ast.AST]]:
         """What workers read, and all that it is made from on import. Each comes with the code that makes it."""
-        return self.makers_of(self.parent.reads)
+        defined = (variable for variable in self.worker.definitions if variable.bindings[1:])
+        chosen = (variable for variable in defined if all(isinstance(item, Definition) for item in variable.bindings))
+        return self.makers_of([*self.parent.reads, *chosen])
 
     @cached_property
     def _handed_members(self) -> set[ast.stmt]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from spawnfix.analysis.queries import Culprit, Fate, Instance, Queries
@@ -16,7 +17,8 @@ from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.models.schema import How, Recipe
 from spawnfix.rules.remedies import SEND_LESS
-from spawnfix.syntax.nodes import constant, is_store, scope_of, walk
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import constant, is_store, scope_of, start_of, walk
 
 
 @dataclass
@@ -76,6 +78,8 @@ class Attributes:
             attribute.remake = Remake(is_same_object=True, is_told_apart=False)
             return attribute
         self._check_alike(name, held)
+        for call in (call for _, store in held.sources for call in self._unnamed_stores(store)):
+            self.assumes.append(f"{cite(call, self._culprit.node)} does not replace `{name}`")
         (attribute.shape,) = held.shapes
         if any(map(state.is_closed, sources)):
             state.check_unused(is_closed=True)
@@ -94,6 +98,19 @@ class Attributes:
         for other in remaker.reads:
             self._add_first(other, name)
         return attribute
+
+    def _unnamed_stores(self, store: ast.AST) -> Iterator[ast.Call]:
+        """The later calls of its method that set attributes by computed names."""
+        later = (
+            node
+            for node in walk(scope_of(store).node)
+            if isinstance(node, ast.Call) and start_of(node) > start_of(store)
+        )
+        for call in later:
+            is_setattr = self._queries.called_paths(call) == ["builtins.setattr"] and call.args[2:]
+            table = getattr(call.func, "value", None) if last_name(call.func) == "update" else None
+            if (is_setattr and constant(call.args[1]) is None) or getattr(table, "attr", "") == "__dict__":
+                yield call
 
     def _have_names(self, sources: list[Source]) -> bool:
         """Whether the hooks can name all that the attribute holds and that cannot be pickled."""

@@ -237,7 +237,8 @@ class Remaker:
     def _may_follow(self, store: ast.Attribute) -> bool:
         """Whether it may give the attribute another value than it had when the value was made."""
         is_later = scope_of(store) is scope_of(self._store) and store.lineno > getattr(self._store, "lineno", 0)
-        return is_later and not isinstance(getattr(parent(store), "value", None), ast.Name)
+        is_alias = isinstance(statement := parent(store), ast.Assign) and isinstance(statement.value, ast.Name)
+        return is_later and not is_alias
 
     def _is_at_store(self, node: ast.AST) -> bool:
         return scope_of(node).enclosing_function is scope_of(self._store).enclosing_function

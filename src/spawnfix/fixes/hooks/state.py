@@ -17,6 +17,7 @@ from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.models.schema import How, Recipe, Scalar
 from spawnfix.rules import remedies
 from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     ancestors,
@@ -263,7 +264,7 @@ class State:
         uses = obj.used(UseKind.ATTRIBUTE_READ, UseKind.ITERATED, *_OUT_OF_SIGHT)
         passive = (*source.recipe.looks, *source.recipe.closes, "seek")
         onward = [use for use in uses if attribute_name(use) not in passive and not _follows_one_of(use, seeks)]
-        relative = [seek for seek in seeks if (call := call_of(seek)) and constant(call.args[-1]) == 1 < len(call.args)]
+        relative = [seek for seek in seeks if (call := call_of(seek)) and not all(map(_is_absolute, call.args[1:]))]
         read = next((use for use in onward + relative if use in timeline.worker_nodes), None)
         if read and timeline.is_sent_twice(source.node):
             raise Declined(f"several workers may read on through it ({self._cite(read)})", remedies.SHARED_POSITION)
@@ -334,3 +335,7 @@ def _follows_one_of(use: ast.AST, earlier: list[ast.AST]) -> bool:
     graph = graph_of(function)
     points = [graph.point(node) for node in earlier if scope_of(node).enclosing_function is function]
     return graph.point(use) not in graph.after(graph.entry, points)
+
+
+def _is_absolute(whence: ast.expr) -> bool:
+    return constant(whence) in (0, 2) or last_name(whence) in ("SEEK_SET", "SEEK_END")

@@ -40,6 +40,7 @@ from spawnfix.syntax.nodes import (
     brief,
     constant,
     guard_of,
+    is_store,
     is_within,
     module_of,
     parent,
@@ -292,7 +293,8 @@ def _removes_attribute(queries: Queries, change: ast.AST) -> bool:
         is_vars = isinstance(table, ast.Call) and queries.called_paths(table) == ["builtins.vars"]
         is_popped = name in ("pop", "clear") and (is_vars or getattr(table, "attr", "") == "__dict__")
         return is_popped or "builtins.delattr" in queries.called_paths(change)
-    return isinstance(change, ast.Attribute) and isinstance(change.ctx, ast.Del)
+    is_replaced = is_store(change) and getattr(change, "attr", "") == "__dict__"
+    return is_replaced or (isinstance(change, ast.Attribute) and isinstance(change.ctx, ast.Del))
 
 
 def _is_bound(queries: Queries, sides: Parent, variable: Variable, changes: list[Change]) -> bool:

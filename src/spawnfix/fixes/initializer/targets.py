@@ -12,6 +12,7 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes.initializer.items import Copied, UpdateMode
 from spawnfix.fixes.shared.script.slices import is_declaration
 from spawnfix.models.schema import Base
+from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     call_of,
@@ -209,7 +210,8 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
             or any(row.changes or row.defers for row in callees.rows)
         )
     )
-    is_stored = not isinstance(above, _LOOKING)
+    is_view = isinstance(load, ast.Attribute) and load.attr in DICT_VIEWS and isinstance(parent(above), ast.Assign)
+    is_stored = is_view or not isinstance(above, _LOOKING)
     is_whole = queries.effects.library.types(load) != {"?"}
     return (is_stored or is_argument) and is_whole and not queries.effects.is_immutable(load)
 

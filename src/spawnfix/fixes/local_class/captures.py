@@ -197,11 +197,13 @@ def _is_of_base(queries: Queries, read: ast.AST) -> bool:
 
 
 def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], seen: Observations) -> str:
+    if kept and (store := next(iter(queries.stores(own_scope(node), "__dict__")), None)):
+        return f"{cite(store, node)} would drop them with an instance's other attributes"
     for instance in lifetimes.instances(queries, node):
         for use in instance.used(UseKind.FUNCTION, UseKind.ATTRIBUTE_READ):
             if is_class_of_receiver(queries, use):
                 is_named = isinstance(parent(use), ast.Attribute | ast.Compare | ast.FormattedValue)
-                if not is_named and not _is_for_super(queries, use):
+                if (not is_named or attribute_name(parent(use)) == "__init__") and not _is_for_super(queries, use):
                     return f"{cite(use, node)} gets the class, and may call it without them"
             elif attribute_name(use) == "__init__" and not _is_of_base(queries, use):
                 return f"{cite(use, node)} calls its `__init__` without them"

@@ -42,11 +42,13 @@ def is_used_after(queries: Queries, obj: AbstractObject, built_at: ast.AST, rebi
 
 
 def _may_keep(queries: Queries, obj: AbstractObject, argument: ast.AST) -> bool:
-    """Whether a library gets it, which the flow does not follow, and is not shown to be done with it on return."""
+    """Whether a generator gets it, or a library that is not shown to be done with it on return."""
     call = taker_of(argument)
     if not call or queries.sites(call) or any(node is call for node, _ in obj.seen):
         return False
     callees = queries.effects.callees(call)
+    if any(target.function.is_generator for target in callees.targets):
+        return True
     if not callees.paths or any(edge.node is call for edge in obj.holders):
         return False
     is_sort_key = getattr(parent(argument), "arg", "") == "key" and last_name(call.func) in DRAINS

@@ -19,6 +19,8 @@ def observations(queries: Queries, obj: AbstractObject) -> Observations:
     is_wrapped = bool(obj.used(UseKind.WRAPS))
     for holder, chain in queries.holders(obj):
         if chain and not any(edge.by_reference for edge in chain):
+            is_record = holder.cls and queries.classes.record_fields(holder.cls) is not None
+            uses += (use for use in holder.uses if is_record and use.kind is UseKind.COMPARED)
             uses += (use for use in holder.uses if use.deep or (is_wrapped and use.kind in _COPIED_BY_WRAPS))
     uses += (Use(UseKind.COMPARED, node) for node, _ in obj.seen if _is_cache_key(queries, node))
     found: Observations = {}

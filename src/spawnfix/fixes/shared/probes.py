@@ -62,7 +62,13 @@ def _question_about_failure(queries: Queries, task: ast.Call) -> ast.AST | None:
     rows = [site.row for site in queries.sites(task)]
     is_future = any(row.to == "process" and row.returns and not row.waits for row in rows)
     reads = queries.result_of(task).used(UseKind.ATTRIBUTE_READ) if is_future else []
-    return next((read for read in reads if attribute_name(read) in _ASK_FOR_FAILURE), None)
+    caught = (read for read in reads if any(_names_pickle_error(queries, each) for each in _handlers_around(read)))
+    return next((read for read in reads if attribute_name(read) in _ASK_FOR_FAILURE), None) or next(caught, None)
+
+
+def _names_pickle_error(queries: Queries, handler: ast.ExceptHandler) -> bool:
+    caught = {path for kind in walk(handler.type) for path in queries.paths(kind)} if handler.type else set()
+    return bool(caught & {*_PICKLE_ERRORS, "builtins.AttributeError"}) and not isinstance(handler.body[-1], ast.Raise)
 
 
 def guarded_deep_copy(queries: Queries, beside: Module) -> ast.Call | None:

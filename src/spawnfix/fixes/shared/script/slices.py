@@ -17,6 +17,7 @@ from spawnfix.syntax.nodes import (
     Import,
     ancestors,
     brief,
+    call_of,
     is_guard,
     is_store,
     is_within,
@@ -201,6 +202,10 @@ class BackwardSlice:
         if earlier in self._cut and not isinstance(self.body[later], Definition):
             return False
         if any(map(self._lists_definitions, first.calls)):
+            return False
+        loggers = (call for call in second.calls if "logging.getLogger" in self.callees(call).paths)
+        is_asked = any(isinstance(above := parent(call), ast.Attribute) and not call_of(above) for call in loggers)
+        if is_asked and any(self.callees(call).does(Does.LOGGING) for call in first.calls):
             return False
         sets_limit = any(row.of == "recursion" for call in first.calls for row in self.callees(call).rows)
         if sets_limit and any(self.callees(call).targets for call in second.calls):
