@@ -220,7 +220,8 @@ class Global:
 
     def _is_use(self, node: ast.AST) -> bool:
         """A library's method that workers call too, such as `reporter.report()`, is no set-up of the parent's."""
-        methods = (getattr(getattr(each.node, "func", None), "attr", None) for each in self._in_worker)
+        only_tells = len(self._in_worker) == len(self._reads)  # Workers take no result from it, as from a logger.
+        methods = (getattr(getattr(each.node, "func", None), "attr", None) for each in self._in_worker if only_tells)
         if not isinstance(node, ast.Call) or not (node in self._sides.worker.nodes or last_name(node.func) in methods):
             return False
         callees = self._sides.effects.callees(node)
