@@ -243,14 +243,14 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("imports", ["", "import patching\n"])
-def test_a_silent_finding_holds_back_each_script_that_shares_its_launch(tmp_path, imports):
+def test_a_silent_finding_holds_back_the_scripts_that_may_run_its_code(tmp_path, imports):
     (tmp_path / "launcher.py").write_text(SHARED_LAUNCH)
     (tmp_path / "patching.py").write_text(SCRIPT.format(setting="decimal.Decimal = float"))
     (tmp_path / "plain.py").write_text(imports + SCRIPT.format(setting="pass"))
     found = spawnfix.check(tmp_path, cache=False)
     lambdas = {each.location.path.stem: each for each in found if each.code == "SF101"}
     assert "SF403" in lambdas["patching"].assumes
-    assert "SF403" in lambdas["plain"].assumes
+    assert ("SF403" in lambdas["plain"].assumes) == bool(imports)
 
 
 @pytest.mark.parametrize("keyword", ["target_transform", "hook"])
