@@ -58,6 +58,11 @@ class Imports:
     def submodule(self, stem: str, name: str) -> str | None:
         return self._layout.submodule(stem, name)
 
+    def imported_module(self, alias: ast.alias) -> Module | None:
+        """The project's file that an import names: a submodule, or else the module that the name comes from."""
+        stem = self.imported_stem(alias)
+        return self.module_at(self.submodule(stem, alias.name) or stem) if stem else None
+
     def in_package(self, module: Module) -> bool:
         return module.folder in self._layout.packages
 

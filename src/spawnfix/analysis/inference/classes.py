@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from spawnfix.analysis.inference.values import ClassValue, Library
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import Def, decorator_names, own_scope, scope_of, variable_of
+from spawnfix.syntax.nodes import Def, decorations, decorator_names, own_scope, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope, Variable
 
 if TYPE_CHECKING:
@@ -55,6 +55,11 @@ class Hierarchy:
 
     def _library_bases(self, cls: Scope) -> Iterator[str]:
         return (path for member in self.lineage(cls) for path in self._foreign_bases(member))
+
+    def has_slots(self, cls: Scope) -> bool:
+        """By `__slots__`, or by a decorator's `slots` option."""
+        options = (item.arg for call in decorations(cls.node) for item in getattr(call.func, "keywords", ()))
+        return bool(self.member(cls, "__slots__")) or "slots" in options
 
     def is_enum(self, cls: Scope) -> bool:
         return any(base.startswith("enum.") for base in self.library_bases(cls))

@@ -223,10 +223,11 @@ def _reads_changed_field(sides: Sides, nodes: list[ast.AST]) -> bool:
 
 def _changes_twice(sides: Sides, variable: Variable) -> bool:
     """By two statements, or by one that may run twice."""
-    ways = [way for change in sides.effects.shown_changes_of(variable) for way in sides.parent.ways_to(change.node)]
+    changes = sides.effects.shown_changes_of(variable)
+    ways = [way for change in changes for way in sides.parent.ways_to(change.node)]
     is_looped = any(graph_of(scope_of(way)).can_follow(way, way) for way in ways)
     homes = {scope_of(way).enclosing_function for way in ways}
-    return is_looped or len(homes) < len(ways) or len(sides.effects.shown_changes_of(variable)) > 1
+    return is_looped or len(homes) < len(ways) or len(changes) > 1
 
 
 def _cached_functions(sides: Sides, later: LaterValues) -> Iterator[Doubt]:

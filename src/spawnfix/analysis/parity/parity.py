@@ -32,7 +32,7 @@ def first_doubt(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]
     findings = [*state.of(launch), *(state.missing(launch, guarded) if guarded else ())]
     quick = state.parent(launch, guarded, beside)
     first = Sides(quick, findings, state.altered)
-    thorough = state.parent_for_proof(quick, first.named_by_parent(), first.unfollowed())
+    thorough = state.parent_for_proof(quick, first.named_by_parent, first.unfollowed())
     sides = Sides(thorough, findings, state.altered)
     later, imported = LaterValues(sides), ImportedObjects(sides)
     parts = (

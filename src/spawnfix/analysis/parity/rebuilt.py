@@ -14,7 +14,7 @@ from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Base, Unpicklable
 from spawnfix.rules.kinds import Difference, ValueKind
-from spawnfix.syntax.nodes import Def, assigned_name, call_of, decorations, is_store, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import Def, assigned_name, call_of, is_store, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
@@ -38,8 +38,7 @@ def _slots(sides: Sides) -> Iterator[Doubt]:
     """Pickle fills slots through the class's own `__setattr__`."""
     classes = sides.inference.classes
     for cls in sides.worker.classes:
-        options = (item.arg for call in decorations(cls.node) for item in getattr(call.func, "keywords", ()))
-        setter = classes.method(cls, "__setattr__") if classes.member(cls, "__slots__") or "slots" in options else None
+        setter = classes.method(cls, "__setattr__") if classes.has_slots(cls) else None
         if setter and not classes.member(cls, "__setstate__") and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
             yield Doubt(setter.node, "changes nothing when pickle calls it for each slot")
 

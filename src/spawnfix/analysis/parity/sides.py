@@ -84,6 +84,7 @@ class Sides:
         late = (item for module in modules for item in module.outer.statements if not self.parent.is_on_import(item))
         return found | dict.fromkeys(self.reached(item for item in late if not is_guard(item)))
 
+    @cached_property
     def named_by_parent(self) -> list[Scope]:
         """The top-level classes of which it makes instances, and the top-level functions that it hands on."""
         nodes = (*self.in_parent, *self.parent.own_nodes())  # What comes after the launch may go through a queue.
@@ -97,9 +98,7 @@ class Sides:
 
     def unfollowed(self) -> list[Scope]:
         """What the flow cannot follow: the methods of an enum's members, and what the parent picks unnamed."""
-        enums = filter(
-            self.inference.classes.is_enum, (each for each in self.named_by_parent() if each.kind == "class")
-        )
+        enums = filter(self.inference.classes.is_enum, (each for each in self.named_by_parent if each.kind == "class"))
         found = [method for cls in enums for method in cls.methods if method.name in self.attributes_read]
         for call in self.parent_calls:
             if self.inference.paths(call.func) == ["builtins.globals"] and self._is_pick_sent(parent(call)):

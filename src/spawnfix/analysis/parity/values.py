@@ -92,8 +92,7 @@ class LaterValues:
         if reader not in imports.loaded_by(changer):
             return changer in imports.loaded_by(reader)
         earlier = (alias for alias in changer.outer.imports if start_of(alias) < start_of(change))
-        stems = ((alias, stem) for alias in earlier if (stem := imports.imported_stem(alias)))
-        modules = (imports.module_at(imports.submodule(stem, alias.name) or stem) for alias, stem in stems)
+        modules = map(imports.imported_module, earlier)
         return not any(reader in imports.loaded_by(module) for module in filter(None, modules))
 
     @cached_property

@@ -97,8 +97,7 @@ class Extraction:
     def _registers(self, alias: ast.alias) -> bool:
         """Whether it loads a file of the project's that changes what workers read of another, as a plugin does."""
         imports = self._queries.imports
-        stem = imports.imported_stem(alias) if parent(alias) is top_statement(alias) else None
-        module = imports.module_at(imports.submodule(stem, alias.name) or stem) if stem else None
+        module = imports.imported_module(alias) if parent(alias) is top_statement(alias) else None
         for each in imports.loaded_by(module) if module else ():
             changes = (self._effects.of(item).changes for item in each.outer.statements if not is_guard(item))
             changed = {key for one in changes for key in one if one[key].is_shown and key.scope.module is not each}

@@ -18,7 +18,6 @@ from spawnfix.rules.codes import Code
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     call_of,
-    decorations,
     guard_of,
     is_store,
     is_within,
@@ -126,8 +125,7 @@ def _observations(queries: Queries, obj: AbstractObject, factory: ast.AST) -> Ob
 def _remakings(queries: Queries, cls: Scope) -> Iterator[ast.AST]:
     """Where it would show that there is no subclass: in an instance's class, or in the hooks that making one runs."""
     yield from (metaclass.node for metaclass in queries.classes.metaclasses(cls))
-    options = (item.arg for call in decorations(cls.node) for item in getattr(call.func, "keywords", ()))
-    if queries.classes.member(cls, "__slots__") or "slots" in options:  # The subclass has a `__dict__`.
+    if queries.classes.has_slots(cls):  # The subclass has a `__dict__`.
         yield cls.node
     yield from (hook.node for hook in [queries.classes.method(cls, "__init_subclass__")] if hook)
     for method in (method for member in queries.classes.lineage(cls) for method in member.class_methods):

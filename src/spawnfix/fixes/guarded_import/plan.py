@@ -90,8 +90,7 @@ def _hides_another(queries: Queries, alias: ast.alias, guard: ast.If, has_users:
 def _sets_something_up(queries: Queries, alias: ast.alias) -> bool:
     """Whether it loads a file of the project's that does more than define things."""
     imports, effects = queries.imports, queries.effects
-    stem = imports.imported_stem(alias)
-    module = imports.module_at(imports.submodule(stem, alias.name) or stem) if stem else None
+    module = imports.imported_module(alias)
     modules = imports.loaded_by(module) if module else ()
     statements = (item for each in modules for item in each.outer.statements if not is_guard(item))
     return any(
