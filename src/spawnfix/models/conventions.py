@@ -33,6 +33,11 @@ class Conventions:
     test_set_up: Names
     expected_errors: Names
     common_methods: Names
+    signal_senders: Names
+    error_readers: Names
+    exit_handlers: Names
+    variables_read_once: Names
+    harmless_variables: Names
     loader_frameworks: Names
     dataset_bases: Names
     dataset_classes: Names

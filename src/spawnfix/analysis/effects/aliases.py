@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import ast
-import itertools
 from dataclasses import dataclass, field
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.effects.execution import arguments_of, is_operator
-from spawnfix.analysis.effects.library import CODE, INSTANCE, UNKNOWN, LibraryEffects
+from spawnfix.analysis.effects.library import CODE, INSTANCE, ITERATORS, UNKNOWN, LibraryEffects
 from spawnfix.analysis.effects.names import class_attributes
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.inference.calls import real_call
@@ -38,10 +37,6 @@ from spawnfix.syntax.scopes import Scope, Variable
 Path = tuple[str | int | None, ...]
 """The keys that lead from a value down to the followed object. None is any key. Empty: the object, or a part of it."""
 _REITERABLE = frozenset(f"builtins.{name}()" for name in ("list", "tuple", "dict", "set", "frozenset", "str", "range"))
-_ITERATORS = frozenset(
-    [f"builtins.{name}()" for name in ("open", "iter", "map", "filter", "zip", "enumerate", "reversed")]
-    + [f"itertools.{name}()" for name in dir(itertools) if not name.startswith("_")]
-)
 
 
 @dataclass
@@ -392,7 +387,7 @@ class Search:
 
     def _is_iterator(self, node: ast.AST) -> bool:
         """Whatever reads one uses it up."""
-        return isinstance(node, ast.Name | ast.Attribute) and not _ITERATORS.isdisjoint(self._library.types(node))
+        return isinstance(node, ast.Name | ast.Attribute) and not ITERATORS.isdisjoint(self._library.types(node))
 
     def _summary(self, parameter: Variable, path: Path) -> Outcome:
         key = (parameter, path[: limits.KEYS_IN_A_PATH.most])

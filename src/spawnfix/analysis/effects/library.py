@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -37,6 +38,10 @@ CODE = "<code>"
 """The type of the project's functions, classes and modules."""
 INSTANCE = "<instance>"
 SETS = frozenset({"builtins.set()", "builtins.frozenset()"})
+ITERATORS = frozenset(
+    [f"builtins.{name}()" for name in ("open", "iter", "map", "filter", "zip", "enumerate", "reversed")]
+    + [f"itertools.{name}()" for name in dir(itertools) if not name.startswith("_")]
+)
 _VIEWS = frozenset({"builtins.dict().keys()", "builtins.dict().items()"})
 """Their operators give sets."""
 _STR, _NONE, _TUPLE, _DICT = "builtins.str()", "builtins.NoneType()", "builtins.tuple()", "builtins.dict()"

@@ -27,9 +27,6 @@ from spawnfix.syntax.nodes import (
     variable_of,
 )
 
-_ENDING = frozenset(
-    {"atexit.register", "weakref.finalize", "tempfile.TemporaryDirectory", "tempfile.NamedTemporaryFile"}
-)
 _CHAINED = ("__cause__", "__context__", "__traceback__")
 
 
@@ -58,10 +55,10 @@ def _finalizers(sides: Sides) -> Iterator[Doubt]:
 
 
 def _exit_handlers(sides: Sides) -> Iterator[Doubt]:
-    """Before Python 3.13 a forked worker ends without running them."""
+    handlers = sides.inference.program.conventions.exit_handlers
     for call in sides.worker_calls:
         is_kept = not isinstance(parent(call), ast.withitem)
-        if is_kept and not _ENDING.isdisjoint(sides.effects.callees(call).paths):
+        if is_kept and any(path in handlers for path in sides.effects.callees(call).paths):
             yield Doubt(call, "registers nothing that does harm when a worker ends")
 
 

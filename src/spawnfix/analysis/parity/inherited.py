@@ -5,14 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Recipe
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, brief, constant, guard_of, module_of, parent, variable_of
-
-_SENDERS = ("terminate", "kill", "killpg", "pthread_kill", "raise_signal", "alarm", "setitimer", "setrlimit")
-_ASKING_FOR_ERROR = ("sys.exc", "traceback.", "logging.exception")
 
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
@@ -25,6 +23,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _open_files(sides)
     yield from _names(sides)
     yield from _star_imports(sides)
+    yield from _environment(sides)
 
 
 def _draws(sides: Sides) -> Iterator[Doubt]:
@@ -60,7 +59,8 @@ def _handlers(sides: Sides) -> Iterator[Doubt]:
     launch = sides.parent.launch.site.call
     is_daemon = "daemon" in (item.arg for item in launch.keywords) or module_of(launch).uses_of("daemon")
     ending = [call for call in setters if is_daemon and "SIGINT" not in map(last_name, call.args[:1])]
-    is_sent = any(module.uses_of(name) for module in modules for name in _SENDERS)
+    senders = sides.inference.program.conventions.signal_senders.patterns
+    is_sent = any(module.uses_of(name) for module in modules for name in senders)
     for call in setters if is_sent else ending:
         yield Doubt(call, "sets no handler that a worker needs for a signal which the program sends it")
 
@@ -71,9 +71,10 @@ def _exceptions(sides: Sides) -> Iterator[Doubt]:
     def is_in_handler(node: ast.AST) -> bool:
         return any(isinstance(above, ast.ExceptHandler) for above in ancestors(node))
 
+    readers = sides.inference.program.conventions.error_readers
     for node in sides.worker.nodes if any(map(is_in_handler, sides.parent.launching)) else ():
         paths = sides.effects.callees(node).paths if isinstance(node, ast.Call) and not is_in_handler(node) else ()
-        if any(path.startswith(_ASKING_FOR_ERROR) for path in paths) or last_name(node) == "__context__":
+        if any(path in readers for path in paths) or last_name(node) == "__context__":
             yield Doubt(node, "need not find the exception that the parent is handling")
 
 
@@ -127,3 +128,14 @@ def _star_imports(sides: Sides) -> Iterator[Doubt]:
         is_unbound = isinstance(node, ast.Name) and not variable_of(node).bindings
         if is_unbound and module_of(node) in map(module_of, late):
             yield Doubt(node, "does not come from the star import under the guard")
+
+
+def _environment(sides: Sides) -> Iterator[Doubt]:
+    """A spawned worker starts with the parent's variables as they are now, even those that are read only once."""
+    conventions, effects = sides.inference.program.conventions, sides.effects
+    changes = effects.touched_by([*sides.in_parent, *evaluated(sides.on_import)]).process_changes
+    for (part, name), change in changes.items():
+        if part == "environment" and name not in conventions.harmless_variables:
+            paths = ("", *(path for call in sides.worker_calls for path in effects.callees(call).paths))
+            if any(f"{path} {name}" in conventions.variables_read_once for path in paths):
+                yield Doubt(change, "may take effect in a worker, though the parent has read that variable before")

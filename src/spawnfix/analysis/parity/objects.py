@@ -11,6 +11,7 @@ from spawnfix.analysis.effects.changes import CACHE_METHODS, Change
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.inference.returns import ANY_MODULE
+from spawnfix.analysis.inference.values import Container
 from spawnfix.analysis.parity.calls import calls_in, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.imports import is_harmless
@@ -147,11 +148,19 @@ def _is_only_read(sides: Sides, use: ast.AST) -> bool:
 
 def _may_change(sides: Sides, call: ast.Call) -> bool:
     """A standard call that has no row or is given a changing function, or an unknown object's that gives no result."""
-    if any(row.changes for _, row in sides.effects.library.passed_functions([call])):
+    if any(row.changes for _, row in sides.effects.library.passed_functions([call])) or _may_add_keys(sides, call):
         return True
     paths = [UNKNOWN if path.startswith(ANY_MODULE) else path for path in sides.effects.callees(call).unmodelled]
     is_unknown = isinstance(parent(call), ast.Expr) and UNKNOWN in map(library_of, paths)
     return is_unknown or any(library_of(path) != "builtins" for path in standard(paths))
+
+
+def _may_add_keys(sides: Sides, call: ast.Call) -> bool:
+    """Only the builtin functions are known to look nothing up in a `defaultdict` that they are given."""
+    is_builtin = (library_of(path) == "builtins" and "(" not in path for path in sides.effects.callees(call).paths)
+    given = (value for node in call.args for value in sides.inference.values(node))
+    made = (value.node for value in given if isinstance(value, Container) and isinstance(value.node, ast.Call))
+    return not all(is_builtin) and any("collections.defaultdict" in sides.inference.calls.paths(node) for node in made)
 
 
 def _fills_alike(sides: Sides, later: LaterValues, change: Change) -> bool:

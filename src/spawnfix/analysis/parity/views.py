@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.made_anew import MEASURES
 from spawnfix.analysis.effects.execution import arguments_of, evaluated
-from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.effects.library import ITERATORS, library_of
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Value
 from spawnfix.analysis.parity.calls import receiver_of, standard
@@ -16,7 +16,7 @@ from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
-from spawnfix.syntax.index import last_name
+from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import ancestors, call_of, is_store, parent
 
 _BUFFERS = ("builtins.bytearray()", "array.array()")
@@ -94,8 +94,8 @@ def table_owner(sides: Sides, node: ast.AST) -> ast.expr | None:
 
 
 def _viewed(sides: Sides, node: ast.AST) -> ast.expr | None:
-    """The object of which this is a table of attributes, or the array of which it is not shown to be a copy."""
-    if owner := table_owner(sides, node):
+    """The object whose attributes or items this shows, or the array of which it is not shown to be a copy."""
+    if owner := table_owner(sides, node) or _iterated_table(sides, node):
         return owner
     wholes: list[ast.expr] = []
     if is_store(node) and isinstance(parent(node), ast.Tuple) and isinstance(split := parent(parent(node)), ast.Assign):
@@ -108,6 +108,17 @@ def _viewed(sides: Sides, node: ast.AST) -> ast.expr | None:
     elif isinstance(node, ast.Subscript | ast.Attribute) and not is_store(node) and not call_of(node):
         wholes = [node.value] if getattr(node, "attr", "") not in MEASURES else []
     return next((whole for whole in (*wholes[:1], *_looped_over(node)) if _is_array(sides, whole)), None)
+
+
+def _iterated_table(sides: Sides, node: ast.AST) -> ast.expr | None:
+    """Pickle sends an iterator over a dict as a list of the items that are left."""
+    types = sides.effects.library.types
+    for given in node.args if isinstance(node, ast.Call) and not ITERATORS.isdisjoint(types(node)) else ():
+        method = given.func if isinstance(given, ast.Call) else None
+        table = method.value if isinstance(method, ast.Attribute) and method.attr in DICT_VIEWS else given
+        if "builtins.dict()" in types(table):
+            return table
+    return None
 
 
 def _looped_over(target: ast.AST) -> list[ast.expr]:
