@@ -159,6 +159,24 @@ elsewhere.evaluate(DataLoader([], num_workers=2))  # SF201
 """,
 }
 
+LAUNCH = """\
+import atexit, multiprocessing, os, signal, sys, tempfile
+def main():
+    {}
+        process = multiprocessing.Process(target=lambda: {})
+        process.start()
+        {}
+if __name__ == "__main__":
+    main()
+"""
+DOUBTS = {
+    "signal_senders": ("signal.signal(signal.SIGTERM, print)\n    if True:", "print()", "process.terminate()"),
+    "error_readers": ("try: 1 / 0\n    except ArithmeticError:", "print(sys.exc_info())", "pass"),
+    "exit_handlers": ("if True:", "atexit.register(print)", "pass"),
+    "variables_read_once": ("os.environ['TMPDIR'] = 'a'\n    if True:", "print(tempfile.gettempdir())", "pass"),
+    "harmless_variables": ("os.environ['PYTHONHASHSEED'] = '0'\n    if True:", "print()", "pass"),
+}
+
 
 def keys_in(text):
     return sorted(re.findall(r"^(\w+) = ", text, flags=re.M))
@@ -166,8 +184,17 @@ def keys_in(text):
 
 def test_every_key_has_a_program_under_its_own_heading():
     text = (resources.files("spawnfix.models") / "data" / CONVENTIONS_FILE).read_text(encoding="utf-8")
-    stated, guesses = text.split("# --- Guesses.")
-    assert (keys_in(stated), keys_in(guesses)) == (sorted(STATED), sorted(GUESSES))
+    sections = re.split(r"# --- (?:Doubts|Guesses)\.", text)
+    assert list(map(keys_in, sections)) == [sorted(STATED), sorted(DOUBTS), sorted(GUESSES)]
+
+
+@pytest.mark.parametrize("key", DOUBTS)
+def test_the_safety_of_a_fix_changes_without_the_key(key, tmp_path, monkeypatch):
+    text = LAUNCH.format(*DOUBTS[key])
+    [finding] = check(text, tmp_path).remaining
+    monkeypatch.setattr(program, "conventions", lambda: dataclasses.replace(conventions(), **{key: Names([])}))
+    [without] = check(text, tmp_path).remaining
+    assert {finding.fixable, without.fixable} == {True, False}
 
 
 @pytest.mark.parametrize("key", STATED | GUESSES)

@@ -20,7 +20,7 @@ from spawnfix.analysis.checks.made_anew import made_anew
 from spawnfix.analysis.effects.changes import CACHE_METHODS, CACHES, Change
 from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
 from spawnfix.analysis.effects.execution import evaluated
-from spawnfix.analysis.effects.library import Callees, library_of
+from spawnfix.analysis.effects.library import UNKNOWN, Callees, library_of
 from spawnfix.analysis.effects.parent import Parent, scripts_of
 from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.effects.workers import WorkerCode
@@ -79,6 +79,7 @@ __all__ = [
     "CACHE_METHODS",
     "CAPTURE",
     "CLASS",
+    "UNKNOWN",
     "AbstractObject",
     "Callees",
     "Candidate",

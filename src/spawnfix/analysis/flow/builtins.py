@@ -20,7 +20,7 @@ from spawnfix.analysis.inference.values import (
     attribute_field,
 )
 from spawnfix.models.schema import Parameter, Slot
-from spawnfix.syntax.nodes import constant, positional
+from spawnfix.syntax.nodes import Function, constant, positional
 
 if TYPE_CHECKING:
     from spawnfix.analysis.flow.steps import Search
@@ -56,14 +56,12 @@ class BuiltinFlow:
 
         def give(item: State, _: Field) -> None:
             for value in self._inference.values(key, state.context):
-                if not isinstance(value, FunctionValue):
-                    item.obj.use(UseKind.UNMODELLED, call)
-                for parameter in (
-                    positional(value.scope.function)[bool(value.receiver) :][:1]
-                    if isinstance(value, FunctionValue)
-                    else ()
-                ):
-                    self._search.assign(item.within(None), parameter)
+                if isinstance(value, FunctionValue):
+                    for parameter in positional(value.scope.function)[bool(value.receiver) :][:1]:
+                        self._search.assign(item.within(None), parameter)
+                else:
+                    # The call also keeps the items, and a use at such a place counts as followed.
+                    item.obj.use(UseKind.UNMODELLED, key if isinstance(item.obj.node, Function) else call)
 
         if self._search.is_cautious:
             self._search.iterate(state, give)

@@ -83,7 +83,8 @@ class CallFlow:
 
     def _pass(self, state: State, call: ast.Call, callee: Callee, slot: Slot) -> None:
         if isinstance(callee, Target):
-            self._enter(state, call, callee, slot)
+            for target in (callee, *self._search.flow.wrapping(callee)):
+                self._enter(state, call, target, slot)
         elif isinstance(callee, FieldsTarget):
             name = callee.fields[slot] if isinstance(slot, int) and slot < len(callee.fields) else slot
             for holder in self._heap.of_value(callee.instance):
@@ -109,23 +110,30 @@ class CallFlow:
                             self._enter(state.via(Verb.MAYBE_PICKED, node), call, callee, slot)
 
     def _enter(self, state: State, call: ast.Call, target: Target, slot: Slot) -> None:
-        function = target.function.function
         context = self._context(state, call, target)
-        for wrapping in decorations(function) if self._search.is_cautious else ():
+        for wrapping in decorations(target.function.node) if self._search.is_cautious else ():
             if any(path.startswith("functools.singledispatch") for path in self._inference.calls.paths(wrapping)):
                 state.obj.use(UseKind.UNMODELLED, call)  # Its type picks the function.
-        takers, slot = parameters_taking(target, slot), shifted(slot, target.shift)
+        takers = parameters_taking(target, slot)
         made = isinstance(target.receiver, Instance) and target.receiver.node is call
-        label = takers[0].arg if len(takers) == 1 else slot
-        inside = (state if real_call(call) else state.via(Verb.KEPT if made else Verb.PASSED, call, label)).within(
-            context
-        )
+        label = takers[0].arg if len(takers) == 1 else shifted(slot, target.shift)
+        passed = state if real_call(call) else state.via(Verb.KEPT if made else Verb.PASSED, call, label)
+        self._bind(passed.within(context), call, target, slot)
+
+    def into_wrappers(self, state: State, call: ast.Call, method: Target) -> None:
+        """The object is the receiver of a decorated method, and so the first argument of what runs in its place."""
+        for wrapper in self._search.flow.wrapping(method):
+            inside = state.via(Verb.PASSED, call, "self").within(self._context(state, call, wrapper))
+            self._bind(inside, call, wrapper._replace(shift=0), 0)
+
+    def _bind(self, inside: State, call: ast.Call, target: Target, slot: Slot) -> None:
+        function, takers, slot = target.function.function, parameters_taking(target, slot), shifted(slot, target.shift)
         for parameter in takers:
             self._search.variables.bind(inside, variable_of(parameter), parameter)
         collector = function.args.kwarg if isinstance(slot, str) else function.args.vararg
         if collector and (slot is None or not takers):
             key = Field(FieldKind.ITEM, slot - len(positional(function)) if isinstance(slot, int) else slot or None)
-            self._heap.store(inside, self._heap.made_at(collector, context), key, call)
+            self._heap.store(inside, self._heap.made_at(collector, inside.context), key, call)
 
     def _context(self, state: State, call: ast.Call, target: Target) -> CallContext:
         """The call's own, or one that all further calls of the function share. Its results go back to each of them."""

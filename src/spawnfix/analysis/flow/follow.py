@@ -13,8 +13,9 @@ from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind, View
 from spawnfix.analysis.flow.receivers import ReceiverLoads
 from spawnfix.analysis.flow.steps import Search
 from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.values import FunctionValue, Target
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, module_of, top_statement, variable_of
+from spawnfix.syntax.nodes import Definition, decorations, module_of, top_statement, variable_of
 from spawnfix.syntax.scopes import Scope
 
 
@@ -26,6 +27,7 @@ class Flow:
         self.unnamed_launchers = Answers(inference.ledger, self._find_unnamed_launchers)
         """A module's top-level definitions that start workers, and that no code refers to."""
         self.instance_methods = Answers(inference.ledger, self._find_instance_methods)
+        self._wrappers = Answers(inference.ledger, self._find_wrappers)
         self._answers = Answers(inference.ledger, self._search)
 
     def follow(self, origin: Origin) -> AbstractObject:
@@ -45,6 +47,16 @@ class Flow:
 
     def any_instance(self, cls: Scope) -> AbstractObject:
         return self.follow(Origin(cls.node, View.ANY_INSTANCE))
+
+    def wrapping(self, target: Target) -> list[Target]:
+        """What runs in a decorated function's place, with the same arguments, and may send them to a process."""
+        wrappers = self._wrappers(target.function) if decorations(target.function.node) else ()
+        return [target._replace(function=each.scope, closure=each.closure) for each in wrappers]
+
+    def _find_wrappers(self, function: Scope) -> list[FunctionValue]:
+        values = (value for call in decorations(function.node) for value in self.inference.values(call))
+        wrappers = (value for value in values if isinstance(value, FunctionValue) and value.scope is not function)
+        return [wrapper for wrapper in wrappers if self.sites.may_launch(wrapper.scope.module)]
 
     def _find_instance_methods(self, lookup: tuple[Scope, bool, str, Scope | None]) -> tuple[Scope, ...]:
         cls, with_subclasses, name, after = lookup

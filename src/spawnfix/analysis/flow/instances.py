@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from spawnfix.analysis.flow.objects import AbstractObject, Hop, Route, Sink, State, UseKind, Verb, View
 from spawnfix.analysis.flow.roles import role_of
 from spawnfix.analysis.inference.values import CallContext, Instance, Target
-from spawnfix.syntax.nodes import module_of
+from spawnfix.syntax.nodes import decorations, module_of
 from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
@@ -95,6 +95,9 @@ class Instances:
         """Follow the instance into its method. What that takes from `self` and returns comes out at `result`."""
         for method in self.methods_named(state.obj, name, after):
             self.run(state, method, lambda value: self._search.reach(value.within(state.context), result))
+            if isinstance(result, ast.Call) and decorations(method.node):
+                receiver = self._context(state.obj, method).receiver
+                self._search.calls.into_wrappers(state, result, Target(method, receiver, 1))
 
     def run(self, state: State, method: Scope, reader: Callable[[State], None]) -> None:
         self.enter(state, method)

@@ -10,7 +10,7 @@ from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Recipe
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, brief, constant, guard_of, module_of, parent, variable_of
+from spawnfix.syntax.nodes import ancestors, brief, constant, guard_of, module_of, parent, scope_of, variable_of
 
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
@@ -69,7 +69,8 @@ def _exceptions(sides: Sides) -> Iterator[Doubt]:
     """A worker that is forked within an `except` block is handling that exception too."""
 
     def is_in_handler(node: ast.AST) -> bool:
-        return any(isinstance(above, ast.ExceptHandler) for above in ancestors(node))
+        handlers = (above for above in ancestors(node) if isinstance(above, ast.ExceptHandler))
+        return any(scope_of(each).enclosing_function is scope_of(node).enclosing_function for each in handlers)
 
     readers = sides.inference.program.conventions.error_readers
     for node in sides.worker.nodes if any(map(is_in_handler, sides.parent.launching)) else ():

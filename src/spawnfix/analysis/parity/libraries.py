@@ -149,15 +149,24 @@ def _is_unexplained(sides: Sides, call: ast.Call, path: str) -> bool:
     if last_name(call.func) == "__init__" or any(isinstance(owner, ClassValue) for owner in owners):
         return False  # Its effect is on the new object, or on the project's class.
     if is_entered:
-        # Whatever its row says of the call, the block is entered for a setting. A loader's workers only fetch data.
+        # Whatever its row says of the call, the block is entered for a setting.
         is_explained = callees.does(Does.SETS, *_SETTINGS) or touched(callees) == {"arguments"}
-        is_explained |= callees.does(Does.PURE) and sides.parent.launch.site.row.starts == "iteration"
+        is_explained |= callees.does(Does.PURE) and _only_fetch_data(sides)
     else:
         is_explained = sides.inference.catalog.is_named(Effect, path) or any(map(_tells_effect, callees.rows))
         # By convention, an installed library that is given an object works on that.
         is_for_argument = any(not library.is_immutable(node) for node in call.args[:1])
         is_explained |= not any(standard([path])) and (is_for_argument or bool(touched(callees)))
     return not is_explained and library_of(path) in sides.libraries
+
+
+def _only_fetch_data(sides: Sides) -> bool:
+    """As a loader's workers do, unless they run a layer of a network."""
+    values = (value for call in sides.worker_calls for value in sides.inference.values(call.func))
+    runs_layer = any(
+        isinstance(value, Library) and value.node and value.path.startswith("torch.nn.") for value in values
+    )
+    return sides.parent.launch.site.row.starts == "iteration" and not runs_layer
 
 
 def _is_entered(sides: Sides, call: ast.Call) -> bool:

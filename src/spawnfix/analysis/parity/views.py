@@ -10,7 +10,7 @@ from spawnfix.analysis.effects.execution import arguments_of, evaluated
 from spawnfix.analysis.effects.library import ITERATORS, library_of
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Value
-from spawnfix.analysis.parity.calls import receiver_of, standard
+from spawnfix.analysis.parity.calls import calls_in, receiver_of, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.mutations import mutations
@@ -64,6 +64,26 @@ def _tensors(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doub
         origins = filter(None, map(origin_of, filter(_is_tensor, sides.inference.values(target))))
         if sides.parent.may_follow(node, launch.site.call) and any(map(sides.is_sent, origins)):
             yield Doubt(node, "may show in a worker that is running")
+    yield from _trained_models(sides)
+
+
+def _trained_models(sides: Sides) -> Iterator[Doubt]:
+    """So it does with a model's weights, which its optimizer changes, or `load_state_dict`."""
+    launch, paths = sides.parent.launch.site.call, sides.inference.calls.paths
+    own = calls_in(sides.parent.own_nodes()) if "torch" in sides.libraries else []
+    calls = dict.fromkeys([*own, *sides.parent_calls, *sides.worker_calls])
+    methods = {call: call.func for call in calls if isinstance(call.func, ast.Attribute)}
+
+    def is_late(call: ast.Call) -> bool:
+        return call in sides.worker.nodes or sides.parent.may_follow(call, launch)
+
+    steps = (call for call in methods if methods[call].attr == "step")
+    is_trained = any(is_late(call) for call in steps if any(path.startswith("torch.optim.") for path in paths(call)))
+    for call, method in methods.items():
+        if (is_trained and method.attr.endswith("parameters")) or (method.attr == "load_state_dict" and is_late(call)):
+            models = filter(None, map(origin_of, sides.inference.values(method.value)))
+            if any(map(sides.is_sent, models)):
+                yield Doubt(call, "may change the model for all processes: spawn shares its weights")
 
 
 def _is_tensor(value: Value) -> bool:

@@ -9,7 +9,7 @@ from spawnfix.analysis.queries import CACHE_METHODS, CACHES, AbstractObject, Cul
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import attribute_name, observations
+from spawnfix.fixes.shared.observers import attribute_name, observations, taker_of
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.kinds import ValueKind
@@ -66,6 +66,13 @@ def is_only_decorator(queries: Queries, decoration: ast.Call) -> bool:
     return bool(CACHES.intersection(queries.called_paths(decoration)) and queries.culprit_at(function).crossing)
 
 
+def _takers(queries: Queries, obj: AbstractObject) -> list[ast.Call]:
+    """The library's calls that are given it, and neither keep nor send it. They may call it, as `sorted` does."""
+    calls = filter(None, (taker_of(node) for node, _ in obj.seen))
+    keeping = {edge.node for edge in obj.holders}
+    return [call for call in calls if call not in keeping and queries.called_paths(call) and not queries.sites(call)]
+
+
 def check(queries: Queries, culprit: Culprit, obj: AbstractObject, functions: list[Scope]) -> str:
     """What must hold for an object with an empty cache to pass for the cached function. Raises Declined."""
     reads = (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in CACHE_METHODS)
@@ -74,7 +81,8 @@ def check(queries: Queries, culprit: Culprit, obj: AbstractObject, functions: li
     if copy := observations(queries, obj).get(UseKind.COPY):
         raise Declined(f"the deep copy on {cite(copy, culprit.node)} shares its cache", _BY_HAND)
     timeline = Timeline(queries, culprit)
-    orders = {call: timeline.is_before_launch(call) for call, _ in obj.calls if not queries.is_run_by_launch(call)}
+    calls = [call for call, _ in obj.calls if not queries.is_run_by_launch(call)]
+    orders = {call: timeline.is_before_launch(call) for call in (*calls, *_takers(queries, obj))}
     early = sorted((call for call in orders if orders[call] is not False), key=lambda call: not orders[call])
     if not early:
         use = outsiders.first(queries, obj)

@@ -127,9 +127,10 @@ def _remakings(queries: Queries, cls: Scope) -> Iterator[ast.AST]:
     yield from (metaclass.node for metaclass in queries.classes.metaclasses(cls))
     if queries.classes.has_slots(cls):  # The subclass has a `__dict__`.
         yield cls.node
-    yield from (hook.node for hook in [queries.classes.method(cls, "__init_subclass__")] if hook)
+    hooks = (queries.classes.method(cls, name) for name in ("__init_subclass__", "__new__"))
+    yield from (hook.node for hook in hooks if hook)
     for method in (method for member in queries.classes.lineage(cls) for method in member.class_methods):
-        if method.receiver and any(map(call_of, variable_of(method.receiver).loads)):
+        if method.receiver and not all(_only_looks_into(queries, load) for load in variable_of(method.receiver).loads):
             variable = variable_of(method.node)
             reads = (*queries.loads(variable), *queries.doubtful_loads(variable))
             yield from (read for read in reads if not _is_on_class(queries, read))
@@ -142,7 +143,7 @@ def _remakings(queries: Queries, cls: Scope) -> Iterator[ast.AST]:
 def _only_looks_into(queries: Queries, cls: ast.AST) -> bool:
     """Whether the expression for a class only has an attribute read, or stands in a message or a call of `super`."""
     above = parent(cls)
-    if isinstance(above, ast.Call):
+    if isinstance(above, ast.Call) and above.func is not cls:
         return queries.called_paths(above) == ["builtins.super"]
     return isinstance(above, ast.FormattedValue) or (isinstance(above, ast.Attribute) and not is_store(above))
 

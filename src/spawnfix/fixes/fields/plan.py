@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from spawnfix.analysis.queries import (
     CAPTURE,
+    UNKNOWN,
     Culprit,
     FieldKind,
     HeapEdge,
@@ -28,7 +29,9 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
     Function,
+    ancestors,
     call_of,
+    end_of,
     has_own_lines,
     is_store,
     is_within,
@@ -39,6 +42,7 @@ from spawnfix.syntax.nodes import (
     start_of,
     statement_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Scope
 
@@ -175,12 +179,10 @@ def _is_plain(
         return False
     is_local = isinstance(function, ast.Lambda) or own_scope(function).owner is None
     ends = [*timeline.starts, *(call for call, _ in queries.object_of(function).calls)] if is_local else timeline.starts
-    is_at_once = bool(timeline.starts) and all(
-        scope_of(end).enclosing_function is scope_of(taken) for end in timeline.starts
-    )
+    is_at_once = bool(timeline.starts) and all(_follows_at_once(queries, taken, end) for end in timeline.starts)
     if not is_at_once and is_set_unnamed(queries, cls):
         return False
-    for store in stores:
+    for store in (*stores, *_stores_on_unknown(queries, cls, name)):
         is_later = timeline.precedes([taken], [store])
         if store in timeline.worker_nodes or (is_later and timeline.precedes([store], ends) is not False):
             return False
@@ -191,6 +193,24 @@ def _is_plain(
     )
     is_set = is_always_set(queries, cls, [*stores], [taken])
     return bool(classes.member(cls, name)) or is_field or is_read_anyway or isinstance(function, ast.Lambda) or is_set
+
+
+def _stores_on_unknown(queries: Queries, cls: Scope, name: str) -> list[ast.Attribute]:
+    modules = filter(queries.imports.related(cls.module).__contains__, queries.mentioning(Mention.SET.of(name)))
+    stores = (store for module in modules for store in module.attributes(name, Mention.SET))
+    return [store for store in stores if not queries.is_known(store.value)]
+
+
+def _follows_at_once(queries: Queries, taken: ast.AST, start: ast.AST) -> bool:
+    """Whether both are in one function, and no call between them may run the project's code."""
+    function = scope_of(taken)
+    if scope_of(start).enclosing_function is not function:
+        return False
+    loops = [above for end in (taken, start) for above in ancestors(end) if isinstance(above, ast.For | ast.While)]
+    spans = [taken, start, *(loop for loop in loops if is_within(taken, loop) != is_within(start, loop))]
+    first, last = min(map(start_of, spans)), max(map(end_of, spans))
+    calls = (node for node in walk(function.node) if isinstance(node, ast.Call) and first < start_of(node) < last)
+    return not any(callees.targets or UNKNOWN in callees.paths for callees in map(queries.effects.callees, calls))
 
 
 def _closure(function: Function, fields: Fields) -> Narrowed | None:

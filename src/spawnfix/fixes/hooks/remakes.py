@@ -17,6 +17,7 @@ from spawnfix.fixes.hooks.contents import Shape, Source, source_of
 from spawnfix.fixes.hooks.home import Home
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.placement import runs_once
+from spawnfix.fixes.shared.receivers import is_set_unnamed
 from spawnfix.models.schema import How
 from spawnfix.rules.remedies import SEND_LESS
 from spawnfix.syntax.index import last_name
@@ -230,6 +231,8 @@ class Remaker:
         homes = {scope_of(store) for store in stores}
         is_initial = len(homes) == 1 and (homes == {function} or scope_of(stores[0]).name == "__init__")
         if not is_initial or not all(runs_once(store) and not self._may_follow(store) for store in stores):
+            return ""
+        if is_set_unnamed(self._queries, self._home.cls):
             return ""
         library = self._queries.effects.library
         if any(map(library.can_change, library.types(node))):

@@ -10,7 +10,6 @@ from typing import ClassVar
 
 from spawnfix.analysis.queries import (
     Change,
-    Container,
     Culprit,
     Launch,
     Library,
@@ -25,7 +24,7 @@ from spawnfix.analysis.queries import (
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.guarded_import import plan as guarded_imports
-from spawnfix.fixes.initializer import helpers, log_handlers, sendable, set_up, targets, views
+from spawnfix.fixes.initializer import helpers, log_handlers, sendable, set_up, spreads, targets, views
 from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, GeneratorState, Item, UpdateMode
 from spawnfix.fixes.initializer.sendable import cite_from
 from spawnfix.fixes.initializer.timing import may_come_between, starts_right_away
@@ -40,15 +39,12 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Definition,
     brief,
-    constant,
     guard_of,
     is_store,
     is_within,
     module_of,
-    parent,
     scope_of,
     variable_of,
-    walk,
 )
 from spawnfix.syntax.scopes import Variable, is_private
 
@@ -125,17 +121,19 @@ def slot_of(launch: Launch) -> Parameter:
 
 def handovers(queries: Queries, sides: Parent, culprit: Culprit, lacking: list[Culprit]) -> list[Handover]:
     """Raises Declined unless the launch's workers can be given what this one of its findings says they lack."""
-    place = _place(queries, sides.launch, culprit)
+    site, place = sides.launch.site, _place(queries, sides.launch, culprit)
+    assumes = spreads.assumption(queries, site, advice.by_hand(culprit, site)) if place is site.call else ""
     # The pool takes one initializer, so if some state has to come from its helper's callers, all does.
     variables = filter(None, (other.variable for other in lacking))
     is_unnamed = not all(targets.can_name(queries, variable, place) for variable in variables)
     if not (is_unnamed and (helper := helpers.around(queries, sides, culprit))):
-        is_late = _may_run_in_parent(queries, sides.launch.site)
-        return [_handover(queries, sides, culprit, Handover(sides.launch, place, is_late=is_late))]
+        is_late = _may_run_in_parent(queries, site)
+        return [_handover(queries, sides, culprit, Handover(sides.launch, place, is_late=is_late, assumes=assumes))]
     if culprit.code is not Code.PARENT_ONLY_LOGGING and not culprit.variable:
         raise Declined(f"{helper.function.name}() may set it otherwise for its pool", advice.advice_for(culprit).remedy)
     found = (
-        Handover(each.launch, each.launch.site.call, is_late=helper.is_late, helper=helper) for each in helper.callers
+        Handover(each.launch, each.launch.site.call, is_late=helper.is_late, assumes=assumes, helper=helper)
+        for each in helper.callers
     )
     return [_handover(queries, each, culprit, made) for each, made in zip(helper.callers, found, strict=True)]
 
@@ -200,31 +198,12 @@ def _place(queries: Queries, launch: Launch, culprit: Culprit) -> ast.AST:
     )
     if is_preset or (row.initializer and site.target.instance and not _inherits_constructor(queries, site)):
         raise Declined(f"{maker} does not start the workers directly", by_hand)
-    spread = [keyword.value for keyword in site.call.keywords if keyword.arg is None]
-    is_open = any(_may_hold(queries, node, slot_of(launch).name) for node in spread) and not site.argument(
-        slot_of(launch)
-    )
-    if is_open or any(isinstance(node, ast.Starred) for node in site.call.args) or (spread and not row.worker_init):
-        raise Declined(f"the `*` or `**` arguments of {maker} may hold a function for the worker already", by_hand)
     return site.call
 
 
 def _inherits_constructor(queries: Queries, site: Site) -> bool:
     instance = site.target.instance
     return instance is not None and instance.node is site.call and not queries.classes.member(instance.cls, "__init__")
-
-
-def _may_hold(queries: Queries, mapping: ast.expr, key: str) -> bool:
-    """False for a dict that this file writes out, if the file uses the key only as a launch's own keyword."""
-    module = module_of(mapping)
-    made = (value.node if isinstance(value, Container) else None for value in queries.values(mapping))
-    if not all(isinstance(node, ast.Dict | ast.Call) and module_of(node) is module for node in made):
-        return True
-    for node in walk(module.tree):
-        call = parent(node) if isinstance(node, ast.keyword) and node.arg == key else None
-        if constant(node) == key or (isinstance(call, ast.Call) and not queries.sites(call)):
-            return True
-    return False
 
 
 def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Handover) -> None:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spawnfix.analysis.queries import Change, Container, Instance, ModuleValue, Parent, Queries, made_anew
+from spawnfix.analysis.queries import UNKNOWN, Change, Container, Instance, ModuleValue, Parent, Queries, made_anew
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.initializer.items import Copied, UpdateMode
 from spawnfix.fixes.shared.script.slices import is_declaration
@@ -221,7 +221,7 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
     )
     is_view = isinstance(load, ast.Attribute) and load.attr in DICT_VIEWS and isinstance(parent(above), ast.Assign)
     is_stored = is_view or not isinstance(above, _LOOKING) or _is_merged(queries, load)
-    is_whole = queries.effects.library.types(load) != {"?"}
+    is_whole = queries.effects.library.types(load) != {UNKNOWN}
     return (is_stored or is_argument) and is_whole and not queries.effects.is_immutable(load)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.queries import AbstractObject, FieldKind, Queries, UseKind
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.models.schema import Boundary, Caller, Carrier, Consumer
-from spawnfix.syntax.nodes import brief, constant, guard_of, variable_of
+from spawnfix.syntax.nodes import brief, constant, guard_of, parent, variable_of
 
 _IN_CONTAINER = (FieldKind.ITEM, FieldKind.KEY)
 
@@ -61,7 +61,8 @@ def is_modelled(queries: Queries, path: str) -> bool:
 
 def describe(use: ast.AST, construct: ast.AST) -> str:
     """`inspect.unwrap` (line 7), for a message."""
-    what = f"`{brief(use.func)}`" if isinstance(use, ast.Call) else "the code"
+    callee = use.func if isinstance(use, ast.Call) else use
+    what = f"`{brief(callee)}`" if callee is not use or isinstance(parent(use), ast.keyword) else "the code"
     return f"{what} ({cite(use, construct)})"
 
 

@@ -33,25 +33,25 @@ def check(queries: Queries, obj: AbstractObject) -> None:
         if manager := _expected_error(obj.node):
             raise Declined(
                 f"its test expects an error on {cite(manager, obj.node)}, which may come of pickling it",
-                "move it to module level by hand, if the test is about another error",
+                "fix it by hand, if the test is about another error",
             )
         task = crossing.site.call
         if question := _question_about_failure(queries, task) or _fallback_of_caller(queries, task):
             raise Declined(
                 f"{cite(question, obj.node)} takes another path because it cannot be pickled",
-                "move it to module level by hand, if it may take the first path",
+                "fix it by hand, if it may take the first path",
             )
         for call in (hop.node for hop in crossing.hops() if hop.verb in (Verb.PASSED, Verb.PICKLED)):
             if manager := _catching_manager(queries, call, crossing.site.row.to == "file"):
                 raise Declined(
                     f"the `with` on {cite(manager, obj.node)} catches the error that comes of pickling it",
-                    "move it to module level by hand, if that block may run to its end",
+                    "fix it by hand, if that block may run to its end",
                 )
             for handler in _handlers_around(call):
                 if _is_fallback(queries, handler, sent, crossing.site.row.to == "file"):
                     raise Declined(
                         f"the `except` on {cite(handler, obj.node)} takes another path because it cannot be pickled",
-                        "move it to module level by hand, if it may take the first path",
+                        "fix it by hand, if it may take the first path",
                     )
 
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 from functools import cached_property
 
-from spawnfix.analysis.queries import Culprit, Queries, UseKind
+from spawnfix.analysis.queries import Culprit, EachItem, Queries, UseKind
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import guard_of, is_within, parent, scope_of
 from spawnfix.syntax.scopes import Scope
@@ -51,7 +51,7 @@ class Timeline:
 
     def precedes(self, firsts: Iterable[ast.AST], seconds: Iterable[ast.AST]) -> bool | None:
         """Whether the parent may run one of the first, and then one of the second."""
-        answers = [_can_precede(first, second) for first, second in self._meetings(firsts, seconds)]
+        answers = [self._can_precede(first, second) for first, second in self._meetings(firsts, seconds)]
         return True if any(answers) else None if None in answers or not answers else False
 
     def is_launched_within(self, statement: ast.AST) -> bool:
@@ -65,9 +65,7 @@ class Timeline:
         for first, second in self._meetings(self.starts, self.starts):
             graph = graph_of(scope_of(first))
             anew = {graph.point(way) for way in made if scope_of(way).enclosing_function is graph.scope}
-            is_again = scope_of(first).kind == "comprehension" or graph.point(second) in graph.after(
-                graph.point(first), anew
-            )
+            is_again = self._may_repeat(first) or graph.point(second) in graph.after(graph.point(first), anew)
             if is_again and graph.point(second) not in anew:
                 return True
         return False
@@ -87,8 +85,8 @@ class Timeline:
                 found[way] = None
                 function = scope_of(way).enclosing_function
                 if function.name == "__getitem__" and function.owner and function not in indexed:
-                    indexed.add(function)  # The call graph has no edge for `dataset[0]`.
-                    pending += self._subscripts(function.owner)
+                    indexed.add(function)  # The call graph has no edge for `dataset[0]`, or for a loop over it.
+                    pending += self._item_reads(function.owner)
         return list(found)
 
     def _ways_to(self, node: ast.AST) -> Iterable[ast.AST]:
@@ -98,9 +96,11 @@ class Timeline:
             sides = self._queries.parent_state.parent(self.launches[0])
         return sides.ways_to(node)
 
-    def _subscripts(self, cls: Scope) -> list[ast.AST]:
-        places = (node for node, _ in self._queries.instances_of(cls).seen)
-        return [above for node in places if isinstance(above := parent(node), ast.Subscript) and above.value is node]
+    def _item_reads(self, cls: Scope) -> list[ast.AST]:
+        instances = self._queries.instances_of(cls)
+        places = (node for node, _ in instances.seen)
+        found = (above for node in places if isinstance(above := parent(node), ast.Subscript) and above.value is node)
+        return [*found, *instances.used(UseKind.ITERATED)]
 
     def _meetings(self, firsts: Iterable[ast.AST], seconds: Iterable[ast.AST]) -> list[tuple[ast.AST, ast.AST]]:
         """Pairs of places in one function."""
@@ -113,10 +113,18 @@ class Timeline:
             and not isinstance(home.node, ast.Lambda)
         ]
 
+    def _can_precede(self, first: ast.AST, second: ast.AST) -> bool | None:
+        graph = graph_of(scope_of(first))
+        if first is second:  # One call leads to both. In a loop, each turn may or may not have an object of its own.
+            return None if graph.can_follow(first, first) or self._may_repeat(first) else False
+        is_inside = graph.point(first) is graph.point(second) and not is_within(second, first)
+        return is_inside or graph.can_follow(first, second)
 
-def _can_precede(first: ast.AST, second: ast.AST) -> bool | None:
-    graph = graph_of(scope_of(first))
-    if first is second:  # One call leads to both. In a loop, each turn may or may not have an object of its own.
-        return None if graph.can_follow(first, first) else False
-    is_inside = graph.point(first) is graph.point(second) and not is_within(second, first)
-    return is_inside or graph.can_follow(first, second)
+    def _may_repeat(self, way: ast.AST) -> bool:
+        """Whether it may run several times within its statement: in a comprehension, or as a library's callback."""
+        if scope_of(way).kind == "comprehension":
+            return True
+        if not isinstance(way, ast.Call) or way in self.starts:
+            return False
+        is_mapped = any(isinstance(node, EachItem) for node in way.args)
+        return is_mapped or not self._queries.effects.callees(way).targets
