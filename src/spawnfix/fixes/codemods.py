@@ -56,6 +56,8 @@ from spawnfix.fixes.subclass import codemod as subclass
 from spawnfix.fixes.subclass.plan import Subclass
 from spawnfix.fixes.unpin import codemod as unpin
 from spawnfix.fixes.unpin.plan import Unpin
+from spawnfix.fixes.unstarted import codemod as unstarted
+from spawnfix.fixes.unstarted.plan import StartLater
 from spawnfix.fixes.wrapper import codemod as wrappers
 from spawnfix.fixes.wrapper.plan import WrapperPlan
 
@@ -81,6 +83,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     SendFields: fields.rewrite,
     PlainCopy: plain_copy.rewrite,
     PicklableCache: cache.rewrite,
+    StartLater: unstarted.rewrite,
     Subclass: subclass.rewrite,
     KeepItems: refill.rewrite,
     SendAddedState: added_state.rewrite,

@@ -14,6 +14,7 @@ from spawnfix.fixes.plain_copy import plan as plain_copy
 from spawnfix.fixes.shared import probes
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.subclass import plan as subclass
+from spawnfix.fixes.unstarted import plan as unstarted
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan:
@@ -25,7 +26,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     if not crossing.site or crossing.site.row.to == "process":  # What a saved object should lack is for a person.
         is_captured = any(edge.key == CAPTURE for edge in crossing.chain)
         rules += [fields.plan, hooks.plan] if is_captured else [hooks.plan, fields.plan]
-        rules.append(omission.plan)
+        rules += [omission.plan, unstarted.plan]
     plans: list[Plan] = []
     refusals: list[Declined] = []
     for rule in rules:

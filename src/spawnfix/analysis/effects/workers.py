@@ -59,6 +59,7 @@ _RUN_OPENLY = (
 )
 """These count where code is seen to run them. Any operator or builtin may run the other special methods."""
 _BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.ExceptHandler, ast.match_case)
+_ITERATING = ("iter", "next", "list", "tuple", "sorted", "sum", "enumerate", "zip", "map", "filter", "islice")
 _TELLING = (
     *(ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For, ast.AsyncFor, ast.comprehension),
     *(ast.withitem, ast.Assign, ast.Starred, ast.YieldFrom, ast.Raise),
@@ -200,6 +201,7 @@ class WorkerCode:
         elif isinstance(node, ast.Name | ast.Attribute):
             yield from execution.run_by(node)
             yield from self._graph.called_in([node])
+            yield from self._generators(node) if _may_be_iterated(node) else ()
             is_global = isinstance(node, ast.Name) and not is_store(node) and variable_of(node).is_global
             if is_global and not call_of(node) and variable_of(node) not in self._seen:
                 self._seen.add(variable_of(node))
@@ -213,6 +215,14 @@ class WorkerCode:
             yield from execution.run_by(node) if is_own else ()
         elif any(is_rooted_at_global(operand) or _is_item_of_field(node) for operand in operands(node)):
             yield from execution.run_by(node)
+
+    def _generators(self, iterable: ast.expr) -> Iterator[Scope]:
+        """A generator's body runs where its items are taken, wherever it was made."""
+        inference = self._inference
+        with inference.ledger.collecting():  # One that is missed here cannot be pickled, and gets no fix.
+            made = [getattr(value, "node", None) for value in inference.values(iterable)]
+            callees = [each for call in made if isinstance(call, ast.Call) for each in inference.calls.callees(call)]
+        yield from (each.function for each in callees if isinstance(each, Target) and each.function.is_generator)
 
     def _called(self, call: ast.Call) -> Iterator[Scope]:
         inference, execution, callee = self._inference, self._effects.execution, call.func
@@ -368,3 +378,15 @@ def _is_item_of_field(node: ast.AST) -> bool:
     whole = node.value if isinstance(node, ast.Subscript) else getattr(node, "iter", None)
     method = scope_of(node).enclosing_function
     return method.name.startswith("__") and isinstance(whole, ast.Attribute) and bool(receiver_class(whole.value))
+
+
+def _may_be_iterated(node: ast.Name | ast.Attribute) -> bool:
+    """Whether it is a parameter or a field of `self`, and a loop or a builtin takes it."""
+    above = parent(node)
+    callee = above.func if isinstance(above, ast.Call) and node in above.args else None
+    is_taken = isinstance(callee, ast.Name) and callee.id in _ITERATING
+    if not (is_taken or getattr(above, "iter", None) is node or isinstance(above, ast.YieldFrom)):
+        return False
+    if isinstance(node, ast.Attribute):
+        return bool(receiver_class(node.value))
+    return any(isinstance(binding, ast.arg) for binding in variable_of(node).bindings)

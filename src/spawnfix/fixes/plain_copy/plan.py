@@ -6,10 +6,11 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target, UseKind, receiver_class
+from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, UseKind, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import attribute_name, taker_of
+from spawnfix.fixes.shared.iterables import READING_METHODS, other_uses
+from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.models.schema import Does, Effect, How, Recipe
@@ -17,16 +18,7 @@ from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Function, constant, is_store, module_of, parent, scope_of, variable_of, walk
-
-_READING_METHODS = ("get", "keys", "values", "items", "copy")
-_READING_CALLS = {f"builtins.{name}" for name in ("len", "bool", "map", "filter", "str().join", "dict.fromkeys")}
-_PASSING_ON = (
-    *(ast.Assign, ast.AnnAssign, ast.NamedExpr, ast.Return, ast.Lambda, ast.arguments, ast.Tuple, ast.List, ast.Dict),
-    *(ast.ListComp, ast.DictComp, ast.For, ast.comprehension, ast.Starred, ast.YieldFrom, ast.Expr),
-    *(ast.If, ast.While, ast.IfExp, ast.BoolOp, ast.UnaryOp, ast.Assert),
-)
-"""In these it is kept, iterated or tested for being empty, and a copy does the same."""
+from spawnfix.syntax.nodes import constant, is_store, module_of, parent, scope_of, variable_of, walk
 
 
 @dataclass(eq=False)
@@ -50,7 +42,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     into, obj, timeline = "list" if is_view else "dict", queries.object_of(view), Timeline(queries, culprit)
     if scope_of(view).resolve(into).bindings:
         raise Declined(f"`{into}` is not the builtin there", f"rename that `{into}`; then run spawnfix again")
-    if use := next(_other_uses(queries, obj, is_mapping=not is_view), None):
+    if use := next(other_uses(queries, obj, is_mapping=not is_view), None):
         reason = f"{cite(use, culprit.node)} may do more with it than read its items, and a {into} would differ"
         raise Declined(reason, f"send the {'dict itself' if is_view else 'values that are needed'} instead")
     owner = getattr(getattr(view, "func", None), "value", None)
@@ -75,50 +67,6 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
         if not _is_part_of_construction(queries, change) or _is_kept_by_object(obj):
             assumes = assumes or f"{cite(change, culprit.node)} changes nothing while it is in use"
     return PlainCopy(culprit, view, into, assumes=assumes)
-
-
-def _other_uses(queries: Queries, obj: AbstractObject, is_mapping: bool) -> Iterator[ast.AST]:
-    for node, _ in obj.seen:
-        above, call = parent(node), taker_of(node)
-        if call:
-            is_fine = _only_reads(queries, call, obj) or (is_mapping and getattr(above, "arg", "") in ("env", None))
-        elif isinstance(above, ast.Compare):
-            tests = (ast.Is, ast.IsNot) if node is above.left else (ast.In, ast.NotIn)
-            is_fine = all(isinstance(operator, tests) for operator in above.ops)
-        elif isinstance(above, ast.Attribute | ast.Subscript):
-            is_fine = is_mapping and not is_store(above) and getattr(above, "attr", "get") in _READING_METHODS
-        else:
-            is_fine = isinstance(above, _PASSING_ON)
-        if not is_fine:
-            yield above if hasattr(above, "lineno") else node
-    yield from _uses_within_holders(queries, obj)
-
-
-def _uses_within_holders(queries: Queries, obj: AbstractObject) -> Iterator[ast.AST]:
-    """A container or a record passes a comparison, and its conversion to text, on to what it holds."""
-    for holder, chain in queries.holders(obj):
-        if not chain or not all(_shows_parts(queries, edge.holder) for edge in chain):
-            continue
-        yield from holder.used(UseKind.COMPARED)
-        for node, _ in queries.result_of(holder.node).seen if isinstance(holder.node, ast.expr) else ():
-            rows = queries.effects.callees(call).rows if (call := taker_of(node)) else []
-            if isinstance(parent(node), ast.FormattedValue) or any(row.makes_text for row in rows):
-                yield node
-
-
-def _shows_parts(queries: Queries, holder: AbstractObject) -> bool:
-    return (
-        queries.classes.record_fields(holder.cls) is not None if holder.cls else not isinstance(holder.node, Function)
-    )
-
-
-def _only_reads(queries: Queries, call: ast.Call, obj: AbstractObject) -> bool:
-    """Or hands it on to code that the flow has followed."""
-    is_followed = call in obj.used(UseKind.ITERATED) or any(edge.node is call for edge in obj.holders)
-    if is_followed or queries.sites(call) or any(isinstance(callee, Target) for callee in queries.callees(call)):
-        return True
-    paths = queries.effects.callees(call).paths
-    return bool(paths) and _READING_CALLS.issuperset(paths)
 
 
 def _is_part_of_construction(queries: Queries, node: ast.AST) -> bool:
@@ -148,7 +96,7 @@ def _changes_of_dict(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
         yield from (parent(node) for node in same if isinstance(parent(node), ast.Subscript) and is_store(parent(node)))
     made = (getattr(value, "node", None) for value in queries.values(view.func.value))
     for obj in map(queries.result_of, dict.fromkeys(filter(None, made))):
-        yield from (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in _READING_METHODS)
+        yield from (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) not in READING_METHODS)
         yield from obj.used(UseKind.UNKNOWN)
         # A lookup adds its key to a `defaultdict`.
         is_plain = not isinstance(obj.node, ast.Call) or queries.called_paths(obj.node) != ["collections.defaultdict"]
@@ -161,7 +109,7 @@ def _changes_of_dict(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
 def _only_reads_dict(use: ast.AST, mapping: ast.expr) -> bool:
     """That it has views shows it to be a dict, even where inference does not."""
     method = getattr(use, "func", None)
-    is_reading = isinstance(method, ast.Attribute) and method.attr in _READING_METHODS
+    is_reading = isinstance(method, ast.Attribute) and method.attr in READING_METHODS
     return is_reading and isinstance(method, ast.Attribute) and ast.dump(method.value) == ast.dump(mapping)
 
 
@@ -172,7 +120,7 @@ def _changes_of_process(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
     modules = queries.mentioning(Mention.READ.of(name)) + queries.mentioning(Mention.NAME.of(name))
     for use in (use for module in dict.fromkeys(modules) if module in related for use in module.uses_of(name)):
         above = parent(use)
-        is_read = isinstance(above, ast.Attribute) and above.attr in _READING_METHODS
+        is_read = isinstance(above, ast.Attribute) and above.attr in READING_METHODS
         is_read |= (
             isinstance(above, ast.Compare | ast.For | ast.comprehension | ast.Dict)
             or getattr(above, "arg", "") == "env"

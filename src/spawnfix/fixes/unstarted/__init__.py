@@ -1,0 +1,1 @@
+"""Lets a generator that has not started go to a worker."""
