@@ -170,6 +170,8 @@ class BuiltinFlow:
             self._type_test(state, call, path, slot)
         elif path in ("builtins.getattr", "builtins.hasattr", "builtins.setattr") and len(call.args) > 1:
             self._by_name(state, call, path, slot)
+        elif path == "builtins.delattr" and slot == 0:
+            obj.use(UseKind.ATTRIBUTE_SET, call)
         elif path == "builtins.type" and len(call.args) == 1:
             obj.use(UseKind.FUNCTION, call)
             self._heap.read(state, CLASS, lambda cls, _: search.reach(cls, call))

@@ -45,6 +45,7 @@ from spawnfix.syntax.nodes import (
     own_scope,
     parent,
     scope_of,
+    start_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Variable
@@ -165,9 +166,20 @@ class Inference:
         bindings = variable.bindings
         if len(bindings) > 1 and load and module_of(load) is variable.scope.module:
             bindings = [binding for binding in bindings if reaches(variable, binding, load)]
+        if variable.is_global and variable.scope.module.star_imports:
+            bindings = [*bindings, *self._overriding(variable)]
         if len(bindings) == 1:
             return self.assigned(bindings[0], context)
         return [value for binding in bindings for value in self.assigned(binding, context)]
+
+    def _overriding(self, variable: Variable) -> Iterator[ast.AST]:
+        """The bindings that a later star import puts in its place, as `from local_settings import *` does."""
+        first, module = variable.bindings[0], variable.scope.module
+        is_replaceable = isinstance(first, ast.Name) and not variable.name.startswith("_")
+        for alias in module.star_imports if is_replaceable else ():
+            source = self.imports.imported_module(alias) if start_of(alias) > start_of(first) else None
+            if source and (other := self._find_exporter(source, variable.name, {module})):
+                yield from other.bindings
 
     def exporter(self, module: Module, name: str) -> Variable | None:
         """The bound global that this name means in a module: its own, or one that a star import brings."""

@@ -10,7 +10,7 @@ from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_globa
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Partial, Value
-from spawnfix.analysis.parity.calls import standard
+from spawnfix.analysis.parity.calls import receiver_of, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
@@ -141,6 +141,12 @@ def _library_objects(sides: Sides) -> Iterator[Doubt]:
         is_itself |= isinstance(node, ast.Call) and any(row.of == "current" for row in sides.effects.callees(node).rows)
         if is_itself and sides.is_sent(Origin(node)):
             yield Doubt(node, "does the same as a copy")
+    for call in sides.worker_calls:  # What draws from a library's generator may keep it, and take a copy along.
+        callees = sides.effects.callees(call)
+        receiver = receiver_of(call, callees) if callees.does(Does.DRAWS) else None
+        keepers = filter(None, map(origin_of, sides.inference.values(receiver) if receiver else ()))
+        if any(map(sides.is_sent, keepers)):
+            yield Doubt(call, "may draw from a copy of the global generator")
 
 
 def _is_imported(node: ast.AST) -> bool:

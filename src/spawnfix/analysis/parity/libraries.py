@@ -117,7 +117,8 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
     if any(_is_unexplained(sides, call, path) for path in callees.paths):
         return True
     if not paths and any(row.of in ("messages", "records") for row in callees.rows):
-        return not sides.libraries.isdisjoint(map(library_of, callees.paths)) and _formats(sides)
+        is_used = not sides.libraries.isdisjoint(map(library_of, callees.paths))
+        return is_used and ("warnings" in sides.libraries or _formats(sides))
     return any(_is_felt(sides, call, path, row) for path in paths for row in callees.rows if row.does in _SETTINGS)
 
 

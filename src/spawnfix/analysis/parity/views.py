@@ -68,7 +68,7 @@ def _tensors(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doub
 
 
 def _trained_models(sides: Sides) -> Iterator[Doubt]:
-    """So it does with a model's weights, which its optimizer changes, or `load_state_dict`."""
+    """So it does with a model's weights, which change as it is trained or loaded."""
     launch, paths = sides.parent.launch.site.call, sides.inference.calls.paths
     own = calls_in(sides.parent.own_nodes()) if "torch" in sides.libraries else []
     calls = dict.fromkeys([*own, *sides.parent_calls, *sides.worker_calls])
@@ -80,10 +80,19 @@ def _trained_models(sides: Sides) -> Iterator[Doubt]:
     steps = (call for call in methods if methods[call].attr == "step")
     is_trained = any(is_late(call) for call in steps if any(path.startswith("torch.optim.") for path in paths(call)))
     for call, method in methods.items():
-        if (is_trained and method.attr.endswith("parameters")) or (method.attr == "load_state_dict" and is_late(call)):
-            models = filter(None, map(origin_of, sides.inference.values(method.value)))
-            if any(map(sides.is_sent, models)):
+        is_loaded = method.attr == "load_state_dict" and is_late(call)
+        is_adapting = method.attr == "train" and call in sides.worker.nodes
+        if is_loaded or is_adapting or (is_trained and method.attr.endswith("parameters")):
+            models = (value for value in sides.inference.values(method.value) if _is_model(sides, value))
+            if any(map(sides.is_sent, filter(None, map(origin_of, models)))):
                 yield Doubt(call, "may change the model for all processes: spawn shares its weights")
+
+
+def _is_model(sides: Sides, value: Value) -> bool:
+    """Any library's object is taken for one."""
+    if isinstance(value, Instance):
+        return any(base.startswith("torch.nn.") for base in sides.inference.classes.library_bases(value.cls))
+    return isinstance(value, Library)
 
 
 def _is_tensor(value: Value) -> bool:

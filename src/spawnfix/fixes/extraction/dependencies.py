@@ -129,7 +129,9 @@ class Extraction:
         try:
             found.moved += [top for top in self._homes(variable) if top not in found.moved]
         except Declined:
-            is_needed_on_import = mention in self._effects.of(top_statement(mention)).nodes
+            definitions = (top for top in self._module.tree.body if isinstance(top, Definition))
+            tops = dict.fromkeys([top_statement(mention), *found.moved, *definitions])
+            is_needed_on_import = any(mention in self._effects.of(top).nodes for top in tops)
             if is_needed_on_import or not (assignments := self._assignments(variable)):
                 raise
             found.published[variable] = assignments

@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import AbstractObject, ClassValue, Culprit, Instance, Queries, UseKind, receiver_class
+from spawnfix.analysis.queries import (
+    AbstractObject,
+    ClassValue,
+    Culprit,
+    Instance,
+    Queries,
+    UseKind,
+    library_of,
+    receiver_class,
+)
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.factory.presets import is_preset_factory
 from spawnfix.fixes.shared import outsiders
@@ -164,6 +174,8 @@ def _use_as_class(queries: Queries, call: ast.Call, obj: AbstractObject, seen: O
         None,
     ):
         return use
+    if any(library_of(path) in sys.stdlib_module_names for path in queries.paths(call.args[0])):
+        return call.args[0]  # Its own instances may lack the `__dict__` that a subclass adds.
     bases = [value.scope for value in queries.values(call.args[0]) if isinstance(value, ClassValue)]
     if remaking := next((found for base in bases for found in _remakings(queries, base)), None):
         return remaking

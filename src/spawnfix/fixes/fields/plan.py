@@ -202,15 +202,22 @@ def _stores_on_unknown(queries: Queries, cls: Scope, name: str) -> list[ast.Attr
 
 
 def _follows_at_once(queries: Queries, taken: ast.AST, start: ast.AST) -> bool:
-    """Whether both are in one function, and no call between them may run the project's code."""
+    """Whether both are in one function, and nothing between them may run the project's code."""
     function = scope_of(taken)
     if scope_of(start).enclosing_function is not function:
         return False
     loops = [above for end in (taken, start) for above in ancestors(end) if isinstance(above, ast.For | ast.While)]
     spans = [taken, start, *(loop for loop in loops if is_within(taken, loop) != is_within(start, loop))]
     first, last = min(map(start_of, spans)), max(map(end_of, spans))
-    calls = (node for node in walk(function.node) if isinstance(node, ast.Call) and first < start_of(node) < last)
-    return not any(callees.targets or UNKNOWN in callees.paths for callees in map(queries.effects.callees, calls))
+    expressions = (node for node in walk(function.node) if isinstance(node, ast.expr) and scope_of(node) is function)
+    return not any(_may_run_code(queries, node) for node in expressions if first < start_of(node) < last)
+
+
+def _may_run_code(queries: Queries, node: ast.expr) -> bool:
+    if isinstance(node, ast.Call):
+        callees = queries.effects.callees(node)
+        return bool(callees.targets) or UNKNOWN in callees.paths
+    return not isinstance(node, ast.Name) and any(queries.effects.execution.run_by(node))  # A setter, or an operator.
 
 
 def _closure(function: Function, fields: Fields) -> Narrowed | None:

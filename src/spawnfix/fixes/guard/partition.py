@@ -293,7 +293,8 @@ class Partition:
         ]
         for variable in self._queries.effects.variables_read(nodes):
             changers = self.slice.changers[variable]
-            if changers and changers[-1] < self.first_launch and all(map(self.slice.is_light, changers)):
+            is_early = changers and changers[-1] < self.first_launch and all(map(self.slice.is_light, changers))
+            if is_early or all(index in declarations for index in changers):
                 self._try(changers, self.slice.is_light)
         for index in declarations:
             if index < self._last_launch:

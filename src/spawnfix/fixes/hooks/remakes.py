@@ -18,7 +18,7 @@ from spawnfix.fixes.hooks.home import Home
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.placement import runs_once
 from spawnfix.fixes.shared.receivers import is_set_unnamed
-from spawnfix.models.schema import How
+from spawnfix.models.schema import Does, How
 from spawnfix.rules.remedies import SEND_LESS
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
@@ -257,7 +257,7 @@ class Remaker:
         has_call = any(isinstance(part, ast.Call | ast.NamedExpr | ast.Await | ast.Yield) for part in walk(node))
         effects = self._queries.effects
         changes = has_call and any(row.changes for call in effects.of(node).calls for row in effects.callees(call).rows)
-        if not is_stable or changes or (has_call and effects.obstacle_to_repeating(node)):
+        if not is_stable or changes or (has_call and effects.obstacle_to_repeating(node, [Does.PROBES])):
             raise self._lost(node)
         is_copied = isinstance(parent(node), ast.Starred) or getattr(parent(node), "arg", "") is None
         if not is_copied and any(map(effects.library.can_change, effects.library.types(node))):

@@ -11,6 +11,7 @@ from typing import ClassVar
 from spawnfix.analysis.queries import (
     Change,
     Culprit,
+    Instance,
     Launch,
     Library,
     Origin,
@@ -220,7 +221,7 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     found.assumes = sendable.check(queries, sides, variable, changes) or found.assumes
     mode = targets.update_mode(queries, sides, variable, changes)
     if mode is not UpdateMode.REBIND and _has_changed_twin(queries, sides, variable):
-        found.assumes = f"`{name}` need not be the very object that a worker gets as an argument"
+        found.assumes = f"`{name}` need not be the very object that a worker gets as an argument, or within another"
     own = (change.node for change in changes if not change.rebinds)
     removals = (node for node, _ in queries.effects.execution.with_callees(own) if _removes_attribute(queries, node))
     if mode in (UpdateMode.ATTRIBUTES, UpdateMode.ITEMS_AND_ATTRIBUTES) and (removal := next(removals, None)):
@@ -250,9 +251,14 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
 
 
 def _has_changed_twin(queries: Queries, sides: Parent, variable: Variable) -> bool:
-    """Whether its object is sent too, and a worker changes it. To refill the worker's own leaves two."""
-    made = filter(None, (getattr(value, "node", None) for value in queries.held_by(variable)))
-    sent = {node for node in made if queries.parent_state.altered.is_sent(Origin(node), sides, ())}
+    """Whether its object may be sent too, and a worker changes it. To refill the worker's own leaves two."""
+    sent = set[ast.AST]()
+    for value in queries.held_by(variable):
+        if node := getattr(value, "node", None):
+            with queries.gaps():  # The search for its changes has the same ones.
+                obj = queries.instances_of(value.cls) if isinstance(value, Instance) else queries.result_of(node)
+            is_kept = any(not sides.runs_on_import(edge.node) for edge in obj.holders)
+            sent.update([node] if is_kept or queries.parent_state.altered.is_sent(Origin(node), sides, ()) else [])
     changed = queries.changed_by(sides.worker.nodes) if sent else ()
     return any(getattr(value, "node", None) in sent for value in changed)
 

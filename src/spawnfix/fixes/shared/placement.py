@@ -22,6 +22,7 @@ from spawnfix.syntax.nodes import (
     is_within,
     line_of,
     module_of,
+    own_scope,
     parameters,
     parent,
     scope_of,
@@ -91,6 +92,14 @@ def unready_annotations(
                 yield annotation
 
 
+def _may_be_collected(queries: Queries, variable: Variable) -> bool:
+    """By pytest, as a global. A class such as `TestDataset` has no tests, and only a test's file would warn of it."""
+    classes = [own_scope(node) for node in variable.bindings if isinstance(node, ast.ClassDef)]
+    names = (name for cls in classes for member in queries.classes.lineage(cls) for name in member.variables)
+    is_plain_class = classes and not any(name.startswith("test") for name in names)
+    return variable.name.lower().startswith("test") and (not is_plain_class or queries.is_test(variable.scope.module))
+
+
 def may_keep_name(queries: Queries, variable: Variable) -> bool:
     """Whether a definition can stand at module level under its own name, and its uses stay as they are."""
     name, module = variable.name, variable.scope.module
@@ -102,8 +111,8 @@ def may_keep_name(queries: Queries, variable: Variable) -> bool:
     outer = variable.scope.outer
     assert outer
     found = outer.resolve(name) if outer.kind != "class" or not outer.outer else outer.outer.resolve(name)
-    if not found.is_global or found.bindings or found.loads or name.lower().startswith("test"):
-        return False  # pytest would collect a global named test...
+    if not found.is_global or found.bindings or found.loads or _may_be_collected(queries, variable):
+        return False
     if name.startswith("_"):
         return True
     if len(name) < 3 or module.global_variable("globals").loads or module.mentions(Mention.READ.of("modules")):
