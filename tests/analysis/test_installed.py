@@ -239,3 +239,18 @@ def test_a_wrong_python_is_an_error_that_names_it(project, name, cause):
     (project / "pyproject.toml").write_text(f"[tool.spawnfix]\npython = '{name}'\n")
     with pytest.raises(spawnfix.SpawnfixError, match=f"{name}: .*{cause}"):
         spawnfix.check(project, cache=False)
+
+
+def test_a_handed_over_object_of_a_library_without_a_model_gets_a_note(tmp_path):
+    (tmp_path / "main.py").write_text(
+        "import multiprocessing, scanner\n"
+        "def scan():\n"
+        "    print(rules.match('text'))\n"
+        "if __name__ == '__main__':\n"
+        "    rules = scanner.compile('rules')\n"
+        "    multiprocessing.Process(target=scan).start()\n"
+    )
+    result = spawnfix.apply(tmp_path, cache=False)
+    [note] = result.notes
+    assert (len(result.fixed), result.remaining, note.kind) == (1, (), "passed-over")
+    assert "an object from scanner" in note.text

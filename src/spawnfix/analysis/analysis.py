@@ -12,7 +12,7 @@ from itertools import starmap
 from pathlib import Path
 
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.checks import forced_fork
+from spawnfix.analysis.checks import forced_fork, unmodelled
 from spawnfix.analysis.checks.candidates import Candidate, Candidates
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.from_packages import FromPackages
@@ -264,4 +264,6 @@ class Search:
         for launch in self.launches:
             with self._checking(launch.site.call):
                 found += (replace(culprit, sites=[launch.site]) for culprit in self._analysis.parent_state.of(launch))
+            with self._analysis.guarded(module_of(launch.site.call)):
+                self.gaps += unmodelled.notes(self._analysis.inference, launch.site)
         return found

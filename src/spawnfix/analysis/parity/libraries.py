@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import partial
 
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
@@ -163,10 +164,8 @@ def _is_unexplained(sides: Sides, call: ast.Call, path: str) -> bool:
 
 def _only_fetch_data(sides: Sides) -> bool:
     """As a loader's workers do, unless they run a layer of a network."""
-    values = (value for call in sides.worker_calls for value in sides.inference.values(call.func))
-    runs_layer = any(
-        isinstance(value, Library) and value.node and value.path.startswith("torch.nn.") for value in values
-    )
+    called = (path for call in sides.worker_calls for path in sides.inference.paths(call.func))
+    runs_layer = any(fnmatchcase(path, "torch.nn.[A-Z]*()") for path in called)
     return sides.parent.launch.site.row.starts == "iteration" and not runs_layer
 
 
