@@ -67,7 +67,7 @@ _VALUES = {
         "if it leads to a server or a file, {keep} the address and {open}; if not, send the data that is needed",
     ),
     ValueKind.ITERATOR: Advice(
-        "pickle cannot save how far it has run",
+        "pickle cannot save its state, whether or not it has started",
         "make it a list, or {keep} what it is made from and let the worker build it",
     ),
     ValueKind.MODULE: Advice(

@@ -273,7 +273,7 @@ class Candidates:
 
     def _makes_generator(self, call: ast.Call) -> bool:
         callees = [callee.function for callee in self._inference.calls.callees(call) if isinstance(callee, Target)]
-        return bool(callees) and all(
+        return any(
             function.is_generator and {*decorator_names(function.node)} <= _PLAIN_DECORATORS for function in callees
         )
 

@@ -142,6 +142,8 @@ class Search:
         above = parent(node)
         if not path and isinstance(above, ast.BinOp | ast.Subscript | ast.For | ast.comprehension):
             self._operate(node, above, outcome)
+        for factory in self._factories(node) if not path and _looks_up(node, above) else ():
+            outcome.add(above, self._numbers_new_keys(factory))
         if isinstance(above, ast.Attribute) and (call := call_of(above)):
             self._method(call, node, above.attr, path, outcome)
         elif isinstance(above, ast.Attribute | ast.Subscript) and above.value is node:
@@ -207,8 +209,6 @@ class Search:
 
     def _access(self, access: ast.Attribute | ast.Subscript, path: Path, outcome: Outcome) -> None:
         key = access.attr if isinstance(access, ast.Attribute) else constant(access.slice)
-        for factory in self._factories(access.value) if not path and isinstance(access, ast.Subscript) else ():
-            outcome.add(access, self._numbers_new_keys(factory))
         if is_store(access):
             if not path:
                 outcome.add(access, True)
@@ -229,7 +229,7 @@ class Search:
         elif (not path or _agree(path[0], key)) and (path[1:] or not self._is_immutable(access)):
             self.follow(access, path[1:], outcome)
 
-    def _factories(self, mapping: ast.expr) -> list[ast.expr]:
+    def _factories(self, mapping: ast.AST) -> list[ast.expr]:
         """Those of the `defaultdict`s that it may be, to which a lookup adds its key."""
         calls = (getattr(value, "node", None) for value in self._inference.values(mapping))
         made = (call for call in calls if isinstance(call, ast.Call) and last_name(call.func) == "defaultdict")
@@ -411,6 +411,10 @@ class Search:
                 self.follow(call, path, outcome)
             elif isinstance(call.func, ast.Attribute):
                 self._store(ast.Subscript(call.func.value, ast.Constant(path[0])), path[1:], outcome)
+
+
+def _looks_up(mapping: ast.AST, use: ast.AST) -> bool:
+    return use.value is mapping if isinstance(use, ast.Subscript) else getattr(use, "attr", "") == "__getitem__"
 
 
 def _root(node: ast.AST) -> ast.AST:

@@ -59,7 +59,7 @@ _RUN_OPENLY = (
 )
 """These count where code is seen to run them. Any operator or builtin may run the other special methods."""
 _BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.ExceptHandler, ast.match_case)
-_ITERATING = ("iter", "next", "list", "tuple", "sorted", "sum", "enumerate", "zip", "map", "filter", "islice")
+_ITERATING = ("iter", "next", "list", "tuple", "sorted", "sum", "enumerate", "zip", "map", "filter", "islice", "join")
 _TELLING = (
     *(ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For, ast.AsyncFor, ast.comprehension),
     *(ast.withitem, ast.Assign, ast.Starred, ast.YieldFrom, ast.Raise),
@@ -384,7 +384,7 @@ def _may_be_iterated(node: ast.Name | ast.Attribute) -> bool:
     """Whether it is a parameter or a field of `self`, and a loop or a builtin takes it."""
     above = parent(node)
     callee = above.func if isinstance(above, ast.Call) and node in above.args else None
-    is_taken = isinstance(callee, ast.Name) and callee.id in _ITERATING
+    is_taken = callee is not None and last_name(callee) in _ITERATING
     if not (is_taken or getattr(above, "iter", None) is node or isinstance(above, ast.YieldFrom)):
         return False
     if isinstance(node, ast.Attribute):

@@ -11,6 +11,7 @@ from spawnfix.analysis.inference.containers import ADDERS, EXTENDERS, GETTERS, M
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
     CLASS,
+    INSIDE,
     ClassValue,
     Field,
     FieldKind,
@@ -86,6 +87,8 @@ class BuiltinFlow:
             if isinstance(slot, int):
                 state.obj.use(UseKind.ITERATED, call)
                 search.copy_items(state, call)
+            if path == "collections.ChainMap":  # It keeps the very mappings.
+                heap.store(state.via(Verb.KEPT, call, slot), heap.made_at(call, state.context), INSIDE, call)
         elif path in _FILTERING and slot == 1:
             state.obj.use(UseKind.ITERATED, call)
             search.copy_items(state, call)
@@ -162,6 +165,8 @@ class BuiltinFlow:
             heap.store_into(onward, owner, Field(FieldKind.ITEM, slot or None), call)
         elif name in EXTENDERS:
             heap.read(state, ANY_ITEM, merge)
+        elif name == "join" and isinstance(owner, ast.Constant):
+            state.obj.use(UseKind.ITERATED, call)
         return name in (*ADDERS, *EXTENDERS, *GETTERS, *_SEARCHES, "sort", "join")
 
     def _reflects(self, state: State, call: ast.Call, path: str, slot: Slot) -> bool:

@@ -17,6 +17,7 @@ from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     ancestors,
     children,
+    decorations,
     is_guard,
     is_store,
     is_within,
@@ -26,7 +27,9 @@ from spawnfix.syntax.nodes import (
     statement_of,
     variable_of,
 )
+from spawnfix.syntax.scopes import Scope
 
+_REGISTERS = "registers nothing that does harm when a worker ends"
 _CHAINED = ("__cause__", "__context__", "__traceback__")
 
 
@@ -59,7 +62,19 @@ def _exit_handlers(sides: Sides) -> Iterator[Doubt]:
     for call in sides.worker_calls:
         is_kept = not isinstance(parent(call), ast.withitem)
         if is_kept and any(path in handlers for path in sides.effects.callees(call).paths):
-            yield Doubt(call, "registers nothing that does harm when a worker ends")
+            yield Doubt(call, _REGISTERS)
+    decorating = (call for statement in sides.on_import for call in decorations(statement))
+    for call in (*calls_in(sides.reached_on_import), *decorating):
+        if any(path in handlers for path in sides.effects.callees(call).paths):
+            functions = (function for node in call.args for function in sides.inference.references.functions(node))
+            if any(_leaves_trace(sides, function) for function in functions):
+                yield Doubt(call, _REGISTERS)
+
+
+def _leaves_trace(sides: Sides, function: Scope) -> bool:
+    calls = calls_in(sides.reached(function.body or function.returns))
+    prints = any(row.of == "output" for call in calls for row in sides.effects.callees(call).rows)
+    return prints or not all(is_harmless(sides, call) for call in calls)
 
 
 def _addresses(sides: Sides) -> Iterator[Doubt]:
@@ -102,7 +117,7 @@ def _orders(sides: Sides) -> Iterator[Doubt]:
     if not any(_makes_set(sides, node) for node in sides.in_parent):
         return
     for node in sides.worker.nodes:
-        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and sides.effects.shows_order(node):
+        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call) and sides.effects.shows_order(node):
             made = (getattr(value, "node", None) for value in sides.inference.values(node))
             if not all(item in sides.worker.nodes for item in made):
                 yield Doubt(node, "may give its items in another order")

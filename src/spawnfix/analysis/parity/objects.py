@@ -242,11 +242,18 @@ def _feels_block(sides: Sides, nodes: list[ast.AST]) -> bool:
 
 
 def _reads_changed_field(sides: Sides, nodes: list[ast.AST]) -> bool:
-    """Whether it reads an attribute, and other code of the parent's may change one of that name."""
-    names = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
-    own = set(nodes)
-    changed = (node for each in sides.parent_mutations if each.node not in own for node in each) if names else ()
-    return any(isinstance(node, ast.Attribute) and node.attr in names for node in changed)
+    """Whether it reads an attribute, and other code of the parent's may change one of that name, or what it holds."""
+
+    def containers(places: Iterable[ast.AST]) -> set[ast.AST]:
+        values = (value for place in places for value in sides.inference.values(place))
+        return {value.node for value in values if isinstance(value, Container)}
+
+    reads, own = [node for node in nodes if isinstance(node, ast.Attribute)], set(nodes)
+    changes = [each for each in sides.parent_mutations if each.node not in own] if reads else []
+    names = {node.attr for each in changes for node in each if isinstance(node, ast.Attribute)}
+    if any(read.attr in names for read in reads):
+        return True
+    return not containers(reads).isdisjoint(containers(each.target for each in changes))
 
 
 def _changes_twice(sides: Sides, variable: Variable) -> bool:

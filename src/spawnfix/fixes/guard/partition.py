@@ -8,8 +8,10 @@ from collections.abc import Callable, Collection, Iterable
 
 from spawnfix.analysis.queries import Change, Culprit, Launch, Obstacle, Parent, Queries, evaluated
 from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.script.slices import BackwardSlice, is_declaration, package_of
 from spawnfix.models.schema import Does
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Definition,
@@ -113,6 +115,21 @@ class Partition:
                 start = min((place for place in self.places[launch] if place >= made), default=None)
                 late = [index for index in changers if start is not None and index >= start]
                 self._pinned.update(index for index in late if not isinstance(self._body[index], Import))
+            self._hide_late_definitions(worker.nodes, min(self.places[launch]))
+
+    def _hide_late_definitions(self, worker: Iterable[ast.AST], start: int) -> None:
+        """From workers that list what is defined, as by `__subclasses__()`."""
+        late = [index for index in range(start, len(self._body)) if isinstance(self._body[index], Definition)]
+        calls = (node for node in (worker if late else ()) if isinstance(node, ast.Call))
+        own = (
+            call for call in calls if module_of(call) is self.slice.module or last_name(call.func) == "__subclasses__"
+        )
+        if listing := next(filter(self.slice.lists_definitions, own), None):
+            if late[0] < self._last_launch:
+                place = self.slice.module.cite(self._body[late[0]])
+                reason = f"workers list definitions ({cite(listing, self._body[0])}), and {place} adds one"
+                raise Declined(f"{reason} between two launches", "pass the workers the list; then run spawnfix again")
+            self._pinned.update(late)
 
     def blocks(self, outside: Collection[int] | None = None) -> list[list[int]]:
         """The guards. Work waits for the end of the script, unless a statement that is outside cannot pass it."""

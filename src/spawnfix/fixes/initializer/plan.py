@@ -253,12 +253,14 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
 def _has_changed_twin(queries: Queries, sides: Parent, variable: Variable) -> bool:
     """Whether its object may be sent too, and a worker changes it. To refill the worker's own leaves two."""
     sent = set[ast.AST]()
+    with queries.gaps():
+        others = {each.variable for each in queries.parent_state.of(sides.launch)} - {variable}
     for value in queries.held_by(variable):
         if node := getattr(value, "node", None):
             with queries.gaps():  # The search for its changes has the same ones.
                 obj = queries.instances_of(value.cls) if isinstance(value, Instance) else queries.result_of(node)
             is_kept = any(not sides.runs_on_import(edge.node) for edge in obj.holders)
-            sent.update([node] if is_kept or queries.parent_state.altered.is_sent(Origin(node), sides, ()) else [])
+            sent.update([node] if is_kept or queries.parent_state.altered.is_sent(Origin(node), sides, others) else [])
     changed = queries.changed_by(sides.worker.nodes) if sent else ()
     return any(getattr(value, "node", None) in sent for value in changed)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from spawnfix.analysis.queries import Culprit, Queries, UseKind, receiver_class
 from spawnfix.editing.declined import Declined
@@ -14,8 +15,9 @@ from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.captures import workers_skip
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import guard_of, module_of, scope_of, walk
+from spawnfix.syntax.nodes import Def, ancestors, guard_of, module_of, scope_of, walk
 from spawnfix.syntax.scopes import Scope, is_private
 
 _BY_HAND = "send the generator's arguments instead, and call its function in the worker"
@@ -57,25 +59,35 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
 
 
 def _clean_ups(queries: Queries, function: Scope) -> Iterator[ast.AST]:
-    """A spawned worker closes an unfinished generator at its exit, and a forked one does not."""
-    for node in walk(function.node):
-        if isinstance(node, ast.Try):
-            yield from node.finalbody[:1]
-        elif isinstance(node, ast.withitem):
-            manager = node.context_expr
-            callees = queries.effects.callees(manager) if isinstance(manager, ast.Call) else None
-            only_reads = (
-                callees
-                and callees.rows
-                and all(row.touches == "files" and not row.changes_files for row in callees.rows)
-            )
-            yield from [] if only_reads else [manager]
+    """A spawned worker closes an unfinished generator at its exit, and those that it runs. A forked one does not."""
+    nodes = (node for each in queries.call_graph.closure([function]) for node in queries.call_graph.nodes(each))
+    for pause in (node for node in nodes if isinstance(node, ast.Yield | ast.YieldFrom)):
+        for block in takewhile(lambda above: not isinstance(above, Def), ancestors(pause)):
+            if isinstance(block, ast.Try):
+                yield from block.finalbody[:1]
+                yield from (handler for handler in block.handlers if _may_catch_exit(handler))
+            elif isinstance(block, ast.With):
+                yield from (item.context_expr for item in block.items if not _only_reads(queries, item.context_expr))
+
+
+def _may_catch_exit(handler: ast.ExceptHandler) -> bool:
+    names = map(last_name, walk(handler.type)) if handler.type else ["BaseException"]
+    return not {"BaseException", "GeneratorExit"}.isdisjoint(names)
+
+
+def _only_reads(queries: Queries, manager: ast.expr) -> bool:
+    rows = queries.effects.callees(manager).rows if isinstance(manager, ast.Call) else []
+    return bool(rows) and all(row.touches == "files" and not row.changes_files for row in rows)
 
 
 def _can_be_sent(function: Scope, call: ast.Call, culprit: Culprit) -> bool:
     """A function that a worker can import, or a method of the object that takes the generator along."""
     node = function.node
-    if not isinstance(node, ast.FunctionDef) or node.decorator_list or is_private(node.name):
+    if (
+        not (isinstance(node, ast.FunctionDef) and function.is_generator)
+        or node.decorator_list
+        or is_private(node.name)
+    ):
         return False
     if not function.owner:
         return scope_of(node).kind == "module" and not guard_of(node) and not workers_skip(function.module)

@@ -201,7 +201,7 @@ class BackwardSlice:
             return False
         if earlier in self._cut and not isinstance(self.body[later], Definition):
             return False
-        if any(map(self._lists_definitions, first.calls)):
+        if any(map(self.lists_definitions, first.calls)):
             return False
         loggers = (call for call in second.calls if "logging.getLogger" in self.callees(call).paths)
         is_asked = any(isinstance(above := parent(call), ast.Attribute) and not call_of(above) for call in loggers)
@@ -307,7 +307,7 @@ class BackwardSlice:
             item for item in variables if not all(isinstance(node, Definition | ast.alias) for node in item.bindings)
         }
 
-    def _lists_definitions(self, call: ast.Call) -> bool:
+    def lists_definitions(self, call: ast.Call) -> bool:
         """Whether it would notice a name or a class that is defined earlier than it was."""
         if isinstance(call.func, ast.Attribute) and call.func.attr == "__subclasses__":
             return True
