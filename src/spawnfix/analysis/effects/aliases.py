@@ -12,8 +12,9 @@ from spawnfix.analysis.effects.names import class_attributes
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.inference.containers import is_mapping
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import FieldsTarget, FunctionValue, Instance, Library, Target
+from spawnfix.analysis.inference.values import Container, FieldsTarget, FunctionValue, Instance, Library, Target
 from spawnfix.models.schema import Boundary, Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
@@ -36,6 +37,7 @@ from spawnfix.syntax.scopes import Scope, Variable
 
 Path = tuple[str | int | None, ...]
 """The keys that lead from a value down to the followed object. None is any key. Empty: the object, or a part of it."""
+_ARRAY = "numpy.ndarray()"
 _REITERABLE = frozenset(f"builtins.{name}()" for name in ("list", "tuple", "dict", "set", "frozenset", "str", "range"))
 
 
@@ -356,6 +358,7 @@ class Search:
         if may_look_up and not path and not is_receiver and isinstance(given, ast.expr) and self._factories(given):
             outcome.add(call, False)
         changed = [node for row in callees.rows for node in self._library.arguments(call, row.changes)]
+        changed += (keyword.value for keyword in call.keywords if keyword.arg == "out" and callees.paths)
         if isinstance(call.func, ast.Name) and not changed and any(row.changes for row in callees.rows):
             changed = [call.func]  # A bound method or a `partial` keeps the object that it changes.
         if not path and not is_spread and (given in changed or (callees.paths and self._is_iterator(given))):
@@ -369,10 +372,22 @@ class Search:
         for holder in changed if given not in changed else ():
             self._store(ast.Subscript(holder, ast.Slice()), path, outcome)
         for gives in dict.fromkeys(row.gives for row in callees.rows if row.does is not Does.LOCAL):
-            if gives == "part":
+            keeps_items = gives == "new" and _ARRAY in self._library.types(call) and self._holds_objects(given)
+            if gives == "part" or keeps_items:
                 self.follow(call, path[1:], outcome)
-            elif gives == "copy" and not isinstance(parent(call), ast.Expr) and not self._library.is_immutable(call):
+            is_copy = (
+                gives == "copy" and not isinstance(parent(call), ast.Expr) and not self._library.is_immutable(call)
+            )
+            if is_copy or keeps_items:
                 self.follow(call, _copied(path), outcome)
+
+    def _holds_objects(self, node: ast.AST) -> bool:
+        """NumPy copies numbers, but hands on the very dicts and instances, in an array or one by one."""
+        wholes = [value for value in self._inference.values(node) if isinstance(value, Container)]
+        items = self._inference.items.of(wholes, None)
+        return any(
+            isinstance(item, Instance) or (isinstance(item, Container) and is_mapping(item.node)) for item in items
+        )
 
     def _is_function(self, argument: ast.expr) -> bool:
         if (

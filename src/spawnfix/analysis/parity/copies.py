@@ -72,9 +72,14 @@ def _exit_handlers(sides: Sides) -> Iterator[Doubt]:
 
 
 def _leaves_trace(sides: Sides, function: Scope) -> bool:
-    calls = calls_in(sides.reached(function.body or function.returns))
+    """What an imported file prints counts as a log record, unless it tells of the workers' state."""
+    calls = calls_in(nodes := sides.reached(function.body or function.returns))
     prints = any(row.of == "output" for call in calls for row in sides.effects.callees(call).rows)
-    return prints or not all(is_harmless(sides, call) for call in calls)
+    data = (
+        item for item in sides.effects.variables_read(nodes) if isinstance(next(iter(item.bindings), None), ast.Name)
+    )
+    is_result = function.module in sides.parent.scripts or any(item in sides.parent.reads for item in data)
+    return (prints and is_result) or not all(is_harmless(sides, call) for call in calls)
 
 
 def _addresses(sides: Sides) -> Iterator[Doubt]:
@@ -117,10 +122,8 @@ def _orders(sides: Sides) -> Iterator[Doubt]:
     if not any(_makes_set(sides, node) for node in sides.in_parent):
         return
     for node in sides.worker.nodes:
-        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call) and sides.effects.shows_order(node):
-            made = (getattr(value, "node", None) for value in sides.inference.values(node))
-            if not all(item in sides.worker.nodes for item in made):
-                yield Doubt(node, "may give its items in another order")
+        if isinstance(node, ast.expr) and sides.effects.shows_order(node) and _comes_of_parents_set(sides, node):
+            yield Doubt(node, "may give its items in another order")
     for call in (
         call for call in sides.worker_calls if any(row.makes_text for row in sides.effects.callees(call).rows)
     ):
@@ -128,6 +131,19 @@ def _orders(sides: Sides) -> Iterator[Doubt]:
         parts = filter(None, (getattr(part, "node", None) for part in sides.inference.items.of(wholes, None)))
         if any(part in sides.in_parent and _makes_set(sides, part) for part in parts):
             yield Doubt(call, "may show the items of a set in another order")
+
+
+def _comes_of_parents_set(sides: Sides, node: ast.expr) -> bool:
+    """A set that a worker makes from another, as by `free - {0}`, takes some of its order from that one."""
+    pending: list[ast.AST] = [node]
+    for each in pending:
+        for made in (getattr(value, "node", None) for value in sides.inference.values(each)):
+            if made is None or made not in sides.worker.nodes:
+                return True
+            parts = (part for part in evaluated([made]) if isinstance(part, ast.Name | ast.Attribute | ast.Subscript))
+            sources = (part for part in parts if not is_store(part) and not isinstance(parent(part), ast.Compare))
+            pending += [part for part in sources if part not in pending and SETS & sides.effects.library.types(part)]
+    return False
 
 
 def _makes_set(sides: Sides, node: ast.AST) -> bool:
