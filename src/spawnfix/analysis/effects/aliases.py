@@ -189,6 +189,8 @@ class Search:
     def _operate(self, operand: ast.AST, operation: ast.AST, outcome: Outcome) -> None:
         """An operator runs the special methods of the project's classes."""
         classes = self._inference.classes
+        if isinstance(operation, ast.BinOp) and isinstance(parent(operation), ast.Expr):
+            outcome.add(operand, False)  # Without a result, it is there for its effect.
         for value in self._inference.values(operand):
             for cls in classes.lineage(value.cls) if isinstance(value, Instance) else ():
                 for method in (method for method in cls.methods if is_operator(method.name, operation)):

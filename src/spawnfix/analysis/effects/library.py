@@ -153,6 +153,12 @@ class LibraryEffects:
     def holds_numbers(self, collection: ast.AST) -> bool:
         return self._items(collection, {}) <= _NUMBERS
 
+    def holds_sets(self, collection: ast.AST) -> bool:
+        method = collection.func if isinstance(collection, ast.Call) else None
+        if isinstance(method, ast.Attribute) and method.attr == "values":
+            return not SETS.isdisjoint(self._items(method.value, {}, of_mapping=True))
+        return not SETS.isdisjoint(self._items(collection, {}))
+
     def _is_frozen_copy(self, node: ast.AST) -> bool:
         """`frozenset({1, 2})` or `tuple(range(3))`."""
         if not isinstance(node, ast.Call) or not {"builtins.tuple", "builtins.frozenset"} >= {

@@ -13,6 +13,10 @@ from spawnfix.syntax.nodes import is_store, is_within, parent, variable_of
 from spawnfix.syntax.scopes import Scope
 
 _SPREADING = (ast.Starred, ast.FormattedValue, ast.YieldFrom)
+_LEAVING_ITEMS = frozenset(
+    f"builtins.{name}"
+    for name in ("len", "list", "tuple", "dict", "set", "frozenset", "zip", "enumerate", "any", "all")
+)
 _ADDING = frozenset({"builtins.set().add", "builtins.set().update"})
 
 
@@ -29,6 +33,8 @@ class Order:
         is_popped = isinstance(above, ast.Attribute) and above.attr == "pop"
         if not (call or is_iterated or is_unpacked or is_popped or isinstance(above, _SPREADING)):
             return False
+        if call and self._library.holds_sets(node) and self._may_open_items(call):
+            return True
         if self._library.types(node).isdisjoint(SETS):
             return False
         if isinstance(above, ast.For):
@@ -40,6 +46,10 @@ class Order:
             call = outer if isinstance(outer := parent(whole), ast.Call) else None
         callees = self._library.callees(call) if call else None
         return not callees or not all(row.unordered for row in callees.rows) or bool(call and call.keywords)
+
+    def _may_open_items(self, call: ast.Call) -> bool:
+        """A library may run through or compare the items that it is given, as `chain` and `sorted` do."""
+        return not _LEAVING_ITEMS.issuperset(self._library.callees(call).paths)
 
     def _turns_commute(self, loop: ast.For) -> bool:
         """Whether each turn only checks, logs or adds to a set, and leaves nothing else behind."""

@@ -137,6 +137,8 @@ class Inference:
             whole = self.values(node.value, context)
             if whole == (Library("sys.modules"),) and getattr(node.slice, "id", "") == "__name__":
                 return (ModuleValue(self.imports.stem(module_of(node))),)
+            if len(whole) == 1 and isinstance(cls := whole[0], ClassValue) and self.classes.is_enum(cls.scope):
+                return (Instance(cls.scope),)
             return whole if isinstance(node.slice, ast.Slice) else self.items.of(whole, constant(node.slice))
         if isinstance(node, (ast.List, ast.Tuple, ast.Set, ast.Dict, Comprehension)):
             return (Container(node, context),)

@@ -49,7 +49,7 @@ def _in_parent(sides: Sides) -> Iterator[Doubt]:
             homes = dict.fromkeys(scope_of(way).enclosing_function for way in sides.parent.ways_to(node))
             methods = (home for home in homes if home.owner and home.receiver)
             unnamed = [method for method in methods if method.name in texts or _is_implicit(method)]
-            if unnamed and node not in sides.reached_on_import:
+            if unnamed and (node in sides.in_parent or node not in sides.reached_on_import):
                 yield Doubt(unnamed[0].node, claim)
             yield from (Doubt(home.node, claim) for home in homes if _is_kept_by_library(sides, home))
 

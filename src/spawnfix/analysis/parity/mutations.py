@@ -12,7 +12,7 @@ from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import Container, Instance, Library
 from spawnfix.analysis.parity.calls import is_for_effect, is_installed, receiver_of, standard, touched
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import is_store, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import constant, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 Made = Container | Instance | Library
@@ -37,6 +37,14 @@ def mutations(inference: Inference, effects: Effects, nodes: Iterable[ast.AST]) 
             yield from [Mutation(node.target, node.target)] if is_object or isinstance(node.value, DISPLAYS) else []
         elif isinstance(node, ast.Call):
             yield from (Mutation(node, target) for target in dict.fromkeys(_changed_by(effects, node)))
+            yield from (Mutation(node, target) for target in node.args[:1] if _works_in_place(inference, node))
+
+
+def _works_in_place(inference: Inference, call: ast.Call) -> bool:
+    """By an option of the call, or of the library's object that it calls, as for `ReLU(inplace=True)`."""
+    makers = (value.node for value in inference.values(call.func) if isinstance(value, Library) and value.node)
+    options = (keyword for maker in (call, *makers) for keyword in maker.keywords)
+    return any(keyword.arg == "inplace" and constant(keyword.value) for keyword in options)
 
 
 def wholes_of(inference: Inference, item: ast.expr) -> Iterator[Library]:

@@ -134,7 +134,7 @@ def _is_sent_by_name(sides: Sides, owner: ast.expr) -> bool:
         if is_code or isinstance(value, ModuleValue) or _is_loaded(sides, value):
             return True
     if cls := receiver_class(owner):
-        return sides.inference.classes.is_enum(cls)
+        return sides.inference.classes.is_enum(cls) or "builtins.type" in sides.inference.classes.library_bases(cls)
     # A member is what its class gives: by an attribute, a call, an item or a loop.
     sources: list[ast.AST] = [owner]
     for statement in map(parent, variable_of(owner).bindings) if isinstance(owner, ast.Name) else ():

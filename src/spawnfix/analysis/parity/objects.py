@@ -141,7 +141,8 @@ def _is_only_read(sides: Sides, use: ast.AST) -> bool:
         makers = (path.removesuffix("()") for path in sides.inference.paths(use))
         return not any(sides.inference.catalog.rows(Unpicklable, maker) for maker in makers)
     if not isinstance(use, ast.Call):
-        return not is_store(use) and not isinstance(use, ast.Subscript)
+        is_operand = isinstance(parent(use), ast.BinOp)  # of a special method that changes its object
+        return not (is_store(use) or isinstance(use, ast.Subscript) or is_operand)
     calls = calls_in(sides.reached([use])) if sides.effects.callees(use).targets else [use]
     return not any(_may_change(sides, call) for call in calls)
 

@@ -9,7 +9,7 @@ from spawnfix.analysis.checks.made_anew import MEASURES
 from spawnfix.analysis.effects.execution import arguments_of, evaluated
 from spawnfix.analysis.effects.library import ITERATORS, library_of
 from spawnfix.analysis.flow.objects import Origin
-from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Value
+from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity.calls import calls_in, receiver_of, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.identities import origin_of
@@ -17,7 +17,7 @@ from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import DICT_VIEWS, last_name
-from spawnfix.syntax.nodes import ancestors, call_of, is_store, parent
+from spawnfix.syntax.nodes import ancestors, call_of, is_store, parent, scope_of
 
 _BUFFERS = ("builtins.bytearray()", "array.array()")
 """An array can be laid over these."""
@@ -58,6 +58,7 @@ def _tensors(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doub
         if not any(isinstance(node, ast.Call) and node in sides.worker.nodes for node in values):
             tensors = (node for node, value in values.items() if _is_tensor(value) and sides.is_sent(Origin(node)))
             yield from (Doubt(node, "may be changed for all processes when a worker changes it") for node in tensors)
+    yield from _changed_unseen(sides)
     launch = sides.parent.launch
     own = sides.parent.own_nodes() if launch.site.row.starts != "iteration" and "torch" in sides.libraries else ()
     for node, target in mutations(sides.inference, sides.effects, dict.fromkeys(own)):
@@ -65,6 +66,24 @@ def _tensors(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doub
         if sides.parent.may_follow(node, launch.site.call) and any(map(sides.is_sent, origins)):
             yield Doubt(node, "may show in a worker that is running")
     yield from _trained_models(sides)
+
+
+def _changed_unseen(sides: Sides) -> Iterator[Doubt]:
+    """A transform whose callers are not known may be given a row of any tensor that is sent."""
+    calls = (each for each in sides.worker_mutations if isinstance(each.node, ast.Call))
+    unseen = (
+        each.node
+        for each in calls
+        if isinstance(scope_of(each.node).node, ast.Lambda) and _is_unseen(sides, each.target)
+    )
+    if change := next(unseen, None):
+        tensors = (call for call in sides.parent_calls if any(map(_is_tensor, sides.inference.values(call))))
+        if any(sides.is_sent(Origin(call)) for call in tensors if call not in sides.worker.nodes):
+            yield Doubt(change, "changes no tensor of the parent's, which spawn would share")
+
+
+def _is_unseen(sides: Sides, node: ast.expr) -> bool:
+    return any(isinstance(value, Unknown) and isinstance(value.node, ast.arg) for value in sides.inference.values(node))
 
 
 def _trained_models(sides: Sides) -> Iterator[Doubt]:
@@ -89,10 +108,10 @@ def _trained_models(sides: Sides) -> Iterator[Doubt]:
 
 
 def _is_model(sides: Sides, value: Value) -> bool:
-    """Any library's object is taken for one."""
+    """Any library's object is taken for one, but for an optimizer or a schedule."""
     if isinstance(value, Instance):
         return any(base.startswith("torch.nn.") for base in sides.inference.classes.library_bases(value.cls))
-    return isinstance(value, Library)
+    return isinstance(value, Library) and not value.path.startswith("torch.optim.")
 
 
 def _is_tensor(value: Value) -> bool:

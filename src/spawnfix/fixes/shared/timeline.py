@@ -8,6 +8,7 @@ from functools import cached_property
 
 from spawnfix.analysis.queries import Culprit, EachItem, Queries, UseKind
 from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import guard_of, is_within, parent, scope_of
 from spawnfix.syntax.scopes import Scope
 
@@ -100,7 +101,9 @@ class Timeline:
         instances = self._queries.instances_of(cls)
         places = (node for node, _ in instances.seen)
         found = (above for node in places if isinstance(above := parent(node), ast.Subscript) and above.value is node)
-        return [*found, *instances.used(UseKind.ITERATED)]
+        calls = (use for use in instances.used(UseKind.UNKNOWN, UseKind.UNMODELLED) if isinstance(use, ast.Call))
+        templates = (call for call in calls if last_name(call.func) in ("format", "format_map"))
+        return [*found, *instances.used(UseKind.ITERATED), *templates]
 
     def _meetings(self, firsts: Iterable[ast.AST], seconds: Iterable[ast.AST]) -> list[tuple[ast.AST, ast.AST]]:
         """Pairs of places in one function."""

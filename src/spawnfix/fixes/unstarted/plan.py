@@ -17,7 +17,7 @@ from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Def, ancestors, guard_of, module_of, scope_of, walk
+from spawnfix.syntax.nodes import Def, ancestors, guard_of, module_of, parent, scope_of, walk
 from spawnfix.syntax.scopes import Scope, is_private
 
 _BY_HAND = "send the generator's arguments instead, and call its function in the worker"
@@ -43,7 +43,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     if workers_skip(module_of(call)) or {None, "self", "function"} & {keyword.arg for keyword in call.keywords}:
         return None
     obj, timeline = queries.object_of(call), Timeline(queries, culprit)
-    loops = obj.used(UseKind.ITERATED)
+    lent = (node for node, _ in obj.seen if isinstance(parent(node), ast.Return) and scope_of(node).name == "__iter__")
+    loops = [*obj.used(UseKind.ITERATED), *lent]
     if not callees.targets or not loops:
         return None
     if not all(target.function.body[-1] in timeline.worker_nodes for target in callees.targets):
