@@ -336,6 +336,9 @@ class Global:
         is_first = all(isinstance(test := parent(read), ast.Compare) and is_identity_test(test) for read in own)
         if isinstance(change, ast.Call) and self._sides.effects.callees(change).targets:
             return False  # The project's own `clear` may keep a part.
+        rebindings = (each.node for each in self._sides.effects.changes_of(self._variable) if each.rebinds)
+        if isinstance(change, ast.Subscript) and not all(map(self._sides.is_on_import, rebindings)):
+            return False  # The worker's own object may be None, or an array of another size.
         return _refills(change, self._reads) and is_first and not self._may_be_shared()
 
     def _may_be_shared(self) -> bool:

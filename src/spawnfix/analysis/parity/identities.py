@@ -110,6 +110,7 @@ def _lookups(sides: Sides) -> Iterator[Doubt]:
         is_method = isinstance(node, ast.Call) and last_name(node.func) in ("count", "index", "remove", "get")
         is_test = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot)
         sought = [node.left, *node.comparators] if is_test and isinstance(node, ast.Compare) else []
+        sought += [part for operand in sought for part in getattr(operand, "elts", ())]
         for key in filter(is_rooted_at_global, node.args[:1] if is_method and isinstance(node, ast.Call) else sought):
             if not isinstance(key, ast.Call) and any(map(_equals_no_copy, sides.inference.values(key))):
                 yield Doubt(key, "is not compared with a copy of itself")

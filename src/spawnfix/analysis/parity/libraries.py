@@ -175,7 +175,8 @@ def _is_entered(sides: Sides, call: ast.Call) -> bool:
     if isinstance(above, ast.Call) and "contextlib.ExitStack().enter_context" in sides.inference.calls.paths(above):
         return is_for_effect(above)
     is_by_hand = isinstance(above, ast.Attribute) and above.attr == "__enter__"
-    is_around = call in sides.parent.decorators and not any(row.defers for row in sides.effects.callees(call).rows)
+    only_wraps = any(row.defers and row.of != "mode" for row in sides.effects.callees(call).rows)
+    is_around = call in sides.parent.decorators and not only_wraps
     return is_by_hand or is_around or (isinstance(above, ast.withitem) and is_for_effect(call))
 
 

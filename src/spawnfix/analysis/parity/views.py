@@ -98,6 +98,10 @@ def _trained_models(sides: Sides) -> Iterator[Doubt]:
 
     steps = (call for call in methods if methods[call].attr == "step")
     is_trained = any(is_late(call) for call in steps if any(path.startswith("torch.optim.") for path in paths(call)))
+    for call in (call for call in calls if is_trained and any(path.startswith("torch.optim.") for path in paths(call))):
+        given = sides.inference.items.of((value for node in call.args for value in sides.inference.values(node)), None)
+        if any(map(sides.is_sent, filter(None, map(origin_of, filter(_is_tensor, given))))):
+            yield Doubt(call, "may change its tensors for all processes: spawn shares them")
     for call, method in methods.items():
         is_loaded = method.attr == "load_state_dict" and is_late(call)
         is_adapting = method.attr == "train" and call in sides.worker.nodes

@@ -190,6 +190,7 @@ class State:
         changes = [use for use in acting if not self._is_brief(use, source)]
         reads = [use for use in uses if not self._is_brief(use, source) or _has_arguments(use)]
         changes += (use for use in obj.used(UseKind.ENTERED) if self._may_launch_within(statement_of(use)))
+        changes += _stackings(obj)
         orders = {change: self._timeline.is_before_launch(change) for change in changes} if reads else {}
         early = sorted((change for change in orders if orders[change] is not False), key=lambda at: not orders[at])
         if not early or not (read := next((use for use in reads if use in self._timeline.worker_nodes), None)):
@@ -243,11 +244,8 @@ class State:
                 return False
         instances = self._queries.instances_of(cls)
         by_hand = any(attribute_name(read) in _MANAGING for read in instances.used(UseKind.ATTRIBUTE_READ))
-        is_stacked = any(
-            attribute_name(getattr(parent(node), "func", node)) == "enter_context" for node, _ in instances.seen
-        )
         blocks = [*map(statement_of, instances.used(UseKind.ENTERED))]
-        return not (by_hand or is_stacked or any(map(self._may_launch_within, blocks)))
+        return not (by_hand or _stackings(instances) or any(map(self._may_launch_within, blocks)))
 
     def _may_launch_within(self, block: ast.stmt) -> bool:
         """A block that yields stays open while other code runs."""
@@ -373,3 +371,9 @@ def _is_set_anew(read: ast.AST) -> bool:
 
 def _is_absolute(whence: ast.expr) -> bool:
     return constant(whence) in (0, 2) or last_name(whence) in ("SEEK_SET", "SEEK_END")
+
+
+def _stackings(obj: AbstractObject) -> list[ast.AST]:
+    """The calls that enter it for as long as an `ExitStack` lasts."""
+    takers = (parent(node) for node, _ in obj.seen)
+    return [call for call in takers if attribute_name(getattr(call, "func", call)) == "enter_context"]

@@ -221,8 +221,15 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
     )
     is_view = isinstance(load, ast.Attribute) and load.attr in DICT_VIEWS and isinstance(parent(above), ast.Assign)
     is_stored = is_view or not isinstance(above, _LOOKING) or _is_merged(queries, load)
-    is_whole = queries.effects.library.types(load) != {UNKNOWN}
+    is_whole = queries.effects.library.types(load) != {UNKNOWN} or _may_be_live_part(queries, load)
     return (is_stored or is_argument) and is_whole and not queries.effects.is_immutable(load)
+
+
+def _may_be_live_part(queries: Queries, item: ast.AST) -> bool:
+    """An item of a library's changing object may be a window on it, as a section of a `ConfigParser` is."""
+    is_item = isinstance(item, ast.Subscript) and isinstance(item.value, ast.Name)
+    wholes = queries.paths(item.value) if isinstance(item, ast.Subscript) and is_item else []
+    return any(queries.effects.library.can_change(path) and not _is_dict(queries, path[:-2]) for path in wholes)
 
 
 def _shares(queries: Queries, sides: Parent, binding: ast.AST) -> bool:

@@ -27,6 +27,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     for member in classes.family(cls):
         if classes.state_hook(member) or any(classes.member(member, name) for name in ("__setstate__", "__slots__")):
             raise Declined(f"`{member.name}` has slots or pickling hooks of its own", remedy)
+        if set(classes.library_bases(member)) - set(classes.library_bases(cls)):
+            raise Declined(f"`{member.name}` has a further base, whose way of pickling new hooks would hide", remedy)
         if queries.classes.stores(member, "__dict__"):
             raise Declined(
                 f"`{member.name}` replaces its `__dict__`, which a copy would not share with its items", remedy
