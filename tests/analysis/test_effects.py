@@ -157,3 +157,10 @@ def test_a_subclass_of_dict_changes_itself_through_its_base(store, tmp_path):
     code = f"class Table(dict):\n    def put(self, key):\n        {store}\nT = Table()\nT.put('a')"
     queries, statement = last_statement(code, tmp_path)
     assert [change.is_shown for change in queries.effects.of(statement).changes.values()] == [True]
+
+
+def test_a_bound_lookup_adds_keys_to_a_defaultdict(tmp_path):
+    table = "import collections, itertools\nT = collections.defaultdict(itertools.count().__next__)\n"
+    queries, statement = last_statement(table + "list(map(T.__getitem__, 'ab'))", tmp_path)
+    changes = queries.effects.of(statement).changes
+    assert {variable.name: change.is_shown for variable, change in changes.items()} == {"T": True}
