@@ -119,7 +119,9 @@ class CallFlow:
         label = takers[0].arg if len(takers) == 1 else shifted(slot, target.shift)
         passed = state if real_call(call) else state.via(Verb.KEPT if made else Verb.PASSED, call, label)
         self._bind(passed.within(context), call, target, slot)
-        if target.function.is_generator and not real_call(call) and not decorations(target.function.node):
+        is_generator = target.function.is_generator and not real_call(call) and not decorations(target.function.node)
+        # A generator takes its arguments along. That is no further use of them, so the search for uses can spare it.
+        if is_generator and not self._search.is_cautious:
             self._heap.store(state.via(Verb.KEPT, call, label), self._heap.made_at(call, state.context), INSIDE, call)
 
     def into_wrappers(self, state: State, call: ast.Call, method: Target) -> None:

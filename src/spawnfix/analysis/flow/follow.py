@@ -27,6 +27,7 @@ class Flow:
         self.unnamed_launchers = Answers(inference.ledger, self._find_unnamed_launchers)
         """A module's top-level definitions that start workers, and that no code refers to."""
         self.instance_methods = Answers(inference.ledger, self._find_instance_methods)
+        self._starts_workers = Answers(inference.ledger, self.sites.launching_calls)
         self._wrappers = Answers(inference.ledger, self._find_wrappers)
         self._answers = Answers(inference.ledger, self._search)
 
@@ -56,7 +57,7 @@ class Flow:
     def _find_wrappers(self, function: Scope) -> list[FunctionValue]:
         values = (value for call in decorations(function.node) for value in self.inference.values(call))
         wrappers = (value for value in values if isinstance(value, FunctionValue) and value.scope is not function)
-        return [wrapper for wrapper in wrappers if self.sites.may_launch(wrapper.scope.module)]
+        return [wrapper for wrapper in wrappers if self._starts_workers(wrapper.scope.module)]
 
     def _find_instance_methods(self, lookup: tuple[Scope, bool, str, Scope | None]) -> tuple[Scope, ...]:
         cls, with_subclasses, name, after = lookup
