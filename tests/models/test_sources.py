@@ -15,7 +15,7 @@ from spawnfix.project.environment import Environment
 from spawnfix.syntax.nodes import Def
 
 FOLDERS = tuple(map(Path, filter(None, os.environ.get("SPAWNFIX_TEST_LIBRARIES", "").split(os.pathsep))))
-WITHOUT_A_WHEEL = {"chainer", "pufferlib"}
+WITHOUT_SOURCE = {"chainer", "pufferlib", "yara"}  # They have no wheel, or no Python in it.
 
 
 def callables(sources, path, model):
@@ -64,7 +64,7 @@ def mistakes_in(model, *folders):
 
 
 @pytest.mark.skipif(not FOLDERS, reason="SPAWNFIX_TEST_LIBRARIES is not set")
-@pytest.mark.parametrize("library", sorted(builtin_models().keys() - set(IMPORTED) - WITHOUT_A_WHEEL))
+@pytest.mark.parametrize("library", sorted(builtin_models().keys() - set(IMPORTED) - WITHOUT_SOURCE))
 def test_rows_match_the_source(library):
     assert Environment(FOLDERS[0], FOLDERS).file_of(library), "add it to tests/models/libraries.txt"
     assert mistakes_in(builtin_models()[library], *FOLDERS) == []
