@@ -10,11 +10,10 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import attribute_name, observations, taker_of
-from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.shared.plan import CallPlan, Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.kinds import ValueKind
-from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import decorations, module_of, parent, scope_of
+from spawnfix.syntax.nodes import decorations, parent, scope_of
 from spawnfix.syntax.scopes import Scope
 
 COPIED = (UseKind.WRAPS, UseKind.NAME, UseKind.DOC)
@@ -28,16 +27,11 @@ _BY_HAND = "move the function to module level with its cache, and pass what it c
 
 
 @dataclass(eq=False)
-class PicklableCache(Plan):
-    call: ast.Call
+class PicklableCache(CallPlan):
     is_unbounded: bool
     """It is `functools.cache`."""
     methods: list[str]
     """Those of the cache that the program uses."""
-
-    @property
-    def modules(self) -> list[Module]:
-        return [module_of(self.call)]
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan | None:

@@ -227,8 +227,7 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
 
 def _may_be_live_part(queries: Queries, item: ast.AST) -> bool:
     """An item of a library's changing object may be a window on it, as a section of a `ConfigParser` is."""
-    is_item = isinstance(item, ast.Subscript) and isinstance(item.value, ast.Name)
-    wholes = queries.paths(item.value) if isinstance(item, ast.Subscript) and is_item else []
+    wholes = queries.paths(item.value) if isinstance(item, ast.Subscript) and isinstance(item.value, ast.Name) else []
     return any(queries.effects.library.can_change(path) and not _is_dict(queries, path[:-2]) for path in wholes)
 
 

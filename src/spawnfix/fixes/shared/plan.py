@@ -11,6 +11,7 @@ from typing import ClassVar
 from spawnfix.analysis.queries import Culprit
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import module_of
 
 
 class Phase(IntEnum):
@@ -59,3 +60,14 @@ class Plan:
     def batch(self) -> Hashable:
         """Plans with equal batches are handed to their codemod together."""
         return self
+
+
+@dataclass(eq=False)
+class CallPlan(Plan):
+    """Rewrites the call that makes a value, which may stand in another file than the finding."""
+
+    call: ast.Call
+
+    @property
+    def modules(self) -> list[Module]:
+        return [module_of(self.call)]

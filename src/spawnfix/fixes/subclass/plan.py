@@ -12,22 +12,16 @@ from spawnfix.fixes.shared import discovery
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.fixes.shared.placement import is_ready_above
-from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.shared.plan import CallPlan, Plan
 from spawnfix.models.schema import Base, Serializer
-from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import brief, module_of, parent, root_of, variable_of
+from spawnfix.syntax.nodes import brief, parent, root_of, variable_of
 
 _ONLY_ASKING = ("getsockname", "fileno", "family", "type", "close")
 
 
 @dataclass(eq=False)
-class Subclass(Plan):
-    call: ast.Call
+class Subclass(CallPlan):
     events: tuple[str, ...]
-
-    @property
-    def modules(self) -> list[Module]:
-        return [module_of(self.call)]
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan | None:

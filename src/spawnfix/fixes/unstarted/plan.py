@@ -11,12 +11,11 @@ from spawnfix.analysis.queries import Culprit, Queries, UseKind, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import iterables
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.shared.plan import CallPlan, Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Def, ancestors, guard_of, module_of, parent, scope_of, walk
 from spawnfix.syntax.scopes import Scope, is_private
 
@@ -24,12 +23,8 @@ _BY_HAND = "send the generator's arguments instead, and call its function in the
 
 
 @dataclass(eq=False)
-class StartLater(Plan):
-    call: ast.Call
-
-    @property
-    def modules(self) -> list[Module]:
-        return [module_of(self.call)]
+class StartLater(CallPlan):
+    """Replaces the call of a generator function."""
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan | None:
