@@ -359,8 +359,7 @@ class Search:
         may_look_up = callees.paths and not any(row.unordered or row.of == "output" for row in callees.rows)
         if may_look_up and not path and not is_receiver and isinstance(given, ast.expr) and self._factories(given):
             outcome.add(call, False)
-        changed = [node for row in callees.rows for node in self._library.arguments(call, row.changes)]
-        changed += (keyword.value for keyword in call.keywords if keyword.arg == "out" and callees.paths)
+        changed = self._library.changed_arguments(call)
         if isinstance(call.func, ast.Name) and not changed and any(row.changes for row in callees.rows):
             changed = [call.func]  # A bound method or a `partial` keeps the object that it changes.
         if not path and not is_spread and (given in changed or (callees.paths and self._is_iterator(given))):

@@ -123,6 +123,12 @@ class LibraryEffects:
             elif isinstance(call.func, ast.Attribute):
                 yield call.func.value
 
+    def changed_arguments(self, call: ast.Call) -> list[ast.expr]:
+        """Those that a row names, and any library's `out=`."""
+        callees = self.callees(call)
+        named = [node for row in callees.rows for node in self.arguments(call, row.changes)]
+        return named + [keyword.value for keyword in call.keywords if keyword.arg == "out" and callees.paths]
+
     def passed_functions(self, nodes: Iterable[ast.AST]) -> Iterator[tuple[ast.expr, Effect]]:
         """The library's functions that these calls are given and may call, as with `type=open`. Each with its rows."""
         for call in (node for node in nodes if isinstance(node, ast.Call)):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import partial
 
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
@@ -13,6 +12,7 @@ from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance, Library
 from spawnfix.analysis.parity.calls import calls_in, is_for_effect, receiver_of, standard, touched
 from spawnfix.analysis.parity.sides import Doubt, Sides
+from spawnfix.analysis.parity.tensors import is_layer
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
@@ -164,9 +164,8 @@ def _is_unexplained(sides: Sides, call: ast.Call, path: str) -> bool:
 
 def _only_fetch_data(sides: Sides) -> bool:
     """As a loader's workers do, unless they run a layer of a network."""
-    called = (path for call in sides.worker_calls for path in sides.inference.paths(call.func))
-    runs_layer = any(fnmatchcase(path, "torch.nn.[A-Z]*()") for path in called)
-    return sides.parent.launch.site.row.starts == "iteration" and not runs_layer
+    layers = (path for call in sides.worker_calls for path in sides.inference.paths(call.func) if is_layer(path))
+    return sides.parent.launch.site.row.starts == "iteration" and not any(layers)
 
 
 def _is_entered(sides: Sides, call: ast.Call) -> bool:

@@ -57,12 +57,11 @@ def wholes_of(inference: Inference, item: ast.expr) -> Iterator[Library]:
 def _changed_by(effects: Effects, call: ast.Call) -> Iterator[ast.expr]:
     """A library's call that is not known more closely may change its receiver, or what it is given."""
     callees = effects.callees(call)
-    yield from (item for row in callees.rows for item in effects.library.arguments(call, row.changes))
+    yield from effects.library.changed_arguments(call)
     is_computed = callees.does(Does.PURE, Does.LOCAL) and not any(standard(callees.paths))
     is_in_place = any(part.position == 0 for row in callees.rows for part in row.changes)
     if is_computed and is_for_effect(call) and not is_in_place:
         yield from call.args[1:]  # Its result has to go somewhere, as a ufunc's does into its last argument.
-    yield from (keyword.value for keyword in call.keywords if keyword.arg == "out" and callees.paths)
     if not (callees.does(Does.LOCAL) or callees.unmodelled):
         return
     if receiver := receiver_of(call, callees):

@@ -9,15 +9,15 @@ from spawnfix.analysis.checks.made_anew import MEASURES
 from spawnfix.analysis.effects.execution import arguments_of, evaluated
 from spawnfix.analysis.effects.library import ITERATORS, library_of
 from spawnfix.analysis.flow.objects import Origin
-from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Unknown, Value
-from spawnfix.analysis.parity.calls import calls_in, receiver_of, standard
+from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Value
+from spawnfix.analysis.parity import tensors
+from spawnfix.analysis.parity.calls import receiver_of, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.identities import origin_of
-from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
-from spawnfix.syntax.index import DICT_VIEWS, last_name
-from spawnfix.syntax.nodes import ancestors, call_of, is_store, parent, scope_of
+from spawnfix.syntax.index import DICT_VIEWS
+from spawnfix.syntax.nodes import ancestors, call_of, is_store, parent
 
 _BUFFERS = ("builtins.bytearray()", "array.array()")
 """An array can be laid over these."""
@@ -32,7 +32,7 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     targets = [mutation.target for mutation in sides.worker_mutations]
     targets += (node.target for node in nodes if isinstance(node, ast.AugAssign))
     written = [_with_wholes(sides, target) for target in targets if not objects.is_fresh(target)]
-    yield from _tensors(sides, written)
+    yield from tensors.doubts(sides, written)
     if written:
         yield from _overlaps(sides, objects, set[ast.AST]().union(*written))
 
@@ -46,82 +46,6 @@ def _with_wholes(sides: Sides, target: ast.expr) -> dict[ast.AST, Value]:
             found[node] = value
             pending += sides.inference.values(whole) if (whole := _viewed(sides, node)) else ()
     return found
-
-
-def _tensors(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doubt]:
-    """Pickle moves a tensor into shared memory, where under fork each worker would change a copy of its own."""
-    calls = (*sides.parent_calls, *(call for call, _ in sides.parent.calls_doing(Does.SHARED)))
-    if any(last_name(call.func).startswith("share_memory") for call in calls):
-        return
-    for values in written:
-        # Code that also gets tensors which workers make is taken to change those.
-        if not any(isinstance(node, ast.Call) and node in sides.worker.nodes for node in values):
-            tensors = (node for node, value in values.items() if _is_tensor(value) and sides.is_sent(Origin(node)))
-            yield from (Doubt(node, "may be changed for all processes when a worker changes it") for node in tensors)
-    yield from _changed_unseen(sides)
-    launch = sides.parent.launch
-    own = sides.parent.own_nodes() if launch.site.row.starts != "iteration" and "torch" in sides.libraries else ()
-    for node, target in mutations(sides.inference, sides.effects, dict.fromkeys(own)):
-        origins = filter(None, map(origin_of, filter(_is_tensor, sides.inference.values(target))))
-        if sides.parent.may_follow(node, launch.site.call) and any(map(sides.is_sent, origins)):
-            yield Doubt(node, "may show in a worker that is running")
-    yield from _trained_models(sides)
-
-
-def _changed_unseen(sides: Sides) -> Iterator[Doubt]:
-    """A transform whose callers are not known may be given a row of any tensor that is sent."""
-    calls = (each for each in sides.worker_mutations if isinstance(each.node, ast.Call))
-    unseen = (
-        each.node
-        for each in calls
-        if isinstance(scope_of(each.node).node, ast.Lambda) and _is_unseen(sides, each.target)
-    )
-    if change := next(unseen, None):
-        tensors = (call for call in sides.parent_calls if any(map(_is_tensor, sides.inference.values(call))))
-        if any(sides.is_sent(Origin(call)) for call in tensors if call not in sides.worker.nodes):
-            yield Doubt(change, "changes no tensor of the parent's, which spawn would share")
-
-
-def _is_unseen(sides: Sides, node: ast.expr) -> bool:
-    return any(isinstance(value, Unknown) and isinstance(value.node, ast.arg) for value in sides.inference.values(node))
-
-
-def _trained_models(sides: Sides) -> Iterator[Doubt]:
-    """So it does with a model's weights, which change as it is trained or loaded."""
-    launch, paths = sides.parent.launch.site.call, sides.inference.calls.paths
-    own = calls_in(sides.parent.own_nodes()) if "torch" in sides.libraries else []
-    calls = dict.fromkeys([*own, *sides.parent_calls, *sides.worker_calls])
-    methods = {call: call.func for call in calls if isinstance(call.func, ast.Attribute)}
-
-    def is_late(call: ast.Call) -> bool:
-        return call in sides.worker.nodes or sides.parent.may_follow(call, launch)
-
-    steps = (call for call in methods if methods[call].attr == "step")
-    is_trained = any(is_late(call) for call in steps if any(path.startswith("torch.optim.") for path in paths(call)))
-    for call in (call for call in calls if is_trained and any(path.startswith("torch.optim.") for path in paths(call))):
-        given = sides.inference.items.of((value for node in call.args for value in sides.inference.values(node)), None)
-        if any(map(sides.is_sent, filter(None, map(origin_of, filter(_is_tensor, given))))):
-            yield Doubt(call, "may change its tensors for all processes: spawn shares them")
-    for call, method in methods.items():
-        is_loaded = method.attr == "load_state_dict" and is_late(call)
-        is_adapting = method.attr == "train" and call in sides.worker.nodes
-        if is_loaded or is_adapting or (is_trained and method.attr.endswith("parameters")):
-            models = (value for value in sides.inference.values(method.value) if _is_model(sides, value))
-            if any(map(sides.is_sent, filter(None, map(origin_of, models)))):
-                yield Doubt(call, "may change the model for all processes: spawn shares its weights")
-
-
-def _is_model(sides: Sides, value: Value) -> bool:
-    """Any library's object is taken for one, but for an optimizer or a schedule."""
-    if isinstance(value, Instance):
-        return any(base.startswith("torch.nn.") for base in sides.inference.classes.library_bases(value.cls))
-    return isinstance(value, Library) and not value.path.startswith("torch.optim.")
-
-
-def _is_tensor(value: Value) -> bool:
-    """What a function of torch's returns, or a class that is called a tensor."""
-    maker = value.path.partition("()")[0] if isinstance(value, Library) else ""
-    return library_of(maker) == "torch" and (maker.rpartition(".")[2].islower() or maker.endswith("Tensor"))
 
 
 def _overlaps(sides: Sides, objects: ImportedObjects, written: set[ast.AST]) -> Iterator[Doubt]:
@@ -191,7 +115,7 @@ def _is_array(sides: Sides, node: ast.expr) -> bool:
         if (
             isinstance(value, Library)
             and value.node
-            and (library_of(value.path) == "numpy" or value.path in _BUFFERS or _is_tensor(value))
+            and (library_of(value.path) == "numpy" or value.path in _BUFFERS or tensors.is_tensor(value))
         ):
             return True
     return False

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.queries import Container, Queries, Site, Unknown
+from spawnfix.analysis.queries import Container, Queries, Site, Unknown, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.outsiders import is_offered
 from spawnfix.syntax.nodes import Def, brief, call_of, constant, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
-_ADDING = ("update", "setdefault")
+_ADDING_NO_KEY = ("get", "items", "keys", "values", "copy", "pop", "popitem", "clear")
 
 
 def assumption(queries: Queries, site: Site, remedy: str) -> str:
@@ -47,7 +47,9 @@ class _Keys:
             elif value.node not in self._seen:
                 self._seen.add(value.node)
                 yield from self._at_first(value.node)
-                for use, _ in self._queries.result_of(value.node).seen:
+                obj = self._queries.result_of(value.node)
+                yield from [None] if obj.used(UseKind.UNKNOWN, UseKind.UNMODELLED) else []
+                for use, _ in obj.seen:
                     yield from self._added(use)
 
     def _at_first(self, made: ast.AST) -> Iterator[object]:
@@ -76,9 +78,16 @@ class _Keys:
             yield constant(above.slice)
         elif isinstance(above, ast.AugAssign):
             yield from self._of(above.value)
-        elif isinstance(above, ast.Attribute) and above.attr in _ADDING:
+        elif isinstance(above, ast.Attribute) and above.attr not in _ADDING_NO_KEY:
             call = call_of(above)
             if call and above.attr == "update":
                 yield from self._of_arguments(call)
             else:
-                yield constant(call.args[0]) if call and call.args else None
+                yield constant(call.args[0]) if call and call.args and above.attr == "setdefault" else None
+        elif isinstance(above, ast.Call) and not self._only_reads(above, use):
+            yield None
+
+    def _only_reads(self, call: ast.Call, argument: ast.AST) -> bool:
+        """What the project's own functions do with it is among its uses."""
+        library = self._queries.effects.library
+        return not library.callees(call).unmodelled and argument not in library.changed_arguments(call)
