@@ -336,7 +336,9 @@ class Effect(Row):
     """The order of an argument's items does not matter to it."""
     state: tuple[str, ...] = ()
     """For a seed: the functions beside it that get and set the generator's state."""
-    arrives: Literal["", "view", "map", "descriptor"] = ""
+    keys: tuple[str, ...] = ()
+    """The variables of the environment that it reads, where its first argument does not name one. `*` is any."""
+    arrives: Literal["", "view", "map", "descriptor", "proxy"] = ""
     """Its result pickles, but as a private copy of its shared argument or of a mapped file, or as a mere number."""
     given: tuple[Parameter, ...] = ()
     """The row applies if one of these is given, and is not None."""

@@ -58,6 +58,7 @@ class Alteration(Enum):
     VIEW = "view"
     MAP = "map"
     DESCRIPTOR = "descriptor"
+    PROXY = "proxy"
     SENTINEL = "sentinel"
 
 

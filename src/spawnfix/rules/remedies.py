@@ -25,7 +25,7 @@ class Advice(NamedTuple):
         return Advice(self.reason.format(**words), self.remedy.format(**words))
 
 
-_WRITE_IN_PARENT = "let the worker return what it would write, and write that in the parent"
+_WRITE_IN_PARENT = "open it in the one process that writes it, and let the others send that one what they would write"
 WRITABLE = Advice(
     "it may be open for writing, and to open it again could empty the file or mix up what is written",
     "if nothing writes to it, open it read-only and run spawnfix again; else " + _WRITE_IN_PARENT,
@@ -143,6 +143,10 @@ ALTERATIONS = {
     Alteration.DESCRIPTOR: Advice(
         "a spawned worker does not inherit descriptors, so the number means another file there, or none",
         "use multiprocessing.Pipe(), or send the path and open it in the worker",
+    ),
+    Alteration.PROXY: Advice(
+        "pickle copies what it stands for, so it no longer leads to the same object as other references",
+        "keep an ordinary reference instead",
     ),
     Alteration.SENTINEL: Advice(
         "a copy is another object, so the worker's tests for it fail",

@@ -42,11 +42,13 @@ _SUBJECTS = {
     Alteration.VIEW: "a view of shared memory",
     Alteration.MAP: "a writable memory map",
     Alteration.DESCRIPTOR: "a file descriptor",
+    Alteration.PROXY: "a weak proxy",
 }
 _PASSING_UP = (
     *(ast.Subscript, ast.Starred, ast.keyword, ast.IfExp, ast.Tuple, ast.List, ast.Dict),
     *(ast.comprehension, ast.ListComp, ast.DictComp, ast.GeneratorExp),
 )
+_WITHOUT_PARTS = (Alteration.SENTINEL, Alteration.PROXY)
 _UNIQUE = ("builtins.object()", "operator.itemgetter()", "operator.attrgetter()", "operator.methodcaller()")
 _COLLECTING = MAPPINGS | SEQUENCES | {"builtins.zip", "builtins.enumerate"}
 
@@ -87,6 +89,9 @@ class AlteredValues:
         is_captured = any(cls.node is captor for captor in captors for cls in sides.worker.classes)
         return is_handed or is_captured or self._crossing(obj, sides) is not None
 
+    def is_used_by_worker(self, origin: Origin, sides: Parent) -> bool:
+        return any(node in sides.worker.nodes for node, _ in self._flow.follow_far(origin).seen)
+
     def _crossing(self, obj: AbstractObject, sides: Parent) -> Crossing | None:
         calls = {sides.launch.site.call, *(task.call for task in sides.launch.tasks if task.row.when == "spawn")}
         tasks = {task.call for task in sides.launch.tasks}
@@ -113,7 +118,7 @@ class AlteredValues:
         return None
 
     def _object(self, value: Altered) -> AbstractObject:
-        return self._flow.follow_far(Origin(value.node, has_parts=value.kind is not Alteration.SENTINEL))
+        return self._flow.follow_far(Origin(value.node, has_parts=value.kind not in _WITHOUT_PARTS))
 
     def _rows(self, value: Altered) -> list[Variable]:
         """The variables that take a part of an array, or a container of parts. Each part may be a view too."""
@@ -140,7 +145,7 @@ class AlteredValues:
         words = (mention.of(name) for name in self._names for mention in (Mention.NAME, Mention.READ))
         modules = dict.fromkeys(module for word in words for module in self._program.mentioning(word))
         for value in (value for module in modules if module in sides.related for value in self._made_in(module)):
-            if value.kind is Alteration.DESCRIPTOR or self._is_written(value, sides):
+            if value.kind in (Alteration.DESCRIPTOR, Alteration.PROXY) or self._is_written(value, sides):
                 yield value
         yield from self._sentinels(sides)
 

@@ -96,7 +96,9 @@ def _takes_order_of_set(sides: Parent, node: ast.expr) -> bool:
 
 def _reads_changed_process(sides: Parent, value: ast.expr) -> bool:
     """As `os.environ.get("MODE")` does, if the parent then sets that. A worker imports after the change."""
-    if not (reads := sides.effects.process_of(value).process_reads):
+    is_anchored = any(isinstance(node, ast.Name) and node.id == "__file__" for node in evaluated([value]))
+    parts = sides.effects.process_of(value).process_reads
+    if not (reads := [part for part in parts if not (is_anchored and part[0] == "folder")]):
         return False
     return any(overlap([part], reads) and sides.sets_before_launch(node) for part, node in sides.process_changes)
 

@@ -7,6 +7,7 @@ import builtins
 import inspect
 from collections.abc import Iterator
 
+from spawnfix.analysis.checks.archives import archives_in
 from spawnfix.analysis.checks.candidates import Candidate, class_origin
 from spawnfix.analysis.checks.decorated import Decorators
 from spawnfix.analysis.checks.refilled import refilled_in
@@ -87,6 +88,7 @@ class Unloadable:
             for cls in module.classes():
                 yield from self._class(cls)
         yield from self._caches(module)
+        yield from archives_in(self._flow, module)
         yield from refilled_in(self._classes, module)
         yield from self._decorators.hidden_by(module)
         if module.mentions(Feature.LOCAL_DEFINITION.word):

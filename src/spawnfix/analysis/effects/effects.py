@@ -225,11 +225,10 @@ class Effects:
             found.unmodelled.append(call)
         for row in callees.rows:
             if row.does in (Does.READS, Does.SETS):
-                is_keyed = row.of == "environment" and not any(path.startswith("os.path.") for path in callees.paths)
-                key = constant(call.args[0]) if call.args and is_keyed else None
-                (found.process_reads if row.does is Does.READS else found.process_changes).setdefault(
-                    (row.of, key), call
-                )
+                named = constant(call.args[0]) if call.args and row.of == "environment" else None
+                parts = found.process_reads if row.does is Does.READS else found.process_changes
+                for key in row.keys or [named]:
+                    parts.setdefault((row.of, None if key == "*" else key), call)
 
     def _add_library_object(self, node: ast.Name | ast.Attribute | ast.Subscript, found: ReadWriteSet) -> None:
         if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node) and self.is_patch(node):

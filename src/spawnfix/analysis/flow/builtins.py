@@ -37,6 +37,7 @@ _GROUPING = tuple(
 )
 _RELAYING = ("itertools.chain", "itertools.cycle", "itertools.islice", "random.sample", "random.choices")
 _FILTERING = ("builtins.filter", "itertools.filterfalse", "itertools.takewhile", "itertools.dropwhile")
+_KEYING = ("builtins.dict.fromkeys", "collections.OrderedDict.fromkeys", "collections.Counter")
 _SEARCHES = ("remove", "discard", "index", "count")
 
 
@@ -73,8 +74,9 @@ class BuiltinFlow:
             heap.store(state, heap.made_at(call, state.context), Field(FieldKind.ITEM, slot or None), call)
         elif path in _INSERTING and slot == 1:
             heap.store_into(state.via(Verb.STORED, call.args[0]), call.args[0], ANY_ITEM, call)
-        elif path == "builtins.dict.fromkeys" and slot == 0:
+        elif path in _KEYING and slot == 0:
             made = heap.made_at(call, state.context)
+            state.obj.use(UseKind.ITERATED, call)
             search.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, call))
             search.iterate(state, lambda item, _: heap.store(item, made, ANY_ITEM, call))
         elif path == "itertools.repeat":

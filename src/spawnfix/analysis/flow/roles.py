@@ -17,8 +17,16 @@ def role_of(cls: Scope, inference: Inference) -> Role | None:
     for base in bases:
         if rows := [row for row in inference.catalog.rows(Carrier, base) if row.role]:
             return Role(RoleKind(rows[0].role))
-    frameworks = inference.program.conventions.loader_frameworks.patterns
-    return _guess(cls, bases, inference) if cls.module.mentioned([*map(Mention.NAME.of, frameworks)]) else None
+    conventions = inference.program.conventions
+    frameworks = [*map(Mention.NAME.of, conventions.loader_frameworks.patterns)]
+    # A loader takes any class with these two methods, so such a dataset's own file need not name the framework.
+    is_named = cls.name.lower() in conventions.dataset_classes and _is_indexed(cls, inference)
+    files = inference.imports.related(cls.module) if is_named else [cls.module]
+    return _guess(cls, bases, inference) if any(module.mentioned(frameworks) for module in files) else None
+
+
+def _is_indexed(cls: Scope, inference: Inference) -> bool:
+    return all(inference.classes.member(cls, name) for name in ("__getitem__", "__len__"))
 
 
 def _guess(cls: Scope, bases: list[str], inference: Inference) -> Role | None:
@@ -34,7 +42,7 @@ def _guess(cls: Scope, bases: list[str], inference: Inference) -> Role | None:
             return Role(RoleKind.TRANSFORM, f"its decorator `{brief(decorator)}`")
     if bases:
         return None
-    if classes.member(cls, "__getitem__") and classes.member(cls, "__len__"):
+    if _is_indexed(cls, inference):
         if cls.name.lower() in conventions.dataset_classes:
             return Role(RoleKind.DATASET, "its name")
         field = next((name for name in conventions.dataset_fields.patterns if classes.stores(cls, name)), None)

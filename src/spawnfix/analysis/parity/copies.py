@@ -96,7 +96,7 @@ def _addresses(sides: Sides) -> Iterator[Doubt]:
 
     theirs = uses(sides.worker.calls)
     if call := theirs.get("builtins.hash"):
-        yield Doubt(call, "may give each worker another number for the same text")
+        yield Doubt(call, "need not give each worker the same number for the same text")
     for path, call in uses(sides.parent_calls).items() if theirs else ():
         if path in theirs:
             yield Doubt(call, "gives no number that a worker compares with one of its own")
@@ -123,14 +123,14 @@ def _orders(sides: Sides) -> Iterator[Doubt]:
         return
     for node in sides.worker.nodes:
         if isinstance(node, ast.expr) and sides.effects.shows_order(node) and _comes_of_parents_set(sides, node):
-            yield Doubt(node, "may give its items in another order")
+            yield Doubt(node, "need not give its items in the parent's order")
     for call in (
         call for call in sides.worker_calls if any(row.makes_text for row in sides.effects.callees(call).rows)
     ):
         wholes = [value for node in call.args for value in sides.inference.values(node) if isinstance(value, Container)]
         parts = filter(None, (getattr(part, "node", None) for part in sides.inference.items.of(wholes, None)))
         if any(part in sides.in_parent and _makes_set(sides, part) for part in parts):
-            yield Doubt(call, "may show the items of a set in another order")
+            yield Doubt(call, "need not show the items of a set in the parent's order")
 
 
 def _comes_of_parents_set(sides: Sides, node: ast.expr) -> bool:
@@ -174,4 +174,4 @@ def _module_names(sides: Sides) -> Iterator[Doubt]:
         is_of_script = module_of(node) in sides.parent.scripts and (is_name or last_name(node) == "__module__")
         call = parent(node)
         if is_of_script and not (isinstance(call, ast.Call) and sides.inference.paths(call) == ["logging"]):
-            yield Doubt(node, "may be `__mp_main__` in a worker")
+            yield Doubt(node, "need not be `__main__` in a worker, where it is `__mp_main__`")

@@ -79,7 +79,9 @@ class Files:
             own += (node for node, _ in sides.effects.execution.from_nodes(n for n in own if n not in launching))
         calls = dict.fromkeys([*sides.parent_calls, *calls_in(own), *sides.worker_calls])
         calls |= dict.fromkeys([opening for call in calls for opening in self._opened_on_import(call)])
-        for call in calls:
+        on_import = calls_in(evaluated(sides.on_import))  # Any later record goes to a log file that these open.
+        logs = (call for call in on_import if any(row.of in _LOG_FILES for row in sides.effects.callees(call).rows))
+        for call in calls | dict.fromkeys(logs):
             callees = sides.effects.callees(call)
             rows = [row for row in (*callees.rows, *callees.possible) if row.changes_files or row.of in _LOG_FILES]
             removed = (node for row in rows for node in sides.effects.library.arguments(call, row.removes))

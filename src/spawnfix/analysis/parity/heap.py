@@ -32,6 +32,7 @@ _CONTAINERS = frozenset(
     }
 )
 """What these return is new, whatever it holds."""
+_MAKING = (Does.ONCE, Does.SHARED, Does.WRITES)
 _CONTAINER_METHODS = {name for kind in (list, set, deque, Counter, OrderedDict) for name in dir(kind)}
 
 
@@ -161,9 +162,7 @@ class ImportedObjects:
             return isinstance(value, DISPLAYS)
         classes, callees = self._inference.classes, self._sides.effects.callees(value)
         if callees.paths and not (callees.targets or callees.unmodelled):
-            is_given = any(
-                item for row in callees.rows for item in self._sides.effects.library.arguments(value, row.changes)
-            )
+            is_given = self._sides.effects.library.changed_arguments(value)
             is_copy = _CONTAINERS.issuperset(callees.paths) or all(row.gives == "new" for row in callees.rows)
             return is_copy and not is_given
         return all(
@@ -197,7 +196,7 @@ class ImportedObjects:
         rows = self._sides.effects.callees(result.node).rows
         is_view = any(row.gives == "part" and not row.result for row in rows)
         return (name[:1].isupper() and not is_view) or (
-            bool(rows) and all(row.gives == "new" or row.result or row.does in (Does.ONCE, Does.SHARED) for row in rows)
+            bool(rows) and all(row.gives == "new" or row.result or row.does in _MAKING for row in rows)
         )
 
     def _fits(self, mutation: Mutation, made: Made) -> bool:

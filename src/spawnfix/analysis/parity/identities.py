@@ -135,10 +135,13 @@ def _library_objects(sides: Sides) -> Iterator[Doubt]:
         values = sides.inference.values(node) if is_value and _is_imported(node) else ()
         return [value.path for value in values if isinstance(value, Library) and not value.node]
 
+    targets = (value for mutation in sides.worker_mutations for value in sides.inference.values(mutation.target))
+    changed = {value.path for value in targets if isinstance(value, Library) and not value.node}
     for node in sides.in_parent:
         rows = [row for path in paths(node) for row in sides.effects.library.rows(path)]
         # `random.gauss` is a method of a hidden generator, and a NaN equals only its very self.
         is_itself = any(row.does is Does.DRAWS for row in rows) or "math.nan" in paths(node)
+        is_itself |= not changed.isdisjoint(paths(node))
         is_itself |= isinstance(node, ast.Call) and any(row.of == "current" for row in sides.effects.callees(node).rows)
         if is_itself and sides.is_sent(Origin(node)):
             yield Doubt(node, "does the same as a copy")
@@ -147,7 +150,7 @@ def _library_objects(sides: Sides) -> Iterator[Doubt]:
         receiver = receiver_of(call, callees) if callees.does(Does.DRAWS) else None
         keepers = filter(None, map(origin_of, sides.inference.values(receiver) if receiver else ()))
         if any(map(sides.is_sent, keepers)):
-            yield Doubt(call, "may draw from a copy of the global generator")
+            yield Doubt(call, "need not draw from the global generator itself, of which it gets a copy")
 
 
 def _is_imported(node: ast.AST) -> bool:

@@ -89,7 +89,8 @@ def _source_files(sides: Sides) -> Iterator[str]:
 
 
 def _left_undone(sides: Sides, statement: ast.stmt) -> Iterator[Doubt]:
-    changed = (item for item in sides.effects.of(statement).changes.items() if item[0] in sides.parent.reads)
+    inherited = sides.parent.reads.keys() - sides.reported_variables
+    changed = (item for item in sides.effects.of(statement).changes.items() if item[0] in inherited)
     foreign = (change for variable, change in changed if variable.scope.module is not module_of(statement))
     return (Doubt(change.node, _SKIPPED) for change in foreign)
 

@@ -42,7 +42,7 @@ def _repeated_seeds(sides: Sides) -> Iterator[Doubt]:
     for call, _ in sides.parent.calls_doing(Does.SEED):
         is_repeated = sides.parent.makes_draws_alike(call) and sides.parent.runs_on_import(call)
         if is_repeated and sides.reported_nodes.isdisjoint(sides.parent.ways_to(call)):
-            yield Doubt(call, "may make each worker draw the same numbers")
+            yield Doubt(call, "does no harm by making each worker draw the same numbers")
 
 
 def _handlers(sides: Sides) -> Iterator[Doubt]:
@@ -139,4 +139,6 @@ def _environment(sides: Sides) -> Iterator[Doubt]:
         if part == "environment" and name not in conventions.harmless_variables:
             paths = ("", *(path for call in sides.worker_calls for path in effects.callees(call).paths))
             if any(f"{path} {name}" in conventions.variables_read_once for path in paths):
-                yield Doubt(change, "may take effect in a worker, though the parent has read that variable before")
+                yield Doubt(
+                    change, "does no harm by taking effect in a worker, though the parent has read that variable before"
+                )

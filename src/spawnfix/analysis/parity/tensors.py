@@ -15,7 +15,7 @@ from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import scope_of
+from spawnfix.syntax.nodes import is_store, scope_of
 
 
 def doubts(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doubt]:
@@ -27,14 +27,17 @@ def doubts(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doubt]
         # Code that also gets tensors which workers make is taken to change those.
         if not any(isinstance(node, ast.Call) and node in sides.worker.nodes for node in values):
             tensors = (node for node, value in values.items() if is_tensor(value) and sides.is_sent(Origin(node)))
-            yield from (Doubt(node, "may be changed for all processes when a worker changes it") for node in tensors)
+            yield from (
+                Doubt(node, "is not changed by a worker: spawn would share that change with all processes")
+                for node in tensors
+            )
     yield from _changed_unseen(sides)
     launch = sides.parent.launch
     own = sides.parent.own_nodes() if launch.site.row.starts != "iteration" and "torch" in sides.libraries else ()
     for node, target in mutations(sides.inference, sides.effects, dict.fromkeys(own)):
         origins = filter(None, map(origin_of, filter(is_tensor, sides.inference.values(target))))
         if sides.parent.may_follow(node, launch.site.call) and any(map(sides.is_sent, origins)):
-            yield Doubt(node, "may show in a worker that is running")
+            yield Doubt(node, "changes no tensor that a running worker reads: spawn shares those")
     yield from _trained_models(sides)
 
 
@@ -71,14 +74,26 @@ def _trained_models(sides: Sides) -> Iterator[Doubt]:
     for call in (call for call in calls if is_trained and any(path.startswith("torch.optim.") for path in paths(call))):
         given = sides.inference.items.of((value for node in call.args for value in sides.inference.values(node)), None)
         if any(map(sides.is_sent, filter(None, map(origin_of, filter(is_tensor, given))))):
-            yield Doubt(call, "may change its tensors for all processes: spawn shares them")
+            yield Doubt(call, "trains no tensor that another process reads: spawn shares those")
     for call, method in methods.items():
         is_loaded = method.attr == "load_state_dict" and is_late(call)
         is_adapting = method.attr == "train" and call in sides.worker.nodes
         if is_loaded or is_adapting or (is_trained and method.attr.endswith("parameters")):
             models = (value for value in sides.inference.values(method.value) if _is_model(sides, value))
-            if any(map(sides.is_sent, filter(None, map(origin_of, models)))):
-                yield Doubt(call, "may change the model for all processes: spawn shares its weights")
+            if any(sides.is_sent(model) and _is_used(sides, model) for model in filter(None, map(origin_of, models))):
+                yield Doubt(
+                    call, "is not about weights that one process changes while another reads them: spawn shares those"
+                )
+
+
+def _is_used(sides: Sides, model: Origin) -> bool:
+    """False if it only goes along with what keeps it, and no worker gets hold of it."""
+    nodes = sides.worker.nodes
+    reads = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute) and not is_store(node))
+    is_named = any(
+        getattr(value, "node", None) is model.node for read in reads for value in sides.inference.values(read)
+    )
+    return is_named or sides.altered.is_used_by_worker(model, sides.parent)
 
 
 def _is_model(sides: Sides, value: Value) -> bool:

@@ -9,7 +9,7 @@ from spawnfix.analysis.checks.made_anew import MEASURES
 from spawnfix.analysis.effects.execution import arguments_of, evaluated
 from spawnfix.analysis.effects.library import ITERATORS, library_of
 from spawnfix.analysis.flow.objects import Origin
-from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Value
+from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity import tensors
 from spawnfix.analysis.parity.calls import receiver_of, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
@@ -17,10 +17,11 @@ from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import DICT_VIEWS
-from spawnfix.syntax.nodes import ancestors, call_of, is_store, parent
+from spawnfix.syntax.nodes import ancestors, call_of, children, is_store, parent
 
 _BUFFERS = ("builtins.bytearray()", "array.array()")
 """An array can be laid over these."""
+_OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
 
 
 def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
@@ -69,21 +70,45 @@ def table_owner(sides: Sides, node: ast.AST) -> ast.expr | None:
     return node.value if isinstance(node, ast.Attribute) and node.attr == "__dict__" else None
 
 
-def _viewed(sides: Sides, node: ast.AST) -> ast.expr | None:
-    """The object whose attributes or items this shows, or the array of which it is not shown to be a copy."""
+def _viewed(sides: Sides, node: ast.AST, passed: frozenset[ast.AST] = frozenset()) -> ast.expr | None:
+    """The object whose attributes or items this shows, or an array from which it is made and is not shown to copy."""
     if owner := table_owner(sides, node) or _iterated_table(sides, node):
         return owner
-    wholes: list[ast.expr] = []
-    if is_store(node) and isinstance(parent(node), ast.Tuple) and isinstance(split := parent(parent(node)), ast.Assign):
-        return _viewed(sides, split.value)
+    for source in _sources(sides, node):
+        if is_store(node) and not isinstance(source, ast.Name) and (whole := _viewed(sides, source, passed)):
+            return whole
+        if _is_array(sides, source):
+            return source
+        # A container or an iterator that was filled from an array has its rows.
+        values = sides.inference.values(source) if isinstance(node, ast.Call) or is_store(node) else ()
+        makers = (getattr(value, "node", None) for value in values)
+        for maker in (each for each in makers if isinstance(each, ast.Call) and each not in passed):
+            if any(standard(sides.effects.callees(maker).paths)) and (whole := _viewed(sides, maker, passed | {maker})):
+                return whole
+    return None
+
+
+def _sources(sides: Sides, node: ast.AST) -> list[ast.expr]:
+    """The expressions with which the result of this one may share its contents."""
     if isinstance(node, ast.Call):
         callees = sides.effects.callees(node)
         is_new = callees.rows and all(row.gives in ("new", "number") for row in callees.rows)
-        if callees.paths and not is_new and not any(standard(callees.paths)):
-            wholes = [receiver] if (receiver := receiver_of(node, callees)) else node.args
-    elif isinstance(node, ast.Subscript | ast.Attribute) and not is_store(node) and not call_of(node):
-        wholes = [node.value] if getattr(node, "attr", "") not in MEASURES else []
-    return next((whole for whole in (*wholes[:1], *_looped_over(node)) if _is_array(sides, whole)), None)
+        if not callees.paths or is_new or sides.effects.library.is_immutable(node):
+            return []
+        receiver = receiver_of(node, callees)
+        if any(standard(callees.paths)):
+            return [*filter(None, [receiver]), *arguments_of(node)]
+        return [receiver] if receiver else node.args[:1]
+    if is_store(node):
+        return _unpacked_from(node) or _looped_over(node)
+    if isinstance(node, ast.Subscript | ast.Attribute) and not call_of(node):
+        return [node.value] if getattr(node, "attr", "") not in MEASURES else []
+    return []
+
+
+def _unpacked_from(target: ast.AST) -> list[ast.expr]:
+    above = next(node for node in ancestors(target) if not isinstance(node, ast.Tuple | ast.List | ast.Starred))
+    return [above.value] if isinstance(above, ast.Assign) and above is not parent(target) else []
 
 
 def _iterated_table(sides: Sides, node: ast.AST) -> ast.expr | None:
@@ -106,17 +131,19 @@ def _looped_over(target: ast.AST) -> list[ast.expr]:
     return [loop.iter, *(loop.iter.args if isinstance(loop.iter, ast.Call) and loop.target is not target else ())]
 
 
-def _is_array(sides: Sides, node: ast.expr) -> bool:
+def _is_array(sides: Sides, node: ast.expr, passed: frozenset[ast.AST] = frozenset()) -> bool:
+    """Any result of an installed library may be one, and so may what operators make of it."""
     for value in sides.inference.values(node):
-        if isinstance(value, Instance) and "ctypes" in map(
-            library_of, sides.inference.classes.library_bases(value.cls)
-        ):
-            return True
-        if (
-            isinstance(value, Library)
-            and value.node
-            and (library_of(value.path) == "numpy" or value.path in _BUFFERS or tensors.is_tensor(value))
-        ):
+        if isinstance(value, Instance):
+            is_array = "ctypes" in map(library_of, sides.inference.classes.library_bases(value.cls))
+        elif isinstance(value, Library):
+            is_array = bool(value.node) and (value.path in _BUFFERS or not any(standard([value.path])))
+        elif isinstance(value, Unknown) and isinstance(value.node, _OPERATIONS) and value.node not in passed:
+            operands = (part for part in children(value.node) if isinstance(part, ast.expr))
+            is_array = any(_is_array(sides, part, passed | {value.node}) for part in operands)
+        else:
+            is_array = False
+        if is_array:
             return True
     return False
 

@@ -87,4 +87,4 @@ def check(queries: Queries, culprit: Culprit, obj: AbstractObject, functions: li
         effect = f"{cite(found.node, culprit.node)} {found.why}"
         reason = f"a worker would compute again what the parent has cached ({place}), and {effect}"
         raise Declined(reason, "compute those results in the parent, and send them to the worker in a dict")
-    return f"a worker may compute again what the parent has cached ({place})"
+    return f"it does no harm that a worker computes again what the parent has cached ({place})"

@@ -132,4 +132,4 @@ def logged_name(queries: Queries, function: Function) -> ast.Call | None:
 
 
 def about_logged_name(call: ast.Call) -> str:
-    return f"the log records of {cite(call)} may show another `funcName`"
+    return f"it does no harm that the log records of {cite(call)} show another `funcName`"

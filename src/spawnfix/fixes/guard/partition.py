@@ -276,8 +276,8 @@ class Partition:
 
     def _keep_descriptions(self) -> None:
         """A string that serves as a comment stays with the code below it, unless it would become the docstring."""
-        for index in reversed(range(min(self._outside, default=len(self._body)), len(self._body) - 1)):
-            if is_docstring(self._body[index]) and index + 1 in self._outside:
+        for index in reversed(range(min(self._outside, default=len(self._body)), len(self._body))):
+            if is_docstring(self._body[index]) and index + 1 not in self.inside:
                 self._try([index])
 
     def _binds_constants(self, index: int) -> bool:

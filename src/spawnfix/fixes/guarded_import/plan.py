@@ -58,7 +58,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
             if is_work or (isinstance(node, ast.alias) and _sets_something_up(queries, node)):
                 raise Declined(f"the import may depend on {module.cite(node)}, which runs before it", remedy)
         if has_users:
-            assumes = f"the files that import {module.path.name} may load {origins[0] or culprit.subject} too"
+            assumes = f"it does no harm that importers of {module.path.name} load {origins[0] or culprit.subject} too"
             return RaiseImport(culprit, statement, assumes=assumes)
     elif isinstance(statement, ast.ImportFrom):  # It takes the value that the name has at that moment.
         names = {alias.name for alias in statement.names}

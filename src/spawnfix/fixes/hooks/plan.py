@@ -68,7 +68,7 @@ def plan_with(queries: Queries, culprit: Culprit, edge: HeapEdge, recipe: Recipe
     if place.slots and not place.has_hooks and (load := next(iter(queries.calls_to(_LOADERS, place.cls.module)), None)):
         assumed.append(f"{cite(load, culprit.node)} reads no `{place.cls.name}` that was pickled without the hooks")
     if call := _direct_call(queries, place):
-        assumed.append(f"{cite(call, culprit.node)} may get another state from `{GET}`")
+        assumed.append(f"it does no harm that {cite(call, culprit.node)} gets another state from `{GET}`")
     if copy := probes.guarded_deep_copy(queries, place.cls.module):
         assumed.append(f"{cite(copy, culprit.node)} does not count on failing to copy a `{place.cls.name}`")
     needs = home.fixed_first(queries, place.cls)
@@ -102,7 +102,7 @@ def _listings(queries: Queries, place: Home, found: list[Attribute]) -> Iterator
         encodings = queries.calls_to(["json.dump", "json.dumps"], place.cls.module)
         listings += (call for call in encodings if _encodes_attributes(queries, call))
         for use in (use for use in listings if scope_of(use).enclosing_function.name not in (GET, SET, "__copy__")):
-            yield f"the list of attributes on {cite(use, place.cls.node)} may have `{note.name}` too"
+            yield f"it does no harm that the list of attributes on {cite(use, place.cls.node)} has `{note.name}` too"
 
 
 def _encodes_attributes(queries: Queries, call: ast.Call) -> bool:

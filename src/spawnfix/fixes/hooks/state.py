@@ -176,7 +176,7 @@ class State:
         reads = self._object(source).used(UseKind.ATTRIBUTE_READ)
         for read in (read for read in reads if attribute_name(read) == source.recipe.path_is):
             if read in self._timeline.worker_nodes:
-                self._assumes.append(f"{self._cite(read)} may get the absolute path in a worker")
+                self._assumes.append(f"it does no harm that {self._cite(read)} gets the absolute path in a worker")
 
     def _check_fresh(self, source: Source) -> None:
         """A new one differs only if the parent has changed the old, and a worker looks."""

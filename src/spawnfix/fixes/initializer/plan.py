@@ -213,14 +213,14 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
         reason = f"`{name}` is a variable of {variable.scope.name}(), which no other code can set"
         raise Declined(reason, f"keep `{name}` in a global instead; then run spawnfix again")
     if is_private(name):
-        reason = f"within a class, Python would take `{name}` for another name"
+        reason = f"its hand-over may need a class, within which Python would take `{name}` for another name"
         raise Declined(reason, f"rename it to `_{name.lstrip('_')}`; then run spawnfix again")
     changes = [change for change in queries.effects.changes_of(variable) if change.is_shown or change.rebinds]
     if _add_view(queries, sides, variable, changes, found):
         return
     found.assumes = sendable.check(queries, sides, variable, changes) or found.assumes
     mode = targets.update_mode(queries, sides, variable, changes)
-    if mode is not UpdateMode.REBIND and _has_changed_twin(queries, sides, variable):
+    if mode is not UpdateMode.REBIND and _has_twin(queries, sides, variable):
         found.assumes = f"`{name}` need not be the very object that a worker gets as an argument, or within another"
     own = (change.node for change in changes if not change.rebinds)
     removals = (node for node, _ in queries.effects.execution.with_callees(own) if _removes_attribute(queries, node))
@@ -250,9 +250,9 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     found.is_late = found.is_late or is_optional or is_hidden or is_rebound or is_in_arguments
 
 
-def _has_changed_twin(queries: Queries, sides: Parent, variable: Variable) -> bool:
-    """Whether its object may be sent too, and a worker changes it. To refill the worker's own leaves two."""
-    sent = set[ast.AST]()
+def _has_twin(queries: Queries, sides: Parent, variable: Variable) -> bool:
+    """Whether its object may be sent too, and is changed or told by its identity. A refill leaves a worker two."""
+    sent, altered = set[ast.AST](), queries.parent_state.altered
     with queries.gaps():
         others = {each.variable for each in queries.parent_state.of(sides.launch)} - {variable}
     for value in queries.held_by(variable):
@@ -260,7 +260,10 @@ def _has_changed_twin(queries: Queries, sides: Parent, variable: Variable) -> bo
             with queries.gaps():  # The search for its changes has the same ones.
                 obj = queries.instances_of(value.cls) if isinstance(value, Instance) else queries.result_of(node)
             is_kept = any(not sides.runs_on_import(edge.node) for edge in obj.holders)
-            sent.update([node] if is_kept or queries.parent_state.altered.is_sent(Origin(node), sides, others) else [])
+            if is_kept or altered.is_sent(Origin(node), sides, others):
+                if altered.has_plain_equality(value) and obj.used(UseKind.COMPARED):
+                    return True
+                sent.add(node)
     changed = queries.changed_by(sides.worker.nodes) if sent else ()
     return any(getattr(value, "node", None) in sent for value in changed)
 

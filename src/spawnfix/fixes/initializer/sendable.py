@@ -65,13 +65,10 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
         value for read in reads[:1] for value in queries.values(read) if isinstance(value, Library) and value.node
     ):
         maker = value.path.removesuffix("()")
-        if any(row.to == "any" and not row.since for row in queries.catalog.rows(Unpicklable, maker)) or _opens_files(
-            queries, value
-        ):
-            raise Declined(
-                f"`{name}` is or holds a handle ({cite_from(value.node or reads[0], home)}), which cannot be sent",
-                remake,
-            )
+        kinds = [row.what for row in queries.catalog.rows(Unpicklable, maker) if row.to == "any" and not row.since]
+        if kinds or _opens_files(queries, value):
+            what = f"{next(iter(kinds), 'a handle')} ({cite_from(value.node or reads[0], home)})"
+            raise Declined(f"`{name}` is or holds {what}, which cannot be sent", remake)
         is_known = queries.effects.library.rows(maker) or queries.effects.is_immutable(value.node or reads[0])
         may_fail = any(row.of == "pickling" for row in queries.effects.library.rows(maker))
         if may_fail or (not is_known and any(map(sides.is_on_import, variable.bindings))):

@@ -7,7 +7,17 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spawnfix.analysis.queries import UNKNOWN, Change, Container, Instance, ModuleValue, Parent, Queries, made_anew
+from spawnfix.analysis.queries import (
+    UNKNOWN,
+    Change,
+    Container,
+    Instance,
+    ModuleValue,
+    Parent,
+    Queries,
+    made_anew,
+    receiver_class,
+)
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.initializer.items import Copied, UpdateMode
 from spawnfix.fixes.shared.script.slices import is_declaration
@@ -166,7 +176,8 @@ def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: li
         return UpdateMode.REBIND
     modes = {_mode_for(queries, load) for load in loads}
     # To refill the object leaves behind whoever keeps a part of it.
-    part = next((load for load in loads if _is_read_into(queries, load) and _is_kept(queries, sides, load)), None)
+    uses = dict.fromkeys([*loads, *_uses_on_import(queries, sides, variable)])
+    part = next((use for use in uses if _is_read_into(queries, use) and _is_kept(queries, sides, use)), None)
     sharer = part or sharer
     if own and not part and not any(change.rebinds for change in own) and len(modes) == 1 and (mode := modes.pop()):
         return mode
@@ -190,13 +201,38 @@ def _is_merged(queries: Queries, load: ast.AST) -> bool:
     return any(isinstance(part, Container | Instance) for part in queries.items(wholes))
 
 
+def _uses_on_import(queries: Queries, sides: Parent, variable: Variable) -> Iterator[ast.AST]:
+    """Under other names too, as within a constructor that is given it."""
+    for value in queries.held_by(variable):
+        if node := getattr(value, "node", None):
+            with queries.gaps():  # The search for its changes has the same ones.
+                obj = queries.instances_of(value.cls) if isinstance(value, Instance) else queries.result_of(node)
+            uses = (use for use, _ in obj.seen if isinstance(use, ast.Name | ast.Attribute))
+            # An object may keep its own parts.
+            yield from (use for use in uses if sides.runs_on_import(use) and not receiver_class(use))
+
+
 def _is_read_into(queries: Queries, load: ast.AST) -> bool:
     above = parent(load)
-    return (
-        _is_merged(queries, load)
-        or getattr(above, "iter", None) is load
-        or (isinstance(above, ast.Attribute | ast.Subscript) and above.value is load)
-    )
+    if getattr(above, "iter", None) is load or (
+        isinstance(above, ast.Attribute | ast.Subscript) and above.value is load
+    ):
+        return True
+    wholes = queries.values(load)
+    parts = queries.items(wholes) if all(isinstance(value, Container) for value in wholes) else None
+    is_flat = parts is not None and not any(isinstance(part, Container | Instance) for part in parts)
+    return _is_merged(queries, load) or (_is_taken_apart(queries, load) and not is_flat)
+
+
+def _is_taken_apart(queries: Queries, load: ast.AST) -> bool:
+    """By `*`, `**`, unpacking, or a library's call that copies it."""
+    above = parent(load)
+    if isinstance(above, ast.Call):
+        return any(row.gives == "copy" and not row.result for row in queries.effects.callees(above).rows)
+    if isinstance(above, ast.Dict):
+        return any(key is None and value is load for key, value in zip(above.keys, above.values, strict=True))
+    is_unpacked = isinstance(above, ast.Assign) and isinstance(above.targets[0], ast.Tuple | ast.List)
+    return is_unpacked or isinstance(above, ast.Starred) or (isinstance(above, ast.keyword) and not above.arg)
 
 
 def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
@@ -208,21 +244,17 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
     if isinstance(loop := parent(call_of(load) or load), ast.For | ast.comprehension) and is_within(load, loop.iter):
         items = (variable_of(node) for node in walk(loop.target) if isinstance(node, ast.Name))
         return any(_is_kept(queries, sides, use) for item in items for use in item.loads if use not in walk(loop.iter))
-    call = above if isinstance(above, ast.Call) and above.func is not load else None
-    callees = queries.effects.callees(call) if call else None
-    is_argument = (
-        call is not None
-        and callees is not None
-        and (
-            isinstance(parent(call), ast.Assign)
-            or bool(callees.targets)
-            or any(row.changes or row.defers for row in callees.rows)
-        )
-    )
+    is_argument = isinstance(above, ast.Call) and above.func is not load and _may_keep(queries, above, load)
     is_view = isinstance(load, ast.Attribute) and load.attr in DICT_VIEWS and isinstance(parent(above), ast.Assign)
     is_stored = is_view or not isinstance(above, _LOOKING) or _is_merged(queries, load)
     is_whole = queries.effects.library.types(load) != {UNKNOWN} or _may_be_live_part(queries, load)
     return (is_stored or is_argument) and is_whole and not queries.effects.is_immutable(load)
+
+
+def _may_keep(queries: Queries, call: ast.Call, argument: ast.AST) -> bool:
+    callees, changed = queries.effects.callees(call), queries.effects.library.changed_arguments(call)
+    is_stored = changed != [argument] and (bool(changed) or any(row.defers for row in callees.rows))
+    return isinstance(parent(call), ast.Assign) or bool(callees.targets) or is_stored
 
 
 def _may_be_live_part(queries: Queries, item: ast.AST) -> bool:

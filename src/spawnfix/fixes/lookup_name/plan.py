@@ -86,7 +86,7 @@ def _about_copy(queries: Queries, decoration: ast.Call) -> str:
         )
         for node in (node for method in methods for node in walk(method.node)):
             if isinstance(node, ast.Attribute) and is_store(node) and receiver_class(node.value):
-                return f"a worker may keep `{node.attr}` ({cite(node, decoration)}) on two copies of the object"
+                return f"a worker's two copies of the object need not share `{node.attr}` ({cite(node, decoration)})"
     return ""
 
 

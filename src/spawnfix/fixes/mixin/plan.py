@@ -66,5 +66,5 @@ def plan(queries: Queries, culprit: Culprit, node: ast.ClassDef, closure: Closur
     if is_record or classes.member(own_scope(node), "__eq__") or any(classes_taken(queries, culprit)):
         assumed.append("no worker compares its instances, each of which arrives with a class of its own")
     if use := class_state.use_of_cls(queries, node):
-        assumed.append(f"{cite(use, node)} may get another class from each instance")
+        assumed.append(f"{cite(use, node)} need not get the same class from each instance")
     return MixinPlan(culprit, assumes=next(iter(assumed), ""))

@@ -64,7 +64,9 @@ def plan(queries: Queries, culprit: Culprit, wrapper: Function) -> Plan | None:
     listings = (node for call in replacing for node in discovery.listings(queries, module_of(call)))
     reads = (use for use in queries.object_of(wrapper).used(UseKind.QUALNAME) if attribute_name(use) == "__module__")
     listing = next(listings, None) or next(reads, None)
-    assumes = f"the code on {cite(listing, wrapper)} may see the name and module of what it wraps" if listing else ""
+    assumes = (
+        f"it does no harm that {cite(listing, wrapper)} sees the name and module of what it wraps" if listing else ""
+    )
     return WrapperPlan(culprit, wrapped.name, assumes=assumes)
 
 

@@ -194,6 +194,8 @@ class BackwardSlice:
         is_touched = not second.changes.keys().isdisjoint([*first.reads, *first.changes])
         if is_touched or earlier in self.dependencies_of(later) or overlap(first.process_reads, second.process_changes):
             return False
+        if self._may_share_object(earlier, later):
+            return False
         # `@convert.register` changes a function, in a way that no model tells.
         owners = (root_of(call.func) for call in second.unmodelled if isinstance(call.func, ast.Attribute))
         functions = (name for name in owners if isinstance(name, ast.Name) and self._queries.functions(name))
@@ -299,13 +301,32 @@ class BackwardSlice:
         if not any(isinstance(node, ast.Assert | ast.Raise) or self._effects.is_exit(node) for node in nodes):
             return set()
         tests = evaluated(node.test for node in nodes if isinstance(node, ast.If | ast.Assert))
-        variables = list(self._effects.variables_read(tests))
-        for variable in variables:  # and all that those are made from
+        return self._with_origins(self._effects.variables_read(tests), index)
+
+    def _with_origins(self, start: Iterable[Variable], index: int) -> set[Variable]:
+        """The data among these variables, and all from which the statements before this one make them."""
+        variables = list(start)
+        for variable in variables:
             makers = (self.sets[maker] for maker in self.changers.get(variable, ()) if maker < index)
             variables += {read for maker in makers for read in maker.reads}.difference(variables)
         return {
             item for item in variables if not all(isinstance(node, Definition | ast.alias) for node in item.bindings)
         }
+
+    def _may_share_object(self, earlier: int, later: int) -> bool:
+        """Whether one changes an object in place of which the other uses a part or a view, under another name."""
+
+        def objects(index: int) -> set[Variable]:
+            reads = self.sets[index].reads
+            return self._with_origins((item for item in reads if not self._effects.is_immutable(reads[item])), index)
+
+        def changed(index: int) -> set[Variable]:
+            touched = self.sets[index]
+            mutable = (item for item, read in touched.reads.items() if not self._effects.is_immutable(read))
+            return self._with_origins((item for item in mutable if item in touched.changes), index)
+
+        shared = changed(later) and changed(later) & objects(earlier)
+        return any(not self._effects.is_immutable(load) for item in shared for load in item.loads[:1])
 
     def lists_definitions(self, call: ast.Call) -> bool:
         """Whether it would notice a name or a class that is defined earlier than it was."""

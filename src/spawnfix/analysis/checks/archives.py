@@ -1,0 +1,37 @@
+"""`numpy.load` gives an array for one kind of file, and for an `.npz` archive an object that keeps the file open."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from spawnfix.analysis.checks.candidates import Candidate
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import Origin
+from spawnfix.analysis.inference.values import Constant
+from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import ValueKind
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import constant, parent, walk
+
+_ARCHIVE, _OTHERS = ".npz", {".npy", ".pkl", ".pickle"}
+
+
+def archives_in(flow: Flow, module: Module) -> Iterator[Candidate]:
+    for call in module.calls_of("load") if module.mentions(Mention.NAME.of("numpy")) else ():
+        is_kept = isinstance(parent(call), ast.Assign | ast.AnnAssign | ast.Return | ast.ListComp | ast.DictComp)
+        if is_kept and flow.inference.calls.paths(call) == ["numpy.load"] and _is_archive(flow, call):
+            yield Candidate(Code.UNPICKLABLE_VALUE, call, "an open .npz archive", Origin(call), kind=ValueKind.HANDLE)
+
+
+def _is_archive(flow: Flow, call: ast.Call) -> bool:
+    """By the file's name, or else by arrays being looked up in it by theirs."""
+    parts = (part for path in call.args[:1] for part in walk(path) if isinstance(part, ast.expr))
+    texts = (value.value for part in parts for value in flow.inference.values(part) if isinstance(value, Constant))
+    endings = {PurePath(f"x{text}").suffix for text in texts if isinstance(text, str)}
+    if _ARCHIVE in endings or endings & _OTHERS:
+        return not endings & _OTHERS
+    lookups = (parent(node) for node, _ in flow.follow(Origin(call)).seen)
+    return any(isinstance(use, ast.Subscript) and isinstance(constant(use.slice), str) for use in lookups)
