@@ -33,5 +33,7 @@ def _is_archive(flow: Flow, call: ast.Call) -> bool:
     endings = {PurePath(f"x{text}").suffix for text in texts if isinstance(text, str)}
     if _ARCHIVE in endings or endings & _OTHERS:
         return not endings & _OTHERS
-    lookups = (parent(node) for node, _ in flow.follow(Origin(call)).seen)
+    # What a function returns gets mixed with the results of others, whose keys tell nothing of this one.
+    uses = () if isinstance(parent(call), ast.Return) else flow.follow(Origin(call)).seen
+    lookups = (parent(node) for node, _ in uses)
     return any(isinstance(use, ast.Subscript) and isinstance(constant(use.slice), str) for use in lookups)

@@ -141,6 +141,13 @@ class Sides:
     def worker_mutations(self) -> list[Mutation]:
         return list(mutations(self.inference, self.effects, self.worker.nodes))
 
+    @cached_property
+    def filled_by_workers(self) -> set[Value]:
+        """The objects that they assign items of, or change by an operator such as `+=`."""
+        stores = (each for each in self.worker_mutations if not isinstance(each.node, ast.Call))
+        targets = (each.target for each in stores if each.node is each.target or isinstance(each.node, ast.Subscript))
+        return {value for target in targets for value in self.inference.values(target)}
+
     def values_in_worker(self, node: ast.expr) -> list[Value]:
         """Without what only the parent's calls of its function pass in, if the workers' own calls are all known."""
         function = scope_of(node).enclosing_function

@@ -132,12 +132,14 @@ def _looped_over(target: ast.AST) -> list[ast.expr]:
 
 
 def _is_array(sides: Sides, node: ast.expr, passed: frozenset[ast.AST] = frozenset()) -> bool:
-    """Any result of an installed library may be one, and so may what operators make of it."""
+    """So is any installed library's result that a worker fills like one, and what operators make of an array."""
     for value in sides.inference.values(node):
         if isinstance(value, Instance):
             is_array = "ctypes" in map(library_of, sides.inference.classes.library_bases(value.cls))
         elif isinstance(value, Library):
-            is_array = bool(value.node) and (value.path in _BUFFERS or not any(standard([value.path])))
+            is_known = library_of(value.path) == "numpy" or value.path in _BUFFERS or tensors.is_tensor(value)
+            is_installed = value.path.endswith("()") and not any(standard([value.path]))
+            is_array = bool(value.node) and (is_known or (is_installed and value in sides.filled_by_workers))
         elif isinstance(value, Unknown) and isinstance(value.node, _OPERATIONS) and value.node not in passed:
             operands = (part for part in children(value.node) if isinstance(part, ast.expr))
             is_array = any(_is_array(sides, part, passed | {value.node}) for part in operands)
