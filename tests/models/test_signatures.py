@@ -13,6 +13,7 @@ from models.checking import IMPORTED, RESULTS, STAND_INS, mistakes, spellings
 from spawnfix.models.catalog import builtin_models, parse_model
 
 SINCE = {
+    "itertools.batched": (3, 12),
     "concurrent.futures.ProcessPoolExecutor": (3, 11),
     "concurrent.futures.InterpreterPoolExecutor": (3, 14),
     "contextlib.chdir": (3, 11),

@@ -150,6 +150,8 @@ class Carrier(Row):
     """What keeps them: the result, the receiver, or each item of the result."""
     returns: Parameter | None = None
     """The argument that the result is, or stands in for; with `*` a tuple of them all, unless there is one."""
+    regroups: Parameter | None = None
+    """A collection whose items the result has too, at whatever depth, as a list of its chunks does."""
     role: Literal["", "dataset", "transform", "process"] = ""
     """The result, like an instance of a subclass, is made to be sent to workers."""
     parts: bool = False

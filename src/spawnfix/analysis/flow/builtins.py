@@ -31,13 +31,11 @@ _INSERTING = ("heapq.heappush", "bisect.insort", "bisect.insort_left", "bisect.i
 _PICKING = ("heapq.heappop", "builtins.next", "builtins.max", "builtins.min", "random.choice", "numpy.random.choice")
 _DRAINING = ("builtins.sum", "builtins.any", "builtins.all")
 _PAIRING = ("builtins.enumerate", "builtins.zip", "itertools.product", "itertools.zip_longest")
-_GROUPING = tuple(
-    f"itertools.{name}"
-    for name in ("combinations", "combinations_with_replacement", "permutations", "pairwise", "batched")
-)
 _RELAYING = ("itertools.chain", "itertools.cycle", "itertools.islice", "random.sample", "random.choices")
 _FILTERING = ("builtins.filter", "itertools.filterfalse", "itertools.takewhile", "itertools.dropwhile")
 _KEYING = ("builtins.dict.fromkeys", "collections.OrderedDict.fromkeys", "collections.Counter")
+_REPLACING = ("dataclasses.replace", "copy.replace")
+_SETTERS = ("builtins.setattr", "builtins.object.__setattr__")
 _SEARCHES = ("remove", "discard", "index", "count")
 
 
@@ -79,7 +77,11 @@ class BuiltinFlow:
             state.obj.use(UseKind.ITERATED, call)
             search.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, call))
             search.iterate(state, lambda item, _: heap.store(item, made, ANY_ITEM, call))
-        elif path == "itertools.repeat":
+        elif (path in _REPLACING or path.endswith("._replace")) and isinstance(slot, str):
+            self._replaced(state, call, call.args[0] if call.args else getattr(call.func, "value", call), slot)
+        elif path.endswith("._make") and slot == 0:
+            search.copy_items(state, call)
+        elif path == "itertools.repeat" or (path.endswith(".fromkeys") and slot == 1):
             heap.store(state, heap.made_at(call, state.context), ANY_ITEM, call)
         elif path == "collections.namedtuple()" and callee.node:
             self._named_tuple(state, call, _field_names(callee.node), slot)
@@ -96,19 +98,27 @@ class BuiltinFlow:
             search.copy_items(state, call)
             if not isinstance(call.args[0], ast.Constant):
                 self._to_key(state, call.args[0], call)
-        elif path in _PAIRING and isinstance(slot, int):
+        elif path in _PAIRING and not isinstance(slot, str):
+            place = None if slot is None else slot + path.endswith("enumerate")
             state.obj.use(UseKind.ITERATED, call)
-            search.iterate(state, lambda item, _: self.pair(item, call, slot + path.endswith("enumerate")))
-        elif path in _GROUPING and slot == 0:
-            state.obj.use(UseKind.ITERATED, call)
-            search.iterate(state, lambda item, _: self.pair(item, call, None))
+            search.iterate(state, lambda item, _: self.pair(item, call, place))
         elif (path in _PICKING or path in _DRAINING) and slot == 0:
             state.obj.use(UseKind.ITERATED, call)
             if path in _PICKING:
                 search.iterate(state, lambda item, _: search.reach(item, call))
+            elif call.args[1:]:  # as in `sum(lists, [])`
+                search.iterate(state, lambda item, _: search.copy_items(item, call))
         else:
             return False
         return True
+
+    def _replaced(self, state: State, call: ast.Call, record: ast.expr, name: str) -> None:
+        """The result is a new record of the same class, with the object in one of its fields."""
+        values = self._inference.values(record, state.context)
+        made = [Instance(value.cls, call, state.context) for value in values if isinstance(value, Instance)]
+        holders = [*map(self._search.instances.made, made)] or [self._heap.made_at(call, state.context)]
+        for holder in holders:
+            self._heap.store(state.via(Verb.KEPT, call, name), holder, Field(FieldKind.ATTRIBUTE, name or None), call)
 
     def _named_tuple(self, state: State, call: ast.Call, fields: list[str], slot: Slot) -> None:
         place = fields.index(slot) if slot in fields else slot if isinstance(slot, int) else None
@@ -134,8 +144,15 @@ class BuiltinFlow:
             index = constant(call.args[0]) if call.args else None
             key = Field(FieldKind.ITEM, index if isinstance(index, str) else None)
             heap.read(state, key, lambda item, _: search.reach(item, call))
-        elif name == "copy" and not state.obj.cls:
+        elif name == "_replace" or (name == "copy" and not state.obj.cls):
             search.reach(state, call)
+        elif name == "union" and not state.obj.cls:
+            search.copy_items(state, call)
+        elif name == "popitem":
+            second = Field(FieldKind.ITEM, 1)
+            heap.read(
+                state, ANY_ITEM, lambda item, _: heap.store(item, heap.made_at(call, state.context), second, call)
+            )
         elif name in ("values", "keys"):
             key = ANY_ITEM if name == "values" else Field(FieldKind.KEY)
             heap.read(state, key, lambda item, _: heap.store(item, heap.made_at(call, state.context), ANY_ITEM, call))
@@ -167,15 +184,21 @@ class BuiltinFlow:
             heap.store_into(onward, owner, Field(FieldKind.ITEM, slot or None), call)
         elif name in EXTENDERS:
             heap.read(state, ANY_ITEM, merge)
+        elif name == "union":
+            self._search.copy_items(state, call)
+        elif name == "__setattr__" and slot == 1 == len(call.args) - 1:
+            heap.store_into(onward, owner, attribute_field(constant(call.args[0])), call)
         elif name == "join" and isinstance(owner, ast.Constant):
             state.obj.use(UseKind.ITERATED, call)
         return name in (*ADDERS, *EXTENDERS, *GETTERS, *_SEARCHES, "sort", "join")
 
     def _reflects(self, state: State, call: ast.Call, path: str, slot: Slot) -> bool:
         search, obj = self._search, state.obj
+        if path == "dataclasses.asdict" and slot == 0:  # Its copies of functions are the functions themselves.
+            search.members.as_dict(state, call)
         if path in ("builtins.isinstance", "builtins.issubclass"):
             self._type_test(state, call, path, slot)
-        elif path in ("builtins.getattr", "builtins.hasattr", "builtins.setattr") and len(call.args) > 1:
+        elif path in ("builtins.getattr", "builtins.hasattr", *_SETTERS) and len(call.args) > 1:
             self._by_name(state, call, path, slot)
         elif path == "builtins.delattr" and slot == 0:
             obj.use(UseKind.ATTRIBUTE_SET, call)
@@ -212,7 +235,7 @@ class BuiltinFlow:
     def _by_name(self, state: State, call: ast.Call, path: str, slot: Slot) -> None:
         names = self._inference.values(call.args[1], state.context)
         name = getattr(names[0], "value", None) if len(names) == 1 else None
-        if path.endswith("setattr"):
+        if path in _SETTERS:
             if slot == 0:
                 state.obj.use(UseKind.ATTRIBUTE_SET, call)
             elif slot == 2:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from spawnfix.analysis import limits
 from spawnfix.analysis.flow.objects import AbstractObject, Sink, State, UseKind, Verb
 from spawnfix.analysis.inference.calls import accepts, parameters_taking, real_call
+from spawnfix.analysis.inference.operators import OperatorCall
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
     GUESSED,
@@ -70,6 +71,8 @@ class CallFlow:
 
     def argument(self, state: State, call: ast.Call, slot: Slot) -> None:
         callees = self._inference.calls.callees(call, state.context)
+        if slot == 0 and last_name(call.func) == "__new__":  # The class gives an instance, as when it is called.
+            self._heap.read_results(state.obj, lambda made: self._search.reach(made.within(state.context), call))
         for callee in callees:
             self._pass(state, call, callee, slot)
         is_own = any(isinstance(callee, Target) for callee in callees)
@@ -80,6 +83,10 @@ class CallFlow:
             self._heap.store(state.via(Verb.KEPT, call, slot), self._heap.made_at(call, state.context), INSIDE, call)
         if any(isinstance(value, PickedByName) for value in self._inference.values(call.func, state.context)):
             self._search.guesses.append((self._pick, state, (call, slot)))
+
+    def operand(self, state: State, call: OperatorCall) -> None:
+        for target in self._inference.operators.targets(call, state.context):
+            self._enter(state, call, target, 0)
 
     def _pass(self, state: State, call: ast.Call, callee: Callee, slot: Slot) -> None:
         if isinstance(callee, Target):

@@ -25,6 +25,7 @@ from spawnfix.analysis.flow.objects import (
     View,
 )
 from spawnfix.analysis.inference.values import (
+    ANY_ITEM,
     CLASS,
     CallContext,
     ClassValue,
@@ -37,14 +38,17 @@ from spawnfix.analysis.inference.values import (
     Library,
     ModuleValue,
     Partial,
+    Super,
     Target,
     Unknown,
     Value,
     context_for,
 )
 from spawnfix.models.schema import Carrier
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     Definition,
+    call_of,
     constant,
     decorations,
     is_store,
@@ -53,6 +57,7 @@ from spawnfix.syntax.nodes import (
     positional,
     scope_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Scope
 
@@ -154,8 +159,31 @@ class Heap:
                     hook = inference.calls.context(None, Target(method, ClassValue(definition), 1), None)
                     inside = state.within(hook if method.name.startswith("__") else None)
                     self._search.worklist.add(self._search.assign, inside, method.receiver)
+            for metaclass in inference.classes.metaclasses(definition) if definition.kind == "class" else ():
+                self._into_metaclass(state, definition, metaclass)
+            for call in self._listings(definition) if definition.kind == "class" else ():
+                self.store(state, self.made_at(call), ANY_ITEM, call)
 
         return self.object(definition.node, None, View.UNDECORATED, seed)
+
+    def _listings(self, cls: Scope) -> Iterator[ast.Call]:
+        """The calls of `__subclasses__()` on its bases."""
+        inference = self._inference
+        bases = set(map(ClassValue, inference.classes.lineage(cls)[1:]))
+        for use in inference.program.uses_of("__subclasses__", self._search.files) if bases else ():
+            if isinstance(use, ast.Attribute) and not bases.isdisjoint(inference.values(use.value)):
+                yield from filter(None, [call_of(use)])
+
+    def _into_metaclass(self, state: State, cls: Scope, metaclass: Scope) -> None:
+        """Its `__new__` makes the class and its `__init__` is given it. Either may put it into a registry."""
+        inference = self._inference
+        for method in filter(None, (inference.classes.method(metaclass, name) for name in ("__new__", "__init__"))):
+            inside = state.within(inference.calls.context(None, Target(method, ClassValue(cls), 1), None))
+            if method.name == "__init__":
+                self._search.worklist.add(self._search.assign, inside, method.receiver)
+            for node in walk(method.node) if method.name == "__new__" else ():
+                if isinstance(node, ast.Call) and last_name(node.func) == "__new__":
+                    self._search.reach(inside, node)
 
     def of_value(self, value: Value) -> Iterator[AbstractObject]:
         if isinstance(value, Instance):
@@ -180,11 +208,11 @@ class Heap:
 
     def store_into(self, state: State, owner: ast.expr, key: Field, node: ast.AST) -> None:
         """Store in whatever the expression `owner` may be."""
-        if isinstance(owner, ast.Attribute) and owner.attr == "__dict__" and key.kind is FieldKind.ITEM:
-            owner, key = owner.value, Field(FieldKind.ATTRIBUTE, key.name if isinstance(key.name, str) else None)
+        if key.kind is FieldKind.ITEM and (whole := self._inference.attributes.table_owner(owner)):
+            owner, key = whole, Field(FieldKind.ATTRIBUTE, key.name if isinstance(key.name, str) else None)
         owners = self._inference.values(owner, state.context)
         placed = False
-        for value in owners:
+        for value in (each.receiver if isinstance(each, Super) else each for each in owners):
             if isinstance(value, ClassValue):
                 self.store_on_class(state, value.scope, key, node)
             elif isinstance(value, FunctionValue):

@@ -99,6 +99,11 @@ class Instances:
                 receiver = self._context(state.obj, method).receiver
                 self._search.calls.into_wrappers(state, result, Target(method, receiver, 1))
 
+    def results(self, state: State, name: str, reader: Callable[[State], None]) -> None:
+        """Hands `reader` what the instance's method of this name returns."""
+        for method in self.methods_named(state.obj, name):
+            self.run(state, method, lambda value: reader(value.within(state.context)))
+
     def run(self, state: State, method: Scope, reader: Callable[[State], None]) -> None:
         self.enter(state, method)
         self._heap.read_results(self._heap.method(self._context(state.obj, method)), reader)
@@ -109,6 +114,11 @@ class Instances:
         self._returning.add(context)
         for obj in self._entered[context]:
             self._search.receivers.wake(obj, context.function.name)
+
+    def returned_by_any(self, method: Scope, result: State) -> None:
+        """For a method that syntax runs. No code names it, so its callers are found by following the instances."""
+        assert method.owner
+        self._heap.yielded_by(self._heap.method(self._context(self.any_of(method.owner), method)), result)
 
     def enter(self, state: State, method: Scope) -> None:
         # An instance has entered `__init__` with the arguments that it was made with.

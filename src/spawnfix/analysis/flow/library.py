@@ -76,7 +76,9 @@ class LibraryFlow:
             elif packages := self._inference.program.packages:
                 carriers = packages.carriers(path)
         for row in carriers:
-            if row.returns and row.returns.takes(slot):
+            if row.regroups and row.regroups.takes(slot):
+                self._regroup(state, call)
+            elif row.returns and row.returns.takes(slot):
                 self._hand_back(state, call, row.returns, slot)
             elif kept := next((part for part in row.keeps if part.takes(slot)), None):
                 self._keep(state, call, target, row, slot if kept.name == "*" else kept.name)
@@ -137,6 +139,22 @@ class LibraryFlow:
             self._heap.store(state, self._heap.made_at(call, state.context), Field(FieldKind.ITEM, slot), call)
         else:
             self._search.reach(state, call)
+
+    def _regroup(self, state: State, call: ast.Call) -> None:
+        """Each part of the result stands for the whole, so that an item is found at any depth."""
+        state.obj.use(UseKind.ITERATED, call)
+        met = {state.obj}
+
+        def add(item: State, _: Field) -> None:
+            made = self._heap.made_at(call, state.context)
+            self._heap.store(State(made, state.context, None), made, ANY_ITEM, call)
+            self._heap.store(item, made, ANY_ITEM, call)
+            if item.obj not in met:
+                met.add(item.obj)
+                self._search.iterate(item, add)
+
+        if not self._search.origin.has_parts:  # An array takes the data out of a table in a file.
+            self._search.iterate(state, add)
 
     def _keep(self, state: State, call: ast.Call, target: LibraryTarget, row: Carrier, name: Slot) -> None:
         heap, onward, key = self._heap, state.via(Verb.KEPT, call, name), attribute_field(name)

@@ -31,14 +31,29 @@ from spawnfix.analysis.inference.calls import ImpliedCall, slot_of
 from spawnfix.analysis.inference.containers import is_mapping
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.fixtures import requests_for
-from spawnfix.analysis.inference.values import ANY_ITEM, BASE, CallContext, Constant, Field, FieldKind, Instance
+from spawnfix.analysis.inference.operators import OPERATORS, Operation, OperatorCall
+from spawnfix.analysis.inference.values import (
+    ANY_ITEM,
+    BASE,
+    CallContext,
+    Constant,
+    Field,
+    FieldKind,
+    Instance,
+    Library,
+    Unknown,
+    attribute_field,
+    context_for,
+)
 from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
 from spawnfix.analysis.limits import Limit
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.nodes import (
     Definition,
+    Function,
     constant,
     decorations,
+    decorator_names,
     defaults,
     guard_of,
     module_of,
@@ -52,6 +67,8 @@ from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
     from spawnfix.analysis.flow.follow import Flow
+
+_RUN_BY_SYNTAX = ("__getitem__", "__enter__", "__iter__", "__next__")
 
 
 class Search:
@@ -106,8 +123,12 @@ class Search:
         above = parent(node)
         if isinstance(node, Definition):
             self._defined(state, node)
+        elif isinstance(node, ast.AugAssign):  # It stands for what its operator returns.
+            self.assign(state, node.target)
         elif isinstance(node, ImpliedCall):
             self.library.result(state, node)
+        elif isinstance(node, OperatorCall):
+            self.reach(state, above)
         elif isinstance(above, ast.Call):
             if above.func is node:
                 self.calls.called(state, above)
@@ -171,7 +192,9 @@ class Search:
         elif isinstance(subscript.slice, ast.Slice):
             self.copy_items(state, subscript)
         elif isinstance(subscript.ctx, ast.Load):
-            if state.obj.makes_instances or (state.obj.has_parts and self._names_part(subscript, state.context)):
+            obj = state.obj
+            is_class = obj.view is View.NAMED and isinstance(obj.node, ast.ClassDef)  # as in `Box[int]`
+            if obj.makes_instances or is_class or (obj.has_parts and self._names_part(subscript, state.context)):
                 self.reach(state, subscript)
             self.heap.read(state, field_of(subscript), lambda item, _: self.reach(item, subscript))
             self.instances.call(state, "__getitem__", subscript)
@@ -197,8 +220,11 @@ class Search:
     def _capture(self, state: State, pattern: ast.MatchAs, is_whole: bool) -> None:
         if is_whole:
             self.variables.bind(state, variable_of(pattern), pattern)
-        else:
-            self.heap.read(state, ANY_ITEM, lambda item, _: self.variables.bind(item, variable_of(pattern), pattern))
+            return
+        above, key = parent(pattern), ANY_ITEM
+        if isinstance(above, ast.MatchClass):
+            key = Field(FieldKind.ATTRIBUTE, dict(zip(above.kwd_patterns, above.kwd_attrs, strict=True)).get(pattern))
+        self.heap.read(state, key, lambda item, _: self.variables.bind(item, variable_of(pattern), pattern))
 
     def _in_Assign(self, state: State, node: ast.AST, statement: Any) -> None:
         if node is statement.value:
@@ -211,6 +237,9 @@ class Search:
 
     def _in_AugAssign(self, state: State, node: ast.AST, statement: ast.AugAssign) -> None:
         target = statement.target
+        self._operand(state, node, statement)
+        if node is not target and isinstance(statement.op, ast.BitOr):  # A dict takes the other's values too.
+            self.heap.read(state, ANY_ITEM, lambda item, key: self.heap.store_into(item, target, key, statement))
         if node is not target:
             self.iterate(state, lambda item, _: self.heap.store_into(item, target, ANY_ITEM, statement))
         if node is target or state.obj.role:
@@ -223,6 +252,7 @@ class Search:
                 self.iterate(state, lambda yielded, _: self.assign(yielded, target))
             else:
                 self.assign(state, target)
+                self.instances.results(state, "__enter__", lambda result: self.assign(result, target))
 
     def _in_For(self, state: State, node: ast.AST, loop: ast.For | ast.comprehension) -> None:
         if node is loop.iter:
@@ -272,13 +302,28 @@ class Search:
 
     _in_BoolOp = _in_Await = _in_IfExp
 
+    def _operand(self, state: State, node: ast.AST, operation: Operation) -> None:
+        for call in self.inference.operators.calls(operation):
+            if call.func.value is node:
+                self.instances.call(state, call.func.attr, operation)
+            elif node in call.args:
+                self.calls.operand(state, call)
+        if isinstance(operation, ast.BinOp) and isinstance(state.obj.node, Function) and state.obj.view is View.MADE:
+            other = operation.left if node is operation.right else operation.right
+            if any(isinstance(value, Library | Unknown) for value in self.inference.values(other, state.context)):
+                state.obj.use(UseKind.UNKNOWN, operation)  # as in `chain | function`
+
+    _in_UnaryOp = _operand
+
     def _in_BinOp(self, state: State, node: ast.AST, operation: ast.BinOp) -> None:
+        self._operand(state, node, operation)
         if state.obj.has_role(RoleKind.DATASET):  # datasets add up to a dataset that keeps both
             self.heap.store(state, self.heap.made_at(operation, state.context), Field(FieldKind.INSIDE), operation)
         elif isinstance(operation.op, (ast.Add, ast.BitOr, ast.Mult)):
             self.copy_items(state, operation)
 
     def _in_Compare(self, state: State, node: ast.AST, comparison: ast.Compare) -> None:
+        self._operand(state, node, comparison)
         sides = [comparison.left, *comparison.comparators]
         if node is not comparison.left and isinstance(comparison.ops[0], (ast.In, ast.NotIn)):
             self.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, comparison))
@@ -297,8 +342,13 @@ class Search:
                 self.variables.bind(state.within(None), variable_of(parameter), parameter)
 
     def _in_Return(self, state: State, node: ast.AST, above: ast.AST) -> None:
-        self._return(state, scope_of(node).enclosing_function)
-        self._give_to_tests(state, scope_of(node).enclosing_function)
+        function = scope_of(node).enclosing_function
+        self._return(state, function)
+        self._give_to_tests(state, function)
+        if function.receiver and "cached_property" in decorator_names(function.node):  # Its object keeps the result.
+            for owner in self.inference.assigned(function.receiver, context_for(function, state.context)):
+                for holder in self.heap.of_value(owner):
+                    self.heap.store(state.via(Verb.KEPT, function.node), holder, attribute_field(function.name), node)
 
     _in_Lambda = _in_Return
 
@@ -341,6 +391,8 @@ class Search:
         if function.is_property:
             for load in self.variables.loads(variable_of(function.node)):
                 self.reach(state.within(None), load)
+        elif function.owner and (function.name in OPERATORS or function.name in _RUN_BY_SYNTAX):
+            self.instances.returned_by_any(function, state)
         elif function.owner and function.name == "__call__":
             self.heap.yielded_by(self.instances.any_of(function.owner), state)
         else:
@@ -349,6 +401,14 @@ class Search:
                 self.heap.yielded_by(self.heap.undecorated(function), state)
 
     def iterate(self, state: State, reader: Reader) -> None:
+        def run_through(iterator: State) -> None:
+            if not iterator.obj.cls:
+                self.iterate(iterator, reader)
+            self.instances.results(iterator, "__next__", lambda item: reader(item, ANY_ITEM))
+
+        if state.obj.cls:
+            self.instances.results(state, "__iter__", run_through)
+            run_through(state)
         self.heap.read(
             state,
             Field(FieldKind.KEY) if state.obj.view is View.MADE and is_mapping(state.obj.node) else ANY_ITEM,

@@ -10,6 +10,7 @@ from spawnfix.analysis.inference.values import (
     CallContext,
     ClassValue,
     Constant,
+    Container,
     FunctionValue,
     Instance,
     Library,
@@ -21,7 +22,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.models.schema import Carrier
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import decorator_names, parent, scope_of
+from spawnfix.syntax.nodes import decorator_names, is_store, parent, scope_of, walk
 from spawnfix.syntax.scopes import Scope, Variable
 
 if TYPE_CHECKING:
@@ -37,6 +38,24 @@ class Attributes:
         for owner in owners:
             if not isinstance(owner, (Unknown, Constant)):
                 yield from self._inference.ask(place, self._look_up, owner, name)
+
+    def parts_of(self, whole: Value) -> Iterator[Value]:
+        """What a container or an instance keeps directly."""
+        if isinstance(whole, Container):
+            yield from self._inference.items.of([whole], None)
+            keys = filter(None, whole.node.keys) if isinstance(whole.node, ast.Dict) else ()
+            yield from (value for key in keys for value in self._inference.values(key))
+        elif isinstance(whole, Instance):
+            nodes = (node for cls in self._classes.lineage(whole.cls) for node in walk(cls.node))
+            names = {node.attr for node in nodes if isinstance(node, ast.Attribute) and is_store(node)}
+            for name in sorted({*names, *(self._classes.record_fields(whole.cls) or ())}):
+                yield from self.of([whole], name, whole.cls.node)
+
+    def table_owner(self, node: ast.AST) -> ast.expr | None:
+        """The `x` of `x.__dict__` or `vars(x)`."""
+        if isinstance(node, ast.Call) and self._inference.calls.paths(node) == ["builtins.vars"]:
+            return next(iter(node.args), None)
+        return node.value if isinstance(node, ast.Attribute) and node.attr == "__dict__" else None
 
     def _look_up(self, owner: Value, name: str) -> Iterable[Value]:
         if isinstance(owner, Library):

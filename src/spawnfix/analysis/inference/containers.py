@@ -36,7 +36,7 @@ SEQUENCES = frozenset(
 _DEFAULT_DICT = "collections.defaultdict"
 ADDERS = {"append": 0, "appendleft": 0, "add": 0, "insert": 1, "setdefault": 1}
 """Methods that put an argument into a container, with that argument's position."""
-EXTENDERS = frozenset({"extend", "update"})
+EXTENDERS = frozenset({"extend", "extendleft", "update"})
 GETTERS = frozenset({"get", "pop", "popleft", "setdefault"})
 
 

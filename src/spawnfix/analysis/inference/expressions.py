@@ -12,7 +12,8 @@ from spawnfix.analysis.inference.arguments import Arguments
 from spawnfix.analysis.inference.attributes import Attributes
 from spawnfix.analysis.inference.calls import Calls
 from spawnfix.analysis.inference.classes import Hierarchy
-from spawnfix.analysis.inference.containers import Items
+from spawnfix.analysis.inference.containers import MAPPINGS, SEQUENCES, Items
+from spawnfix.analysis.inference.operators import Operators
 from spawnfix.analysis.inference.references import References
 from spawnfix.analysis.inference.returns import Returns
 from spawnfix.analysis.inference.solver import Solver
@@ -68,6 +69,7 @@ class Inference:
         self.calls: Calls = Calls(self, below.calls if below else None)
         self.arguments = Arguments(self)
         self.returns = Returns(self)
+        self.operators: Operators = Operators(self, below.operators if below else None)
         self.references: References = References(self)
         self._exporters: dict[tuple[Module, str], Variable | None] = below._exporters if below else {}
 
@@ -134,12 +136,7 @@ class Inference:
         if isinstance(node, ast.ClassDef):
             return (ClassValue(own_scope(node)),)
         if isinstance(node, ast.Subscript):
-            whole = self.values(node.value, context)
-            if whole == (Library("sys.modules"),) and getattr(node.slice, "id", "") == "__name__":
-                return (ModuleValue(self.imports.stem(module_of(node))),)
-            if len(whole) == 1 and isinstance(cls := whole[0], ClassValue) and self.classes.is_enum(cls.scope):
-                return (Instance(cls.scope),)
-            return whole if isinstance(node.slice, ast.Slice) else self.items.of(whole, constant(node.slice))
+            return self._subscript(node, context)
         if isinstance(node, (ast.List, ast.Tuple, ast.Set, ast.Dict, Comprehension)):
             return (Container(node, context),)
         if isinstance(node, ast.IfExp):
@@ -148,6 +145,30 @@ class Inference:
             return (value for option in node.values for value in self.values(option, context))
         if isinstance(node, (ast.NamedExpr, ast.Await)):
             return self.values(node.value, context)
+        if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare):
+            return [*self._containers(node, context), *self.operators.results(node, context)]
+        return ()
+
+    def _subscript(self, node: ast.Subscript, context: CallContext | None) -> Iterable[Value]:
+        whole = self.values(node.value, context)
+        if whole == (Library("sys.modules"),) and getattr(node.slice, "id", "") == "__name__":
+            return (ModuleValue(self.imports.stem(module_of(node))),)
+        if len(whole) == 1 and isinstance(cls := whole[0], ClassValue) and self.classes.is_enum(cls.scope):
+            return (Instance(cls.scope),)
+        if isinstance(node.slice, ast.Slice) or all(map(self._is_generic, whole)):
+            return whole
+        return self.items.of(whole, constant(node.slice))
+
+    def _is_generic(self, value: Value) -> bool:
+        """Whether it is a class that a subscript only gives the types of its contents, as in `Box[int]`."""
+        if isinstance(value, ClassValue):
+            is_table = any(self.classes.member(each, "__getitem__") for each in self.classes.metaclasses(value.scope))
+            is_own = self.classes.is_enum(value.scope) or self.classes.member(value.scope, "__class_getitem__")
+            return not (is_table or is_own)
+        return isinstance(value, Library) and (value.path in MAPPINGS or value.path in SEQUENCES)
+
+    def _containers(self, node: ast.AST, context: CallContext | None) -> Iterable[Value]:
+        """Those whose items the result of an operator has."""
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):  # as in `[None] * size`
             return (Container(side, context) for side in (node.left, node.right) if isinstance(side, ast.List))
         if isinstance(node, ast.BinOp) and isinstance(node.op, _JOINS):
@@ -232,7 +253,8 @@ class Inference:
             return self.values(above.value, context)
         if isinstance(above, ast.AugAssign) and isinstance(target, ast.Name):
             before = self.variable(variable_of(target), context, target)
-            return (value for value in (*before, *self.values(above.value, context)) if isinstance(value, Container))
+            joined = (value for value in (*before, *self.values(above.value, context)) if isinstance(value, Container))
+            return [*joined, *self.operators.results(above, context)]
         if isinstance(above, ast.withitem):
             return self.returns.entered(above.context_expr, context)
         if isinstance(above, (ast.For, ast.comprehension)):

@@ -261,6 +261,8 @@ class References:
         above = parent(mention)
         if call := call_of(mention):
             yield call
+        elif isinstance(above, ast.Subscript) and above.value is mention and function.name == "__init__":
+            yield from filter(None, [call_of(above)])  # as in `Box[int](1)`
         elif isinstance(above, ast.Return) and scope_of(mention) is function.outer and function.outer:
             for context in self.contexts(function.outer):
                 yield from filter(None, [context.call and call_of(context.call)])

@@ -20,7 +20,7 @@ from spawnfix.analysis.parity.sides import Sides
 from spawnfix.analysis.parity.trails import Trail
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.control_flow import graph_of, reaches
-from spawnfix.syntax.nodes import constant, is_store, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import constant, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 _PLAIN_STORES = (ast.Assign, ast.AnnAssign)
@@ -68,7 +68,7 @@ class ImportedObjects:
         for value in pending:
             if isinstance(value, Made) and value.node and value not in found and self._is_made_on_import(value.node):
                 found[value] = None
-                pending += self._parts(value)
+                pending += self._inference.attributes.parts_of(value)
         return [value for value in found if self._can_change(value)]
 
     def _can_change(self, made: Made) -> bool:
@@ -85,19 +85,6 @@ class ImportedObjects:
         sides, function = self._sides, scope_of(node).enclosing_function
         is_once = _is_default(node) or (function.kind == "function" and sides.effects.is_cached(function))
         return is_once or any(map(sides.parent.is_on_import, sides.parent.graph.callers_of(node)))
-
-    def _parts(self, whole: Made) -> Iterator[Value]:
-        if isinstance(whole, Library):
-            return
-        if isinstance(whole, Container):
-            yield from self._inference.items.of([whole], None)
-            keys = filter(None, whole.node.keys) if isinstance(whole.node, ast.Dict) else ()
-            yield from (value for key in keys for value in self._inference.values(key))
-            return
-        nodes = (node for cls in self._inference.classes.lineage(whole.cls) for node in walk(cls.node))
-        names = {node.attr for node in nodes if isinstance(node, ast.Attribute) and is_store(node)}
-        for name in sorted({*names, *(self._inference.classes.record_fields(whole.cls) or ())}):
-            yield from self._inference.attributes.of([whole], name, whole.cls.node)
 
     def hit_by(self, mutation: Mutation) -> Iterator[tuple[Variable, Made]]:
         """The objects that it is not shown to leave alone."""
@@ -215,7 +202,10 @@ class ImportedObjects:
         sides = self._sides
         if variable not in self._trails:
             objects = self.of[variable]
-            is_flat = all(isinstance(made, Container) and not self._with_parts(self._parts(made)) for made in objects)
+            is_flat = all(
+                isinstance(made, Container) and not self._with_parts(self._inference.attributes.parts_of(made))
+                for made in objects
+            )
             loads = self._inference.references.loads(variable)
             self._trails[variable] = [Trail(sides, load, is_flat) for load in loads]
         starts = [trail.start for trail in self._trails[variable] if trail.may_reach(mutation.target)]

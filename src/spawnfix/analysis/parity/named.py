@@ -12,11 +12,11 @@ from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance, Library, ModuleValue, Value
 from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.sides import Doubt, Sides
-from spawnfix.analysis.parity.views import table_owner
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import Definition, constant, is_special, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
+_SET_NOTHING = (*CACHE_METHODS, "__new__")
 _GIVING_CLASSES = ("__subclasses__", "__mro__", "__bases__", "mro")
 
 
@@ -53,7 +53,7 @@ def _through_tables(sides: Sides) -> Iterator[Doubt]:
     }
     for node, target in sides.parent_mutations:
         is_shown = not isinstance(node, ast.Call) or any(row.changes for row in sides.effects.callees(node).rows)
-        owner = table_owner(sides, target) if is_shown and node not in sides.worker.nodes else None
+        owner = sides.inference.attributes.table_owner(target) if is_shown and node not in sides.worker.nodes else None
         if owner and parent(target) not in handed and _is_sent_by_name(sides, owner) and _is_read(sides, owner):
             yield Doubt(node, "sets nothing that workers read")
 
@@ -78,9 +78,8 @@ def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
     pairs = ((item, value) for item in filter(is_rooted_at_global, changed) for value in sides.inference.values(item))
     if given := next((item for item, value in pairs if isinstance(value, ClassValue | ModuleValue)), None):
         return given
-    if (
-        isinstance(node.func, ast.Attribute) and node.func.attr not in CACHE_METHODS and not callees.targets
-    ):  # A method that its metaclass or wrapper gives it.
+    # A method that its metaclass or wrapper gives it.
+    if isinstance(node.func, ast.Attribute) and node.func.attr not in _SET_NOTHING and not callees.targets:
         values = sides.inference.values(node.func.value)
         scopes = (value.scope for value in values if isinstance(value, ClassValue | FunctionValue))
         is_used = any(scope in sides.worker.classes or scope in sides.worker.functions for scope in scopes)

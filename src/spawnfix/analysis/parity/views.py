@@ -63,16 +63,9 @@ def _overlaps(sides: Sides, objects: ImportedObjects, written: set[ast.AST]) -> 
             yield Doubt(sent[0], "need not show what a worker changes in its copy of the object")
 
 
-def table_owner(sides: Sides, node: ast.AST) -> ast.expr | None:
-    """The `x` of `x.__dict__` or `vars(x)`."""
-    if isinstance(node, ast.Call) and sides.effects.callees(node).paths == ["builtins.vars"]:
-        return next(iter(node.args), None)
-    return node.value if isinstance(node, ast.Attribute) and node.attr == "__dict__" else None
-
-
 def _viewed(sides: Sides, node: ast.AST, passed: frozenset[ast.AST] = frozenset()) -> ast.expr | None:
     """The object whose attributes or items this shows, or an array from which it is made and is not shown to copy."""
-    if owner := table_owner(sides, node) or _iterated_table(sides, node):
+    if owner := sides.inference.attributes.table_owner(node) or _iterated_table(sides, node):
         return owner
     for source in _sources(sides, node):
         if is_store(node) and not isinstance(source, ast.Name) and (whole := _viewed(sides, source, passed)):

@@ -30,7 +30,18 @@ from spawnfix.analysis.processes.dispatches import Dispatches
 from spawnfix.analysis.processes.picks import picked_by
 from spawnfix.analysis.processes.takers import Takers
 from spawnfix.models.schema import Parameter
-from spawnfix.syntax.nodes import Function, assigned_name, call_of, guard_of, is_store, scope_of, variable_of, walk
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import (
+    Function,
+    assigned_name,
+    call_of,
+    guard_of,
+    is_store,
+    parent,
+    scope_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope
 
 _RUN_BY_USE = {
@@ -95,8 +106,20 @@ class CallGraph:
             yield from (call for call, _ in self._flow.follow(Origin(function.owner.node, View.NAMED)).calls)
         elif function.owner and function.name in _RUN_BY_USE:
             yield from self._flow.any_instance(function.owner).used(_RUN_BY_USE[function.name])
+        elif function.owner and function.name == "__getitem__":
+            yield from self._item_reads(function.owner)
         elif function.owner and function.name in ("__call__", "forward"):
             yield from (call for call, _ in self._flow.any_instance(function.owner).calls)
+
+    def _item_reads(self, cls: Scope) -> Iterator[ast.AST]:
+        """By a subscript, by a template such as `"{0[name]}"`, or by a loop if the class has no `__iter__`."""
+        instances = self._flow.any_instance(cls)
+        for node, _ in instances.seen:
+            if isinstance(above := parent(node), ast.Subscript) and above.value is node and not is_store(above):
+                yield above
+        calls = (use for use in instances.used(UseKind.UNKNOWN, UseKind.UNMODELLED) if isinstance(use, ast.Call))
+        yield from (call for call in calls if last_name(call.func) in ("format", "format_map"))
+        yield from () if self._inference.classes.member(cls, "__iter__") else instances.used(UseKind.ITERATED)
 
     def _uses_if_lazy(self, function: Scope, call: ast.AST) -> Sequence[ast.AST]:
         """A thread, a generator or a coroutine that is made on import runs where it is used."""

@@ -10,6 +10,7 @@ from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import HeapEdge, View
 from spawnfix.analysis.inference.classes import STATE_HOOKS, enclosing_method, receiver_class
 from spawnfix.analysis.inference.values import BASE, CLASS, ClassValue, Field, FieldKind
+from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.hooks import Entry, Fate, HookReader
 from spawnfix.analysis.processes.worker_only import WorkerOnlyCode
 from spawnfix.syntax.index import last_name
@@ -32,9 +33,10 @@ _NOT_UNDERSTOOD = "a pickling hook was not understood, so it may pass on somethi
 
 
 class Pickling:
-    def __init__(self, flow: Flow, worker_code: WorkerOnlyCode) -> None:
+    def __init__(self, flow: Flow, graph: CallGraph, worker_code: WorkerOnlyCode) -> None:
         self._inference = flow.inference
         self._classes = flow.inference.classes
+        self._graph = graph
         self._worker_code = worker_code
         self._is_in_state = Answers(flow.inference.ledger, self._in_state)
         self.entry = Answers[tuple[Scope, str], Entry](
@@ -62,7 +64,15 @@ class Pickling:
                 or method.name not in self._inference.program.conventions.dataset_methods
                 or not isinstance(edge.node, ast.Attribute)
             )
-        return not self._worker_code.has(method, [holder]) and not (_is_reset(edge.node) or _is_replaced(edge.node))
+        is_stored_later = self._worker_code.has(method, [holder]) and not self._is_sampled(edge)
+        return not is_stored_later and not (_is_reset(edge.node) or _is_replaced(edge.node))
+
+    def _is_sampled(self, edge: HeapEdge) -> bool:
+        """Whether the parent too comes to the store, by taking an item of the dataset for itself."""
+        names = self._inference.program.conventions.dataset_methods
+        ways = self._graph.callers_of(edge.node).items()
+        reads = (way for way, inner in ways if inner and scope_of(inner).enclosing_function.name in names)
+        return not all(self._worker_code.has(scope_of(read).enclosing_function, [edge.holder]) for read in reads)
 
     def _in_state(self, field: tuple[Scope, Field]) -> bool:
         """Whether the class's own pickling hooks, if it has any, are shown to pass this on. Unknown leaves a gap."""

@@ -112,7 +112,7 @@ class Router:
     def __init__(self, flow: Flow, graph: CallGraph) -> None:
         self._flow = flow
         self.worker_only = WorkerOnlyCode(flow)
-        self.pickling = Pickling(flow, self.worker_only)
+        self.pickling = Pickling(flow, graph, self.worker_only)
         self._timing = Timing(flow, graph)
 
     def holders(self, obj: AbstractObject) -> Iterator[tuple[AbstractObject, Chain]]:
@@ -162,7 +162,8 @@ class Router:
 
         made = [edge.value.node for edge in chain if not edge.value.is_foreign]
         stores = [edge.node for edge in chain if edge.key != CAPTURE]  # A capture is there before its read runs.
-        if not any(map(is_in_worker, made + stores)):
+        later = filter(is_in_worker, made + stores)
+        if all(site and self._timing.runs_before(node, self._first_uses(site)) for node in later):
             return True
         return site is not None and (
             any(hop.verb is Verb.SENT_BACK for hop in crossing.hops()) or is_in_worker(site.call)
@@ -179,6 +180,12 @@ class Router:
             return self.starts(site.call)
         sends_receiver = Parameter("self") in site.row.pickles and not site.target.instance
         return [site.call] if site.row.waits or site.row.starts == "call" or sends_receiver else []
+
+    def _first_uses(self, site: Site) -> list[ast.AST]:
+        """Its launch points, or for a loader the call that makes it and the loops over it."""
+        if site.row.starts != "iteration":
+            return self.launch_points(site)
+        return [site.call, *self._flow.follow(Origin(site.call)).used(UseKind.ITERATED)]
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
         obj = self._flow.follow_far(Origin(process))

@@ -40,6 +40,10 @@ class Timing:
             return False
         return not any(self._lasts(edge, first, second, clears) for first, second in orders)
 
+    def runs_before(self, node: ast.AST, launch_points: list[ast.AST]) -> bool:
+        """Whether some function leads to it and then to the launch, as one does that looks at `dataset[0]` first."""
+        return any(_may_precede(*pair) for point in launch_points for pair in self._meetings(node, point))
+
     def is_made_on_first_use(self, edge: HeapEdge, holders: list[AbstractObject]) -> bool:
         """As after `if self.db is None: self.open()`. Nothing is seen to use it before the launch."""
         callers = self._graph.callers_of(edge.node)
@@ -75,8 +79,7 @@ class Timing:
         return bool(launch and self._sites.of(launch))
 
     def _lasts(self, edge: HeapEdge, first: ast.AST, second: ast.AST, clears: list[ast.AST]) -> bool:
-        graph = graph_of(scope_of(first))
-        if graph.point(first) is not graph.point(second) and not graph.can_follow(first, second):
+        if not _may_precede(first, second):
             return False
         for clear in clears:
             for between in self._graph.callers_of(clear):
@@ -100,6 +103,12 @@ class Timing:
             for node in dict.fromkeys(nodes)
             if is_clear(node) and scope_of(node).enclosing_function.name != "__init__"
         ]
+
+
+def _may_precede(first: ast.AST, second: ast.AST) -> bool:
+    """For two places in one function, which may be in one statement."""
+    graph = graph_of(scope_of(first))
+    return graph.point(first) is graph.point(second) or graph.can_follow(first, second)
 
 
 def _follows(first: ast.AST, second: ast.AST) -> bool:

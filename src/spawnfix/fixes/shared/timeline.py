@@ -8,9 +8,7 @@ from functools import cached_property
 
 from spawnfix.analysis.queries import Culprit, EachItem, Queries, UseKind
 from spawnfix.syntax.control_flow import graph_of
-from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import guard_of, is_within, parent, scope_of
-from spawnfix.syntax.scopes import Scope
+from spawnfix.syntax.nodes import guard_of, is_within, scope_of
 
 
 class Timeline:
@@ -79,16 +77,7 @@ class Timeline:
 
     def ways(self, nodes: Iterable[ast.AST]) -> list[ast.AST]:
         """These nodes, and the calls by which the parent itself may come to them."""
-        found: dict[ast.AST, None] = {}
-        pending, indexed = list(nodes), set[Scope]()
-        for node in pending:
-            for way in self._ways_to(node):
-                found[way] = None
-                function = scope_of(way).enclosing_function
-                if function.name == "__getitem__" and function.owner and function not in indexed:
-                    indexed.add(function)  # The call graph has no edge for `dataset[0]`, or for a loop over it.
-                    pending += self._item_reads(function.owner)
-        return list(found)
+        return list(dict.fromkeys(way for node in nodes for way in self._ways_to(node)))
 
     def _ways_to(self, node: ast.AST) -> Iterable[ast.AST]:
         if not self.launches:
@@ -96,14 +85,6 @@ class Timeline:
         with self._queries.gaps():  # Those are in the workers' code, which this does not read.
             sides = self._queries.parent_state.parent(self.launches[0])
         return sides.ways_to(node)
-
-    def _item_reads(self, cls: Scope) -> list[ast.AST]:
-        instances = self._queries.instances_of(cls)
-        places = (node for node, _ in instances.seen)
-        found = (above for node in places if isinstance(above := parent(node), ast.Subscript) and above.value is node)
-        calls = (use for use in instances.used(UseKind.UNKNOWN, UseKind.UNMODELLED) if isinstance(use, ast.Call))
-        templates = (call for call in calls if last_name(call.func) in ("format", "format_map"))
-        return [*found, *instances.used(UseKind.ITERATED), *templates]
 
     def _meetings(self, firsts: Iterable[ast.AST], seconds: Iterable[ast.AST]) -> list[tuple[ast.AST, ast.AST]]:
         """Pairs of places in one function."""
