@@ -197,11 +197,11 @@ class Search:
 
     @cached_property
     def _launch_sites(self) -> list[Site]:
-        sites: dict[tuple[ast.Call, int, tuple[Pin, ...]], Site] = {}
+        sites: dict[tuple[object, tuple[Pin, ...]], Site] = {}
         for module in self.modules:
             with self._analysis.guarded(module) as gaps:
                 for site in self._analysis.launch_finder.sites_in(module):
-                    sites.setdefault((site.call, id(site.row), site.pins), site)
+                    sites.setdefault((_identity(site), site.pins), site)
                     self._homes.setdefault(site.call, module)
             self.gaps += gaps
         return list(sites.values())
@@ -209,7 +209,7 @@ class Search:
     @cached_property
     def launches(self) -> list[Launch]:
         found = []
-        for site in {(site.call, id(site.row)): site for site in self._launch_sites if site.spawns}.values():
+        for site in {_identity(site): site for site in self._launch_sites if site.spawns}.values():
             with self._checking(site.call):
                 found.append(self._analysis.launch_finder.of(site))
         return found
@@ -267,3 +267,8 @@ class Search:
             with self._analysis.guarded(module_of(launch.site.call)):
                 self.gaps += unmodelled.notes(self._analysis.inference, launch.site)
         return found
+
+
+def _identity(site: Site) -> object:
+    """One call may make processes of several classes."""
+    return site.call, id(site.row), site.target.instance and site.target.instance.cls

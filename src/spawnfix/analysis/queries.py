@@ -222,7 +222,8 @@ class Queries:
         for name in sorted({path.rpartition(".")[2] for path in wanted}):
             modules = dict.fromkeys(self.mentioning(Mention.NAME.of(name)) + self.mentioning(Mention.READ.of(name)))
             uses = (use for module in modules if module in related for use in module.uses_of(name))
-            found += (call for call in map(call_of, uses) if call and wanted.intersection(self.called_paths(call)))
+            for call in filter(None, map(call_of, uses)):
+                found += [call] if wanted & {*self.called_paths(call), *self.effects.callees(call).paths} else []
         return found
 
     def loads(self, variable: Variable) -> list[ast.expr]:

@@ -74,7 +74,8 @@ def _unproven_out_of_sight(queries: Queries, culprit: Culprit) -> Iterator[str]:
 
 def _stated(culprit: Culprit, doubt: Doubt | None, gaps: Gaps) -> Iterator[str]:
     if doubt:
-        yield f"`{_label(doubt.node)}` ({cite(doubt.node, culprit.node)}) {doubt.claim}"
+        label = f"`{_label(doubt.node)}`"
+        yield f"{'the use of ' * (label in doubt.claim)}{label} ({cite(doubt.node, culprit.node)}) {doubt.claim}"
     elif gaps:
         yield nothing_missed(gaps)
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Definition, guard_of, own_scope, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import Definition, constant, guard_of, own_scope, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope, Variable
+
+_AT_NAME = re.compile(r"@([^\W\d]\w*)")
 
 
 def workers_skip(module: Module) -> bool:
@@ -67,3 +70,10 @@ def outer_variables(node: ast.AST) -> dict[Variable, list[ast.AST]]:
         if scope not in variable.scope.chain():
             found.setdefault(variable, []).append(name)
     return found
+
+
+def named_in_text(call: ast.Call) -> list[str]:
+    """The variables that pandas looks up in its caller's frame, for `table.query("age > @cutoff")`."""
+    is_query = isinstance(call.func, ast.Attribute) and call.func.attr in ("query", "eval")
+    texts = (constant(node) for argument in (call.args[:1] if is_query else ()) for node in walk(argument))
+    return [name for text in texts if isinstance(text, str) for name in _AT_NAME.findall(text)]

@@ -158,9 +158,23 @@ class AlteredValues:
                 is_later = is_beside and graph_of(scope_of(launch)).can_follow(launch, change.node)
                 if change.is_shown and not change.rebinds and (is_later or change.node in sides.worker.nodes):
                     return True
+        fields = (node for node, _ in self._object(value).seen if isinstance(node, ast.Attribute))
+        if any(scope_of(node).enclosing_function.name != "__init__" and self._may_write(node) for node in fields):
+            return True
         stores = (node for node in sides.worker.nodes if isinstance(node, ast.Subscript) and is_store(node))
         origins = (item for store in stores for item in self._flow.inference.values(store.value))
         return any(getattr(item, "node", None) is value.node for item in origins)
+
+    def _may_write(self, array: ast.expr) -> bool:
+        """By a store or an operator, or by a library's call that changes it or is made for no result."""
+        above = parent(array)
+        call = call_of(above) if isinstance(above, ast.Attribute) else above
+        call = parent(above) if isinstance(above, ast.keyword) else call
+        if not isinstance(call, ast.Call):
+            return is_store(array) or (isinstance(above, ast.Subscript) and above.value is array and is_store(above))
+        callees = self._effects.callees(call)
+        is_action = isinstance(parent(call), ast.Expr) and (bool(callees.library_calls) or callees.does(Does.LOCAL))
+        return is_action or array in self._effects.library.changed_arguments(call)
 
     def _sentinels(self, sides: Parent) -> Iterator[Altered]:
         """The objects, made on import, that a worker tells from others by their identity."""

@@ -10,6 +10,7 @@ from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import ClassValue, Instance, ModuleValue, Value
+from spawnfix.syntax.captures import named_in_text
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import constant, is_store, module_of, parent, scope_of, variable_of
@@ -31,6 +32,11 @@ def globals_read(inference: Inference, nodes: Iterable[ast.AST]) -> dict[Variabl
         elif isinstance(node, ast.Call) and last_name(node.func) in ("getattr", "hasattr", "vars") and node.args:
             for variable in _looked_up(inference, node):
                 found.setdefault(variable, []).append(node)
+        elif isinstance(node, ast.Call):
+            named = map(scope_of(node).resolve, named_in_text(node))
+            for variable in (each for each in named if each.is_global and each.bindings):
+                for each in (variable, *filter(None, [_origin(inference, variable, node)[0]])):
+                    found.setdefault(each, []).append(node)
     return found
 
 

@@ -45,13 +45,20 @@ class ImportedObjects:
     @cached_property
     def of(self) -> dict[Variable, list[Made]]:
         """For each variable that workers read, and that they are not handed: its objects, and all that those hold."""
-        found = {variable: self._with_parts(self._inference.variable(variable)) for variable in self._sides.sources}
+        found = {variable: self._with_parts(self._values(variable)) for variable in self._sides.sources}
         found |= {variable: self._with_parts(values) for variable, values in self._descriptors()}
         for function in filter(self._sides.effects.is_cached, self._sides.worker.functions):
             results = (value for node in function.returns for value in self._inference.values(node))
             if variable_of(function.node) not in self._sides.reported_variables:
                 found[variable_of(function.node)] = self._with_parts(results)
         return {variable: objects for variable, objects in found.items() if objects}
+
+    def _values(self, variable: Variable) -> Iterator[Value]:
+        """With those that a store from outside gives it, as `Direction.NORTH = Direction(0, 1)` does."""
+        yield from self._inference.variable(variable)
+        for change in self._sides.effects.changes_of(variable):
+            if change.rebinds and isinstance(change.node, ast.Attribute):
+                yield from self._inference.assigned(change.node, None)
 
     def _descriptors(self) -> Iterator[tuple[Variable, list[Value]]]:
         """Those whose `__get__` workers may run. An instance's attribute of the same name does not hide them."""

@@ -28,7 +28,14 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope
 
 _PLAIN_BASES = ("enum", "typing", "multiprocessing", "unittest", "argparse", "abc")
-_KEEP_ATTRIBUTES = ("types.SimpleNamespace", "collections.OrderedDict", "optparse", "logging")
+_KEEP_ATTRIBUTES = (
+    "types.SimpleNamespace",
+    "collections.OrderedDict",
+    "optparse",
+    "logging",
+    "socketserver",
+    "http.server",
+)
 _ARRAYS = ("numpy.ndarray", "numpy.matrix", "numpy.recarray", "pandas.DataFrame", "pandas.Series")
 _REFILLING_A_LIST = ("__new__", "append", "extend", "__iter__")
 _REFILLING = (*_REFILLING_A_LIST, "__setitem__", "add", "items", "keys")

@@ -171,13 +171,14 @@ class CallGraph:
     def worker_entries(self, site: Site) -> list[Scope]:
         """The functions that the workers of this boundary call."""
         found: list[Scope] = []
-        seen: set[Value] = set()
+        seen, given = set[Value](), list[Scope]()
         for parameter in site.row.runs:
             for value in self._inference.arguments.of(site.call, parameter, site.context, site.target.shift):
                 found += self._entries_of(value, seen)
+                given += [value.scope] if isinstance(value, ClassValue) else []
             found += self._behind_inherited_method(argument_node(site.call, parameter), site, seen)
         if site.row.sent_by:
-            found += self._served(found)
+            found += self._served(found, given)
         if site.row.pickles[:1] == (Parameter("self"),) and isinstance(site.call.func, ast.Attribute):
             subject = site.call.args[0] if site.target.shift < 0 else site.call.func.value
             for owner in self._inference.values(subject, site.context):
@@ -185,11 +186,10 @@ class CallGraph:
                     found += filter(None, [self._inference.classes.method(value.cls, "run")])
         return list(dict.fromkeys(found))
 
-    def _served(self, makers: list[Scope]) -> list[Scope]:
+    def _served(self, makers: list[Scope], given: list[Scope]) -> list[Scope]:
         """The methods of what these make. It stays in the manager's process, where any proxy may call them."""
         made = (value for maker in makers for node in maker.returns for value in self._inference.values(node))
-        classes = [value.cls for value in made if isinstance(value, Instance)]
-        classes += (maker.owner for maker in makers if maker.owner and maker.name == "__init__")
+        classes = [*given, *(value.cls for value in made if isinstance(value, Instance))]
         return [
             method for cls in classes for member in self._inference.classes.lineage(cls) for method in member.methods
         ]

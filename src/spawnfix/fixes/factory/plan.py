@@ -35,6 +35,7 @@ from spawnfix.syntax.nodes import (
     own_scope,
     parent,
     scope_of,
+    statement_of,
     variable_of,
     walk,
 )
@@ -155,6 +156,9 @@ def _only_looks_into(queries: Queries, cls: ast.AST) -> bool:
     above = parent(cls)
     if isinstance(above, ast.Call) and above.func is not cls:
         return queries.called_paths(above) == ["builtins.super"]
+    if isinstance(above, ast.Attribute) and above.attr in ("__name__", "__qualname__"):  # It would be the base's.
+        is_message = isinstance(statement_of(above), ast.Raise | ast.Assert | ast.Expr)
+        return is_message or scope_of(above).enclosing_function.name in ("__repr__", "__str__")
     return isinstance(above, ast.FormattedValue) or (isinstance(above, ast.Attribute) and not is_store(above))
 
 

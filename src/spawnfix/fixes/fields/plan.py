@@ -13,6 +13,7 @@ from spawnfix.analysis.queries import (
     FieldKind,
     HeapEdge,
     Queries,
+    evaluated,
     receiver_class,
 )
 from spawnfix.fixes.function.construction import process_of
@@ -231,7 +232,7 @@ def _closure(function: Function, fields: Fields) -> Narrowed | None:
 
 def _static(queries: Queries, method: Function, fields: Fields) -> Narrowed | None:
     """It becomes a static method, so all who use it must be in sight, and have the fields at hand."""
-    if not isinstance(method, Def) or method.decorator_list or method.args.posonlyargs:
+    if not isinstance(method, Def) or method.decorator_list or method.args.posonlyargs or method.args.kwarg:
         return None
     variable = variable_of(method)
     mentions = [*queries.loads(variable), *queries.doubtful_loads(variable)]
@@ -243,6 +244,10 @@ def _static(queries: Queries, method: Function, fields: Fields) -> Narrowed | No
     has_base = queries.classes.library_bases(scope_of(method))
     is_hook = method.name.startswith(("__", *_CALLED_BY_BASES) if has_base else "__")
     if is_hook or len(own) < len(mentions) or any(not can_rename(node) or is_within(node, method) for node in own):
+        return None
+    calls = filter(None, map(call_of, own))  # Each reads the fields before it evaluates its other arguments.
+    given = (node for call in calls for node in evaluated([*call.args, *call.keywords]) if isinstance(node, ast.expr))
+    if any(_may_run_code(queries, node) for node in given):
         return None
     # Elsewhere, the fields would be taken at a time that was not checked.
     kept = [node for node in own if not call_of(node)]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from spawnfix.analysis.queries import Change, Culprit, Launch, Obstacle, Parent, Queries, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.script.slices import BackwardSlice, is_declaration, package_of
+from spawnfix.fixes.shared.script.slices import BackwardSlice, is_declaration, only_imports, package_of
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
@@ -114,8 +114,18 @@ class Partition:
                 made = changers[0] if changers and variable.scope is self.slice.module.scope else 0
                 start = min((place for place in self.places[launch] if place >= made), default=None)
                 late = [index for index in changers if start is not None and index >= start]
-                self._pinned.update(index for index in late if not isinstance(self._body[index], Import))
+                is_same = only_imports(variable)
+                self._pinned.update(index for index in late if not (is_same and isinstance(self._body[index], Import)))
+            later = range(min(self.places[launch]), len(self._body))
+            self._pinned.update(index for index in later if not worker.reads.keys().isdisjoint(self._registers(index)))
             self._hide_late_definitions(worker.nodes, min(self.places[launch]))
+
+    def _registers(self, index: int) -> set[Variable]:
+        """The variables of other modules that those change which an import is the first to load."""
+        statements = self.slice.imported_by(index) if isinstance(self._body[index], Import) else []
+        loaded = set(map(module_of, statements))
+        changed = (variable for statement in statements for variable in self._queries.effects.of(statement).changes)
+        return {variable for variable in changed if variable.scope.module not in loaded}
 
     def _hide_late_definitions(self, worker: Iterable[ast.AST], start: int) -> None:
         """From workers that list what is defined, as by `__subclasses__()`."""

@@ -25,7 +25,7 @@ from spawnfix.models.schema import Does, How, Recipe, Unpicklable
 from spawnfix.rules.remedies import ALTERATIONS
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import module_of, parent, scope_of, walk
+from spawnfix.syntax.nodes import guard_of, module_of, parent, scope_of, walk
 from spawnfix.syntax.scopes import Scope, Variable
 
 _DESCRIPTORS = frozenset({"builtins.staticmethod", "builtins.classmethod", "builtins.property"})
@@ -61,6 +61,9 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
     if read := next((read for read in reads if read not in sides.worker.nodes), None):
         reason = f"a worker reads `{name}` ({cite_from(read, home)}) while it imports its code"
         raise Declined(reason, f"read `{name}` in the function that needs it; then run spawnfix again")
+    if late := next(_changes_by_late_imports(queries, sides, changes), None):
+        reason = f"a worker changes `{name}` ({cite_from(late, home)}) as it imports a file, after any hand-over"
+        raise Declined(reason, f"import {module_of(late).path.name} at the top of the script; then run spawnfix again")
     for value in (
         value for read in reads[:1] for value in queries.values(read) if isinstance(value, Library) and value.node
     ):
@@ -94,6 +97,16 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
         if is_inexact or queries.values(store.value) != (ClassValue(variable.scope),):
             raise Declined(f"{cite_from(store, home)} may set `{name}` on a subclass", remake)
     return assumes
+
+
+def _changes_by_late_imports(queries: Queries, sides: Parent, changes: list[Change]) -> Iterator[ast.AST]:
+    """Those by the top-level code of a file that a worker loads only to unpickle its tasks."""
+    loaded = {module for entry in sides.worker.entries for module in queries.imports.loaded_by(entry.module)}
+    for change in (change for change in changes if change.is_shown and not change.rebinds):
+        for way in sides.ways_to(change.node):
+            is_top = scope_of(way).kind == "module" and module_of(way) in loaded
+            if is_top and not guard_of(way) and sides.is_loaded_late(module_of(way)):
+                yield way
 
 
 def _run_by_pickle(queries: Queries, sides: Parent) -> Iterator[Scope]:

@@ -239,22 +239,34 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
     """Whether code that runs on import stores the object, or a part of it that may change."""
     while isinstance(above := parent(load), ast.Attribute | ast.Subscript) and above.value is load:
         load = above
-    if not sides.runs_on_import(load) or not isinstance(getattr(load, "ctx", None), ast.Load):
+    if not sides.runs_on_import(load) or is_store(load):
         return False
     if isinstance(loop := parent(call_of(load) or load), ast.For | ast.comprehension) and is_within(load, loop.iter):
         items = (variable_of(node) for node in walk(loop.target) if isinstance(node, ast.Name))
         return any(_is_kept(queries, sides, use) for item in items for use in item.loads if use not in walk(loop.iter))
-    is_argument = isinstance(above, ast.Call) and above.func is not load and _may_keep(queries, above, load)
+    if (call := call_of(load)) and _may_give_part(queries, call) and _is_kept(queries, sides, call):
+        return True
+    is_argument = isinstance(above, ast.Call) and above.func is not load and _may_keep(queries, sides, above, load)
     is_view = isinstance(load, ast.Attribute) and load.attr in DICT_VIEWS and isinstance(parent(above), ast.Assign)
     is_stored = is_view or not isinstance(above, _LOOKING) or _is_merged(queries, load)
     is_whole = queries.effects.library.types(load) != {UNKNOWN} or _may_be_live_part(queries, load)
     return (is_stored or is_argument) and is_whole and not queries.effects.is_immutable(load)
 
 
-def _may_keep(queries: Queries, call: ast.Call, argument: ast.AST) -> bool:
+def _may_give_part(queries: Queries, method: ast.Call) -> bool:
+    callees = queries.effects.callees(method)
+    return bool(callees.targets) or any(row.gives == "part" for row in callees.rows)
+
+
+def _may_keep(queries: Queries, sides: Parent, call: ast.Call, argument: ast.AST) -> bool:
+    """False only for a library's call that stores nothing, and whose result is not kept."""
     callees, changed = queries.effects.callees(call), queries.effects.library.changed_arguments(call)
     is_stored = changed != [argument] and (bool(changed) or any(row.defers for row in callees.rows))
-    return isinstance(parent(call), ast.Assign) or bool(callees.targets) or is_stored
+    if callees.targets or not callees.paths or is_stored:
+        return True
+    return not queries.effects.is_immutable(call) and (
+        not isinstance(parent(call), _LOOKING) or _is_kept(queries, sides, call)
+    )
 
 
 def _may_be_live_part(queries: Queries, item: ast.AST) -> bool:

@@ -15,6 +15,7 @@ from spawnfix.analysis.queries import (
     Queries,
     UseKind,
     library_of,
+    receiver_class,
 )
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import copying, lifetimes, outsiders
@@ -35,6 +36,8 @@ _AS_CLASS = (
     *(UseKind.CLASS, UseKind.ATTRIBUTE_READ, UseKind.ATTRIBUTE_SET, UseKind.NAME, UseKind.QUALNAME, UseKind.DOC),
     *(UseKind.SIGNATURE, UseKind.BOUND, UseKind.FUNCTION, UseKind.WRAPS),
 )
+
+_COPY_ATTRIBUTES = frozenset({"functools.update_wrapper", "functools.wraps()"})
 
 
 def stored(node: ast.ClassDef, closure: Closure) -> list[Variable]:
@@ -200,6 +203,9 @@ def _is_of_base(queries: Queries, read: ast.AST) -> bool:
 def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], seen: Observations) -> str:
     if kept and (store := next(iter(queries.stores(own_scope(node), "__dict__")), None)):
         return f"{cite(store, node)} would drop them with an instance's other attributes"
+    for call in (part for part in walk(node) if kept and isinstance(part, ast.Call) and part.args):
+        if receiver_class(call.args[0]) and not _COPY_ATTRIBUTES.isdisjoint(queries.called_paths(call)):
+            return f"{cite(call, node)} may overwrite them with the attributes of another instance"
     for instance in lifetimes.instances(queries, node):
         for use in instance.used(UseKind.FUNCTION, UseKind.ATTRIBUTE_READ):
             if is_class_of_receiver(queries, use):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
-from spawnfix.syntax.captures import closures_between, inner_names, outer_variables
+from spawnfix.syntax.captures import closures_between, inner_names, named_in_text, outer_variables
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
     Def,
@@ -161,6 +161,9 @@ def class_cell_uses(function: ast.AST) -> Iterator[ast.Name]:
 def frame_reader(queries: Queries, node: ast.AST) -> ast.Call | None:
     """A call in this function's own code that sees its variables by name."""
     for call in own_calls(node):
+        named = map(scope_of(call).resolve, named_in_text(call))
+        if any(not variable.is_global and variable in outer_variables(node) for variable in named):
+            return call
         if any(len(call.args) <= _FRAME_READERS.get(path, -1) for path in queries.called_paths(call)):
             return call
     return None

@@ -12,7 +12,16 @@ from spawnfix.fixes.shared.observers import taker_of
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import ControlFlowGraph, Point, graph_of
 from spawnfix.syntax.index import DRAINS, last_name
-from spawnfix.syntax.nodes import ancestors, assigned_name, is_within, own_scope, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    Function,
+    ancestors,
+    assigned_name,
+    is_within,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+)
 from spawnfix.syntax.scopes import Variable
 
 
@@ -27,6 +36,8 @@ def is_used_after(queries: Queries, obj: AbstractObject, built_at: ast.AST, rebi
     is_held_by_header = isinstance(built, ast.For | ast.AsyncFor | ast.With | ast.AsyncWith) and built is not built_at
     if built is changed or (is_held_by_header and is_within(rebinding, built)):
         return True
+    if any(_may_be_used_after(queries, call, graph, rebinding) for call in _calls_keeping(queries, obj, rebinding)):
+        return True
     elsewhere = (node for node, _ in obj.seen if scope_of(node).enclosing_function is not graph.scope)
     if any(_may_keep(queries, obj, node) for node, _ in obj.seen) or any(map(_is_lazy, elsewhere)):
         return True
@@ -40,6 +51,24 @@ def is_used_after(queries: Queries, obj: AbstractObject, built_at: ast.AST, rebi
             if _is_read_after(graph, variable, changed, renewed_at, obj.node):
                 return True
     return False
+
+
+def _calls_keeping(queries: Queries, obj: AbstractObject, rebinding: ast.AST) -> list[ast.Call]:
+    """Those whose result may still see the variable: a generator, a coroutine or an inner closure."""
+    if not isinstance(obj.node, Function) or not hasattr(rebinding, "_variable"):
+        return []
+    function = own_scope(obj.node)
+    loads = [load for load in variable_of(rebinding).loads if is_within(load, obj.node)]
+    is_inner = any(scope_of(load).enclosing_function is not function or _is_lazy(load) for load in loads)
+    is_kept = is_inner or function.is_generator or isinstance(obj.node, ast.AsyncFunctionDef)
+    return [call for call, _ in obj.calls if is_kept and not queries.is_run_by_launch(call)]
+
+
+def _may_be_used_after(queries: Queries, call: ast.Call, graph: ControlFlowGraph, rebinding: ast.AST) -> bool:
+    result = queries.result_of(call)
+    if scope_of(call).enclosing_function is graph.scope:
+        return graph.can_follow(call, rebinding) and is_used_after(queries, result, call, rebinding)
+    return bool(result.used(UseKind.RETURNED, UseKind.STORED)) or any(edge.holder.is_foreign for edge in result.holders)
 
 
 def _may_keep(queries: Queries, obj: AbstractObject, argument: ast.AST) -> bool:

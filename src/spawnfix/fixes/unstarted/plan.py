@@ -46,6 +46,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
         return None  # What it reads in a worker would go unchecked.
     if use := next(iterables.other_uses(queries, obj), None):
         raise Declined(f"{cite(use, culprit.node)} may do more with it than take its items", _BY_HAND)
+    pauses = (node for target in callees.targets for node in walk(target.function.node) if isinstance(node, ast.Yield))
+    if pause := next((node for node in pauses if not isinstance(parent(node), ast.Expr)), None):
+        raise Declined(f"it takes what it is sent ({cite(pause, culprit.node)}), which an iterator cannot", _BY_HAND)
     if early := next((loop for loop in loops if timeline.is_before_launch(loop) is not False), None):
         reason = f"the parent may start it ({cite(early, culprit.node)}), and pickle cannot save how far it has run"
         raise Declined(reason, _BY_HAND)

@@ -243,7 +243,7 @@ class BackwardSlice:
             return True
         # Code that a library calls back may read what the later statement changes, or change what it reads.
         may_call_back = any(each.unmodelled or each.does(Does.LOCAL) for each in callees)
-        if self.obstacle(later) or (may_call_back and not all(map(_only_imports, old))):
+        if self.obstacle(later) or (may_call_back and not all(map(only_imports, old))):
             return False
         is_loading = any(row.of == "loading" for each in callees for row in each.rows)
         if (may_call_back or is_loading) and any(map(self._is_changed_elsewhere, second.reads)):
@@ -278,7 +278,7 @@ class BackwardSlice:
 
     def _is_read_by_function(self, variable: Variable) -> bool:
         homes = (scope_of(load).enclosing_function for load in self._queries.loads(variable))
-        return not _only_imports(variable) and any(home.kind == "function" for home in homes)
+        return not only_imports(variable) and any(home.kind == "function" for home in homes)
 
     def _acted_on(self, index: int) -> set[str]:
         """The libraries that a statement patches, or calls for no result."""
@@ -308,7 +308,7 @@ class BackwardSlice:
         variables = list(start)
         for variable in variables:
             makers = (self.sets[maker] for maker in self.changers.get(variable, ()) if maker < index)
-            variables += {read for maker in makers for read in maker.reads}.difference(variables)
+            variables += {item for maker in makers for item in (*maker.reads, *maker.changes)}.difference(variables)
         return {
             item for item in variables if not all(isinstance(node, Definition | ast.alias) for node in item.bindings)
         }
@@ -391,7 +391,7 @@ def _may_write(row: Effect) -> bool:
     return row.does is Does.WRITES or (is_open and library_of(row.call[0]) in sys.stdlib_module_names)
 
 
-def _only_imports(variable: Variable) -> bool:
+def only_imports(variable: Variable) -> bool:
     """Whether all of its bindings import the same."""
     names = {getattr(binding, "name", "").partition(".")[0] for binding in variable.bindings}
     origins = {getattr(parent(binding), "module", None) for binding in variable.bindings}
