@@ -136,10 +136,6 @@ class Parent:
         paths = self.inference.calls.paths(launch) if launch else []
         return any(row.runs for path in paths for row in self.inference.catalog.rows(Boundary, path))
 
-    def is_loaded_late(self, module: Module) -> bool:
-        """Whether a worker, which imports the script first, has not loaded this file by that."""
-        return bool(self._imports_if_late(module))
-
     def _late_imports(self, module: Module, registers: bool = False) -> Sequence[ast.AST]:
         """The imports of a module that only the parent loads.
 

@@ -11,7 +11,9 @@ from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Container
 from spawnfix.analysis.parity.calls import calls_in
+from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.imports import is_harmless
+from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
@@ -40,6 +42,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _orders(sides)
     yield from _exceptions(sides)
     yield from _module_names(sides)
+    yield from _late_copies(sides)
 
 
 def _finalizers(sides: Sides) -> Iterator[Doubt]:
@@ -175,3 +178,15 @@ def _module_names(sides: Sides) -> Iterator[Doubt]:
         call = parent(node)
         if is_of_script and not (isinstance(call, ast.Call) and sides.inference.paths(call) == ["logging"]):
             yield Doubt(node, "need not be `__main__` in a worker, where it is `__mp_main__`")
+
+
+def _late_copies(sides: Sides) -> Iterator[Doubt]:
+    """Fork starts all of an executor's workers with its first task. Spawn starts one whenever a task finds none idle."""
+    launch, may_follow = sides.parent.launch, sides.parent.may_follow
+    is_given = launch.site.row.lazy and any(map(launch.site.argument, launch.site.row.initializer[1:]))
+    tasks = [task.call for task in launch.tasks]
+    for node, target in mutations(sides.inference, sides.effects, sides.parent.own_nodes() if is_given else ()):
+        if any(may_follow(node, task) for task in tasks) and any(may_follow(task, node) for task in tasks):
+            origins = filter(None, map(origin_of, sides.inference.values(target)))
+            if any(map(sides.is_sent, origins)):
+                yield Doubt(node, "changes nothing that the initializer is given while workers may still start")

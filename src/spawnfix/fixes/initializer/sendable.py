@@ -101,7 +101,8 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
 
 def _changes_by_late_imports(queries: Queries, sides: Parent, changes: list[Change]) -> Iterator[ast.AST]:
     """Those by the top-level code of a file that a worker loads only to unpickle its tasks."""
-    loaded = {module for entry in sides.worker.entries for module in queries.imports.loaded_by(entry.module)}
+    homes = filter(sides.is_loaded_late, {entry.module for entry in sides.worker.entries})
+    loaded = {module for home in homes for module in queries.imports.loaded_by(home)}
     for change in (change for change in changes if change.is_shown and not change.rebinds):
         for way in sides.ways_to(change.node):
             is_top = scope_of(way).kind == "module" and module_of(way) in loaded
