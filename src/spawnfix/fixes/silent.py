@@ -40,9 +40,6 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
         for launch in own:
             yield from _unproven(queries, planner, culprit, launch)
         yield from () if own else _unproven_out_of_sight(queries, culprit)
-        for launch in queries.launches_beside(culprit):  # The error has so far kept the script from these too.
-            if launch not in own and not _still_fails(queries, launch, stays):
-                yield from _unproven(queries, planner, culprit, launch)
     related = queries.imports.related(culprit.module)
     for launch in queries.launches_beside(culprit):
         others = (each for each in queries.culprits_at(launch) if each is not culprit)

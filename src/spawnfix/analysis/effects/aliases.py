@@ -206,7 +206,7 @@ class Search:
             self.follow(above, (above.elts.index(node) if is_fixed else None, *path), outcome)
         elif isinstance(above, ast.List | ast.ListComp | ast.DictComp | ast.GeneratorExp):
             self.follow(above, (None, *path), outcome)
-        elif isinstance(above, ast.BinOp) and isinstance(above.op, ast.Add | ast.BitOr):
+        elif isinstance(above, ast.BinOp) and isinstance(above.op, ast.Add | ast.BitOr | ast.Mult):
             self.follow(above, _copied(path), outcome)
         elif isinstance(above, ast.BoolOp | ast.Await) or (isinstance(above, ast.IfExp) and above.test is not node):
             self.follow(above, path, outcome)

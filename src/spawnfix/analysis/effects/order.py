@@ -31,7 +31,8 @@ class Order:
         is_iterated = isinstance(above, ast.For | ast.comprehension) and above.iter is node
         is_unpacked = isinstance(above, ast.Assign) and isinstance(above.targets[0], ast.Tuple | ast.List)
         is_popped = isinstance(above, ast.Attribute) and above.attr == "pop"
-        if not (call or is_iterated or is_unpacked or is_popped or isinstance(above, _SPREADING)):
+        is_appended = isinstance(above, ast.AugAssign) and isinstance(above.op, ast.Add) and above.value is node
+        if not (call or is_iterated or is_unpacked or is_popped or is_appended or isinstance(above, _SPREADING)):
             return False
         if call and self._library.holds_sets(node) and self._may_open_items(call):
             return True

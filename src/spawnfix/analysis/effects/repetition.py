@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from spawnfix.analysis.effects.changes import Changes
-from spawnfix.analysis.effects.execution import Execution
+from spawnfix.analysis.effects.execution import Execution, evaluated
 from spawnfix.analysis.effects.library import CODE, UNKNOWN, LibraryEffects
 from spawnfix.analysis.effects.mocks import is_mocked
 from spawnfix.analysis.effects.names import class_attributes, globals_read
@@ -109,6 +109,8 @@ class Repetition:
         for step in (node, *ancestors(node)):
             if isinstance(step, ast.stmt) and isinstance(parent(step), ast.If | ast.ExceptHandler):
                 last = block_of(step)[-1]
+                if any(isinstance(part, ast.Return | ast.Continue | ast.Break) for part in evaluated(block_of(step))):
+                    continue
                 if isinstance(last, ast.Expr) and self.is_exit(last.value):
                     return True
                 if isinstance(last, ast.Raise) and scope_of(last).kind == "module":

@@ -181,7 +181,7 @@ def _module_names(sides: Sides) -> Iterator[Doubt]:
 
 
 def _late_copies(sides: Sides) -> Iterator[Doubt]:
-    """Fork starts all of an executor's workers with its first task. Spawn starts one whenever a task finds none idle."""
+    """Fork starts all of an executor's workers with its first task. Spawn starts them as tasks need them."""
     launch, may_follow = sides.parent.launch, sides.parent.may_follow
     is_given = launch.site.row.lazy and any(map(launch.site.argument, launch.site.row.initializer[1:]))
     tasks = [task.call for task in launch.tasks]

@@ -245,7 +245,9 @@ def _static(queries: Queries, method: Function, fields: Fields) -> Narrowed | No
     is_hook = method.name.startswith(("__", *_CALLED_BY_BASES) if has_base else "__")
     if is_hook or len(own) < len(mentions) or any(not can_rename(node) or is_within(node, method) for node in own):
         return None
-    calls = filter(None, map(call_of, own))  # Each reads the fields before it evaluates its other arguments.
+    calls = list(filter(None, map(call_of, own)))  # Each reads all the fields first, even before its arguments.
+    if calls and not all(_is_set_at(queries, scope_of(method), reads[0], calls) for reads in fields.values()):
+        return None
     given = (node for call in calls for node in evaluated([*call.args, *call.keywords]) if isinstance(node, ast.expr))
     if any(_may_run_code(queries, node) for node in given):
         return None
@@ -254,6 +256,12 @@ def _static(queries: Queries, method: Function, fields: Fields) -> Narrowed | No
     if not all(queries.crosses(queries.result_of(node)) for node in kept):
         return None
     return Narrowed(method, fields, own, {node: process_of(queries, node) for node in kept})
+
+
+def _is_set_at(queries: Queries, cls: Scope, read: ast.Attribute, places: list[ast.Call]) -> bool:
+    name = scope_of(read).mangle(read.attr)
+    is_declared = queries.classes.member(cls, name) or name in (queries.classes.record_fields(cls) or ())
+    return is_store(read) or bool(is_declared) or is_always_set(queries, cls, [*queries.stores(cls, name)], [*places])
 
 
 def _is_offered(queries: Queries, method: Function) -> bool:

@@ -15,7 +15,7 @@ from spawnfix.fixes.function.construction import ConstructionSite
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.shared import closures, discovery, outsiders, portability, probes, receivers, spelling
 from spawnfix.fixes.shared.closures import Closure, cite
-from spawnfix.fixes.shared.observers import Observations, attribute_name, attributes_used, observations
+from spawnfix.fixes.shared.observers import Observations, attribute_name, attributes_used, observations, taker_of
 from spawnfix.fixes.shared.placement import runs_once, unready_annotations
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.wrapper import plan as wrappers
@@ -112,7 +112,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     assumed = [assumptions.about_outsiders(queries, culprit, queries.object_of(member), form) for member in members]
     assumed += [assumptions.about_logged_name(call) for member, call in logs.items() if not sites[member].keeps_name]
     assumed.append(assumptions.about_changes(queries, culprit, closure))
-    if form is Form.CLASS and (_calls_itself(closure) or _is_chained(queries, node, closure)):
+    if form is Form.CLASS and (
+        _calls_itself(closure) or _is_chained(queries, node, closure) or _is_called_back(queries, obj)
+    ):
         assumed.append(cache.SHALLOW)
     if any(cache.is_only_decorator(queries, call) for call in decorations(node)):
         assumed.append(cache.check(queries, culprit, obj, [own_scope(node)]))
@@ -141,10 +143,20 @@ def _calls_itself(closure: Closure) -> bool:
     return any(call_of(name) for names in closure.own.values() for name in names)
 
 
+def _is_called_back(queries: Queries, obj: AbstractObject) -> bool:
+    """Whether it hands itself to a function that calls it."""
+    takers = (taker_of(node) for node, _ in obj.seen if is_within(node, obj.node) and node is not obj.node)
+    entered = {target.function for call in takers if call for target in queries.effects.callees(call).targets}
+    return any(scope_of(call).enclosing_function in entered for call, _ in obj.calls)
+
+
 def _is_chained(queries: Queries, node: Function, closure: Closure) -> bool:
-    """Whether each may capture the one before it, in a loop."""
+    """Whether each may capture the one before it, in a loop or through `reduce`."""
     is_nested = any(held.node is node for variable in closure.captures for held in queries.unpicklable_in(variable))
     function = scope_of(node).enclosing_function
+    takers = map(taker_of, variable_of(function.node).loads) if isinstance(function.node, Def) else ()
+    if any(call and "functools.reduce" in queries.called_paths(call) for call in takers):
+        return True
     return is_nested and function.kind == "function" and not all(map(runs_once, queries.calls_of(function)))
 
 

@@ -216,6 +216,10 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
         reason = f"its hand-over may need a class, within which Python would take `{name}` for another name"
         raise Declined(reason, f"rename it to `_{name.lstrip('_')}`; then run spawnfix again")
     changes = [change for change in queries.effects.changes_of(variable) if change.is_shown or change.rebinds]
+    deletions = (item.node for item in changes if item.rebinds and isinstance(getattr(item.node, "ctx", None), ast.Del))
+    if (deletion := next(deletions, None)) and any(map(sides.is_on_import, variable.bindings)):
+        reason = f"{cite_from(deletion, home)} deletes `{name}`, which a worker would still have"
+        raise Declined(reason, f"set `{name}` to None instead; then run spawnfix again")
     if _add_view(queries, sides, variable, changes, found):
         return
     found.assumes = sendable.check(queries, sides, variable, changes) or found.assumes

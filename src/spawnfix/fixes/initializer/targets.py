@@ -195,8 +195,9 @@ def _makes_global(load: ast.AST) -> bool:
 
 
 def _is_merged(queries: Queries, load: ast.AST) -> bool:
-    """Whether `+` or `|` makes a new container with its parts, and one of those can change."""
-    is_joined = isinstance(above := parent(load), ast.BinOp) and isinstance(above.op, ast.Add | ast.BitOr)
+    """Whether an operator gives another container its parts, and one of those can change."""
+    above = parent(load)
+    is_joined = isinstance(above, ast.BinOp) or (isinstance(above, ast.AugAssign) and above.value is load)
     wholes = [value for value in queries.values(load) if isinstance(value, Container)] if is_joined else []
     return any(isinstance(part, Container | Instance) for part in queries.items(wholes))
 

@@ -44,7 +44,9 @@ def _uses_within_holders(queries: Queries, obj: AbstractObject) -> Iterator[ast.
         yield from holder.used(UseKind.COMPARED)
         for node, _ in queries.result_of(holder.node).seen if isinstance(holder.node, ast.expr) else ():
             rows = queries.effects.callees(call).rows if (call := taker_of(node)) else []
-            if isinstance(parent(node), ast.FormattedValue) or any(row.makes_text for row in rows):
+            above = parent(node)
+            is_formatted = isinstance(above, ast.FormattedValue) or isinstance(getattr(above, "op", None), ast.Mod)
+            if is_formatted or any(row.makes_text for row in rows):
                 yield node
 
 
