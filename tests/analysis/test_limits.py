@@ -311,14 +311,14 @@ def test_a_long_table_of_data_cuts_nothing_short(row, tmp_path):
 
 @pytest.mark.parametrize("sent", ["Config()", "Context()"])
 def test_an_object_of_a_library_without_a_model_gets_a_note(sent, tmp_path):
-    (tmp_path / "main.py").write_text(
-        "from multiprocessing import Process\n"
-        "from settings_library import Config\n"
-        "class Context:\n"
-        "    def __init__(self):\n"
-        "        self.config = Config()\n"
-        'if __name__ == "__main__":\n'
-        f"    Process(target=print, args=({sent},)).start()\n"
-    )
-    (note,) = spawnfix.check(tmp_path, cache=False).notes
+    program = f"""
+from multiprocessing import Process
+from settings_library import Config
+class Context:
+    def __init__(self):
+        self.config = Config()
+if __name__ == "__main__":
+    Process(target=print, args=({sent},)).start()
+"""
+    (note,) = check(program, tmp_path).notes
     assert "whether an object from settings_library can be pickled" in str(note)

@@ -25,7 +25,6 @@ from spawnfix.syntax.nodes import (
     constant,
     defaults,
     is_store,
-    own_scope,
     parameters,
     parent,
     positional,
@@ -316,12 +315,8 @@ class Search:
         """The classes whose calls give what this `__new__`, or this `__call__` of a metaclass, returns."""
         if not function.owner or function.name not in ("__new__", "__call__"):
             return []
-        named = [function.owner]
-        if function.name == "__call__":
-            keywords = map(parent, self._inference.references.loads(variable_of(function.owner.node)))
-            users = (parent(keyword) for keyword in keywords if isinstance(keyword, ast.keyword))
-            named = [own_scope(user) for user in users if isinstance(user, ast.ClassDef)]
-        return [member for cls in named for member in (cls, *self._inference.classes.descendants(cls))]
+        classes, owner = self._inference.classes, function.owner
+        return classes.made_by_metaclass(owner) if function.name == "__call__" else [owner, *classes.descendants(owner)]
 
     def _as_instance(self, cls: Scope, path: Path, outcome: Outcome) -> None:
         """Each call of the class may give the object, as that of a singleton does."""

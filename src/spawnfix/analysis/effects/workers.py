@@ -29,7 +29,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.picks import picked_by
-from spawnfix.models.schema import Does, Effect
+from spawnfix.models.schema import Carrier, Does, Effect
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -60,6 +60,7 @@ _RUN_OPENLY = (
 """These count where code is seen to run them. Any operator or builtin may run the other special methods."""
 _BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.ExceptHandler, ast.match_case)
 _ITERATING = ("iter", "next", "list", "tuple", "sorted", "sum", "enumerate", "zip", "map", "filter", "islice", "join")
+_RUNNING_METHODS = {"dataclasses.replace", "copy.deepcopy", "operator.methodcaller", "operator.attrgetter"}
 _TELLING = (
     *(ast.Call, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.For, ast.AsyncFor, ast.comprehension),
     *(ast.withitem, ast.Assign, ast.Starred, ast.YieldFrom, ast.Raise),
@@ -195,7 +196,7 @@ class WorkerCode:
         if isinstance(node, ast.Call):
             yield from self._called(node)
             yield from self._made_by_callee(node)
-            if self._is_thorough:
+            if self._is_thorough or self._runs_methods(node):
                 yield from execution.run_by(node)
                 self._unresolved.update(str(constant(text)) for text in node.args)  # as in `attrgetter("total")`
         elif isinstance(node, ast.Name | ast.Attribute):
@@ -215,6 +216,10 @@ class WorkerCode:
             yield from execution.run_by(node) if is_own else ()
         elif any(is_rooted_at_global(operand) or _is_item_of_field(node) for operand in operands(node)):
             yield from execution.run_by(node)
+
+    def _runs_methods(self, call: ast.Call) -> bool:
+        """Whether the standard library runs methods that no code names, of the objects that it is given."""
+        return is_rooted_at_global(call.func) and not _RUNNING_METHODS.isdisjoint(self._inference.calls.paths(call))
 
     def _generators(self, iterable: ast.expr) -> Iterator[Scope]:
         """A generator's body runs where its items are taken, wherever it was made."""
@@ -237,6 +242,12 @@ class WorkerCode:
             unknown = (Unknown, Library) if self._is_thorough else Unknown  # A queue's `get` may give anything.
             if any(isinstance(value, unknown) for value in inference.values(callee)):
                 self._unresolved.add(callee.attr)
+        elif isinstance(callee, ast.Attribute) and execution.may_define(callee.attr, call):  # as in `Kind.A.run()`
+            if any(isinstance(value, Unknown) for value in inference.values(callee)):
+                self._unresolved.add(callee.attr)
+        if isinstance(callee, ast.Attribute) and callee.attr == "__subclasses__":
+            bases = (value.scope for value in inference.values(callee.value) if isinstance(value, ClassValue))
+            yield from (cls for base in bases for cls in inference.classes.descendants(base))
         for value in inference.values(callee):
             yield from self._held(value) if isinstance(value, Library | ClassValue | Instance) else ()
             if isinstance(value, ClassValue):
@@ -248,7 +259,10 @@ class WorkerCode:
     def _made_by_callee(self, call: ast.Call) -> Iterator[Scope]:
         """A library may call a class that it is given, as `map` and `defaultdict` do."""
         names = [node for node in arguments_of(call) if isinstance(node, ast.Name | ast.Attribute)]
-        if found := list(self._constructors(names)):
+        values = (value for node in filter(is_rooted_at_global, names) for value in self._inference.values(node))
+        classes = (value.scope for value in values if isinstance(value, ClassValue))
+        extending = (cls for cls in classes if self._inference.classes.library_bases(cls))  # as in `cls=Encoder`
+        if found := [*self._constructors(names), *(scope for cls in extending for scope in self._with_hooks(cls))]:
             callees = self._effects.callees(call)
             yield from found if callees.paths and not callees.only_tests else ()
 
@@ -274,7 +288,9 @@ class WorkerCode:
             inner = self._inference.items.of([value], None)
             yield from self._made_by_callee(value.node) if isinstance(value.node, ast.Call) else ()
         elif isinstance(value, Library | Partial) and value.node:
-            is_keeper = any(row.defers for row in self._effects.callees(value.node).rows)
+            callees = self._effects.callees(value.node)
+            carriers = (row for path in callees.paths for row in self._inference.catalog.rows(Carrier, path))
+            is_keeper = any(row.defers for row in callees.rows) or any(row.keeps and not row.role for row in carriers)
             inner = (item for node in arguments_of(value.node) if is_keeper for item in self._inference.values(node))
         for item in list(inner):
             yield from self._held(item)

@@ -70,7 +70,9 @@ class Arguments:
             yield from self._from_any_caller(parameter, function)
 
     def _any_receiver(self, method: Scope, cls: Scope) -> Iterator[Value]:
-        if not method.takes_class:
+        if method.name == "__init__" and (made := self._inference.classes.made_by_metaclass(cls)):
+            yield from map(ClassValue, made)
+        elif not method.takes_class:
             yield Instance(cls)
         else:
             below = self._inference.classes.descendants(cls) if method.name == "__init_subclass__" else []

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from spawnfix.analysis.inference.values import ClassValue, Library
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import Def, decorations, decorator_names, own_scope, scope_of, variable_of
+from spawnfix.syntax.nodes import Def, decorations, decorator_names, own_scope, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope, Variable
 
 if TYPE_CHECKING:
@@ -80,6 +80,15 @@ class Hierarchy:
         keywords = (keyword for member in self.lineage(cls) for keyword in getattr(member.node, "keywords", ()))
         values = (value for keyword in keywords for value in self._inference.values(keyword.value))
         return [value.scope for value in values if isinstance(value, ClassValue)]
+
+    def made_by_metaclass(self, metaclass: Scope) -> list[Scope]:
+        """The classes that name it, and their subclasses. Empty for any other class."""
+        if {"builtins.type", "abc.ABCMeta"}.isdisjoint(self.library_bases(metaclass)):
+            return []
+        keywords = map(parent, self._inference.references.loads(variable_of(metaclass.node)))
+        users = (parent(keyword) for keyword in keywords if isinstance(keyword, ast.keyword))
+        named = (own_scope(user) for user in users if isinstance(user, ast.ClassDef))
+        return [member for cls in named for member in (cls, *self.descendants(cls))]
 
     def state_hook(self, cls: Scope) -> Variable | None:
         """The method, if the project defines one, that decides what pickle takes of an instance."""
