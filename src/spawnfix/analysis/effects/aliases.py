@@ -12,10 +12,10 @@ from spawnfix.analysis.effects.names import class_attributes
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.classes import receiver_class
-from spawnfix.analysis.inference.containers import is_mapping
+from spawnfix.analysis.inference.containers import MAPPINGS, is_mapping
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import Container, FieldsTarget, FunctionValue, Instance, Library, Target
-from spawnfix.models.schema import Boundary, Does
+from spawnfix.models.schema import Boundary, Carrier, Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
@@ -215,6 +215,8 @@ class Search:
         if is_store(access):
             if not path:
                 outcome.add(access, True)
+            elif isinstance(parent(access), ast.AugAssign) and not path[1:] and _agree(path[0], key):
+                outcome.add(access, False)  # `self.weights -= step` works in place on an array.
         elif not path and (bound := self._bound_methods(access)):  # Whoever gets one may call it.
             for receiver in bound:
                 for is_shown in list(self._summary(variable_of(receiver), ()).changes.values()):
@@ -376,6 +378,12 @@ class Search:
             )
             if is_copy or keeps_items:
                 self.follow(call, _copied(path), outcome)
+        if path[1:] and any(map(self._flattens, callees.paths)):
+            self.follow(call, _copied(path[1:]), outcome)
+
+    def _flattens(self, callee: str) -> bool:
+        """Whether its result may have the items of its argument's items, as `dict(pairs)` has."""
+        return callee in MAPPINGS or any(row.regroups for row in self._inference.catalog.rows(Carrier, callee))
 
     def _holds_objects(self, node: ast.AST) -> bool:
         """NumPy copies numbers, but hands on the very dicts and instances, in an array or one by one."""

@@ -243,8 +243,7 @@ class WorkerCode:
             if any(isinstance(value, unknown) for value in inference.values(callee)):
                 self._unresolved.add(callee.attr)
         elif isinstance(callee, ast.Attribute) and execution.may_define(callee.attr, call):  # as in `Kind.A.run()`
-            if any(isinstance(value, Unknown) for value in inference.values(callee)):
-                self._unresolved.add(callee.attr)
+            self._unresolved.update(callee.attr for value in inference.values(callee) if isinstance(value, Unknown))
         if isinstance(callee, ast.Attribute) and callee.attr == "__subclasses__":
             bases = (value.scope for value in inference.values(callee.value) if isinstance(value, ClassValue))
             yield from (cls for base in bases for cls in inference.classes.descendants(base))

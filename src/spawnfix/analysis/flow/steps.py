@@ -326,6 +326,8 @@ class Search:
         self._operand(state, node, comparison)
         sides = [comparison.left, *comparison.comparators]
         if node is not comparison.left and isinstance(comparison.ops[0], (ast.In, ast.NotIn)):
+            if not state.obj.cls:
+                state.obj.use(UseKind.ITERATED, comparison)
             self.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, comparison))
         elif not any(isinstance(side, ast.Constant) for side in sides):
             state.obj.use(UseKind.COMPARED, comparison)

@@ -12,6 +12,7 @@ from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Instance, Library
 from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.mutations import builds, mutations
+from spawnfix.analysis.parity.objects import parents_changes
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.analysis.processes.hooks import Fate, HookReader
@@ -180,9 +181,9 @@ def _made_again(sides: Sides, later: LaterValues, cls: Scope) -> Iterator[Doubt]
     names = {node.attr for node in walk(maker.node) if isinstance(node, ast.Attribute) and is_store(node)}
     is_rebuilt = any(name in sides.attributes_read and _fate(sides, cls, name) is not Fate.KEPT for name in names)
     nodes = sides.reached(maker.body) if is_rebuilt else []
-    reads = (
-        each[0] for variable, each in sides.effects.variables_read(nodes).items() if _is_counted(sides, variable, nodes)
-    )
+    read = sides.effects.variables_read(nodes)
+    # It is built again before a worker has taken the parent's state in.
+    reads = (read[item][0] for item in read if _is_counted(sides, item, nodes) or parents_changes(sides, item))
     if differing := later.first_difference(nodes) or next(reads, None):
         yield Doubt(differing, f"gives the same when a worker builds its `{cls.name}` again")
 

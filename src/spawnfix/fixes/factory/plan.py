@@ -149,6 +149,8 @@ def _remakings(queries: Queries, cls: Scope) -> Iterator[ast.AST]:
         match node:
             case ast.Call(ast.Name("type"), [owner]) | ast.Attribute(owner, "__class__") if receiver_class(owner):
                 yield from [] if _only_looks_into(queries, node) else [node]
+            case ast.Attribute(owner, "__doc__" | "__module__") if receiver_class(owner):  # A subclass has its own.
+                yield node
 
 
 def _only_looks_into(queries: Queries, cls: ast.AST) -> bool:

@@ -217,7 +217,8 @@ def _follows_at_once(queries: Queries, taken: ast.AST, start: ast.AST) -> bool:
 def _may_run_code(queries: Queries, node: ast.expr) -> bool:
     if isinstance(node, ast.Call):
         callees = queries.effects.callees(node)
-        return bool(callees.targets) or UNKNOWN in callees.paths
+        is_given_self = any(map(receiver_class, queries.effects.library.changed_arguments(node)))
+        return bool(callees.targets) or UNKNOWN in callees.paths or is_given_self
     return not isinstance(node, ast.Name) and any(queries.effects.execution.run_by(node))  # A setter, or an operator.
 
 

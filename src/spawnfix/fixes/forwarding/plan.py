@@ -19,6 +19,7 @@ from spawnfix.syntax.nodes import (
     parent,
     root_of,
     scope_of,
+    start_of,
     variable_of,
 )
 
@@ -96,7 +97,11 @@ def _is_function(queries: Queries, callee: ast.expr, closure: Closure) -> bool:
     is_own = all(
         isinstance(value, FunctionValue) and _is_importable(queries, value) for value in queries.values(callee)
     )
-    return is_own and variable.is_global and queries.effects.is_constant(variable)
+    own_lambda = scope_of(callee).node  # The name is now looked up where that stood.
+    ways = (way for way in queries.call_graph.callers_of(own_lambda) if module_of(way) is variable.scope.module)
+    tops = (way for way in ways if scope_of(way).enclosing_function.kind == "module")
+    is_defined = is_own and all(start_of(variable.bindings[0]) < start_of(way) for way in tops)
+    return is_defined and variable.is_global and queries.effects.is_constant(variable)
 
 
 def _is_importable(queries: Queries, function: FunctionValue) -> bool:

@@ -144,13 +144,17 @@ def _is_plain(queries: Queries, cls: Scope) -> bool:
 
 
 def is_set_unnamed(queries: Queries, cls: Scope) -> bool:
-    """Whether code may set any attribute of a finished instance, through `setattr` or its `__dict__`."""
+    """Whether code may set any attribute of a finished instance, through `setattr`, its `__dict__` or a library."""
+
+    def may_set(use: Use) -> bool:
+        if use.kind is UseKind.UNMODELLED and isinstance(use.node, ast.Call):  # as in `parse_args(namespace=self)`
+            return any(map(receiver_class, queries.effects.library.changed_arguments(use.node)))
+        is_by_name = use.kind is UseKind.ATTRIBUTE_SET and _is_by_computed_name(use)
+        return is_by_name or attribute_name(use.node) == "__dict__"
+
     uses = _uses(queries, cls)
-    return uses is None or any(
-        attribute_name(use.node) == "__dict__" or (use.kind is UseKind.ATTRIBUTE_SET and _is_by_computed_name(use))
-        for use in uses
-        if scope_of(use.node).enclosing_function.name not in ("__init__", *_HOOKS)
-    )
+    later = (use for use in uses or () if scope_of(use.node).enclosing_function.name not in ("__init__", *_HOOKS))
+    return uses is None or any(map(may_set, later))
 
 
 def _uses(queries: Queries, cls: Scope) -> list[Use] | None:

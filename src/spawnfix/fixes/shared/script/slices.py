@@ -55,6 +55,7 @@ class BackwardSlice:
         self.dependencies_of = cache(lambda index: sorted(set(self._dependencies(index))))
         self.obstacle = cache(self._obstacle)
         self.commutes = cache(self._commutes)
+        self._objects = cache(self._find_objects)
         self._libraries_set = cache(self._set_by)
 
     def _read_write_set(self, index: int) -> ReadWriteSet:
@@ -314,19 +315,17 @@ class BackwardSlice:
         }
 
     def _may_share_object(self, earlier: int, later: int) -> bool:
-        """Whether one changes an object in place of which the other uses a part or a view, under another name."""
+        """Whether either changes some object in place, and what the two use has a common origin that can change."""
+        shared = self._objects(later) and self._objects(later) & self._objects(earlier)
+        if all(self._effects.is_immutable(load) for variable in shared for load in variable.loads[:1]):
+            return False
+        with self._queries.gaps() as gaps:
+            changed = [*self._queries.changed_by([*self.sets[earlier].nodes, *self.sets[later].nodes])]
+        return bool(changed or gaps)
 
-        def objects(index: int) -> set[Variable]:
-            reads = self.sets[index].reads
-            return self._with_origins((item for item in reads if not self._effects.is_immutable(reads[item])), index)
-
-        def changed(index: int) -> set[Variable]:
-            touched = self.sets[index]
-            mutable = (item for item, read in touched.reads.items() if not self._effects.is_immutable(read))
-            return self._with_origins((item for item in mutable if item in touched.changes), index)
-
-        shared = changed(later) and changed(later) & objects(earlier)
-        return any(not self._effects.is_immutable(load) for item in shared for load in item.loads[:1])
+    def _find_objects(self, index: int) -> set[Variable]:
+        reads = self.sets[index].reads
+        return self._with_origins((item for item in reads if not self._effects.is_immutable(reads[item])), index)
 
     def lists_definitions(self, call: ast.Call) -> bool:
         """Whether it would notice a name or a class that is defined earlier than it was."""
