@@ -25,7 +25,7 @@ from spawnfix.analysis.queries import (
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.guarded_import import plan as guarded_imports
-from spawnfix.fixes.initializer import helpers, log_handlers, sendable, set_up, spreads, targets, views
+from spawnfix.fixes.initializer import helpers, log_handlers, sendable, set_up, spreads, targets, updates, views
 from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, GeneratorState, Item, UpdateMode
 from spawnfix.fixes.initializer.sendable import cite_from
 from spawnfix.fixes.initializer.timing import may_come_between, starts_right_away
@@ -223,7 +223,7 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     if _add_view(queries, sides, variable, changes, found):
         return
     found.assumes = sendable.check(queries, sides, variable, changes) or found.assumes
-    mode = targets.update_mode(queries, sides, variable, changes)
+    mode = updates.update_mode(queries, sides, variable, changes)
     if mode is not UpdateMode.REBIND and _has_twin(queries, sides, variable):
         found.assumes = f"`{name}` need not be the very object that a worker gets as an argument, or within another"
     own = (change.node for change in changes if not change.rebinds)
@@ -281,7 +281,7 @@ def _add_view(queries: Queries, sides: Parent, variable: Variable, changes: list
     needs_locals = isinstance(found.place, ast.ClassDef) and any(step.item.arguments for step in steps)
     if needs_locals or not any(is_within(altered.node, step.item.statement) for step in steps):
         return False
-    if targets.update_mode(queries, sides, variable, changes) is not UpdateMode.REBIND:
+    if updates.update_mode(queries, sides, variable, changes) is not UpdateMode.REBIND:
         return False
     if any(may_come_between(sides, step.item.statement, [sides.launch.site.call]) for step in steps):
         return False
