@@ -216,7 +216,7 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
         reason = f"its hand-over may need a class, within which Python would take `{name}` for another name"
         raise Declined(reason, f"rename it to `_{name.lstrip('_')}`; then run spawnfix again")
     changes = [change for change in queries.effects.changes_of(variable) if change.is_shown or change.rebinds]
-    deletions = (item.node for item in changes if item.rebinds and isinstance(getattr(item.node, "ctx", None), ast.Del))
+    deletions = filter(_is_deletion, (change.node for change in changes if change.rebinds))
     if (deletion := next(deletions, None)) and any(map(sides.is_on_import, variable.bindings)):
         reason = f"{cite_from(deletion, home)} deletes `{name}`, which a worker would still have"
         raise Declined(reason, f"set `{name}` to None instead; then run spawnfix again")
@@ -302,9 +302,13 @@ def _removes_attribute(queries: Queries, change: ast.AST) -> bool:
     return is_replaced or (isinstance(change, ast.Attribute) and isinstance(change.ctx, ast.Del))
 
 
+def _is_deletion(store: ast.AST) -> bool:
+    return isinstance(getattr(store, "ctx", None), ast.Del)
+
+
 def _is_bound(queries: Queries, sides: Parent, variable: Variable, changes: list[Change]) -> bool:
     stores = [change.node for change in changes if change.rebinds and change.is_shown]
-    if any(isinstance(getattr(store, "ctx", None), ast.Del) for store in stores):
+    if any(map(_is_deletion, stores)):
         return False
     if not variable.is_global and variable.bindings:
         return True

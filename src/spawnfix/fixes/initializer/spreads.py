@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.queries import Container, Queries, Site, Unknown, UseKind
 from spawnfix.editing.declined import Declined
+from spawnfix.fixes.shared.iterables import READING_METHODS
 from spawnfix.fixes.shared.outsiders import is_offered
 from spawnfix.syntax.nodes import Def, brief, call_of, constant, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
-_ADDING_NO_KEY = ("get", "items", "keys", "values", "copy", "pop", "popitem", "clear")
+_ADDING_NO_KEY = (*READING_METHODS, "pop", "popitem", "clear")
 
 
 def assumption(queries: Queries, site: Site, remedy: str) -> str:
