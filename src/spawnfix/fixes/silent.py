@@ -92,7 +92,7 @@ def _fails_unseen(queries: Queries, finding: Culprit, launch: Launch) -> bool:
 
 def _still_fails(queries: Queries, launch: Launch, stays: Callable[[Culprit], bool]) -> bool:
     """A launch that goes on failing with an error gives no wrong result."""
-    with queries.gaps():
+    with queries.gaps():  # One that is missed only makes the fix unsafe.
         sent = (other for other in queries.culprits() if other.candidate and other.code not in _SILENT)
         return any(launch in queries.launches_of(other) and stays(other) for other in sent)
 

@@ -146,12 +146,14 @@ class Carrier(Row):
     """
 
     keeps: tuple[Parameter, ...] = ()
-    into: Literal["result", "self", "items"] = "result"
-    """What keeps them: the result, the receiver, or each item of the result."""
+    into: Literal["result", "self", "items", "self items"] = "result"
+    """What keeps them: the result, the receiver, each item of the result, or the receiver as its items."""
     returns: Parameter | None = None
     """The argument that the result is, or stands in for; with `*` a tuple of them all, unless there is one."""
     regroups: Parameter | None = None
     """A collection whose items the result has too, at whatever depth, as a list of its chunks does."""
+    picks: Parameter | None = None
+    """A collection of which the result is one item."""
     role: Literal["", "dataset", "transform", "process"] = ""
     """The result, like an instance of a subclass, is made to be sent to workers."""
     parts: bool = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
@@ -67,7 +68,7 @@ class CallFlow:
         if start is None:
             self._heap.read(state, ANY_ITEM, by_keyword)
         else:
-            self._search.iterate(state, by_position)
+            self._search.containers.iterate(state, by_position)
 
     def argument(self, state: State, call: ast.Call, slot: Slot) -> None:
         callees = self._inference.calls.callees(call, state.context)
@@ -76,7 +77,7 @@ class CallFlow:
         for callee in callees:
             self._pass(state, call, callee, slot)
         is_own = any(isinstance(callee, Target) for callee in callees)
-        if is_own or self._search.builtins.method_argument(state, call, slot) or callees:
+        if is_own or self._search.containers.method_argument(state, call, slot) or callees:
             return
         self.unknown(state, call, slot)
         if self.is_likely_kept(state.obj, last_name(call.func)):
@@ -94,8 +95,13 @@ class CallFlow:
                 self._enter(state, call, target, slot)
         elif isinstance(callee, FieldsTarget):
             name = callee.fields[slot] if isinstance(slot, int) and slot < len(callee.fields) else slot
-            for holder in self._heap.of_value(callee.instance):
-                self._heap.store(state.via(Verb.KEPT, call, name), holder, attribute_field(name), call)
+            keys = [attribute_field(name)]
+            if name in callee.fields and "typing.NamedTuple" in self._inference.classes.library_bases(
+                callee.instance.cls
+            ):
+                keys.append(Field(FieldKind.ITEM, callee.fields.index(name)))
+            for holder, key in itertools.product(self._heap.of_value(callee.instance), keys):
+                self._heap.store(state.via(Verb.KEPT, call, name), holder, key, call)
         else:
             self._search.library.argument(state, call, callee, shifted(slot, callee.shift))
 

@@ -287,7 +287,7 @@ class Heap:
         edge = holder.contents[identity] = HeapEdge(state.obj, holder, key, node, state.route, by_reference)
         if not is_own:
             state.obj.holders.append(edge)
-        if holder.cls and key.kind is FieldKind.ATTRIBUTE:
+        if holder.cls and (key.kind is FieldKind.ATTRIBUTE or isinstance(key.name, str)):
             self._search.receivers.wake(holder, key.name)
         for wanted, at, reader in list(holder.readers):
             if wanted.matches(key):

@@ -44,7 +44,7 @@ class LibraryFlow:
                 state.obj.use(UseKind.ATTRIBUTE_READ, call.func)
                 self.receiver(state, call.func.attr, call)
             return
-        if not target.instance and self._search.builtins.argument(state, call, target.callee, slot):
+        if self._is_builtin(state, call, target, slot):
             return
         if isinstance(slot, str) and keep_option(self._search, state, call, path, slot):
             return
@@ -78,10 +78,21 @@ class LibraryFlow:
         for row in carriers:
             if row.regroups and row.regroups.takes(slot):
                 self._regroup(state, call)
+            elif row.picks and row.picks.takes(slot):
+                state.obj.use(UseKind.ITERATED, call)
+                self._search.containers.iterate(state, lambda item, _: self._search.reach(item, call))
             elif row.returns and row.returns.takes(slot):
                 self._hand_back(state, call, row.returns, slot)
             elif kept := next((part for part in row.keeps if part.takes(slot)), None):
                 self._keep(state, call, target, row, slot if kept.name == "*" else kept.name)
+
+    def _is_builtin(self, state: State, call: ast.Call, target: LibraryTarget, slot: Slot) -> bool:
+        """True, and followed, if the call is one that no model has to describe."""
+        search, callee = self._search, target.callee
+        if target.instance:
+            return search.containers.fill(state, call, callee.path, target.instance, slot)
+        is_collected = search.containers.argument(state, call, callee, slot)
+        return is_collected or search.reflection.argument(state, call, callee.path, slot)
 
     def _calls_back(self, call: ast.Call) -> bool:
         """Whether it is given a function for the objects that it finds, as `json.dumps(default=...)` is."""
@@ -107,6 +118,8 @@ class LibraryFlow:
             for row in self._catalog.rows(Carrier, callee.callee.path):
                 if row.returns and row.returns.name == "self":
                     self._search.reach(state, call)
+                elif row.picks and row.picks.name == "self":
+                    self._heap.read(state, ANY_ITEM, lambda item, _: self._search.reach(item, call))
                 elif any(part.name == "self" for part in row.keeps):
                     self._keep(state, call, callee, row, None)
 
@@ -132,7 +145,7 @@ class LibraryFlow:
             send(state)
         elif label:
             state.obj.use(UseKind.ITERATED, site.call)
-            self._search.iterate(state, send)
+            self._search.containers.iterate(state, send)
 
     def _hand_back(self, state: State, call: ast.Call, returned: Parameter, slot: Slot) -> None:
         if returned.name == "*" and len(call.args) > 1:
@@ -151,10 +164,10 @@ class LibraryFlow:
             self._heap.store(item, made, ANY_ITEM, call)
             if item.obj not in met:
                 met.add(item.obj)
-                self._search.iterate(item, add)
+                self._search.containers.iterate(item, add)
 
         if not self._search.origin.has_parts:  # An array takes the data out of a table in a file.
-            self._search.iterate(state, add)
+            self._search.containers.iterate(state, add)
 
     def _keep(self, state: State, call: ast.Call, target: LibraryTarget, row: Carrier, name: Slot) -> None:
         heap, onward, key = self._heap, state.via(Verb.KEPT, call, name), attribute_field(name)
@@ -162,6 +175,8 @@ class LibraryFlow:
         if target.instance:
             for holder in heap.of_value(target.instance):
                 heap.store(onward, holder, key, call)
+        elif row.into == "self items" and isinstance(call.func, ast.Attribute):
+            heap.store_into(state.via(Verb.STORED, call.func.value), call.func.value, ANY_ITEM, call)
         elif row.into == "self" and isinstance(call.func, ast.Attribute):
             heap.store_into(onward, call.func.value, key, call)
             for holder in (edge.holder for edge in state.obj.holders if edge.node is call):

@@ -46,7 +46,7 @@ class MemberFlow:
         if call := call_of(node):
             if state.obj.has_parts and node.attr == "get":
                 self._search.reach(state, call)
-            self._search.builtins.method_receiver(state, node.attr, call)
+            self._search.containers.method_receiver(state, node.attr, call)
             self._search.library.receiver(state, node.attr, call)
             self._search.instances.call(state, str(field_of(node).name), call, _after(node))
 
@@ -58,6 +58,8 @@ class MemberFlow:
             self.instance_at(state, node)
         if name == "__dict__" and obj.cls:
             self.as_dict(state, node)
+        elif obj.cls and self._may_forward(obj.cls, name):
+            self._forward(state, key, node)
         if call_of(node) and not obj.cls:
             return
         instances = self._search.instances
@@ -69,6 +71,25 @@ class MemberFlow:
             self._heap.store(state.via(Verb.BOUND, node), bound, INSIDE, node)
             for method in methods:
                 instances.run(state, method, lambda result: self._heap.yielded_by(bound, result))
+
+    def _may_forward(self, cls: Scope, name: str) -> bool:
+        classes = self._inference.classes
+        is_open = bool(classes.member(cls, "__getattr__")) or self._search.containers.is_dict(cls)
+        return is_open and not classes.member(cls, name) and not classes.stores(cls, name)
+
+    def _forward(self, state: State, key: Field, node: ast.AST) -> None:
+        """By convention it finds a missing attribute among its items, or in what it wraps, under the same name."""
+
+        def give(value: State, _: Field) -> None:
+            self._search.reach(value, node)
+
+        def look_into(wrapped: State, _: Field) -> None:
+            self._heap.read(wrapped, key, give)
+            self._heap.read(wrapped, item, give)
+
+        item = Field(FieldKind.ITEM, key.name)
+        self._heap.read(state, item, give)
+        self._heap.read(state, Field(FieldKind.ATTRIBUTE), look_into)
 
     def _is_run_by_workers(self, state: State, attribute: ast.AST) -> bool:
         """Whether it is a method of a library's object, as in `Process(target=server.serve_forever)`."""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from spawnfix.analysis import limits
 from spawnfix.analysis.boundaries import Sites
-from spawnfix.analysis.flow.builtins import BuiltinFlow
 from spawnfix.analysis.flow.calls import CallFlow
+from spawnfix.analysis.flow.containers import ContainerFlow
 from spawnfix.analysis.flow.heap import Heap, field_of
 from spawnfix.analysis.flow.instances import Instances
 from spawnfix.analysis.flow.library import LibraryFlow
@@ -17,7 +17,6 @@ from spawnfix.analysis.flow.objects import (
     AbstractObject,
     Instantiation,
     Origin,
-    Reader,
     RoleKind,
     State,
     UseKind,
@@ -25,10 +24,10 @@ from spawnfix.analysis.flow.objects import (
     View,
 )
 from spawnfix.analysis.flow.receivers import Receivers
+from spawnfix.analysis.flow.reflection import Reflection
 from spawnfix.analysis.flow.variables import VariableFlow
 from spawnfix.analysis.flow.worklist import Work, Worklist
 from spawnfix.analysis.inference.calls import ImpliedCall, slot_of
-from spawnfix.analysis.inference.containers import is_mapping
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.fixtures import requests_for
 from spawnfix.analysis.inference.operators import OPERATORS, Operation, OperatorCall
@@ -88,7 +87,8 @@ class Search:
         self.variables = VariableFlow(self)
         self.calls = CallFlow(self)
         self.members = MemberFlow(self)
-        self.builtins = BuiltinFlow(self)
+        self.containers = ContainerFlow(self)
+        self.reflection = Reflection(self)
         self.library = LibraryFlow(self)
         self.origin = origin
         self._returned: set[tuple[AbstractObject, Scope, CallContext | None]] = set()
@@ -179,7 +179,7 @@ class Search:
         if isinstance(above, ast.Call):
             self.calls.spread(state, above, above.args.index(star))
         else:
-            self.copy_items(state, above)
+            self.containers.copy_items(state, above)
 
     def _in_Attribute(self, state: State, node: ast.AST, attribute: ast.Attribute) -> None:
         self.members.attribute(state, attribute)
@@ -190,7 +190,7 @@ class Search:
             if isinstance(subscript.ctx, ast.Store):
                 self.heap.store_into(state, subscript.value, Field(FieldKind.KEY), subscript)
         elif isinstance(subscript.slice, ast.Slice):
-            self.copy_items(state, subscript)
+            self.containers.copy_items(state, subscript)
         elif isinstance(subscript.ctx, ast.Load):
             obj = state.obj
             is_class = obj.view is View.NAMED and isinstance(obj.node, ast.ClassDef)  # as in `Box[int]`
@@ -241,7 +241,7 @@ class Search:
         if node is not target and isinstance(statement.op, ast.BitOr):  # A dict takes the other's values too.
             self.heap.read(state, ANY_ITEM, lambda item, key: self.heap.store_into(item, target, key, statement))
         if node is not target:
-            self.iterate(state, lambda item, _: self.heap.store_into(item, target, ANY_ITEM, statement))
+            self.containers.iterate(state, lambda item, _: self.heap.store_into(item, target, ANY_ITEM, statement))
         if node is target or state.obj.role:
             self.assign(state, target)
 
@@ -249,7 +249,7 @@ class Search:
         state.obj.use(UseKind.ENTERED, node)
         if target := item.optional_vars:
             if state.obj.view is View.GENERATOR:
-                self.iterate(state, lambda yielded, _: self.assign(yielded, target))
+                self.containers.iterate(state, lambda yielded, _: self.assign(yielded, target))
             else:
                 self.assign(state, target)
                 self.instances.results(state, "__enter__", lambda result: self.assign(result, target))
@@ -259,7 +259,7 @@ class Search:
             state.obj.use(UseKind.ITERATED, node)
             if state.obj.makes_instances == Instantiation.BY_ATTRIBUTE:
                 self.members.instance_at(state, loop.target)
-            self.iterate(state, lambda item, _: self.assign(item, loop.target))
+            self.containers.iterate(state, lambda item, _: self.assign(item, loop.target))
 
     _in_AsyncFor = _in_comprehension = _in_For
 
@@ -284,7 +284,7 @@ class Search:
             if key is node:
                 self._put(state, display, Field(FieldKind.KEY))
             elif value is node and key is None:
-                self.copy_items(state, display)
+                self.containers.copy_items(state, display)
             elif value is node:
                 self._put(state, display, Field(FieldKind.ITEM, constant(key)))
 
@@ -320,7 +320,7 @@ class Search:
         if state.obj.has_role(RoleKind.DATASET):  # datasets add up to a dataset that keeps both
             self.heap.store(state, self.heap.made_at(operation, state.context), Field(FieldKind.INSIDE), operation)
         elif isinstance(operation.op, (ast.Add, ast.BitOr, ast.Mult)):
-            self.copy_items(state, operation)
+            self.containers.copy_items(state, operation)
 
     def _in_Compare(self, state: State, node: ast.AST, comparison: ast.Compare) -> None:
         self._operand(state, node, comparison)
@@ -328,7 +328,7 @@ class Search:
         if node is not comparison.left and isinstance(comparison.ops[0], (ast.In, ast.NotIn)):
             if not state.obj.cls:
                 state.obj.use(UseKind.ITERATED, comparison)
-            self.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, comparison))
+            self.containers.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, comparison))
         elif not any(isinstance(side, ast.Constant) for side in sides):
             state.obj.use(UseKind.COMPARED, comparison)
 
@@ -366,7 +366,7 @@ class Search:
         )
         if isinstance(above, ast.YieldFrom):
             state.obj.use(UseKind.ITERATED, node)
-            self.iterate(state, lambda item, _: self.heap.store(item, generator, ANY_ITEM, above))
+            self.containers.iterate(state, lambda item, _: self.heap.store(item, generator, ANY_ITEM, above))
         else:
             self.heap.store(state, generator, ANY_ITEM, above)
 
@@ -402,34 +402,6 @@ class Search:
             if decorations(function.node) and scope_of(function.node).kind == "module":
                 self.heap.yielded_by(self.heap.undecorated(function), state)
 
-    def iterate(self, state: State, reader: Reader) -> None:
-        def run_through(iterator: State) -> None:
-            if not iterator.obj.cls:
-                self.iterate(iterator, reader)
-            self.instances.results(iterator, "__next__", lambda item: reader(item, ANY_ITEM))
-
-        if state.obj.cls:
-            self.instances.results(state, "__iter__", run_through)
-            run_through(state)
-        self.heap.read(
-            state,
-            Field(FieldKind.KEY) if state.obj.view is View.MADE and is_mapping(state.obj.node) else ANY_ITEM,
-            reader,
-        )
-
-    def copy_items(self, state: State, node: ast.AST) -> None:
-        """The container made at `node` has this one's items."""
-
-        def copy(item: State, key: Field) -> None:
-            kept = key if isinstance(key.name, str) or (key.kind == FieldKind.KEY and is_mapping(node)) else ANY_ITEM
-            self.heap.store(item, self.heap.made_at(node, state.context), kept, node)
-
-        if is_mapping(node) or isinstance(node, ast.BinOp):
-            self.heap.read(state, ANY_ITEM, copy)
-            self.heap.read(state, Field(FieldKind.KEY), copy)
-        else:
-            self.iterate(state, copy)
-
     def assign(self, state: State, target: ast.AST) -> None:
         if isinstance(target, (ast.Name, ast.arg)):
             self.variables.bind(state, variable_of(target), target)
@@ -444,6 +416,6 @@ class Search:
 
     def _unpack(self, state: State, key: Field, target: ast.expr) -> None:
         if isinstance(target, ast.Starred):
-            self.copy_items(state, target.value)
+            self.containers.copy_items(state, target.value)
         else:
             self.heap.read(state, key, lambda item, _: self.assign(item, target))

@@ -150,7 +150,7 @@ def as_def(
 
 def _typed(patch: Patch, node: ast.Lambda, function: cst.FunctionDef) -> cst.FunctionDef:
     types, string = Types(patch.queries, node), patch.source.string("{}")
-    with patch.queries.gaps():
+    with patch.queries.gaps():  # A call that is missed costs only an annotation.
         calls = [call for call, _ in patch.queries.object_of(node).calls]
     signature = types.signature(node, calls)
     known = {item: types.of(default) for item, default in defaults(node).items()}

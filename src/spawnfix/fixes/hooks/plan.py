@@ -96,8 +96,7 @@ def _returned_state(queries: Queries, place: Home, name: str) -> tuple[ast.expr,
 def _listings(queries: Queries, place: Home, found: list[Attribute]) -> Iterator[str]:
     """What the hooks note down for a worker shows among the object's attributes."""
     if note := next((note for attribute in found for note in attribute.notes), None):
-        with queries.gaps():
-            uses = queries.instances_of(place.cls).used(UseKind.FUNCTION)
+        uses = queries.instances_of(place.cls).used(UseKind.FUNCTION)
         listings = [use for use in uses if getattr(use, "attr", "") == "__dict__" or _calls_vars(queries, use)]
         encodings = queries.calls_to(["json.dump", "json.dumps"], place.cls.module)
         listings += (call for call in encodings if _encodes_attributes(queries, call))

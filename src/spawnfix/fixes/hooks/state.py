@@ -128,8 +128,7 @@ class State:
     @cached_property
     def _reads_of_instances(self) -> list[ast.AST]:
         """Flow follows an object through a library's containers, where inference loses it."""
-        with self._queries.gaps():
-            return self._queries.instances_of(self._cls).used(UseKind.ATTRIBUTE_READ)
+        return self._queries.instances_of(self._cls).used(UseKind.ATTRIBUTE_READ)
 
     def is_closed(self, source: Source) -> bool:
         """Whether the parent may have closed it by the launch."""

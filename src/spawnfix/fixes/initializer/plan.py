@@ -11,7 +11,6 @@ from typing import ClassVar
 from spawnfix.analysis.queries import (
     Change,
     Culprit,
-    Instance,
     Launch,
     Library,
     Origin,
@@ -92,7 +91,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     found: list[Handover] = []
     for launch in (launch for launch in queries.launches() if launch.site in culprit.sites):
         # One line may change several globals, and has one finding for them all.
-        with queries.gaps():
+        with queries.gaps():  # State that is missed gets a note, and is as wrong without this fix.
             lacking = queries.parent_state.of(launch)
         own = [other for other in lacking if _is_same(other, culprit)]
         if culprit.kind is Difference.ABSENT:  # This fix ends a crash, so state that was missed would turn silent.
@@ -189,8 +188,7 @@ def _place(queries: Queries, launch: Launch, culprit: Culprit) -> ast.AST:
         if copy := probes.shallow_copy(queries, cls):
             raise Declined(f"`copy.copy` ({cite_from(copy, cls.module)}) would use new pickling hooks too", by_hand)
         return cls.node
-    with queries.gaps():
-        stores = queries.result_of(site.call).used(UseKind.ATTRIBUTE_SET)
+    stores = queries.result_of(site.call).used(UseKind.ATTRIBUTE_SET)
     if store := next((each for each in stores if last_name(each).lstrip("_") == slot_of(launch).name), None):
         raise Declined(f"{cite_from(store, module_of(site.call))} gives the workers another function", by_hand)
     presets = (value.node for value in queries.values(site.call.func) if isinstance(value, Partial))
@@ -257,17 +255,15 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
 def _has_twin(queries: Queries, sides: Parent, variable: Variable) -> bool:
     """Whether its object may be sent too, and is changed or told by its identity. A refill leaves a worker two."""
     sent, altered = set[ast.AST](), queries.parent_state.altered
-    with queries.gaps():
+    with queries.gaps():  # What is missed is not handed over.
         others = {each.variable for each in queries.parent_state.of(sides.launch)} - {variable}
-    for value in queries.held_by(variable):
-        if node := getattr(value, "node", None):
-            with queries.gaps():  # The search for its changes has the same ones.
-                obj = queries.instances_of(value.cls) if isinstance(value, Instance) else queries.result_of(node)
-            is_kept = any(not sides.runs_on_import(edge.node) for edge in obj.holders)
-            if is_kept or altered.is_sent(Origin(node), sides, others):
-                if altered.has_plain_equality(value) and obj.used(UseKind.COMPARED):
-                    return True
-                sent.add(node)
+    for value, obj in updates.objects_in(queries, variable).items():
+        node = getattr(value, "node", obj.node)
+        is_kept = any(not sides.runs_on_import(edge.node) for edge in obj.holders)
+        if is_kept or altered.is_sent(Origin(node), sides, others):
+            if altered.has_plain_equality(value) and obj.used(UseKind.COMPARED):
+                return True
+            sent.add(node)
     changed = queries.changed_by(sides.worker.nodes) if sent else ()
     return any(getattr(value, "node", None) in sent for value in changed)
 

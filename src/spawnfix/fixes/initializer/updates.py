@@ -7,11 +7,13 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.queries import (
     UNKNOWN,
+    AbstractObject,
     Change,
     Container,
     Instance,
     Parent,
     Queries,
+    Value,
     made_anew,
     receiver_class,
 )
@@ -37,6 +39,11 @@ _LOOKING = (
     *(ast.Expr, ast.If, ast.While, ast.Assert, ast.For, ast.comprehension, ast.AugAssign),
 )
 """These do not keep the object that stands in them. A call's arguments are judged by themselves."""
+_PASSING = (
+    *(ast.AnnAssign, ast.NamedExpr, ast.Return, ast.Lambda, ast.arguments, ast.IfExp, ast.BoolOp),
+    *(ast.Tuple, ast.List, ast.Set, ast.ListComp, ast.DictComp),
+)
+"""These hand the object that stands in them on as a whole."""
 _MODES = {
     **dict.fromkeys(("builtins.dict()", "builtins.set()"), UpdateMode.UPDATE),
     "builtins.list()": UpdateMode.SLICE,
@@ -64,9 +71,7 @@ def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: li
     if not sharer or (own and all(change.rebinds for change in own) and not is_imported):
         return UpdateMode.REBIND
     modes = {_mode_for(queries, load) for load in loads}
-    # To refill the object leaves behind whoever keeps a part of it.
-    uses = dict.fromkeys([*loads, *_uses_on_import(queries, sides, variable)])
-    part = next((use for use in uses if _is_read_into(queries, use) and _is_kept(queries, sides, use)), None)
+    part = next(_kept_parts(queries, sides, variable, loads), None)
     sharer = part or sharer
     if own and not part and not any(change.rebinds for change in own) and len(modes) == 1 and (mode := modes.pop()):
         return mode
@@ -91,18 +96,27 @@ def _is_merged(queries: Queries, load: ast.AST) -> bool:
     return any(isinstance(part, Container | Instance) for part in queries.items(wholes))
 
 
-def _uses_on_import(queries: Queries, sides: Parent, variable: Variable) -> Iterator[ast.AST]:
-    """Under other names too, as within a constructor that is given it."""
-    for value in queries.held_by(variable):
-        if node := getattr(value, "node", None):
-            with queries.gaps():  # The search for its changes has the same ones.
-                obj = queries.instances_of(value.cls) if isinstance(value, Instance) else queries.result_of(node)
-            uses = (use for use, _ in obj.seen if isinstance(use, ast.Name | ast.Attribute))
-            # An object may keep its own parts.
-            yield from (use for use in uses if sides.runs_on_import(use) and not receiver_class(use))
+def objects_in(queries: Queries, variable: Variable) -> dict[Value, AbstractObject]:
+    """What it may hold, each with all of its uses. Those are under other names too, as in a constructor."""
+    made = ((value, node) for value in queries.held_by(variable) if (node := getattr(value, "node", None)))
+    return {
+        value: queries.instances_of(value.cls) if isinstance(value, Instance) else queries.result_of(node)
+        for value, node in made
+    }
 
 
-def _is_read_into(queries: Queries, load: ast.AST) -> bool:
+def _kept_parts(queries: Queries, sides: Parent, variable: Variable, loads: list[ast.expr]) -> Iterator[ast.AST]:
+    """Where a worker's imports keep a part of the object. To refill it would leave those behind."""
+    objects = objects_in(queries, variable).values()
+    keepers = {edge.node for obj in objects for edge in obj.holders}
+    uses = (use for obj in objects for use, _ in obj.seen if isinstance(use, ast.Name | ast.Attribute))
+    # An object may keep its own parts.
+    for use in dict.fromkeys([*loads, *(use for use in uses if not receiver_class(use))]):
+        if _is_kept(queries, sides, use) and _may_yield_parts(queries, use, keepers):
+            yield use
+
+
+def _may_yield_parts(queries: Queries, load: ast.AST, keepers: set[ast.AST]) -> bool:
     above = parent(load)
     if getattr(above, "iter", None) is load or (
         isinstance(above, ast.Attribute | ast.Subscript) and above.value is load
@@ -111,18 +125,21 @@ def _is_read_into(queries: Queries, load: ast.AST) -> bool:
     wholes = queries.values(load)
     parts = queries.items(wholes) if all(isinstance(value, Container) for value in wholes) else None
     is_flat = parts is not None and not any(isinstance(part, Container | Instance) for part in parts)
-    return _is_merged(queries, load) or (_is_taken_apart(queries, load) and not is_flat)
+    return not is_flat and not _stays_whole(queries, load, keepers)
 
 
-def _is_taken_apart(queries: Queries, load: ast.AST) -> bool:
-    """By `*`, `**`, unpacking, or a library's call that copies it."""
-    above = parent(load)
-    if isinstance(above, ast.Call):
-        return any(row.gives == "copy" and not row.result for row in queries.effects.callees(above).rows)
-    if isinstance(above, ast.Dict):
-        return any(key is None and value is load for key, value in zip(above.keys, above.values, strict=True))
-    is_unpacked = isinstance(above, ast.Assign) and isinstance(above.targets[0], ast.Tuple | ast.List)
-    return is_unpacked or isinstance(above, ast.Starred) or (isinstance(above, ast.keyword) and not above.arg)
+def _stays_whole(queries: Queries, load: ast.AST, keepers: set[ast.AST]) -> bool:
+    """Whether this use passes on the very object, to a place whose uses are looked at in their turn."""
+    match parent(load):
+        case ast.Assign(targets):
+            return not any(isinstance(target, ast.Tuple | ast.List) for target in targets)
+        case ast.Dict(keys, values):
+            return all(key for key, value in zip(keys, values, strict=True) if value is load)
+        case ast.Call() | ast.keyword(str()) as above:
+            call = above if isinstance(above, ast.Call) else parent(above)
+            return call in keepers or (isinstance(call, ast.Call) and not queries.effects.callees(call).paths)
+        case above:
+            return isinstance(above, _PASSING)
 
 
 def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:

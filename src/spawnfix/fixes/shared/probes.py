@@ -80,8 +80,7 @@ def _question_about_failure(queries: Queries, task: ast.Call) -> ast.AST | None:
 
 def _fallback_of_caller(queries: Queries, task: ast.Call) -> ast.ExceptHandler | None:
     """Far from the task, only a handler that names pickle's own error shows that it expects one."""
-    with queries.gaps():
-        handlers = [handler for way in queries.call_graph.callers_of(task) for handler in _handlers_around(way)]
+    handlers = [handler for way in queries.call_graph.callers_of(task) for handler in _handlers_around(way)]
     return next((handler for handler in handlers if _swallowed(queries, handler) & _PICKLE_ERRORS), None)
 
 
@@ -109,8 +108,7 @@ def guarded_deep_copy(queries: Queries, beside: Module) -> ast.Call | None:
     """One whose failure is caught. It pickles too, so it gives another result once an object has hooks."""
     for call in queries.calls_to(["copy.deepcopy"], beside):
         handlers = (handler for handler in _handlers_around(call) if not isinstance(handler.body[-1], ast.Raise))
-        with queries.gaps():
-            outer = [handler for way in queries.call_graph.callers_of(call) for handler in _handlers_around(way)]
+        outer = [handler for way in queries.call_graph.callers_of(call) for handler in _handlers_around(way)]
         is_expected = any(handler.type and _swallowed(queries, handler) & _COPY_ERRORS for handler in outer)
         if any(handlers) or is_expected or _catching_manager(queries, call, is_plain_pickle=True):
             return call
@@ -161,8 +159,7 @@ def _is_fallback(queries: Queries, handler: ast.ExceptHandler, sent: AbstractObj
 
 def shallow_copy(queries: Queries, cls: Scope) -> ast.Call | None:
     """A call that may give an instance to `copy.copy`, which uses pickling hooks too."""
-    with queries.gaps():
-        takers = filter(None, (taker_of(node) for node, _ in queries.instances_of(cls).seen))
+    takers = filter(None, (taker_of(node) for node, _ in queries.instances_of(cls).seen))
     copy = next((call for call in takers if "copy.copy" in queries.called_paths(call)), None)
     return copy or _passed_copy(queries, cls.module)
 

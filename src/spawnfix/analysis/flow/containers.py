@@ -1,18 +1,16 @@
-"""Forward flow through the calls that are part of the language: containers, iteration and reflection."""
+"""Forward flow of the items of a container: through iteration, copies, and the calls that are part of the language."""
 
 from __future__ import annotations
 
 import ast
 from typing import TYPE_CHECKING
 
-from spawnfix.analysis.flow.objects import State, UseKind, Verb, View
+from spawnfix.analysis.flow.objects import Reader, State, UseKind, Verb, View
 from spawnfix.analysis.inference.calls import argument_node
-from spawnfix.analysis.inference.containers import ADDERS, EXTENDERS, GETTERS, MAPPINGS, SEQUENCES
+from spawnfix.analysis.inference.containers import ADDERS, EXTENDERS, GETTERS, MAPPINGS, SEQUENCES, is_mapping
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
-    CLASS,
     INSIDE,
-    ClassValue,
     Field,
     FieldKind,
     FunctionValue,
@@ -22,34 +20,85 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.models.schema import Parameter, Slot
 from spawnfix.syntax.nodes import Function, constant, positional
+from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
     from spawnfix.analysis.flow.steps import Search
 
-_FUNCTION_TYPES = ("types.FunctionType", "types.LambdaType", "types.MethodType", "functools.partial")
 _INSERTING = ("heapq.heappush", "bisect.insort", "bisect.insort_left", "bisect.insort_right")
-_PICKING = ("heapq.heappop", "builtins.next", "builtins.max", "builtins.min", "random.choice", "numpy.random.choice")
 _DRAINING = ("builtins.sum", "builtins.any", "builtins.all")
 _PAIRING = ("builtins.enumerate", "builtins.zip", "itertools.product", "itertools.zip_longest")
 _RELAYING = ("itertools.chain", "itertools.cycle", "itertools.islice", "random.sample", "random.choices")
 _FILTERING = ("builtins.filter", "itertools.filterfalse", "itertools.takewhile", "itertools.dropwhile")
 _KEYING = ("builtins.dict.fromkeys", "collections.OrderedDict.fromkeys", "collections.Counter")
 _REPLACING = ("dataclasses.replace", "copy.replace")
-_SETTERS = ("builtins.setattr", "builtins.object.__setattr__")
+_DICTS = MAPPINGS | {"collections.UserDict", "typing.TypedDict", "typing_extensions.TypedDict"}
+_FILLED = (_DICTS | SEQUENCES | {"collections.UserList"}) - {"collections.defaultdict", "collections.ChainMap"}
+_VIEWING = {"collections.ChainMap", "types.MappingProxyType"}
+"""These keep the very mappings."""
+_KEY = Field(FieldKind.KEY)
 _SEARCHES = ("remove", "discard", "index", "count")
 
 
-class BuiltinFlow:
+class ContainerFlow:
     def __init__(self, search: Search) -> None:
         self._search = search
         self._heap = search.heap
         self._inference = search.inference
 
+    def iterate(self, state: State, reader: Reader) -> None:
+        obj, instances = state.obj, self._search.instances
+
+        def run_through(iterator: State) -> None:
+            if not iterator.obj.cls:
+                self.iterate(iterator, reader)
+            instances.results(iterator, "__next__", lambda item: reader(item, ANY_ITEM))
+
+        if obj.cls:
+            instances.results(state, "__iter__", run_through)
+            run_through(state)
+        is_dict = self.is_dict(obj.cls) if obj.cls else obj.view is View.MADE and self._makes_dict(obj.node)
+        self._heap.read(state, _KEY if is_dict else ANY_ITEM, reader)
+
+    def is_dict(self, cls: Scope) -> bool:
+        return not _DICTS.isdisjoint(self._inference.classes.library_bases(cls))
+
+    def _makes_dict(self, node: ast.AST) -> bool:
+        paths = self._inference.calls.paths(node) if isinstance(node, ast.Call) else []
+        return is_mapping(node) or not _VIEWING.isdisjoint(paths)
+
+    def copy_items(self, state: State, node: ast.AST, into: Instance | None = None) -> None:
+        """The container made at `node`, or this instance of a container's subclass, has this one's items."""
+        is_dict = self.is_dict(into.cls) if into else self._makes_dict(node)
+
+        def copy(item: State, key: Field) -> None:
+            kept = key if isinstance(key.name, str) or (key == _KEY and is_dict) else ANY_ITEM
+            for holder in self._heap.of_value(into) if into else [self._heap.made_at(node, state.context)]:
+                self._heap.store(item, holder, kept, node)
+
+        if is_dict or isinstance(node, ast.BinOp):
+            self._heap.read(state, ANY_ITEM, copy)
+            self._heap.read(state, _KEY, copy)
+        else:
+            self.iterate(state, copy)
+
+    def fill(self, state: State, call: ast.Call, base: str, instance: Instance, slot: Slot) -> bool:
+        """True if the base of the project's class is a plain container, whose constructor takes the items."""
+        if base not in _FILLED:
+            return False
+        if isinstance(slot, str):
+            for holder in self._heap.of_value(instance):
+                self._heap.store(state.via(Verb.KEPT, call, slot), holder, Field(FieldKind.ITEM, slot or None), call)
+        else:
+            state.obj.use(UseKind.ITERATED, call)
+            self.copy_items(state, call, instance)
+        return True
+
     def argument(self, state: State, call: ast.Call, callee: Library, slot: Slot) -> bool:
         """True if this was such a call."""
         if isinstance(slot, int) and (key := argument_node(call, Parameter("key"))):
             self._to_key(state, key, call)
-        return self._collects(state, call, callee, slot) or self._reflects(state, call, callee.path, slot)
+        return self._collects(state, call, callee, slot)
 
     def _to_key(self, state: State, key: ast.expr, call: ast.Call) -> None:
         """`sorted`, `groupby` and the like give each item to their `key`."""
@@ -64,50 +113,48 @@ class BuiltinFlow:
                     item.obj.use(UseKind.UNMODELLED, key if isinstance(item.obj.node, Function) else call)
 
         if self._search.is_cautious:
-            self._search.iterate(state, give)
+            self.iterate(state, give)
 
     def _collects(self, state: State, call: ast.Call, callee: Library, slot: Slot) -> bool:
-        search, heap, path = self._search, self._heap, callee.path.replace("random.Random().", "random.")
-        if path in MAPPINGS and isinstance(slot, str) and slot != "default_factory":
+        heap, path = self._heap, callee.path.replace("random.Random().", "random.")
+        if path in _DICTS and isinstance(slot, str) and slot != "default_factory":
             heap.store(state, heap.made_at(call, state.context), Field(FieldKind.ITEM, slot or None), call)
         elif path in _INSERTING and slot == 1:
             heap.store_into(state.via(Verb.STORED, call.args[0]), call.args[0], ANY_ITEM, call)
         elif path in _KEYING and slot == 0:
             made = heap.made_at(call, state.context)
             state.obj.use(UseKind.ITERATED, call)
-            search.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, call))
-            search.iterate(state, lambda item, _: heap.store(item, made, ANY_ITEM, call))
+            self.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, call))
+            self.iterate(state, lambda item, _: heap.store(item, made, ANY_ITEM, call))
         elif (path in _REPLACING or path.endswith("._replace")) and isinstance(slot, str):
             self._replaced(state, call, call.args[0] if call.args else getattr(call.func, "value", call), slot)
         elif path.endswith("._make") and slot == 0:
-            search.copy_items(state, call)
+            self.copy_items(state, call)
         elif path == "itertools.repeat" or (path.endswith(".fromkeys") and slot == 1):
             heap.store(state, heap.made_at(call, state.context), ANY_ITEM, call)
         elif path == "collections.namedtuple()" and callee.node:
             self._named_tuple(state, call, _field_names(callee.node), slot)
         elif path == "collections.defaultdict" and slot in (0, "default_factory"):
             return False
-        elif path in MAPPINGS or path in SEQUENCES or path in _RELAYING:
+        elif path in MAPPINGS or path in _FILLED or path in _VIEWING or path in _RELAYING:
             if isinstance(slot, int):
                 state.obj.use(UseKind.ITERATED, call)
-                search.copy_items(state, call)
-            if path == "collections.ChainMap":  # It keeps the very mappings.
+                self.copy_items(state, call)
+            if path in _VIEWING:
                 heap.store(state.via(Verb.KEPT, call, slot), heap.made_at(call, state.context), INSIDE, call)
         elif path in _FILTERING and slot == 1:
             state.obj.use(UseKind.ITERATED, call)
-            search.copy_items(state, call)
+            self.copy_items(state, call)
             if not isinstance(call.args[0], ast.Constant):
                 self._to_key(state, call.args[0], call)
         elif path in _PAIRING and not isinstance(slot, str):
             place = None if slot is None else slot + path.endswith("enumerate")
             state.obj.use(UseKind.ITERATED, call)
-            search.iterate(state, lambda item, _: self.pair(item, call, place))
-        elif (path in _PICKING or path in _DRAINING) and slot == 0:
+            self.iterate(state, lambda item, _: self.pair(item, call, place))
+        elif path in _DRAINING and slot == 0:
             state.obj.use(UseKind.ITERATED, call)
-            if path in _PICKING:
-                search.iterate(state, lambda item, _: search.reach(item, call))
-            elif call.args[1:]:  # as in `sum(lists, [])`
-                search.iterate(state, lambda item, _: search.copy_items(item, call))
+            if call.args[1:]:  # as in `sum(lists, [])`
+                self.iterate(state, lambda item, _: self.copy_items(item, call))
         else:
             return False
         return True
@@ -146,18 +193,20 @@ class BuiltinFlow:
             heap.read(state, key, lambda item, _: search.reach(item, call))
         elif name == "_replace" or (name == "copy" and not state.obj.cls):
             search.reach(state, call)
+        elif name == "_asdict":
+            search.members.as_dict(state, call)
         elif name == "union" and not state.obj.cls:
-            search.copy_items(state, call)
+            self.copy_items(state, call)
         elif name == "popitem":
             second = Field(FieldKind.ITEM, 1)
             heap.read(
                 state, ANY_ITEM, lambda item, _: heap.store(item, heap.made_at(call, state.context), second, call)
             )
         elif name in ("values", "keys"):
-            key = ANY_ITEM if name == "values" else Field(FieldKind.KEY)
+            key = ANY_ITEM if name == "values" else _KEY
             heap.read(state, key, lambda item, _: heap.store(item, heap.made_at(call, state.context), ANY_ITEM, call))
         elif name == "items":
-            heap.read(state, Field(FieldKind.KEY), lambda item, _: self.pair(item, call, 0))
+            heap.read(state, _KEY, lambda item, _: self.pair(item, call, 0))
             heap.read(state, ANY_ITEM, lambda item, _: self.pair(item, call, 1))
 
     def method_argument(self, state: State, call: ast.Call, slot: Slot) -> bool:
@@ -175,7 +224,7 @@ class BuiltinFlow:
         if slot == 0 and name in (*GETTERS, "add", *_SEARCHES):
             state.obj.use(UseKind.COMPARED, call)
         if slot == 0 and name == "setdefault":
-            heap.store_into(onward, owner, Field(FieldKind.KEY), call)
+            heap.store_into(onward, owner, _KEY, call)
         if name in ADDERS and ADDERS[name] == slot:
             heap.store_into(
                 onward, owner, Field(FieldKind.ITEM, constant(call.args[0]) if name == "setdefault" else None), call
@@ -185,72 +234,12 @@ class BuiltinFlow:
         elif name in EXTENDERS:
             heap.read(state, ANY_ITEM, merge)
         elif name == "union":
-            self._search.copy_items(state, call)
+            self.copy_items(state, call)
         elif name == "__setattr__" and slot == 1 == len(call.args) - 1:
             heap.store_into(onward, owner, attribute_field(constant(call.args[0])), call)
         elif name == "join" and isinstance(owner, ast.Constant):
             state.obj.use(UseKind.ITERATED, call)
         return name in (*ADDERS, *EXTENDERS, *GETTERS, *_SEARCHES, "sort", "join")
-
-    def _reflects(self, state: State, call: ast.Call, path: str, slot: Slot) -> bool:
-        search, obj = self._search, state.obj
-        if path == "dataclasses.asdict" and slot == 0:  # Its copies of functions are the functions themselves.
-            search.members.as_dict(state, call)
-        if path in ("builtins.isinstance", "builtins.issubclass"):
-            self._type_test(state, call, path, slot)
-        elif path in ("builtins.getattr", "builtins.hasattr", *_SETTERS) and len(call.args) > 1:
-            self._by_name(state, call, path, slot)
-        elif path == "builtins.delattr" and slot == 0:
-            obj.use(UseKind.ATTRIBUTE_SET, call)
-        elif path == "builtins.type" and len(call.args) == 1:
-            obj.use(UseKind.FUNCTION, call)
-            self._heap.read(state, CLASS, lambda cls, _: search.reach(cls, call))
-        elif path in ("builtins.id", "builtins.hash"):
-            obj.use(UseKind.COMPARED, call)
-        elif path in ("builtins.vars", "builtins.dir"):
-            obj.use(UseKind.FUNCTION, call)
-            if path == "builtins.vars":
-                search.members.as_dict(state, call)
-        elif path == "builtins.type" and slot == 2:
-            obj.use(UseKind.UNMODELLED, call)
-        elif path == "builtins.type":
-            search.iterate(state, lambda base, _: base.obj.use(UseKind.CLASS, call))
-        else:
-            return False
-        return True
-
-    def _type_test(self, state: State, call: ast.Call, path: str, slot: Slot) -> None:
-        if slot == 1:
-            state.obj.use(UseKind.INSTANCE_TEST, call)
-            self._search.iterate(state, lambda cls, _: cls.obj.use(UseKind.INSTANCE_TEST, call))
-        elif path.endswith("issubclass"):
-            state.obj.use(UseKind.CLASS, call)
-        elif kinds := argument_node(call, Parameter("classinfo", 1)):
-            paths = [path for kind in getattr(kinds, "elts", [kinds]) for path in self._inference.paths(kind)]
-            if any(path in _FUNCTION_TYPES for path in paths):
-                state.obj.use(UseKind.FUNCTION, call)
-            if "builtins.type" in paths:
-                state.obj.use(UseKind.CLASS, call)
-
-    def _by_name(self, state: State, call: ast.Call, path: str, slot: Slot) -> None:
-        names = self._inference.values(call.args[1], state.context)
-        name = getattr(names[0], "value", None) if len(names) == 1 else None
-        if path in _SETTERS:
-            if slot == 0:
-                state.obj.use(UseKind.ATTRIBUTE_SET, call)
-            elif slot == 2:
-                state.obj.use(UseKind.STORED, call)
-                self._heap.store_into(state.via(Verb.KEPT, call), call.args[0], attribute_field(name), call)
-                owners = self._inference.values(call.args[0], state.context)
-                if not any(isinstance(owner, (Instance, ClassValue)) for owner in owners):
-                    state.obj.use(UseKind.BOUND, call)  # for all we know, the owner is a class
-        elif slot == 2:
-            self._search.reach(state, call)
-        elif slot == 0 and isinstance(name, str):
-            self._search.members.load(state, Field(FieldKind.ATTRIBUTE, name), call)
-        elif slot == 0:
-            state.obj.use(UseKind.ATTRIBUTE_READ, call)
-            self._search.members.pick_method(state, call)
 
 
 def _field_names(maker: ast.Call) -> list[str]:
