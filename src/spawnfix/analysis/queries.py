@@ -20,7 +20,7 @@ from spawnfix.analysis.checks.made_anew import made_anew
 from spawnfix.analysis.effects.changes import CACHE_METHODS, CACHES, Change
 from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
 from spawnfix.analysis.effects.execution import evaluated
-from spawnfix.analysis.effects.library import UNKNOWN, Callees, library_of
+from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, Callees, library_of
 from spawnfix.analysis.effects.parent import Parent, scripts_of
 from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.effects.workers import WorkerCode
@@ -37,7 +37,7 @@ from spawnfix.analysis.flow.objects import (
     View,
 )
 from spawnfix.analysis.fork_pins import Pin, PinKind
-from spawnfix.analysis.inference.calls import EachItem, argument_node, real_call
+from spawnfix.analysis.inference.calls import EachItem, accepts, argument_node, real_call
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import (
     BASE,
@@ -79,6 +79,7 @@ __all__ = [
     "CACHE_METHODS",
     "CAPTURE",
     "CLASS",
+    "ITERATORS",
     "UNKNOWN",
     "AbstractObject",
     "Callees",
@@ -120,6 +121,7 @@ __all__ = [
     "UseKind",
     "Value",
     "Verb",
+    "accepts",
     "argument_node",
     "evaluated",
     "is_factory_of_field",

@@ -10,12 +10,20 @@ from spawnfix.analysis.effects.execution import arguments_of, is_operator
 from spawnfix.analysis.effects.library import CODE, INSTANCE, ITERATORS, UNKNOWN, LibraryEffects
 from spawnfix.analysis.effects.names import class_attributes
 from spawnfix.analysis.effects.patience import Patience
-from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.inference.calls import EachItem, only_binds, parameters_taking, real_call
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.containers import MAPPINGS, is_mapping
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import Container, FieldsTarget, FunctionValue, Instance, Library, Target
-from spawnfix.models.schema import Boundary, Carrier, Does
+from spawnfix.analysis.inference.values import (
+    Container,
+    FieldsTarget,
+    FunctionValue,
+    Instance,
+    Library,
+    LibraryTarget,
+    Target,
+)
+from spawnfix.models.schema import Boundary, Caller, Carrier, Does, Slot
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
@@ -91,9 +99,15 @@ class Search:
                 continue
             if isinstance(statement := parent(load), ast.AugAssign) and statement.target is load:
                 if not path:
-                    outcome.add(load, isinstance(statement.value, ast.List | ast.Set | ast.Dict | ast.ListComp))
+                    outcome.add(load, self._works_in_place(statement))
             else:
                 self.follow(load, path, outcome)
+
+    def _works_in_place(self, statement: ast.AugAssign) -> bool:
+        if isinstance(statement.value, ast.List | ast.Set | ast.Dict | ast.ListComp):
+            return True
+        with self._patience.asking():
+            return all(map(self._library.can_change, self._library.types(statement.target)))
 
     def other_names(self, binding: ast.AST, outcome: Outcome) -> None:
         """In `a = b = []`, `a = b`, `a = {"k": b}` and `a = ChainMap(b)`, a change of `b` changes `a`."""
@@ -222,9 +236,7 @@ class Search:
                 for is_shown in list(self._summary(variable_of(receiver), ()).changes.values()):
                     outcome.add(access, is_shown)
         elif not path and isinstance(access, ast.Attribute) and self._is_changing_method(access):
-            names = [node for node in getattr(parent(access), "targets", ()) if isinstance(node, ast.Name)]
-            uses = [load for name in names for load in self._inference.references.loads(variable_of(name))]
-            for use in uses if names else [access]:
+            for use in self._uses_of(access):
                 outcome.add(use, True)
         elif key == "__dict__":
             self.follow(access, path, outcome)
@@ -233,6 +245,12 @@ class Search:
             self.follow(access, _copied(path) if is_copy else path, outcome)
         elif (not path or _agree(path[0], key)) and (path[1:] or not self._is_immutable(access)):
             self.follow(access, path[1:], outcome)
+
+    def _uses_of(self, function: ast.expr) -> list[ast.expr]:
+        """Where a bound method or a `partial` may run: at the uses of its name, or else on the spot."""
+        names = [node for node in getattr(parent(function), "targets", ()) if isinstance(node, ast.Name)]
+        loads = [load for name in names for load in self._inference.references.loads(variable_of(name))]
+        return loads if names else [function]
 
     def _factories(self, mapping: ast.AST) -> list[ast.expr]:
         """Those of the `defaultdict`s that it may be, to which a lookup adds its key."""
@@ -254,7 +272,7 @@ class Search:
 
     def _is_changing_method(self, access: ast.Attribute) -> bool:
         """`results.append`, where it is kept or passed on as a callback."""
-        if not self._library.rows(f"{UNKNOWN}.{access.attr}"):
+        if access.attr not in self._library.changing_methods:
             return False
         kinds = self._library.types(access.value) - {UNKNOWN}
         return any(row.changes for kind in kinds for row in self._library.rows(f"{kind}.{access.attr}"))
@@ -337,9 +355,32 @@ class Search:
         call = above if isinstance(above, ast.Call) else parent(above)
         is_spread = isinstance(above, ast.Starred) or (isinstance(above, ast.keyword) and not above.arg)
         if isinstance(call, ast.Call):
-            self._call(call, node, path[1:] if is_spread else path, outcome, is_spread)
+            self._call(call, node, path, outcome, is_spread)
+            self._pass_on(call, node, path, outcome)
         elif isinstance(call, ast.List | ast.Tuple):
             self.follow(call, _copied(path), outcome)
+
+    def _pass_on(self, call: ast.Call, given: ast.AST, path: Path, outcome: Outcome) -> None:
+        """A library may call a function with it in this very process, as a thread and `map` do."""
+        calls, catalog = self._inference.calls, self._inference.catalog
+        paths = [name for name in self._library.callees(call).paths if not catalog.rows(Boundary, name)]
+        rows = (row for name in paths for row in catalog.rows(Caller, name))
+        for implied in filter(None, (calls.implied(call, row) for row in rows)):
+            inner = Outcome(None)
+            for callee in calls.callees(implied) if given in arguments_of(implied) else ():
+                if isinstance(callee, Target):
+                    for parameter, keys, is_sure in _takers(implied, callee, given, path):
+                        self._enter(call, callee, self._summary(variable_of(parameter), keys), inner, is_sure)
+                elif isinstance(callee, LibraryTarget) and _slot(implied, given, path)[:2] == (0, ()):
+                    changed = (
+                        item for row in self._library.rows_of_function(callee.callee.path) for item in row.changes
+                    )
+                    if not callee.callee.node and any(item.name == "self" or item.position == 0 for item in changed):
+                        inner.add(call, True)
+            is_folded = bool(implied.row.items) and implied.row.result == "result"  # An item is not the first argument.
+            for node, is_shown in inner.changes.items():
+                for place in self._uses_of(call) if node is call and only_binds(implied) else [node]:
+                    outcome.add(place, is_shown and not is_folded)
 
     def _call(self, call: ast.Call, given: ast.AST, path: Path, outcome: Outcome, is_spread: bool = False) -> None:
         """`given` is an argument, the receiver or the callee."""
@@ -347,8 +388,9 @@ class Search:
             callees = self._library.callees(call)
         is_receiver = given not in arguments_of(call)
         for target in callees.targets:
-            for parameter, inner in _takers(call, target, given, path, is_receiver, is_spread):
-                self._enter(call, target, self._summary(variable_of(parameter), inner), outcome, is_spread)
+            for parameter, inner, is_sure in _takers(call, target, given, path):
+                self._enter(call, target, self._summary(variable_of(parameter), inner), outcome, is_sure)
+        path = path[1:] if is_spread else path
         if not is_receiver and any(isinstance(item, FieldsTarget) for item in self._inference.calls.callees(call)):
             self.follow(call, (None, *path), outcome)
         if any(self._inference.catalog.rows(Boundary, name) for name in callees.paths) and not is_receiver:
@@ -400,9 +442,10 @@ class Search:
         ):
             return False
         values = self._inference.values(argument)
-        return any(
-            isinstance(v, FunctionValue) or (isinstance(v, Library) and v.path.startswith("operator.")) for v in values
-        )
+        paths = [value.path for value in values if isinstance(value, Library)]
+        is_changing = any(row.changes for path in paths for row in self._library.rows_of_function(path))
+        is_generic = any(path.startswith("operator.") for path in paths)
+        return is_changing or is_generic or any(isinstance(value, FunctionValue) for value in values)
 
     def _is_iterator(self, node: ast.AST) -> bool:
         """Whatever reads one uses it up."""
@@ -415,16 +458,16 @@ class Search:
             self.variable(*key, self._summaries[key])
         return self._summaries[key]
 
-    def _enter(self, call: ast.Call, target: Target, inner: Outcome, outcome: Outcome, is_spread: bool) -> None:
+    def _enter(self, call: ast.Call, target: Target, inner: Outcome, outcome: Outcome, is_sure: bool) -> None:
         for node, is_shown in list(inner.changes.items()):
             is_inside = target.function in scope_of(node).chain()
-            outcome.add(call if is_inside else node, is_shown and not is_spread)
+            outcome.add(call if is_inside else node, is_shown and is_sure)
         for path in sorted(inner.returned, key=str):
             self.follow(call, path, outcome)
         for keeper, path in list(inner.kept):
             if target.function.receiver not in keeper.bindings:
                 for argument in arguments_of(call):
-                    if keeper in (variable_of(item) for item, _ in _takers(call, target, argument, (), False, False)):
+                    if keeper in (variable_of(item) for item, _, _ in _takers(call, target, argument, ())):
                         self._store(ast.Subscript(argument, ast.Slice()), path[1:], outcome)
             elif isinstance(target.receiver, Instance) and target.receiver.node is call:
                 self.follow(call, path, outcome)
@@ -451,19 +494,32 @@ def _copied(path: Path) -> Path:
     return (None, *path[1:])
 
 
-def _takers(
-    call: ast.Call, target: Target, given: ast.AST, path: Path, is_receiver: bool, is_spread: bool
-) -> list[tuple[ast.arg, Path]]:
-    """The parameters that may get this argument, each with the path from it to the object."""
-    function, above = target.function.function, parent(given)
-    if is_receiver:
-        return [(parameter, path) for parameter in positional(function)[: bool(target.receiver)]]
-    collectors = (function.args.vararg, function.args.kwarg)
-    if is_spread or any(isinstance(node, ast.Starred) for node in call.args):
+def _takers(call: ast.Call, target: Target, given: ast.AST, path: Path) -> list[tuple[ast.arg, Path, bool]]:
+    """The parameters that may get what the call is given, each with the path from it, and whether it surely does."""
+    function = target.function.function
+    if given not in arguments_of(call):
+        receivers = positional(function)[: bool(target.receiver)] if not real_call(call) else []
+        return [(parameter, path, True) for parameter in receivers]
+    slot, inner, is_spread = _slot(call, given, path)
+    if slot is None:
+        collectors = (function.args.vararg, function.args.kwarg)
         named = [item for item in parameters(function)[bool(target.receiver) :] if item not in collectors]
-    elif isinstance(above, ast.keyword):
-        named = [item for item in parameters(function) if item.arg == above.arg]
     else:
-        named = positional(function)[target.shift + call.args.index(given) :][:1]  # type: ignore[arg-type]
-    rest = [item for item in collectors if item] if is_spread or not named else []
-    return [(item, path) for item in named] + [(item, (None, *path)) for item in rest]
+        named = parameters_taking(target, slot)
+    rest = [function.args.vararg, function.args.kwarg] if slot is None or not named else []
+    found = [(item, inner) for item in named] + [(item, (None, *inner)) for item in rest if item]
+    is_sure = not is_spread or (bool(path) and (slot is not None or len(found) == 1))
+    return [(item, keys, is_sure) for item, keys in found]
+
+
+def _slot(call: ast.Call, given: ast.AST, path: Path) -> tuple[Slot, Path, bool]:
+    """How the object is passed, the path to it from that argument, and whether it is unpacked by `*` or `**`."""
+    key = path[0] if path else None
+    for keyword in (keyword for keyword in call.keywords if keyword.value is given):
+        return (keyword.arg, path, False) if keyword.arg else (key if isinstance(key, str) else None, path[1:], True)
+    place = arguments_of(call).index(given)  # type: ignore[arg-type]
+    is_known = not any(isinstance(node, ast.Starred) for node in call.args[:place])
+    if not isinstance(argument := call.args[place], ast.Starred):
+        return place if is_known else None, path, False
+    offset = 0 if isinstance(argument, EachItem) else key
+    return place + offset if is_known and isinstance(offset, int) and offset >= 0 else None, path[1:], True

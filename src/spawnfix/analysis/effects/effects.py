@@ -185,11 +185,15 @@ class Effects:
                     found.setdefault(variable, []).append(node)
         return found
 
-    def _read_write_set(self, code: ast.AST) -> ReadWriteSet:
-        nodes = dict(self.execution.with_callees([code]))
-        for variable, reads in self.variables_read(nodes).items():  # A generator's code runs where it is used.
+    def with_generators(self, nodes: dict[ast.AST, ast.AST]) -> dict[ast.AST, ast.AST]:
+        """Adds the code of the generators that these nodes read, which runs where they are used."""
+        for variable, reads in self.variables_read(nodes).items():
             lazy = self.execution.with_callees(self.lazy_values(variable))
             nodes |= {node: nodes[reads[0]] for node, _ in lazy if node not in nodes}
+        return nodes
+
+    def _read_write_set(self, code: ast.AST) -> ReadWriteSet:
+        nodes = self.with_generators(dict(self.execution.with_callees([code])))
         found = ReadWriteSet(nodes, {variable: reads[0] for variable, reads in self.variables_read(nodes).items()})
         for alias in (node for node in nodes if isinstance(node, ast.alias)):
             found.reads.update(dict.fromkeys(imported_variables(self._inference, alias), alias))

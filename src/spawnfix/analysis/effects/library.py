@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, cached_property
 
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.calls import argument_node
@@ -29,6 +29,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.models.schema import Base, Does, Effect, Parameter
 from spawnfix.syntax.nodes import parent, scope_of, variable_of
+from spawnfix.syntax.scopes import Scope
 
 Seen = dict[Hashable, frozenset[str]]
 """The types that one question has worked out so far."""
@@ -104,9 +105,17 @@ class LibraryEffects:
         """Those that hold whatever the arguments are."""
         return [row for row in self._catalog.rows(Effect, path) if not _has_conditions(row)]
 
+    @cached_property
+    def _changing(self) -> list[str]:
+        return [path for row in self._catalog.all(Effect) if Parameter("self") in row.changes for path in row.call]
+
+    @cached_property
+    def changing_methods(self) -> set[str]:
+        """The names of the methods that change an object of some library."""
+        return {path.rpartition(".")[2] for path in self._changing}
+
     def _find_can_change(self, path: str) -> bool:
-        rows = (row for row in self._catalog.all(Effect) if Parameter("self") in row.changes)
-        owners = {method.rpartition(".")[0] for row in rows for method in row.call} - {UNKNOWN}
+        owners = {method.rpartition(".")[0] for method in self._changing} - {UNKNOWN}
         is_dict = any(row.is_dict for row in self._catalog.rows(Base, path.removesuffix("()")))
         return is_dict or any(fnmatchcase(self._normal(path), owner) for owner in owners)
 
@@ -136,8 +145,14 @@ class LibraryEffects:
             for node in (node for node in given if isinstance(node, ast.Name | ast.Attribute)):
                 values = self._inference.values(node)
                 paths = (value.path for value in values if isinstance(value, Library) and not value.node)
-                rows = [row for path in paths for row in self.rows(path)]
+                rows = [row for path in paths for row in self.rows_of_function(path)]
                 yield from ((node, row) for row in rows if self.callees(call).paths != ["builtins.getattr"])
+
+    def rows_of_function(self, path: str) -> list[Effect]:
+        """A method that is taken from its class, as `list.sort` is, has the rows of the bound one."""
+        owner, _, name = path.rpartition(".")
+        is_method = self._catalog.has_exact(Effect, f"{owner}().{name}") and not self._catalog.has_exact(Effect, path)
+        return self.rows(f"{owner}().{name}" if is_method else path)
 
     def _is_unbound(self, call: ast.Call) -> bool:
         """As in `dict.update(self, other)`."""
@@ -308,6 +323,12 @@ class LibraryEffects:
             return [_DISPLAYS[type(node)]]
         if isinstance(node, ast.Call):
             callees = self._callees(node, seen)
+            if (
+                callees.targets
+                and not callees.paths
+                and all(_gives_generator(each.function) for each in callees.targets)
+            ):
+                return [_DISPLAYS[ast.GeneratorExp]]
             return [UNKNOWN] if callees.targets or not callees.paths else self._results(node, callees.paths, seen)
         if isinstance(node, ast.UnaryOp):
             return ["builtins.bool()"] if isinstance(node.op, ast.Not) else self._types(node.operand, seen)
@@ -364,6 +385,10 @@ def _once(seen: Seen, question: Hashable, work: Callable[[], Iterable[str]]) -> 
 
 def library_of(path: str) -> str:
     return path.partition(".")[0].partition("(")[0]
+
+
+def _gives_generator(function: Scope) -> bool:
+    return isinstance(function.node, ast.FunctionDef) and function.is_generator and not function.node.decorator_list
 
 
 def _has_conditions(row: Effect) -> bool:

@@ -41,11 +41,12 @@ def globals_read(inference: Inference, nodes: Iterable[ast.AST]) -> dict[Variabl
 
 
 def _looked_up(inference: Inference, call: ast.Call) -> Iterator[Variable]:
-    """The data in a module that `getattr(module, name)` or `vars(module)` may read."""
+    """The data in a module or a class that `getattr(owner, name)` or `vars(module)` may read."""
     name = constant(call.args[1]) if call.args[1:] else None
     for value in inference.values(call.args[0]) if name is None or _may_be_class(call.args[0]) else ():
         module = inference.imports.module_at(value.stem) if isinstance(value, ModuleValue) else None
-        for variable in module.bound_globals() if module else ():
+        member = inference.classes.member(value.scope, str(name)) if isinstance(value, ClassValue) else None
+        for variable in module.bound_globals() if module else filter(None, [member]):
             if name in (None, variable.name) and all(isinstance(item, ast.Name) for item in variable.bindings):
                 yield variable
 

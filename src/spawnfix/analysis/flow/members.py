@@ -26,8 +26,8 @@ SPECIAL_ATTRIBUTES: dict[str, UseKind] = {
     **dict.fromkeys(("__annotations__", "__dict__", "__get__", "__func__"), UseKind.FUNCTION),
     **dict.fromkeys(("__mro__", "__bases__", "__subclasses__", "mro"), UseKind.CLASS),
 }
-_BOUND = frozenset({"get", "append", "__getitem__", "__contains__", "__call__"})
-"""Methods of containers and functions that are often handed on."""
+_BOUND = frozenset({"get", "append", "__getitem__", "__contains__", "__call__", "send", "__next__"})
+"""Methods of containers, functions and generators that are often handed on."""
 
 
 class MemberFlow:

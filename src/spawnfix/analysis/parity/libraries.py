@@ -42,12 +42,22 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
         is_patch = isinstance(node, ast.Attribute | ast.Subscript) and is_store(node) and _is_open_patch(sides, node)
         if is_setting or is_patch or _is_on_process(sides, node) or _extends_table(sides, node):
             yield Doubt(node, _SETS_NOTHING)
+    yield from (Doubt(node, _SETS_NOTHING) for node in _on_shared_attributes(sides))
     for call in calls_in(sides.parent.decorators):
         callees = sides.effects.callees(call)
         if callees.rows and not any(standard(callees.paths)) and _may_set_state(sides, call):
             yield Doubt(call, _SETS_NOTHING)
     for decorator in filter(partial(_is_of_unknown_object, sides), sides.worker_decorators):
         yield Doubt(decorator, "gives the function nothing that the parent has set up")
+
+
+def _on_shared_attributes(sides: Sides) -> Iterator[ast.AST]:
+    """A change in place to an attribute of a library's object, which may be its class's, if workers make one too."""
+    made = {f"{path}()" for call in sides.worker_calls for path in sides.effects.callees(call).paths}
+    for node, target in sides.parent_mutations:
+        owners = (path.rpartition(".")[0] for path in sides.inference.paths(target) if not path.endswith("()"))
+        if node not in sides.worker.nodes and not made.isdisjoint(standard(owners)):
+            yield node
 
 
 def _is_of_unknown_object(sides: Sides, decorator: ast.expr) -> bool:

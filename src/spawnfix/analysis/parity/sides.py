@@ -80,7 +80,7 @@ class Sides:
             item for item in statements if item in leading or self.parent.sets_before_launch(item, counts_hooks=False)
         }
         nodes = [node for node in own if statement_of(node) in early and not self.parent.is_on_import(node)]
-        found = dict.fromkeys(node for node, _ in self.effects.execution.from_nodes(nodes))
+        found = dict.fromkeys(self.effects.with_generators(dict(self.effects.execution.from_nodes(nodes))))
         imports = self.inference.imports
         stems = (imports.imported_stem(node) for node in found if isinstance(node, ast.alias))
         modules = dict.fromkeys(filter(None, map(imports.module_at, filter(None, stems))))

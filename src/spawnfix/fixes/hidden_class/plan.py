@@ -16,8 +16,20 @@ from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.syntax.control_flow import graph_of
-from spawnfix.syntax.nodes import is_within, line_of, own_scope, parent, scope_of, top_statement, variable_of, walk
+from spawnfix.syntax.nodes import (
+    constant,
+    is_within,
+    line_of,
+    own_scope,
+    parent,
+    scope_of,
+    top_statement,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import is_private
+
+_NAMES = ("__name__", "__qualname__")
 
 
 @dataclass(eq=False)
@@ -79,9 +91,14 @@ def _about_name(queries: Queries, node: ast.ClassDef) -> str:
 
 
 def _name_reads(queries: Queries, node: ast.ClassDef) -> Iterator[ast.AST]:
-    """In the code that Python gives the class itself: its class methods, and its descriptors' `__set_name__`."""
+    """In the code that Python gives the class itself: its class methods, and its descriptors' `__set_name__`.
+
+    A template, as in `"{0.__class__.__name__}".format(self)`, reads it too.
+    """
     classes, lineage = queries.classes, queries.classes.lineage(own_scope(node))
     values = (value for cls in lineage for member in cls.variables.values() for value in queries.held_by(member))
     hooks = (classes.method(value.cls, "__set_name__") for value in values if isinstance(value, Instance))
     for method in (*filter(None, hooks), *(item for cls in lineage for item in cls.methods if item.takes_class)):
-        yield from (part for part in walk(method.node) if getattr(part, "attr", "") in ("__name__", "__qualname__"))
+        yield from (part for part in walk(method.node) if getattr(part, "attr", "") in _NAMES)
+    texts = (part for cls in lineage for part in walk(cls.node) if isinstance(parent(part), ast.Attribute))
+    yield from (text for text in texts if any(f".{name}" in str(constant(text)) for name in _NAMES))

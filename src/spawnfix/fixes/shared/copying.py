@@ -44,8 +44,10 @@ def check(
         if scope_of(built_at).resolve(name) is not variable:
             raise Declined(f"`{name}` means another variable on {cite(built_at)}", "rename one of the two")
         for binding in variable.bindings:
-            if scope_of(binding).enclosing_function is not variable.scope.enclosing_function:
-                reason = f"`{name}` is shared with the function that rebinds it on {cite(binding)}"
+            is_lazy = isinstance(parent(binding), ast.NamedExpr) and lifetimes.is_lazy(binding)
+            if is_lazy or scope_of(binding).enclosing_function is not variable.scope.enclosing_function:
+                other = "generator" if is_lazy else "function"
+                reason = f"`{name}` is shared with the {other} that rebinds it on {cite(binding)}"
                 raise Declined(reason, f"keep `{name}` on an object that both use, or pass it as an argument")
         if change := _unnamed_rebinding(queries, variable, built_at):
             raise Declined(

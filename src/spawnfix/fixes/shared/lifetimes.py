@@ -39,7 +39,7 @@ def is_used_after(queries: Queries, obj: AbstractObject, built_at: ast.AST, rebi
     if any(_may_be_used_after(queries, call, graph, rebinding) for call in _calls_keeping(queries, obj, rebinding)):
         return True
     elsewhere = (node for node, _ in obj.seen if scope_of(node).enclosing_function is not graph.scope)
-    if any(_may_keep(queries, obj, node) for node, _ in obj.seen) or any(map(_is_lazy, elsewhere)):
+    if any(_may_keep(queries, obj, node) for node, _ in obj.seen) or any(map(is_lazy, elsewhere)):
         return True
     live = _live_holders(queries, obj, graph, changed)
     in_finally = any(step in getattr(parent(step), "finalbody", ()) for step in [rebinding, *ancestors(rebinding)][:-1])
@@ -59,7 +59,7 @@ def _calls_keeping(queries: Queries, obj: AbstractObject, rebinding: ast.AST) ->
         return []
     function = own_scope(obj.node)
     loads = [load for load in variable_of(rebinding).loads if is_within(load, obj.node)]
-    is_inner = any(scope_of(load).enclosing_function is not function or _is_lazy(load) for load in loads)
+    is_inner = any(scope_of(load).enclosing_function is not function or is_lazy(load) for load in loads)
     is_kept = is_inner or function.is_generator or isinstance(obj.node, ast.AsyncFunctionDef)
     return [call for call, _ in obj.calls if is_kept and not queries.is_run_by_launch(call)]
 
@@ -90,7 +90,7 @@ def _may_keep(queries: Queries, obj: AbstractObject, argument: ast.AST) -> bool:
     return not (is_sort_key or is_shown or queries.effects.is_immutable(call))
 
 
-def _is_lazy(load: ast.AST) -> bool:
+def is_lazy(load: ast.AST) -> bool:
     """Whether it is in a generator expression that is not used up on the spot."""
     for generator in (above for above in ancestors(load) if isinstance(above, ast.GeneratorExp)):
         call = taker_of(generator)
@@ -108,7 +108,7 @@ def _is_read_after(
     loads = [load for load in variable.loads if not is_within(load, closure)]
     if variable.is_global and any(scope_of(load).enclosing_function is not graph.scope for load in loads):
         return True
-    if any(map(_is_lazy, loads)):
+    if any(map(is_lazy, loads)):
         return True
     own = (binding for binding in variable.bindings if scope_of(binding).enclosing_function is graph.scope)
     stale = graph.after(changed, {*map(graph.point, own), *renewed_at})

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from spawnfix.analysis.queries import Culprit, Queries, UseKind, receiver_class
+from spawnfix.analysis.queries import Culprit, Queries, UseKind, accepts, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import iterables
 from spawnfix.fixes.shared.closures import cite
@@ -35,6 +35,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     callees = queries.effects.callees(call)
     if callees.paths or not all(_can_be_sent(target.function, call, culprit) for target in callees.targets):
         return None
+    if not all(accepts(target, call) for target in callees.targets):
+        return None  # The error would come later, and in a worker.
     if workers_skip(module_of(call)) or {None, "self", "function"} & {keyword.arg for keyword in call.keywords}:
         return None
     obj, timeline = queries.object_of(call), Timeline(queries, culprit)

@@ -8,7 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from spawnfix.analysis.queries import Callees, Obstacle, Queries, ReadWriteSet, evaluated, library_of, overlap
+from spawnfix.analysis.queries import (
+    ITERATORS,
+    Callees,
+    ClassValue,
+    FunctionValue,
+    Library,
+    Obstacle,
+    Queries,
+    ReadWriteSet,
+    evaluated,
+    library_of,
+    overlap,
+)
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.module import Module
@@ -302,22 +314,29 @@ class BackwardSlice:
         if not any(isinstance(node, ast.Assert | ast.Raise) or self._effects.is_exit(node) for node in nodes):
             return set()
         tests = evaluated(node.test for node in nodes if isinstance(node, ast.If | ast.Assert))
-        return self._with_origins(self._effects.variables_read(tests), index)
+        return {item for item in self._with_origins(self._effects.variables_read(tests), index) if not _is_code(item)}
 
     def _with_origins(self, start: Iterable[Variable], index: int) -> set[Variable]:
-        """The data among these variables, and all from which the statements before this one make them."""
+        """These variables, and all from which the statements before this one make them."""
         variables = list(start)
         for variable in variables:
             makers = (self.sets[maker] for maker in self.changers.get(variable, ()) if maker < index)
             variables += {item for maker in makers for item in (*maker.reads, *maker.changes)}.difference(variables)
-        return {
-            item for item in variables if not all(isinstance(node, Definition | ast.alias) for node in item.bindings)
-        }
+        return set(variables)
 
     def _may_share_object(self, earlier: int, later: int) -> bool:
-        """Whether either changes some object in place, and what the two use has a common origin that can change."""
+        """Whether what the two use has a common origin, which they are not shown to leave alone."""
         shared = self._objects(later) and self._objects(later) & self._objects(earlier)
-        if all(self._effects.is_immutable(load) for variable in shared for load in variable.loads[:1]):
+        is_declared = is_declaration(self.body[later])  # Then it only names the functions and classes that it uses.
+        origins = (variable for variable in shared if not (is_declared and _is_code(variable)))
+        loads = [load for variable in origins for load in self._queries.loads(variable)[:1]]
+        if (
+            not is_declared
+            and not all(map(self._only_looks, (earlier, later)))
+            and not all(map(self._is_stateless, loads))
+        ):
+            return True
+        if all(map(self._effects.is_immutable, loads)):
             return False
         with self._queries.gaps() as gaps:
             changed = [*self._queries.changed_by([*self.sets[earlier].nodes, *self.sets[later].nodes])]
@@ -325,7 +344,24 @@ class BackwardSlice:
 
     def _find_objects(self, index: int) -> set[Variable]:
         reads = self.sets[index].reads
-        return self._with_origins((item for item in reads if not self._effects.is_immutable(reads[item])), index)
+        return self._with_origins((item for item in reads if not self._is_stateless(reads[item])), index)
+
+    def _is_stateless(self, read: ast.AST) -> bool:
+        """A constant, or a library's name. The project's code may keep state, as in a default or on a class."""
+        values = self._queries.values(read)
+        if all(isinstance(value, Library) and not value.node for value in values):
+            return True
+        is_code = any(isinstance(value, FunctionValue | ClassValue) for value in values)
+        return not is_code and self._effects.is_immutable(read)
+
+    def _only_looks(self, index: int) -> bool:
+        """Whether it runs none of the project's code, and hands on nothing but data that stays as it is when read."""
+        statement, nodes = self.body[index], self.sets[index].nodes
+        names = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute | ast.Subscript))
+        given = (node for node in names if not is_store(node) and _is_handed_on(node))
+        kinds = {kind for node in given for kind in self._effects.library.types(node)}
+        is_own = all(is_within(node, statement) for node in nodes)
+        return is_own and all("(" in kind and kind not in ITERATORS for kind in kinds)
 
     def lists_definitions(self, call: ast.Call) -> bool:
         """Whether it would notice a name or a class that is defined earlier than it was."""
@@ -377,6 +413,18 @@ class BackwardSlice:
 
 
 _PARTS = {"argv": "command line", "environment": "environment", "folder": "working folder"}
+
+
+def _is_code(variable: Variable) -> bool:
+    return all(isinstance(node, Definition | ast.alias) for node in variable.bindings)
+
+
+def _is_handed_on(node: ast.AST) -> bool:
+    """False where it is only called, looked into, bound to a name or shown in a text."""
+    above = parent(node)
+    if isinstance(above, ast.Assign):
+        return not all(isinstance(target, ast.Name) for target in above.targets)
+    return not call_of(node) and not isinstance(above, ast.Attribute | ast.Subscript | ast.FormattedValue)
 
 
 def _is_harmless_in_definition(row: Effect) -> bool:
