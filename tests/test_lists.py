@@ -36,6 +36,7 @@ def edited(text, change):
         ("f(\n\ta,  # why\n)", "f(\n\tnew,\n\ta,  # why\n)", "f(\n\ta,  # why\n\tnew,\n)"),
         ("()", "(new,)", "(new,)"),
         ("(a,)", "(new, a)", "(a, new)"),
+        ("(a, )", "(new, a)", "(a, new)"),
         ("[a]", "[new, a]", "[a, new]"),
         (
             "from m import (\n  a as b,\n)",

@@ -7,6 +7,7 @@ import pytest
 
 import spawnfix
 from spawnfix.models.catalog import builtin_models
+from spawnfix.models.schema import Unpicklable
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "libraries"
 PROGRAMS = {file.stem: file.read_text(encoding="utf-8") for file in sorted(FIXTURES.glob("*.py"))}
@@ -49,3 +50,9 @@ def test_effects_fall_on_the_marked_side_of_a_new_guard(library, tmp_path):
     assert len(marked(fixed, "once", "every process")) == len(marked(PROGRAMS[library], "once", "every process"))
     for number, mark in marked(fixed, "once", "every process"):
         assert fixed.splitlines()[number - 1].startswith(" ") == (mark == "once"), fixed
+
+
+def test_what_cannot_be_pickled_is_named_in_full():
+    """Such a value is looked for by its last name, which a pattern does not give."""
+    rows = [row for model in builtin_models().values() for row in model.rows if isinstance(row, Unpicklable)]
+    assert [path for row in rows for path in row.call if "*" in path.rpartition(".")[2]] == []

@@ -102,7 +102,8 @@ class CommaList:
         else:  # On new lines, so that a comment stays with the last item.
             edits = [_at(self._start_of_line(self._closing), f"{indent}{new},\n")]
         if is_tuple and len(items) == 1 and first.comma is not None and indent is None:
-            edits.append(Splice(first.comma, first.comma + 1, ""))
+            is_last_on_line = self._source.text[first.comma + 1 : self._closing].strip(" ")
+            edits.append(Splice(first.comma, first.comma + 1 if is_last_on_line else self._closing, ""))
         return edits
 
     def prepend(self, texts: Sequence[str]) -> list[Splice]:

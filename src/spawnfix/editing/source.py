@@ -15,6 +15,7 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Definition, block_of, end_of, is_docstring, line_of, start_of
 from spawnfix.syntax.parse import parse
 
+_INDENTED_COMMENT = re.compile(r"[ \t]+#|#(\t| {4})")
 _CELL_MARK = re.compile(r"\s*#\s*(%%|In ?\[|<(code|markdown)cell>)")
 """What starts a cell of a script in VS Code, Spyder, PyCharm and Jupytext."""
 _BELONGS_TO_FILE = re.compile(r"#!|#.*coding[:=]|#\s*(ruff:|mypy:|pylint: *disable|flake8|Copyright|SPDX)")
@@ -107,6 +108,11 @@ class SourceText:
         floor = self.trailing_line(before) if before else line
         while line - 1 > floor and (self.is_blank(line - 1) or self._is_comment(line - 1) or self._is_mark(line - 1)):
             line -= 1
+        if isinstance(before, Definition):  # Indented comments are the end of its body, or code switched off there.
+            apart = range(line, self.lead_line(statement))
+            line = max(
+                (number + 1 for number in apart if _INDENTED_COMMENT.match(self.lines[number - 1])), default=line
+            )
         marks = self.cell_marks(line, self.lead_line(statement))
         while self.is_blank(line):
             line += 1

@@ -18,12 +18,21 @@ from spawnfix.syntax.nodes import Def, ancestors, is_store, module_of
 def parent_mocks(sides: Parent) -> Iterator[Culprit]:
     blocks = dict.fromkeys(above for way in sides.launching for above in ancestors(way))
     for call in (call for block in blocks for call in _managers(block) if call not in sides.worker.nodes):
+        if _is_launch_mocked(sides, call):
+            continue
         owner, name = patched_by(sides.inference, call)
         for read in sides.worker.nodes if name else ():
             if last_name(read) == name and _owner_of(read) == owner:
                 steps = sides.steps(read, f"`{name}` is read here, in a worker")
                 yield Culprit(Code.PARENT_ONLY_PATCH, call, f"`{owner}.{name}`", steps=steps, kind=Difference.MOCKED)
                 break
+
+
+def _is_launch_mocked(sides: Parent, patch: ast.Call) -> bool:
+    """Whether a patch beside this one replaces what would make the workers, so that none starts."""
+    site = sides.launch.site
+    maker = site.target.instance.cls.name if site.target.instance else last_name(site.call.func)
+    return any(patched_by(sides.inference, call)[1] == maker for block in ancestors(patch) for call in _managers(block))
 
 
 def _managers(block: ast.AST) -> Iterator[ast.Call]:

@@ -216,7 +216,11 @@ class Inference:
         # A package may bring in a thousand files by star imports, and only one of them has to be parsed.
         may_bind = len(seen) == 1 or module.mentions(Mention.NAME.of(name))
         if may_bind and (variable := module.global_variable(name)).bindings:
-            return variable
+            # A package's file may take the name from the package, which then has it from another of its files.
+            aliases = [binding for binding in variable.bindings if isinstance(binding, ast.alias) and len(seen) > 1]
+            stems = (self.imports.imported_stem(alias) for alias in aliases if alias.name == name)
+            if not any(stem and self.imports.module_at(stem) in seen - {module} for stem in stems):
+                return variable
         for alias in () if name.startswith("_") else reversed(module.star_imports):
             stem = self.imports.imported_stem(alias)
             source = self.imports.module_at(stem) if stem else None

@@ -152,7 +152,7 @@ class Router:
         launch_points = self.launch_points(site) if site else []
         is_process = holders[-1].has_role(RoleKind.PROCESS)
         for edge in chain:
-            if launch_points and self._timing.is_absent(edge, holders, launch_points):
+            if site and self._timing.is_absent(edge, holders, site, launch_points):
                 return False
             if is_process and not site and self._timing.is_made_on_first_use(edge, holders):
                 return False

@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 
+from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, HeapEdge, UseKind
@@ -25,7 +26,9 @@ class Timing:
         self._graph = graph
         self._met = Answers(flow.inference.ledger, self._find_meetings)
 
-    def is_absent(self, edge: HeapEdge, holders: list[AbstractObject], launch_points: list[ast.AST]) -> bool:
+    def is_absent(
+        self, edge: HeapEdge, holders: list[AbstractObject], site: Site, launch_points: list[ast.AST]
+    ) -> bool:
         """True only if every function that leads to both sets it too late, or clears it again in time."""
         if edge.key.kind != FieldKind.ATTRIBUTE or edge.key == CLASS or not launch_points:
             return False
@@ -35,10 +38,16 @@ class Timing:
         )
         orders = [order for point in launch_points for order in self._meetings(edge.node, point)]
         if not orders:
-            return self.is_made_on_first_use(edge, holders)
+            return self.is_made_on_first_use(edge, holders) and not self._is_parents_alone(edge.node, site)
         if is_initial and not clears and all(scope_of(at).enclosing_function.name != "__init__" for at, _ in orders):
             return False
         return not any(self._lasts(edge, first, second, clears) for first, second in orders)
+
+    def _is_parents_alone(self, store: ast.AST, task: Site) -> bool:
+        """Whether the object is sent with a task that never makes this value. So it is there for the parent's use."""
+        entries, maker = self._graph.worker_entries(task) if task.row.waits else [], scope_of(store).enclosing_function
+        is_own = all(entry.owner and maker.owner in self._classes.family(entry.owner) for entry in entries)
+        return bool(entries) and is_own and maker not in self._graph.closure(entries)
 
     def runs_before(self, node: ast.AST, launch_points: list[ast.AST]) -> bool:
         """Whether some function leads to it and then to the launch, as one does that looks at `dataset[0]` first."""

@@ -168,7 +168,8 @@ def _may_give_part(queries: Queries, method: ast.Call) -> bool:
 def _may_keep(queries: Queries, sides: Parent, call: ast.Call, argument: ast.AST) -> bool:
     """False only for a library's call that stores nothing, and whose result is not kept."""
     callees, changed = queries.effects.callees(call), queries.effects.library.changed_arguments(call)
-    is_stored = changed != [argument] and (bool(changed) or any(row.defers for row in callees.rows))
+    is_taken_in = bool(changed) and not all(row.gives == "new" for row in callees.rows)
+    is_stored = changed != [argument] and (is_taken_in or any(row.defers for row in callees.rows))
     if callees.targets or not callees.paths or is_stored:
         return True
     return not queries.effects.is_immutable(call) and (
