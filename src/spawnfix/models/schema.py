@@ -365,4 +365,4 @@ class Effect(Row):
     @property
     def is_cosmetic(self) -> bool:
         """Whether it is a setting on which no result depends."""
-        return self.of in ("speed", "messages", "records")
+        return self.of in ("speed", "messages", "format", "records")

@@ -12,6 +12,7 @@ from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.models.schema import Does
 from spawnfix.rules.codes import Code
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import brief, call_of, constant, decorations, is_store, module_of, parent, variable_of
 
@@ -42,7 +43,7 @@ def parent_patches(sides: Parent) -> Iterator[Culprit]:
         if any(patch in sides.worker.nodes for patch in patches) or not sides.effects.bears_on_results(patches[0]):
             continue
         missed = list(filter(sides.sets_before_launch, patches))
-        if missed and (use := _use(sides, missed[0], owner, [read for read in reads if read.attr == key])):
+        if missed and (use := _use(sides, missed[0], owner, key, reads)):
             steps = sides.steps(*use)
             yield Culprit(Code.PARENT_ONLY_PATCH, missed[0], f"`{brief(missed[0])}`", steps=steps, together=missed)
 
@@ -74,9 +75,12 @@ def _overloads(sides: Parent) -> Iterator[Culprit]:
             yield Culprit(Code.PARENT_ONLY_SETTING, missed[0], subject, steps=steps, together=[*missed])
 
 
-def _use(sides: Parent, patch: Store, owner: str, reads: list[ast.Attribute]) -> tuple[ast.AST, str] | None:
-    for read in reads:
-        if owner in sides.effects.library.types(read.value):
+def _use(
+    sides: Parent, patch: Store, owner: str, key: object, reads: list[ast.Attribute]
+) -> tuple[ast.AST, str] | None:
+    is_item = isinstance(patch, ast.Subscript)
+    for read in (read for read in reads if read.attr == (last_name(patch.value) if is_item else key)):
+        if owner in sides.effects.library.types(read if is_item else read.value):
             return read, f"`{read.attr}` is read here, in a worker"
     if module_of(patch).path.stem in sides.inference.program.conventions.test_files:
         return None

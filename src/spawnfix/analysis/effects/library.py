@@ -123,6 +123,11 @@ class LibraryEffects:
         """For a library's own object, such as `os.environ`."""
         return [row for path in self._inference.paths(node) for row in self.rows(self._normal(path, last=False))]
 
+    def is_processes_own(self, node: ast.AST) -> bool:
+        """Whether it names an object that differs from process to process, such as the standard input."""
+        paths = (value.path for value in self._inference.values(node) if isinstance(value, Library) and not value.node)
+        return any(row.does is Does.VARIES and row.of == "object" for path in paths for row in self.rows(path))
+
     def arguments(self, call: ast.Call, parameters: Iterable[Parameter]) -> Iterator[ast.expr]:
         for parameter in parameters:
             if parameter.name == "self" and call.args and self._is_unbound(call):

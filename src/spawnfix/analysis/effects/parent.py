@@ -134,7 +134,8 @@ class Parent:
     def _is_in_worker(self, call: ast.AST) -> bool:
         launch = real_call(call)
         paths = self.inference.calls.paths(launch) if launch else []
-        return any(row.runs for path in paths for row in self.inference.catalog.rows(Boundary, path))
+        rows = [row for path in paths for row in self.inference.catalog.rows(Boundary, path) if row.runs]
+        return bool(launch and rows) and not (rows[0].starts == "start" and self.graph.is_run_directly(launch))
 
     def _late_imports(self, module: Module, registers: bool = False) -> Sequence[ast.AST]:
         """The imports of a module that only the parent loads.

@@ -80,8 +80,8 @@ class Repetition:
             return "waits for other code"
         if isinstance(node, ast.Call) and (why := self._why_not_call(node, allowed)):
             return why
-        if isinstance(node, ast.Attribute | ast.Name) and "sys.stdin" in self._inference.paths(node):
-            return "reads the standard input"
+        if isinstance(node, ast.Attribute | ast.Name) and self._library.is_processes_own(node):
+            return f"reads `{brief(node)}`, which each process has for itself"
         if isinstance(node, ast.expr) and not is_store(node) and self.order.shows(node):
             return "depends on the order of a set, which differs from process to process"
         return None

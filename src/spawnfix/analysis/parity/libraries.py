@@ -127,10 +127,16 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
         return True
     if any(_is_unexplained(sides, call, path) for path in callees.paths):
         return True
-    if not paths and any(row.of in ("messages", "records") for row in callees.rows):
-        is_used = not sides.libraries.isdisjoint(map(library_of, callees.paths))
-        return is_used and ("warnings" in sides.libraries or _formats(sides))
+    if not paths and any(row.is_cosmetic for row in callees.rows):
+        return any(_is_cosmetic_felt(sides, path, row) for path in callees.paths for row in callees.rows)
     return any(_is_felt(sides, call, path, row) for path in paths for row in callees.rows if row.does in _SETTINGS)
+
+
+def _is_cosmetic_felt(sides: Sides, path: str, setting: Effect) -> bool:
+    """Whether workers may catch an installed library's warnings, or make text as its print options say."""
+    if library_of(path) not in sides.libraries or setting.of == "speed":
+        return False
+    return _formats(sides) if setting.of == "format" else "warnings" in sides.libraries
 
 
 def _is_used(sides: Sides, path: str) -> bool:
@@ -213,6 +219,13 @@ def _is_open_patch(sides: Sides, store: ast.Attribute | ast.Subscript) -> bool:
     if not (is_rooted_at_global(store) or isinstance(store.value, ast.Name)):
         return False
     if _installs_change(sides, [getattr(parent(store), "value", store)]):
+        return True
+    paths = (f"{owner}.{getattr(store, 'attr', '')}" for owner in effects.library.types(store.value))
+    if any(
+        row.of == "format" and _is_cosmetic_felt(sides, path, row)
+        for path in paths
+        for row in effects.library.rows(path)
+    ):
         return True
     for owner in standard(effects.library.types(store.value)):
         is_data = is_literal(getattr(parent(store), "value", store))

@@ -74,7 +74,7 @@ def _changed_by(sides: Sides, node: ast.AST) -> ast.expr | None:
     callees = sides.effects.callees(node)
     if callees.paths == ["builtins.setattr"] and node.args[2:]:
         return node.args[0] if constant(node.args[1]) in (None, *sides.attributes_read) else None
-    changed = sides.effects.library.changed_arguments(node)
+    changed = (item for item in sides.effects.library.changed_arguments(node) if parent(item) is not node.func)
     pairs = ((item, value) for item in filter(is_rooted_at_global, changed) for value in sides.inference.values(item))
     if given := next((item for item, value in pairs if isinstance(value, ClassValue | ModuleValue)), None):
         return given

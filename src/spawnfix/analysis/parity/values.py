@@ -41,9 +41,9 @@ class LaterValues:
         return next((node for part, node in reads.items() if self._is_changed_after(part, node)), None)
 
     def _is_processes_own(self, name: ast.expr) -> bool:
-        """Its input, or which modules it has loaded so far."""
-        paths = self._sides.inference.paths(name)
-        return "sys.stdin" in paths or ("sys.modules" in paths and not isinstance(parent(name), ast.Subscript))
+        """Such as its input, or which modules it has loaded so far."""
+        is_listed = "sys.modules" in self._sides.inference.paths(name) and not isinstance(parent(name), ast.Subscript)
+        return is_listed or self._sides.effects.library.is_processes_own(name)
 
     def _gives_same(self, call: ast.Call, draws_alike: bool) -> bool:
         callees = self._sides.effects.callees(call)

@@ -132,6 +132,11 @@ class CallGraph:
         bringing = self._callbacks.bringing(function)
         return (call for entry in self._entries(function) for call in bringing.get(entry, [entry]))
 
+    def is_run_directly(self, process: ast.Call | None) -> bool:
+        """Whether the program calls `run()` on a process, and so runs its target in the parent."""
+        reads = self._flow.follow_far(Origin(process)).used(UseKind.ATTRIBUTE_READ) if process else []
+        return any(last_name(read) == "run" for read in reads)
+
     def is_called(self, function: Scope) -> bool:
         """Whether some call in sight leads to it."""
         return any(self._entries(function))

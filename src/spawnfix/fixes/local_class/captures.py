@@ -210,8 +210,12 @@ def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], se
         for use in instance.used(UseKind.FUNCTION, UseKind.ATTRIBUTE_READ):
             if is_class_of_receiver(queries, use):
                 is_named = isinstance(parent(use), ast.Attribute | ast.Compare | ast.FormattedValue)
-                if (not is_named or attribute_name(parent(use)) == "__init__") and not _is_for_super(queries, use):
+                name = attribute_name(parent(use))
+                is_method = name == "__init__" or bool(kept and name and queries.classes.method(own_scope(node), name))
+                if (not is_named or is_method) and not _is_for_super(queries, use):
                     return f"{cite(use, node)} gets the class, and may call it without them"
+            elif kept and attribute_name(parent(use)) == "__func__":
+                return f"{cite(use, node)} may run a method on an object without them"
             elif attribute_name(use) == "__init__" and not _is_of_base(queries, use):
                 return f"{cite(use, node)} calls its `__init__` without them"
             elif kept and use in instance.used(UseKind.FUNCTION):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Collection
 
-from spawnfix.analysis.queries import Instance, Queries, Use, UseKind, receiver_class
+from spawnfix.analysis.queries import Instance, Queries, Use, UseKind, library_of, receiver_class
 from spawnfix.fixes.shared.closures import Closure
 from spawnfix.fixes.shared.observers import attribute_name, taker_of
 from spawnfix.fixes.shared.spelling import can_rename
@@ -137,10 +138,22 @@ def _is_plain(queries: Queries, cls: Scope) -> bool:
         return False  # A descriptor gets the instance without any call that could be followed.
     uses = _uses(queries, cls)
     return uses is not None and all(
-        use.kind in _PLAIN_USES and attribute_name(use.node) not in _WHOLE_OBJECT and not _is_by_computed_name(use)
+        use.kind in _PLAIN_USES
+        and attribute_name(use.node) not in _WHOLE_OBJECT
+        and not (_is_by_computed_name(use) or _is_changed_by_base(queries, use))
         for use in uses
         if not _is_bases_initializer(use.node)
     )
+
+
+def _is_changed_by_base(queries: Queries, use: Use) -> bool:
+    """By an inherited method that is known to change the object, or by a standard one of which nothing is known."""
+    if not isinstance(use.node, ast.Attribute) or not (call := call_of(use.node)):
+        return False
+    callees = queries.effects.callees(call)
+    is_standard = any(library_of(path) in sys.stdlib_module_names for path in callees.unmodelled)
+    is_item = all(library_of(path) in ("builtins", "collections") for path in callees.paths)
+    return not is_item and (is_standard or use.node.value in queries.effects.library.changed_arguments(call))
 
 
 def is_set_unnamed(queries: Queries, cls: Scope) -> bool:

@@ -232,6 +232,9 @@ class BackwardSlice:
             later
         ):
             return False  # Such a configuration disables the loggers that exist by then.
+        is_current = any(row.of == "current" for call in second.calls for row in self.callees(call).rows)
+        if is_current and not self.is_setting(later):
+            return False  # Mere arithmetic may change what it finds, such as the flags of a context.
         read = {library_of(path) for node in second.library_reads for path in self._queries.paths(node)}
         if not read.isdisjoint(self._acted_on(earlier)):
             return False
@@ -250,8 +253,10 @@ class BackwardSlice:
                 and all(part != "folder" for part, _ in second.process_changes)
             )
         old = [variable for variable in second.changes if self.changers[variable][0] < later]
-        if any(map(self._is_read_by_function, old)) and self._may_run_unseen(earlier):
-            return False
+        is_shared = any(map(self._is_read_by_function, old))
+        is_shared |= not is_declaration(self.body[later]) and any(map(self._is_changed_elsewhere, second.reads))
+        if is_shared and not is_declaration(self.body[earlier]) and self._objects(earlier):
+            return False  # Any object may run such a function, as by a lazy iterator or a dict's factory.
         if not self.obstacle(earlier) and not self.is_setting(earlier):
             return True
         # Code that a library calls back may read what the later statement changes, or change what it reads.
@@ -275,14 +280,6 @@ class BackwardSlice:
         """Whether no setting bears on it. The operators of a library's value, such as a `Decimal`, may use one."""
         libraries = {library_of(kind) for kind in self._effects.library.types(read) if "(" in kind}
         return self._effects.is_immutable(read) and libraries <= {"builtins"}
-
-    def _may_run_unseen(self, index: int) -> bool:
-        """A call may run functions in ways that are not followed: through a decorator, or the items of a list."""
-        calls = () if is_declaration(self.body[index]) else self.sets[index].calls
-        given = (node for call in calls for node in (*call.args, *(keyword.value for keyword in call.keywords)))
-        shown = (node.value for node in self.sets[index].nodes if isinstance(node, ast.FormattedValue))
-        is_plain = all(map(self._effects.is_immutable, (*given, *shown)))
-        return any(self.callees(call).targets for call in calls) or not is_plain
 
     def _is_changed_elsewhere(self, variable: Variable) -> bool:
         """By a function, or by another file than its own."""
