@@ -77,8 +77,8 @@ def _use(sides: Parent, library: str, row: Effect) -> tuple[ast.AST, str] | None
         return (call, "a worker recurses here") if (call := worker.recursion) else None
     if row.of == "builtins" and (name := next(_unbound_names(sides), None)):
         return name, f"a worker looks for `{name.id}` among the builtins here"
-    if library in worker.libraries:
-        return worker.libraries[library], f"a worker uses {library} here"
+    if used := next((name for name in (library, row.of) if name in worker.libraries), None):
+        return worker.libraries[used], f"a worker uses {used} here"
     if library == "decimal" and worker.arithmetic:
         return worker.arithmetic, "a worker may compute with decimals here"
     for module in dict.fromkeys(function.module for function in worker.functions) if row.of == "imports" else ():

@@ -5,16 +5,16 @@
                                             self._word = word
 
 def make(word):                         def greet(self):
-    class Greeter:                          word = self._word
-        def greet(self):                    print(word)
-            print(word)
-    return Greeter()                def make(word):
-                                        return Greeter(word)
+    class Greeter:                          print(self._word)
+        def greet(self):
+            print(word)             def make(word):
+    return Greeter()                    return Greeter(word)
 """
 
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -27,10 +27,10 @@ from spawnfix.editing.patch import Patch, Splice
 from spawnfix.fixes.local_class.plan import ClassPlan
 from spawnfix.fixes.shared import moving, receivers
 from spawnfix.fixes.shared.annotations import Types, is_annotated
-from spawnfix.fixes.shared.closures import Closure
+from spawnfix.fixes.shared.closures import Closure, frame_reader
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import Def, call_of, is_within, own_scope, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import Def, call_of, is_within, line_of, own_scope, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
 
 
@@ -83,12 +83,17 @@ def rewrite(plans: Sequence[ClassPlan], patch: Patch) -> None:
 
 
 def _respelt(plan: ClassPlan, patch: Patch) -> Iterator[Splice]:
-    source = patch.source
-    for kept in _kept(plan):
-        yield from (moving.over(source, read, kept.local) for read in kept.mentions if kept.field)
+    source, spellings = patch.source, dict[ast.AST, str]()
     for captured, mentions in plan.closure.captures.items():
         if (name := _local(plan, captured)) != captured.name:
-            yield from (moving.over(source, mention, name) for mention in mentions)
+            spellings |= dict.fromkeys(mentions, name)
+    for kept in _kept(plan):
+        spellings |= dict.fromkeys(kept.mentions if kept.field else (), kept.local)
+        for method in (item for item in getattr(plan.culprit.node, "body", ()) if isinstance(item, Def)):
+            reads = [read for read in kept.mentions if is_within(read, method)]
+            if reads and _reads_directly(plan, patch, method):
+                spellings |= dict.fromkeys(reads, f"{_receiver(plan, method)}.{_attribute(plan, patch, kept)}")
+    yield from (moving.over(source, node, text) for node, text in spellings.items())
     for receiver in plan.misnamed_receivers:
         yield Splice(source.start(receiver), source.start(receiver) + len(receiver.arg), "self")
         yield from (moving.over(source, load, "self") for load in variable_of(receiver).loads)
@@ -120,6 +125,28 @@ def _kept(plan: ClassPlan) -> list[_Kept]:
     return found
 
 
+def _receiver(plan: ClassPlan, method: Def) -> str:
+    first_parameter = own_scope(method).receiver
+    return "self" if first_parameter in plan.misnamed_receivers else getattr(first_parameter, "arg", "")
+
+
+def _reads_directly(plan: ClassPlan, patch: Patch, method: Def) -> bool:
+    """Whether `self._name` can stand for each capture in a method. Otherwise it starts by copying them to variables."""
+    scope, source = own_scope(method), patch.source
+    if method.name == "__init__" or not scope.receiver or len(variable_of(scope.receiver).bindings) > 1:
+        return False
+    growth: Counter[int] = Counter()
+    for kept in _kept(plan):
+        for read in (read for read in kept.mentions if is_within(read, method)):
+            is_own = scope_of(read).enclosing_function is scope
+            if not (is_own and can_rename(read) and scope_of(read).resolve(scope.receiver.arg).scope is scope):
+                return False
+            growth[line_of(read)] += len(f"self.{_attribute(plan, patch, kept)}") - len(source.of(read))
+    margin = len(source.indent_at(line_of(plan.culprit.node)))
+    fits = all(len(source.lines[line - 1].rstrip()) - margin + more <= source.width for line, more in growth.items())
+    return fits and not frame_reader(patch.queries, method)
+
+
 def _rewrite_use(plan: ClassPlan, patch: Patch, use: ast.Name, name: str) -> None:
     captures, call = [variable.name for variable in plan.closure.captures], call_of(use)
     if captures and not call:
@@ -145,8 +172,7 @@ def _with_captures(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.C
         if isinstance(statement, cst.FunctionDef):
             method = next(methods)
             prologue = moving.repeated_imports(repeated, method)
-            first_parameter = own_scope(method).receiver
-            receiver = "self" if first_parameter in plan.misnamed_receivers else getattr(first_parameter, "arg", "")
+            receiver = _receiver(plan, method)
             if method.name == "__init__" and captures:
                 parameters = _parameters(plan, method)
                 statement = fragments.with_leading_parameters(statement, _declared(plan, patch, parameters), skip=1)
@@ -157,7 +183,7 @@ def _with_captures(plan: ClassPlan, patch: Patch, node: ast.ClassDef, cls: cst.C
                     if parameter != _local(plan, variable)
                     and any(is_within(name, method) for name in captures[variable])
                 ]
-            else:
+            elif not _reads_directly(plan, patch, method):
                 used = [kept for kept in _kept(plan) if any(is_within(name, method) for name in kept.mentions)]
                 prologue += [f"{kept.local} = {receiver}.{_attribute(plan, patch, kept)}" for kept in used]
             statement = fragments.with_prologue(statement, prologue, unit)
