@@ -145,11 +145,9 @@ class _Call:
             name = getattr(function, "id", None) or getattr(function, "attr", "worker")
             self._with_arguments(f"_start_{name.lstrip('_')}", _ARGUMENTS, can_chain)
         else:
-            may_lack = not function or self._may_be_none(function)
-            name = self._define("_WithParentState", "class {}:\n", self._state.carrier_class(may_lack))
-            given = (
-                [self._patch.source.of(function) if function else "None"] if function or self._state.arguments else []
-            )
+            body = self._state.carrier_class(bool(function), bool(function and self._may_be_none(function)))
+            name = self._define("_WithParentState" if function else "_ParentState", "class {}:\n", body)
+            given = [self._patch.source.of(function)] if function else []
             self._set(self._slot, f"{name}({', '.join([*given, *self._state.arguments])})")
         call, listed = self._site.call, CommaList(self._patch.source, self._site.call)
         keywords = [keyword.value for keyword in call.keywords]

@@ -15,6 +15,7 @@ _GLOBALS = '"""A spawned worker does not inherit the globals that the parent has
 _SET_UP = '"""A spawned worker does not inherit what the parent has set up."""'
 _KEY = "parent state"
 _CARRIER = '"""Gives a spawned worker the state that a forked one inherits when it starts."""'
+_DONE = "pass  # __setstate__ has done the work"
 _HOOKS = '"""Take along the state that only a forked process would inherit."""'
 
 
@@ -63,29 +64,32 @@ class State:
         """The body of a function that gets `values` as its `parameters`."""
         return [_SET_UP if self._set_up or self._generators else _GLOBALS, *self._restore(self.parameters)]
 
-    def carrier_class(self, may_lack_function: bool) -> list[str]:
+    def carrier_class(self, has_function: bool, may_be_none: bool) -> list[str]:
         """The body of a class that stands in for a worker's first function. Under fork it only calls that."""
-        kept = ["function", *self.arguments]
-        is_optional = may_lack_function and not self.arguments
-        signature = ", ".join(["self", "function=None" if is_optional else "function", *self.arguments])
-        call = "self.function(*args, **kwargs)"
-        calling = ["if self.function is not None:", self._indent + call] if may_lack_function else [call]
+        kept = [*["function"] * has_function, *self.arguments]
+        making = self._method(f"__init__({', '.join(['self', *kept])})", [f"self.{name} = {name}" for name in kept])
+        calling = ["self.function(*args, **kwargs)" if has_function else _DONE]
+        if may_be_none:
+            calling = ["if self.function is not None:", self._indent + calling[0]]
         return [
             _CARRIER,
             "",
-            *self._method(f"__init__({signature})", [f"self.{name} = {name}" for name in kept]),
-            "",
+            *([*making, ""] if kept else []),
             *self._method("__call__(self, *args, **kwargs)", calling),
             "",
-            *self._hooks([]),
+            *self._hooks([], is_empty=not kept and bool(self.values)),
         ]
 
     def process_hooks(self) -> list[str]:
         """Two methods for a subclass of Process, which is pickled when it starts."""
         return self._hooks([_HOOKS], is_open=True)
 
-    def _hooks(self, docstring: list[str], is_open: bool = False) -> list[str]:
-        """`is_open`: the state stays a dict of attributes, so that these hooks can be extended."""
+    def _hooks(self, docstring: list[str], is_open: bool = False, is_empty: bool = False) -> list[str]:
+        """`is_open`: the state stays a dict of attributes, so that these hooks can be extended.
+
+        `is_empty`: the object has no attributes of its own.
+        """
+        result = "return " if is_empty else "return self.__dict__, "
         string, state = self._source.string, self.free("state", "inherited")
         keys = [string(item.target) for item in self._copied] + [string(item.name) for item in self._generators]
         if not keys:
@@ -98,7 +102,7 @@ class State:
         optional = {string(item.target): item.target for item in self._copied if item.is_optional}
         pairs = [f"{key}: {value}" for key, value in zip(keys, self.values, strict=False) if key not in optional]
         display = f"{{{', '.join(pairs)}}}"
-        start = f"{state} = " if optional or is_open else "return self.__dict__, "
+        start = f"{state} = " if optional or is_open else result
         if len(start + display) + 2 * len(self._indent) <= self._source.width:
             getter = [start + display]
         else:
@@ -110,13 +114,13 @@ class State:
         if is_open:
             getter.append(f"return {{**self.__dict__, {string(_KEY)}: {state}}}")
         elif optional:
-            getter.append(f"return self.__dict__, {state}")
-        pickled = self.free("pickled")
+            getter.append(result + state)
+        pickled = state if is_empty else self.free("pickled")
         setter = self._restore([f"{state}[{key}]" for key in keys], state)
         unpacking = [f"{state} = {pickled}.pop({string(_KEY)})", f"self.__dict__.update({pickled})"]
         after = len(self._declarations())
         setter[after:after] = [
-            *(unpacking if is_open else [f"self.__dict__, {state} = {pickled}"]),
+            *(unpacking if is_open else [] if is_empty else [f"self.__dict__, {state} = {pickled}"]),
             *(f"{name} = self.{name}" for name in self.arguments),
         ]
         return [
