@@ -23,6 +23,7 @@ class ValueKind(Enum):
     BOUND_BY_HAND = "bound-by-hand"
     CACHED_FUNCTION = "cached-function"
     LOG_HANDLER = "log-handler"
+    EVALUATED = "evaluated"
     TORCHSCRIPT = "torchscript"
     FORK_ONLY = "fork-only"
 

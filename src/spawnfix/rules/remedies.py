@@ -25,10 +25,10 @@ class Advice(NamedTuple):
         return Advice(self.reason.format(**words), self.remedy.format(**words))
 
 
-_WRITE_IN_PARENT = "open it in the one process that writes it, and let the others send that one what they would write"
+WRITE_IN_PARENT = "open it in the one process that writes it, and let the others send that one what they would write"
 WRITABLE = Advice(
     "it may be open for writing, and to open it again could empty the file or mix up what is written",
-    "if nothing writes to it, open it read-only and run spawnfix again; else " + _WRITE_IN_PARENT,
+    "if nothing writes to it, open it read-only and run spawnfix again; else " + WRITE_IN_PARENT,
 )
 PRIVATE_DATABASE = Advice(
     "the database lives in the parent's memory, so a new connection would find it empty",
@@ -60,7 +60,7 @@ _VALUES = {
     ),
     ValueKind.HANDLE: Advice(
         "an open handle belongs to the process that opened it",
-        "if it is only read, {keep} the path and {open}; if it is written, " + _WRITE_IN_PARENT,
+        "if it is only read, {keep} the path and {open}; if it is written, " + WRITE_IN_PARENT,
     ),
     ValueKind.CONNECTION: Advice(
         "a connection belongs to the process that opened it",
@@ -89,6 +89,10 @@ _VALUES = {
     ),
     ValueKind.CACHED_FUNCTION: Advice(
         "a cached function is pickled by its name, which leads to the uncached function", "{remake}"
+    ),
+    ValueKind.EVALUATED: Advice(
+        "it has no definition that could move to module level",
+        "keep the text instead, and evaluate it in the worker",
     ),
     ValueKind.LOG_HANDLER: Advice(
         "a handler holds a lock and a stream", "{keep} the logger's name, and set up logging in the worker"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -231,3 +232,14 @@ def has_own_lines(statement: ast.stmt) -> bool:
     after = module.lines[last - 1][module.column(last, end) :].strip()
     continued = first > 1 and module.lines[first - 2].rstrip("\r\n").endswith("\\")
     return not before.strip() and not continued and after[:1] in ("", "#")
+
+
+def fixed_start(text: ast.expr) -> str:
+    """The text before the first field of `"a" + x`, `f"a{x}"`, `"a%s" % x` or `"a{}".format(x)`."""
+    if isinstance(text, ast.Call):
+        text = getattr(text.func, "value", text)
+    elif isinstance(text, ast.BinOp):
+        text = text.left
+    elif isinstance(text, ast.JoinedStr) and text.values:
+        text = text.values[0]
+    return re.split(r"[%{]", str(constant(text) or ""))[0]

@@ -29,6 +29,7 @@ from spawnfix.syntax.nodes import (
     call_of,
     constant,
     decorator_names,
+    fixed_start,
     guard_of,
     is_store,
     own_scope,
@@ -123,7 +124,7 @@ class Candidates:
         makers = self._signs | self._entered if is_launcher else self._signs
         signs = [word for word in module.mentioned(makers) if self._may_mean(module, makers[word], self._names)]
         signs += (feature.word for feature in (Feature.LOCAL_DEFINITION, Feature.LAZY_VALUE, Feature.MAIN_TEST))
-        signs += module.mentioned(self._made_by_project)
+        signs += (*module.mentioned(self._made_by_project), Mention.KEPT.of("eval"))
         signs += (mention.of("field") for mention in (Mention.NAME, Mention.READ))
         signs += (
             Mention.VALUE.of(name)
@@ -237,6 +238,8 @@ class Candidates:
             return None
         if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
             return self._value(call, "a dict view", ValueKind.DICT_VIEW)
+        if name == "eval" and call.args and fixed_start(call.args[0]).startswith("lambda"):
+            return self._value(call, "a lambda that is made from text", ValueKind.EVALUATED)
         if name in self._generators and self._makes_generator(call):
             return self._value(call, GENERATOR, ValueKind.ITERATOR)
         if name in self._subclass_names and (process := self._process_subclass(call)):

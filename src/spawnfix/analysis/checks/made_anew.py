@@ -96,9 +96,8 @@ def _takes_order_of_set(sides: Parent, node: ast.expr) -> bool:
 
 def _reads_changed_process(sides: Parent, value: ast.expr) -> bool:
     """As `os.environ.get("MODE")` does, if the parent then sets that. A worker imports after the change."""
-    is_anchored = any(isinstance(node, ast.Name) and node.id == "__file__" for node in evaluated([value]))
-    parts = sides.effects.process_of(value).process_reads
-    if not (reads := [part for part in parts if not (is_anchored and part[0] == "folder")]):
+    touched = sides.effects.process_of(value)
+    if not (reads := [part for part in touched.process_reads if not touched.is_moot(part)]):
         return False
     return any(overlap([part], reads) and sides.sets_before_launch(node) for part, node in sides.process_changes)
 

@@ -9,8 +9,9 @@ from spawnfix.analysis import limits
 from spawnfix.analysis.effects.execution import arguments_of, is_operator
 from spawnfix.analysis.effects.library import CODE, INSTANCE, ITERATORS, UNKNOWN, LibraryEffects
 from spawnfix.analysis.effects.names import class_attributes
+from spawnfix.analysis.effects.paths import Path, agree, copied, passed_as, takers
 from spawnfix.analysis.effects.patience import Patience
-from spawnfix.analysis.inference.calls import EachItem, only_binds, parameters_taking, real_call
+from spawnfix.analysis.inference.calls import only_binds, real_call
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.containers import MAPPINGS, is_mapping
 from spawnfix.analysis.inference.expressions import Inference
@@ -23,7 +24,7 @@ from spawnfix.analysis.inference.values import (
     LibraryTarget,
     Target,
 )
-from spawnfix.models.schema import Boundary, Caller, Carrier, Does, Slot
+from spawnfix.models.schema import Boundary, Caller, Carrier, Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
@@ -35,15 +36,12 @@ from spawnfix.syntax.nodes import (
     is_store,
     parameters,
     parent,
-    positional,
     scope_of,
     variable_of,
     walk,
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
-Path = tuple[str | int | None, ...]
-"""The keys that lead from a value down to the followed object. None is any key. Empty: the object, or a part of it."""
 _ARRAY = "numpy.ndarray()"
 _REITERABLE = frozenset(f"builtins.{name}()" for name in ("list", "tuple", "dict", "set", "frozenset", "str", "range"))
 
@@ -170,7 +168,7 @@ class Search:
         elif isinstance(above, ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.AugAssign) and above.value is node:
             is_merged = isinstance(above, ast.AugAssign)
             for target in above.targets if isinstance(above, ast.Assign) else [above.target]:
-                self._store(target, _copied(path) if is_merged else path, outcome)
+                self._store(target, copied(path) if is_merged else path, outcome)
                 if not path and isinstance(target, ast.Attribute) and target.attr == "__dict__":
                     outcome.add(target, True)  # From here on, to set an attribute of that object changes it.
             if isinstance(above, ast.NamedExpr):
@@ -213,14 +211,14 @@ class Search:
     def _enclosed(self, node: ast.AST, above: ast.AST, path: Path, outcome: Outcome) -> None:
         if isinstance(above, ast.Dict) and node in above.values:
             key = above.keys[above.values.index(node)]
-            self.follow(above, (constant(key), *path) if key else _copied(path), outcome)
+            self.follow(above, (constant(key), *path) if key else copied(path), outcome)
         elif isinstance(above, ast.Tuple) and isinstance(node, ast.expr):
             is_fixed = not any(isinstance(part, ast.Starred) for part in above.elts)
             self.follow(above, (above.elts.index(node) if is_fixed else None, *path), outcome)
         elif isinstance(above, ast.List | ast.ListComp | ast.DictComp | ast.GeneratorExp):
             self.follow(above, (None, *path), outcome)
         elif isinstance(above, ast.BinOp) and isinstance(above.op, ast.Add | ast.BitOr | ast.Mult):
-            self.follow(above, _copied(path), outcome)
+            self.follow(above, copied(path), outcome)
         elif isinstance(above, ast.BoolOp | ast.Await) or (isinstance(above, ast.IfExp) and above.test is not node):
             self.follow(above, path, outcome)
 
@@ -229,7 +227,7 @@ class Search:
         if is_store(access):
             if not path:
                 outcome.add(access, True)
-            elif isinstance(parent(access), ast.AugAssign) and not path[1:] and _agree(path[0], key):
+            elif isinstance(parent(access), ast.AugAssign) and not path[1:] and agree(path[0], key):
                 outcome.add(access, False)  # `self.weights -= step` works in place on an array.
         elif not path and (bound := self._bound_methods(access)):  # Whoever gets one may call it.
             for receiver in bound:
@@ -242,8 +240,8 @@ class Search:
             self.follow(access, path, outcome)
         elif isinstance(access, ast.Subscript) and isinstance(access.slice, ast.Slice):
             is_copy = self._library.types(access.value) <= _REITERABLE
-            self.follow(access, _copied(path) if is_copy else path, outcome)
-        elif (not path or _agree(path[0], key)) and (path[1:] or not self._is_immutable(access)):
+            self.follow(access, copied(path) if is_copy else path, outcome)
+        elif (not path or agree(path[0], key)) and (path[1:] or not self._is_immutable(access)):
             self.follow(access, path[1:], outcome)
 
     def _uses_of(self, function: ast.expr) -> list[ast.expr]:
@@ -289,8 +287,8 @@ class Search:
         if isinstance(target, ast.Tuple | ast.List):
             for place, part in enumerate(target.elts):
                 if isinstance(part, ast.Starred):
-                    self._store(part.value, _copied(path), outcome)
-                elif not path or _agree(path[0], place):
+                    self._store(part.value, copied(path), outcome)
+                elif not path or agree(path[0], place):
                     self._store(part, path[1:], outcome)
         elif place_of := self._place(target):
             variable, path = place_of[0], (*place_of[1], *path)[: limits.KEYS_IN_A_PATH.most]
@@ -358,7 +356,7 @@ class Search:
             self._call(call, node, path, outcome, is_spread)
             self._pass_on(call, node, path, outcome)
         elif isinstance(call, ast.List | ast.Tuple):
-            self.follow(call, _copied(path), outcome)
+            self.follow(call, copied(path), outcome)
 
     def _pass_on(self, call: ast.Call, given: ast.AST, path: Path, outcome: Outcome) -> None:
         """A library may call a function with it in this very process, as a thread and `map` do."""
@@ -369,9 +367,9 @@ class Search:
             inner = Outcome(None)
             for callee in calls.callees(implied) if given in arguments_of(implied) else ():
                 if isinstance(callee, Target):
-                    for parameter, keys, is_sure in _takers(implied, callee, given, path):
+                    for parameter, keys, is_sure in takers(implied, callee, given, path):
                         self._enter(call, callee, self._summary(variable_of(parameter), keys), inner, is_sure)
-                elif isinstance(callee, LibraryTarget) and _slot(implied, given, path)[:2] == (0, ()):
+                elif isinstance(callee, LibraryTarget) and passed_as(implied, given, path)[:2] == (0, ()):
                     changed = (
                         item for row in self._library.rows_of_function(callee.callee.path) for item in row.changes
                     )
@@ -388,7 +386,7 @@ class Search:
             callees = self._library.callees(call)
         is_receiver = given not in arguments_of(call)
         for target in callees.targets:
-            for parameter, inner, is_sure in _takers(call, target, given, path):
+            for parameter, inner, is_sure in takers(call, target, given, path):
                 self._enter(call, target, self._summary(variable_of(parameter), inner), outcome, is_sure)
         path = path[1:] if is_spread else path
         if not is_receiver and any(isinstance(item, FieldsTarget) for item in self._inference.calls.callees(call)):
@@ -419,9 +417,9 @@ class Search:
                 gives == "copy" and not isinstance(parent(call), ast.Expr) and not self._library.is_immutable(call)
             )
             if is_copy or keeps_items:
-                self.follow(call, _copied(path), outcome)
+                self.follow(call, copied(path), outcome)
         if path[1:] and any(map(self._flattens, callees.paths)):
-            self.follow(call, _copied(path[1:]), outcome)
+            self.follow(call, copied(path[1:]), outcome)
 
     def _flattens(self, callee: str) -> bool:
         """Whether its result may have the items of its argument's items, as `dict(pairs)` has."""
@@ -467,7 +465,7 @@ class Search:
         for keeper, path in list(inner.kept):
             if target.function.receiver not in keeper.bindings:
                 for argument in arguments_of(call):
-                    if keeper in (variable_of(item) for item, _, _ in _takers(call, target, argument, ())):
+                    if keeper in (variable_of(item) for item, _, _ in takers(call, target, argument, ())):
                         self._store(ast.Subscript(argument, ast.Slice()), path[1:], outcome)
             elif isinstance(target.receiver, Instance) and target.receiver.node is call:
                 self.follow(call, path, outcome)
@@ -483,43 +481,3 @@ def _root(node: ast.AST) -> ast.AST:
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node
-
-
-def _agree(wanted: str | int | None, key: str | int | None) -> bool:
-    return wanted is None or key is None or wanted == key
-
-
-def _copied(path: Path) -> Path:
-    """A shallow copy is another object, with the same parts."""
-    return (None, *path[1:])
-
-
-def _takers(call: ast.Call, target: Target, given: ast.AST, path: Path) -> list[tuple[ast.arg, Path, bool]]:
-    """The parameters that may get what the call is given, each with the path from it, and whether it surely does."""
-    function = target.function.function
-    if given not in arguments_of(call):
-        receivers = positional(function)[: bool(target.receiver)] if not real_call(call) else []
-        return [(parameter, path, True) for parameter in receivers]
-    slot, inner, is_spread = _slot(call, given, path)
-    if slot is None:
-        collectors = (function.args.vararg, function.args.kwarg)
-        named = [item for item in parameters(function)[bool(target.receiver) :] if item not in collectors]
-    else:
-        named = parameters_taking(target, slot)
-    rest = [function.args.vararg, function.args.kwarg] if slot is None or not named else []
-    found = [(item, inner) for item in named] + [(item, (None, *inner)) for item in rest if item]
-    is_sure = not is_spread or (bool(path) and (slot is not None or len(found) == 1))
-    return [(item, keys, is_sure) for item, keys in found]
-
-
-def _slot(call: ast.Call, given: ast.AST, path: Path) -> tuple[Slot, Path, bool]:
-    """How the object is passed, the path to it from that argument, and whether it is unpacked by `*` or `**`."""
-    key = path[0] if path else None
-    for keyword in (keyword for keyword in call.keywords if keyword.value is given):
-        return (keyword.arg, path, False) if keyword.arg else (key if isinstance(key, str) else None, path[1:], True)
-    place = arguments_of(call).index(given)  # type: ignore[arg-type]
-    is_known = not any(isinstance(node, ast.Starred) for node in call.args[:place])
-    if not isinstance(argument := call.args[place], ast.Starred):
-        return place if is_known else None, path, False
-    offset = 0 if isinstance(argument, EachItem) else key
-    return place + offset if is_known and isinstance(offset, int) and offset >= 0 else None, path[1:], True

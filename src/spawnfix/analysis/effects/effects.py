@@ -61,6 +61,10 @@ class ReadWriteSet:
     def calls(self) -> list[ast.Call]:
         return [node for node in self.nodes if isinstance(node, ast.Call)]
 
+    def is_moot(self, part: Part) -> bool:
+        """Whether it is the working folder, which does not bear on a path that is built on `__file__`."""
+        return part[0] == "folder" and any(isinstance(node, ast.Name) and node.id == "__file__" for node in self.nodes)
+
 
 class Effects:
     def __init__(self, inference: Inference) -> None:

@@ -25,12 +25,12 @@ from spawnfix.analysis.flow.objects import (
 )
 from spawnfix.analysis.flow.receivers import Receivers
 from spawnfix.analysis.flow.reflection import Reflection
+from spawnfix.analysis.flow.returns import ReturnFlow
 from spawnfix.analysis.flow.variables import VariableFlow
 from spawnfix.analysis.flow.worklist import Work, Worklist
 from spawnfix.analysis.inference.calls import ImpliedCall, slot_of
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.fixtures import requests_for
-from spawnfix.analysis.inference.operators import OPERATORS, Operation, OperatorCall
+from spawnfix.analysis.inference.operators import Operation, OperatorCall
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
     BASE,
@@ -38,11 +38,8 @@ from spawnfix.analysis.inference.values import (
     Constant,
     Field,
     FieldKind,
-    Instance,
     Library,
     Unknown,
-    attribute_field,
-    context_for,
 )
 from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
 from spawnfix.analysis.limits import Limit
@@ -52,7 +49,6 @@ from spawnfix.syntax.nodes import (
     Function,
     constant,
     decorations,
-    decorator_names,
     defaults,
     guard_of,
     module_of,
@@ -62,12 +58,9 @@ from spawnfix.syntax.nodes import (
     variable_of,
     walk,
 )
-from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
     from spawnfix.analysis.flow.follow import Flow
-
-_RUN_BY_SYNTAX = ("__getitem__", "__enter__", "__iter__", "__next__")
 
 
 class Search:
@@ -86,12 +79,12 @@ class Search:
         self.receivers = Receivers(self)
         self.variables = VariableFlow(self)
         self.calls = CallFlow(self)
+        self.returns = ReturnFlow(self)
         self.members = MemberFlow(self)
         self.containers = ContainerFlow(self)
         self.reflection = Reflection(self)
         self.library = LibraryFlow(self)
         self.origin = origin
-        self._returned: set[tuple[AbstractObject, Scope, CallContext | None]] = set()
 
     def solve(self, budget: Limit) -> AbstractObject:
         root, steps = self.heap.start(self.origin), 0
@@ -344,63 +337,14 @@ class Search:
                 self.variables.bind(state.within(None), variable_of(parameter), parameter)
 
     def _in_Return(self, state: State, node: ast.AST, above: ast.AST) -> None:
-        function = scope_of(node).enclosing_function
-        self._return(state, function)
-        self._give_to_tests(state, function)
-        if function.receiver and "cached_property" in decorator_names(function.node):  # Its object keeps the result.
-            for owner in self.inference.assigned(function.receiver, context_for(function, state.context)):
-                for holder in self.heap.of_value(owner):
-                    self.heap.store(state.via(Verb.KEPT, function.node), holder, attribute_field(function.name), node)
+        self.returns.returned(state, node)
 
     _in_Lambda = _in_Return
 
-    def _give_to_tests(self, state: State, function: Scope) -> None:
-        for parameter in requests_for(self.inference, function):
-            self.assign(state.via(Verb.RETURNED, function.node).within(None), parameter)
-
     def _in_Yield(self, state: State, node: ast.AST, above: ast.AST) -> None:
-        function = scope_of(node).enclosing_function
-        self._give_to_tests(state, function)
-        generator = self.heap.object(
-            function.node, state.context, View.GENERATOR, lambda made: self._return(made, function)
-        )
-        if isinstance(above, ast.YieldFrom):
-            state.obj.use(UseKind.ITERATED, node)
-            self.containers.iterate(state, lambda item, _: self.heap.store(item, generator, ANY_ITEM, above))
-        else:
-            self.heap.store(state, generator, ANY_ITEM, above)
+        self.returns.yielded(state, node, above)
 
     _in_YieldFrom = _in_Yield
-
-    def _return(self, state: State, function: Scope) -> None:
-        context, onward = state.context, state.via(Verb.RETURNED, function.node)
-        is_own = context is not None and context.function is function
-        if context and is_own and context.call:
-            self.reach(onward.within(context.outer), context.call)
-            return
-        if function.kind == "module" or (state.obj, function, context) in self._returned:
-            return
-        self._returned.add((state.obj, function, context))
-        if context and is_own:  # It came from `self`, so it goes to those who call the method on that object.
-            self.instances.returned(context, onward)
-            if not isinstance(context.receiver, Instance) or context.receiver.node:
-                return
-        state.obj.use(UseKind.RETURNED, function.node)
-        if not is_own or self.is_cautious:
-            self._return_to_all(onward, function)
-
-    def _return_to_all(self, state: State, function: Scope) -> None:
-        if function.is_property:
-            for load in self.variables.loads(variable_of(function.node)):
-                self.reach(state.within(None), load)
-        elif function.owner and (function.name in OPERATORS or function.name in _RUN_BY_SYNTAX):
-            self.instances.returned_by_any(function, state)
-        elif function.owner and function.name == "__call__":
-            self.heap.yielded_by(self.instances.any_of(function.owner), state)
-        else:
-            self.heap.yielded_by(self.heap.definition(function, state.context), state)
-            if decorations(function.node) and scope_of(function.node).kind == "module":
-                self.heap.yielded_by(self.heap.undecorated(function), state)
 
     def assign(self, state: State, target: ast.AST) -> None:
         if isinstance(target, (ast.Name, ast.arg)):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import functools
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,7 +29,7 @@ from spawnfix.syntax.nodes import (
     Definition,
     assigned_name,
     call_of,
-    constant,
+    fixed_start,
     is_store,
     parent,
     root_of,
@@ -215,7 +214,7 @@ class References:
         module = member.scope.module
         for call in filter(None, map(call_of, module.global_variable("getattr").loads)):
             if len(call.args) > 1 and receiver_class(call.args[0]) is member.scope:
-                prefix = _fixed_start(call.args[1])
+                prefix = fixed_start(call.args[1])
                 if prefix.strip("_") and member.name.startswith(prefix):
                     yield call
 
@@ -291,19 +290,6 @@ class References:
 
 def _dotted_spellings(variable: Variable) -> frozenset[Word]:
     return frozenset(module_attribute(top, variable.name) for top in variable.scope.module.import_roots)
-
-
-def _fixed_start(text: ast.expr) -> str:
-    """Of `"a" + x`, `f"a{x}"`, `"a%s" % x` or `"a{}".format(x)`."""
-    if isinstance(text, ast.Call):
-        text = getattr(text.func, "value", text)
-    elif isinstance(text, ast.BinOp):
-        text = text.left
-    elif isinstance(text, ast.JoinedStr) and text.values:
-        text = text.values[0]
-    else:
-        return ""
-    return re.split(r"[%{]", str(constant(text) or ""))[0]
 
 
 def _may_be_module(node: ast.expr) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from spawnfix.analysis.queries import Change, Culprit, Launch, Obstacle, Parent, Queries, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.script.reordering import Reordering
 from spawnfix.fixes.shared.script.slices import BackwardSlice, is_declaration, only_imports, package_of
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
@@ -39,6 +40,7 @@ class Partition:
         self._queries = queries
         self.slice = BackwardSlice(queries, module)
         self._body = self.slice.body
+        self._order = Reordering(queries, self.slice)
         self.places = {launch: places for launch in queries.launches_near(module) if (places := self._places(launch))}
         """The statements at which each launch may start workers, whether or not they are guarded already."""
         self.workers = {launch: queries.parent_state.worker_code(launch) for launch in self.places}
@@ -154,7 +156,7 @@ class Partition:
 
     def _can_pass(self, earlier: int, later: int) -> bool:
         statement = self._body[earlier]
-        return not is_guard(statement) and has_own_lines(statement) and self.slice.commutes(earlier, later)
+        return not is_guard(statement) and has_own_lines(statement) and self._order.commutes(earlier, later)
 
     def _first_obstacle(self, indexes: Iterable[int]) -> Obstacle | None:
         for index in sorted(indexes):

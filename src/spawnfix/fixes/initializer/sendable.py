@@ -22,10 +22,11 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.initializer.timing import starts_at_once
 from spawnfix.models.schema import Does, How, Recipe, Unpicklable
-from spawnfix.rules.remedies import ALTERATIONS
+from spawnfix.rules.kinds import ValueKind
+from spawnfix.rules.remedies import ALTERATIONS, WRITE_IN_PARENT
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import guard_of, module_of, parent, scope_of, walk
+from spawnfix.syntax.nodes import call_of, guard_of, is_special, module_of, parent, scope_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope, Variable
 
 _DESCRIPTORS = frozenset({"builtins.staticmethod", "builtins.classmethod", "builtins.property"})
@@ -53,7 +54,7 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
             and not (is_value and _is_container(queries, sides, variable))
         ):
             what = f"{candidate.subject.rstrip(',')} ({cite_from(candidate.node, home)})"
-            raise Declined(f"`{name}` is or holds {what}, which cannot be sent to a worker", remake)
+            raise Declined(f"`{name}` is or holds {what}, which cannot be sent to a worker", _remedy(candidate, remake))
     if altered := queries.parent_state.altered.held_by(variable, sides):
         reason, remedy = ALTERATIONS[altered.kind]
         raise Declined(f"`{name}` is or holds {altered.subject} ({cite_from(altered.node, home)}): {reason}", remedy)
@@ -93,10 +94,28 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
     if any(queries.classes.member(each, hook) for each in metaclasses for hook in ("__setattr__", name)):
         raise Declined(f"to set `{name}` runs code of its class's metaclass", remake)
     for store in stores if not variable.is_global else ():
-        is_inexact = any(map(receiver_class, walk(store.value))) and queries.classes.descendants(variable.scope)
+        is_inexact = any(map(receiver_class, walk(store.value))) and _may_get_subclass(queries, store, variable.scope)
         if is_inexact or queries.values(store.value) != (ClassValue(variable.scope),):
             raise Declined(f"{cite_from(store, home)} may set `{name}` on a subclass", remake)
     return assumes
+
+
+def _remedy(candidate: Candidate, remake: str) -> str:
+    """Workers that each open a file for writing would empty it."""
+    return f"if it is only read, {remake}; else {WRITE_IN_PARENT}" if candidate.kind is ValueKind.HANDLE else remake
+
+
+def _may_get_subclass(queries: Queries, store: ast.Attribute, cls: Scope) -> bool:
+    """False if the class has none, or the store is on the `cls` of a method that is only called on the class itself."""
+    method = scope_of(store)
+    if not queries.classes.descendants(cls):
+        return False
+    if not (method.takes_class and isinstance(store.value, ast.Name)) or is_special(method.name):
+        return True
+    loads = queries.loads(member := variable_of(method.node))
+    owners = [load.value for load in loads if isinstance(load, ast.Attribute) and call_of(load)]
+    are_exact = all(not receiver_class(owner) and queries.values(owner) == (ClassValue(cls),) for owner in owners)
+    return not (owners and len(owners) == len(loads) and are_exact) or bool(queries.doubtful_loads(member))
 
 
 def _changes_by_late_imports(queries: Queries, sides: Parent, changes: list[Change]) -> Iterator[ast.AST]:

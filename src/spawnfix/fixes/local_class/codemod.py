@@ -264,8 +264,14 @@ def _initializer(plan: ClassPlan, patch: Patch, cls: cst.ClassDef) -> cst.BaseSt
     parameters = _parameters(plan, None)
     inherits = _inherits(plan)
     lines = _stores(plan, patch, cls, "self", parameters)
-    lines += [f"{patch.builtin('super')}().__init__(*args, **kwargs)"] if inherits else []
-    header = ", ".join(["self", *_declared(plan, patch, parameters), *(["*args", "**kwargs"] if inherits else [])])
+    calls = map(call_of, variable_of(plan.culprit.node).loads)
+    rest = (
+        ["*args", "**kwargs"]
+        if inherits and not all(call and not (call.args or call.keywords) for call in calls)
+        else []
+    )
+    lines += [f"{patch.builtin('super')}().__init__({', '.join(rest)})"] if inherits else []
+    header = ", ".join(["self", *_declared(plan, patch, parameters), *rest])
     return fragments.statements(
         f"def __init__({header}){' -> None' * (': ' in header)}:" + "".join(f"\n    {line}" for line in lines),
         patch.source.indent,

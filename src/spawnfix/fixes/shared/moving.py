@@ -7,6 +7,7 @@ import keyword
 import re
 from collections.abc import Collection, Iterable, Iterator
 
+from spawnfix.analysis.queries import UseKind
 from spawnfix.editing import imports
 from spawnfix.editing.editor import spliced
 from spawnfix.editing.patch import Patch, Splice
@@ -14,9 +15,11 @@ from spawnfix.editing.source import SourceText
 from spawnfix.fixes.shared.closures import Closure
 from spawnfix.fixes.shared.placement import is_ready_above, unready_annotations
 from spawnfix.fixes.shared.spelling import private_names
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Def,
     Definition,
+    decorations,
     is_type_expression,
     is_within,
     line_of,
@@ -104,7 +107,23 @@ def assign_instead(patch: Patch, node: Definition, value: str, through: ast.stmt
         is_primary = isinstance(decorator, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
         value = f"{source.of(decorator)}({value})" if is_primary else f"({source.of(decorator)})({value})"
     last = source.last_line(through or node)
-    patch.replace_lines(source.lead_line(node), last, comments + assignment(source, node, node.name, value))
+    is_bare = decorators and _is_only_registered(patch, node)
+    text = f"{indent}{value}\n" if is_bare else assignment(source, node, node.name, value)
+    patch.replace_lines(source.lead_line(node), last, comments + text)
+
+
+def _is_only_registered(patch: Patch, node: Definition) -> bool:
+    """Whether nothing needs its local name: no code reads it, and the project's own decorators keep it, not weakly."""
+    variable, queries = variable_of(node), patch.queries
+    if variable.loads or variable.scope.kind != "function" or variable.scope.frame_readers:
+        return False
+    with queries.gaps() as gaps:
+        obj = queries.object_of(node)
+        is_own = all(not queries.effects.callees(call).paths for call in decorations(node))
+    is_weak = not queries.imports.related(patch.source.module).isdisjoint(
+        queries.mentioning(Mention.NAME.of("weakref"))
+    )
+    return is_own and bool(obj.holders) and not (gaps or is_weak or obj.used(UseKind.UNKNOWN, UseKind.UNMODELLED))
 
 
 def assignment(source: SourceText, beside: ast.stmt, name: str, value: str) -> str:

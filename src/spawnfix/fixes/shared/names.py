@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from spawnfix.editing.patch import Patch
 
 _ONLY_A_PART = frozenset(
-    {"wrapper", "wrapped", "wrap", "decorator", "deco", "decorate", "hook", "method", "gen"}
+    {"wrapper", "wrapped", "wrap", "decorator", "deco", "decorate", "hook", "method", "gen", "thunk"}
     | {"new_func", "new_fn", "new_function"}
 )
 """They say which part a def plays in the function around it, and nothing at module level."""

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import constant, is_literal, parameters, parent, positional, statement_of, walk
+from spawnfix.syntax.nodes import constant, is_literal, parameters, parent, positional, statement_of, variable_of, walk
 
 SAYS_NOTHING = frozenset(
     {"f", "g", "fn", "fun", "func", "function", "callable", "callback", "cb", "target", "key", "lambd", "op", "x"}
@@ -134,18 +134,24 @@ def _steps(node: ast.expr, own: list[str]) -> list[str]:
         if _is_computed(node.left) and _is_computed(node.right):
             return [""]
         return [*_steps(node.left, own), *_steps(node.right, own), _arithmetic(node, own)]
-    if (
-        isinstance(node, ast.Compare)
-        and len(node.ops) == 1
-        and not any(map(_is_computed, (node.left, *node.comparators)))
-    ):
-        other = _operand(node.comparators[0], own)
-        return [f"{_TESTS[type(node.ops[0])]}_{other}" if other else ""]
+    if isinstance(node, ast.Compare):
+        return [_test(node, own)]
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return [*_steps(node.operand, own), "negate"]
     if isinstance(node, ast.JoinedStr):
         return ["format_text"]
     return [""] if _is_computed(node) else []
+
+
+def _test(test: ast.Compare, own: list[str]) -> str:
+    match test:
+        case ast.Compare(_, [ast.Lt() | ast.LtE(), ast.Lt() | ast.LtE()], [ast.Name(name), _]) if name in own:
+            return "is_between"
+        case ast.Compare(left, [operator], [right]) if not _is_computed(right) and (other := _operand(right, own)):
+            is_length = isinstance(left, ast.Call) and last_name(left.func) == "len"
+            subject = "length_" if is_length else "item_" if isinstance(left, ast.Subscript) else ""
+            return f"{subject}{_TESTS[type(operator)]}_{other}" if subject or not _is_computed(left) else ""
+    return ""
 
 
 def _applied(lookup: ast.Subscript) -> str:
@@ -195,6 +201,8 @@ def _call(call: ast.Call, own: list[str]) -> str:
         return ""
     if word in _PLUMBING:
         return word
+    if not own and isinstance(call.func, ast.Name) and not variable_of(call.func).is_global:
+        return f"call_{word}"  # The variable's name alone would pass for a thing.
     detail = _only_setting(call, own)
     return f"{word}_{detail}" if detail else _SHORT_VERBS.get(word, word)
 
