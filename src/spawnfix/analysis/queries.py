@@ -21,6 +21,7 @@ from spawnfix.analysis.effects.changes import CACHE_METHODS, CACHES, Change
 from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, Callees, library_of
+from spawnfix.analysis.effects.names import in_templates
 from spawnfix.analysis.effects.parent import Parent, scripts_of
 from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.effects.workers import WorkerCode
@@ -216,6 +217,9 @@ class Queries:
     def doubtful_loads(self, member: Variable) -> list[ast.expr]:
         """The reads of a class's attribute by its name, on objects of an unknown class."""
         return self._inference.references.doubtful_loads(member)
+
+    def in_templates(self, nodes: Iterable[ast.AST]) -> dict[str, ast.AST]:
+        return in_templates(self._inference, nodes)
 
     def calls_to(self, paths: Iterable[str], beside: Module) -> list[ast.Call]:
         """The calls of these library functions, in the files that can run in one program with this one."""

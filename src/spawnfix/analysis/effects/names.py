@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections.abc import Iterable, Iterator
 
 from spawnfix.analysis.effects.execution import is_rooted_at_global
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import ClassValue, Instance, ModuleValue, Value
+from spawnfix.analysis.inference.values import ClassValue, Constant, Instance, ModuleValue, Value
 from spawnfix.syntax.captures import named_in_text
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
@@ -80,6 +81,16 @@ def _origin(inference: Inference, variable: Variable, read: ast.AST) -> tuple[Va
     stem = imports.imported_stem(binding)
     source = stem and imports.module_at(stem)
     return inference.exporter(source, binding.name) if source else None, read
+
+
+def in_templates(inference: Inference, nodes: Iterable[ast.AST]) -> dict[str, ast.AST]:
+    """The attributes that these nodes read through a template, as `root` in `"{run.root}".format(...)`."""
+    found: dict[str, ast.AST] = {}
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and node.attr in ("format", "format_map"):
+            texts = (str(value.value) for value in inference.values(node.value) if isinstance(value, Constant))
+            found |= {name: node for text in texts for name in re.findall(r"\.(\w+)(?=[^{}]*})", text)}
+    return found
 
 
 def imported_variables(inference: Inference, alias: ast.alias) -> list[Variable]:

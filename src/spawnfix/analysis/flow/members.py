@@ -11,7 +11,7 @@ from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.inference.values import CLASS, INSIDE, Field, FieldKind
 from spawnfix.syntax.imports import LOADERS
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of
+from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class MemberFlow:
         if name == "__dict__" and obj.cls:
             self.as_dict(state, node)
         elif obj.cls and self._may_forward(obj.cls, name):
-            self._forward(state, key, node)
+            self._forward(state, obj.cls, key, node)
         if call_of(node) and not obj.cls:
             return
         instances = self._search.instances
@@ -77,11 +77,12 @@ class MemberFlow:
         is_open = bool(classes.member(cls, "__getattr__")) or self._search.containers.is_dict(cls)
         return is_open and not classes.member(cls, name) and not classes.stores(cls, name)
 
-    def _forward(self, state: State, key: Field, node: ast.AST) -> None:
+    def _forward(self, state: State, cls: Scope, key: Field, node: ast.AST) -> None:
         """By convention it finds a missing attribute among its items, or in what it wraps, under the same name."""
 
-        def give(value: State, _: Field) -> None:
-            self._search.reach(value, node)
+        def give(value: State, found: Field) -> None:
+            if found.name == key.name:  # What is stored under a computed key would come out of every attribute.
+                self._search.reach(value, node)
 
         def look_into(wrapped: State, _: Field) -> None:
             self._heap.read(wrapped, key, give)
@@ -89,7 +90,10 @@ class MemberFlow:
 
         item = Field(FieldKind.ITEM, key.name)
         self._heap.read(state, item, give)
-        self._heap.read(state, Field(FieldKind.ATTRIBUTE), look_into)
+        hook = self._inference.classes.method(cls, "__getattr__")
+        uses = map(parent, variable_of(hook.receiver).loads) if hook and hook.receiver else ()
+        for use in (use for use in uses if isinstance(use, ast.Attribute) and not call_of(use)):
+            self._heap.read(state, field_of(use), look_into)
 
     def _is_run_by_workers(self, state: State, attribute: ast.AST) -> bool:
         """Whether it is a method of a library's object, as in `Process(target=server.serve_forever)`."""

@@ -16,6 +16,7 @@ from spawnfix.analysis.inference.fixtures import requests_for
 from spawnfix.analysis.inference.operators import OPERATORS
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
+    CallContext,
     Instance,
     attribute_field,
     context_for,

@@ -32,6 +32,8 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope
 
 _REGISTERS = "registers nothing that does harm when a worker ends"
+_OF_THE_IMPORT = ("__name__", "__package__", "__spec__", "__loader__")
+_IMPORTED = "need not be the same in a worker, which imports the script"
 _CHAINED = ("__cause__", "__context__", "__traceback__")
 
 
@@ -57,6 +59,7 @@ def _finalizers(sides: Sides) -> Iterator[Doubt]:
             stores = (node for node in nodes if isinstance(node, ast.Attribute | ast.Subscript) and is_store(node))
             harmful: list[ast.AST] = [call for call in calls_in(nodes) if not is_harmless(sides, call)]
             harmful += (store for store in stores if not receiver_class(store.value))
+            harmful += [finalizer.node] if _leaves_trace(sides, finalizer) else []
             yield from (Doubt(node, "does no harm when a worker frees its copy of the object") for node in harmful)
 
 
@@ -173,11 +176,14 @@ def _module_names(sides: Sides) -> Iterator[Doubt]:
     makers = (node for nodes in sides.sources.values() for node in nodes)
     tested = (node for node in makers if isinstance(parent(node), ast.Compare) and not is_guard(statement_of(node)))
     for node in (*sides.worker.nodes, *tested):
-        is_name = isinstance(node, ast.Name) and node.id == "__name__" and variable_of(node).is_global
+        is_name = isinstance(node, ast.Name) and node.id in _OF_THE_IMPORT and variable_of(node).is_global
         is_of_script = module_of(node) in sides.parent.scripts and (is_name or last_name(node) == "__module__")
         call = parent(node)
         if is_of_script and not (isinstance(call, ast.Call) and sides.inference.paths(call) == ["logging"]):
-            yield Doubt(node, "need not be `__main__` in a worker, where it is `__mp_main__`")
+            is_other = is_name and last_name(node) != "__name__"
+            yield Doubt(
+                node, _IMPORTED if is_other else "need not be `__main__` in a worker, where it is `__mp_main__`"
+            )
 
 
 def _late_copies(sides: Sides) -> Iterator[Doubt]:

@@ -57,7 +57,8 @@ def _on_shared_attributes(sides: Sides) -> Iterator[ast.AST]:
     for node, target in sides.parent_mutations:
         owners = (path.rpartition(".")[0] for path in sides.inference.paths(target) if not path.endswith("()"))
         if node not in sides.worker.nodes and not made.isdisjoint(standard(owners)):
-            yield node
+            is_shown = not isinstance(node, ast.Call) or target in sides.effects.library.changed_arguments(node)
+            yield from [node] if is_shown else []
 
 
 def _is_of_unknown_object(sides: Sides, decorator: ast.expr) -> bool:

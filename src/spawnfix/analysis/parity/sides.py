@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -12,10 +11,10 @@ from spawnfix.analysis.checks.altered_values import AlteredValues
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.execution import arguments_of, evaluated, is_rooted_at_global
 from spawnfix.analysis.effects.library import library_of
-from spawnfix.analysis.effects.names import imported_variables
+from spawnfix.analysis.effects.names import imported_variables, in_templates
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.flow.objects import Origin
-from spawnfix.analysis.inference.values import ClassValue, Constant, FunctionValue, Value
+from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Value
 from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.mutations import Mutation, mutations
 from spawnfix.models.schema import Does
@@ -184,15 +183,8 @@ class Sides:
         attributes = (node for node in nodes if isinstance(node, ast.Attribute))
         dotted = (node.attr for node in attributes if not is_store(node) or isinstance(parent(node), ast.AugAssign))
         matched = (name for node in nodes if isinstance(node, ast.MatchClass) for name in node.kwd_attrs)
-        named = (*filter(None, map(constant, nodes)), *self._in_templates(), *matched)
+        named = (*filter(None, map(constant, nodes)), *in_templates(self.inference, nodes), *matched)
         return {*dotted, *named, *(variable.name for variable in self.parent.reads)}
-
-    def _in_templates(self) -> Iterator[str]:
-        """As `root` in `"{run.root}".format(...)`."""
-        for node in self.worker.nodes:
-            if isinstance(node, ast.Attribute) and node.attr in ("format", "format_map"):
-                texts = (str(value.value) for value in self.inference.values(node.value) if isinstance(value, Constant))
-                yield from (name for text in texts for name in re.findall(r"\.(\w+)(?=[^{}]*})", text))
 
     @cached_property
     def known_changes(self) -> set[ast.AST]:

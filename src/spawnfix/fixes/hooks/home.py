@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.queries import Culprit, FieldKind, HeapEdge, Queries, receiver_class
+from spawnfix.analysis.queries import ClassValue, Culprit, FieldKind, HeapEdge, Queries, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.models.schema import Base, Unpicklable
@@ -65,6 +65,9 @@ def choose(queries: Queries, culprit: Culprit, edge: HeapEdge) -> Home:
         cls = (sent or hiding)[0]
     if not has_own_lines(cls.body[-1]) and not hasattr(cls.body[-1], "body"):
         raise Declined(f"the body of `{cls.name}` shares a line", "give each statement a line; then run spawnfix again")
+    if maker := _mixed_at_run_time(queries, cls):
+        reason = f"{cite(maker, culprit.node)} may combine it with a base whose pickling hooks the new ones would hide"
+        raise Declined(reason, SEND_LESS)
     place = Home(cls)
     _read_bases(queries, place)
     _read_layout(queries, place)
@@ -103,6 +106,16 @@ def _hiding(queries: Queries, cls: Scope) -> list[Scope]:
             found += [member] * bool(_hooks(other) or other in holding)
         found += [member] * (not all(map(_calls_base, _hooks(member))))
     return list(dict.fromkeys(found))
+
+
+def _mixed_at_run_time(queries: Queries, cls: Scope) -> ast.Call | None:
+    """As by `type(name, (base, Mixin), {})`."""
+    family = queries.classes.family(cls)
+    for call in (call for call in queries.calls_to(["builtins.type", "types.new_class"], cls.module) if call.args[1:]):
+        bases = (value.scope for value in queries.items(queries.values(call.args[1])) if isinstance(value, ClassValue))
+        if any(_hooks(other) for base in bases for other in queries.classes.lineage(base) if other not in family):
+            return call
+    return None
 
 
 def _hooks(cls: Scope) -> list[Scope]:

@@ -96,9 +96,10 @@ class State:
     def check_unused(self, is_closed: bool = False) -> None:
         """No worker may read the attribute. Of a closed handle it may ask whether that exists, since it still does."""
         because = "the parent may have closed it" if is_closed else "only the process that started it can use it"
-        for getter in self._queries.calls_to(["operator.attrgetter"], self._cls.module):
-            if any(self._name in str(constant(path)).split(".") for path in getter.args):
-                raise Declined(f"{because}, and a worker may use `{self._name}` ({self._cite(getter)})", self.remedy)
+        getters = self._queries.calls_to(["operator.attrgetter"], self._cls.module)
+        by_text = {name: each for each in getters for path in each.args for name in str(constant(path)).split(".")}
+        if use := by_text.get(self._name) or self._queries.in_templates(self._timeline.worker_nodes).get(self._name):
+            raise Declined(f"{because}, and a worker may use `{self._name}` ({self._cite(use)})", self.remedy)
         family = self._queries.classes.family(self._cls)
         finalizers = filter(None, (self._queries.classes.method(member, "__del__") for member in family))
         for node in (*self._timeline.worker_nodes, *(node for method in finalizers for node in walk(method.node))):

@@ -91,8 +91,8 @@ def is_final_field(queries: Queries, read: ast.Attribute, construct: ast.AST | N
     stores = [store for member in classes.family(cls) for store in classes.stores(member, name)]
     if len(stores) != 1 or (maker := scope_of(stores[0])) is not classes.method(cls, "__init__"):
         return False
-    if any(scope_of(load) is maker.owner for load in variable_of(maker.node).loads):
-        return False  # as after `reset = __init__`
+    if not all(map(_is_bases_initializer, queries.loads(variable_of(maker.node)))):
+        return False  # It may run again, as after `reset = __init__`.
     if parent(statement_of(stores[0])) is not maker.node or not _is_always_run(queries, cls, maker):
         return False
     if any(isinstance(node, ast.Return) and scope_of(node) is maker for node in walk(maker.node)):

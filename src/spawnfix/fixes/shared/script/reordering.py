@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 
 from spawnfix.analysis.queries import (
     ITERATORS,
@@ -19,6 +19,7 @@ from spawnfix.analysis.queries import (
 )
 from spawnfix.fixes.shared.script.slices import BackwardSlice, is_declaration, only_imports, package_of
 from spawnfix.models.schema import Does, Effect
+from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import (
     Definition,
     call_of,
@@ -69,7 +70,29 @@ class Reordering:
         if any(variable_of(name) in first.reads for name in functions):
             return True
         is_tested = not self._tested_before_exit(earlier).isdisjoint(second.reads)
-        return any(map(self._slice.lists_definitions, first.calls)) or (is_tested and not self._declares(later))
+        return self._is_listed(earlier, later) or (is_tested and not self._declares(later))
+
+    def _is_listed(self, earlier: int, later: int) -> bool:
+        """Whether the earlier one would find more names, or later code would find their data in another order."""
+        if any(map(self._slice.lists_definitions, self._sets[earlier].calls)) or earlier in self._showing_order:
+            return True
+        are_data = bool(self._sets[earlier].changes) and not self._declares(later)
+        return are_data and any(index >= later for index in self._showing_order)
+
+    @cached_property
+    def _showing_order(self) -> list[int]:
+        """The statements that may run through the script's names, in the order of their first binding."""
+        names = self._slice.module.global_variable
+        calls = [*map(call_of, names("globals").loads)]
+        calls += (
+            call_of(load)
+            for name in ("locals", "vars")
+            for load in names(name).loads
+            if scope_of(load).kind == "module"
+        )
+        tables = [*names("__annotations__").loads, *(call for call in calls if call and not call.args)]
+        listed = [table for table in tables if _is_handed_on(table) or last_name(parent(table)) in DICT_VIEWS]
+        return [index for index, touched in enumerate(self._sets) if not touched.nodes.keys().isdisjoint(listed)]
 
     def _share_library(self, earlier: int, later: int) -> bool:
         """Whether the later one may notice what the earlier one does to a library."""
@@ -87,8 +110,17 @@ class Reordering:
             return True
         if any(row.of == "current" for each in theirs for row in each.rows) and not self._slice.is_setting(later):
             return True  # Mere arithmetic may change what it finds, such as the flags of a context.
+        if not self._declares(earlier) and not self._objects(later).isdisjoint(self._lent(earlier)):
+            return True
         read = {library_of(path) for node in second.library_reads for path in self._queries.paths(node)}
         return not read.isdisjoint(self._acted_on(earlier))
+
+    def _lent(self, index: int) -> Iterator[Variable]:
+        """The objects that the settings above a statement give to a library, which may use them at any time."""
+        for touched in (self._sets[each] for each in range(index) if self._slice.is_setting(each)):
+            for variable, reads in self._effects.variables_read(touched.nodes).items():
+                is_given = any(not isinstance(parent(read), ast.Attribute | ast.Subscript) for read in reads)
+                yield from [variable] if is_given and not self._effects.is_immutable(reads[0]) else []
 
     def _setting_commutes(self, earlier: int, later: int) -> bool:
         """A setting passes only builtins that work on plain data."""
