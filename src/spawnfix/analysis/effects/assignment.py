@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from spawnfix.analysis.effects.library import LibraryEffects
 from spawnfix.syntax.control_flow import Point, graph_of
-from spawnfix.syntax.nodes import Def, parent, scope_of
+from spawnfix.syntax.nodes import Def, children, guard_of, is_guard, parent, scope_of
 from spawnfix.syntax.scopes import Scope
 
 
@@ -29,12 +29,22 @@ class DefiniteAssignment:
         home = scope_of(node).enclosing_function
         graph = graph_of(home)
         point = graph.point(node)
-        if home in seen or (point is not graph.entry and point not in graph.after(graph.entry, self._points(home))):
+        binders = self._points(home) | set(self._binding_guards(node))
+        if home in seen or (point is not graph.entry and point not in graph.after(graph.entry, binders)):
             return True
         calls = list(self._calls_of(home)) if home.kind == "function" else []
         if calls:
             return all(self.holds_at(call, module, seen | {home}) for call in calls)
         return module is not None and home is not module and self.holds_after(module)
+
+    def _binding_guards(self, node: ast.AST) -> Iterator[ast.stmt]:
+        """Code under one main guard can count on the others having run."""
+        home, own = scope_of(node).enclosing_function, guard_of(node)
+        for guard in filter(is_guard, home.body if own and home.kind == "module" else ()):
+            is_plain = isinstance(guard, ast.If) and isinstance(guard.test, ast.Compare) and not guard.orelse
+            binders = self._points(home).intersection(children(guard)) if is_plain and guard is not own else ()
+            if any(guard_of(binder) is guard for binder in binders):
+                yield guard
 
     def holds_after(self, scope: Scope) -> bool:
         """Whether it has a value whenever this function or module has run to its end."""

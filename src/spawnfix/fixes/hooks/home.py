@@ -112,8 +112,12 @@ def _mixed_at_run_time(queries: Queries, cls: Scope) -> ast.Call | None:
     """As by `type(name, (base, Mixin), {})`."""
     family = queries.classes.family(cls)
     for call in (call for call in queries.calls_to(["builtins.type", "types.new_class"], cls.module) if call.args[1:]):
-        bases = (value.scope for value in queries.items(queries.values(call.args[1])) if isinstance(value, ClassValue))
-        if any(_hooks(other) for base in bases for other in queries.classes.lineage(base) if other not in family):
+        with queries.gaps():  # A base that is not known is as much out of sight as a user's subclass.
+            given = queries.items(queries.values(call.args[1]))
+        bases = {
+            other for each in given if isinstance(each, ClassValue) for other in queries.classes.lineage(each.scope)
+        }
+        if cls in bases and any(map(_hooks, bases.difference(family))):
             return call
     return None
 
