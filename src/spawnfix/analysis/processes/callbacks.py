@@ -10,7 +10,7 @@ from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind, View
 from spawnfix.analysis.inference.calls import only_binds, slot_of
 from spawnfix.analysis.inference.values import CallContext, FunctionValue, Instance
-from spawnfix.models.schema import Boundary, Caller
+from spawnfix.models.schema import Boundary, Caller, Dispatcher
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     call_of,
@@ -103,9 +103,9 @@ class Callbacks:
         """False for the project's own callee, a builtin, and a call that a model shows to keep or run its argument."""
         catalog, callees = self._inference.catalog, self._inference.calls.callees(call)
         paths = [path for path in self._inference.calls.paths(call) if not path.startswith("builtins.")]
-        return not callees or not all(
-            any([*catalog.rows(Caller, path), *catalog.rows(Boundary, path)]) for path in paths
-        )
+        if not callees or any(catalog.rows(Dispatcher, path) for path in paths):
+            return True
+        return not all(any([*catalog.rows(Caller, path), *catalog.rows(Boundary, path)]) for path in paths)
 
     def registrations(self, function: Scope) -> Iterator[tuple[ast.expr, ast.expr]]:
         """Each `@app.route(...)` or `cli.add_command(function)`, with the object that it is a method of."""

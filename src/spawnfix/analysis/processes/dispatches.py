@@ -11,6 +11,7 @@ from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.inference.values import Instance, Library
 from spawnfix.analysis.processes.callbacks import Callbacks
+from spawnfix.analysis.processes.picks import lookups_of
 from spawnfix.models.schema import Dispatcher
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
@@ -18,6 +19,7 @@ from spawnfix.syntax.nodes import (
     Definition,
     call_of,
     is_guard,
+    is_within,
     variable_of,
     walk,
 )
@@ -53,7 +55,20 @@ class Dispatches:
         return found
 
     def guessed(self, function: Scope) -> Iterator[ast.Call]:
-        """A script without a guard that ends in a call of the library which has the function, or on its object."""
+        """The call with which a script without a guard ends, if that may run the function."""
+        yield from self._picking(function)
+        yield from self._of_library(function)
+
+    def _picking(self, function: Scope) -> Iterator[ast.Call]:
+        """As `globals()[sys.argv[1]]()` does."""
+        script = function.module
+        calls = _last_calls(script) if not any(self._inference.imports.importers(script)) else []
+        for call in (call for call in calls if isinstance(call.func, ast.Call | ast.Subscript)):
+            if any(is_within(lookup, call.func) for lookup in lookups_of(self._inference, function)):
+                yield call
+
+    def _of_library(self, function: Scope) -> Iterator[ast.Call]:
+        """A call of the library which has the function, or on its object."""
         inference, imports = self._inference, self._inference.imports
         libraries = _libraries(self._handed_to(function)) - sys.stdlib_module_names
         owners = {

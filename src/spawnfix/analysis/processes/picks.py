@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import ClassValue, Instance, ModuleValue
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Def, children, constant, module_of, own_scope, scope_of, variable_of
+from spawnfix.syntax.nodes import Def, call_of, children, constant, module_of, own_scope, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 _FIELD = re.compile(r"%(\(\w+\))?[^a-zA-Z]*[a-zA-Z]")
@@ -24,6 +24,13 @@ def picked_by(inference: Inference, call: ast.Call) -> Iterator[Scope]:
         words = _fixed_words(call.args[1])
         offered = (function for owner in inference.values(call.args[0]) for function in _offered(inference, owner))
         yield from (function for function in offered if all(word in function.name for word in words))
+
+
+def lookups_of(inference: Inference, function: Scope) -> Iterator[ast.Call]:
+    """Each `globals()[name]` or `getattr(owner, name)` nearby that may pick it."""
+    modules = dict.fromkeys([function.module, *map(module_of, inference.imports.importers(function.module))])
+    loads = (load for each in modules for name in ("globals", "getattr") for load in each.global_variable(name).loads)
+    return (call for call in filter(None, map(call_of, loads)) if function in picked_by(inference, call))
 
 
 def _offered(inference: Inference, owner: object) -> Iterator[Scope]:

@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import Origin, UseKind, View
 from spawnfix.analysis.processes.callbacks import Callbacks
-from spawnfix.analysis.processes.picks import picked_by
+from spawnfix.analysis.processes.picks import lookups_of
 from spawnfix.syntax.nodes import (
     Def,
-    call_of,
     is_special,
-    module_of,
     scope_of,
     variable_of,
 )
@@ -30,7 +28,7 @@ class Takers:
         """The places from which code that is out of sight has it, and may call it at any later time."""
         if function.name in self._inference.program.conventions.test_functions:
             return []
-        found: list[ast.AST] = [*self._callbacks.taking_calls(function), *self._lookups(function)]
+        found: list[ast.AST] = [*self._callbacks.taking_calls(function), *lookups_of(self._inference, function)]
         found += self._unplaced_uses(function)
         found += (
             [function.node] if self._callbacks.is_lost(function) or any(self._callbacks.later_calls(function)) else []
@@ -64,12 +62,3 @@ class Takers:
             yield from references.loads(variable_of(function.owner.node)) if is_own else ()
         else:
             yield from references.doubtful_loads(variable_of(node))
-
-    def _lookups(self, function: Scope) -> Iterator[ast.Call]:
-        """Each `globals()[name]` or `getattr(owner, name)` nearby that may pick it."""
-        inference, home = self._inference, function.module
-        modules = dict.fromkeys([home, *map(module_of, inference.imports.importers(home))])
-        loads = (
-            load for each in modules for name in ("globals", "getattr") for load in each.global_variable(name).loads
-        )
-        return (call for call in filter(None, map(call_of, loads)) if function in picked_by(inference, call))
