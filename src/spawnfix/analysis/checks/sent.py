@@ -12,6 +12,7 @@ from spawnfix.analysis.checks.candidates import Candidate, Fails
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.failures import fails_at, in_batch, is_behind_probe, raised_in_task
 from spawnfix.analysis.checks.scope_rules import ScopeRules
+from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.evidence import Answers, Evidence
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import UseKind
@@ -26,6 +27,9 @@ from spawnfix.results import Location, Step
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import is_store, scope_of
+
+_GIVE_PLAIN_DATA = ("builtins", "json", "csv", "ast", "tomllib", "types")
+"""What these modules return, and has `keys()`, is a dict or a proxy of one."""
 
 
 class Sent:
@@ -114,8 +118,7 @@ class Sent:
         if any(inference.catalog.rows(Unpicklable, path) for path in inference.calls.paths(node)):
             return False
         owners = inference.values(node.func.value)
-        is_dict = ("builtins.vars()", "json.loads()", "json.load()", "types.MappingProxyType()")
-        others = (owner for owner in owners if getattr(owner, "path", "") not in is_dict)
+        others = (owner for owner in owners if library_of(getattr(owner, "path", "")) not in _GIVE_PLAIN_DATA)
         return any(isinstance(owner, Instance | ModuleValue | Library) for owner in others)
 
 

@@ -236,7 +236,7 @@ class LibraryEffects:
         found.paths = list(dict.fromkeys(found.paths))
         for path in found.paths:
             rows = self._applying(path, call)
-            if not rows or path.startswith(UNKNOWN):
+            if not rows or path.startswith(UNKNOWN) or any(row.of == "code" for row in rows):
                 found.unmodelled.append(path)
             if isinstance(function, ast.Attribute) and "(" in path and all(row.does is Does.LOCAL for row in rows):
                 rows = rows + self.rows(f"{UNKNOWN}.{function.attr}")

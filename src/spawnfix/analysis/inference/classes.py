@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING
 from spawnfix.analysis.inference.values import ClassValue, Library
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import Def, decorations, decorator_names, own_scope, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    Def,
+    constant,
+    decorations,
+    decorator_names,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope, Variable
 
 if TYPE_CHECKING:
@@ -153,6 +163,17 @@ class Hierarchy:
             nodes = cls.module.attributes_in(cls, private if cls.mangle(private) == name else name, Mention.SET)
             self._stores[cls, name] = [node for node in nodes if receiver_class(node.value) is cls]
         return self._stores[cls, name]
+
+    def matched_by(self, pattern: ast.MatchClass) -> list[str]:
+        """The attributes that a class pattern reads, by keyword or by position."""
+        found = list(pattern.kwd_attrs)
+        for value in self._inference.values(pattern.cls) if pattern.patterns else ():
+            if isinstance(value, ClassValue):
+                listed = self.member(value.scope, "__match_args__")
+                texts = (constant(node) for each in (listed.bindings if listed else ()) for node in walk(parent(each)))
+                names = [text for text in texts if isinstance(text, str)] or self.record_fields(value.scope) or ()
+                found += names[: len(pattern.patterns)]
+        return found
 
     def record_fields(self, cls: Scope) -> tuple[str, ...] | None:
         """The constructor's parameters, for a dataclass and the like."""

@@ -100,6 +100,8 @@ def _addresses(sides: Sides) -> Iterator[Doubt]:
         rows = sides.effects.library.rows
         return {path: call for call, path in paths if any(row.of == "address" for row in rows(path))}
 
+    sizes = (each for each in sides.worker_calls if any(row.of == "size" for row in sides.effects.callees(each).rows))
+    yield from (Doubt(each, "need not give the same for a copy") for each in sizes)
     theirs = uses(sides.worker.calls)
     if call := theirs.get("builtins.hash"):
         yield Doubt(call, "need not give each worker the same number for the same text")

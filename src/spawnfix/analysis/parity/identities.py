@@ -39,8 +39,15 @@ def _twins(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
             made.node in tested or sides.altered.has_plain_equality(made) or _extends_standard_object(sides, made)
         )
         is_told_apart = (made in changed or is_unique) and sides.altered.is_copied(made)
-        if is_told_apart and (origin := origin_of(made)) and sides.is_sent(origin):
+        if is_told_apart and (origin := origin_of(made)) and (sides.is_sent(origin) or _is_lent(sides, made)):
             yield Doubt(origin.node, "need not be the very object that a worker is sent")
+
+
+def _is_lent(sides: Sides, made: Value) -> bool:
+    """Whether the parent gives it to its base's library, whose result may keep it, as a datetime does its zone."""
+    calls = (call for call in sides.parent_calls if call not in sides.worker.nodes)
+    given = (node for call in calls if not sides.effects.callees(call).targets for node in arguments_of(call))
+    return _extends_standard_object(sides, made) and any(made in sides.inference.values(node) for node in given)
 
 
 def _extends_standard_object(sides: Sides, value: Value) -> bool:

@@ -13,7 +13,18 @@ from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instan
 from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import Definition, constant, is_special, is_store, parent, scope_of, variable_of
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import (
+    Definition,
+    constant,
+    is_special,
+    is_store,
+    module_of,
+    parent,
+    scope_of,
+    start_of,
+    variable_of,
+)
 from spawnfix.syntax.scopes import Scope
 
 _SET_NOTHING = (*CACHE_METHODS, "__new__")
@@ -204,18 +215,27 @@ def _search_paths(sides: Sides) -> Iterator[Doubt]:
     imports_late = any(isinstance(node, ast.alias) for node in sides.worker.nodes)
     is_repeated = ("path", None) in sides.effects.touched_by(evaluated(sides.on_import)).process_changes
     for node in sides.in_parent:
-        if isinstance(node, ast.Attribute) and ("path", None) in sides.effects.touched_by([node]).process_changes:
+        if _changes_path(sides, node):
             method = last_name(parent(node))
             reorders = imports_late and (is_repeated or method not in ("append", "insert"))
-            if may_have_failed or reorders or (method != "append" and _has_namesake(sides)):
+            if may_have_failed or reorders or (method != "append" and _with_namesake(sides)):
                 yield Doubt(node, "decides on no module that workers import")
+    for node in (node for node in evaluated(sides.on_import) if _changes_path(sides, node)) if is_repeated else ():
+        earlier = (alias for alias in module_of(node).outer.imports if start_of(alias) < start_of(node))
+        modules = map(sides.inference.imports.imported_module, earlier)
+        if last_name(parent(node)) != "append" and not _with_namesake(sides).isdisjoint(modules):
+            yield Doubt(node, "decides on no module that is imported above it")
 
 
-def _has_namesake(sides: Sides) -> bool:
-    """Whether a folder that comes first may offer another file under the name of one that workers read."""
+def _changes_path(sides: Sides, node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and ("path", None) in sides.effects.touched_by([node]).process_changes
+
+
+def _with_namesake(sides: Sides) -> set[Module]:
+    """The files that workers read, and for whose name a folder that comes first may offer another."""
     homes = {variable.scope.module for variable in sides.parent.reads}.difference(sides.parent.scripts)
-    names = {home.path.name for home in homes} - {"__init__.py"}
-    return any(other.path.name in names and other not in homes for other in sides.inference.program.modules.values())
+    others = {other.path.name for other in sides.inference.program.modules.values() if other not in homes}
+    return {home for home in homes if home.path.name in others and home.path.name != "__init__.py"}
 
 
 def _loads(sides: Sides, call: ast.Call) -> bool:

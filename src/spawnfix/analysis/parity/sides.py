@@ -182,7 +182,12 @@ class Sides:
         nodes = self.worker.nodes
         attributes = (node for node in nodes if isinstance(node, ast.Attribute))
         dotted = (node.attr for node in attributes if not is_store(node) or isinstance(parent(node), ast.AugAssign))
-        matched = (name for node in nodes if isinstance(node, ast.MatchClass) for name in node.kwd_attrs)
+        matched = (
+            name
+            for node in nodes
+            if isinstance(node, ast.MatchClass)
+            for name in self.inference.classes.matched_by(node)
+        )
         named = (*filter(None, map(constant, nodes)), *in_templates(self.inference, nodes), *matched)
         return {*dotted, *named, *(variable.name for variable in self.parent.reads)}
 

@@ -32,7 +32,9 @@ from spawnfix.syntax.nodes import (
     Function,
     ancestors,
     call_of,
+    constant,
     end_of,
+    fixed_start,
     has_own_lines,
     is_store,
     is_within,
@@ -245,6 +247,11 @@ def _static(queries: Queries, method: Function, fields: Fields) -> Narrowed | No
     has_base = queries.classes.library_bases(scope_of(method))
     is_hook = method.name.startswith(("__", *_CALLED_BY_BASES) if has_base else "__")
     if is_hook or len(own) < len(mentions) or any(not can_rename(node) or is_within(node, method) for node in own):
+        return None
+    getters = queries.calls_to(["operator.methodcaller", "operator.attrgetter"], module_of(method))
+    if any(
+        method.name.startswith(str(constant(name) or fixed_start(name))) for call in getters for name in call.args[:1]
+    ):
         return None
     calls = list(filter(None, map(call_of, own)))  # Each reads all the fields first, even before its arguments.
     if calls and not all(_is_set_at(queries, scope_of(method), reads[0], calls) for reads in fields.values()):

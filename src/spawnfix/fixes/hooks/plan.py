@@ -12,7 +12,7 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes.hooks import contents, home
 from spawnfix.fixes.hooks.attributes import Attribute, Attributes
 from spawnfix.fixes.hooks.home import GET, SET, Home
-from spawnfix.fixes.shared import outsiders, probes
+from spawnfix.fixes.shared import discovery, outsiders, probes
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.fixes.shared.timeline import Timeline
@@ -94,7 +94,8 @@ def _returned_state(queries: Queries, place: Home, name: str) -> tuple[ast.expr,
 
 
 def _listings(queries: Queries, place: Home, found: list[Attribute]) -> Iterator[str]:
-    """What the hooks note down for a worker shows among the object's attributes."""
+    """The hooks show among the class's members, and what they note down among the object's attributes."""
+    yield from filter(None, [discovery.assumption_about_hooks(queries, place.cls)])
     if note := next((note for attribute in found for note in attribute.notes), None):
         uses = queries.instances_of(place.cls).used(UseKind.FUNCTION)
         listings = [use for use in uses if getattr(use, "attr", "") == "__dict__" or _calls_vars(queries, use)]

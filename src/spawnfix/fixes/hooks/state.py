@@ -110,7 +110,7 @@ class State:
                 if not called or (called == {"builtins.hasattr"} and is_closed):
                     continue
                 owner, name = node.args[0], attribute_name(node) or "__dict__"
-            elif isinstance(node, ast.MatchClass) and self._name in node.kwd_attrs:
+            elif isinstance(node, ast.MatchClass) and self._name in self._queries.classes.matched_by(node):
                 owner, name = next(each.subject for each in ancestors(node) if isinstance(each, ast.Match)), self._name
             else:
                 continue

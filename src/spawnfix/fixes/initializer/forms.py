@@ -54,7 +54,7 @@ class State:
         return name
 
     def _parameter(self, item: Copied) -> str:
-        name = item.target.rpartition(".")[2].lstrip("_")
+        name = item.target.rpartition(".")[2].strip("_")
         plain = name.lower() if name.isupper() else name
         is_clear = plain.isidentifier() and not keyword.iskeyword(plain) and not hasattr(builtins, plain)
         is_free = is_clear and not self._source.module.global_variable(plain).bindings

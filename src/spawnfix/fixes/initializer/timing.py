@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import Launch, Parent
+from spawnfix.analysis.queries import Launch, Parent, real_call
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
+    ancestors,
     block_of,
     call_of,
     decorations,
     decorator_names,
     is_special,
+    is_within,
     parent,
     scope_of,
     variable_of,
@@ -54,6 +56,11 @@ def may_come_between(sides: Parent, change: ast.AST, first: list[ast.AST]) -> bo
     functions = {scope_of(way).enclosing_function for way in changing}
     if any(_runs_at_any_time(sides, each) for each in functions) and not starts_right_away(launch):
         return True
+    lazy = [
+        way for way in changing if real_call(way) or any(isinstance(each, ast.GeneratorExp) for each in ancestors(way))
+    ]
+    if any(is_within(real_call(way) or way, task.call) for way in lazy for task in launch.tasks if task.row.items):
+        return True  # The items are made one by one, as they are handed out.
     starts = [task.call for task in launch.tasks] if launch.site.row.starts == "call" else launch.launch_points
     is_followed = bool(starts) and not _escapes(creation)
     homes = set()

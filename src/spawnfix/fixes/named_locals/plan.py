@@ -38,6 +38,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
         each.site and queries.call_graph.worker_entries(each.site) for each in queries.crossings(obj)
     ):
         raise Declined("the code that reads it in the worker is out of sight", _BY_HAND)
+    if other := next((each for each in function.frame_readers if not _only_looks(queries, each)), None):
+        raise Declined(f"{cite(other)} may add to the same dict", _BY_HAND)
     graph, assumes = graph_of(function), ""
     names: dict[str, bool] = {}
     for name, variable in function.variables.items():
@@ -55,6 +57,13 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     if outer := next((key for key in keys if key not in names and not function.resolve(key).is_global), None):
         raise Declined(f"`{outer}` belongs to the function around this one", _BY_HAND)
     return NameLocals(culprit, names, assumes=assumes)
+
+
+def _only_looks(queries: Queries, reader: ast.AST) -> bool:
+    """For a call of `locals()` or the like."""
+    above = parent(reader)
+    is_shown = isinstance(above, ast.BinOp | ast.Compare) or (isinstance(above, ast.keyword) and not above.arg)
+    return is_shown or (isinstance(above, ast.Subscript) and not is_store(above)) or _is_handed_on(queries, reader)
 
 
 def _key_read(queries: Queries, node: ast.AST, culprit: Culprit) -> str:

@@ -19,6 +19,7 @@ from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import constant, is_store, module_of, parent, scope_of, variable_of, walk
+from spawnfix.syntax.scopes import Variable
 
 
 @dataclass(eq=False)
@@ -82,14 +83,12 @@ def _is_kept_by_object(obj: AbstractObject) -> bool:
 
 def _changes_of_dict(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
     assert isinstance(view, ast.Call) and isinstance(view.func, ast.Attribute)
+    for variable in _wholes(queries, view.func.value):  # All that is not shown to leave it alone, under whatever name.
+        changes = (item.node for item in queries.effects.changes_of(variable) if not item.rebinds)
+        yield from (node for node in changes if not _only_reads_dict(node, view.func.value))
     whole: ast.AST = view.func.value
     while isinstance(whole, ast.Attribute | ast.Subscript):
         whole = whole.value
-    if isinstance(whole, ast.Name):  # All that is not shown to leave it alone, under whatever name.
-        changes = (item.node for item in queries.effects.changes_of(variable_of(whole)) if not item.rebinds)
-        yield from (
-            node for node in changes if not _only_reads_dict(node, view.func.value) and not receiver_class(whole)
-        )
     if cls := receiver_class(whole):  # Under its own spelling, whatever is known of the dict.
         nodes = (node for member in queries.classes.family(cls) for node in walk(member.node))
         same = (node for node in nodes if isinstance(node, ast.expr) and ast.dump(node) == ast.dump(view.func.value))
@@ -104,6 +103,26 @@ def _changes_of_dict(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
             is_set = isinstance(above, ast.Subscript) and (is_store(above) or not is_plain)
             if is_set or isinstance(above, ast.AugAssign):
                 yield above
+
+
+def _wholes(queries: Queries, part: ast.expr) -> Iterator[Variable]:
+    """The variables whose objects it may be, or be a part of."""
+    pending = [part]
+    for node in pending:
+        sources: list[ast.expr] = []
+        if isinstance(node, ast.Attribute | ast.Subscript):
+            sources = [node.value]
+        elif isinstance(node, ast.Call) and any(row.gives != "new" for row in queries.effects.callees(node).rows):
+            sources = [*node.args, *([node.func] if isinstance(node.func, ast.Attribute) else [])]
+        elif isinstance(node, ast.Name) and not receiver_class(node):
+            yield variable_of(node)
+            values = (each.value for each in map(parent, variable_of(node).bindings) if isinstance(each, ast.Assign))
+            sources = [value for value in values if isinstance(value, ast.Subscript) or _picks(queries, value)]
+        pending += [source for source in sources if source not in pending]
+
+
+def _picks(queries: Queries, value: ast.expr) -> bool:
+    return isinstance(value, ast.Call) and any(row.gives == "part" for row in queries.effects.callees(value).rows)
 
 
 def _only_reads_dict(use: ast.AST, mapping: ast.expr) -> bool:

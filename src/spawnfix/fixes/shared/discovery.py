@@ -73,6 +73,16 @@ def listings(queries: Queries, module: Module) -> Iterator[ast.AST]:
                 yield from _wider_uses(queries, node, False, set())
 
 
+def assumption_about_hooks(queries: Queries, cls: Scope) -> str:
+    """Empty unless some code lists the members of a class that gets pickling hooks."""
+    family = set(map(ClassValue, queries.classes.family(cls)))
+    for call in queries.calls_to(_LISTERS.values(), cls.module):
+        is_named = bool(call.args) and isinstance(call.args[0], ast.Name) and variable_of(call.args[0]).is_global
+        if is_named and not family.isdisjoint(queries.values(call.args[0])) and not _skips_private_names(call):
+            return f"the code on {cite(call, cls.node)}, which lists the members of `{cls.name}`, ignores new ones"
+    return ""
+
+
 def check_collectors(queries: Queries, node: ast.ClassDef) -> None:
     """Raises Declined for a class that is found by its base, whatever its name."""
     scope = own_scope(node)

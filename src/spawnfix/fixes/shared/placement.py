@@ -115,7 +115,8 @@ def may_keep_name(queries: Queries, variable: Variable) -> bool:
         return False
     if name.startswith("_"):
         return True
-    if len(name) < 3 or module.global_variable("globals").loads or module.mentions(Mention.READ.of("modules")):
+    is_open = module.global_variable("globals").loads or module.global_variable("__getattr__").bindings
+    if len(name) < 3 or is_open or module.mentions(Mention.READ.of("modules")):
         return False  # Too short for a global, or it may be looked up by its text.
     if any(discovery.listings(queries, module)):
         return False

@@ -6,7 +6,7 @@ import ast
 import sys
 from collections.abc import Collection
 
-from spawnfix.analysis.queries import Instance, Queries, Use, UseKind, library_of, receiver_class
+from spawnfix.analysis.queries import FunctionValue, Instance, Queries, Use, UseKind, library_of, receiver_class
 from spawnfix.fixes.shared.closures import Closure
 from spawnfix.fixes.shared.observers import attribute_name, taker_of
 from spawnfix.fixes.shared.spelling import can_rename
@@ -89,6 +89,10 @@ def is_final_field(queries: Queries, read: ast.Attribute, construct: ast.AST | N
     if None in setters or (not setters.issubset(classes.family(cls)) and _may_get_mixin(queries, cls)):
         return False
     stores = [store for member in classes.family(cls) for store in classes.stores(member, name)]
+    followed = (use.node for use in _uses(queries, cls) or () if use.kind is UseKind.ATTRIBUTE_SET)
+    stores += (
+        store for store in followed if isinstance(store, ast.Attribute) and store.attr == name and store not in stores
+    )
     if len(stores) != 1 or (maker := scope_of(stores[0])) is not classes.method(cls, "__init__"):
         return False
     if not all(map(_is_bases_initializer, queries.loads(variable_of(maker.node)))):
@@ -133,9 +137,11 @@ def _is_plain(queries: Queries, cls: Scope) -> bool:
     if any(hook in member.variables for member in queries.classes.family(cls) for hook in _HOOKS):
         return False
     members = (variable for member in queries.classes.family(cls) for variable in member.variables.values())
-    kept = (value for member in members for value in queries.held_by(member) if isinstance(value, Instance))
-    if any(queries.classes.method(value.cls, "__set__") for value in kept):
+    kept = [value for member in members for value in queries.held_by(member)]
+    if any(isinstance(value, Instance) and queries.classes.method(value.cls, "__set__") for value in kept):
         return False  # A descriptor gets the instance without any call that could be followed.
+    if any(isinstance(value, FunctionValue) and value.scope.owner not in queries.classes.family(cls) for value in kept):
+        return False  # So does a method that is borrowed from elsewhere.
     uses = _uses(queries, cls)
     return uses is not None and all(
         use.kind in _PLAIN_USES

@@ -18,12 +18,12 @@ class {name}:
 \t\tself._generator = None
 
 \tdef __iter__(self):
-\t\treturn self
-
-\tdef __next__(self):
 \t\tif self._generator is None:
 \t\t\tself._generator = self._start()
-\t\treturn next(self._generator)
+\t\treturn self._generator
+
+\tdef __next__(self):
+\t\treturn next(iter(self))
 '''
 _KEY = "lazy generator"
 

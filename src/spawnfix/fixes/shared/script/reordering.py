@@ -32,6 +32,9 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Variable
 
+_ACT_ON_IMPORT = ("this", "antigravity", "__hello__", "__phello__")
+"""The only standard modules that do."""
+
 
 class Reordering:
     """Statements are known by their index in the module's body."""
@@ -112,8 +115,14 @@ class Reordering:
             return True  # Mere arithmetic may change what it finds, such as the flags of a context.
         if not self._declares(earlier) and not self._objects(later).isdisjoint(self._lent(earlier)):
             return True
+        is_import = any(isinstance(node, ast.alias) for node in second.nodes)
+        if is_import and any(map(self._lists_modules, first.library_reads)):
+            return True
         read = {library_of(path) for node in second.library_reads for path in self._queries.paths(node)}
         return not read.isdisjoint(self._acted_on(earlier))
+
+    def _lists_modules(self, read: ast.Attribute) -> bool:
+        return "sys.modules" in self._queries.paths(read) and not isinstance(parent(read), ast.Subscript)
 
     def _lent(self, index: int) -> Iterator[Variable]:
         """The objects that the settings above a statement give to a library, which may use them at any time."""
@@ -267,6 +276,8 @@ class Reordering:
             return False  # It may hide a name that the earlier statement uses.
         stored = {node.attr for node in self._sets[earlier].nodes if isinstance(node, ast.Attribute) and is_store(node)}
         if any(alias.name in stored for alias in aliases):
+            return False
+        if any(package_of(alias) in _ACT_ON_IMPORT for alias in aliases):
             return False
         if not own and all(package_of(alias) in {*known, *sys.stdlib_module_names} for alias in aliases):
             return True
