@@ -17,6 +17,7 @@ from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails, is_factory_of_field
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.made_anew import made_anew
+from spawnfix.analysis.checks.unmodelled import unknown_makers
 from spawnfix.analysis.effects.changes import CACHE_METHODS, CACHES, Change
 from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
 from spawnfix.analysis.effects.execution import evaluated
@@ -454,6 +455,9 @@ class Queries:
                         if not any(edge.key in (CAPTURE, BASE) for edge in chain):  # That construct has its own plan.
                             found.setdefault(candidate, not chain)
         return found
+
+    def unknown_makers(self, node: ast.AST) -> list[str]:
+        return list(unknown_makers(self._inference, node))
 
     def find_visitors(self) -> dict[Path, set[Path]]:
         """For each file, the files whose candidates its variables may be or keep."""

@@ -18,15 +18,21 @@ def notes(inference: Inference, site: Site) -> Iterator[Gap]:
     """Only for the arguments that the launch writes out, as a hand-over does."""
     given = filter(None, map(site.argument, site.row.pickles))
     for node in (part for whole in given for part in _parts(inference, whole)):
-        for path in _made_by_libraries(inference, node):
-            library = library_of(path)
-            is_known = library in sys.stdlib_module_names or library in builtin_models()
-            if library.isidentifier() and not is_known and not inference.catalog.knows(path.partition("(")[0]):
-                text = f"whether an object from {library} can be pickled is not known, as that library has no model"
-                yield Gap(GapKind.PASSED_OVER, text, node)
+        for library in unknown_makers(inference, node):
+            text = f"whether an object from {library} can be pickled is not known, as that library has no model"
+            yield Gap(GapKind.PASSED_OVER, text, node)
 
 
-def _made_by_libraries(inference: Inference, node: ast.expr) -> Iterator[str]:
+def unknown_makers(inference: Inference, node: ast.AST) -> Iterator[str]:
+    """The libraries without a model that have made this object, or one of its attributes."""
+    for path in _made_by_libraries(inference, node):
+        library = library_of(path)
+        is_known = library in sys.stdlib_module_names or library in builtin_models()
+        if library.isidentifier() and not is_known and not inference.catalog.knows(path.partition("(")[0]):
+            yield library
+
+
+def _made_by_libraries(inference: Inference, node: ast.AST) -> Iterator[str]:
     """What it may be, and the instances of a library's classes that it keeps, if it is an object of the project's."""
     values = inference.values(node)
     yield from (value.path for value in values if isinstance(value, Library) and value.node)

@@ -77,6 +77,8 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
         may_fail = any(row.of == "pickling" for row in queries.effects.library.rows(maker))
         if may_fail or (not is_known and any(map(sides.is_on_import, variable.bindings))):
             assumes = f"`{name}` can be pickled"
+    if reads and any(map(sides.is_on_import, variable.bindings)) and queries.unknown_makers(reads[0]):
+        assumes = f"`{name}` can be pickled"  # Workers that never come to read it do not fail so far.
     for read in reads if len(changes) > 1 else ():
         function = scope_of(read).enclosing_function
         if queries.effects.is_cached(function) and sides.sets_before_launch(read):
