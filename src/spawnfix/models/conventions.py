@@ -37,6 +37,7 @@ class Conventions:
     error_readers: Names
     exit_handlers: Names
     variables_read_once: Names
+    message_readers: Names
     harmless_variables: Names
     loader_frameworks: Names
     dataset_bases: Names

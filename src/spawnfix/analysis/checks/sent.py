@@ -16,8 +16,8 @@ from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.evidence import Answers, Evidence
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import UseKind
-from spawnfix.analysis.inference.containers import ADDERS
-from spawnfix.analysis.inference.values import FunctionValue, Instance, Library, ModuleValue
+from spawnfix.analysis.inference.containers import ADDERS, MAPPINGS
+from spawnfix.analysis.inference.values import FunctionValue, Instance, Library, ModuleValue, Value
 from spawnfix.analysis.installed import Held
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
@@ -110,6 +110,12 @@ class Sent:
 
         return self._router.first(self._flow.follow(candidate.origin), fails)
 
+    def _inherits_view(self, owner: Value, name: str) -> bool:
+        classes = self._flow.inference.classes
+        if not isinstance(owner, Instance) or any(classes.member(cls, name) for cls in classes.family(owner.cls)):
+            return False
+        return not (MAPPINGS - {"collections.ChainMap"}).isdisjoint(classes.library_bases(owner.cls))
+
     def _is_own_method(self, node: ast.AST) -> bool:
         """Whether `x.keys()` is no dict's view after all. That costs too much to ask before it is seen to cross."""
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in DICT_VIEWS):
@@ -117,7 +123,8 @@ class Sent:
         inference = self._flow.inference
         if any(inference.catalog.rows(Unpicklable, path) for path in inference.calls.paths(node)):
             return False
-        owners = inference.values(node.func.value)
+        name = node.func.attr
+        owners = (owner for owner in inference.values(node.func.value) if not self._inherits_view(owner, name))
         others = (owner for owner in owners if library_of(getattr(owner, "path", "")) not in _GIVE_PLAIN_DATA)
         return any(isinstance(owner, Instance | ModuleValue | Library) for owner in others)
 

@@ -407,6 +407,8 @@ class Search:
             outcome.add(call, is_for_effect and not path and all(row.does is Does.LOCAL for row in callees.rows))
         elif callees.paths and not is_receiver and any(map(self._is_function, arguments_of(call))):
             outcome.add(call, False)  # The library may give it, or a part of it, to that function.
+        elif callees.paths and not is_receiver and not path and self._changes_when_called(given):
+            outcome.add(call, False)
         for holder in changed if given not in changed else ():
             self._store(ast.Subscript(holder, ast.Slice()), path, outcome)
         for gives in dict.fromkeys(row.gives for row in callees.rows if row.does is not Does.LOCAL):
@@ -444,6 +446,14 @@ class Search:
         is_changing = any(row.changes for path in paths for row in self._library.rows_of_function(path))
         is_generic = any(path.startswith("operator.") for path in paths)
         return is_changing or is_generic or any(isinstance(value, FunctionValue) for value in values)
+
+    def _changes_when_called(self, node: ast.AST) -> bool:
+        """Whether it is an instance whose `__call__` changes it. A library that is given one may call it."""
+        values = self._inference.values(node) if isinstance(node, ast.Name | ast.Attribute) else ()
+        classes = (value.cls for value in values if isinstance(value, Instance))
+        methods = filter(None, (self._inference.classes.method(cls, "__call__") for cls in classes))
+        receivers = filter(None, (method.receiver for method in methods))
+        return any(any(self._summary(variable_of(each), ()).changes.values()) for each in receivers)
 
     def _is_iterator(self, node: ast.AST) -> bool:
         """Whatever reads one uses it up."""

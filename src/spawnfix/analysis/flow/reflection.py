@@ -13,6 +13,7 @@ from spawnfix.models.schema import Parameter, Slot
 if TYPE_CHECKING:
     from spawnfix.analysis.flow.steps import Search
 
+_ONLY_OF_FUNCTIONS = frozenset({"__name__", "__qualname__", "__code__", "__defaults__", "__closure__", "__globals__"})
 _FUNCTION_TYPES = ("types.FunctionType", "types.LambdaType", "types.MethodType", "functools.partial")
 _SETTERS = ("builtins.setattr", "builtins.object.__setattr__")
 
@@ -51,6 +52,12 @@ class Reflection:
             return False
         return True
 
+    def _asks_for_function(self, kind: ast.expr) -> bool:
+        """Whether it is a class, such as a protocol, with a member that a function has, and a callable object lacks."""
+        classes = self._inference.classes
+        scopes = (value.scope for value in self._inference.values(kind) if isinstance(value, ClassValue))
+        return any(not _ONLY_OF_FUNCTIONS.isdisjoint(each.variables) for cls in scopes for each in classes.lineage(cls))
+
     def _type_test(self, state: State, call: ast.Call, path: str, slot: Slot) -> None:
         if slot == 1:
             state.obj.use(UseKind.INSTANCE_TEST, call)
@@ -58,8 +65,9 @@ class Reflection:
         elif path.endswith("issubclass"):
             state.obj.use(UseKind.CLASS, call)
         elif kinds := argument_node(call, Parameter("classinfo", 1)):
-            paths = [path for kind in getattr(kinds, "elts", [kinds]) for path in self._inference.paths(kind)]
-            if any(path in _FUNCTION_TYPES for path in paths):
+            tested = getattr(kinds, "elts", [kinds])
+            paths = [path for kind in tested for path in self._inference.paths(kind)]
+            if any(path in _FUNCTION_TYPES for path in paths) or any(map(self._asks_for_function, tested)):
                 state.obj.use(UseKind.FUNCTION, call)
             if "builtins.type" in paths:
                 state.obj.use(UseKind.CLASS, call)

@@ -10,7 +10,17 @@ from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Recipe
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, brief, constant, guard_of, module_of, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    ancestors,
+    brief,
+    constant,
+    guard_of,
+    is_store,
+    module_of,
+    parent,
+    scope_of,
+    variable_of,
+)
 
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
@@ -18,6 +28,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _repeated_seeds(sides)
     yield from _handlers(sides)
     yield from _exceptions(sides)
+    yield from _message_settings(sides)
     yield from _late_starts(sides)
     yield from _flags(sides)
     yield from _open_files(sides)
@@ -66,11 +77,13 @@ def _handlers(sides: Sides) -> Iterator[Doubt]:
 
 
 def _exceptions(sides: Sides) -> Iterator[Doubt]:
-    """A worker that is forked within an `except` block is handling that exception too."""
+    """A worker that is forked within an `except` block, or an `__exit__`, is handling that exception too."""
 
     def is_in_handler(node: ast.AST) -> bool:
         handlers = (above for above in ancestors(node) if isinstance(above, ast.ExceptHandler))
-        return any(scope_of(each).enclosing_function is scope_of(node).enclosing_function for each in handlers)
+        function = scope_of(node).enclosing_function
+        is_exit = function.name in ("__exit__", "__aexit__")
+        return is_exit or any(scope_of(each).enclosing_function is function for each in handlers)
 
     readers = sides.inference.program.conventions.error_readers
     for node in sides.worker.nodes if any(map(is_in_handler, sides.parent.launching)) else ():
@@ -79,14 +92,32 @@ def _exceptions(sides: Sides) -> Iterator[Doubt]:
             yield Doubt(node, "need not find the exception that the parent is handling")
 
 
+def _message_settings(sides: Sides) -> Iterator[Doubt]:
+    """How errors and warnings are shown is no result, unless the program's own code gets their text."""
+    readers = sides.inference.program.conventions.message_readers
+    for node in sides.in_parent:
+        if isinstance(node, ast.Attribute) and is_store(node) and node not in sides.worker.nodes:
+            settings = [f"{path}.{node.attr}" for path in sides.inference.paths(node.value) if "(" not in path]
+            paths = (path for call in sides.worker_calls for path in sides.effects.callees(call).paths)
+            if settings and any(f"{path} {setting}" in readers for path in paths for setting in settings):
+                yield Doubt(node, "need not hold for the messages that a worker makes")
+
+
 def _open_files(sides: Sides) -> Iterator[Doubt]:
     """Forked workers share the parent's locks on files, and their place in a global one."""
+
+    def is_iterated(read: ast.AST) -> bool:
+        above = parent(read)
+        is_next = isinstance(above, ast.Call) and sides.inference.paths(above.func) == ["builtins.next"]
+        return is_next or getattr(above, "iter", None) is read
+
     for call in sides.parent_calls:
         if call not in sides.worker.nodes and any(row.of == "lock" for row in sides.effects.callees(call).rows):
             yield Doubt(call, "need not last for as long as a worker runs")
     for reads in sides.parent.reads.values():
         uses = {last_name(parent(read)) for read in reads}
-        if any(use.startswith("read") for use in uses) and "seek" not in uses:
+        is_read = any(use.startswith("read") for use in uses) or any(map(is_iterated, reads))
+        if is_read and "seek" not in uses:
             makers = (path.removesuffix("()") for path in sides.inference.paths(reads[0]))
             if any(row.has_position for maker in makers for row in sides.inference.catalog.rows(Recipe, maker)):
                 yield Doubt(reads[0], "need not go on where another process has stopped reading")

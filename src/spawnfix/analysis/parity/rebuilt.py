@@ -21,6 +21,7 @@ from spawnfix.syntax.nodes import (
     constant,
     decorations,
     is_store,
+    parent,
     scope_of,
     variable_of,
     walk,
@@ -52,12 +53,20 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
 
 
 def _slots(sides: Sides) -> Iterator[Doubt]:
-    """Pickle fills slots through the class's own `__setattr__`."""
+    """Pickle reads and fills slots by name, so through whatever the class has put in their way."""
     classes = sides.inference.classes
-    for cls in sides.worker.classes:
-        setter = classes.method(cls, "__setattr__") if classes.has_slots(cls) else None
-        if setter and not classes.member(cls, "__setstate__") and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
-            yield Doubt(setter.node, "changes nothing when pickle calls it for each slot")
+    for cls in filter(classes.has_slots, sides.worker.classes):
+        hooks = (classes.method(cls, name) for name in ("__setattr__", "__getattr__", "__getattribute__"))
+        hiding = (classes.method(cls, name) for name in _slot_names(classes.lineage(cls)))
+        hook = next(filter(None, (*hooks, *hiding)), None)
+        if hook and not classes.member(cls, "__setstate__") and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
+            yield Doubt(hook.node, "changes nothing when pickle calls it for each slot")
+
+
+def _slot_names(lineage: list[Scope]) -> Iterator[str]:
+    for declared in filter(None, (cls.variables.get("__slots__") for cls in lineage)):
+        values = (constant(node) for binding in declared.bindings for node in walk(parent(binding)))
+        yield from (value for value in values if isinstance(value, str))
 
 
 def _overridden(sides: Sides) -> Iterator[Doubt]:
@@ -66,7 +75,8 @@ def _overridden(sides: Sides) -> Iterator[Doubt]:
     aliases = (assigned_name(load) for method in methods for load in variable_of(method).loads)
     names = {alias.id for alias in aliases if alias}
     accesses = [node for node in sides.in_parent if isinstance(node, ast.Attribute) and not call_of(node)]
-    shadowed = {node.attr for node in accesses if is_store(node)} & {each.name for each in sides.worker.functions}
+    stored = {node.attr for node in accesses if is_store(node)}
+    shadowed = {each.name for each in sides.worker.functions if not stored.isdisjoint((each.name, "__class__"))}
     for node in accesses:
         is_inherited = node.value in scope_of(node).enclosing_function.frame_readers
         values = sides.inference.values(node) if node.attr in shadowed and not is_store(node) else ()
@@ -107,9 +117,14 @@ def _added_attributes(sides: Sides) -> Iterator[Doubt]:
     """A standard class that has its own way of being pickled, as `Counter` has, knows only its own attributes."""
     for node in sides.in_parent:
         if isinstance(node, ast.Attribute) and is_store(node) and node.attr in sides.attributes_read:
-            made = filter(None, map(origin_of, filter(_loses_attributes, sides.inference.values(node.value))))
-            if any(map(sides.is_sent, made)):
-                yield Doubt(node, "is still there once pickle has rebuilt the object")
+            owners = [node.value]
+        elif isinstance(node, ast.Call) and sides.effects.callees(node).paths == ["builtins.setattr"]:
+            owners = node.args[:1]
+        else:
+            continue
+        values = (value for owner in owners for value in sides.inference.values(owner))
+        if any(map(sides.is_sent, filter(None, map(origin_of, filter(_loses_attributes, values))))):
+            yield Doubt(node, "is still there once pickle has rebuilt the object")
 
 
 def _loses_attributes(value: Value) -> bool:

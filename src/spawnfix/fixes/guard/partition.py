@@ -26,6 +26,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     top_statement,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -129,17 +130,25 @@ class Partition:
         changed = (variable for statement in statements for variable in self._queries.effects.of(statement).changes)
         return {variable for variable in changed if variable.scope.module not in loaded}
 
+    def _tried_out(self, worker: list[ast.AST], late: list[int]) -> ast.AST | None:
+        """A use of one of these definitions by a worker that is prepared for a `NameError`."""
+        names = {getattr(self._body[index], "name", "") for index in late}
+        tries = (node for node in worker if isinstance(node, ast.Try) and module_of(node) is self.slice.module)
+        prepared = (node for node in tries if "NameError" in (last_name(each) for each in walk(node)))
+        return next((each for node in prepared for each in walk(node) if getattr(each, "id", None) in names), None)
+
     def _hide_late_definitions(self, worker: Iterable[ast.AST], start: int) -> None:
-        """From workers that list what is defined, as by `__subclasses__()`."""
+        """From workers that list what is defined, as by `__subclasses__()`, or try a name out."""
         late = [index for index in range(start, len(self._body)) if isinstance(self._body[index], Definition)]
-        calls = (node for node in (worker if late else ()) if isinstance(node, ast.Call))
+        nodes = list(worker) if late else []
+        calls = (node for node in nodes if isinstance(node, ast.Call))
         own = (
             call for call in calls if module_of(call) is self.slice.module or last_name(call.func) == "__subclasses__"
         )
-        if listing := next(filter(self.slice.lists_definitions, own), None):
+        if listing := next(filter(self.slice.lists_definitions, own), None) or self._tried_out(nodes, late):
             if late[0] < self._last_launch:
                 place = self.slice.module.cite(self._body[late[0]])
-                reason = f"workers list definitions ({cite(listing, self._body[0])}), and {place} adds one"
+                reason = f"workers ask what is defined ({cite(listing, self._body[0])}), and {place} adds one"
                 raise Declined(f"{reason} between two launches", "pass the workers the list; then run spawnfix again")
             self._pinned.update(late)
 

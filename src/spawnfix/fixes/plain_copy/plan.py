@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, UseKind, receiver_class
+from spawnfix.analysis.queries import AbstractObject, Culprit, Instance, Queries, UseKind, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.iterables import READING_METHODS, other_uses
@@ -52,6 +52,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     assumes = "no attribute of that object is set while the view is in use" if is_lent else ""
     if owner and "types.MappingProxyType()" in queries.paths(owner):
         assumes = "the dict behind that proxy does not change while the view is in use"
+    if owner and any(isinstance(value, Instance) for value in queries.values(owner)):
+        assumes = assumes or f"no method of `{ast.unparse(owner)}` changes it while the view is in use"
     is_dict = not owner or queries.effects.library.types(owner) <= {"builtins.dict()", "collections.Counter()"}
     if not is_dict and not assumes and any(isinstance(parent(node), ast.Compare) for node, _ in obj.seen):
         assumes = f"`{ast.unparse(owner or view)}` finds its keys as a plain dict does"

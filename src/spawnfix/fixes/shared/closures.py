@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.queries import Queries
+from spawnfix.analysis.queries import Queries, Target
 from spawnfix.editing.declined import Declined
 from spawnfix.syntax.captures import closures_between, inner_names, named_in_text, outer_variables
 from spawnfix.syntax.control_flow import graph_of
@@ -165,6 +165,9 @@ def frame_reader(queries: Queries, node: ast.AST) -> ast.Call | None:
         if any(not variable.is_global and variable in outer_variables(node) for variable in named):
             return call
         if any(len(call.args) <= _FRAME_READERS.get(path, -1) for path in queries.called_paths(call)):
+            return call
+        callees = (callee.function.node for callee in queries.callees(call) if isinstance(callee, Target))
+        if any(getattr(each, "attr", "") == "f_locals" for callee in callees for each in walk(callee)):
             return call
     return None
 

@@ -72,7 +72,9 @@ def _is_only_for_a_message(queries: Queries, use: Use) -> bool:
 
 
 def _is_cache_key(queries: Queries, node: ast.AST) -> bool:
-    """Whether it is an argument of a function that `functools` caches."""
+    """Whether it is an argument of a function that `functools` caches, or in a tuple that is one."""
+    while isinstance(parent(node), ast.Tuple):
+        node = parent(node)
     call = taker_of(node)
     targets = (callee for callee in (queries.callees(call) if call else ()) if isinstance(callee, Target))
     wrappings = (wrapping for target in targets for wrapping in decorations(target.function.node))
