@@ -160,7 +160,7 @@ elsewhere.evaluate(DataLoader([], num_workers=2))  # SF201
 }
 
 LAUNCH = """\
-import atexit, multiprocessing, os, signal, sys, tempfile
+import atexit, multiprocessing, os, signal, sys, tempfile, traceback
 def main():
     {}
         process = multiprocessing.Process(target=lambda: {})
@@ -172,6 +172,7 @@ if __name__ == "__main__":
 DOUBTS = {
     "signal_senders": ("signal.signal(signal.SIGTERM, print)\n    if True:", "print()", "process.terminate()"),
     "error_readers": ("try: 1 / 0\n    except ArithmeticError:", "print(sys.exc_info())", "pass"),
+    "message_readers": ("sys.tracebacklimit = 0\n    if True:", "print(traceback.format_exc())", "pass"),
     "exit_handlers": ("if True:", "atexit.register(print)", "pass"),
     "variables_read_once": ("os.environ['TMPDIR'] = 'a'\n    if True:", "print(tempfile.gettempdir())", "pass"),
     "harmless_variables": ("os.environ['PYTHONHASHSEED'] = '0'\n    if True:", "print()", "pass"),
