@@ -23,7 +23,7 @@ SINCE = {
 """The Python from which each has all the parameters that its rows name."""
 UNTIL = {"distutils.": (3, 12)}
 NOT_EVERYWHERE = (
-    *("readline.", "pty.", "resource.", "fcntl.", "pwd.", "grp.", "termios.", "tty."),
+    *("readline.", "pty.", "resource.", "fcntl.", "pwd.", "grp.", "termios.", "tty.", "curses."),
     *("os.getuid", "os.openpty", "os.sched_", "os.setuid", "os.seteuid", "os.setgid", "os.setegid"),
 )
 """These are checked on Linux."""
