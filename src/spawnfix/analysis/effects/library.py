@@ -128,6 +128,10 @@ class LibraryEffects:
         paths = (value.path for value in self._inference.values(node) if isinstance(value, Library) and not value.node)
         return any(row.does is Does.VARIES and row.of == "object" for path in paths for row in self.rows(path))
 
+    def lists_modules(self, node: ast.AST) -> bool:
+        """Whether it shows which modules are loaded so far."""
+        return "sys.modules" in self._inference.paths(node) and not isinstance(parent(node), ast.Subscript)
+
     def arguments(self, call: ast.Call, parameters: Iterable[Parameter]) -> Iterator[ast.expr]:
         for parameter in parameters:
             if parameter.name == "self" and call.args and self._is_unbound(call):

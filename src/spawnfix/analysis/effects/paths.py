@@ -6,14 +6,9 @@ import ast
 
 from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.inference.calls import EachItem, parameters_taking, real_call
-from spawnfix.analysis.inference.values import (
-    Target,
-)
+from spawnfix.analysis.inference.values import Target
 from spawnfix.models.schema import Slot
-from spawnfix.syntax.nodes import (
-    parameters,
-    positional,
-)
+from spawnfix.syntax.nodes import parameters, positional
 
 Path = tuple[str | int | None, ...]
 """The keys that lead from a value down to the followed object. None is any key. Empty: the object, or a part of it."""

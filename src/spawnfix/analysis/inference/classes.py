@@ -169,9 +169,8 @@ class Hierarchy:
         found = list(pattern.kwd_attrs)
         for value in self._inference.values(pattern.cls) if pattern.patterns else ():
             if isinstance(value, ClassValue):
-                listed = self.member(value.scope, "__match_args__")
-                texts = (constant(node) for each in (listed.bindings if listed else ()) for node in walk(parent(each)))
-                names = [text for text in texts if isinstance(text, str)] or self.record_fields(value.scope) or ()
+                listed = listed_names(self.member(value.scope, "__match_args__"))
+                names = listed or self.record_fields(value.scope) or ()
                 found += names[: len(pattern.patterns)]
         return found
 
@@ -187,6 +186,12 @@ class Hierarchy:
             return None
         statements = (statement for member in reversed(lineage) for statement in getattr(member.node, "body", ()))
         return tuple(dict.fromkeys(last_name(node.target) for node in statements if isinstance(node, ast.AnnAssign)))
+
+
+def listed_names(member: Variable | None) -> list[str]:
+    """The strings in what a class assigns to `__slots__` or the like."""
+    values = (constant(node) for binding in (member.bindings if member else ()) for node in walk(parent(binding)))
+    return [value for value in values if isinstance(value, str)]
 
 
 def receiver_class(node: ast.AST) -> Scope | None:

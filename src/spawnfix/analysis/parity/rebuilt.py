@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.checks.refilled import refilled
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin, View
+from spawnfix.analysis.inference.classes import listed_names
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Library, Partial, Value
 from spawnfix.analysis.parity.calls import is_for_effect, standard
 from spawnfix.analysis.parity.identities import origin_of
@@ -21,7 +22,6 @@ from spawnfix.syntax.nodes import (
     constant,
     decorations,
     is_store,
-    parent,
     scope_of,
     variable_of,
     walk,
@@ -57,16 +57,11 @@ def _slots(sides: Sides) -> Iterator[Doubt]:
     classes = sides.inference.classes
     for cls in filter(classes.has_slots, sides.worker.classes):
         hooks = (classes.method(cls, name) for name in ("__setattr__", "__getattr__", "__getattribute__"))
-        hiding = (classes.method(cls, name) for name in _slot_names(classes.lineage(cls)))
+        slots = (name for member in classes.lineage(cls) for name in listed_names(member.variables.get("__slots__")))
+        hiding = (classes.method(cls, name) for name in slots)
         hook = next(filter(None, (*hooks, *hiding)), None)
         if hook and not classes.member(cls, "__setstate__") and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
             yield Doubt(hook.node, "changes nothing when pickle calls it for each slot")
-
-
-def _slot_names(lineage: list[Scope]) -> Iterator[str]:
-    for declared in filter(None, (cls.variables.get("__slots__") for cls in lineage)):
-        values = (constant(node) for binding in declared.bindings for node in walk(parent(binding)))
-        yield from (value for value in values if isinstance(value, str))
 
 
 def _overridden(sides: Sides) -> Iterator[Doubt]:

@@ -42,8 +42,8 @@ class LaterValues:
 
     def _is_processes_own(self, name: ast.expr) -> bool:
         """Such as its input, or which modules it has loaded so far."""
-        is_listed = "sys.modules" in self._sides.inference.paths(name) and not isinstance(parent(name), ast.Subscript)
-        return is_listed or self._sides.effects.library.is_processes_own(name)
+        library = self._sides.effects.library
+        return library.lists_modules(name) or library.is_processes_own(name)
 
     def _gives_same(self, call: ast.Call, draws_alike: bool) -> bool:
         callees = self._sides.effects.callees(call)

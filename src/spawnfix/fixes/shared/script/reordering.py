@@ -116,13 +116,10 @@ class Reordering:
         if not self._declares(earlier) and not self._objects(later).isdisjoint(self._lent(earlier)):
             return True
         is_import = any(isinstance(node, ast.alias) for node in second.nodes)
-        if is_import and any(map(self._lists_modules, first.library_reads)):
+        if is_import and any(map(self._effects.library.lists_modules, first.library_reads)):
             return True
         read = {library_of(path) for node in second.library_reads for path in self._queries.paths(node)}
         return not read.isdisjoint(self._acted_on(earlier))
-
-    def _lists_modules(self, read: ast.Attribute) -> bool:
-        return "sys.modules" in self._queries.paths(read) and not isinstance(parent(read), ast.Subscript)
 
     def _lent(self, index: int) -> Iterator[Variable]:
         """The objects that the settings above a statement give to a library, which may use them at any time."""
