@@ -39,6 +39,7 @@ from spawnfix.analysis.flow.objects import (
     View,
 )
 from spawnfix.analysis.fork_pins import Pin, PinKind
+from spawnfix.analysis.inference import handlers
 from spawnfix.analysis.inference.calls import EachItem, accepts, argument_node, real_call
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import (
@@ -201,6 +202,13 @@ class Queries:
 
     def items(self, containers: Iterable[Value]) -> list[Value]:
         return list(self._inference.items.of(containers, None))
+
+    def may_catch(self, handler: ast.ExceptHandler, *errors: handlers.Error) -> bool:
+        return handlers.may_catch(self._inference, handler, *errors)
+
+    def expects(self, handler: ast.ExceptHandler, *errors: handlers.Error) -> bool:
+        """Whether it lists one of these very classes."""
+        return handlers.names(self._inference, handler, *errors)
 
     def is_test(self, module: Module) -> bool:
         return module.path.stem in self._analysis.program.conventions.test_files

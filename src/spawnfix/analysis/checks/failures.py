@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import pickle
 from itertools import combinations
 
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails
 from spawnfix.analysis.flow.objects import AbstractObject, Hop, Route, UseKind, Verb, hops
 from spawnfix.analysis.inference.classes import receiver_class
+from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.handlers import catches
 from spawnfix.analysis.inference.values import CAPTURE, CLASS, FieldKind
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
@@ -36,10 +39,11 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope
 
 _TIED_TO_A_PROCESS = (ValueKind.THREAD_LOCK, ValueKind.THREAD_QUEUE, ValueKind.PROCESS_LOCK, ValueKind.CONNECTION)
-_PICKLING_ERRORS = {"BaseException", "Exception", "PickleError", "PicklingError", "AttributeError", "TypeError"}
+_PICKLING_ERRORS = (pickle.PicklingError, AttributeError, TypeError)
 
 
-def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Router, conventions: Conventions) -> bool:
+def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Router, inference: Inference) -> bool:
+    conventions = inference.program.conventions
     if (
         candidate.code == Code.HIDDEN_FUNCTION
         and not isinstance(candidate.node, ast.ClassDef)
@@ -48,7 +52,7 @@ def fails_at(candidate: Candidate, crossing: Crossing, site: Site, router: Route
         return False  # The wrapper that captures the function is reported instead.
     if candidate.kind is Defect.REDEFINED_IN_LOOP:
         return site.pickles and _is_kept_past_its_turn(parent(candidate.node), crossing, site, router)
-    if _is_meant_to_fail(crossing, site, conventions) or _is_pieced_together(candidate, crossing, conventions):
+    if _is_meant_to_fail(inference, crossing, site) or _is_pieced_together(candidate, crossing, conventions):
         return False
     if _is_only_a_base(crossing):
         return False
@@ -144,32 +148,33 @@ def _exclude_each_other(first: ast.Attribute, second: ast.Attribute) -> bool:
     return len({any(is_within(store, statement) for statement in fork.body) for store in (first, second)}) == 2
 
 
-def _is_meant_to_fail(crossing: Crossing, site: Site, conventions: Conventions) -> bool:
+def _is_meant_to_fail(inference: Inference, crossing: Crossing, site: Site) -> bool:
     """Whether the program expects the error: in a test of it, or to ask whether something can be pickled."""
     for node in (hop.node for hop in hops(crossing.route) if isinstance(hop.node, ast.Call)):
         for above in ancestors(node):
             if isinstance(above, ast.With):
                 managers = (getattr(item.context_expr, "func", item) for item in above.items)
-                if any(last_name(manager) in conventions.expected_errors for manager in managers):
+                if any(last_name(manager) in inference.program.conventions.expected_errors for manager in managers):
                     return True
-    return _fallback_of(site) is not None
+    return _fallback_of(inference, site) is not None
 
 
-def _fallback_of(site: Site) -> ast.ExceptHandler | None:
+def _fallback_of(inference: Inference, site: Site) -> ast.ExceptHandler | None:
     """The handler that takes over, and does not raise, where plain pickle fails."""
     attempt = next((above for above in ancestors(site.call) if isinstance(above, ast.Try)), None)
     if site.row.to != "file" or not attempt or not any(is_within(site.call, statement) for statement in attempt.body):
         return None
     for handler in attempt.handlers:
-        caught = set(map(last_name, getattr(handler.type, "elts", [handler.type]))) if handler.type else {"Exception"}
-        if caught & _PICKLING_ERRORS and not any(isinstance(node, ast.Raise) for node in handler.body):
+        if catches(inference, handler, *_PICKLING_ERRORS) and not any(
+            isinstance(node, ast.Raise) for node in handler.body
+        ):
             return handler
     return None
 
 
-def is_behind_probe(sent: AbstractObject, site: Site) -> bool:
+def is_behind_probe(inference: Inference, sent: AbstractObject, site: Site) -> bool:
     """Whether the function has tried to pickle the object, and returned on failure, before it comes to this site."""
-    for handler in filter(None, (_fallback_of(sink.site) for sink in sent.sinks)):
+    for handler in filter(None, (_fallback_of(inference, sink.site) for sink in sent.sinks)):
         attempt = statement_of(handler)
         later = block_of(attempt)[block_of(attempt).index(attempt) + 1 :]
         if isinstance(handler.body[-1], ast.Return) and any(is_within(site.call, statement) for statement in later):

@@ -103,10 +103,9 @@ class Sent:
     ) -> Crossing | None:
         def fails(crossing: Crossing, site: Site) -> bool:
             sent = crossing.chain[-1].holder if crossing.chain else self._flow.follow(candidate.origin)
-            if candidate.fails is Fails.ALWAYS and is_behind_probe(sent, site):
+            if candidate.fails is Fails.ALWAYS and is_behind_probe(self._flow.inference, sent, site):
                 return False
-            conventions = self._flow.inference.program.conventions
-            return fails_at(candidate, crossing, site, self._router, conventions) and not is_left_out(site)
+            return fails_at(candidate, crossing, site, self._router, self._flow.inference) and not is_left_out(site)
 
         return self._router.first(self._flow.follow(candidate.origin), fails)
 

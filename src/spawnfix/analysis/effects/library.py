@@ -287,7 +287,7 @@ class LibraryEffects:
             return False
         given = [self._inference.values(node) for node in self.arguments(call, row.given)]
         # Only a claim of purity needs proof that the argument is not None.
-        wanted = Constant if row.does is Does.PURE else object
+        wanted = Constant | Container if row.does is Does.PURE else object
         if row.given and not any(all(isinstance(v, wanted) and v != Constant(None) for v in each) for each in given):
             return False
         for parameter, patterns in row.only_if.items():

@@ -13,6 +13,7 @@ from spawnfix.analysis.effects.workers import WorkerCode
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.expressions import Inference
+from spawnfix.analysis.inference.handlers import may_catch
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
 from spawnfix.models.schema import Boundary, Does, Effect, Row
@@ -38,7 +39,7 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
-_WORKERS_ERRORS = ("BaseException", "Exception", "NameError", "AttributeError", "RuntimeError", "RecursionError")
+_WORKERS_ERRORS = (NameError, AttributeError, RecursionError)
 """The classes of what a worker raises that lacks a name or a deep stack."""
 
 
@@ -308,7 +309,7 @@ class Parent:
         """Whether the code that gives workers their tasks may go on after one has failed."""
         homes = {scope_of(task.call).enclosing_function for task in self.launch.tasks}
         nodes = (node for home in homes for node in evaluated(home.body) if not self.is_on_import(node))
-        return any(map(_takes_error, nodes))
+        return any(_takes_error(self.inference, node) for node in nodes)
 
     @cached_property
     def decorators(self) -> list[ast.expr]:
@@ -363,9 +364,9 @@ def scripts_of(graph: CallGraph, launch: Launch) -> list[Module]:
     return list(dict.fromkeys(module_of(way) for way in ways if scope_of(way).enclosing_function.kind == "module"))
 
 
-def _takes_error(node: ast.AST) -> bool:
+def _takes_error(inference: Inference, node: ast.AST) -> bool:
     if isinstance(node, ast.ExceptHandler):
-        is_broad = not node.type or any(last_name(name) in _WORKERS_ERRORS for name in evaluated([node.type]))
+        is_broad = may_catch(inference, node, *_WORKERS_ERRORS)
         return is_broad and not any(isinstance(statement, ast.Raise) for statement in node.body)
     is_asking = isinstance(node, ast.Call) and not node.args and last_name(node.func) in ("exception", "successful")
     return is_asking or (isinstance(node, ast.keyword) and node.arg == "error_callback")

@@ -9,13 +9,13 @@ from itertools import takewhile
 from spawnfix.analysis.checks.parent_globals import Global, is_pythons_own, repeats_import, variables_read
 from spawnfix.analysis.effects.changes import CACHE_METHODS, Change
 from spawnfix.analysis.effects.execution import evaluated
-from spawnfix.analysis.effects.library import UNKNOWN, library_of
+from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, library_of
 from spawnfix.analysis.inference.returns import ANY_MODULE
 from spawnfix.analysis.inference.values import Container
 from spawnfix.analysis.parity.calls import calls_in, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.imports import is_harmless
-from spawnfix.analysis.parity.mutations import Mutation
+from spawnfix.analysis.parity.mutations import DISPLAYS, Mutation
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.models.schema import Does, Unpicklable
@@ -326,11 +326,15 @@ def _closure_variables(sides: Sides) -> Iterator[Doubt]:
 
 
 def _generators(sides: Sides) -> Iterator[Doubt]:
-    """Any use may move one on."""
+    """Any use may move one on, as may a later use of whatever an import has put it in."""
     for variable in (item for item in sides.parent.reads if item not in sides.reported_variables):
-        if sides.effects.lazy_values(variable):
-            used = filter(sides.in_parent.__contains__, sides.inference.references.loads(variable))
-            yield from (Doubt(load, _LEAVES_ALONE.format(variable.name)) for load in used)
+        values = filter(None, (getattr(parent(binding), "value", None) for binding in variable.bindings))
+        kinds = {kind for value in values if isinstance(value, ast.Call) for kind in sides.effects.library.types(value)}
+        if sides.effects.lazy_values(variable) or kinds & ITERATORS - {"builtins.open()"}:
+            for load in sides.inference.references.loads(variable):
+                is_put_away = isinstance(parent(load), DISPLAYS) and sides.parent.is_on_import(load)
+                if is_put_away or load in sides.in_parent:
+                    yield Doubt(load, _LEAVES_ALONE.format(variable.name))
 
 
 def _read_by_text(sides: Sides) -> Iterator[Doubt]:

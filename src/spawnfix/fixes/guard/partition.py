@@ -134,7 +134,7 @@ class Partition:
         """A use of one of these definitions by a worker that is prepared for a `NameError`."""
         names = {getattr(self._body[index], "name", "") for index in late}
         tries = (node for node in worker if isinstance(node, ast.Try) and module_of(node) is self.slice.module)
-        prepared = (node for node in tries if "NameError" in (last_name(each) for each in walk(node)))
+        prepared = (node for node in tries if any(self._queries.may_catch(each, NameError) for each in node.handlers))
         return next((each for node in prepared for each in walk(node) if getattr(each, "id", None) in names), None)
 
     def _hide_late_definitions(self, worker: Iterable[ast.AST], start: int) -> None:

@@ -17,7 +17,6 @@ from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
-    constant,
     is_within,
     line_of,
     own_scope,
@@ -100,5 +99,5 @@ def _name_reads(queries: Queries, node: ast.ClassDef) -> Iterator[ast.AST]:
     hooks = (classes.method(value.cls, "__set_name__") for value in values if isinstance(value, Instance))
     for method in (*filter(None, hooks), *(item for cls in lineage for item in cls.methods if item.takes_class)):
         yield from (part for part in walk(method.node) if getattr(part, "attr", "") in _NAMES)
-    texts = (part for cls in lineage for part in walk(cls.node) if isinstance(parent(part), ast.Attribute))
-    yield from (text for text in texts if any(f".{name}" in str(constant(text)) for name in _NAMES))
+    templates = queries.in_templates(part for cls in lineage for part in walk(cls.node))
+    yield from (templates[name] for name in _NAMES if name in templates)

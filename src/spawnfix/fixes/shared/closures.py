@@ -6,10 +6,11 @@ import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.queries import Queries, Target
+from spawnfix.analysis.queries import Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.syntax.captures import closures_between, inner_names, named_in_text, outer_variables
 from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     Def,
     Definition,
@@ -159,15 +160,17 @@ def class_cell_uses(function: ast.AST) -> Iterator[ast.Name]:
 
 
 def frame_reader(queries: Queries, node: ast.AST) -> ast.Call | None:
-    """A call in this function's own code that sees its variables by name."""
+    """A call in this function's own code that sees its variables by name, or leads to code that may."""
+    related = queries.imports.related(module_of(node))
+    may_be_asked = not related.isdisjoint(queries.mentioning(Mention.READ.of("f_locals")))
     for call in own_calls(node):
         named = map(scope_of(call).resolve, named_in_text(call))
         if any(not variable.is_global and variable in outer_variables(node) for variable in named):
             return call
         if any(len(call.args) <= _FRAME_READERS.get(path, -1) for path in queries.called_paths(call)):
             return call
-        callees = (callee.function.node for callee in queries.callees(call) if isinstance(callee, Target))
-        if any(getattr(each, "attr", "") == "f_locals" for callee in callees for each in walk(callee)):
+        reached = queries.effects.execution.from_nodes([call]) if may_be_asked else ()
+        if any(getattr(each, "attr", "") == "f_locals" for each, _ in reached):
             return call
     return None
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.queries import AbstractObject, Queries, Target, UseKind
 from spawnfix.fixes.shared.observers import taker_of
-from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import Function, ancestors, is_store, parent, walk
+from spawnfix.syntax.nodes import Function, ancestors, is_store, parent
 
 READING_METHODS = ("get", "keys", "values", "items", "copy")
 _READING_CALLS = {f"builtins.{name}" for name in ("len", "bool", "map", "filter", "str().join", "dict.fromkeys")}
@@ -28,7 +27,7 @@ def other_uses(queries: Queries, obj: AbstractObject, is_mapping: bool = False) 
         elif isinstance(above, ast.Compare):
             tests = (ast.Is, ast.IsNot) if node is above.left else (ast.In, ast.NotIn)
             is_fine = all(isinstance(operator, tests) for operator in above.ops)
-            is_fine &= node is above.left or not _catches_type_error(above)
+            is_fine &= node is above.left or not _catches_type_error(queries, above)
         elif isinstance(above, ast.Attribute | ast.Subscript):
             is_fine = is_mapping and not is_store(above) and getattr(above, "attr", "get") in READING_METHODS
         else:
@@ -67,7 +66,7 @@ def _only_reads(queries: Queries, call: ast.Call, obj: AbstractObject) -> bool:
     return bool(paths) and _READING_CALLS.issuperset(paths)
 
 
-def _catches_type_error(node: ast.AST) -> bool:
+def _catches_type_error(queries: Queries, node: ast.AST) -> bool:
     """A view raises one when it is asked for what has no hash. A list does not."""
     handlers = (handler for above in ancestors(node) if isinstance(above, ast.Try) for handler in above.handlers)
-    return any("TypeError" in map(last_name, walk(handler.type)) for handler in handlers if handler.type)
+    return any(queries.may_catch(handler, TypeError) for handler in handlers)

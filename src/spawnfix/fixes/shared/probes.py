@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+import pickle
+from collections.abc import Iterable, Iterator
 
 from spawnfix.analysis.queries import AbstractObject, Instance, Queries, UseKind, Verb, evaluated
 from spawnfix.editing.declined import Declined
@@ -19,9 +20,11 @@ from spawnfix.syntax.scopes import Scope
 
 _ASK_FOR_FAILURE = ("exception", "successful")
 _TAKES_FAILURE = "error_callback"
-_PICKLE_ERRORS = {"pickle.PickleError", "pickle.PicklingError"}
-_COPY_ERRORS = {*_PICKLE_ERRORS, "builtins.TypeError"}
-_WIDER_ERRORS = {f"builtins.{name}" for name in ("BaseException", "Exception", "AttributeError", "TypeError")}
+_PICKLE_ERRORS = (pickle.PickleError, pickle.PicklingError)
+_ALL_ERRORS = (pickle.PicklingError, AttributeError, TypeError)
+"""Pickle raises each of these for something that it cannot save."""
+_OWN_PATHS = {"pickle.PickleError", "pickle.PicklingError", "builtins.AttributeError"}
+_WIDER_PATHS = {"builtins.BaseException", "builtins.Exception", "builtins.TypeError"}
 
 
 def check(queries: Queries, obj: AbstractObject) -> None:
@@ -74,14 +77,13 @@ def _question_about_failure(queries: Queries, task: ast.Call) -> ast.AST | None:
     is_future = any(row.to == "process" and row.returns and not row.waits for row in rows)
     reads = queries.result_of(task).used(UseKind.ATTRIBUTE_READ) if is_future else []
     uses = [node for node, _ in queries.result_of(task).seen if node is not task] if is_future else []
-    caught = (use for use in uses if any(_names_pickle_error(queries, each) for each in _handlers_around(use)))
+    caught = (use for use in uses if _expecting(queries, [use], *_PICKLE_ERRORS, AttributeError))
     return next((read for read in reads if attribute_name(read) in _ASK_FOR_FAILURE), None) or next(caught, None)
 
 
 def _fallback_of_caller(queries: Queries, task: ast.Call) -> ast.ExceptHandler | None:
     """Far from the task, only a handler that names pickle's own error shows that it expects one."""
-    handlers = [handler for way in queries.call_graph.callers_of(task) for handler in _handlers_around(way)]
-    return next((handler for handler in handlers if _swallowed(queries, handler) & _PICKLE_ERRORS), None)
+    return _expecting(queries, queries.call_graph.callers_of(task), *_PICKLE_ERRORS)
 
 
 def _only_reports(queries: Queries, callback: ast.expr) -> bool:
@@ -93,24 +95,16 @@ def _only_reports(queries: Queries, callback: ast.expr) -> bool:
     return not any(queries.effects.of(node).changes for node in code) and not any(queries.changed_by(evaluated(code)))
 
 
-def _names_pickle_error(queries: Queries, handler: ast.ExceptHandler) -> bool:
-    return bool(handler.type and _swallowed(queries, handler) & {*_PICKLE_ERRORS, "builtins.AttributeError"})
-
-
-def _swallowed(queries: Queries, handler: ast.ExceptHandler) -> set[str]:
-    """The errors after which the program goes on."""
-    if isinstance(handler.body[-1], ast.Raise):
-        return set()
-    return {path for kind in walk(handler.type) for path in queries.paths(kind)} if handler.type else _WIDER_ERRORS
+def _expecting(queries: Queries, nodes: Iterable[ast.AST], *errors: type[Exception]) -> ast.ExceptHandler | None:
+    """A handler around one of the nodes that names one of these errors, and goes on after it."""
+    return next((each for node in nodes for each in _handlers_around(node) if queries.expects(each, *errors)), None)
 
 
 def guarded_deep_copy(queries: Queries, beside: Module) -> ast.Call | None:
     """One whose failure is caught. It pickles too, so it gives another result once an object has hooks."""
     for call in queries.calls_to(["copy.deepcopy"], beside):
-        handlers = (handler for handler in _handlers_around(call) if not isinstance(handler.body[-1], ast.Raise))
-        outer = [handler for way in queries.call_graph.callers_of(call) for handler in _handlers_around(way)]
-        is_expected = any(handler.type and _swallowed(queries, handler) & _COPY_ERRORS for handler in outer)
-        if any(handlers) or is_expected or _catching_manager(queries, call, is_plain_pickle=True):
+        is_expected = _expecting(queries, queries.call_graph.callers_of(call), *_PICKLE_ERRORS, TypeError)
+        if _handlers_around(call) or is_expected or _catching_manager(queries, call, is_plain_pickle=True):
             return call
     return None
 
@@ -125,12 +119,14 @@ def _blocks_around(node: ast.AST) -> Iterator[ast.Try | ast.With]:
 
 
 def _handlers_around(node: ast.AST) -> list[ast.ExceptHandler]:
-    return [handler for block in _blocks_around(node) if isinstance(block, ast.Try) for handler in block.handlers]
+    """Those after which the program goes on."""
+    handlers = (handler for block in _blocks_around(node) if isinstance(block, ast.Try) for handler in block.handlers)
+    return [handler for handler in handlers if not isinstance(handler.body[-1], ast.Raise)]
 
 
 def _catching_manager(queries: Queries, node: ast.AST, is_plain_pickle: bool) -> ast.expr | None:
     """Any context manager that is given the error's class, as `suppress`, `pytest.raises` and `assertRaises` are."""
-    errors = _PICKLE_ERRORS | _WIDER_ERRORS if is_plain_pickle else _PICKLE_ERRORS | {"builtins.AttributeError"}
+    errors = _OWN_PATHS | _WIDER_PATHS if is_plain_pickle else _OWN_PATHS
     items = (item for block in _blocks_around(node) if isinstance(block, ast.With) for item in block.items)
     for manager in (item.context_expr for item in items):
         kinds = (kind for given in getattr(manager, "args", ()) for kind in getattr(given, "elts", [given]))
@@ -143,7 +139,7 @@ def may_swallow(queries: Queries, manager: ast.expr) -> bool:
     """One of the project's own, by an `except` around its `yield` or by what its `__exit__` returns."""
     functions = queries.functions(manager.func) if isinstance(manager, ast.Call) else []
     yields = (node for function in functions for node in walk(function.node) if isinstance(node, ast.Yield))
-    if any(not isinstance(handler.body[-1], ast.Raise) for node in yields for handler in _handlers_around(node)):
+    if any(map(_handlers_around, yields)):
         return True
     classes = (value.cls for value in queries.values(manager) if isinstance(value, Instance))
     exits = filter(None, (queries.classes.method(cls, "__exit__") for cls in classes))
@@ -152,9 +148,9 @@ def may_swallow(queries: Queries, manager: ast.expr) -> bool:
 
 def _is_fallback(queries: Queries, handler: ast.ExceptHandler, sent: AbstractObject, is_plain_pickle: bool) -> bool:
     """Around a pool's task, a wide handler is a fallback only if it goes on to use what was sent."""
-    caught = _swallowed(queries, handler)
     uses_it = any(is_within(node, handler) for node, _ in sent.seen)
-    return bool(caught & _PICKLE_ERRORS or (caught & _WIDER_ERRORS and (is_plain_pickle or uses_it)))
+    is_wide = queries.may_catch(handler, *_ALL_ERRORS)
+    return queries.expects(handler, *_PICKLE_ERRORS) or (is_wide and (is_plain_pickle or uses_it))
 
 
 def shallow_copy(queries: Queries, cls: Scope) -> ast.Call | None:

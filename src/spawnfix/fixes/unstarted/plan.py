@@ -15,7 +15,6 @@ from spawnfix.fixes.shared.plan import CallPlan, Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.captures import workers_skip
-from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import Def, ancestors, guard_of, module_of, parent, scope_of, walk
 from spawnfix.syntax.scopes import Scope, is_private
 
@@ -66,14 +65,9 @@ def _clean_ups(queries: Queries, function: Scope) -> Iterator[ast.AST]:
         for block in takewhile(lambda above: not isinstance(above, Def), ancestors(pause)):
             if isinstance(block, ast.Try):
                 yield from block.finalbody[:1]
-                yield from (handler for handler in block.handlers if _may_catch_exit(handler))
+                yield from (handler for handler in block.handlers if queries.may_catch(handler, GeneratorExit))
             elif isinstance(block, ast.With):
                 yield from (item.context_expr for item in block.items if not _only_reads(queries, item.context_expr))
-
-
-def _may_catch_exit(handler: ast.ExceptHandler) -> bool:
-    names = map(last_name, walk(handler.type)) if handler.type else ["BaseException"]
-    return not {"BaseException", "GeneratorExit"}.isdisjoint(names)
 
 
 def _only_reads(queries: Queries, manager: ast.expr) -> bool:
