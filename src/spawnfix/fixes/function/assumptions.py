@@ -43,12 +43,14 @@ _ISINSTANCE = "builtins.isinstance"
 _LOG_SETUP = ("basicConfig", "Formatter", "dictConfig")
 
 
-def about_outsiders(queries: Queries, culprit: Culprit, obj: AbstractObject, form: Form) -> str:
-    """Empty if all the code that gets the function is understood."""
+def about_outsiders(
+    queries: Queries, culprit: Culprit, obj: AbstractObject, form: Form, widened: list[ast.Call]
+) -> str:
+    """Empty if all the code that gets the function is understood. The `widened` tests will accept any callable."""
     if form is not Form.FUNCTION:
         reads = (use for use in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(use) in _UNWRAPPING)
         use = outsiders.first(queries, obj) or next(reads, None)
-        if use := use or _listing_of_owner(queries, obj) or _open_type_test(queries, obj):
+        if use := use or _listing_of_owner(queries, obj) or _open_type_test(queries, obj, widened):
             return f"{outsiders.describe(use, obj.node)} takes a callable object as it does a function"
         name = None if culprit.crossing and culprit.crossing.site else outsiders.public_name(queries, obj)
         return f"those who import `{name.id}` ({cite(name, obj.node)}) only call it" if name else ""
@@ -71,7 +73,7 @@ def _listing_of_owner(queries: Queries, obj: AbstractObject) -> ast.AST | None:
     return None
 
 
-def _open_type_test(queries: Queries, obj: AbstractObject) -> ast.AST | None:
+def _open_type_test(queries: Queries, obj: AbstractObject, widened: list[ast.Call]) -> ast.AST | None:
     """An `isinstance` or a `match` that is not shown to be about other classes than those of callables."""
     for node, _ in obj.seen:
         match parent(node):
@@ -81,7 +83,7 @@ def _open_type_test(queries: Queries, obj: AbstractObject) -> ast.AST | None:
                 tested = [item.cls for case in cases for item in walk(case.pattern) if isinstance(item, ast.MatchClass)]
             case _:
                 continue
-        if not all(_is_other_class(queries, kind) for kind in tested):
+        if parent(node) not in widened and not all(_is_other_class(queries, kind) for kind in tested):
             return parent(node)
     return None
 

@@ -31,6 +31,7 @@ from spawnfix.syntax.nodes import (
     Function,
     call_of,
     is_within,
+    module_of,
     parameters,
     parent,
     statement_of,
@@ -40,6 +41,8 @@ from spawnfix.syntax.nodes import (
 
 def rewrite(plans: Sequence[FunctionPlan], patch: Patch) -> None:
     plan = plans[0]
+    for test in plan.widened:
+        _widen(patch.elsewhere(module_of(test)), test)
     if plan.form is Form.CLASS:
         (node,) = plan.construction_sites
         _leave(plan, patch, node, callable_class.hoist(plan, patch, node), "")
@@ -54,6 +57,14 @@ def rewrite(plans: Sequence[FunctionPlan], patch: Patch) -> None:
             _leave(plan, patch, node, _value(plan, patch, node, name), name)
             if key := _sharing_key(plan, patch):
                 patch.shared[key] = name
+
+
+def _widen(patch: Patch, test: ast.Call) -> None:
+    """Once for all the closures that meet this test."""
+    key = ast.dump(test, include_attributes=True)
+    if not patch.name_of_shared(key):
+        patch.shared[key] = patch.builtin("callable")
+        patch.replace(test, f"callable({patch.source.of(test.args[0])})")
 
 
 def _sharing_key(plan: FunctionPlan, patch: Patch) -> str | None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 
 from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, Target, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.cache import plan as cache
 from spawnfix.fixes.forwarding import plan as forwarding
-from spawnfix.fixes.function import assumptions, construction, forms
+from spawnfix.fixes.function import assertions, assumptions, construction, forms
 from spawnfix.fixes.function.construction import ConstructionSite
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.shared import closures, discovery, outsiders, portability, probes, receivers, spelling
@@ -21,6 +21,7 @@ from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.wrapper import plan as wrappers
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
     Function,
@@ -30,6 +31,7 @@ from spawnfix.syntax.nodes import (
     guard_of,
     has_own_lines,
     is_within,
+    module_of,
     own_scope,
     parent,
     positional,
@@ -63,6 +65,12 @@ class FunctionPlan(Plan):
     construction_sites: dict[Function, ConstructionSite]
     fields: receivers.Fields
     """Those that it takes in place of `self`."""
+    widened: list[ast.Call]
+    """The asserted tests for a function that become `callable(...)`."""
+
+    @property
+    def modules(self) -> list[Module]:
+        return list(dict.fromkeys([self.culprit.module, *map(module_of, self.widened)]))
 
     @property
     def batch(self) -> Hashable:
@@ -90,6 +98,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     state = _private_state(closure)
     fields = receivers.fields(queries, closure)
     takes_self = bool(receivers.captured(closure)) and not fields
+    widened = assertions.to_widen(queries, obj) if closure.captures and len(members) == 1 else []
+    if widened:
+        seen = _observations(queries, members, widened)
     form = forms.choose(queries, obj, closure, seen, computed, bool(state), bool(cell_uses), takes_self)
     if form is not Form.FUNCTION and not (culprit.crossing and culprit.crossing.site):
         _check_not_documented(obj)
@@ -109,7 +120,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     }
     if not (cell_uses or closure.helpers) and (forward := forwarding.plan(queries, culprit, closure)):
         return replace(forward, needs=needs, brings=brings)
-    assumed = [assumptions.about_outsiders(queries, culprit, queries.object_of(member), form) for member in members]
+    assumed = [
+        assumptions.about_outsiders(queries, culprit, queries.object_of(member), form, widened) for member in members
+    ]
     assumed += [assumptions.about_logged_name(call) for member, call in logs.items() if not sites[member].keeps_name]
     assumed.append(assumptions.about_changes(queries, culprit, closure))
     if form is Form.CLASS and (
@@ -133,6 +146,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
         attributes_used(obj),
         sites,
         fields,
+        widened,
         needs=needs,
         brings=brings,
         assumes=next(filter(None, assumed), ""),
@@ -171,11 +185,11 @@ def _leaves_globals(culprit: Culprit) -> bool:
     return is_task or any(not guard_of(load) for load in variable_of(node).loads)
 
 
-def _observations(queries: Queries, members: list[Function]) -> Observations:
+def _observations(queries: Queries, members: list[Function], ignored: Collection[ast.AST] = ()) -> Observations:
     seen: Observations = {}
     for member in members:
         obj = queries.object_of(member)
-        own = observations(queries, obj)
+        own = observations(queries, obj, ignored)
         own.pop(UseKind.UNKNOWN, None)
         for read in obj.used(UseKind.ATTRIBUTE_READ):
             if attribute_name(read) in _OF_FUNCTIONS:

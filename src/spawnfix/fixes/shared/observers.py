@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from spawnfix.analysis.queries import CACHES, AbstractObject, Culprit, Queries, Target, Use, UseKind
 from spawnfix.syntax.nodes import ancestors, call_of, constant, decorations, parent, scope_of, variable_of
@@ -14,8 +14,8 @@ Observations = dict[UseKind, ast.AST]
 _COPIED_BY_WRAPS = (UseKind.NAME, UseKind.DOC, UseKind.QUALNAME)
 
 
-def observations(queries: Queries, obj: AbstractObject) -> Observations:
-    uses = [use for use in obj.uses if not _is_only_for_a_message(queries, use)]
+def observations(queries: Queries, obj: AbstractObject, ignored: Collection[ast.AST] = ()) -> Observations:
+    uses = [use for use in obj.uses if use.node not in ignored and not _is_only_for_a_message(queries, use)]
     is_wrapped = bool(obj.used(UseKind.WRAPS))
     for holder, chain in queries.holders(obj):
         if chain and not any(edge.by_reference for edge in chain):
