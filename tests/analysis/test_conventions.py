@@ -170,6 +170,7 @@ if __name__ == "__main__":
     main()
 """
 DOUBTS = {
+    "surveyed": ("import numpy\n    if numpy.random.seed(0) is None:", "print(numpy.trace([[1]]))", "pass"),
     "signal_senders": ("signal.signal(signal.SIGTERM, print)\n    if True:", "print()", "process.terminate()"),
     "error_readers": ("try: 1 / 0\n    except ArithmeticError:", "print(sys.exc_info())", "pass"),
     "message_readers": ("sys.tracebacklimit = 0\n    if True:", "print(traceback.format_exc())", "pass"),

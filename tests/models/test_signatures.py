@@ -24,7 +24,17 @@ SINCE = {
 UNTIL = {"distutils.": (3, 12)}
 NOT_EVERYWHERE = (
     *("readline.", "pty.", "resource.", "fcntl.", "pwd.", "grp.", "termios.", "tty.", "curses."),
-    *("os.getuid", "os.openpty", "os.sched_", "os.setuid", "os.seteuid", "os.setgid", "os.setegid"),
+    *(
+        "select.poll",
+        "select.epoll",
+        "os.getuid",
+        "os.openpty",
+        "os.sched_",
+        "os.setuid",
+        "os.seteuid",
+        "os.setgid",
+        "os.setegid",
+    ),
 )
 """These are checked on Linux."""
 

@@ -15,7 +15,7 @@ from golden.programs import HAS_FORK, project, read_files, run
 import spawnfix
 
 TITLE = re.compile(r"^=== (fixed|unsafe|declined|working): (.+?)(?: \| (.+))?\n", re.MULTILINE)
-LIBRARIES = ("h5py", "lmdb", "numpy", "pandas", "torch")
+LIBRARIES = ("h5py", "lmdb", "numpy", "pandas", "PIL", "scipy", "torch")
 
 
 def programs():
@@ -39,7 +39,7 @@ def test_program(verdict, words, text):
         assert not result.fixed
         return
     for library in LIBRARIES:
-        if f"import {library}" in text and not importlib.util.find_spec(library):
+        if re.search(rf"(import|from) {library}\b", text) and not importlib.util.find_spec(library):
             pytest.skip(f"the rewrite runs only with {library}")
     spawned = run(after, ["main.py"], "spawn")
     assert spawned.output, spawned.errors + after["main.py"].decode()

@@ -68,6 +68,7 @@ from spawnfix.analysis.parity.parity import first_doubt
 from spawnfix.analysis.parity.sides import Doubt
 from spawnfix.analysis.processes.hooks import Entry, Fate, HookReader
 from spawnfix.analysis.processes.launches import Launch
+from spawnfix.analysis.processes.picks import lookups_of
 from spawnfix.analysis.processes.routes import Crossing
 from spawnfix.models.schema import Parameter
 from spawnfix.rules.codes import Code
@@ -129,6 +130,7 @@ __all__ = [
     "evaluated",
     "is_factory_of_field",
     "library_of",
+    "lookups_of",
     "made_anew",
     "overlap",
     "real_call",

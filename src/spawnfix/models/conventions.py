@@ -33,6 +33,7 @@ class Conventions:
     test_set_up: Names
     expected_errors: Names
     common_methods: Names
+    surveyed: Names
     signal_senders: Names
     error_readers: Names
     exit_handlers: Names

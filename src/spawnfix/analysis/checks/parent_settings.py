@@ -13,7 +13,7 @@ from spawnfix.models.schema import Base, Does, Effect, Row
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import brief, is_special, module_of, start_of, variable_of
+from spawnfix.syntax.nodes import brief, is_special, module_of, parent, start_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 
@@ -28,7 +28,8 @@ def _settings(sides: Parent) -> Iterator[Culprit]:
     related: dict[tuple[str, int], list[tuple[ast.Call, Effect]]] = {}
     # Each `x.update()` of a large program would have to be inferred, in case it is Matplotlib's.
     for call, row in sides.calls_doing(Does.SETUP, lambda path, row: _use(sides, library_of(path), row)):
-        related.setdefault(_subject(sides, sides.effects.callees(call).paths[0]), []).append((call, row))
+        if row.of != "mode" or isinstance(parent(call), ast.Expr):  # In a `with` it ends with its block.
+            related.setdefault(_subject(sides, sides.effects.callees(call).paths[0]), []).append((call, row))
     for (path, _), found in related.items():
         calls = [call for call, _ in found]  # A cosmetic one may undo another, so they are repeated together.
         felt = {call: row for call, row in found if not row.is_cosmetic}
@@ -75,6 +76,8 @@ def _use(sides: Parent, library: str, row: Effect) -> tuple[ast.AST, str] | None
     worker = sides.worker
     if row.of == "recursion":
         return (call, "a worker recurses here") if (call := worker.recursion) else None
+    if row.of == "mode" and sides.launch.site.row.starts == "iteration":
+        return None  # A loader's workers only fetch data.
     if row.of == "builtins" and (name := next(_unbound_names(sides), None)):
         return name, f"a worker looks for `{name.id}` among the builtins here"
     if used := next((name for name in (library, row.of) if name in worker.libraries), None):

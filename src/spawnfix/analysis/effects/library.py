@@ -185,9 +185,11 @@ class LibraryEffects:
 
     def holds_sets(self, collection: ast.AST) -> bool:
         method = collection.func if isinstance(collection, ast.Call) else None
-        if isinstance(method, ast.Attribute) and method.attr == "values":
-            return not SETS.isdisjoint(self._items(method.value, {}, of_mapping=True))
-        return not SETS.isdisjoint(self._items(collection, {}))
+        if isinstance(method, ast.Attribute) and method.attr in ("values", "items"):
+            collection = method.value
+        elif isinstance(collection, ast.Call) and self.callees(collection).paths == ["builtins.map"]:
+            return any(f"{path}()" in SETS for node in collection.args[:1] for path in self._inference.paths(node))
+        return not SETS.isdisjoint(self._items(collection, {}, of_mapping=True))
 
     def _is_frozen_copy(self, node: ast.AST) -> bool:
         """`frozenset({1, 2})` or `tuple(range(3))`."""

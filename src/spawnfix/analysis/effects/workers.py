@@ -171,7 +171,7 @@ class WorkerCode:
         if classes.library_bases(scope):  # What the project never calls is there for the library to call.
             public = (method for method in scope.methods if not method.name.startswith("_"))
             program, related = self._inference.program, self._inference.imports.related(scope.module)
-            yield from (method for method in public if not any(program.uses_of(method.name, related)))
+            yield from (method for method in public if all(map(_is_on_super, program.uses_of(method.name, related))))
 
     def _run_at(self, node: ast.AST) -> Iterable[Scope]:
         if self._patience.is_spent(self.entries[0].node):
@@ -322,16 +322,15 @@ class WorkerCode:
 
     @cached_property
     def calls(self) -> list[ast.Call]:
-        """Those that may be a library's own functions, or a logger's methods."""
+        """Those that may be a library's own functions, or methods that log or draw random numbers."""
         catalog = self._inference.catalog
-        logs = catalog.last_names(
-            row for row in catalog.all(Effect) if row.does in (Does.LOGS, Does.LOGGING) or row.of == "level"
-        )
+        telling = (Does.LOGS, Does.LOGGING, Does.DRAWS)
+        methods = catalog.last_names(row for row in catalog.all(Effect) if row.does in telling or row.of == "level")
         found = (node for node in self.nodes if isinstance(node, ast.Call))
         return [
             call
             for call in found
-            if self._is_thorough or is_rooted_at_global(call.func) or last_name(call.func) in logs
+            if self._is_thorough or is_rooted_at_global(call.func) or last_name(call.func) in methods
         ]
 
     def doing(self, does: Does) -> list[tuple[ast.Call, Effect]]:
@@ -348,7 +347,7 @@ class WorkerCode:
 
     @cached_property
     def recursion(self) -> ast.AST | None:
-        """A call by which a function comes to itself again, directly or not."""
+        """A call by which a function comes to itself again, directly or not. A deep copy does so too."""
         callers = {
             function: {scope: call for call in calls for scope in scope_of(call).chain()}
             for function, calls in self.functions.items()
@@ -358,7 +357,7 @@ class WorkerCode:
         except CycleError as error:
             caller, function, *_ = error.args[1]
             return callers[function][caller]
-        return None
+        return next((call for call in self.calls if "copy.deepcopy" in self._inference.calls.paths(call)), None)
 
     @cached_property
     def arithmetic(self) -> ast.AST | None:
@@ -379,6 +378,11 @@ def _defaults(function: Scope) -> list[ast.expr]:
         return []
     owners = (item.value if isinstance(item, ast.Attribute) else item for item in defaults(node).values())
     return [owner for owner in owners if isinstance(owner, ast.Name)]
+
+
+def _is_on_super(use: ast.AST) -> bool:
+    owner = getattr(use, "value", None)
+    return isinstance(owner, ast.Call) and last_name(owner.func) == "super"
 
 
 def _has_display(parameter: Variable) -> bool:

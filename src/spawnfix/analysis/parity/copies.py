@@ -9,7 +9,7 @@ from spawnfix.analysis.effects.execution import evaluated, is_rooted_at_global
 from spawnfix.analysis.effects.library import SETS
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import receiver_class
-from spawnfix.analysis.inference.values import ClassValue, Container
+from spawnfix.analysis.inference.values import ClassValue
 from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.imports import is_harmless
@@ -132,13 +132,6 @@ def _orders(sides: Sides) -> Iterator[Doubt]:
     for node in sides.worker.nodes:
         if isinstance(node, ast.expr) and sides.effects.shows_order(node) and _comes_of_parents_set(sides, node):
             yield Doubt(node, "need not give its items in the parent's order")
-    for call in (
-        call for call in sides.worker_calls if any(row.makes_text for row in sides.effects.callees(call).rows)
-    ):
-        wholes = [value for node in call.args for value in sides.inference.values(node) if isinstance(value, Container)]
-        parts = filter(None, (getattr(part, "node", None) for part in sides.inference.items.of(wholes, None)))
-        if any(part in sides.in_parent and _makes_set(sides, part) for part in parts):
-            yield Doubt(call, "need not show the items of a set in the parent's order")
 
 
 def _comes_of_parents_set(sides: Sides, node: ast.expr) -> bool:

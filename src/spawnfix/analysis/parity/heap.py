@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from spawnfix.analysis.effects.execution import arguments_of
+from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Container, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity.calls import receiver_of, standard
@@ -120,7 +121,9 @@ class ImportedObjects:
             return arguments_of(call) if callees.does(Does.LOCAL) else []
         is_unnamed = any(not self._inference.catalog.is_named(Effect, path) for path in callees.paths)
         is_part = any(row.gives == "part" for row in callees.rows)
-        is_view = is_part or (is_unnamed and callees.does(Does.LOCAL))
+        own = {library_of(path) for node in call.args[:1] for path in self._inference.paths(node)}
+        is_sibling = not own.isdisjoint(map(library_of, callees.unmodelled))
+        is_view = is_part or is_sibling or (is_unnamed and callees.does(Does.LOCAL))
         wholes = call.args if is_part else call.args[:1]
         return [*filter(None, [receiver_of(call, callees)]), *wholes] if is_view else []
 

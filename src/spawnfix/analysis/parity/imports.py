@@ -8,8 +8,9 @@ from pathlib import PureWindowsPath
 
 from spawnfix.analysis.checks.repeated_work import is_skipped, prints
 from spawnfix.analysis.effects.effects import Part, ReadWriteSet, overlap
+from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.effects.library import library_of
-from spawnfix.analysis.parity.calls import calls_in, standard, touched
+from spawnfix.analysis.parity.calls import calls_in, is_installed, standard, touched
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.values import LaterValues
 from spawnfix.models.schema import Does, Effect, Parameter
@@ -35,6 +36,8 @@ _HARMLESS = (
 )
 """To do again. Whether their results are the same is another question."""
 _HARMLESS_FOR_A_RESULT = (*_HARMLESS, Does.ONCE, Does.LOCAL)
+_OVERWRITING = ("w", "wb", "wt", "w+", "w+b", "wb+")
+"""Libraries that open files take the modes of `open`."""
 _SKIPPED = "sets nothing that workers, which do not import this file, read"
 _AGAIN = "does no harm when each worker runs it again, on import"
 
@@ -204,6 +207,8 @@ def is_harmless(sides: Sides, call: ast.Call) -> bool:
         return True
     is_decorator = isinstance(statement_of(call), Definition) and not callees.rows  # as `@mock.patch(...)` is
     if "anything" in touched(callees) and not is_decorator:
+        return False
+    if is_installed(callees) and any(constant(node) in _OVERWRITING for node in arguments_of(call)):
         return False
     is_action = isinstance(parent(call), ast.Expr) and any(standard(callees.paths))
     rows = (

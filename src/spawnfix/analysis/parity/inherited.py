@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.parity.sides import Doubt, Sides
-from spawnfix.models.schema import Does, Recipe
+from spawnfix.models.schema import Does, Effect, Recipe
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     ancestors,
@@ -25,6 +25,7 @@ from spawnfix.syntax.nodes import (
 
 def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _draws(sides)
+    yield from _hidden_draws(sides)
     yield from _repeated_seeds(sides)
     yield from _handlers(sides)
     yield from _exceptions(sides)
@@ -46,6 +47,30 @@ def _draws(sides: Sides) -> Iterator[Doubt]:
     for call, row in rows if sides.reported_nodes.isdisjoint(call for call, _ in rows) else ():
         if row.does is Does.SEED or sides.parent.is_seeded_on_import(row.of):
             yield Doubt(call, "need not move on the generator from which workers draw")
+
+
+def _hidden_draws(sides: Sides) -> Iterator[Doubt]:
+    """Any library may draw from NumPy's or torch's generator, which a worker is not handed unless it is seen to."""
+    launch, rows = sides.parent, [row for call in sides.parent_calls for row in sides.effects.callees(call).rows]
+    seeded = {row.of for row in rows if row.does is Does.SEED or (row.does is Does.DRAWS and _is_seeded(sides, row))}
+    lost = seeded - {"random", *launch.inherited_draws} if launch.launch.site.row.starts != "iteration" else ()
+    for generator in sorted(lost):
+        own = [call for call, row in sides.worker.doing(Does.SEED) if row.of == generator]
+        for call in sides.unsurveyed_calls:
+            if not launch.is_done_first(own, [call]) and not _has_own_seed(sides, call):
+                yield Doubt(call, f"draws nothing from the generator of {generator}, which the parent has seeded")
+
+
+def _is_seeded(sides: Sides, draw: Effect) -> bool:
+    return sides.parent.is_seeded_on_import(draw.of)
+
+
+def _has_own_seed(sides: Sides, call: ast.Call) -> bool:
+    """Whether it, or the call that has made its object, is given an argument by which a row shows that."""
+    makers = (getattr(value, "node", None) for value in sides.inference.values(call.func))
+    rows = (row for row in sides.inference.catalog.all(Effect) if row.does is Does.DRAWS)
+    names = {parameter.name for row in rows for parameter in row.unless}
+    return any(keyword.arg in names for each in (call, *makers) for keyword in getattr(each, "keywords", ()))
 
 
 def _repeated_seeds(sides: Sides) -> Iterator[Doubt]:

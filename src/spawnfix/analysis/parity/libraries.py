@@ -10,7 +10,7 @@ from functools import partial
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance, Library
-from spawnfix.analysis.parity.calls import calls_in, is_for_effect, receiver_of, standard, touched
+from spawnfix.analysis.parity.calls import calls_in, is_for_effect, receiver_of, standard, third_party, touched
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.tensors import is_layer
 from spawnfix.models.schema import Does, Effect
@@ -40,7 +40,13 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
             continue
         is_setting = isinstance(node, ast.Call) and _lasts(sides, node) and _may_set_state(sides, node)
         is_patch = isinstance(node, ast.Attribute | ast.Subscript) and is_store(node) and _is_open_patch(sides, node)
-        if is_setting or is_patch or _is_on_process(sides, node) or _extends_table(sides, node):
+        if (
+            is_setting
+            or is_patch
+            or _is_on_process(sides, node)
+            or _is_on_settings(sides, node)
+            or _extends_table(sides, node)
+        ):
             yield Doubt(node, _SETS_NOTHING)
     yield from (Doubt(node, _SETS_NOTHING) for node in _on_shared_attributes(sides))
     for call in calls_in(sides.parent.decorators):
@@ -119,6 +125,8 @@ def _may_set_state(sides: Sides, call: ast.Call) -> bool:
         return True
     if any(row.of == "foreign" for row in callees.rows):
         return any(_is_used(sides, path) for path in callees.paths)
+    if any(row.does is Does.SETUP and row.of == "mode" for row in callees.rows):
+        return not _only_fetch_data(sides) and any(_is_used(sides, path) for path in callees.paths)
     paths = list(standard(callees.paths))
     if paths == ["builtins.setattr"] and call.args:
         return any("(" not in kind and _is_used(sides, kind) for kind in sides.effects.library.types(call.args[0]))
@@ -256,6 +264,16 @@ def _is_on_process(sides: Sides, node: ast.AST) -> bool:
     calls = (value.node for value in sides.inference.values(node.value) if isinstance(value, Library))
     found = (sides.effects.callees(call) for call in calls if call)
     return any("process" in touched(callees) for callees in found)
+
+
+def _is_on_settings(sides: Sides, node: ast.AST) -> bool:
+    """A store into what a library's function gives when asked for nothing, as in `get_config().verbose = True`."""
+    values = sides.inference.values(node.value) if isinstance(node, ast.Attribute) and is_store(node) else ()
+    calls = (value.node for value in values if isinstance(value, Library) and value.node)
+    is_class = sides.inference.program.conventions.constructors.__contains__
+    getters = (call for call in calls if not arguments_of(call) and not is_class(last_name(call.func)))
+    paths = (path for call in getters for path in third_party(sides.effects.callees(call).paths) if "(" not in path)
+    return not sides.libraries.isdisjoint(map(library_of, paths))
 
 
 def _extends_table(sides: Sides, node: ast.AST) -> bool:

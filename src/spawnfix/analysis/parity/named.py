@@ -143,6 +143,8 @@ def _is_sent_by_name(sides: Sides, owner: ast.expr) -> bool:
         is_code = isinstance(value, ClassValue | FunctionValue) and _is_importable(value.scope)
         if is_code or isinstance(value, ModuleValue) or _is_loaded(sides, value):
             return True
+        if isinstance(value, Library) and value.node and sides.effects.library.is_immutable(value.node):
+            return True  # What counts as a constant, and yet takes an attribute, is a class.
     if cls := receiver_class(owner):
         return sides.inference.classes.is_enum(cls) or "builtins.type" in sides.inference.classes.library_bases(cls)
     # A member is what its class gives: by an attribute, a call, an item or a loop.

@@ -11,8 +11,8 @@ from spawnfix.analysis.effects.changes import CACHE_METHODS, Change
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, library_of
 from spawnfix.analysis.inference.returns import ANY_MODULE
-from spawnfix.analysis.inference.values import Container
-from spawnfix.analysis.parity.calls import calls_in, standard
+from spawnfix.analysis.inference.values import Container, Library
+from spawnfix.analysis.parity.calls import calls_in, receiver_of, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.mutations import DISPLAYS, Mutation
@@ -38,6 +38,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Scope, Variable
 
 _LEAVES_ALONE = "does not change `{}`, which workers read"
+_NOT_NEEDED = "need not have that value in a worker, which may read it"
 _NAMESPACE_READERS = frozenset({"builtins.eval", "builtins.exec", "builtins.globals"})
 _REFILLS = "gives a worker, which has to work it out again, what it has given the parent"
 
@@ -52,6 +53,7 @@ def doubts(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterat
     yield from _closure_variables(sides)
     yield from _read_by_text(sides)
     yield from _generators(sides)
+    yield from _sources(sides, objects)
 
 
 def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
@@ -68,7 +70,8 @@ def _variables(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
             if _only_adds_key(change) and all(isinstance(parent(read), ast.Subscript) for read in reads):
                 continue
             if change.node not in sides.worker.nodes or _only_adds_key(change):
-                yield Doubt(change.node, _LEAVES_ALONE.format(variable.name))
+                is_assigned = change.node in variable.bindings
+                yield Doubt(change.node, _NOT_NEEDED if is_assigned else _LEAVES_ALONE.format(variable.name))
             elif not _fills_alike(sides, later, change) or not all(_is_lookup(read, change) for read in reads):
                 yield Doubt(change.node, _REFILLS)
 
@@ -335,6 +338,15 @@ def _generators(sides: Sides) -> Iterator[Doubt]:
                 is_put_away = isinstance(parent(load), DISPLAYS) and sides.parent.is_on_import(load)
                 if is_put_away or load in sides.in_parent:
                     yield Doubt(load, _LEAVES_ALONE.format(variable.name))
+
+
+def _sources(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
+    """A library's object that both sides ask the same, and give nothing, may answer otherwise each time."""
+    asked = {last_name(call.func) for call in sides.unsurveyed_calls if not call.args}
+    for call in (call for call in sides.parent_calls if last_name(call.func) in asked and not call.args):
+        receiver = receiver_of(call, sides.effects.callees(call))
+        for variable, made in objects.hit_by(Mutation(call, receiver)) if receiver else ():
+            yield from [Doubt(call, _LEAVES_ALONE.format(variable.name))] if isinstance(made, Library) else []
 
 
 def _read_by_text(sides: Sides) -> Iterator[Doubt]:

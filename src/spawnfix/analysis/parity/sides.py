@@ -15,7 +15,7 @@ from spawnfix.analysis.effects.names import imported_variables, in_templates
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Value
-from spawnfix.analysis.parity.calls import calls_in
+from spawnfix.analysis.parity.calls import calls_in, is_installed, third_party
 from spawnfix.analysis.parity.mutations import Mutation, mutations
 from spawnfix.models.schema import Does
 from spawnfix.syntax.nodes import (
@@ -159,6 +159,13 @@ class Sides:
     @cached_property
     def worker_calls(self) -> list[ast.Call]:
         return calls_in(self.worker.nodes)
+
+    @cached_property
+    def unsurveyed_calls(self) -> list[ast.Call]:
+        """The workers' calls into installed libraries, of which the rows may not tell all."""
+        surveyed, callees = self.inference.program.conventions.surveyed, self.effects.callees
+        installed = (call for call in self.worker_calls if is_installed(callees(call)))
+        return [call for call in installed if any(path not in surveyed for path in third_party(callees(call).paths))]
 
     @cached_property
     def worker_decorators(self) -> list[ast.expr]:

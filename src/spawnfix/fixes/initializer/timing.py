@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from spawnfix.analysis.queries import Launch, Parent, real_call
+from spawnfix.analysis.queries import Launch, Parent, lookups_of, real_call
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
     ancestors,
@@ -80,7 +80,7 @@ def may_come_between(sides: Parent, change: ast.AST, first: list[ast.AST]) -> bo
 
 
 def _runs_at_any_time(sides: Parent, function: Scope) -> bool:
-    """A generator, a coroutine that is not awaited where it is made, or a method that syntax calls."""
+    """A generator, a coroutine that is not awaited where it is made, or a method that syntax or unseen code calls."""
     if function.is_generator:
         return not _only_surrounds(sides, function)
     if any(scope_of(way).enclosing_function is function for way in sides.launching):
@@ -89,7 +89,10 @@ def _runs_at_any_time(sides: Parent, function: Scope) -> bool:
         calls = filter(None, map(call_of, sides.inference.references.mentions(function)))
         return not all(isinstance(parent(call), ast.Await) or scope_of(call).kind == "module" for call in calls)
     is_setter = not {"setter", "deleter"}.isdisjoint(decorator_names(function.node)) if function.owner else False
-    return is_setter or (is_special(function.name) and not sides.graph.is_called(function))
+    is_uncalled = function.kind == "function" and not sides.graph.is_called(function)
+    is_picked = is_uncalled and any(lookups_of(sides.inference, function))
+    is_handed = is_uncalled and function.owner and sides.graph.takers.of(function)
+    return bool(is_setter or is_picked or is_handed or (is_uncalled and is_special(function.name)))
 
 
 def _only_surrounds(sides: Parent, generator: Scope) -> bool:
