@@ -14,7 +14,7 @@ from spawnfix.fixes.shared.plan import Plan
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import brief, children, is_store, module_of, parent
+from spawnfix.syntax.nodes import brief, children, is_store, module_of, parent, top_statement
 
 _GUARDS = (Code.MISSING_GUARD, Code.REPEATED_WORK)
 _SILENT = (
@@ -42,12 +42,18 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
         yield from () if own else _unproven_out_of_sight(queries, culprit)
     related = queries.imports.related(culprit.module)
     for launch in queries.launches_beside(culprit):
-        others = (each for each in queries.culprits_at(launch) if each is not culprit)
+        others = (each for each in queries.culprits_at(launch) if each is not culprit and not _settles(plan, each))
         silent = (each for each in others if _is_silent(each) or _fails_unseen(queries, each, launch))
         other = next((each for each in silent if not related.isdisjoint(_causes(queries, each)) and stays(each)), None)
         if other and (launch in own or not _still_fails(queries, launch, stays)):
             yield f"{other.code} ({cite(other.node, culprit.node)}), which would remain, does not change the results"
             return
+
+
+def _settles(plan: Plan, finding: Culprit) -> bool:
+    """A new guard has its own plan for a global that it keeps workers from making."""
+    blocks = plan.blocks if isinstance(plan, AddGuard) and finding.kind is Difference.MADE_ANEW else []
+    return any(top_statement(finding.node) in block for block in blocks)
 
 
 def _unproven(queries: Queries, planner: Planner, culprit: Culprit, launch: Launch) -> Iterator[str]:

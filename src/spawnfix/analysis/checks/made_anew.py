@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from spawnfix.analysis.effects.effects import overlap
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.parent import Parent
-from spawnfix.models.schema import Does
+from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.nodes import module_of, parent, scope_of, statement_of
 from spawnfix.syntax.scopes import Variable
 
@@ -72,9 +73,7 @@ def _only_measures(sides: Parent, read: ast.AST) -> bool:
 def _differs(sides: Parent, value: ast.expr) -> bool:
     if statement_of(value) in sides.sharing_on_import:
         return True
-    rows = [
-        row for node in evaluated([value]) if isinstance(node, ast.Call) for row in sides.effects.callees(node).rows
-    ]
+    rows = list(_rows(sides, value))
     if _reads_changed_process(sides, value) or (any(row.of == "listing" for row in rows) and _writes_first(sides)):
         return True
     if any(_takes_order_of_set(sides, node) for node in evaluated([value]) if isinstance(node, ast.expr)):
@@ -82,6 +81,20 @@ def _differs(sides: Parent, value: ast.expr) -> bool:
     is_unseeded = any(row.does is Does.DRAWS and not sides.is_seeded_on_import(row.of) for row in rows)
     varies = any(row.does is Does.VARIES for row in rows) and sides.effects.library.types(value).isdisjoint(_GENERATORS)
     return (is_unseeded or varies) and _is_beside_script(sides, value)
+
+
+def _rows(sides: Parent, value: ast.expr) -> Iterator[Effect]:
+    """Of its own calls, of those whose results the project's functions return, and of all their draws."""
+    own = set(evaluated([value]))
+    with sides.inference.ledger.collecting():  # The proof accounts for what is missed here.
+        calls = [node for node, _ in sides.effects.execution.with_callees([value]) if isinstance(node, ast.Call)]
+        rows = [(call, row) for call in calls for row in sides.effects.callees(call).rows]
+    functions = (each.function for call in calls if call in own for each in sides.effects.callees(call).targets)
+    results = {node for function in functions for node in evaluated(function.returns)}
+    for call, row in rows:
+        # A network draws its first weights, which are mostly replaced by loaded ones.
+        if call in own or call in results or (row.does is Does.DRAWS and row.of != "torch"):
+            yield row
 
 
 def _takes_order_of_set(sides: Parent, node: ast.expr) -> bool:

@@ -69,6 +69,8 @@ class Changes:
         elif variable.scope.kind == "class":
             found += (Change(node, True, True) for node in self._set_by_name(variable))
             found += (Change(node, True) for node in self._extensions(variable))
+        if variable.scope.kind == "class" and all(self._gives_constant(change.node) for change in found):
+            return found  # An instance's attribute of the same name may be anything, but is another variable.
         if not all(isinstance(change.node, Definition | ast.alias) for change in found):
             found += self._in_place(
                 variable, [change.node for change in found if isinstance(change.node, ast.Attribute)]
@@ -80,6 +82,15 @@ class Changes:
             uses = map(parent, variable.loads)
             found += (Change(use, False) for use in uses if isinstance(use, ast.Attribute) and _is_own_store(use))
         return found
+
+    def _gives_constant(self, store: ast.AST) -> bool:
+        """A literal, a lambda or a builtin."""
+        match parent(store):
+            case ast.Assign(value=ast.Name() as name) | ast.AnnAssign(value=ast.Name() as name):
+                return self._inference.paths(name) == [f"builtins.{name.id}"]
+            case ast.Assign(value=value) | ast.AnnAssign(value=value):
+                return isinstance(value, ast.Constant | ast.Lambda)
+        return False
 
     def is_cached(self, definition: ast.AST) -> bool:
         return any(CACHES.intersection(self._inference.calls.paths(call)) for call in decorations(definition))

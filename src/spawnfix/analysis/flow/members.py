@@ -11,7 +11,7 @@ from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.inference.values import CLASS, INSIDE, Field, FieldKind
 from spawnfix.syntax.imports import LOADERS
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import call_of, is_store, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import call_of, is_store, module_of, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class MemberFlow:
         methods = instances.methods_named(obj, name, _after(node))
         if any(method.is_property for method in methods):
             instances.call(state, name, node, _after(node))
-        elif not call_of(node) and (methods or name in _BOUND or self._is_run_by_workers(state, node)):
+        elif not call_of(node) and (methods or name in _BOUND or self._is_method_of_library(state, node)):
             bound = self._heap.made_at(node, state.context)
             self._heap.store(state.via(Verb.BOUND, node), bound, INSIDE, node)
             for method in methods:
@@ -95,15 +95,15 @@ class MemberFlow:
         for use in (use for use in uses if isinstance(use, ast.Attribute) and not call_of(use)):
             self._heap.read(state, field_of(use), look_into)
 
-    def _is_run_by_workers(self, state: State, attribute: ast.AST) -> bool:
-        """Whether it is a method of a library's object, as in `Process(target=server.serve_forever)`."""
+    def _is_method_of_library(self, state: State, attribute: ast.AST) -> bool:
+        """One that is shown to be called, as in `Process(target=server.serve_forever)` or after `write = out.write`."""
         obj = state.obj
         is_made = obj.node is self._search.origin.node and isinstance(obj.node, ast.Call)
         is_object = is_made and not obj.cls and not obj.makes_instances
         return (
             is_object
             and last_name(getattr(obj.node, "func", obj.node)) not in LOADERS
-            and self._is_entry(state, attribute)
+            and (_is_called_by_name(attribute) or self._is_entry(state, attribute))
         )
 
     def pick_method(self, state: State, lookup: ast.Call) -> None:
@@ -129,6 +129,17 @@ class MemberFlow:
 
     def instance_at(self, cls: State, node: ast.AST) -> None:
         self._heap.store(cls, self._heap.made_at(node, cls.context), CLASS, node)
+
+
+def _is_called_by_name(value: ast.AST) -> bool:
+    """Whether it is assigned to a variable or an attribute that its file calls."""
+    match parent(value):
+        case ast.Assign([ast.Name() as name]):
+            return any(map(call_of, variable_of(name).loads))
+        case ast.Assign([ast.Attribute(owner, name)]):
+            same = (each for each in module_of(value).attributes(name) if last_name(each.value) == last_name(owner))
+            return any(map(call_of, same))
+    return False
 
 
 def _after(attribute: ast.AST) -> Scope | None:

@@ -19,7 +19,7 @@ from spawnfix.analysis.parity.calls import receiver_of, standard
 from spawnfix.analysis.parity.mutations import DISPLAYS, Made, Mutation, wholes_of
 from spawnfix.analysis.parity.sides import Sides
 from spawnfix.analysis.parity.trails import Trail
-from spawnfix.models.schema import Does, Effect
+from spawnfix.models.schema import Caller, Does, Effect
 from spawnfix.syntax.control_flow import graph_of, reaches
 from spawnfix.syntax.nodes import constant, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
@@ -118,7 +118,9 @@ class ImportedObjects:
     def _made_from(self, call: ast.Call) -> list[ast.expr]:
         callees = self._sides.effects.callees(call)
         if any(standard(callees.paths)):
-            return arguments_of(call) if callees.does(Does.LOCAL) else []
+            # What a thread's function does is judged by itself.
+            only_calls = all(self._inference.catalog.rows(Caller, path) for path in callees.paths)
+            return arguments_of(call) if callees.does(Does.LOCAL) and not only_calls else []
         is_unnamed = any(not self._inference.catalog.is_named(Effect, path) for path in callees.paths)
         is_part = any(row.gives == "part" for row in callees.rows)
         own = {library_of(path) for node in call.args[:1] for path in self._inference.paths(node)}

@@ -89,6 +89,8 @@ def _sources(sides: Sides, node: ast.AST) -> list[ast.expr]:
         if not callees.paths or is_new or sides.effects.library.is_immutable(node):
             return []
         receiver = receiver_of(node, callees)
+        if any(standard(callees.paths)) and callees.does(Does.SHARED):
+            return []  # Shared memory copies its first contents.
         if any(standard(callees.paths)):
             return [*filter(None, [receiver]), *arguments_of(node)]
         return [receiver] if receiver else node.args[:1]

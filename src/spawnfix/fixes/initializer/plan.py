@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
@@ -240,7 +240,9 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     item = targets.spelled(queries, variable, found.place, mode)
     if workers_skip(module_of(found.place)) and variable.is_global and item.target.count(".") and not item.new_import:
         found.home, item = (home, item.target.rpartition(".")[0]), replace(item, target=name)
-    is_optional = not _is_bound(queries, sides, variable, changes)
+    is_bound = _is_bound(queries, variable, changes, [launch.site.call])
+    starts = launch.launch_points if launch.site.row.starts == "start" else []
+    is_optional = not (is_bound or (starts and _is_bound(queries, variable, changes, starts)))
     found.items.append(replace(item, is_optional=is_optional))
     root = (found.home[1] if found.home else item.target).partition(".")[0]
     is_hidden = not scope_of(launch.site.call).resolve(root).is_global
@@ -249,7 +251,7 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     )
     ways = (way for change in in_parent for way in sides.ways_to(change.node))
     is_in_arguments = not set(evaluated([launch.site.call])[1:]).isdisjoint(ways)
-    found.is_late = found.is_late or is_optional or is_hidden or is_rebound or is_in_arguments
+    found.is_late = found.is_late or not is_bound or is_hidden or is_rebound or is_in_arguments
 
 
 def _has_twin(queries: Queries, sides: Parent, variable: Variable) -> bool:
@@ -302,14 +304,14 @@ def _is_deletion(store: ast.AST) -> bool:
     return isinstance(getattr(store, "ctx", None), ast.Del)
 
 
-def _is_bound(queries: Queries, sides: Parent, variable: Variable, changes: list[Change]) -> bool:
+def _is_bound(queries: Queries, variable: Variable, changes: list[Change], places: Iterable[ast.AST]) -> bool:
     stores = [change.node for change in changes if change.rebinds and change.is_shown]
     if any(map(_is_deletion, stores)):
         return False
     if not variable.is_global and variable.bindings:
         return True
     assignment = queries.effects.definite_assignment(stores, queries.calls_of)
-    return assignment.holds_at(sides.launch.site.call, variable.scope.module.scope)
+    return all(assignment.holds_at(place, variable.scope.module.scope) for place in places)
 
 
 def _add_generator(queries: Queries, sides: Parent, culprit: Culprit, found: Handover) -> None:

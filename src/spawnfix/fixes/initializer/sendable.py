@@ -75,7 +75,11 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
             raise Declined(f"`{name}` is or holds {what}, which cannot be sent", remake)
         is_known = queries.effects.library.rows(maker) or queries.effects.is_immutable(value.node or reads[0])
         may_fail = any(row.of == "pickling" for row in queries.effects.library.rows(maker))
-        if may_fail or (not is_known and any(map(sides.is_on_import, variable.bindings))):
+        if (
+            may_fail
+            or _has_array_items(queries, value)
+            or (not is_known and any(map(sides.is_on_import, variable.bindings)))
+        ):
             assumes = f"`{name}` can be pickled"
     if reads and any(map(sides.is_on_import, variable.bindings)) and queries.unknown_makers(reads[0]):
         assumes = f"`{name}` can be pickled"  # Workers that never come to read it do not fail so far.
@@ -169,6 +173,17 @@ def _may_be_descriptor(queries: Queries, value: ast.AST) -> bool:
     is_wrapped = isinstance(value, ast.Call) and not _DESCRIPTORS.isdisjoint(queries.called_paths(value))
     classes = (each.cls for each in queries.values(value) if isinstance(each, Instance))
     return is_wrapped or any(queries.classes.member(cls, "__get__") for cls in classes)
+
+
+def _has_array_items(queries: Queries, value: Library) -> bool:
+    """Whether it is shared memory whose type of item is computed. Pickle finds no name for that of a row."""
+    assert value.node
+    is_shared = any(row.is_shared_memory for row in queries.effects.callees(value.node).rows)
+    kinds = (kind for first in value.node.args[:1] if is_shared for kind in queries.values(first))
+    return any(
+        isinstance(getattr(kind, "node", None), ast.BinOp) or getattr(kind, "path", "").endswith("._type_")
+        for kind in kinds
+    )
 
 
 def _opens_files(queries: Queries, value: Library) -> bool:
