@@ -240,6 +240,12 @@ class AlteredValues:
         paths = self._flow.inference.paths(callee)
         return any(row.arrives for path in paths for row in self._program.catalog.rows(Effect, path))
 
+    def is_memory(self, node: ast.expr) -> bool:
+        """Whether it is made of a shared array, which unlike a lock or a queue has contents."""
+        parts = (part for part in evaluated([node]) if isinstance(part, ast.expr))
+        makers = (path.partition("()")[0] for part in parts for path in self._flow.inference.paths(part))
+        return self._is_shared(node) and any(maker.endswith(("Array", "SharedMemory")) for maker in makers)
+
     def _is_shared(self, buffer: ast.expr) -> bool:
         library = self._effects.library
         paths = (

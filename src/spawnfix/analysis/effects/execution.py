@@ -210,7 +210,10 @@ class Execution:
         is_remade = any(row.of == "remaking" for row in callees.rows)
         if callees.paths and not is_boundary and not defers:  # A library may call what it is given.
             decorated = [node for node in call.args if isinstance(node, Def) and callees.does(Does.SETUP)]
-            for node in (*arguments_of(call), *decorated):
+            tables = (node.values for node in arguments_of(call) if isinstance(node, ast.Dict))
+            is_installed = not set(map(library_of, callees.paths)) <= {*sys.stdlib_module_names, UNKNOWN}
+            listed = [node for values in tables for node in values if is_installed]  # as in `converters={...}`
+            for node in (*arguments_of(call), *decorated, *listed):
                 for value in self._inference.values(node):
                     if isinstance(value, FunctionValue):
                         functions += [] if _only_looks_at_functions(call, callees) else [value.scope]

@@ -142,10 +142,23 @@ class LibraryEffects:
                 yield call.func.value
 
     def changed_arguments(self, call: ast.Call) -> list[ast.expr]:
-        """Those that a row names, and any library's `out=`."""
+        """Those that a row names, any library's `out=`, and a random generator that it is given."""
         callees = self.callees(call)
         named = [node for row in callees.rows for node in self.arguments(call, row.changes)]
-        return named + [keyword.value for keyword in call.keywords if keyword.arg == "out" and callees.paths]
+        for keyword in call.keywords if callees.paths else ():
+            seeds = self._inference.paths(keyword.value) if keyword.arg in self.seed_parameters else ()
+            is_generator = any(map(self.can_change, seeds))
+            named += [keyword.value] if is_generator or keyword.arg == "out" else []
+        return named
+
+    @cached_property
+    def seed_parameters(self) -> set[str]:
+        """By these a call takes its own seed or generator, in place of its library's."""
+        return {part.name for row in self._catalog.all(Effect) if row.does is Does.DRAWS for part in row.unless}
+
+    def is_given(self, argument: ast.expr) -> bool:
+        """False if it may be None, which stands for an argument that is left out."""
+        return Constant(None) not in self._inference.values(argument)
 
     def passed_functions(self, nodes: Iterable[ast.AST]) -> Iterator[tuple[ast.expr, Effect]]:
         """The library's functions that these calls are given and may call, as with `type=open`. Each with its rows."""
@@ -285,7 +298,9 @@ class LibraryEffects:
         return bool(paths) and all(path in _NULL_DEVICE for path in paths)
 
     def _applies(self, row: Effect, call: ast.Call) -> bool:
-        if any(self.arguments(call, row.unless)) or (row.changes_files and self._is_on_null_device(call)):
+        if any(map(self.is_given, self.arguments(call, row.unless))) or (
+            row.changes_files and self._is_on_null_device(call)
+        ):
             return False
         given = [self._inference.values(node) for node in self.arguments(call, row.given)]
         # Only a claim of purity needs proof that the argument is not None.

@@ -126,7 +126,7 @@ class ImportedObjects:
         own = {library_of(path) for node in call.args[:1] for path in self._inference.paths(node)}
         is_sibling = not own.isdisjoint(map(library_of, callees.unmodelled))
         is_view = is_part or is_sibling or (is_unnamed and callees.does(Does.LOCAL))
-        wholes = call.args if is_part else call.args[:1]
+        wholes = call.args if is_part else [part for first in call.args[:1] for part in _members(first)]
         return [*filter(None, [receiver_of(call, callees)]), *wholes] if is_view else []
 
     def is_fresh(self, target: ast.expr) -> bool:
@@ -232,6 +232,10 @@ def _calls_other_method(mutation: Mutation) -> bool:
     return (
         isinstance(callee, ast.Attribute) and callee.value is mutation.target and callee.attr not in _CONTAINER_METHODS
     )
+
+
+def _members(argument: ast.expr) -> list[ast.expr]:
+    return argument.elts if isinstance(argument, ast.Tuple) else [argument]
 
 
 def _is_default(node: ast.AST) -> bool:

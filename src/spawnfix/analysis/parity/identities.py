@@ -152,9 +152,9 @@ def _library_objects(sides: Sides) -> Iterator[Doubt]:
         is_itself |= isinstance(node, ast.Call) and any(row.of == "current" for row in sides.effects.callees(node).rows)
         if is_itself and sides.is_sent(Origin(node)):
             yield Doubt(node, "does the same as a copy")
-    for call in sides.worker_calls:  # What draws from a library's generator may keep it, and take a copy along.
+    for call in sides.worker_calls:  # What draws from NumPy's generator may keep it, and take a copy along.
         callees = sides.effects.callees(call)
-        receiver = receiver_of(call, callees) if callees.does(Does.DRAWS) else None
+        receiver = receiver_of(call, callees) if any(row.of == "numpy" for row in callees.rows) else None
         keepers = filter(None, map(origin_of, sides.inference.values(receiver) if receiver else ()))
         if any(map(sides.is_sent, keepers)):
             yield Doubt(call, "need not draw from the global generator itself, of which it gets a copy")

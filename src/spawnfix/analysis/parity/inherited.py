@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.library import UNKNOWN
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Effect, Recipe
@@ -56,7 +57,7 @@ def _hidden_draws(sides: Sides) -> Iterator[Doubt]:
     lost = seeded - {"random", *launch.inherited_draws} if launch.launch.site.row.starts != "iteration" else ()
     for generator in sorted(lost):
         own = [call for call, row in sides.worker.doing(Does.SEED) if row.of == generator]
-        for call in sides.unsurveyed_calls:
+        for call in (*sides.unsurveyed_calls, *_may_draw(sides, generator)):
             if not launch.is_done_first(own, [call]) and not _has_own_seed(sides, call):
                 yield Doubt(call, f"draws nothing from the generator of {generator}, which the parent has seeded")
 
@@ -68,9 +69,17 @@ def _is_seeded(sides: Sides, draw: Effect) -> bool:
 def _has_own_seed(sides: Sides, call: ast.Call) -> bool:
     """Whether it, or the call that has made its object, is given an argument by which a row shows that."""
     makers = (getattr(value, "node", None) for value in sides.inference.values(call.func))
-    rows = (row for row in sides.inference.catalog.all(Effect) if row.does is Does.DRAWS)
-    names = {parameter.name for row in rows for parameter in row.unless}
-    return any(keyword.arg in names for each in (call, *makers) for keyword in getattr(each, "keywords", ()))
+    keywords = (keyword for each in (call, *makers) for keyword in getattr(each, "keywords", ()))
+    library = sides.effects.library
+    return any(keyword.arg in library.seed_parameters and library.is_given(keyword.value) for keyword in keywords)
+
+
+def _may_draw(sides: Sides, generator: str) -> list[ast.Call]:
+    """The workers' calls, on an unknown object, of a method that draws from this generator if that is a library's."""
+    catalog = sides.inference.catalog
+    rows = (row for row in catalog.all(Effect) if row.does is Does.DRAWS and row.of == generator)
+    paths = {f"{UNKNOWN}.{path.rpartition('.')[2]}" for row in rows for path in row.call if "()." in path}
+    return [call for call in sides.worker_calls if not paths.isdisjoint(sides.effects.callees(call).paths)]
 
 
 def _repeated_seeds(sides: Sides) -> Iterator[Doubt]:

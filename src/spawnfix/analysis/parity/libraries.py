@@ -11,10 +11,11 @@ from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_globa
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance, Library
 from spawnfix.analysis.parity.calls import calls_in, is_for_effect, receiver_of, standard, third_party, touched
+from spawnfix.analysis.parity.mutations import wholes_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.tensors import is_layer
 from spawnfix.models.schema import Does, Effect
-from spawnfix.syntax.index import last_name
+from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import (
     ancestors,
     brief,
@@ -48,7 +49,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
             or _extends_table(sides, node)
         ):
             yield Doubt(node, _SETS_NOTHING)
-    yield from (Doubt(node, _SETS_NOTHING) for node in _on_shared_attributes(sides))
+    yield from (Doubt(node, _SETS_NOTHING) for node in (*_on_shared_attributes(sides), *_in_tables(sides)))
     for call in calls_in(sides.parent.decorators):
         callees = sides.effects.callees(call)
         if callees.rows and not any(standard(callees.paths)) and _may_set_state(sides, call):
@@ -270,10 +271,18 @@ def _is_on_settings(sides: Sides, node: ast.AST) -> bool:
     """A store into what a library's function gives when asked for nothing, as in `get_config().verbose = True`."""
     values = sides.inference.values(node.value) if isinstance(node, ast.Attribute) and is_store(node) else ()
     calls = (value.node for value in values if isinstance(value, Library) and value.node)
-    is_class = sides.inference.program.conventions.constructors.__contains__
-    getters = (call for call in calls if not arguments_of(call) and not is_class(last_name(call.func)))
-    paths = (path for call in getters for path in third_party(sides.effects.callees(call).paths) if "(" not in path)
-    return not sides.libraries.isdisjoint(map(library_of, paths))
+    paths = (path for call in calls if not arguments_of(call) for path in sides.effects.callees(call).paths)
+    classes = sides.inference.program.conventions.constructors
+    getters = (path for path in third_party(paths) if "(" not in path and path.rpartition(".")[2] not in classes)
+    return not sides.libraries.isdisjoint(map(library_of, getters))
+
+
+def _in_tables(sides: Sides) -> Iterator[ast.AST]:
+    """A change in place to an item of a library's own table, which a loop has taken out."""
+    for node, target in sides.parent_mutations:
+        views = (whole.path.removesuffix("()").rpartition(".") for whole in wholes_of(sides.inference, target))
+        if any(name in DICT_VIEWS and "(" not in table and _is_used(sides, table) for table, _, name in views):
+            yield node
 
 
 def _extends_table(sides: Sides, node: ast.AST) -> bool:

@@ -12,11 +12,13 @@ from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import Container, Instance, Library
 from spawnfix.analysis.parity.calls import is_for_effect, is_installed, receiver_of, standard, touched
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import constant, is_store, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import ancestors, constant, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 Made = Container | Instance | Library
 DISPLAYS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.Tuple)
+_NUMBERS = ("builtins.int()", "builtins.float()", "builtins.len()", "builtins.round()", "builtins.abs()")
+"""None of these gives an object that anything else has, and that an operator could change."""
 _BUILDING = ("__init__", "__post_init__", "__setstate__")
 
 
@@ -32,26 +34,32 @@ def mutations(inference: Inference, effects: Effects, nodes: Iterable[ast.AST]) 
             if not builds(node) or _may_get_old_instance(inference, scope_of(node).enclosing_function):
                 yield Mutation(node, node.value)
         elif isinstance(node, ast.AugAssign):
-            is_object = any(isinstance(value, Made) for value in inference.values(node.target))
+            made = (value for value in inference.values(node.target) if isinstance(value, Made))
+            is_object = any(getattr(value, "path", "") not in _NUMBERS for value in made)
             is_object = is_object or any(wholes_of(inference, node.target))
             yield from [Mutation(node.target, node.target)] if is_object or isinstance(node.value, DISPLAYS) else []
         elif isinstance(node, ast.Call):
             yield from (Mutation(node, target) for target in dict.fromkeys(_changed_by(effects, node)))
-            yield from (Mutation(node, target) for target in node.args[:1] if _works_in_place(inference, node))
+            yield from (Mutation(node, target) for target in node.args[:1] if _works_in_place(inference, effects, node))
 
 
-def _works_in_place(inference: Inference, call: ast.Call) -> bool:
+def _works_in_place(inference: Inference, effects: Effects, call: ast.Call) -> bool:
     """By an option of the call, or of the library's object that it calls, as for `ReLU(inplace=True)`."""
     makers = (value.node for value in inference.values(call.func) if isinstance(value, Library) and value.node)
     options = (keyword for maker in (call, *makers) for keyword in maker.keywords)
-    return any(keyword.arg == "inplace" and constant(keyword.value) for keyword in options)
+    given = {(keyword.arg, constant(keyword.value)) for keyword in options}
+    is_uncopied = ("copy", False) in given and not any(row.gives == "part" for row in effects.callees(call).rows)
+    return is_uncopied or ("inplace", True) in given
 
 
 def wholes_of(inference: Inference, item: ast.expr) -> Iterator[Library]:
-    """For a loop's variable, the results of installed libraries that it runs through. Their items may be views."""
-    loops = map(parent, variable_of(item).bindings) if isinstance(item, ast.Name) else ()
-    for whole in (each for loop in loops if isinstance(loop, ast.For) for each in inference.values(loop.iter)):
-        yield from [whole] if isinstance(whole, Library) and not any(standard([whole.path])) else []
+    """The results of installed libraries that a loop, or unpacking, takes a variable from. Their items may be views."""
+    for binding in variable_of(item).bindings if isinstance(item, ast.Name) else ():
+        taker = next(node for node in ancestors(binding) if not isinstance(node, ast.Tuple))
+        is_unpacked = isinstance(taker, ast.Assign) and taker is not parent(binding)
+        source = taker.iter if isinstance(taker, ast.For) else getattr(taker, "value", None) if is_unpacked else None
+        for whole in inference.values(source) if source else ():
+            yield from [whole] if isinstance(whole, Library) and not any(standard([whole.path])) else []
 
 
 def _changed_by(effects: Effects, call: ast.Call) -> Iterator[ast.expr]:

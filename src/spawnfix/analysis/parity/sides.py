@@ -17,12 +17,13 @@ from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Value
 from spawnfix.analysis.parity.calls import calls_in, is_installed, third_party
 from spawnfix.analysis.parity.mutations import Mutation, mutations
-from spawnfix.models.schema import Does
+from spawnfix.models.schema import Base, Does
 from spawnfix.syntax.nodes import (
     Definition,
     ancestors,
     call_of,
     constant,
+    decorations,
     end_of,
     is_guard,
     is_store,
@@ -111,7 +112,7 @@ class Sides:
                     value.scope for value in self.inference.values(call.func.value) if isinstance(value, ClassValue)
                 )
                 found += (cls for base in bases for cls in self.inference.classes.descendants(base))
-        return [*found, *self._registered()]
+        return [*found, *self._registered(), *self._plugged_in()]
 
     def _registered(self) -> Iterator[Scope]:
         """The functions with which a library that workers use is set up, as a converter is."""
@@ -121,6 +122,16 @@ class Sides:
             is_setting = callees and any(row.does is Does.SETUP and not row.is_cosmetic for row in callees.rows)
             if callees and is_setting and not self.libraries.isdisjoint(map(library_of, callees.paths)):
                 yield from (function for node in given for function in self.inference.references.functions(node))
+
+    def _plugged_in(self) -> Iterator[Scope]:
+        """The methods of a class that no code names, and that a library which workers use gets as it is defined."""
+        inference = self.inference
+        for cls in (own_scope(node) for node in self.on_import if isinstance(node, ast.ClassDef)):
+            bases = (base for base in inference.classes.library_bases(cls) if not inference.catalog.rows(Base, base))
+            decorators = (path for call in decorations(cls.node) for path in inference.calls.paths(call))
+            is_taken = not self.libraries.isdisjoint(map(library_of, third_party([*bases, *decorators])))
+            if is_taken and not inference.references.loads(variable_of(cls.node)):
+                yield from cls.methods
 
     def _is_pick_sent(self, lookup: ast.AST) -> bool:
         """For `table[name]` or `table.get`, and what calling that gives."""

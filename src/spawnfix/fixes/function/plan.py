@@ -125,6 +125,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     ]
     assumed += [assumptions.about_logged_name(call) for member, call in logs.items() if not sites[member].keeps_name]
     assumed.append(assumptions.about_changes(queries, culprit, closure))
+    assumed.append(assumptions.about_copies(queries, obj, closure))
     if form is Form.CLASS and (
         _calls_itself(closure) or _is_chained(queries, node, closure) or _is_called_back(queries, obj)
     ):

@@ -16,9 +16,10 @@ from spawnfix.fixes.hooks import paths
 from spawnfix.fixes.hooks.contents import Shape, Source, source_of
 from spawnfix.fixes.hooks.home import Home
 from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import taker_of
 from spawnfix.fixes.shared.placement import runs_once
 from spawnfix.fixes.shared.receivers import is_set_unnamed
-from spawnfix.models.schema import Does, How
+from spawnfix.models.schema import Does, How, Recipe
 from spawnfix.rules.remedies import SEND_LESS
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
@@ -234,11 +235,21 @@ class Remaker:
             return ""
         if is_set_unnamed(self._queries, self._home.cls):
             return ""
-        library = self._queries.effects.library
-        if any(map(library.can_change, library.types(node))):
+        if self._may_change(node):
             self._assumes.append(f"`{ast.unparse(node)}` ({cite(node, self._culprit.node)}) is not changed later")
         self.reads.append(name)
         return f"$owner.{spelled(self._home, name)}"
+
+    def _may_change(self, argument: ast.expr) -> bool:
+        """A path or an option is taken to stay as it is. The data from which a value is computed has to be shown to."""
+        library, rows = self._queries.effects.library, self._queries.catalog.rows
+        if any(map(library.can_change, library.types(argument))):
+            return True
+        taker = taker_of(argument)
+        recipes = (row for path in (self._queries.called_paths(taker) if taker else ()) for row in rows(Recipe, path))
+        made = (kind[:-2] for kind in library.types(argument) if kind.endswith("()"))
+        is_data = not library.is_immutable(argument) and any(not rows(Recipe, maker) for maker in made)
+        return is_data and any(recipe.how is How.NEW and not recipe.held_between for recipe in recipes)
 
     def _may_follow(self, store: ast.Attribute) -> bool:
         """Whether it may give the attribute another value than it had when the value was made."""
@@ -260,7 +271,7 @@ class Remaker:
         if not is_stable or changes or (has_call and effects.obstacle_to_repeating(node, [Does.PROBES])):
             raise self._lost(node)
         is_copied = isinstance(parent(node), ast.Starred) or getattr(parent(node), "arg", "") is None
-        if not is_copied and any(map(effects.library.can_change, effects.library.types(node))):
+        if not is_copied and self._may_change(node):
             self._assumes.append(f"`{ast.unparse(node)}` ({cite(node, self._culprit.node)}) is not changed later")
         return self._text(node)
 

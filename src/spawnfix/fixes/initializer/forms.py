@@ -10,6 +10,7 @@ import textwrap
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.initializer.items import Copied, GeneratorState, Item, SetUp, UpdateMode
 from spawnfix.syntax.nodes import line_of, start_of
+from spawnfix.syntax.scopes import is_private
 
 _GLOBALS = '"""A spawned worker does not inherit the globals that the parent has set."""'
 _SET_UP = '"""A spawned worker does not inherit what the parent has set up."""'
@@ -100,7 +101,8 @@ class State:
             ]
             return self._method(f"__setstate__(self, {state})", docstring + restored)
         optional = {string(item.target): item.target for item in self._copied if item.is_optional}
-        pairs = [f"{key}: {value}" for key, value in zip(keys, self.values, strict=False) if key not in optional]
+        values = map(self._unmangled, self.values)
+        pairs = [f"{key}: {value}" for key, value in zip(keys, values, strict=False) if key not in optional]
         display = f"{{{', '.join(pairs)}}}"
         start = f"{state} = " if optional or is_open else result
         if len(start + display) + 2 * len(self._indent) <= self._source.width:
@@ -110,7 +112,7 @@ class State:
         for key, target in optional.items():
             owner, _, name = target.rpartition(".")
             test = f"hasattr({owner}, {string(name)})" if owner else f"{key} in globals()"
-            getter += [f"if {test}:", f"{self._indent}{state}[{key}] = {target}"]
+            getter += [f"if {test}:", f"{self._indent}{state}[{key}] = {self._unmangled(target)}"]
         if is_open:
             getter.append(f"return {{**self.__dict__, {string(_KEY)}: {state}}}")
         elif optional:
@@ -118,7 +120,7 @@ class State:
         pickled = state if is_empty else self.free("pickled")
         setter = self._restore([f"{state}[{key}]" for key in keys], state)
         unpacking = [f"{state} = {pickled}.pop({string(_KEY)})", f"self.__dict__.update({pickled})"]
-        after = len(self._declarations())
+        after = len(self._declarations(in_class=True))
         setter[after:after] = [
             *(unpacking if is_open else [] if is_empty else [f"self.__dict__, {state} = {pickled}"]),
             *(f"{name} = self.{name}" for name in self.arguments),
@@ -132,19 +134,24 @@ class State:
     def _method(self, signature: str, body: list[str]) -> list[str]:
         return [f"def {signature}:", *(self._indent + line for line in body)]
 
+    def _unmangled(self, target: str) -> str:
+        """For use in a class, where `__name` would mean another variable."""
+        owner, _, name = target.rpartition(".")
+        table = f"vars({owner})" if owner else "globals()"
+        return f"{table}[{self._source.string(name)}]" if is_private(name) else target
+
     def _own(self) -> list[str]:
         copied = [item.target for item in self._copied if "." not in item.target and item.mode is UpdateMode.REBIND]
         return list(dict.fromkeys([*copied, *(item.binds for item in self._set_up if item.binds)]))
 
-    def _declarations(self) -> list[str]:
+    def _declarations(self, in_class: bool) -> list[str]:
+        names = ", ".join(name for name in self._own() if not (in_class and is_private(name)))
         room = self._source.width - len("global ") - 2 * len(self._indent)
-        return [
-            f"global {line.rstrip(',')}" for line in textwrap.wrap(", ".join(self._own()), room, break_long_words=False)
-        ]
+        return [f"global {line.rstrip(',')}" for line in textwrap.wrap(names, room, break_long_words=False)]
 
     def _restore(self, values: list[str], state: str = "") -> list[str]:
         """`state` names the dict that holds the values, in code that only a spawned worker runs."""
-        lines = self._declarations()
+        lines = self._declarations(in_class=bool(state))
         for item, value in zip(self._copied, values, strict=False):
             setting = self._setting(item, value, is_spawned=bool(state))
             if item.is_optional:
@@ -164,7 +171,7 @@ class State:
         return lines
 
     def _setting(self, item: Copied, value: str, is_spawned: bool) -> list[str]:
-        target = item.target
+        target = self._unmangled(item.target) if is_spawned else item.target
         attributes = [f"{target}.__dict__.update({value}.__dict__)"]
         if item.mode in (UpdateMode.UPDATE, UpdateMode.ITEMS_AND_ATTRIBUTES):
             lines = [f"{target}.clear()", f"{target}.update({value})"]

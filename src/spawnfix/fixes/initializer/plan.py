@@ -210,8 +210,8 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
     if variable.scope.kind == "function":
         reason = f"`{name}` is a variable of {variable.scope.name}(), which no other code can set"
         raise Declined(reason, f"keep `{name}` in a global instead; then run spawnfix again")
-    if is_private(name):
-        reason = f"its hand-over may need a class, within which Python would take `{name}` for another name"
+    if is_private(name) and scope_of(launch.site.call).mangler:
+        reason = f"the launch stands in a class, within which Python would take `{name}` for another name"
         raise Declined(reason, f"rename it to `_{name.lstrip('_')}`; then run spawnfix again")
     changes = [change for change in queries.effects.changes_of(variable) if change.is_shown or change.rebinds]
     deletions = filter(_is_deletion, (change.node for change in changes if change.rebinds))
