@@ -189,7 +189,7 @@ class LibraryEffects:
                     return False
             elif isinstance(value, Container) and self._is_frozen_copy(value.node):
                 continue
-            elif not all(map(self._is_constant, self._of_value(value, {}))):
+            elif not all(map(self.is_constant_type, self._of_value(value, {}))):
                 return False
         return True
 
@@ -210,9 +210,9 @@ class LibraryEffects:
             *self.callees(node).paths
         }:
             return False
-        return all(self._is_constant(kind) for source in node.args for kind in self._items(source, {}))
+        return all(self.is_constant_type(kind) for source in node.args for kind in self._items(source, {}))
 
-    def _is_constant(self, kind: str) -> bool:
+    def is_constant_type(self, kind: str) -> bool:
         if kind in (CODE, _NONE, "builtins.ellipsis()", "logging"):  # A logger's state is its library's.
             return True
         rows = self.rows(kind)

@@ -247,8 +247,8 @@ class Remaker:
             return True
         taker = taker_of(argument)
         recipes = (row for path in (self._queries.called_paths(taker) if taker else ()) for row in rows(Recipe, path))
-        made = (kind[:-2] for kind in library.types(argument) if kind.endswith("()"))
-        is_data = not library.is_immutable(argument) and any(not rows(Recipe, maker) for maker in made)
+        made = (kind for kind in library.types(argument) if kind.endswith("()"))
+        is_data = any(not (library.is_constant_type(kind) or rows(Recipe, kind[:-2])) for kind in made)
         return is_data and any(recipe.how is How.NEW and not recipe.held_between for recipe in recipes)
 
     def _may_follow(self, store: ast.Attribute) -> bool:
