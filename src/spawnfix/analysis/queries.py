@@ -21,7 +21,7 @@ from spawnfix.analysis.checks.unmodelled import unknown_makers
 from spawnfix.analysis.effects.changes import CACHE_METHODS, CACHES, Change
 from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
 from spawnfix.analysis.effects.execution import evaluated
-from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, Callees, library_of
+from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, Callees, library_of, third_party
 from spawnfix.analysis.effects.names import in_templates
 from spawnfix.analysis.effects.parent import Parent, scripts_of
 from spawnfix.analysis.effects.repetition import Obstacle
@@ -135,6 +135,7 @@ __all__ = [
     "overlap",
     "real_call",
     "receiver_class",
+    "third_party",
 ]
 
 

@@ -10,6 +10,7 @@ from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.effects import Effects
 from spawnfix.analysis.effects.execution import arguments_of, evaluated, is_rooted_at_global
+from spawnfix.analysis.effects.library import third_party
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
@@ -240,7 +241,13 @@ class AlteredValues:
         paths = self._flow.inference.paths(callee)
         return any(row.arrives for path in paths for row in self._program.catalog.rows(Effect, path))
 
-    def is_memory(self, node: ast.expr) -> bool:
+    def may_lie_over_memory(self, call: ast.Call) -> bool:
+        """Whether an installed library makes something of shared memory, and no row tells a view from a copy."""
+        callees = self._effects.callees(call)
+        is_known = any(row.is_shared_memory or row.gives in ("new", "part") for row in callees.rows)
+        return not is_known and any(third_party(callees.paths)) and any(map(self._is_memory, arguments_of(call)))
+
+    def _is_memory(self, node: ast.expr) -> bool:
         """Whether it is made of a shared array, which unlike a lock or a queue has contents."""
         parts = (part for part in evaluated([node]) if isinstance(part, ast.expr))
         makers = (path.partition("()")[0] for part in parts for path in self._flow.inference.paths(part))

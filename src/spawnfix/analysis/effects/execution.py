@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from spawnfix.analysis import limits
-from spawnfix.analysis.effects.library import UNKNOWN, Callees, LibraryEffects, library_of
+from spawnfix.analysis.effects.library import UNKNOWN, Callees, LibraryEffects, library_of, third_party
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.classes import receiver_class
@@ -211,7 +211,7 @@ class Execution:
         if callees.paths and not is_boundary and not defers:  # A library may call what it is given.
             decorated = [node for node in call.args if isinstance(node, Def) and callees.does(Does.SETUP)]
             tables = (node.values for node in arguments_of(call) if isinstance(node, ast.Dict))
-            is_installed = not set(map(library_of, callees.paths)) <= {*sys.stdlib_module_names, UNKNOWN}
+            is_installed = any(third_party(callees.paths))
             listed = [node for values in tables for node in values if is_installed]  # as in `converters={...}`
             for node in (*arguments_of(call), *decorated, *listed):
                 for value in self._inference.values(node):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 import re
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -411,6 +412,11 @@ def _once(seen: Seen, question: Hashable, work: Callable[[], Iterable[str]]) -> 
 
 def library_of(path: str) -> str:
     return path.partition(".")[0].partition("(")[0]
+
+
+def third_party(paths: Iterable[str]) -> Iterator[str]:
+    names = ((path, library_of(path)) for path in paths)
+    return (path for path, name in names if name.isidentifier() and name not in sys.stdlib_module_names)
 
 
 def _gives_generator(function: Scope) -> bool:

@@ -20,11 +20,6 @@ def standard(paths: Iterable[str]) -> Iterator[str]:
     return (path for path in paths if library_of(path) in sys.stdlib_module_names)
 
 
-def third_party(paths: Iterable[str]) -> Iterator[str]:
-    names = ((path, library_of(path)) for path in paths)
-    return (path for path, name in names if name.isidentifier() and name not in sys.stdlib_module_names)
-
-
 def is_installed(callees: Callees) -> bool:
     """Whether it may be an installed library's, or an unknown object's, and is not known to be pure."""
     paths = (path for path in callees.paths if library_of(path) not in sys.stdlib_module_names)

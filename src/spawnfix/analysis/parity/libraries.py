@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
-from spawnfix.analysis.effects.library import UNKNOWN, library_of
+from spawnfix.analysis.effects.library import UNKNOWN, library_of, third_party
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance, Library
-from spawnfix.analysis.parity.calls import calls_in, is_for_effect, receiver_of, standard, third_party, touched
+from spawnfix.analysis.parity.calls import calls_in, is_for_effect, receiver_of, standard, touched
 from spawnfix.analysis.parity.mutations import wholes_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.tensors import is_layer

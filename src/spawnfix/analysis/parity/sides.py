@@ -10,12 +10,12 @@ from typing import NamedTuple
 from spawnfix.analysis.checks.altered_values import AlteredValues
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.execution import arguments_of, evaluated, is_rooted_at_global
-from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.effects.library import library_of, third_party
 from spawnfix.analysis.effects.names import imported_variables, in_templates
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Value
-from spawnfix.analysis.parity.calls import calls_in, is_installed, third_party
+from spawnfix.analysis.parity.calls import calls_in, is_installed
 from spawnfix.analysis.parity.mutations import Mutation, mutations
 from spawnfix.models.schema import Base, Does
 from spawnfix.syntax.nodes import (

@@ -11,7 +11,7 @@ from spawnfix.analysis.effects.library import ITERATORS, library_of
 from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity import tensors
-from spawnfix.analysis.parity.calls import receiver_of, standard, third_party
+from spawnfix.analysis.parity.calls import receiver_of, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
@@ -30,7 +30,7 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
         if _is_shared_record(sides, node) and sides.is_sent(Origin(node)):
             yield Doubt(node, "is not written to by a worker, which gets a copy of it")
     for call in sides.parent_calls if has_shared else ():
-        if _may_lie_over_shared(sides, call) and sides.is_sent(Origin(call)):
+        if sides.altered.may_lie_over_memory(call) and sides.is_sent(Origin(call)):
             yield Doubt(call, "copies the shared memory that it is given, as pickle will")
     nodes = sides.worker.nodes
     targets = [mutation.target for mutation in sides.worker_mutations]
@@ -146,13 +146,6 @@ def _is_array(sides: Sides, node: ast.expr, passed: frozenset[ast.AST] = frozens
         if is_array:
             return True
     return False
-
-
-def _may_lie_over_shared(sides: Sides, call: ast.Call) -> bool:
-    """SF303 reports the views that a model knows."""
-    callees = sides.effects.callees(call)
-    is_known = any(row.is_shared_memory or row.gives in ("new", "part") for row in callees.rows)
-    return not is_known and any(third_party(callees.paths)) and any(map(sides.altered.is_memory, arguments_of(call)))
 
 
 def _is_shared_record(sides: Sides, node: ast.AST) -> bool:

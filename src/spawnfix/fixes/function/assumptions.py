@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import sys
 
 from spawnfix.analysis.queries import (
     AbstractObject,
@@ -16,7 +15,7 @@ from spawnfix.analysis.queries import (
     Queries,
     UseKind,
     Verb,
-    library_of,
+    third_party,
 )
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.shared import outsiders
@@ -108,17 +107,13 @@ def _is_other_class(queries: Queries, kind: ast.expr, seen: frozenset[ast.AST] =
 
 def about_copies(queries: Queries, obj: AbstractObject, closure: Closure) -> str:
     """A deep copy of what holds a function shares that function's captures. One of a callable object has its own."""
-    changes = ((each, change) for each in closure.captures for change in queries.effects.changes_of(each))
-    filled = next((each for each, change in changes if change.is_shown and not change.rebinds), None)
-    for holder, chain in queries.holders(obj) if filled else ():
+    changes = (change for variable in closure.captures for change in queries.effects.changes_of(variable))
+    is_filled = any(change.is_shown and not change.rebinds for change in changes)
+    for holder, chain in queries.holders(obj) if is_filled else ():
         calls = (call for call in outsiders.given_directly(holder) if chain and isinstance(call, ast.Call))
-        for call in (call for call in calls if any(_is_installed(path) for path in queries.called_paths(call))):
+        for call in (call for call in calls if any(third_party(queries.called_paths(call)))):
             return f"{outsiders.describe(call, obj.node)} makes no copy of it, which would have its own captures"
     return ""
-
-
-def _is_installed(path: str) -> bool:
-    return library_of(path) not in sys.stdlib_module_names
 
 
 def about_changes(queries: Queries, culprit: Culprit, closure: Closure) -> str:

@@ -81,6 +81,8 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
             or (not is_known and any(map(sides.is_on_import, variable.bindings)))
         ):
             assumes = f"`{name}` can be pickled"
+        if value.node and queries.parent_state.altered.may_lie_over_memory(value.node):
+            assumes = f"`{name}` is a copy of the shared memory from which it is made, and no view"
     if reads and any(map(sides.is_on_import, variable.bindings)) and queries.unknown_makers(reads[0]):
         assumes = f"`{name}` can be pickled"  # Workers that never come to read it do not fail so far.
     for read in reads if len(changes) > 1 else ():
