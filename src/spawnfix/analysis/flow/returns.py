@@ -16,6 +16,7 @@ from spawnfix.analysis.inference.fixtures import requests_for
 from spawnfix.analysis.inference.operators import OPERATORS
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
+    STATE,
     CallContext,
     Instance,
     attribute_field,
@@ -50,6 +51,10 @@ class ReturnFlow:
             for owner in self._inference.assigned(function.receiver, context_for(function, state.context)):
                 for holder in self._heap.of_value(owner):
                     self._heap.store(state.via(Verb.KEPT, function.node), holder, attribute_field(function.name), node)
+        is_from_self = state.context is not None and state.context.function is function
+        if function.owner and function.name == "__getstate__" and not is_from_self:
+            for holder in self._search.instances.by_hook(function.owner):
+                self._heap.store(state.via(Verb.RETURNED, function.node), holder, STATE, node)
 
     def _give_to_tests(self, state: State, function: Scope) -> None:
         for parameter in requests_for(self._inference, function):

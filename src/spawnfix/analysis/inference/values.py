@@ -184,6 +184,8 @@ ANY_ITEM = Field(FieldKind.ITEM)
 CLASS = Field(FieldKind.ATTRIBUTE, "__class__")
 BASE = Field(FieldKind.INSIDE, "base")
 CAPTURE = Field(FieldKind.INSIDE, "capture")
+STATE = Field(FieldKind.INSIDE, "state")
+"""What a `__getstate__` returns, and has not taken from its object."""
 INSIDE = Field(FieldKind.INSIDE)
 GUESSED = Field(FieldKind.INSIDE, "guessed")
 """In the result of a call that is out of sight. That counts only if a loader takes the result."""

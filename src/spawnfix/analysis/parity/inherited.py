@@ -6,11 +6,12 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.effects.execution import evaluated
-from spawnfix.analysis.effects.library import UNKNOWN
+from spawnfix.analysis.effects.library import UNKNOWN, library_of
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Effect, Recipe
 from spawnfix.syntax.index import last_name
+from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     ancestors,
     brief,
@@ -100,6 +101,7 @@ def _handlers(sides: Sides) -> Iterator[Doubt]:
         return
     modules = {module_of(sides.parent.launch.site.call), *(function.module for function in sides.worker.functions)}
     modules.update(module for script in sides.parent.scripts for module in sides.inference.imports.loaded_by(script))
+    setters = [call for call in setters if not _is_for_own_timer(sides, call, modules)]
     # The parent terminates its daemons as it ends.
     launch = sides.parent.launch.site.call
     is_daemon = "daemon" in (item.arg for item in launch.keywords) or module_of(launch).uses_of("daemon")
@@ -108,6 +110,16 @@ def _handlers(sides: Sides) -> Iterator[Doubt]:
     is_sent = any(module.uses_of(name) for module in modules for name in senders)
     for call in setters if is_sent else ending:
         yield Doubt(call, "sets no handler that a worker needs for a signal which the program sends it")
+
+
+def _is_for_own_timer(sides: Sides, setter: ast.Call, modules: set[Module]) -> bool:
+    """A child inherits no timer, so it gets SIGALRM only by setting its own, or from code that names that signal."""
+    if [sides.inference.paths(number) for number in setter.args[:1]] != [["signal.SIGALRM"]]:
+        return False
+    takers = (parent(use) for module in modules for use in module.uses_of("SIGALRM"))
+    is_only_handled = all(sides.inference.paths(getattr(taker, "func", taker)) == ["signal.signal"] for taker in takers)
+    paths = (path for call in sides.worker_calls for path in sides.effects.callees(call).paths)
+    return is_only_handled and "signal" not in map(library_of, paths)
 
 
 def _exceptions(sides: Sides) -> Iterator[Doubt]:

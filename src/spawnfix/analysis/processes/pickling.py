@@ -9,7 +9,7 @@ from spawnfix.analysis.evidence import Answers, Gap, GapKind
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import HeapEdge, View
 from spawnfix.analysis.inference.classes import STATE_HOOKS, enclosing_method, receiver_class
-from spawnfix.analysis.inference.values import BASE, CLASS, ClassValue, Field, FieldKind
+from spawnfix.analysis.inference.values import BASE, CLASS, STATE, ClassValue, Field, FieldKind
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.hooks import Entry, Fate, HookReader
 from spawnfix.analysis.processes.worker_only import WorkerOnlyCode
@@ -48,6 +48,10 @@ class Pickling:
         holder = edge.holder
         if edge.by_reference:
             return False
+        if edge.key == STATE:
+            return holder.cls is not None and self._classes.method(holder.cls, "__getstate__") is enclosing_method(
+                edge.node
+            )
         if edge.key == BASE:  # An importable class is pickled by its name alone, without its bases.
             return scope_of(holder.node).enclosing_function.kind != "module" or bool(guard_of(holder.node))
         if holder.view is View.GENERATOR or isinstance(holder.node, ast.GeneratorExp):
