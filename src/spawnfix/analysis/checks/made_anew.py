@@ -12,7 +12,7 @@ from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.nodes import module_of, parent, scope_of, statement_of
 from spawnfix.syntax.scopes import Variable
 
-_GENERATORS = ("numpy.random.default_rng()", "numpy.random.RandomState()")
+GENERATORS = ("numpy.random.default_rng()", "numpy.random.RandomState()", "random.Random()")
 """An unseeded generator promises no numbers, so a worker's own is as good as the parent's."""
 MEASURES = ("shape", "dtype", "ndim", "size")
 """An array's attributes that tell nothing of its contents."""
@@ -79,7 +79,7 @@ def _differs(sides: Parent, value: ast.expr) -> bool:
     if any(_takes_order_of_set(sides, node) for node in evaluated([value]) if isinstance(node, ast.expr)):
         return True
     is_unseeded = any(row.does is Does.DRAWS and not sides.is_seeded_on_import(row.of) for row in rows)
-    varies = any(row.does is Does.VARIES for row in rows) and sides.effects.library.types(value).isdisjoint(_GENERATORS)
+    varies = any(row.does is Does.VARIES for row in rows) and sides.effects.library.types(value).isdisjoint(GENERATORS)
     return (is_unseeded or varies) and _is_beside_script(sides, value)
 
 
