@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
-from spawnfix.analysis.checks.made_anew import GENERATORS
 from spawnfix.analysis.checks.repeated_work import is_skipped, prints
 from spawnfix.analysis.effects.effects import Part, ReadWriteSet, overlap
 from spawnfix.analysis.effects.execution import arguments_of
@@ -79,15 +78,8 @@ def doubts(sides: Sides, later: LaterValues) -> Iterator[Doubt]:
             yield Doubt(cause, f"gives each worker, which makes `{variable.name}` anew, what it gave the parent")
     for function in (each.node for each in sides.worker.functions if sides.parent.is_on_import(each.node)):
         values = defaults(function).values() if isinstance(function, Def) else ()
-        promising = (value for value in values if not _is_unseeded(sides, value))
-        if cause := later.first_difference(sides.reached(promising), draws_alike=True):
+        if cause := later.first_difference(sides.reached(values), draws_alike=True):
             yield Doubt(cause, "gives each worker, which evaluates that default anew, what it gave the parent")
-
-
-def _is_unseeded(sides: Sides, default: ast.expr) -> bool:
-    """As in `rng=random.Random()`, which promises no numbers."""
-    paths = sides.inference.paths(default) if isinstance(default, ast.Call) and not arguments_of(default) else []
-    return bool(paths) and all(path in GENERATORS for path in paths)
 
 
 def _source_files(sides: Sides) -> Iterator[str]:

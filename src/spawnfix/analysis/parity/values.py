@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from functools import cached_property
 
+from spawnfix.analysis.checks.made_anew import GENERATORS
 from spawnfix.analysis.effects.effects import Part, overlap
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.parity.calls import calls_in, is_for_effect, touched
@@ -47,6 +48,9 @@ class LaterValues:
 
     def _gives_same(self, call: ast.Call, draws_alike: bool) -> bool:
         callees = self._sides.effects.callees(call)
+        is_bare_default = isinstance(parent(call), ast.arguments) and not (call.args or call.keywords)
+        if is_bare_default and callees.paths and all(f"{path}()" in GENERATORS for path in callees.paths):
+            return True  # `rng=random.Random()` promises no numbers.
         for row in callees.rows:
             is_seeded = row.does is Does.DRAWS and draws_alike and self._sides.parent.is_seeded_on_import(row.of)
             if row.does not in (*_SAME, *_SAME_IF_ALL_THEY_TOUCH_IS) and not is_seeded:

@@ -108,7 +108,8 @@ def _is_other_class(queries: Queries, kind: ast.expr, seen: frozenset[ast.AST] =
 def about_copies(queries: Queries, obj: AbstractObject, closure: Closure) -> str:
     """A deep copy of what holds a function shares that function's captures. One of a callable object has its own."""
     changes = (change for variable in closure.captures for change in queries.effects.changes_of(variable))
-    is_filled = any(change.is_shown and not change.rebinds for change in changes)
+    places = (change.node for change in changes if change.is_shown and not change.rebinds)
+    is_filled = any(is_within(place, obj.node) for place in places)
     for holder, chain in queries.holders(obj) if is_filled else ():
         calls = (call for call in outsiders.given_directly(holder) if chain and isinstance(call, ast.Call))
         for call in (call for call in calls if any(third_party(queries.called_paths(call)))):
