@@ -288,3 +288,11 @@ def test_a_draft_that_is_thrown_away_takes_no_name_from_the_next(project, monkey
     (project / "sound.py").write_bytes(PROGRAM.replace("target=work", "target=lambda: print(abs(1))").encode())
     remaining_after_apply(project)
     assert "def _print_abs():" in (project / "sound.py").read_text()
+
+
+def test_a_definition_may_not_take_top_level_code_for_its_body(tmp_path, monkeypatch):
+    text = PROGRAM + "\n\nif __name__ == '__main__':\n    size = 2\n    start(size)\n"
+    (tmp_path / "spoilt.py").write_bytes(text.encode())
+    spoil(monkeypatch, lambda patch: patch.insert(text.index("    start(size)"), "def _new():\n"))
+    (finding,) = spawnfix.apply(tmp_path, cache=False).remaining
+    assert "line 13 would end up inside a definition" in finding.reason

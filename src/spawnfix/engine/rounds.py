@@ -91,13 +91,14 @@ class Rounds:
         """In each file, the plans of the earliest phase that wait for no other; inner ones before those around them."""
         plans = [plan for plan in self._now.plans() if not (plan.needs or plan.awaits)]
         phases: dict[Module, int] = {}
+        files = {plan: {plan.culprit.module, *plan.modules} for plan in plans}
         for plan in plans:
-            phases[plan.culprit.module] = min(plan.phase, phases.get(plan.culprit.module, plan.phase))
+            phases |= {module: min(plan.phase, phases.get(module, plan.phase)) for module in files[plan]}
         batches: dict[Hashable, Batch] = defaultdict(list)
         for plan in sorted(
             plans, key=lambda plan: (plan.culprit.module.path, end_of(plan.culprit.node), -Mark.of(plan.culprit).offset)
         ):
-            if plan.phase == phases[plan.culprit.module]:
+            if all(plan.phase == phases[module] for module in files[plan]):
                 batches[plan.batch].append(plan)
         return list(batches.values())
 

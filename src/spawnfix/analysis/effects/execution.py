@@ -213,6 +213,8 @@ class Execution:
             tables = (node.values for node in arguments_of(call) if isinstance(node, ast.Dict))
             is_installed = any(third_party(callees.paths))
             listed = [node for values in tables for node in values if is_installed]  # as in `converters={...}`
+            spread = (each for item in call.keywords if not item.arg for each in self._inference.values(item.value))
+            listed += (node for each in spread for node in getattr(getattr(each, "node", None), "values", ()))
             for node in (*arguments_of(call), *decorated, *listed):
                 for value in self._inference.values(node):
                     if isinstance(value, FunctionValue):

@@ -126,6 +126,7 @@ class ContainerFlow:
             state.obj.use(UseKind.ITERATED, call)
             self.iterate(state, lambda item, _: item.obj.use(UseKind.COMPARED, call))
             self.iterate(state, lambda item, _: heap.store(item, made, ANY_ITEM, call))
+            self.iterate(state, lambda item, _: heap.store(item, made, _KEY, call))
         elif (path in _REPLACING or path.endswith("._replace")) and isinstance(slot, str):
             self._replaced(state, call, call.args[0] if call.args else getattr(call.func, "value", call), slot)
         elif path.endswith("._make") and slot == 0:
@@ -205,7 +206,7 @@ class ContainerFlow:
         elif name in ("values", "keys"):
             key = ANY_ITEM if name == "values" else _KEY
             heap.read(state, key, lambda item, _: heap.store(item, heap.made_at(call, state.context), ANY_ITEM, call))
-        elif name == "items":
+        elif name in ("items", "most_common"):
             heap.read(state, _KEY, lambda item, _: self.pair(item, call, 0))
             heap.read(state, ANY_ITEM, lambda item, _: self.pair(item, call, 1))
 

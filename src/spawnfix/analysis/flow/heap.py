@@ -221,7 +221,11 @@ class Heap:
                 module = self._inference.imports.module_at(value.stem)
                 if module and isinstance(key.name, str):
                     self._search.variables.bind(state, module.global_variable(key.name), None)
-            elif isinstance(value, Constant) or (isinstance(value, Library) and not value.node):
+            elif isinstance(value, Library) and not value.node:
+                if value.path.rpartition(".")[2] in self._inference.program.conventions.constructors:
+                    state.obj.use(UseKind.BOUND, node)  # a library's class
+                continue
+            elif isinstance(value, Constant):
                 continue
             if not self._intercept(state, value, key, node):
                 for holder in self.of_value(value):

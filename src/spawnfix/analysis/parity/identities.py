@@ -13,9 +13,9 @@ from spawnfix.analysis.inference.values import ClassValue, Constant, Container, 
 from spawnfix.analysis.parity.calls import receiver_of, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
-from spawnfix.models.schema import Does
+from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import call_of, constant, is_literal, parent, root_of, variable_of
+from spawnfix.syntax.nodes import call_of, constant, defaults, is_literal, parent, root_of, variable_of
 
 _MAY_BE_NUMBER = frozenset({UNKNOWN, "builtins.float()", "builtins.int()"})
 _UNEQUAL = ("math.nan", "numpy.nan", "numpy.NaN", "dataclasses.MISSING")
@@ -130,6 +130,13 @@ def _equals_no_copy(value: Value) -> bool:
     return value.path in _UNEQUAL or (value.path == "builtins.float()" and "nan" in texts)
 
 
+def _picks_draw(sides: Sides, call: ast.Call) -> bool:
+    """As `getattr(random, name)` does."""
+    owners = sides.inference.paths(call.args[0]) if call.args and last_name(call.func) == "getattr" else []
+    rows = (row for row in sides.inference.catalog.all(Effect) if row.does is Does.DRAWS) if owners else ()
+    return any(path.rpartition(".")[0] in owners for row in rows for path in row.call)
+
+
 def _library_objects(sides: Sides) -> Iterator[Doubt]:
     """Of a library's own objects, only classes and functions arrive as the worker's own."""
 
@@ -144,12 +151,14 @@ def _library_objects(sides: Sides) -> Iterator[Doubt]:
 
     targets = (value for mutation in sides.worker_mutations for value in sides.inference.values(mutation.target))
     changed = {value.path for value in targets if isinstance(value, Library) and not value.node}
-    for node in sides.in_parent:
+    methods = (method.function for cls in sides.worker.classes for method in cls.methods)
+    for node in (*sides.in_parent, *(value for method in methods for value in defaults(method).values())):
         rows = [row for path in paths(node) for row in sides.effects.library.rows(path)]
         # `random.gauss` is a method of a hidden generator, and a NaN equals only its very self.
         is_itself = any(row.does is Does.DRAWS for row in rows) or "math.nan" in paths(node)
         is_itself |= not changed.isdisjoint(paths(node))
         is_itself |= isinstance(node, ast.Call) and any(row.of == "current" for row in sides.effects.callees(node).rows)
+        is_itself |= isinstance(node, ast.Call) and _picks_draw(sides, node)
         if is_itself and sides.is_sent(Origin(node)):
             yield Doubt(node, "does the same as a copy")
     for call in sides.worker_calls:  # What draws from NumPy's generator may keep it, and take a copy along.

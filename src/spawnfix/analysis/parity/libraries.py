@@ -19,6 +19,7 @@ from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import (
     ancestors,
     brief,
+    call_of,
     is_literal,
     is_store,
     is_within,
@@ -322,7 +323,8 @@ def _is_felt(sides: Sides, node: ast.AST, path: str, setting: Effect) -> bool:
     # Messages alone are no result, but workers might ask the library what is set.
     telling = (call for call in own if not callees(call).does(Does.LOGS, Does.PURE))
     is_asked = any(not callees(call).does(*_SETTINGS) or _is_bound_by_with(call) for call in telling)
-    reads = (node for node in worker.nodes if isinstance(node, ast.Attribute) and isinstance(parent(node), ast.Compare))
+    attributes = (node for node in worker.nodes if isinstance(node, ast.Attribute) and not is_store(node))
+    reads = (node for node in attributes if not call_of(node) and not isinstance(parent(node), ast.Attribute))
     own_reads = (read for read in reads if library in sides.inference.paths(read.value))
     rows = map(sides.effects.library.object_rows, own_reads)
     return is_asked or not all(any(row.does is Does.CONSTANT for row in each) for each in rows)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable, Iterator
+from pathlib import PurePosixPath
 
 from spawnfix.analysis.queries import Constant, Culprit, Library, Queries, library_of
 from spawnfix.editing.declined import Declined
@@ -39,6 +40,8 @@ def check_stays(queries: Queries, timeline: Timeline, source: Source, culprit: C
     if not path or is_stream or any(isinstance(getattr(value, "value", None), int) for value in values):
         raise Declined("it is not opened by a path", "open it by its path; then run spawnfix again")
     parts = set(_parts(queries, path, set()))
+    texts = [part.value for part in parts if isinstance(part, Constant) and isinstance(part.value, str)]
+    parts.update(Constant(str(folder)) for text in texts for folder in PurePosixPath(text).parents if folder.name)
     for call in (part for part in parts if isinstance(part, ast.Call) and isinstance(parent(part), ast.withitem)):
         is_temporary = "tempfile" in map(library_of, queries.called_paths(call))
         if is_temporary and timeline.starts and not timeline.is_launched_within(statement_of(call)):

@@ -169,8 +169,9 @@ class State:
         uses = [use for use in reads if source.recipe.has_position or isinstance(parent(call_of(use) or use), ast.Expr)]
         others = [*obj.used(UseKind.ATTRIBUTE_SET), *(use for use in uses if attribute_name(use) not in reading)]
         for call in filter(None, map(call_of, reads)):  # What a method gives may be the handle's own record of a part.
-            changes = (change.node for change in self._queries.effects.changes_of_result(call))
-            others += (node for node in changes if isinstance(node, ast.Attribute) and is_store(node))
+            is_part = any(row.gives == "part" for row in self._queries.effects.callees(call).rows)
+            shown = (change.node for change in self._queries.effects.changes_of_result(call) if change.is_shown)
+            others += (node for node in shown if is_part or isinstance(node, ast.Attribute))
         if setting := next((use for use in others if self._timeline.is_before_launch(use) is not False), None):
             self._assumes.append(f"{self._cite(setting)} sets nothing on `{self._name}` that a worker needs")
 
