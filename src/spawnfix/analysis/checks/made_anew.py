@@ -84,7 +84,7 @@ def _differs(sides: Parent, value: ast.expr) -> bool:
 
 
 def _rows(sides: Parent, value: ast.expr) -> Iterator[Effect]:
-    """Of its own calls, of those whose results the project's functions return, and of all their draws."""
+    """The rows of its own calls, of the calls whose results its functions return, and of deeper draws."""
     own = set(evaluated([value]))
     with sides.inference.ledger.collecting():  # The proof accounts for what is missed here.
         calls = [node for node, _ in sides.effects.execution.with_callees([value]) if isinstance(node, ast.Call)]

@@ -44,7 +44,10 @@ def mutations(inference: Inference, effects: Effects, nodes: Iterable[ast.AST]) 
 
 
 def _works_in_place(inference: Inference, effects: Effects, call: ast.Call) -> bool:
-    """By an option of the call, or of the library's object that it calls, as for `ReLU(inplace=True)`."""
+    """By an option of the call, or of the library's object that it calls, as for `ReLU(inplace=True)`.
+
+    So may a call that is told not to copy, unless a row says that it only gives a view.
+    """
     makers = (value.node for value in inference.values(call.func) if isinstance(value, Library) and value.node)
     options = (keyword for maker in (call, *makers) for keyword in maker.keywords)
     given = {(keyword.arg, constant(keyword.value)) for keyword in options}

@@ -341,7 +341,7 @@ def _generators(sides: Sides) -> Iterator[Doubt]:
 
 
 def _sources(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
-    """A library's object that both sides ask the same, and give nothing, may answer otherwise each time."""
+    """A method without arguments that both sides call on a library's global object may move that object on."""
     asked = {last_name(call.func) for call in sides.unsurveyed_calls if not call.args}
     for call in (call for call in sides.parent_calls if last_name(call.func) in asked and not call.args):
         receiver = receiver_of(call, sides.effects.callees(call))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from spawnfix.analysis.queries import AbstractObject, FunctionValue, Queries, UseKind
-from spawnfix.syntax.nodes import parent
+from spawnfix.syntax.nodes import parent, scope_of
 
 _FUNCTION_TYPES = (["types.FunctionType"], ["types.LambdaType"])
 
@@ -26,4 +26,5 @@ def _always_holds(queries: Queries, test: ast.Call) -> bool:
         case _:
             return False
     is_function = (isinstance(value, FunctionValue) and not value.receiver for value in queries.values(subject))
-    return asserted is test and is_for_function and all(is_function)
+    is_hidden = bool(scope_of(test).resolve("callable").bindings)
+    return asserted is test and is_for_function and all(is_function) and not is_hidden

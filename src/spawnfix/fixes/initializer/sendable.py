@@ -178,7 +178,7 @@ def _may_be_descriptor(queries: Queries, value: ast.AST) -> bool:
 
 
 def _has_array_items(queries: Queries, value: Library) -> bool:
-    """Whether it is shared memory whose type of item is computed. Pickle finds no name for that of a row."""
+    """Whether it is shared memory with items of a type such as `c_int * 3`, for which pickle finds no name."""
     assert value.node
     is_shared = any(row.is_shared_memory for row in queries.effects.callees(value.node).rows)
     kinds = (kind for first in value.node.args[:1] if is_shared for kind in queries.values(first))
