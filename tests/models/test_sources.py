@@ -45,10 +45,17 @@ def signatures(sources, callee):
         ]
     chain = []
     for function in functions:
-        chain.append(parameters_of(function.args))
+        chain.append(parameters_of(function.args) + old_names(function))
         if not function.args.kwarg:
             break
     return chain
+
+
+def old_names(function):
+    """SciPy goes on accepting a renamed keyword through a decorator that is given its old name."""
+    calls = (node for node in function.decorator_list if isinstance(node, ast.Call))
+    names = (call.args[0].value for call in calls if ast.unparse(call.func) == "_transition_to_rng")
+    return [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names]
 
 
 def parameters_of(given):
