@@ -34,18 +34,22 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
     culprit = plan.culprit
     if not _may_crash(queries, culprit):
         return
-    own = queries.launches_of(culprit)
+    own, beside = queries.launches_of(culprit), queries.launches_beside(culprit)
+
+    def would_run(launch: Launch) -> bool:
+        return launch in own or not _still_fails(queries, launch, stays)
+
     # A fix that has to assume that nothing was missed has no use for a proof that workers get all else.
     if not planner.has_gaps(plan):
-        for launch in own:
-            yield from _unproven(queries, planner, culprit, launch)
+        for launch in beside:
+            yield from (claim for claim in _unproven(queries, planner, culprit, launch) if would_run(launch))
         yield from () if own else _unproven_out_of_sight(queries, culprit)
     related = queries.imports.related(culprit.module)
-    for launch in queries.launches_beside(culprit):
+    for launch in beside:
         others = (each for each in queries.culprits_at(launch) if each is not culprit and not _settles(plan, each))
         silent = (each for each in others if _is_silent(each) or _fails_unseen(queries, each, launch))
         other = next((each for each in silent if not related.isdisjoint(_causes(queries, each)) and stays(each)), None)
-        if other and (launch in own or not _still_fails(queries, launch, stays)):
+        if other and would_run(launch):
             yield f"{other.code} ({cite(other.node, culprit.node)}), which would remain, does not change the results"
             return
 

@@ -190,6 +190,10 @@ class Unpicklable(Row):
     """`file`: it travels between processes. `task`: it travels only while a process starts."""
     items: bool = False
     """Its items cannot be pickled either."""
+    yields: bool = False
+    """It is an iterator, and the row is about what that yields."""
+    unless_none: tuple[Parameter, ...] = ()
+    """The row is off where one of these is given as None."""
     since: str = ""
     """The Python version from which it fails. Such a value is reported, but holds back no other fix."""
 

@@ -14,6 +14,7 @@ class ValueKind(Enum):
     HANDLE = "handle"
     CONNECTION = "connection"
     ITERATOR = "iterator"
+    RECORD = "record"
     MODULE = "module"
     DICT_VIEW = "dict-view"
     VIEW = "view"

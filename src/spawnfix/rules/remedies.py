@@ -70,6 +70,9 @@ _VALUES = {
         "pickle cannot save its state, whether or not it has started",
         "make it a list, or {keep} what it is made from and let the worker build it",
     ),
+    ValueKind.RECORD: Advice(
+        "pickle cannot make it again", "{keep} the plain data that is needed from it, such as a text or a tuple"
+    ),
     ValueKind.MODULE: Advice(
         "a module cannot be pickled", "{keep} just the function that is needed from it, or import it where it is used"
     ),
@@ -104,7 +107,7 @@ _VALUES = {
         "TorchScript has a format of its own", "save it with torch.jit.save and load it in the worker"
     ),
 }
-_CAN_BE_SAVED = (ValueKind.ITERATOR, ValueKind.DICT_VIEW, ValueKind.TORCHSCRIPT)
+_CAN_BE_SAVED = (ValueKind.ITERATOR, ValueKind.RECORD, ValueKind.DICT_VIEW, ValueKind.TORCHSCRIPT)
 """Their remedies hold for a file too. Any other value is left out of one."""
 
 _DEFECTS = {

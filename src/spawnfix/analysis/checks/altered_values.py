@@ -150,6 +150,9 @@ class AlteredValues:
                 yield value
         yield from self._sentinels(sides)
 
+    def is_written_map(self, call: ast.Call, sides: Parent) -> bool:
+        return self._is_written(Altered(self._outermost_view(call), _SUBJECTS[Alteration.MAP], Alteration.MAP), sides)
+
     def _is_written(self, value: Altered, sides: Parent) -> bool:
         """A copy of a view or of a map gives the same results if nothing writes to it once the workers run."""
         launch = sides.launch.site.call

@@ -103,9 +103,11 @@ class Candidates:
         self._makers = self._catalog.last_names(
             [*(row for row in rows if row.called), *processes, Row(tuple(CLASS_MAKERS))]
         )
+        self._yielders = self._catalog.last_names(row for row in rows if row.yields)
         self._objects = self._catalog.last_names(row for row in rows if not row.called)
         self._names = self._makers | self._objects
         self._signs = {Mention.KEPT.of(name): name for name in self._names}
+        self._signs |= {word.of(name): name for name in self._yielders for word in (Mention.NAME, Mention.READ)}
         self._entered = {Mention.ENTERED.of(name): name for name in self._makers}
         self._classes = {Mention.NAME.of(name): name for name in self._makers if name[0].isupper()}
         factories = Row(tuple(path[:-2] for row in rows for path in row.call if path.endswith("()")))
@@ -234,7 +236,7 @@ class Candidates:
         above = parent(call)
         is_asked_for_part = isinstance(above, ast.Subscript) and isinstance(constant(above.slice), str)
         is_instantiated = call_of(call) and len(call.args) > 1  # as in `type(name, bases, {})()`
-        if not (_may_be_kept(call) or is_asked_for_part or is_instantiated):
+        if not (_may_be_kept(call) or is_asked_for_part or is_instantiated or name in self._yielders):
             return None
         if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
             return self._value(call, "a dict view", ValueKind.DICT_VIEW)
@@ -251,11 +253,11 @@ class Candidates:
             if path in CLASS_MAKERS and len(call.args) > 1:
                 return self._made_class(call, path)
             for row in self._catalog.rows(Unpicklable, path):
-                if row.called:
+                if row.called and not any(map(_is_none, self._library.arguments(call, row.unless_none))):
                     what = f"{row.what} (from Python {row.since})" if row.since else row.what
                     found = self._value(call, what, row.kind, row.to)
                     found.is_version_dependent = bool(row.since)
-                    found.origin = Origin(call, has_parts=row.items)
+                    found.origin = Origin(call, View.YIELDED if row.yields else View.MADE, has_parts=row.items)
                     return found
             if any(row.starts == "start" for row in self._catalog.rows(Boundary, path)):
                 return _started(Origin(call))
@@ -338,6 +340,10 @@ def _is_importable(module: Module, name: str, target: ast.Name | None) -> bool:
         ):
             return True
     return False
+
+
+def _is_none(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and node.value is None
 
 
 def _may_be_kept(node: ast.AST) -> bool:

@@ -6,9 +6,9 @@ import ast
 from dataclasses import dataclass, field
 
 from spawnfix.analysis import limits
-from spawnfix.analysis.effects.execution import arguments_of, is_operator
+from spawnfix.analysis.effects.execution import arguments_of, is_operator, is_rooted_at_global
 from spawnfix.analysis.effects.library import CODE, INSTANCE, ITERATORS, UNKNOWN, LibraryEffects
-from spawnfix.analysis.effects.names import class_attributes
+from spawnfix.analysis.effects.names import class_attributes, looked_up
 from spawnfix.analysis.effects.paths import Path, agree, copied, passed_as, takers
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.inference.calls import only_binds, real_call
@@ -34,6 +34,7 @@ from spawnfix.syntax.nodes import (
     constant,
     defaults,
     is_store,
+    module_of,
     parameters,
     parent,
     scope_of,
@@ -92,7 +93,7 @@ class Search:
             supers = builtin_calls(variable.scope.module, "super")
             for call in (call for call in supers if scope_of(call) is variable.scope):
                 self.follow(call, path, outcome)
-        for load in loads:
+        for load in (*loads, *self._lookups(variable)):
             if not path and not is_mutable and self._is_immutable(load):
                 continue
             if isinstance(statement := parent(load), ast.AugAssign) and statement.target is load:
@@ -100,6 +101,16 @@ class Search:
                     outcome.add(load, self._works_in_place(statement))
             else:
                 self.follow(load, path, outcome)
+
+    def _lookups(self, variable: Variable) -> list[ast.Call]:
+        """Each `getattr(owner, name)` that may give this attribute of a class or a module."""
+        inference, home = self._inference, variable.scope
+        if home.kind == "class":
+            users = [home.module, *inference.program.mentioning(Mention.NAME.of(home.name))]
+        else:
+            users = [*map(module_of, inference.imports.importers(home.module))] if variable.is_global else []
+        calls = (call for user in dict.fromkeys(users) for call in builtin_calls(user, "getattr") if call.args)
+        return [call for call in calls if is_rooted_at_global(call.args[0]) and variable in looked_up(inference, call)]
 
     def _works_in_place(self, statement: ast.AugAssign) -> bool:
         if isinstance(statement.value, ast.List | ast.Set | ast.Dict | ast.ListComp):

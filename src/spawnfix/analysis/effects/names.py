@@ -17,6 +17,8 @@ from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import constant, is_store, module_of, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
+_FIELD = re.compile(r"(?:{|%\()(\w+)")
+
 
 def globals_read(inference: Inference, nodes: Iterable[ast.AST]) -> dict[Variable, list[ast.AST]]:
     """Each with its reads. An imported name counts together with the global that it stands for."""
@@ -31,23 +33,34 @@ def globals_read(inference: Inference, nodes: Iterable[ast.AST]) -> dict[Variabl
             if origin:
                 found.setdefault(origin, []).append(read)
         elif isinstance(node, ast.Call) and last_name(node.func) in ("getattr", "hasattr", "vars") and node.args:
-            for variable in _looked_up(inference, node):
+            for variable in looked_up(inference, node):
                 found.setdefault(variable, []).append(node)
         elif isinstance(node, ast.Call):
-            named = map(scope_of(node).resolve, named_in_text(node))
+            named = [*map(scope_of(node).resolve, named_in_text(node)), *_filled_in(inference, node)]
             for variable in (each for each in named if each.is_global and each.bindings):
                 for each in (variable, *filter(None, [_origin(inference, variable, node)[0]])):
                     found.setdefault(each, []).append(node)
     return found
 
 
-def _looked_up(inference: Inference, call: ast.Call) -> Iterator[Variable]:
+def _filled_in(inference: Inference, call: ast.Call) -> Iterator[Variable]:
+    """For a call of `globals()`: those that `"{name}".format(**globals())` or `"%(name)s" % globals()` reads."""
+    if last_name(call.func) != "globals":
+        return
+    match parent(parent(call)) if isinstance(parent(call), ast.keyword) else parent(call):
+        case ast.Call(ast.Attribute(template, "format" | "format_map")) | ast.BinOp(template, ast.Mod()):
+            texts = (str(value.value) for value in inference.values(template) if isinstance(value, Constant))
+            yield from (module_of(call).global_variable(name) for text in texts for name in _FIELD.findall(text))
+
+
+def looked_up(inference: Inference, call: ast.Call) -> Iterator[Variable]:
     """The data in a module or a class that `getattr(owner, name)` or `vars(module)` may read."""
     name = constant(call.args[1]) if call.args[1:] else None
     for value in inference.values(call.args[0]) if name is None or _may_be_class(call.args[0]) else ():
         module = inference.imports.module_at(value.stem) if isinstance(value, ModuleValue) else None
-        member = inference.classes.member(value.scope, str(name)) if isinstance(value, ClassValue) else None
-        for variable in module.bound_globals() if module else filter(None, [member]):
+        lineage = inference.classes.lineage(value.scope) if isinstance(value, ClassValue) else []
+        members = {item.name: item for cls in reversed(lineage) for item in cls.variables.values() if item.bindings}
+        for variable in module.bound_globals() if module else members.values():
             if name in (None, variable.name) and all(isinstance(item, ast.Name) for item in variable.bindings):
                 yield variable
 

@@ -138,7 +138,9 @@ class ContainerFlow:
         elif path == "collections.defaultdict" and slot in (0, "default_factory"):
             return False
         elif path in MAPPINGS or path in _FILLED or path in _VIEWING or path in _RELAYING:
-            if isinstance(slot, int):
+            origin = self._search.origin
+            takes_pairs = path in MAPPINGS and origin.view is View.YIELDED and state.obj.node is origin.node
+            if isinstance(slot, int) and not takes_pairs:
                 state.obj.use(UseKind.ITERATED, call)
                 self.copy_items(state, call)
             if path in _VIEWING:

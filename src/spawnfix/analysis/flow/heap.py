@@ -82,6 +82,9 @@ class Heap:
         root = self.object(node, None, origin.view, lambda state: None)
         root.makes_instances, root.has_parts = origin.makes_instances, origin.has_parts
         state = State(root, None, None)
+        if origin.view is View.YIELDED:
+            self.store(state, self.made_at(node), ANY_ITEM, node)
+            return root
         for start in origin.starts or [node]:
             if is_store(start):
                 self._search.assign(state, start)

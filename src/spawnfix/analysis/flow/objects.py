@@ -160,6 +160,8 @@ class View(Enum):
     """A tuple that `zip` or the like yields."""
     PART = auto()
     """An item of a library's result that keeps the call's arguments."""
+    YIELDED = auto()
+    """The items of the iterator that a library's call gives."""
     SEPARATE = auto()
     """As `MADE`, but kept apart from what the flow itself makes at the node."""
 

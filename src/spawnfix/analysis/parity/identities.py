@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
-from spawnfix.analysis.effects.library import UNKNOWN, library_of
+from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, library_of
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Partial, Value
 from spawnfix.analysis.parity.calls import receiver_of, standard
@@ -39,8 +39,17 @@ def _twins(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
             made.node in tested or sides.altered.has_plain_equality(made) or _extends_standard_object(sides, made)
         )
         is_told_apart = (made in changed or is_unique) and sides.altered.is_copied(made)
-        if is_told_apart and (origin := origin_of(made)) and (sides.is_sent(origin) or _is_lent(sides, made)):
+        origin = origin_of(made) if is_told_apart else None
+        if origin and (any(map(sides.is_sent, (origin, *_iterators(sides, made)))) or _is_lent(sides, made)):
             yield Doubt(origin.node, "need not be the very object that a worker is sent")
+
+
+def _iterators(sides: Sides, made: Value) -> Iterator[Origin]:
+    """Those that the parent makes over it. Each takes a copy along."""
+    for call in sides.parent_calls:
+        is_iterator = not ITERATORS.isdisjoint(sides.effects.library.types(call))
+        if is_iterator and any(made in sides.inference.values(node) for node in call.args):
+            yield Origin(call)
 
 
 def _is_lent(sides: Sides, made: Value) -> bool:

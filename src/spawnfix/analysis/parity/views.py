@@ -17,7 +17,7 @@ from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import DICT_VIEWS
-from spawnfix.syntax.nodes import ancestors, call_of, children, is_store, parent
+from spawnfix.syntax.nodes import ancestors, call_of, children, constant, is_store, parent
 
 _BUFFERS = ("builtins.bytearray()", "array.array()")
 """An array can be laid over these."""
@@ -32,6 +32,7 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     for call in sides.parent_calls if has_shared else ():
         if sides.altered.may_lie_over_memory(call) and sides.is_sent(Origin(call)):
             yield Doubt(call, "copies the shared memory that it is given, as pickle will")
+    yield from _maps(sides)
     nodes = sides.worker.nodes
     targets = [mutation.target for mutation in sides.worker_mutations]
     targets += (node.target for node in nodes if isinstance(node, ast.AugAssign))
@@ -39,6 +40,21 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     yield from tensors.doubts(sides, written)
     if written:
         yield from _overlaps(sides, objects, set[ast.AST]().union(*written))
+
+
+def _maps(sides: Sides) -> Iterator[Doubt]:
+    """A forked worker's map shows what any process writes to the file, through another map too."""
+    calls = [*sides.parent_calls, *sides.worker_calls]
+    maps = [call for call in calls if any(row.arrives == "map" for row in sides.effects.callees(call).rows)]
+    written = [call for call in maps if sides.altered.is_written_map(call, sides.parent)]
+    for call in maps:
+        if any(other is not call and _may_share_file(call, other) for other in written) and sides.is_sent(Origin(call)):
+            yield Doubt(call, "need not show what is written to its file after the launch")
+
+
+def _may_share_file(first: ast.Call, second: ast.Call) -> bool:
+    names = [constant(node) for call in (first, second) for node in arguments_of(call)[:1]]
+    return None in names or len(set(names)) == 1
 
 
 def _with_wholes(sides: Sides, target: ast.expr) -> dict[ast.AST, Value]:
