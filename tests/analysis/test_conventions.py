@@ -54,6 +54,7 @@ def main():
 
 STATED = {
     "constructors": "def main():\n    send(elsewhere.Box(lambda: 1))  # SF101\n",
+    "named_locks": "def main():\n    lock = mp.Lock()  # SF302\n    mp.Process(target=print, args=(lock,)).start()\n",
     "record_decorators": """\
 import dataclasses
 @dataclasses.dataclass

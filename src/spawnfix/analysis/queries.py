@@ -16,13 +16,14 @@ from spawnfix.analysis.analysis import Analysis, Search
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.candidates import Candidate, Fails, is_factory_of_field
 from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.checks.freed_locks import may_start_daemon
 from spawnfix.analysis.checks.made_anew import made_anew
 from spawnfix.analysis.checks.unmodelled import unknown_makers
 from spawnfix.analysis.effects.changes import CACHE_METHODS, CACHES, Change
 from spawnfix.analysis.effects.effects import ReadWriteSet, overlap
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, Callees, library_of, third_party
-from spawnfix.analysis.effects.names import in_templates
+from spawnfix.analysis.effects.names import HINT_READERS, in_templates
 from spawnfix.analysis.effects.parent import Parent, scripts_of
 from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.effects.workers import WorkerCode
@@ -132,6 +133,7 @@ __all__ = [
     "library_of",
     "lookups_of",
     "made_anew",
+    "may_start_daemon",
     "overlap",
     "real_call",
     "receiver_class",
@@ -243,6 +245,21 @@ class Queries:
             for call in filter(None, map(call_of, uses)):
                 found += [call] if wanted & {*self.called_paths(call), *self.effects.callees(call).paths} else []
         return found
+
+    def annotation_readers(self, beside: Module) -> list[ast.expr]:
+        """Where the project may look at the annotations of a class."""
+        program, related = self._analysis.program, self.imports.related(beside)
+        has_fields = self.calls_to(["dataclasses.fields"], beside) or any(
+            program.uses_of("__dataclass_fields__", related)
+        )
+        uses = (
+            use for name in ("__annotations__", *["type"] * bool(has_fields)) for use in program.uses_of(name, related)
+        )
+        return [*self.calls_to(HINT_READERS, beside), *(use for use in uses if isinstance(use, ast.Attribute))]
+
+    def leaves_work_for_exit(self, call: ast.Call) -> bool:
+        """Or for the moment at which its result is freed."""
+        return any(path in self._analysis.program.conventions.exit_handlers for path in self.called_paths(call))
 
     def loads(self, variable: Variable) -> list[ast.expr]:
         """In any file and under any imported name."""

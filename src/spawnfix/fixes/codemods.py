@@ -18,6 +18,8 @@ from spawnfix.fixes.factory import codemod as factories
 from spawnfix.fixes.factory.plan import FactoryCallsPlan, FactoryPlan
 from spawnfix.fixes.fields import codemod as fields
 from spawnfix.fixes.fields.plan import SendFields
+from spawnfix.fixes.final_join import codemod as final_join
+from spawnfix.fixes.final_join.plan import JoinAtEnd
 from spawnfix.fixes.forwarding import codemod as forwarding
 from spawnfix.fixes.forwarding.plan import Forward
 from spawnfix.fixes.function import codemod as functions
@@ -35,6 +37,8 @@ from spawnfix.fixes.identity import codemod as identity
 from spawnfix.fixes.identity.plan import CompareByValue
 from spawnfix.fixes.initializer import codemod as initializer
 from spawnfix.fixes.initializer.plan import AddInitializer
+from spawnfix.fixes.keep_alive import codemod as keep_alive
+from spawnfix.fixes.keep_alive.plan import KeepAlive
 from spawnfix.fixes.local_class import codemod as classes
 from spawnfix.fixes.local_class.plan import ClassPlan
 from spawnfix.fixes.lookup_name import codemod as lookup_name
@@ -80,6 +84,8 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     Extract: extraction.rewrite,
     RaiseImport: guarded_imports.rewrite,
     AddHooks: hooks.rewrite,
+    KeepAlive: keep_alive.rewrite,
+    JoinAtEnd: final_join.rewrite,
     SendFields: fields.rewrite,
     PlainCopy: plain_copy.rewrite,
     PicklableCache: cache.rewrite,

@@ -10,11 +10,13 @@ from spawnfix.editing.declined import Declined, Fault
 from spawnfix.fixes import advice, values
 from spawnfix.fixes.added_state import plan as added_state
 from spawnfix.fixes.extraction import plan as extraction
+from spawnfix.fixes.final_join import plan as final_join
 from spawnfix.fixes.function import plan as functions
 from spawnfix.fixes.guard import plan as guard
 from spawnfix.fixes.hidden_class import plan as hidden_class
 from spawnfix.fixes.identity import plan as identity
 from spawnfix.fixes.initializer import plan as initializer
+from spawnfix.fixes.keep_alive import plan as keep_alive
 from spawnfix.fixes.local_class import plan as classes
 from spawnfix.fixes.lookup_name import plan as lookup_name
 from spawnfix.fixes.plain_state import plan as plain_state
@@ -41,6 +43,8 @@ _RULES: dict[Code, Rule] = {
     Code.FORCED_FORK: unpin.plan,
 }
 _BY_DEFECT: dict[Defect, Rule] = {
+    Defect.FREED_LOCK: keep_alive.plan,
+    Defect.UNJOINED: final_join.plan,
     Defect.HIDDEN_BY_VALUE: hidden_class.plan,
     Defect.HIDDEN_BY_DECORATOR: lookup_name.for_decorated,
     Defect.MANGLED_NAME: lookup_name.for_private_method,

@@ -12,11 +12,13 @@ from spawnfix.fixes.planner import Planner, nothing_missed
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.rules.codes import Code
-from spawnfix.rules.kinds import Difference
+from spawnfix.rules.kinds import Defect, Difference
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import brief, children, is_store, module_of, parent, top_statement
 
 _GUARDS = (Code.MISSING_GUARD, Code.REPEATED_WORK)
+_FAILS_IN_WORKER = (Defect.FREED_LOCK, Defect.UNJOINED)
+"""The parent goes on without that worker."""
 _SILENT = (
     Code.PARENT_ONLY_GLOBAL,
     Code.PARENT_ONLY_PATCH,
@@ -92,7 +94,7 @@ def _stated(culprit: Culprit, doubt: Doubt | None, gaps: Gaps) -> Iterator[str]:
 
 def _is_silent(finding: Culprit) -> bool:
     is_loud_or_harmless = finding.kind in (Difference.ABSENT, Difference.MESSAGES, Difference.COSTS_AGAIN)
-    return finding.code in _SILENT and not is_loud_or_harmless
+    return finding.kind in _FAILS_IN_WORKER or (finding.code in _SILENT and not is_loud_or_harmless)
 
 
 def _fails_unseen(queries: Queries, finding: Culprit, launch: Launch) -> bool:

@@ -38,6 +38,8 @@ class Defect(Enum):
     RECURSIVE_GETATTR = auto()
     EXCEPTION_ARGUMENTS = auto()
     MANGLED_NAME = auto()
+    FREED_LOCK = auto()
+    UNJOINED = auto()
 
 
 class Difference(Enum):

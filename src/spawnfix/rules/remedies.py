@@ -132,6 +132,14 @@ _DEFECTS = {
         "pickle rebuilds an exception by calling its class with the arguments that the base class got",
         "pass all of the arguments to super().__init__(), or define __reduce__ to return the class and them",
     ),
+    Defect.FREED_LOCK: Advice(
+        "a spawned worker opens its semaphore by a name that is removed when the parent frees it",
+        "keep it in the parent for as long as the process runs, for example in an attribute of that process",
+    ),
+    Defect.UNJOINED: Advice(
+        "a spawned worker opens its semaphore by a name that is removed as soon as the parent begins to exit",
+        "join the process before the script ends",
+    ),
     Defect.MANGLED_NAME: Advice(
         "pickle looks for `{name}` on the object, which has it only under a mangled name", "rename it to `_{stem}`"
     ),

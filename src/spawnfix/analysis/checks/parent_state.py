@@ -10,6 +10,7 @@ from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.altered_values import AlteredValues
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.dropped_state import dropped_state
+from spawnfix.analysis.checks.freed_locks import freed_locks
 from spawnfix.analysis.checks.literal_identity import literal_identity
 from spawnfix.analysis.checks.parent_globals import parent_globals
 from spawnfix.analysis.checks.parent_logging import parent_logging
@@ -83,7 +84,7 @@ class ParentState:
         parent, found = self.parent(launch), self.missing(launch)
         handed = [culprit.variable for culprit in found if culprit.code is Code.PARENT_ONLY_GLOBAL and culprit.variable]
         others = (*repeated_work(parent), *literal_identity(parent, handed), *self.altered.sent_to(parent))
-        others += tuple(dropped_state(self._flow, self._router, parent))
+        others += (*dropped_state(self._flow, self._router, parent), *freed_locks(self._flow, self._router, parent))
         return found + [replace(culprit, sites=[launch.site]) for culprit in others]
 
     def _worker_code(self, launch: Launch) -> WorkerCode:

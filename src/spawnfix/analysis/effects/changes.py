@@ -95,10 +95,10 @@ class Changes:
     def is_cached(self, definition: ast.AST) -> bool:
         return any(CACHES.intersection(self._inference.calls.paths(call)) for call in decorations(definition))
 
-    def of_result(self, call: ast.Call) -> list[Change]:
-        """Of what a call returns, and of its parts."""
+    def of_result(self, node: ast.expr) -> list[Change]:
+        """Of what an expression gives, and of its parts."""
         outcome = Outcome(None)
-        Search(self._inference, self._library).follow(call, (), outcome)
+        Search(self._inference, self._library).follow(node, (), outcome)
         return [Change(node, is_shown) for node, is_shown in outcome.changes.items()]
 
     def _in_cache(self, function: Variable) -> Iterator[Change]:

@@ -127,8 +127,8 @@ class Effects:
         """All that may rebind a variable of any scope or change its object, under any name. Its bindings come first."""
         return self._changes.of(variable)
 
-    def changes_of_result(self, call: ast.Call) -> list[Change]:
-        return self._changes.of_result(call)
+    def changes_of_result(self, node: ast.expr) -> list[Change]:
+        return self._changes.of_result(node)
 
     def shown_changes_of(self, variable: Variable) -> list[Change]:
         """The shown changes and all rebindings. A search that was cut short leaves a gap."""

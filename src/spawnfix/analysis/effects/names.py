@@ -17,6 +17,7 @@ from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import constant, is_store, module_of, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
+HINT_READERS = ("typing.get_type_hints", "inspect.get_annotations")
 _FIELD = re.compile(r"(?:{|%\()(\w+)")
 
 

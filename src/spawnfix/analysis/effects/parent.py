@@ -16,7 +16,7 @@ from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.handlers import may_catch
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.launches import Launch
-from spawnfix.models.schema import Boundary, Does, Effect, Row
+from spawnfix.models.schema import Boundary, Caller, Does, Effect, Row
 from spawnfix.results import Step
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.control_flow import graph_of
@@ -135,8 +135,12 @@ class Parent:
     def _is_in_worker(self, call: ast.AST) -> bool:
         launch = real_call(call)
         paths = self.inference.calls.paths(launch) if launch else []
-        rows = [row for path in paths for row in self.inference.catalog.rows(Boundary, path) if row.runs]
-        return bool(launch and rows) and not (rows[0].starts == "start" and self.graph.is_run_directly(launch))
+        catalog = self.inference.catalog
+        rows = [row for path in paths for row in catalog.rows(Boundary, path) if row.runs]
+        may_use_threads = any(catalog.rows(Caller, path) and not catalog.rows(Boundary, path) for path in paths)
+        if not launch or not rows or may_use_threads:
+            return False
+        return not (rows[0].starts == "start" and self.graph.is_run_directly(launch))
 
     def _late_imports(self, module: Module, registers: bool = False) -> Sequence[ast.AST]:
         """The imports of a module that only the parent loads.

@@ -30,6 +30,7 @@ _CONTAINERS = frozenset(
         *("builtins.list", "builtins.dict", "builtins.set", "builtins.sorted", "builtins.bytearray", "copy.copy"),
         *("builtins.list().copy", "builtins.dict().copy", "builtins.set().copy", "collections.defaultdict"),
         *("collections.OrderedDict", "collections.Counter", "collections.deque"),
+        "argparse.ArgumentParser().parse_args",
     }
 )
 """What these return is new, whatever it holds."""
@@ -202,6 +203,12 @@ class ImportedObjects:
         change = mutation.node
         if isinstance(change, ast.Attribute):
             return isinstance(made, Instance) and change.attr in self._sides.attributes_read
+        if (
+            isinstance(change, ast.Call)
+            and change.args[1:]
+            and self._sides.effects.callees(change).paths == ["builtins.setattr"]
+        ):
+            return isinstance(made, Instance) and constant(change.args[1]) in (None, *self._sides.attributes_read)
         if isinstance(made, Container):
             has_text_key = isinstance(change, ast.Subscript) and isinstance(constant(change.slice), str)
             is_list = isinstance(made.node, ast.List | ast.ListComp)
@@ -212,6 +219,9 @@ class ImportedObjects:
     def _gets_away(self, variable: Variable, mutation: Mutation) -> bool:
         """Whether some code takes the object, or a part that can change, to this change or out of sight."""
         sides = self._sides
+        paths = (path for call in sides.parent_calls for path in sides.effects.callees(call).paths)
+        if variable.scope.kind == "function" and "inspect" in map(library_of, paths):
+            return True  # A signature gives a function's defaults away.
         if variable not in self._trails:
             objects = self.of[variable]
             is_flat = all(

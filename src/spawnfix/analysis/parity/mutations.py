@@ -52,7 +52,8 @@ def _works_in_place(inference: Inference, effects: Effects, call: ast.Call) -> b
     options = (keyword for maker in (call, *makers) for keyword in maker.keywords)
     given = {(keyword.arg, constant(keyword.value)) for keyword in options}
     is_uncopied = ("copy", False) in given and not any(row.gives == "part" for row in effects.callees(call).rows)
-    return is_uncopied or ("inplace", True) in given
+    switches = (name for name, value in given if name and value is True)
+    return is_uncopied or any(name == "inplace" or name.startswith("overwrite_") for name in switches)
 
 
 def wholes_of(inference: Inference, item: ast.expr) -> Iterator[Library]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
@@ -10,6 +11,7 @@ from spawnfix.analysis.checks.parent_globals import Global, is_pythons_own, repe
 from spawnfix.analysis.effects.changes import CACHE_METHODS, Change
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, library_of
+from spawnfix.analysis.effects.names import HINT_READERS
 from spawnfix.analysis.inference.returns import ANY_MODULE
 from spawnfix.analysis.inference.values import Container, Library
 from spawnfix.analysis.parity.calls import calls_in, receiver_of, standard
@@ -34,6 +36,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     statement_of,
     variable_of,
+    walk,
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
@@ -52,6 +55,7 @@ def doubts(sides: Sides, later: LaterValues, objects: ImportedObjects) -> Iterat
     yield from _bound_methods(sides)
     yield from _closure_variables(sides)
     yield from _read_by_text(sides)
+    yield from _read_by_hints(sides)
     yield from _generators(sides)
     yield from _sources(sides, objects)
 
@@ -355,6 +359,24 @@ def _read_by_text(sides: Sides) -> Iterator[Doubt]:
     for call in (call for call in calls if len(call.args) < 2 or is_literal(call.args[1])):
         for variable in module_of(call).bound_globals():
             if variable not in sides.reported_variables and parents_changes(sides, variable):
+                yield Doubt(call, f"does not read `{variable.name}`, which the parent changes")
+
+
+def _read_by_hints(sides: Sides) -> Iterator[Doubt]:
+    """`get_type_hints` evaluates annotations that are kept as text, with the globals as they are then."""
+    calls = (
+        call for call in sides.worker_calls if any(path in HINT_READERS for path in sides.effects.callees(call).paths)
+    )
+    call = next(calls, None)
+    for module in (
+        dict.fromkeys(each.module for each in (*sides.worker.functions, *sides.worker.classes)) if call else ()
+    ):
+        hints = filter(
+            None, (getattr(node, part, None) for node in walk(module.tree) for part in ("annotation", "returns"))
+        )
+        names = {name for hint in hints for name in re.findall(r"\w+", ast.unparse(hint))}
+        for variable in (each for each in module.bound_globals() if each.name in names):
+            if call and variable not in sides.reported_variables and parents_changes(sides, variable):
                 yield Doubt(call, f"does not read `{variable.name}`, which the parent changes")
 
 

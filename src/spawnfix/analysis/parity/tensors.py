@@ -17,6 +17,8 @@ from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import is_store, scope_of
 
+_SHARED_WEIGHTS = "is not about weights that one process changes while another reads them: spawn shares those"
+
 
 def doubts(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doubt]:
     """`written` has, for each change that a worker makes, the objects that it may hit."""
@@ -75,15 +77,21 @@ def _trained_models(sides: Sides) -> Iterator[Doubt]:
         given = sides.inference.items.of((value for node in call.args for value in sides.inference.values(node)), None)
         if any(map(sides.is_sent, filter(None, map(origin_of, filter(is_tensor, given))))):
             yield Doubt(call, "trains no tensor that another process reads: spawn shares those")
+    late = {value for call in calls if is_late(call) for value in sides.inference.values(_called_on(call))}
     for call, method in methods.items():
+        if method.attr == "state_dict" and (is_trained or not late.isdisjoint(sides.inference.values(method.value))):
+            yield from [Doubt(call, _SHARED_WEIGHTS)] if sides.is_sent(Origin(call)) else []
         is_loaded = method.attr == "load_state_dict" and is_late(call)
         is_adapting = method.attr == "train" and call in sides.worker.nodes
         if is_loaded or is_adapting or (is_trained and method.attr.endswith("parameters")):
             models = (value for value in sides.inference.values(method.value) if _is_model(sides, value))
             if any(sides.is_sent(model) and _is_used(sides, model) for model in filter(None, map(origin_of, models))):
-                yield Doubt(
-                    call, "is not about weights that one process changes while another reads them: spawn shares those"
-                )
+                yield Doubt(call, _SHARED_WEIGHTS)
+
+
+def _called_on(call: ast.Call) -> ast.expr:
+    """The receiver of a method, or else the callee."""
+    return call.func.value if isinstance(call.func, ast.Attribute) else call.func
 
 
 def _is_used(sides: Sides, model: Origin) -> bool:

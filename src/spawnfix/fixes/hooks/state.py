@@ -172,6 +172,9 @@ class State:
             is_part = any(row.gives == "part" for row in self._queries.effects.callees(call).rows)
             shown = (change.node for change in self._queries.effects.changes_of_result(call) if change.is_shown)
             others += (node for node in shown if is_part or isinstance(node, ast.Attribute))
+        for part in (read for read in reads if isinstance(read, ast.Attribute) and not call_of(read)):
+            shown = (change.node for change in self._queries.effects.changes_of_result(part) if change.is_shown)
+            others += (node for node in shown if is_store(node))
         if setting := next((use for use in others if self._timeline.is_before_launch(use) is not False), None):
             self._assumes.append(f"{self._cite(setting)} sets nothing on `{self._name}` that a worker needs")
 

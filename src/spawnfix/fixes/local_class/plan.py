@@ -40,6 +40,7 @@ from spawnfix.syntax.nodes import (
     guard_of,
     has_own_lines,
     is_within,
+    module_of,
     own_scope,
     scope_of,
     start_of,
@@ -204,13 +205,15 @@ def _check_creation(node: ast.ClassDef, closure: Closure, hoisted: list[Variable
 
 
 def _check_fields(queries: Queries, node: ast.ClassDef, hoisted: list[Variable]) -> None:
-    """A library's base, such as a pydantic model, may evaluate the annotations that would have to become strings."""
-    bases = queries.classes.library_bases(own_scope(node))
-    if any(base.partition(".")[0] not in sys.stdlib_module_names for base in bases):
-        fields = [statement for statement in node.body if isinstance(statement, ast.AnnAssign)]
-        if annotation := next(unready_annotations(node, fields, hoisted), None):
+    """Annotations that would have to become strings may be read: by a base such as a pydantic model, or by name."""
+    fields = [statement for statement in node.body if isinstance(statement, ast.AnnAssign)]
+    if annotation := next(unready_annotations(node, fields, hoisted), None):
+        bases = queries.classes.library_bases(own_scope(node))
+        is_by_base = any(base.partition(".")[0] not in sys.stdlib_module_names for base in bases)
+        read = next(iter(queries.annotation_readers(module_of(node))), None)
+        if reader := "its base" if is_by_base else read and cite(read, node):
             what = f"the annotation `{ast.unparse(annotation)}` on {cite(annotation)} has no value at module level"
-            raise Declined(f"{what}, and its base may read it", "move it to module level with what it names")
+            raise Declined(f"{what}, and {reader} may read it", "move it to module level with what it names")
 
 
 def _defined_later(variable: Variable, node: ast.ClassDef) -> Definition | None:

@@ -71,7 +71,24 @@ def fields(queries: Queries, closure: Closure, apart_from: Collection[ast.AST] =
         if not isinstance(read, ast.Attribute) or not can_rename(read) or not is_final_field(queries, read, cls):
             return {}
         found.setdefault(read.attr, []).append(read)
-    return found if len(found) <= _MOST_FIELDS else {}
+    owner = receiver and receiver.scope.owner
+    return found if owner and len(found) <= _MOST_FIELDS and not _acts_when_freed(queries, owner) else {}
+
+
+def _acts_when_freed(queries: Queries, cls: Scope) -> bool:
+    """Whether it, or a part of it, has a finalizer. The closure may be all that keeps it alive."""
+    classes = [*queries.classes.family(cls)]
+    for member in classes:
+        if queries.classes.method(member, "__del__"):
+            return True
+        for call in (node for method in member.methods for node in walk(method.node) if isinstance(node, ast.Call)):
+            is_scoped = isinstance(parent(call), ast.withitem)
+            if not is_scoped and queries.leaves_work_for_exit(call):
+                return True
+            is_stored = any(isinstance(target, ast.Attribute) for target in getattr(parent(call), "targets", ()))
+            parts = (value.cls for value in (queries.values(call) if is_stored else ()) if isinstance(value, Instance))
+            classes += [part for part in parts if part not in classes]
+    return False
 
 
 def is_final_field(queries: Queries, read: ast.Attribute, construct: ast.AST | None = None) -> bool:

@@ -1,0 +1,130 @@
+"""SF302: a spawned worker opens a lock by its name, which is removed as soon as the parent frees the lock.
+
+`Process.start` lets go of its arguments, and returns before the worker has loaded them.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from spawnfix.analysis.checks.culprits import Culprit
+from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.parent import Parent
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind
+from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.inference.values import CAPTURE, FieldKind
+from spawnfix.analysis.processes.routes import Router
+from spawnfix.models.schema import Does
+from spawnfix.rules.codes import Code
+from spawnfix.rules.kinds import Defect
+from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.module import Module
+from spawnfix.syntax.nodes import Def, ancestors, brief, call_of, constant, is_within, module_of, scope_of, walk
+
+_QUICK = (Does.PURE, Does.LOGS, Does.SHARED)
+
+
+def freed_locks(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit]:
+    launch, starts = sides.launch.site.call, sides.launch.launch_points
+    if sides.launch.site.row.starts != "start" or not starts or _waits_after(flow, sides, starts):
+        return
+    function, is_ending = scope_of(launch).enclosing_function, _ends_script(flow, sides)
+    is_returning = isinstance(function.node, Def) and all(
+        scope_of(each).enclosing_function is function for each in starts
+    )
+    for call in dict.fromkeys(call for call, _ in sides.calls_doing(Does.SHARED) if _has_name(sides, call)):
+        is_local = is_returning and scope_of(call).enclosing_function is function
+        lock = flow.follow_far(Origin(call)) if is_local or is_ending else None
+        if lock and (crossing := router.first(lock, lambda _, site: site.call is launch and site.spawns)):
+            if is_local and not _is_kept(flow, sides, lock):
+                subject = f"{brief(call.func)}(), which is freed when {function.name}() returns,"
+                yield Culprit(Code.CANNOT_LOAD, call, subject, crossing=crossing, kind=Defect.FREED_LOCK)
+            if is_ending:
+                subject = f"{brief(call.func)}(), which is freed as the script ends without waiting,"
+                yield Culprit(Code.CANNOT_LOAD, launch, subject, crossing=crossing, kind=Defect.UNJOINED)
+                is_ending = False
+
+
+def _ends_script(flow: Flow, sides: Parent) -> bool:
+    """`multiprocessing` frees all locks before it joins the processes that are left. Daemons end there in any case."""
+    launch = sides.launch.site.call
+    if not sides.scripts or any(any(flow.inference.imports.importers(script)) for script in sides.scripts):
+        return False
+    homes = {scope_of(way).enclosing_function for way in sides.launching}
+    is_followed = all(home.kind == "module" or sides.graph.is_called(home) for home in homes)
+    return is_followed and not may_start_daemon(module_of(launch)) and not _waits_after(flow, sides, sides.launching)
+
+
+def may_start_daemon(module: Module) -> bool:
+    return any(getattr(node, "arg", None) == "daemon" or last_name(node) == "daemon" for node in walk(module.tree))
+
+
+def _waits_after(flow: Flow, sides: Parent, points: Sequence[ast.AST]) -> bool:
+    """Whether the code that has one of these may go on to wait for a worker."""
+    for point in points:
+        function = scope_of(point).enclosing_function
+        if isinstance(function.node, ast.Lambda) or function.is_generator or real_call(point):
+            return True
+        graph, nodes = graph_of(function), evaluated(function.body)
+        around = (above for above in ancestors(point) if isinstance(above, ast.Attribute | ast.With))
+        later = (node for node in nodes if isinstance(node, ast.Call | ast.While | ast.Await) and node not in points)
+        if any(not isinstance(above, ast.Attribute) or call_of(above) for above in around):
+            return True
+        if any(graph.can_follow(point, node) and _may_wait(flow, sides, node) for node in later):
+            return True
+    return False
+
+
+def _has_name(sides: Parent, call: ast.Call) -> bool:
+    is_bare = any(keyword.arg == "lock" and constant(keyword.value) is False for keyword in call.keywords)
+    makers = sides.inference.program.conventions.named_locks
+    return not is_bare and any(path in makers for path in sides.inference.calls.paths(call))
+
+
+def _may_wait(flow: Flow, sides: Parent, node: ast.AST) -> bool:
+    """Whether it may last until a worker has loaded its arguments."""
+    if not isinstance(node, ast.Call):
+        return True
+    if any(not site.row.waits for site in flow.sites.of(node)):
+        return False
+    if any(path.endswith("Process().start") for path in flow.inference.calls.paths(node)):
+        return False
+    callees = sides.effects.callees(node)
+    is_quick = all(row.does in _QUICK or row.of == "output" or row.changes for row in callees.rows)
+    return bool(callees.targets or callees.unmodelled) or not is_quick
+
+
+def _is_kept(flow: Flow, sides: Parent, lock: AbstractObject) -> bool:
+    """False if only one call of its function has it in the parent, and gives it to nothing but processes."""
+    function, holders = scope_of(lock.node).enclosing_function, [lock]
+    for holder in holders:
+        is_own = scope_of(holder.node).enclosing_function is function and not holder.is_foreign
+        exits = holder.used(UseKind.RETURNED, UseKind.STORED, UseKind.UNKNOWN)
+        in_parent = (node for node in exits if node not in sides.worker.nodes and not real_call(node))
+        if not is_own or holder.incomplete or any(in_parent):
+            return True
+        loads = (load for variable in holder.variables for load in variable.loads)
+        own = (node for node in (holder.node, *loads) if scope_of(node).enclosing_function is function)
+        if any(_is_given_away(flow, node) for node in own):
+            return True
+        for edge in (edge for edge in holder.holders if edge.key == CAPTURE or edge.node not in sides.worker.nodes):
+            if not _makes_process(flow, edge.holder.node):
+                holders += [edge.holder] if edge.holder not in holders else []
+            elif edge.key.kind is FieldKind.ATTRIBUTE:
+                return True  # `multiprocessing` keeps a process for as long as it runs.
+    return False
+
+
+def _is_given_away(flow: Flow, node: ast.AST) -> bool:
+    """Whether it is in an argument of some other call than a process's, which may keep it."""
+    calls = (above for above in ancestors(node) if isinstance(above, ast.Call) and not is_within(node, above.func))
+    if not (call := next(calls, None)):
+        return False
+    return not _makes_process(flow, call) and flow.inference.calls.paths(call) != ["functools.partial"]
+
+
+def _makes_process(flow: Flow, node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and any(site.row.starts == "start" for site in flow.sites.of(node))

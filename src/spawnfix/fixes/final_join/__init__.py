@@ -1,0 +1,1 @@
+"""Joins the processes that a script leaves running."""

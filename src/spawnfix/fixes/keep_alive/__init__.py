@@ -1,0 +1,1 @@
+"""Keeps a lock alive in the parent while a process runs."""
