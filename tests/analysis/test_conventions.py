@@ -176,6 +176,7 @@ DOUBTS = {
     "error_readers": ("try: 1 / 0\n    except ArithmeticError:", "print(sys.exc_info())", "pass"),
     "message_readers": ("sys.tracebacklimit = 0\n    if True:", "print(traceback.format_exc())", "pass"),
     "exit_handlers": ("if True:", "atexit.register(print)", "pass"),
+    "sentinels": ("import argparse\n    for mark in [argparse.SUPPRESS]:", "print(mark)", "pass"),
     "variables_read_once": ("os.environ['TMPDIR'] = 'a'\n    if True:", "print(tempfile.gettempdir())", "pass"),
     "harmless_variables": ("os.environ['PYTHONHASHSEED'] = '0'\n    if True:", "print()", "pass"),
 }

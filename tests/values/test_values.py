@@ -46,3 +46,23 @@ def test_program(verdict, words, text):
     if HAS_FORK:  # A pool pickles its tasks under fork too, so such an original fails there.
         truth = run(before, ["main.py"], "fork").output
         assert spawned.output == truth or (truth is None and "pool.map" in text)
+
+
+UNJOINED = b"""\
+import time
+from multiprocessing import Lock, Process
+def back_up(lock):
+    time.sleep(0.5)
+    print("done")
+if __name__ == "__main__":
+    lock = Lock()
+    Process(target=back_up, args=(lock,)).start()
+    print("begun")
+"""
+
+
+def test_a_new_join_does_not_hold_back_buffered_output():
+    with project({"main.py": UNJOINED}) as folder:
+        assert spawnfix.apply(folder, cache=False).fixed
+        after = read_files(folder)
+    assert run(after, ["main.py"], "spawn", buffered=True).output.split() == ["begun", "done"]

@@ -133,7 +133,6 @@ __all__ = [
     "library_of",
     "lookups_of",
     "made_anew",
-    "may_start_daemon",
     "overlap",
     "real_call",
     "receiver_class",
@@ -152,7 +151,7 @@ class Queries:
         self._search_from = cache(lambda module: Search(analysis, [module]))
         self._inference = analysis.inference
         self._held = Answers(analysis.program.ledger, self._find_held)
-        self._doubts = Answers[tuple[Launch, frozenset[ast.stmt], Module], Doubt | None](
+        self._doubts = Answers[tuple[Launch, frozenset[ast.stmt], Module, bool], Doubt | None](
             analysis.program.ledger, lambda asked: first_doubt(analysis.parent_state, *asked)
         )
         self.workspace = analysis.workspace
@@ -257,6 +256,9 @@ class Queries:
         )
         return [*self.calls_to(HINT_READERS, beside), *(use for use in uses if isinstance(use, ast.Attribute))]
 
+    def may_start_daemon(self, module: Module) -> bool:
+        return may_start_daemon(self._inference, module)
+
     def leaves_work_for_exit(self, call: ast.Call) -> bool:
         """Or for the moment at which its result is freed."""
         return any(path in self._analysis.program.conventions.exit_handlers for path in self.called_paths(call))
@@ -346,7 +348,9 @@ class Queries:
         is_met = any(gap.is_of_importer for gap in gaps) and self.imports.meets_unread(module)
         self._inference.ledger.add(*(gap for gap in gaps if is_met or not gap.is_of_importer))
 
-    def first_doubt(self, launch: Launch, guarded: frozenset[ast.stmt], module: Module) -> Doubt | None:
+    def first_doubt(
+        self, launch: Launch, guarded: frozenset[ast.stmt], module: Module, only_sent: bool = False
+    ) -> Doubt | None:
         """Why its workers may differ from forked ones though all findings are fixed, with `guarded` under a guard.
 
         Scripts may share a launch. Only those count that can run with this module.
@@ -355,7 +359,7 @@ class Queries:
             self._analysis.launch_finder.of(launch.site)  # The proof rests on all of its launch points being known.
         home = module_of(launch.site.call)
         is_narrower = len(self.imports.related(home) & self.imports.related(module)) < len(self.imports.related(home))
-        return self._doubts((launch, guarded, module if is_narrower else home))
+        return self._doubts((launch, guarded, module if is_narrower else home, only_sent))
 
     def starts(self, process: ast.Call) -> list[ast.AST]:
         return self._analysis.router.starts(process)

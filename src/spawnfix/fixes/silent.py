@@ -68,7 +68,8 @@ def _unproven(queries: Queries, planner: Planner, culprit: Culprit, launch: Laun
             queries.parent_state.of(launch)
         guarded = frozenset[ast.stmt]() if gaps else _to_be_guarded(queries, planner, launch)
         with queries.in_programs_of(culprit.module):
-            doubt = None if gaps else queries.first_doubt(launch, guarded, culprit.module)
+            is_other = launch not in queries.launches_of(culprit)
+            doubt = None if gaps else queries.first_doubt(launch, guarded, culprit.module, only_sent=is_other)
     yield from _stated(culprit, doubt, gaps)
 
 

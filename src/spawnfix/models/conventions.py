@@ -37,6 +37,7 @@ class Conventions:
     signal_senders: Names
     error_readers: Names
     exit_handlers: Names
+    sentinels: Names
     named_locks: Names
     variables_read_once: Names
     message_readers: Names

@@ -10,10 +10,12 @@ from collections.abc import Iterator, Sequence
 
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind
 from spawnfix.analysis.inference.calls import real_call
+from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import CAPTURE, FieldKind
 from spawnfix.analysis.processes.routes import Router
 from spawnfix.models.schema import Does
@@ -22,7 +24,7 @@ from spawnfix.rules.kinds import Defect
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Def, ancestors, brief, call_of, constant, is_within, module_of, scope_of, walk
+from spawnfix.syntax.nodes import Def, ancestors, brief, call_of, constant, is_within, module_of, parent, scope_of, walk
 
 _QUICK = (Does.PURE, Does.LOGS, Does.SHARED)
 
@@ -55,11 +57,24 @@ def _ends_script(flow: Flow, sides: Parent) -> bool:
         return False
     homes = {scope_of(way).enclosing_function for way in sides.launching}
     is_followed = all(home.kind == "module" or sides.graph.is_called(home) for home in homes)
-    return is_followed and not may_start_daemon(module_of(launch)) and not _waits_after(flow, sides, sides.launching)
+    is_daemon = may_start_daemon(flow.inference, module_of(launch))
+    return is_followed and not is_daemon and not _waits_after(flow, sides, sides.launching)
 
 
-def may_start_daemon(module: Module) -> bool:
-    return any(getattr(node, "arg", None) == "daemon" or last_name(node) == "daemon" for node in walk(module.tree))
+def may_start_daemon(inference: Inference, module: Module) -> bool:
+    """A daemon thread does not count."""
+    for node in walk(module.tree):
+        if isinstance(node, ast.keyword) and node.arg == "daemon":
+            owners = inference.paths(parent(node))
+        elif isinstance(node, ast.Attribute) and node.attr == "daemon":
+            owners = inference.paths(node.value)
+        elif last_name(node) == "daemon":
+            owners = []
+        else:
+            continue
+        if not owners or any(library_of(path) != "threading" for path in owners):
+            return True
+    return False
 
 
 def _waits_after(flow: Flow, sides: Parent, points: Sequence[ast.AST]) -> bool:
@@ -69,13 +84,20 @@ def _waits_after(flow: Flow, sides: Parent, points: Sequence[ast.AST]) -> bool:
         if isinstance(function.node, ast.Lambda) or function.is_generator or real_call(point):
             return True
         graph, nodes = graph_of(function), evaluated(function.body)
-        around = (above for above in ancestors(point) if isinstance(above, ast.Attribute | ast.With))
+        blocks = (above for above in ancestors(point) if isinstance(above, ast.With))
+        contexts = (item.context_expr for block in blocks for item in block.items)
         later = (node for node in nodes if isinstance(node, ast.Call | ast.While | ast.Await) and node not in points)
-        if any(not isinstance(above, ast.Attribute) or call_of(above) for above in around):
+        is_receiver = any(isinstance(above, ast.Attribute) and call_of(above) for above in ancestors(point))
+        if is_receiver or not all(_is_file(flow, context) for context in contexts):
             return True
         if any(graph.can_follow(point, node) and _may_wait(flow, sides, node) for node in later):
             return True
     return False
+
+
+def _is_file(flow: Flow, context: ast.expr) -> bool:
+    paths = flow.inference.calls.paths(context) if isinstance(context, ast.Call) else []
+    return bool(paths) and all(path == "builtins.open" or library_of(path) == "io" for path in paths)
 
 
 def _has_name(sides: Parent, call: ast.Call) -> bool:
@@ -107,8 +129,8 @@ def _is_kept(flow: Flow, sides: Parent, lock: AbstractObject) -> bool:
         if not is_own or holder.incomplete or any(in_parent):
             return True
         loads = (load for variable in holder.variables for load in variable.loads)
-        own = (node for node in (holder.node, *loads) if scope_of(node).enclosing_function is function)
-        if any(_is_given_away(flow, node) for node in own):
+        own = (node for node in (holder.node, *loads) if node not in sides.worker.nodes or node is holder.node)
+        if any(_is_given_away(flow, sides, node) for node in own):
             return True
         for edge in (edge for edge in holder.holders if edge.key == CAPTURE or edge.node not in sides.worker.nodes):
             if not _makes_process(flow, edge.holder.node):
@@ -118,10 +140,14 @@ def _is_kept(flow: Flow, sides: Parent, lock: AbstractObject) -> bool:
     return False
 
 
-def _is_given_away(flow: Flow, node: ast.AST) -> bool:
+def _is_given_away(flow: Flow, sides: Parent, node: ast.AST) -> bool:
     """Whether it is in an argument of some other call than a process's, which may keep it."""
     calls = (above for above in ancestors(node) if isinstance(above, ast.Call) and not is_within(node, above.func))
     if not (call := next(calls, None)):
+        return False
+    if (callees := sides.effects.callees(call)).targets and not (callees.paths or callees.unmodelled):
+        return False  # Its parameter is among the variables.
+    if sides.effects.library.is_immutable(call) and all(row.does is Does.PURE for row in callees.rows):
         return False
     return not _makes_process(flow, call) and flow.inference.calls.paths(call) != ["functools.partial"]
 

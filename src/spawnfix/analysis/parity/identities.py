@@ -15,7 +15,7 @@ from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import call_of, constant, defaults, is_literal, parent, root_of, variable_of
+from spawnfix.syntax.nodes import call_of, constant, defaults, is_literal, parent, root_of, scope_of, variable_of
 
 _MAY_BE_NUMBER = frozenset({UNKNOWN, "builtins.float()", "builtins.int()"})
 _UNEQUAL = ("math.nan", "numpy.nan", "numpy.NaN", "dataclasses.MISSING")
@@ -160,11 +160,14 @@ def _library_objects(sides: Sides) -> Iterator[Doubt]:
 
     targets = (value for mutation in sides.worker_mutations for value in sides.inference.values(mutation.target))
     changed = {value.path for value in targets if isinstance(value, Library) and not value.node}
-    methods = (method.function for cls in sides.worker.classes for method in cls.methods)
-    for node in (*sides.in_parent, *(value for method in methods for value in defaults(method).values())):
+    methods = (method for cls in sides.worker.classes for method in cls.methods)
+    scopes = dict.fromkeys([*methods, *(scope_of(node).enclosing_function for node in sides.in_parent)])
+    given = (value for scope in scopes if scope.kind != "module" for value in defaults(scope.function).values())
+    sentinels = sides.inference.program.conventions.sentinels
+    for node in (*sides.in_parent, *given):
         rows = [row for path in paths(node) for row in sides.effects.library.rows(path)]
-        # `random.gauss` is a method of a hidden generator, and a NaN equals only its very self.
-        is_itself = any(row.does is Does.DRAWS for row in rows) or "math.nan" in paths(node)
+        # `random.gauss` is a method of a hidden generator.
+        is_itself = any(row.does is Does.DRAWS for row in rows) or any(path in sentinels for path in paths(node))
         is_itself |= not changed.isdisjoint(paths(node))
         is_itself |= isinstance(node, ast.Call) and any(row.of == "current" for row in sides.effects.callees(node).rows)
         is_itself |= isinstance(node, ast.Call) and _picks_draw(sides, node)

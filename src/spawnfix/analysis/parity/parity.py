@@ -25,7 +25,9 @@ from spawnfix.analysis.processes.launches import Launch
 from spawnfix.syntax.module import Module
 
 
-def first_doubt(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt], beside: Module) -> Doubt | None:
+def first_doubt(
+    state: ParentState, launch: Launch, guarded: frozenset[ast.stmt], beside: Module, only_sent: bool
+) -> Doubt | None:
     """`guarded` has the statements that a fix will put under a main guard. `beside` is the file of that fix."""
     if not launch.site.row.default_context:
         return None
@@ -35,20 +37,22 @@ def first_doubt(state: ParentState, launch: Launch, guarded: frozenset[ast.stmt]
     thorough = state.parent_for_proof(quick, first.named_by_parent, first.unfollowed())
     sides = Sides(thorough, findings, state.altered)
     later, imported = LaterValues(sides), ImportedObjects(sides)
-    parts = (
+    of_state = (
         objects.doubts(sides, later, imported),
         implicit.doubts(sides),
         named.doubts(sides),
         libraries.doubts(sides),
         inherited.doubts(sides),
         imports.doubts(sides, later),
+    )
+    of_sent = (
         copies.doubts(sides),
         identities.doubts(sides, imported),
         rebuilt.doubts(sides),
         views.doubts(sides, imported),
         hooks.doubts(sides, later),
     )
-    for part in parts:
+    for part in of_sent if only_sent else (*of_state, *of_sent):
         if sides.inference.ledger.is_cut_short:  # The proof has failed, and the rest of it is costly.
             return None
         if doubt := next(part, None):

@@ -77,10 +77,15 @@ def _trained_models(sides: Sides) -> Iterator[Doubt]:
         given = sides.inference.items.of((value for node in call.args for value in sides.inference.values(node)), None)
         if any(map(sides.is_sent, filter(None, map(origin_of, filter(is_tensor, given))))):
             yield Doubt(call, "trains no tensor that another process reads: spawn shares those")
-    late = {value for call in calls if is_late(call) for value in sides.inference.values(_called_on(call))}
+
+    def is_used_late(model: ast.expr) -> bool:
+        used = {value for call in calls if is_late(call) for value in sides.inference.values(_called_on(call))}
+        return not used.isdisjoint(sides.inference.values(model))
+
     for call, method in methods.items():
-        if method.attr == "state_dict" and (is_trained or not late.isdisjoint(sides.inference.values(method.value))):
-            yield from [Doubt(call, _SHARED_WEIGHTS)] if sides.is_sent(Origin(call)) else []
+        is_in_worker = method.attr == "state_dict" and _is_named(sides, call)
+        if is_in_worker and (is_trained or is_used_late(method.value)) and sides.is_sent(Origin(call)):
+            yield Doubt(call, _SHARED_WEIGHTS)
         is_loaded = method.attr == "load_state_dict" and is_late(call)
         is_adapting = method.attr == "train" and call in sides.worker.nodes
         if is_loaded or is_adapting or (is_trained and method.attr.endswith("parameters")):
@@ -96,12 +101,13 @@ def _called_on(call: ast.Call) -> ast.expr:
 
 def _is_used(sides: Sides, model: Origin) -> bool:
     """False if it only goes along with what keeps it, and no worker gets hold of it."""
-    nodes = sides.worker.nodes
-    reads = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute) and not is_store(node))
-    is_named = any(
-        getattr(value, "node", None) is model.node for read in reads for value in sides.inference.values(read)
-    )
-    return is_named or sides.altered.is_used_by_worker(model, sides.parent)
+    return _is_named(sides, model.node) or sides.altered.is_used_by_worker(model, sides.parent)
+
+
+def _is_named(sides: Sides, made: ast.AST) -> bool:
+    """Whether a worker reads a variable or an attribute that may have it."""
+    reads = (node for node in sides.worker.nodes if isinstance(node, ast.Name | ast.Attribute) and not is_store(node))
+    return any(getattr(value, "node", None) is made for read in reads for value in sides.inference.values(read))
 
 
 def _is_model(sides: Sides, value: Value) -> bool:

@@ -14,4 +14,7 @@ def rewrite(plans: Sequence[JoinAtEnd], patch: Patch) -> None:
     last = plans[0].last
     patch = patch.elsewhere(plans[0].modules[0])
     children, child = patch.imported("multiprocessing", "active_children", last), patch.new_name("child", "process")
-    patch.insert_after(last, ["", _WHY, f"for {child} in {children}():", f"{patch.source.indent}{child}.join()"])
+    flush = [f"{patch.imported_module('sys', last)}.stdout.flush()"] if plans[0].flushes else []
+    patch.insert_after(
+        last, ["", _WHY, *flush, f"for {child} in {children}():", f"{patch.source.indent}{child}.join()"]
+    )

@@ -7,16 +7,17 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Culprit, Queries, may_start_daemon
+from spawnfix.analysis.queries import Culprit, Queries, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Phase, Plan
+from spawnfix.models.schema import Caller, Does
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import guard_of, has_own_lines, module_of, parent, scope_of
+from spawnfix.syntax.nodes import Def, decorations, guard_of, has_own_lines, module_of, parent, scope_of, walk
 
-_ENDED_AT_EXIT = ["multiprocessing.Manager", "multiprocessing.managers.BaseManager", "atexit.register"]
-"""Each may end a process that would otherwise never finish."""
+_MANAGERS = ["multiprocessing.Manager", "multiprocessing.managers.BaseManager"]
+_OVER_ON_RETURN = (Does.PURE, Does.READS, Does.SHARED, Does.PROBES, Does.ENSURES, Does.LOGS, Does.SEED, Does.DRAWS)
 
 
 @dataclass(eq=False)
@@ -24,6 +25,8 @@ class JoinAtEnd(Plan):
     phase: ClassVar[Phase] = Phase.HOOKS
 
     last: ast.stmt
+    flushes: bool
+    """Python would have written the parent's last output before it waited."""
 
     @property
     def modules(self) -> list[Module]:
@@ -40,14 +43,40 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     if others:
         raise Declined("several scripts start it", remedy)
     lasting = [each.site.call for each in queries.launches_beside(culprit) if each.site.row.starts != "start"]
-    if call := next(iter((*lasting, *queries.calls_to(_ENDED_AT_EXIT, script))), None):
+    if call := next(iter((*lasting, *queries.calls_to(_MANAGERS, script))), None):
         raise Declined(f"a process may end only once the parent exits, by {cite(call, culprit.node)}", remedy)
-    if any(map(may_start_daemon, queries.imports.loaded_by(script))):
+    if any(map(queries.may_start_daemon, queries.imports.loaded_by(script))):
         raise Declined("another process may be a daemon, which ends only once the parent exits", remedy)
     tops = [way for way in sides.launching if scope_of(way).enclosing_function.kind == "module"]
     guard, body = guard_of(tops[0]), script.tree.body
     last = (guard.body if guard else body)[-1]
     is_plain = all(isinstance(parent(way), ast.Expr | ast.Assign) and guard_of(way) is guard for way in tops)
+    homes = {scope_of(way).enclosing_function for way in sides.launching}
+    exits = (node for home in homes for node in evaluated(home.body) if isinstance(node, ast.Raise))
+    is_plain &= not any(isinstance(parent(node), Def) or parent(node) is guard for node in exits)
     if not is_plain or guard not in (None, body[-1]) or not (hasattr(last, "body") or has_own_lines(last)):
         raise Declined("the script may end elsewhere than at the end of its main guard", remedy)
-    return JoinAtEnd(culprit, last)
+    nodes = [node for module in queries.imports.loaded_by(script) for node in walk(module.tree)]
+    own = [node for node in nodes if node not in sides.worker.nodes]
+    late = next((node for node in own if _may_act_at_exit(queries, node)), None)
+    assumes = (
+        f"no worker waits for something that {cite(late, culprit.node)} leaves for the script's end" if late else ""
+    )
+    rows = ((node, row) for node in own if isinstance(node, ast.Call) for row in queries.effects.callees(node).rows)
+    flushes = any(row.of == "output" and sides.may_follow(node, sides.launch.site.call) for node, row in rows)
+    return JoinAtEnd(culprit, last, flushes, assumes=assumes)
+
+
+def _may_act_at_exit(queries: Queries, node: ast.AST) -> bool:
+    """Unless it is shown to leave no thread, finalizer or handler behind."""
+    if isinstance(node, Def):
+        return node.name == "__del__" or any(_may_act_at_exit(queries, call) for call in decorations(node))
+    if not isinstance(node, ast.Call):
+        return False
+    callees = queries.effects.callees(node)
+    if queries.sites(node) or any(path.endswith("Process().start") for path in callees.paths):
+        return False
+    is_over = all(row.does in _OVER_ON_RETURN or row.touches != "anything" for row in callees.rows)
+    is_lazy = any(row.lazy for path in callees.paths for row in queries.catalog.rows(Caller, path))
+    is_deferred = is_lazy or any(row.defers for row in callees.rows) or queries.leaves_work_for_exit(node)
+    return bool(callees.unmodelled) or is_deferred or not is_over

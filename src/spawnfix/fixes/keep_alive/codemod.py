@@ -1,4 +1,4 @@
-"""Adds `process.keep_alive = lock` below each start."""
+"""Adds `process._keep_alive = lock` below each start."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ from spawnfix.syntax.nodes import (
     walk,
 )
 
-ATTRIBUTE = "keep_alive"
+ATTRIBUTE = "_keep_alive"
 
 
 @dataclass(eq=False)
