@@ -74,3 +74,8 @@ def test_work_does_not_join_a_guard_that_tests_more():
 def test_settings_above_the_definitions_stay_together():
     after = fixed(f"print(1)\nsize = 2\ntotal = 0\n\n{WORK}\ntotal += size\n{LAUNCH}")
     assert after.startswith("size = 2\n") and "    total = 0\n" in after
+
+
+def test_a_string_that_serves_as_a_comment_is_indented_as_a_whole_and_no_other():
+    after = fixed(f'{WORK}\n\nprint("""\ndata\n""")\n"""\nThe launch\n"""\n{LAUNCH}')
+    assert after.endswith(f'    print("""\ndata\n""")\n    """\n    The launch\n    """\n    {LAUNCH}')

@@ -73,3 +73,9 @@ def test_a_default_has_its_brackets(template, default):
     source = source_of(template.format(default))
     (parameter,) = (node for node in ast.walk(source.tree) if getattr(node, "arg", "") == "a")
     assert source.text[slice(*default_span(source, parameter))] == default
+
+
+@pytest.mark.parametrize(("before", "kept"), [("f()", ""), ("f((a), b=1, )", "    (a),\n    b=1,\n")])
+def test_an_item_of_several_lines_gives_each_argument_a_line(before, kept):
+    new = "c=(\n        d,\n    )"
+    assert edited(before, lambda items: items.append([new])) == f"f(\n{kept}    {new},\n)"

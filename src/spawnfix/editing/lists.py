@@ -112,12 +112,23 @@ class CommaList:
     def append(self, texts: Sequence[str]) -> list[Splice]:
         """Put new items last. In a list over several lines, each gets a line if the last would grow too long."""
         source, items = self._source, self._items
+        is_one_line = line_of(self._node) == end_of(self._node)[0] and not self._is_bare_generator
+        if is_one_line and isinstance(self._node, ast.Call) and any("\n" in text for text in texts):
+            return self._one_a_line(texts)
         if items and line_of(self._node) < end_of(self._node)[0] and not self._is_bare_generator:
             line = source.line_at(items[-1].end)
             length = len(", ".join([source.lines[line - 1].rstrip(), *texts]))
             if length > source.width and self._indent_of_each() is None:
                 return [_at(items[-1].end, "".join(f",\n{source.indent_at(line)}{text}" for text in texts))]
         return self.insert(len(items), texts)
+
+    def _one_a_line(self, added: Sequence[str]) -> list[Splice]:
+        outer = self._source.indent_at(line_of(self._node))
+        gap, items = f"\n{outer}{self._source.indent}", self._items
+        ends = [item.start for item in items[:1]] + [item.comma + 1 for item in items[:-1] if item.comma is not None]
+        rest = "," * bool(items) + "".join(f"{gap}{text}," for text in added) + f"\n{outer}"
+        breaks = [Splice(end, item.start, gap) for end, item in zip(ends, items, strict=True)]
+        return [*breaks, Splice(items[-1].end if items else self._closing, self._closing, rest)]
 
     def remove(self, indexes: Collection[int]) -> list[Splice]:
         """At least one item must stay. Comments between the items are not spared."""

@@ -24,7 +24,19 @@ from spawnfix.rules.kinds import Defect
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Def, ancestors, brief, call_of, constant, is_within, module_of, parent, scope_of, walk
+from spawnfix.syntax.nodes import (
+    ancestors,
+    brief,
+    call_of,
+    constant,
+    is_within,
+    module_of,
+    parent,
+    scope_of,
+    statement_of,
+    walk,
+)
+from spawnfix.syntax.scopes import Scope
 
 _QUICK = (Does.PURE, Does.LOGS, Does.SHARED)
 
@@ -33,15 +45,11 @@ def freed_locks(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit]:
     launch, starts = sides.launch.site.call, sides.launch.launch_points
     if sides.launch.site.row.starts != "start" or not starts or _waits_after(flow, sides, starts):
         return
-    function, is_ending = scope_of(launch).enclosing_function, _ends_script(flow, sides)
-    is_returning = isinstance(function.node, Def) and all(
-        scope_of(each).enclosing_function is function for each in starts
-    )
+    is_ending = _ends_script(flow, sides)
     for call in dict.fromkeys(call for call, _ in sides.calls_doing(Does.SHARED) if _has_name(sides, call)):
-        is_local = is_returning and scope_of(call).enclosing_function is function
-        lock = flow.follow_far(Origin(call)) if is_local or is_ending else None
-        if lock and (crossing := router.first(lock, lambda _, site: site.call is launch and site.spawns)):
-            if is_local and not _is_kept(flow, sides, lock):
+        lock = flow.follow_far(Origin(call))
+        if crossing := router.first(lock, lambda _, site: site.call is launch and site.spawns):
+            if function := _freed_by(flow, sides, lock):
                 subject = f"{brief(call.func)}(), which is freed when {function.name}() returns,"
                 yield Culprit(Code.CANNOT_LOAD, call, subject, crossing=crossing, kind=Defect.FREED_LOCK)
             if is_ending:
@@ -119,31 +127,51 @@ def _may_wait(flow: Flow, sides: Parent, node: ast.AST) -> bool:
     return bool(callees.targets or callees.unmodelled) or not is_quick
 
 
-def _is_kept(flow: Flow, sides: Parent, lock: AbstractObject) -> bool:
-    """False if only one call of its function has it in the parent, and gives it to nothing but processes."""
+def _freed_by(flow: Flow, sides: Parent, lock: AbstractObject) -> Scope | None:
+    """The outermost function that has it on the way to the start, if none of those waits or passes it back."""
+    if not (uses := _uses_in_parent(flow, sides, lock)):
+        return None
+    owners = {scope_of(node).enclosing_function for node in uses}
+    ways = [way for way in sides.launching if scope_of(way).enclosing_function in owners]
+    homes = [scope_of(way).enclosing_function for way in ways]
+    returned = (node for node in uses if isinstance(statement_of(node), ast.Return) and not _call_given(node))
+    if any(scope_of(node).enclosing_function in homes for node in returned) or _waits_after(flow, sides, ways):
+        return None
+    return homes[-1] if homes and all(owner.kind == "function" and not owner.is_generator for owner in owners) else None
+
+
+def _uses_in_parent(flow: Flow, sides: Parent, lock: AbstractObject) -> list[ast.AST]:
+    """All that names it or what holds it. There are none if more than local variables may keep it."""
     function, holders = scope_of(lock.node).enclosing_function, [lock]
+    homes = {scope_of(way).enclosing_function.node for way in sides.launching}
+    uses: list[ast.AST] = []
     for holder in holders:
-        is_own = scope_of(holder.node).enclosing_function is function and not holder.is_foreign
-        exits = holder.used(UseKind.RETURNED, UseKind.STORED, UseKind.UNKNOWN)
+        is_passed_on = isinstance(holder.node, ast.Call) and scope_of(holder.node).enclosing_function is not function
+        returns = (node for node in holder.used(UseKind.RETURNED) if node in homes)
+        exits = (*returns, *holder.used(UseKind.STORED, UseKind.UNKNOWN))
         in_parent = (node for node in exits if node not in sides.worker.nodes and not real_call(node))
-        if not is_own or holder.incomplete or any(in_parent):
-            return True
-        loads = (load for variable in holder.variables for load in variable.loads)
-        own = (node for node in (holder.node, *loads) if node not in sides.worker.nodes or node is holder.node)
-        if any(_is_given_away(flow, sides, node) for node in own):
-            return True
+        is_global = any(variable.scope.kind in ("module", "class") for variable in holder.variables)
+        if is_passed_on or is_global or holder.is_foreign or holder.incomplete or any(in_parent):
+            return []
+        named = (node for variable in holder.variables for node in (*variable.bindings, *variable.loads))
+        uses += [holder.node, *(node for node in named if node not in sides.worker.nodes)]
         for edge in (edge for edge in holder.holders if edge.key == CAPTURE or edge.node not in sides.worker.nodes):
             if not _makes_process(flow, edge.holder.node):
                 holders += [edge.holder] if edge.holder not in holders else []
             elif edge.key.kind is FieldKind.ATTRIBUTE:
-                return True  # `multiprocessing` keeps a process for as long as it runs.
-    return False
+                return []  # `multiprocessing` keeps a process for as long as it runs.
+    return [] if any(_is_given_away(flow, sides, node) for node in uses) else uses
+
+
+def _call_given(node: ast.AST) -> ast.Call | None:
+    """The nearest call that has it in an argument."""
+    calls = (above for above in ancestors(node) if isinstance(above, ast.Call) and not is_within(node, above.func))
+    return next(calls, None)
 
 
 def _is_given_away(flow: Flow, sides: Parent, node: ast.AST) -> bool:
     """Whether it is in an argument of some other call than a process's, which may keep it."""
-    calls = (above for above in ancestors(node) if isinstance(above, ast.Call) and not is_within(node, above.func))
-    if not (call := next(calls, None)):
+    if not (call := _call_given(node)):
         return False
     if (callees := sides.effects.callees(call)).targets and not (callees.paths or callees.unmodelled):
         return False  # Its parameter is among the variables.

@@ -13,14 +13,27 @@ from spawnfix.models.schema import Does, Parameter
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.captures import workers_skip
-from spawnfix.syntax.nodes import ancestors, brief, guard_of, is_guard, module_of, parent, scope_of
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import (
+    Definition,
+    ancestors,
+    brief,
+    constant,
+    guard_of,
+    is_guard,
+    module_of,
+    parent,
+    scope_of,
+    top_statement,
+)
 
 _TELL_WORKERS_APART = {"multiprocessing.current_process", "multiprocessing.parent_process"}
 
 
 def repeated_work(sides: Parent) -> Iterator[Culprit]:
     tops = [way for way in sides.launching if scope_of(way).enclosing_function.kind == "module"]
-    unguarded = {module_of(way) for way in tops if not guard_of(way)}
+    direct = {way for point in sides.starting for way in sides.graph.callers_of(point)}
+    unguarded = {module_of(way) for way in tops if not guard_of(way) and way in direct}
     for script in dict.fromkeys(map(module_of, tops)):
         if (
             script in unguarded
@@ -35,10 +48,15 @@ def repeated_work(sides: Parent) -> Iterator[Culprit]:
 
 def _first_work(sides: Parent, statement: ast.stmt) -> Iterator[Culprit]:
     effects = sides.effects
+    # A guard within a function leaves the rest of the way to the launch for each worker to run.
+    is_on_way = not isinstance(statement, Definition) and statement in map(top_statement, sides.launching)
+    homes = {scope_of(way).enclosing_function for way in sides.launching if is_on_way}
     for node, origin in effects.execution.with_callees([statement]):
         kind = _kind(sides, node) if isinstance(node, ast.Call) else None
-        kind = kind or (Difference.WRITES_AGAIN if node is origin and prints(effects, node) else None)
-        if kind and isinstance(node, ast.Call) and not is_skipped(effects, node) and not is_skipped(effects, origin):
+        is_outermost = node is origin or scope_of(node).enclosing_function in homes
+        kind = kind or (Difference.WRITES_AGAIN if is_outermost and prints(effects, node) else None)
+        kind = kind or (Difference.WRITES_AGAIN if _takes_input(sides, node) else None)
+        if kind and not is_skipped(effects, node) and not is_skipped(effects, origin):
             steps = sides.steps(node, "each of them runs this line again")
             yield Culprit(Code.REPEATED_WORK, origin, brief(origin), steps=steps, kind=kind)
             return
@@ -59,6 +77,18 @@ def _kind(sides: Parent, call: ast.Call) -> Difference | None:
             else Difference.COSTS_AGAIN
         )
     return Difference.COSTS_AGAIN if callees.does(Does.COSTLY) else None
+
+
+def _takes_input(sides: Parent, node: ast.AST) -> bool:
+    """Whether it reads the standard input, which the parent has used up or still needs."""
+    if isinstance(node, ast.Call):
+        callees = sides.effects.callees(node)
+        opens_descriptor = callees.paths == ["builtins.open"] and [*map(constant, node.args[:1])] == [0]
+        return opens_descriptor or any(row.of == "input" for row in callees.rows)
+    above = parent(node) if last_name(node) in ("stdin", "buffer") else None
+    is_looped = isinstance(above, ast.For | ast.comprehension) and above.iter is node
+    is_read = isinstance(above, ast.Call) and node in above.args and not sides.effects.callees(above).targets
+    return (is_looped or is_read) and sides.inference.paths(node) in (["sys.stdin"], ["sys.stdin.buffer"])
 
 
 def prints(effects: Effects, call: ast.AST) -> bool:

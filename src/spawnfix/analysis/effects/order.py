@@ -17,6 +17,7 @@ _LEAVING_ITEMS = frozenset(
     f"builtins.{name}"
     for name in ("len", "list", "tuple", "dict", "set", "frozenset", "zip", "enumerate", "any", "all")
 )
+_COPYING = frozenset({"copy.copy", "copy.deepcopy"})
 _ADDING = frozenset({"builtins.set().add", "builtins.set().update"})
 
 
@@ -46,6 +47,9 @@ class Order:
                 return False
             call = outer if isinstance(outer := parent(whole), ast.Call) else None
         callees = self._library.callees(call) if call else None
+        is_copied = call is above and callees and callees.paths and _COPYING.issuperset(callees.paths)
+        if is_copied and not self._library.types(above).isdisjoint(SETS):
+            return False  # The copy's own uses count.
         return not callees or not all(row.unordered for row in callees.rows) or bool(call and call.keywords)
 
     def _may_open_items(self, call: ast.Call) -> bool:

@@ -70,13 +70,18 @@ class Parent:
         self.related = related
 
     @cached_property
-    def launching(self) -> list[ast.AST]:
-        """The nodes that start the workers, and every call that leads to one."""
+    def starting(self) -> list[ast.AST]:
+        """The nodes that start the workers."""
         launch = self.launch
         points = launch.launch_points
         if launch.site.row.starts == "call":  # An executor starts its workers with the first task.
             points = [launch.site.call, *(task.call for task in launch.tasks if launch.site.row.lazy)]
-        ways = (way for point in points or [launch.site.call] for way in self.graph.callers_of(point))
+        return [*points] or [launch.site.call]
+
+    @cached_property
+    def launching(self) -> list[ast.AST]:
+        """Those, and every call that leads to one."""
+        ways = (way for point in self.starting for way in self.graph.callers_in_parent(point))
         return [way for way in dict.fromkeys(ways) if module_of(way) in self.related]
 
     @cached_property
@@ -364,7 +369,7 @@ class Parent:
 
 
 def scripts_of(graph: CallGraph, launch: Launch) -> list[Module]:
-    ways = (way for point in (launch.site.call, *launch.launch_points) for way in graph.callers_of(point))
+    ways = (way for point in (launch.site.call, *launch.launch_points) for way in graph.callers_in_parent(point))
     return list(dict.fromkeys(module_of(way) for way in ways if scope_of(way).enclosing_function.kind == "module"))
 
 

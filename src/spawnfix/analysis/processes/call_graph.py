@@ -66,6 +66,15 @@ class CallGraph:
         self.own_callers_of = Answers(self._ledger, partial(self._find_callers, self._own_entries))
         """The same, without the calls by which a helper is given other functions to run."""
 
+    def callers_in_parent(self, node: ast.AST) -> list[ast.AST]:
+        """As `callers_of`, and on past a main guard within a function, which stops only a worker."""
+        found = list(self.callers_of(node))
+        for way in found:
+            is_inner = scope_of(way).enclosing_function.kind == "function" and _is_guarded_in_its_function(way)
+            if is_inner and (guard := guard_of(way)):
+                found += [call for call in self.callers_of(guard) if call is not guard and call not in found]
+        return found
+
     def nodes(self, function: Scope) -> list[ast.AST]:
         """The nodes that a call of this function may evaluate, those of inner functions included."""
         if function not in self._nodes:

@@ -18,12 +18,12 @@ from spawnfix.editing.patch import Patch
 from spawnfix.editing.source import SourceText, Splice
 from spawnfix.editing.tokens import lines_in_strings
 from spawnfix.fixes.guard.plan import AddGuard
-from spawnfix.syntax.nodes import Definition, end_of, is_guard, line_of
+from spawnfix.syntax.nodes import Definition, end_of, has_own_lines, is_docstring, is_guard, line_of, parent, walk
 
 
 def rewrite(batch: Sequence[AddGuard], patch: Patch) -> None:
     source = patch.source
-    frozen = lines_in_strings(source.text)
+    frozen = lines_in_strings(source.text) - _lines_of_remarks(source)
     joined: set[ast.stmt] = set()
     for block in batch[0].blocks:
         start = len(block) - 1
@@ -37,6 +37,17 @@ def rewrite(batch: Sequence[AddGuard], patch: Patch) -> None:
         for run in runs:
             _guard(run, lowered, patch, frozen, joined)
             lowered = []
+
+
+def _lines_of_remarks(source: SourceText) -> set[int]:
+    """A string that stands as a statement, other than a docstring, is a comment. Nothing reads its blanks."""
+    remarks = (node for node in walk(source.tree) if isinstance(node, ast.Expr) and is_docstring(node))
+    return {
+        line
+        for node in remarks
+        if not (isinstance(above := parent(node), Definition) and above.body[0] is node) and has_own_lines(node)
+        for line in range(node.lineno + 1, end_of(node)[0] + 1)
+    }
 
 
 def _header(source: SourceText) -> str:

@@ -91,7 +91,7 @@ class Partition:
 
     def _places(self, launch: Launch) -> set[int]:
         def top_level(nodes: Iterable[ast.AST]) -> set[int]:
-            ways = (way for node in nodes for way in self._queries.call_graph.callers_of(node))
+            ways = (way for node in nodes for way in self._queries.call_graph.callers_in_parent(node))
             return {self._index(way) for way in ways if scope_of(way).enclosing_function is self.slice.module.scope}
 
         is_pool = launch.site.row.starts == "call"

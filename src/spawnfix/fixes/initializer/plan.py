@@ -24,7 +24,17 @@ from spawnfix.analysis.queries import (
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.guarded_import import plan as guarded_imports
-from spawnfix.fixes.initializer import helpers, log_handlers, sendable, set_up, spreads, targets, updates, views
+from spawnfix.fixes.initializer import (
+    helpers,
+    log_handlers,
+    sendable,
+    set_up,
+    spreads,
+    streams,
+    targets,
+    updates,
+    views,
+)
 from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, GeneratorState, Item, UpdateMode
 from spawnfix.fixes.initializer.sendable import cite_from
 from spawnfix.fixes.initializer.timing import may_come_between, starts_right_away
@@ -219,6 +229,10 @@ def _add_variable(queries: Queries, sides: Parent, variable: Variable, found: Ha
         reason = f"{cite_from(deletion, home)} deletes `{name}`, which a worker would still have"
         raise Declined(reason, f"set `{name}` to None instead; then run spawnfix again")
     if _add_view(queries, sides, variable, changes, found):
+        return
+    stream = streams.looked_up(queries, sides, variable, found.place)
+    if stream and _is_bound(queries, variable, changes, [launch.site.call]):
+        found.items.append(stream)
         return
     found.assumes = sendable.check(queries, sides, variable, changes) or found.assumes
     mode = updates.update_mode(queries, sides, variable, changes)

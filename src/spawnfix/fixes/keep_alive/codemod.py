@@ -17,6 +17,7 @@ def rewrite(plans: Sequence[KeepAlive], patch: Patch) -> None:
     for plan in plans:
         for start in plan.starts:
             names.setdefault(start, {})[plan.name] = None
+    patch = patch.elsewhere(plans[0].modules[0])
     source, variable = patch.source, ""
     for number, (start, kept) in enumerate(names.items()):
         statement = statement_of(start)

@@ -7,23 +7,25 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Culprit, Queries
+from spawnfix.analysis.queries import Culprit, Library, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     ancestors,
     end_of,
     has_own_lines,
+    module_of,
     parent,
     scope_of,
     start_of,
     statement_of,
-    variable_of,
     walk,
 )
+from spawnfix.syntax.scopes import Variable
 
 ATTRIBUTE = "_keep_alive"
 
@@ -39,28 +41,27 @@ class KeepAlive(Plan):
 
     @property
     def batch(self) -> Hashable:
-        return KeepAlive, scope_of(self.culprit.node).enclosing_function
+        return KeepAlive, scope_of(self.starts[0]).enclosing_function
+
+    @property
+    def modules(self) -> list[Module]:
+        return [module_of(self.starts[0])]
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan:
-    remedy, making = advice.advice_for(culprit).remedy, statement_of(culprit.node)
-    match making:
-        case ast.Assign([ast.Name() as name]) | ast.AnnAssign(ast.Name() as name) if (
-            making.value is culprit.node and not variable_of(name).bindings[1:]
-        ):
-            pass
-        case _:
-            raise Declined("no variable of its own has it", remedy)
-    if culprit.module.mentioned([word.of(ATTRIBUTE) for word in (Mention.READ, Mention.SET)]):
+    remedy, launches = advice.advice_for(culprit).remedy, queries.launches_of(culprit)
+    if not (variable := _variable_with(queries, culprit.node, launches[0].site.call)):
+        raise Declined("no variable of its own has it where the process is made", remedy)
+    making = variable.bindings[0]
+    if module_of(making).mentioned([word.of(ATTRIBUTE) for word in (Mention.READ, Mention.SET)]):
         raise Declined(f"the name `{ATTRIBUTE}`, under which a process would keep it, is in use", remedy)
-    launches = queries.launches_of(culprit)
     starts = list(dict.fromkeys(getattr(point, "func", point) for launch in launches for point in launch.launch_points))
     for start in starts:
         if not (isinstance(start, ast.Attribute) and _is_plain_start(start, [each.site.call for each in launches])):
             raise Declined(f"{cite(start, making)} starts the process within a larger statement", remedy)
-        if not _always_precedes(making, start):
-            raise Declined(f"`{name.id}` may have another value, or none, at {cite(start, making)}", remedy)
-    return KeepAlive(culprit, name.id, [start for start in starts if isinstance(start, ast.Attribute)])
+        if not _is_bound_at(variable, start):
+            raise Declined(f"`{variable.name}` may have another value, or none, at {cite(start, making)}", remedy)
+    return KeepAlive(culprit, variable.name, [start for start in starts if isinstance(start, ast.Attribute)])
 
 
 def _is_plain_start(start: ast.Attribute, launches: list[ast.Call]) -> bool:
@@ -70,7 +71,24 @@ def _is_plain_start(start: ast.Attribute, launches: list[ast.Call]) -> bool:
     return is_whole and (start.value in launches or not any(isinstance(node, ast.Call) for node in walk(start.value)))
 
 
-def _always_precedes(statement: ast.stmt, node: ast.AST) -> bool:
+def _variable_with(queries: Queries, lock: ast.AST, launch: ast.Call) -> Variable | None:
+    """One of the launching function that is bound once, and to nothing else."""
+    paths = [value.path for value in queries.values(lock) if isinstance(value, Library)]
+    for variable in scope_of(launch).enclosing_function.variables.values():
+        values = queries.values(variable.loads[0]) if variable.loads and len(variable.bindings) == 1 else ()
+        if values and all(
+            isinstance(value, Library) and value.node is lock and value.path in paths for value in values
+        ):
+            return variable
+    return None
+
+
+def _is_bound_at(variable: Variable, node: ast.AST) -> bool:
+    if scope_of(node).enclosing_function is not variable.scope:
+        return False
+    if isinstance(variable.bindings[0], ast.arg):
+        return True
+    statement = statement_of(variable.bindings[0])
     blocks = (getattr(parent(statement), field, []) for field in ("body", "orelse", "finalbody"))
     block = next(block for block in blocks if statement in block)
     return any(above in block for above in ancestors(node)) and end_of(statement) <= start_of(node)
