@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.execution import evaluated
-from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.effects.library import ITERATORS, library_of
 from spawnfix.analysis.effects.parent import Parent
+from spawnfix.analysis.effects.repetition import EXITS
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind
 from spawnfix.analysis.inference.calls import real_call
@@ -29,11 +30,13 @@ from spawnfix.syntax.nodes import (
     brief,
     call_of,
     constant,
+    is_store,
     is_within,
     module_of,
     parent,
     scope_of,
     statement_of,
+    variable_of,
     walk,
 )
 from spawnfix.syntax.scopes import Scope
@@ -100,7 +103,24 @@ def _waits_after(flow: Flow, sides: Parent, points: Sequence[ast.AST]) -> bool:
             return True
         if any(graph.can_follow(point, node) and _may_wait(flow, sides, node) for node in later):
             return True
+        loops = {above.iter for above in ancestors(point) if isinstance(above, ast.For)}
+        names = (node for node in nodes if isinstance(node, ast.Name) and not is_store(node) and node not in loops)
+        if any(graph.can_follow(point, node) and _is_lazy(sides, node) for node in names):
+            return True
     return False
+
+
+def _is_lazy(sides: Parent, name: ast.Name) -> bool:
+    """Whether it may be an iterator, whose next item may have to come from a worker."""
+    if not (ITERATORS - {"builtins.open()"}).isdisjoint(sides.effects.library.types(name)):
+        return True
+    makers = [getattr(parent(binding), "value", None) for binding in variable_of(name).bindings]
+    targets = (
+        target for call in makers if isinstance(call, ast.Call) for target in sides.effects.callees(call).targets
+    )
+    return any(isinstance(node, ast.GeneratorExp) for node in makers) or any(
+        each.function.is_generator for each in targets
+    )
 
 
 def _is_file(flow: Flow, context: ast.expr) -> bool:
@@ -123,6 +143,8 @@ def _may_wait(flow: Flow, sides: Parent, node: ast.AST) -> bool:
     if any(path.endswith("Process().start") for path in flow.inference.calls.paths(node)):
         return False
     callees = sides.effects.callees(node)
+    if callees.paths and all(path in EXITS or path.startswith("builtins.open().") for path in callees.paths):
+        return False
     is_quick = all(row.does in _QUICK or row.of == "output" or row.changes for row in callees.rows)
     return bool(callees.targets or callees.unmodelled) or not is_quick
 

@@ -142,7 +142,9 @@ class Global:
         sides, node = self._sides, change.node
         if self._variable.scope.kind == "function" and not self._outlives_call(change):
             return False
-        if sides.is_on_import(node) or (self._variable.scope.kind == "class" and node in self._variable.bindings):
+        if sides.is_on_import(node):
+            return isinstance(node, ast.Name) and change.rebinds and sides.is_rebound_after_launch(node)
+        if self._variable.scope.kind == "class" and node in self._variable.bindings:
             return False
         if repeats_import(sides, node):
             return False

@@ -33,6 +33,10 @@ class Order:
         is_unpacked = isinstance(above, ast.Assign) and isinstance(above.targets[0], ast.Tuple | ast.List)
         is_popped = isinstance(above, ast.Attribute) and above.attr == "pop"
         is_appended = isinstance(above, ast.AugAssign) and isinstance(above.op, ast.Add) and above.value is node
+        if isinstance(above, ast.BinOp) and isinstance(above.op, ast.Mod) and above.right is node:
+            return not self._library.types(node).isdisjoint(SETS) or self._library.holds_sets(node)
+        if isinstance(above, ast.FormattedValue) and self._library.holds_sets(node):
+            return True
         if not (call or is_iterated or is_unpacked or is_popped or is_appended or isinstance(above, _SPREADING)):
             return False
         if call and self._library.holds_sets(node) and self._may_open_items(call):

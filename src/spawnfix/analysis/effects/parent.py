@@ -36,6 +36,7 @@ from spawnfix.syntax.nodes import (
     start_of,
     statement_of,
     top_statement,
+    variable_of,
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
@@ -252,6 +253,8 @@ class Parent:
         ways = self.ways_to(node)
         if any(way in self.decorators for way in ways) and scope_of(node).enclosing_function.is_generator:
             return True
+        if self._is_before_inner_guard(ways):
+            return False
         ways = [way for way in ways if not self.is_on_import(way)]
         homes = dict.fromkeys(scope_of(way).enclosing_function for way in ways)
         open_ended = [*self._open, *(self._before_hooks if counts_hooks else ())]
@@ -265,6 +268,25 @@ class Parent:
             for first in ways
             for second in self._launching_in.get(scope_of(first).enclosing_function, ())
         )
+
+    def _is_before_inner_guard(self, ways: list[ast.AST]) -> bool:
+        """Whether only a guard within a function keeps workers from launching, and they come this way too."""
+        tops = [way for way in ways if scope_of(way).enclosing_function.kind == "module"]
+        return bool(tops) and all(map(self.is_on_import, tops)) and self.is_guarded and not any(map(guard_of, ways))
+
+    @cached_property
+    def is_guarded(self) -> bool:
+        """Whether no top-level code that workers run comes to the launch."""
+        ways = (way for point in self.starting for way in self.graph.callers_of(point))
+        return not any(map(self._is_unguarded, ways))
+
+    def is_rebound_after_launch(self, store: ast.Name) -> bool:
+        """Whether a worker, which skips the launch as it imports the script, goes on to give it a later value."""
+        home = scope_of(store)
+        ways = self._launching_in.get(home, ()) if home.kind == "module" and self.is_guarded else ()
+        later = [way for way in ways if graph_of(home).can_follow(way, store)]
+        own = (binding for binding in variable_of(store).bindings if scope_of(binding) is home)
+        return any(graph_of(home).can_follow(binding, way) for binding in own for way in later)
 
     def may_follow(self, change: ast.AST, earlier: ast.AST) -> bool:
         """Whether some function that leads to both may come to the change afterwards."""

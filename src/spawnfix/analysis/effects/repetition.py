@@ -38,7 +38,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Variable
 
 REPEATABLE = (Does.PURE, Does.CONSTANT, Does.READS)
-_EXITS = {"sys.exit", "builtins.exit", "builtins.quit", "argparse.ArgumentParser().error"}
+EXITS = {"sys.exit", "builtins.exit", "builtins.quit", "argparse.ArgumentParser().error"}
 _WHY = {
     Does.DRAWS: "draws random numbers with {}",
     Does.VARIES: "calls {}, whose result differs each time",
@@ -102,7 +102,7 @@ class Repetition:
         return None
 
     def is_exit(self, node: ast.AST) -> bool:
-        return isinstance(node, ast.Call) and not _EXITS.isdisjoint(self._library.callees(node).paths)
+        return isinstance(node, ast.Call) and not EXITS.isdisjoint(self._library.callees(node).paths)
 
     def is_on_way_out(self, node: ast.AST) -> bool:
         """Whether it is in a branch that ends the program. The parent took no such branch, so a worker takes none."""

@@ -15,7 +15,18 @@ from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import call_of, constant, defaults, is_literal, parent, root_of, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    call_of,
+    constant,
+    defaults,
+    is_literal,
+    is_store,
+    parent,
+    root_of,
+    scope_of,
+    variable_of,
+    walk,
+)
 
 _MAY_BE_NUMBER = frozenset({UNKNOWN, "builtins.float()", "builtins.int()"})
 _UNEQUAL = ("math.nan", "numpy.nan", "numpy.NaN", "dataclasses.MISSING")
@@ -175,10 +186,23 @@ def _library_objects(sides: Sides) -> Iterator[Doubt]:
             yield Doubt(node, "does the same as a copy")
     for call in sides.worker_calls:  # What draws from NumPy's generator may keep it, and take a copy along.
         callees = sides.effects.callees(call)
-        receiver = receiver_of(call, callees) if any(row.of == "numpy" for row in callees.rows) else None
+        is_draw = any(row.of == "numpy" for row in callees.rows)
+        receiver = receiver_of(call, callees) if is_draw else None
+        if is_draw and isinstance(call.func, ast.Attribute) and (store := _configuring(sides, call.func.value)):
+            yield Doubt(store, "gives it no generator of its own")
         keepers = filter(None, map(origin_of, sides.inference.values(receiver) if receiver else ()))
         if any(map(sides.is_sent, keepers)):
             yield Doubt(call, "need not draw from the global generator itself, of which it gets a copy")
+
+
+def _configuring(sides: Sides, receiver: ast.expr) -> ast.AST | None:
+    """A store into a library's own object, such as `scipy.stats.norm`."""
+    paths = [path for path in sides.inference.paths(receiver) if "(" not in path]
+    nodes = (
+        (*sides.in_parent, *(node for script in sides.parent.scripts for node in walk(script.tree))) if paths else ()
+    )
+    stores = (node for node in nodes if isinstance(node, ast.Attribute) and is_store(node))
+    return next((node for node in stores if any(path in paths for path in sides.inference.paths(node.value))), None)
 
 
 def _is_imported(node: ast.AST) -> bool:

@@ -117,16 +117,27 @@ def _added_attributes(sides: Sides) -> Iterator[Doubt]:
             owners = node.args[:1]
         else:
             continue
+        # An installed library's object may lose it too, but a plain read then fails loudly.
+        is_probed = isinstance(node, ast.Attribute) and node.attr in _probed_names(sides)
         values = (value for owner in owners for value in sides.inference.values(owner))
-        if any(map(sides.is_sent, filter(None, map(origin_of, filter(_loses_attributes, values))))):
+        losing = (value for value in values if _loses_attributes(value, is_probed))
+        if any(map(sides.is_sent, filter(None, map(origin_of, losing)))):
             yield Doubt(node, "is still there once pickle has rebuilt the object")
 
 
-def _loses_attributes(value: Value) -> bool:
+def _probed_names(sides: Sides) -> Iterator[object]:
+    """Those that workers ask for in a way that does not fail."""
+    for call in sides.worker_calls:
+        paths = sides.effects.callees(call).paths
+        if paths == ["builtins.hasattr"] or (paths == ["builtins.getattr"] and call.args[2:]):
+            yield from map(constant, call.args[1:2])
+
+
+def _loses_attributes(value: Value, is_probed: bool) -> bool:
     if not isinstance(value, Library):
         return isinstance(value, Partial)
     is_plain = library_of(value.path) in _PLAIN_BASES or value.path.startswith(_KEEP_ATTRIBUTES)
-    return any(standard([value.path])) and not is_plain
+    return (is_probed or any(standard([value.path]))) and not is_plain
 
 
 def _subclasses(sides: Sides) -> Iterator[Doubt]:

@@ -7,12 +7,13 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Culprit, Queries, evaluated
+from spawnfix.analysis.queries import EXITS, Culprit, Queries, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.models.schema import Caller, Does
+from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Def, decorations, guard_of, has_own_lines, module_of, parent, scope_of, walk
 
@@ -51,9 +52,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     guard, body = guard_of(tops[0]), script.tree.body
     last = (guard.body if guard else body)[-1]
     is_plain = all(isinstance(parent(way), ast.Expr | ast.Assign) and guard_of(way) is guard for way in tops)
-    homes = {scope_of(way).enclosing_function for way in sides.launching}
-    exits = (node for home in homes for node in evaluated(home.body) if isinstance(node, ast.Raise))
-    is_plain &= not any(isinstance(parent(node), Def) or parent(node) is guard for node in exits)
+    is_plain &= not any(_may_exit_after(queries, way) for way in sides.launching)
     if not is_plain or guard not in (None, body[-1]) or not (hasattr(last, "body") or has_own_lines(last)):
         raise Declined("the script may end elsewhere than at the end of its main guard", remedy)
     nodes = [node for module in queries.imports.loaded_by(script) for node in walk(module.tree)]
@@ -65,6 +64,14 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     rows = ((node, row) for node in own if isinstance(node, ast.Call) for row in queries.effects.callees(node).rows)
     flushes = any(row.of == "output" and sides.may_follow(node, sides.launch.site.call) for node, row in rows)
     return JoinAtEnd(culprit, last, flushes, assumes=assumes)
+
+
+def _may_exit_after(queries: Queries, way: ast.AST) -> bool:
+    home = scope_of(way).enclosing_function
+    calls = (node for node in evaluated(home.body) if isinstance(node, ast.Call))
+    exits = (call for call in calls if not EXITS.isdisjoint(queries.effects.callees(call).paths))
+    raises = (node for node in evaluated(home.body) if isinstance(node, ast.Raise))
+    return any(graph_of(home).can_follow(way, node) for node in (*exits, *raises))
 
 
 def _may_act_at_exit(queries: Queries, node: ast.AST) -> bool:
