@@ -178,3 +178,15 @@ def test_lines_stay_under_their_bracket_when_it_moves():
     after, _ = applied(VISUAL_INDENT)
     assert "def _sum(first,\n         second=(1,\n                 2)):\n" in after
     assert "UNTOUCHED = max(1,\n            2)\n" in after
+
+
+def test_a_last_item_without_a_comma_is_wrapped_too():
+    names = [f"a_rather_long_name_{number}" for number in range(4)]
+    after, _ = applied(
+        "from multiprocessing import Process\nLIMIT=( 'a' )\n"
+        f"def main({', '.join(name[-6:] for name in names)}):\n"
+        + "".join(f"    {name} = {name[-6:]}\n" for name in names)
+        + f"    def work():\n        print({'+'.join(names)[:41]})\n        print({'+'.join(names[2:])})\n"
+        "    return (\n        1,\n        Process(target=work)\n    )\n"
+    )
+    assert "        1,\n        Process(\n            target=_work,\n" in after

@@ -118,7 +118,9 @@ class Formatter:
     def _wrap_item(self, new: SourceText, line: int) -> Splice | None:
         """For an argument or an item that has a line to itself. The rest of its statement stays as it is."""
         code = new.lines[line - 1].strip()
-        stands_alone = code.endswith(",") and new.lines[line - 2].rstrip().endswith((",", "(", "["))
+        above, below = new.lines[line - 2].rstrip(), "".join(new.lines[line : line + 1]).lstrip()
+        is_last = above.endswith(",") and below.startswith((")", "]"))
+        stands_alone = is_last or (code.endswith(",") and above.endswith((",", "(", "[")))
         lines = self._fitted(f"_({code})", new.indent_at(line), nesting=1) if stands_alone else []
         return self._splice(new, range(line, line + 1), [text.removeprefix("    ") for text in lines[1:-1]])
 

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
-from spawnfix.analysis.inference.values import Instance, Library
+from spawnfix.analysis.inference.values import Constant, Instance, Library
 from spawnfix.analysis.processes.callbacks import Callbacks
 from spawnfix.analysis.processes.picks import lookups_of
-from spawnfix.models.schema import Dispatcher
+from spawnfix.models.schema import Dispatcher, Effect
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Definition,
     call_of,
+    constant,
     is_guard,
     is_within,
+    scope_of,
     variable_of,
     walk,
 )
@@ -31,6 +34,8 @@ class Dispatches:
         self._inference = flow.inference
         self._callbacks = callbacks
         self._rows = list(flow.inference.catalog.all(Dispatcher))
+        runners = (row for row in flow.inference.catalog.all(Effect) if row.of == "code")
+        self._text_runners = sorted({path.rpartition(".")[2] for row in runners for path in row.call})
         self.of = Answers(flow.inference.ledger, self._find)
         """The calls that run a function, each with whether it may run others there too."""
 
@@ -52,7 +57,20 @@ class Dispatches:
             )
         for row in self._rows_for(function):
             found |= dict.fromkeys(self._calls_of(row, function), row.repeats)
-        return found
+        return found | dict.fromkeys(self._run_as_text(function), False)
+
+    def _run_as_text(self, function: Scope) -> Iterator[ast.Call]:
+        """As `cProfile.run("main()")` does."""
+        inference, calling = self._inference, re.compile(rf"(?<![\w.]){re.escape(function.name)}\s*\(")
+        names = self._text_runners if scope_of(function.node).kind == "module" else ()
+        for call in (call for name in names for call in function.module.calls_of(name)):
+            rows = (row for path in inference.calls.paths(call) for row in inference.catalog.rows(Effect, path))
+            if any(row.of == "code" for row in rows):
+                values = (
+                    value for node in walk(call) if isinstance(node, ast.Name) for value in inference.values(node)
+                )
+                texts = [*map(constant, walk(call)), *(value.value for value in values if isinstance(value, Constant))]
+                yield from [call] if any(calling.search(text) for text in texts if isinstance(text, str)) else []
 
     def guessed(self, function: Scope) -> Iterator[ast.Call]:
         """The call with which a script without a guard ends, if that may run the function."""
