@@ -79,7 +79,11 @@ def may_start_daemon(inference: Inference, module: Module) -> bool:
             owners = inference.paths(parent(node))
         elif isinstance(node, ast.Attribute) and node.attr == "daemon":
             owners = inference.paths(node.value)
-        elif last_name(node) == "daemon":
+        elif isinstance(node, ast.keyword) and not node.arg:
+            owners = inference.paths(parent(node))
+            if not any(path.endswith("Process()") for path in owners):
+                continue
+        elif "daemon" in (last_name(node), constant(node)):
             owners = []
         else:
             continue

@@ -143,7 +143,7 @@ class Global:
         if self._variable.scope.kind == "function" and not self._outlives_call(change):
             return False
         if sides.is_on_import(node):
-            return isinstance(node, ast.Name) and change.rebinds and sides.is_rebound_after_launch(node)
+            return not isinstance(node, Definition | ast.alias) and sides.is_changed_after_launch(node, self._variable)
         if self._variable.scope.kind == "class" and node in self._variable.bindings:
             return False
         if repeats_import(sides, node):

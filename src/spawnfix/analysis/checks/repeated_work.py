@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.effects import Effects
@@ -117,7 +118,18 @@ def is_skipped(effects: Effects, node: ast.AST) -> bool:
         tests = [effects.callees(call) for call in evaluated([above.test]) if isinstance(call, ast.Call)]
         if any(_TELL_WORKERS_APART.intersection(callees.paths) for callees in tests):
             return True
-        is_negated = any(isinstance(part, ast.Not | ast.Eq | ast.Is) for part in ast.walk(above.test))
-        if is_negated == (node in evaluated(above.body)) and any(callees.does(Does.PROBES) for callees in tests):
+        probes = (call for call in evaluated([above.test]) if isinstance(call, ast.Call))
+        is_in_body = node in evaluated(above.body)
+        if any(effects.callees(call).does(Does.PROBES) and _is_negated(call) == is_in_body for call in probes):
             return True
     return False
+
+
+def _is_negated(probe: ast.Call) -> bool:
+    """By `not`, or by `== False` and the like, within its own part of a test."""
+    count = 0
+    for above in takewhile(lambda node: isinstance(node, ast.expr), ancestors(probe)):
+        if isinstance(above, ast.Compare):
+            count += isinstance(above.ops[0], ast.Eq | ast.Is) != (constant(above.comparators[0]) is True)
+        count += isinstance(above, ast.UnaryOp) and isinstance(above.op, ast.Not)
+    return count % 2 == 1

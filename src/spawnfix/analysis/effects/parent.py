@@ -36,7 +36,6 @@ from spawnfix.syntax.nodes import (
     start_of,
     statement_of,
     top_statement,
-    variable_of,
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
@@ -280,12 +279,12 @@ class Parent:
         ways = (way for point in self.starting for way in self.graph.callers_of(point))
         return not any(map(self._is_unguarded, ways))
 
-    def is_rebound_after_launch(self, store: ast.Name) -> bool:
+    def is_changed_after_launch(self, change: ast.AST, variable: Variable) -> bool:
         """Whether a worker, which skips the launch as it imports the script, goes on to give it a later value."""
-        home = scope_of(store)
+        home = scope_of(change)
         ways = self._launching_in.get(home, ()) if home.kind == "module" and self.is_guarded else ()
-        later = [way for way in ways if graph_of(home).can_follow(way, store)]
-        own = (binding for binding in variable_of(store).bindings if scope_of(binding) is home)
+        later = [way for way in ways if graph_of(home).can_follow(way, change)]
+        own = (binding for binding in variable.bindings if scope_of(binding) is home)
         return any(graph_of(home).can_follow(binding, way) for binding in own for way in later)
 
     def may_follow(self, change: ast.AST, earlier: ast.AST) -> bool:

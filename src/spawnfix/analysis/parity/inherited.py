@@ -21,7 +21,9 @@ from spawnfix.syntax.nodes import (
     module_of,
     parent,
     scope_of,
+    statement_of,
     variable_of,
+    walk,
 )
 
 
@@ -38,6 +40,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _names(sides)
     yield from _star_imports(sides)
     yield from _environment(sides)
+    yield from _tasks_in_text(sides)
 
 
 def _draws(sides: Sides) -> Iterator[Doubt]:
@@ -208,14 +211,28 @@ def _star_imports(sides: Sides) -> Iterator[Doubt]:
             yield Doubt(node, "does not come from the star import under the guard")
 
 
+def _tasks_in_text(sides: Sides) -> Iterator[Doubt]:
+    """Code in a string, as for `timeit`, may use a pool that has been made."""
+    parent, launch = sides.parent, sides.parent.launch
+    nodes = evaluated(scope_of(launch.site.call).enclosing_function.body)
+    calls = (node for node in nodes if isinstance(node, ast.Call) and node not in parent.launching)
+    for call in calls if launch.site.row.starts == "call" else ():
+        if any(row.of == "code" for row in sides.effects.callees(call).rows) and parent.may_follow(
+            call, launch.site.call
+        ):
+            yield Doubt(call, "gives the workers no task")
+
+
 def _environment(sides: Sides) -> Iterator[Doubt]:
     """A spawned worker starts with the parent's variables as they are now, even those that are read only once."""
     conventions, effects = sides.inference.program.conventions, sides.effects
     changes = effects.touched_by([*sides.in_parent, *evaluated(sides.on_import)]).process_changes
     for (part, name), change in changes.items():
         if part == "environment" and name not in conventions.harmless_variables:
+            given = (getattr(node, "arg", None) or constant(node) for node in walk(statement_of(change)))
+            names = [name] if name else list(filter(None, given))
             paths = ("", *(path for call in sides.worker_calls for path in effects.callees(call).paths))
-            if any(f"{path} {name}" in conventions.variables_read_once for path in paths):
+            if any(f"{path} {each}" in conventions.variables_read_once for path in paths for each in names):
                 yield Doubt(
                     change, "does no harm by taking effect in a worker, though the parent has read that variable before"
                 )

@@ -83,7 +83,8 @@ def _trained_models(sides: Sides) -> Iterator[Doubt]:
         return not used.isdisjoint(sides.inference.values(model))
 
     for call, method in methods.items():
-        is_in_worker = method.attr == "state_dict" and _is_named(sides, call)
+        owners = sides.inference.values(method.value) if method.attr == "state_dict" else ()
+        is_in_worker = any(_is_model(sides, owner) for owner in owners) and _is_named(sides, call)
         if is_in_worker and (is_trained or is_used_late(method.value)) and sides.is_sent(Origin(call)):
             yield Doubt(call, _SHARED_WEIGHTS)
         is_loaded = method.attr == "load_state_dict" and is_late(call)

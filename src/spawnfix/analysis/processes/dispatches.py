@@ -57,12 +57,12 @@ class Dispatches:
             )
         for row in self._rows_for(function):
             found |= dict.fromkeys(self._calls_of(row, function), row.repeats)
-        return found | dict.fromkeys(self._run_as_text(function), False)
+        return found | dict.fromkeys(self._run_as_text(function), True)
 
     def _run_as_text(self, function: Scope) -> Iterator[ast.Call]:
         """As `cProfile.run("main()")` does."""
-        inference, calling = self._inference, re.compile(rf"(?<![\w.]){re.escape(function.name)}\s*\(")
-        names = self._text_runners if scope_of(function.node).kind == "module" else ()
+        inference, calling = self._inference, re.compile(rf"\b{re.escape(function.name)}\s*\(")
+        names = self._text_runners if scope_of(function.node).kind != "function" else ()
         for call in (call for name in names for call in function.module.calls_of(name)):
             rows = (row for path in inference.calls.paths(call) for row in inference.catalog.rows(Effect, path))
             if any(row.of == "code" for row in rows):

@@ -41,6 +41,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     statement_of,
+    variable_of,
     walk,
 )
 from spawnfix.syntax.scopes import Scope
@@ -181,9 +182,13 @@ class State:
     def _check_path_unread(self, source: Source) -> None:
         """The new handle tells its absolute path, where the old one told the path as it was given."""
         reads = self._object(source).used(UseKind.ATTRIBUTE_READ)
-        for read in (read for read in reads if attribute_name(read) == source.recipe.path_is):
-            if read in self._timeline.worker_nodes:
-                self._assumes.append(f"it does no harm that {self._cite(read)} gets the absolute path in a worker")
+        recipe, nodes = source.recipe, self._timeline.worker_nodes
+        found = [read for read in reads if attribute_name(read) == recipe.path_is and read in nodes]
+        found += (node for name, node in self._queries.in_templates(nodes).items() if name == recipe.path_is)
+        for node in (node for node in nodes if recipe.item_path_is and isinstance(node, ast.Attribute)):
+            found += [node] if f"{last_name(node.value)}.{node.attr}" == recipe.item_path_is else []
+        for read in found:
+            self._assumes.append(f"it does no harm that {self._cite(read)} gets the absolute path in a worker")
 
     def _check_fresh(self, source: Source) -> None:
         """A new one differs only if the parent has changed the old, and a worker looks."""
@@ -197,8 +202,10 @@ class State:
         changes = [use for use in acting if not self._is_brief(use, source)]
         reads = [use for use in uses if not self._is_brief(use, source) or _has_arguments(use)]
         changes += (use for use in obj.used(UseKind.ENTERED) if self._may_launch_within(statement_of(use)))
-        changes += _stackings(obj)
+        changes += (*_stackings(obj), *(self._computed_reads() if reads else ()))
         orders = {change: self._timeline.is_before_launch(change) for change in changes} if reads else {}
+        wrapping = (use for use in obj.used(UseKind.ENTERED) if _calls_parameter(statement_of(use)))
+        orders |= {use: orders.get(use) or None for use in wrapping}
         early = sorted((change for change in orders if orders[change] is not False), key=lambda at: not orders[at])
         if not early or not (read := next((use for use in reads if use in self._timeline.worker_nodes), None)):
             return
@@ -209,6 +216,14 @@ class State:
             )
             raise Declined(reason, self.remedy)
         self._assumes.append(f"{self._cite(early[0])} has not changed `{self._name}` when a worker starts")
+
+    def _computed_reads(self) -> Iterator[ast.Call]:
+        """`getattr(self, name)` may give any attribute."""
+        family = self._queries.classes.family(self._cls)
+        for call in self._queries.calls_to(["builtins.getattr"], self._cls.module):
+            owners = self._queries.values(call.args[0]) if call.args[1:] and constant(call.args[1]) is None else ()
+            if any(isinstance(value, Instance) and value.cls in family for value in owners):
+                yield call
 
     def _has_recipe(self, call: ast.AST) -> bool:
         """As `Condition(lock)` has, which is then made again from the new lock."""
@@ -378,6 +393,12 @@ def _is_set_anew(read: ast.AST) -> bool:
 
 def _is_absolute(whence: ast.expr) -> bool:
     return constant(whence) in (0, 2) or last_name(whence) in ("SEEK_SET", "SEEK_END")
+
+
+def _calls_parameter(block: ast.stmt) -> bool:
+    """As a decorator's wrapper does. What it wraps may launch."""
+    callees = (variable_of(node) for node in walk(block) if isinstance(node, ast.Name) and call_of(node))
+    return any(isinstance(binding, ast.arg) for variable in callees for binding in variable.bindings)
 
 
 def _stackings(obj: AbstractObject) -> list[ast.AST]:
