@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,9 +95,17 @@ class Project:
                         os.killpg(process.pid, signal.SIGKILL)
 
     def execute(self, *command, stdin="", **options):
-        with self.start(command, **options) as process:
-            out, err = process.communicate(stdin, timeout=120)
-        return Done(process.returncode, out, err)
+        """On Windows the output goes to files: closing a pipe would wait for ever for an orphan that has it open."""
+        with contextlib.ExitStack() as stack:
+            names = [name for name in ("stdout", "stderr") if os.name == "nt" and name not in options]
+            opening = {"mode": "a+", "encoding": "utf-8", "errors": "replace"}
+            files = {name: stack.enter_context(tempfile.TemporaryFile(**opening)) for name in names}
+            with self.start(command, **files, **options) as process:
+                texts = dict(zip(("stdout", "stderr"), process.communicate(stdin, timeout=120), strict=True))
+            for name, file in files.items():
+                file.seek(0)
+                texts[name] = file.read()
+        return Done(process.returncode, texts["stdout"], texts["stderr"])
 
     def watch(self, python=sys.executable, method="spawn"):
         """What the probe sees of main.py. Without the engine, this costs a fraction of a whole `run`."""
