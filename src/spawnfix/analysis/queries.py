@@ -25,7 +25,7 @@ from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, Callees, library_of, third_party
 from spawnfix.analysis.effects.names import HINT_READERS, in_templates
 from spawnfix.analysis.effects.parent import Parent, scripts_of
-from spawnfix.analysis.effects.repetition import EXITS, Obstacle
+from spawnfix.analysis.effects.repetition import Obstacle
 from spawnfix.analysis.effects.workers import WorkerCode
 from spawnfix.analysis.evidence import Answers, Evidence, Gap, GapKind, Gaps
 from spawnfix.analysis.flow.objects import (
@@ -84,7 +84,6 @@ __all__ = [
     "CACHE_METHODS",
     "CAPTURE",
     "CLASS",
-    "EXITS",
     "ITERATORS",
     "UNKNOWN",
     "AbstractObject",

@@ -55,8 +55,8 @@ def _first_work(sides: Parent, statement: ast.stmt) -> Iterator[Culprit]:
     for node, origin in effects.execution.with_callees([statement]):
         kind = _kind(sides, node) if isinstance(node, ast.Call) else None
         is_outermost = node is origin or scope_of(node).enclosing_function in homes
-        kind = kind or (Difference.WRITES_AGAIN if is_outermost and prints(effects, node) else None)
-        kind = kind or (Difference.WRITES_AGAIN if _takes_input(sides, node) else None)
+        if not kind and ((is_outermost and prints(effects, node)) or _takes_input(sides, node)):
+            kind = Difference.WRITES_AGAIN
         if kind and not is_skipped(effects, node) and not is_skipped(effects, origin):
             steps = sides.steps(node, "each of them runs this line again")
             yield Culprit(Code.REPEATED_WORK, origin, brief(origin), steps=steps, kind=kind)
@@ -115,12 +115,11 @@ def is_skipped(effects: Effects, node: ast.AST) -> bool:
             return not any(effects.callees(call).does(Does.ENSURES) for call in tried)
         if not isinstance(above, ast.If):
             continue
-        tests = [effects.callees(call) for call in evaluated([above.test]) if isinstance(call, ast.Call)]
-        if any(_TELL_WORKERS_APART.intersection(callees.paths) for callees in tests):
+        tests = {call: effects.callees(call) for call in evaluated([above.test]) if isinstance(call, ast.Call)}
+        if any(_TELL_WORKERS_APART.intersection(callees.paths) for callees in tests.values()):
             return True
-        probes = (call for call in evaluated([above.test]) if isinstance(call, ast.Call))
         is_in_body = node in evaluated(above.body)
-        if any(effects.callees(call).does(Does.PROBES) and _is_negated(call) == is_in_body for call in probes):
+        if any(callees.does(Does.PROBES) and _is_negated(call) == is_in_body for call, callees in tests.items()):
             return True
     return False
 

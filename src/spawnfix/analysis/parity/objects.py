@@ -367,16 +367,15 @@ def _read_by_hints(sides: Sides) -> Iterator[Doubt]:
     calls = (
         call for call in sides.worker_calls if any(path in HINT_READERS for path in sides.effects.callees(call).paths)
     )
-    call = next(calls, None)
-    for module in (
-        dict.fromkeys(each.module for each in (*sides.worker.functions, *sides.worker.classes)) if call else ()
-    ):
+    if not (call := next(calls, None)):
+        return
+    for module in dict.fromkeys(each.module for each in (*sides.worker.functions, *sides.worker.classes)):
         hints = filter(
             None, (getattr(node, part, None) for node in walk(module.tree) for part in ("annotation", "returns"))
         )
         names = {name for hint in hints for name in re.findall(r"\w+", ast.unparse(hint))}
         for variable in (each for each in module.bound_globals() if each.name in names):
-            if call and variable not in sides.reported_variables and parents_changes(sides, variable):
+            if variable not in sides.reported_variables and parents_changes(sides, variable):
                 yield Doubt(call, f"does not read `{variable.name}`, which the parent changes")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import EXITS, Culprit, Queries, evaluated
+from spawnfix.analysis.queries import Culprit, Queries, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared.closures import cite
@@ -68,10 +68,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
 
 def _may_exit_after(queries: Queries, way: ast.AST) -> bool:
     home = scope_of(way).enclosing_function
-    calls = (node for node in evaluated(home.body) if isinstance(node, ast.Call))
-    exits = (call for call in calls if not EXITS.isdisjoint(queries.effects.callees(call).paths))
-    raises = (node for node in evaluated(home.body) if isinstance(node, ast.Raise))
-    return any(graph_of(home).can_follow(way, node) for node in (*exits, *raises))
+    exits = (node for node in evaluated(home.body) if isinstance(node, ast.Raise) or queries.effects.is_exit(node))
+    return any(graph_of(home).can_follow(way, node) for node in exits)
 
 
 def _may_act_at_exit(queries: Queries, node: ast.AST) -> bool:

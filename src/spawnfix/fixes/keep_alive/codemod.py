@@ -21,7 +21,7 @@ def rewrite(plans: Sequence[KeepAlive], patch: Patch) -> None:
     source, variable = patch.source, ""
     for number, (start, kept) in enumerate(names.items()):
         statement = statement_of(start)
-        process, lines = source.text[source.start(start.value) : source.end(start.value)], []
+        process, lines = source.of(start.value), []
         if isinstance(start.value, ast.Call):
             variable = variable or patch.new_name("process", "worker", "child")
             patch.replace(statement, f"{variable} = {process}")
