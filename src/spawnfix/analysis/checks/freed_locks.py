@@ -6,13 +6,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from spawnfix.analysis.checks.culprits import Culprit
-from spawnfix.analysis.effects.execution import evaluated
-from spawnfix.analysis.effects.library import ITERATORS, library_of
+from spawnfix.analysis.checks.waiting import waits_after
+from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.effects.parent import Parent
-from spawnfix.analysis.effects.repetition import EXITS
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind
 from spawnfix.analysis.inference.calls import real_call
@@ -22,31 +21,25 @@ from spawnfix.analysis.processes.routes import Router
 from spawnfix.models.schema import Does
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Defect
-from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     ancestors,
     brief,
-    call_of,
     constant,
-    is_store,
     is_within,
     module_of,
     parent,
     scope_of,
     statement_of,
-    variable_of,
     walk,
 )
 from spawnfix.syntax.scopes import Scope
 
-_QUICK = (Does.PURE, Does.LOGS, Does.SHARED)
-
 
 def freed_locks(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit]:
     launch, starts = sides.launch.site.call, sides.launch.launch_points
-    if sides.launch.site.row.starts != "start" or not starts or _waits_after(flow, sides, starts):
+    if sides.launch.site.row.starts != "start" or not starts or waits_after(flow, sides, starts):
         return
     is_ending = _ends_script(flow, sides)
     for call in dict.fromkeys(call for call, _ in sides.calls_doing(Does.SHARED) if _has_name(sides, call)):
@@ -69,7 +62,7 @@ def _ends_script(flow: Flow, sides: Parent) -> bool:
     homes = {scope_of(way).enclosing_function for way in sides.launching}
     is_followed = all(home.kind == "module" or sides.graph.is_called(home) for home in homes)
     is_daemon = may_start_daemon(flow.inference, module_of(launch))
-    return is_followed and not is_daemon and not _waits_after(flow, sides, sides.launching)
+    return is_followed and not is_daemon and not waits_after(flow, sides, sides.launching)
 
 
 def may_start_daemon(inference: Inference, module: Module) -> bool:
@@ -92,65 +85,10 @@ def may_start_daemon(inference: Inference, module: Module) -> bool:
     return False
 
 
-def _waits_after(flow: Flow, sides: Parent, points: Sequence[ast.AST]) -> bool:
-    """Whether the code that has one of these may go on to wait for a worker."""
-    for point in points:
-        function = scope_of(point).enclosing_function
-        if isinstance(function.node, ast.Lambda) or function.is_generator or real_call(point):
-            return True
-        graph, nodes = graph_of(function), evaluated(function.body)
-        blocks = (above for above in ancestors(point) if isinstance(above, ast.With))
-        contexts = (item.context_expr for block in blocks for item in block.items)
-        later = (node for node in nodes if isinstance(node, ast.Call | ast.While | ast.Await) and node not in points)
-        is_receiver = any(isinstance(above, ast.Attribute) and call_of(above) for above in ancestors(point))
-        if is_receiver or not all(_is_file(flow, context) for context in contexts):
-            return True
-        if any(graph.can_follow(point, node) and _may_wait(flow, sides, node) for node in later):
-            return True
-        loops = {above.iter for above in ancestors(point) if isinstance(above, ast.For)}
-        names = (node for node in nodes if isinstance(node, ast.Name) and not is_store(node) and node not in loops)
-        if any(graph.can_follow(point, node) and _is_lazy(sides, node) for node in names):
-            return True
-    return False
-
-
-def _is_lazy(sides: Parent, name: ast.Name) -> bool:
-    """Whether it may be an iterator, whose next item may have to come from a worker."""
-    if not (ITERATORS - {"builtins.open()"}).isdisjoint(sides.effects.library.types(name)):
-        return True
-    makers = [getattr(parent(binding), "value", None) for binding in variable_of(name).bindings]
-    targets = (
-        target for call in makers if isinstance(call, ast.Call) for target in sides.effects.callees(call).targets
-    )
-    return any(isinstance(node, ast.GeneratorExp) for node in makers) or any(
-        each.function.is_generator for each in targets
-    )
-
-
-def _is_file(flow: Flow, context: ast.expr) -> bool:
-    paths = flow.inference.calls.paths(context) if isinstance(context, ast.Call) else []
-    return bool(paths) and all(path == "builtins.open" or library_of(path) == "io" for path in paths)
-
-
 def _has_name(sides: Parent, call: ast.Call) -> bool:
     is_bare = any(keyword.arg == "lock" and constant(keyword.value) is False for keyword in call.keywords)
     makers = sides.inference.program.conventions.named_locks
     return not is_bare and any(path in makers for path in sides.inference.calls.paths(call))
-
-
-def _may_wait(flow: Flow, sides: Parent, node: ast.AST) -> bool:
-    """Whether it may last until a worker has loaded its arguments."""
-    if not isinstance(node, ast.Call):
-        return True
-    if any(not site.row.waits for site in flow.sites.of(node)):
-        return False
-    if any(path.endswith("Process().start") for path in flow.inference.calls.paths(node)):
-        return False
-    callees = sides.effects.callees(node)
-    if callees.paths and all(path in EXITS or path.startswith("builtins.open().") for path in callees.paths):
-        return False
-    is_quick = all(row.does in _QUICK or row.of == "output" or row.changes for row in callees.rows)
-    return bool(callees.targets or callees.unmodelled) or not is_quick
 
 
 def _freed_by(flow: Flow, sides: Parent, lock: AbstractObject) -> Scope | None:
@@ -161,7 +99,7 @@ def _freed_by(flow: Flow, sides: Parent, lock: AbstractObject) -> Scope | None:
     ways = [way for way in sides.launching if scope_of(way).enclosing_function in owners]
     homes = [scope_of(way).enclosing_function for way in ways]
     returned = (node for node in uses if isinstance(statement_of(node), ast.Return) and not _call_given(node))
-    if any(scope_of(node).enclosing_function in homes for node in returned) or _waits_after(flow, sides, ways):
+    if any(scope_of(node).enclosing_function in homes for node in returned) or waits_after(flow, sides, ways):
         return None
     return homes[-1] if homes and all(owner.kind == "function" and not owner.is_generator for owner in owners) else None
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from dataclasses import replace
 from functools import cached_property
 
 from spawnfix.analysis.effects.effects import Effects, Part
 from spawnfix.analysis.effects.execution import evaluated
+from spawnfix.analysis.effects.late_imports import LateImports
 from spawnfix.analysis.effects.workers import WorkerCode
-from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.inference.calls import real_call
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.handlers import may_catch
@@ -66,7 +66,6 @@ class Parent:
         self.launch = launch
         self.worker = worker
         self.guarded = guarded
-        self._imports_if_late = Answers(inference.ledger, self._find_late)
         self.related = related
 
     @cached_property
@@ -119,7 +118,7 @@ class Parent:
             return False
         if workers_skip(module_of(node)):  # Its imports and definitions go along when its code is moved.
             return isinstance(node, ast.alias | Definition) or scope_of(node).kind == "class"
-        return top_statement(node) not in self.guarded and not self._late_imports(module_of(node))
+        return top_statement(node) not in self.guarded and not self._late.in_parent_only(module_of(node))
 
     def runs_on_import(self, node: ast.AST) -> bool:
         return any(self.is_on_import(way) and not self.graph.dispatches.is_loop(way) for way in self.ways_to(node))
@@ -134,7 +133,9 @@ class Parent:
                 reached.add(scope_of(way).enclosing_function)
         tops = (way for way in found if scope_of(way).enclosing_function.kind == "module" and not guard_of(way))
         modules = dict.fromkeys(map(module_of, tops))
-        late = [alias for module in modules for alias in self._late_imports(module, module is not module_of(node))]
+        late = [
+            alias for module in modules for alias in self._late.in_parent_only(module, module is not module_of(node))
+        ]
         return found + [way for alias in late for way in self.graph.callers_of(alias)]
 
     def _is_in_worker(self, call: ast.AST) -> bool:
@@ -147,45 +148,17 @@ class Parent:
             return False
         return not (rows[0].starts == "start" and self.graph.is_run_directly(launch))
 
-    def _late_imports(self, module: Module, registers: bool = False) -> Sequence[ast.AST]:
-        """The imports of a module that only the parent loads.
-
-        `registers`: the question is about what it does to another module. A worker may get to its code only by that.
-        """
-        is_needed = module in (self._entry_modules if registers else self._needed_modules)
-        aliases = [] if is_needed else self._imports_if_late(module)
-        return [] if any(alias in self.worker.nodes for alias in aliases) else aliases
-
-    def _find_late(self, module: Module) -> Sequence[ast.AST]:
-        """The imports of a module, if all stand in a function or under a guard. Failing any, the calls that load it."""
-        if module in self.scripts:
-            return []
-        imports = self.inference.imports
-        aliases = [alias for alias in imports.importers(module) if module_of(alias) in self.related]
-        if aliases or module.path.stem == "__init__":
-            return self._behind_late_modules(aliases)
-        calls = list(imports.possible_loaders(module, self.related))
-        return [] if any(self._is_unguarded(way) for call in calls for way in self.graph.callers_of(call)) else calls
-
-    def _behind_late_modules(self, aliases: list[ast.alias]) -> list[ast.alias]:
-        """A top-level import is as late as those of its own file. Empty unless all are late."""
-        found, seen = list(aliases), set[Module]()
-        for home in map(module_of, filter(self._is_unguarded, found)):
-            if home not in seen:
-                seen.add(home)
-                outer = [alias for alias in self.inference.imports.importers(home) if module_of(alias) in self.related]
-                if not outer or home in self._needed_modules or home.path.stem == "__init__":
-                    return []
-                found += outer
-        return [alias for alias in found if not self._is_unguarded(alias)]
-
     def _is_unguarded(self, node: ast.AST) -> bool:
         is_top = scope_of(node).enclosing_function.kind == "module"
         return is_top and not guard_of(node) and top_statement(node) not in self.guarded
 
+    @cached_property
+    def _late(self) -> LateImports:
+        return LateImports(self.inference, self.graph, self.worker, self.related, self.scripts, self._is_unguarded)
+
     def is_loaded_late(self, module: Module) -> bool:
         """Whether the parent imports it only once it has begun its own work."""
-        return bool(self._imports_if_late(module))
+        return bool(self._late.in_parent(module))
 
     @cached_property
     def reads(self) -> dict[Variable, list[ast.AST]]:
@@ -233,15 +206,6 @@ class Parent:
             if not self.is_done_first(steps, uses):
                 found[generator] = uses[0]
         return found
-
-    @cached_property
-    def _needed_modules(self) -> set[Module]:
-        """Those that a worker surely imports: the script, and the homes of what it is sent and of its variables."""
-        return self._entry_modules | {variable.scope.module for variable in self.worker.reads}
-
-    @cached_property
-    def _entry_modules(self) -> set[Module]:
-        return {*self.scripts, *(scope.module for scope in self.worker.entries)}
 
     def sets_before_launch(self, node: ast.AST, counts_hooks: bool = True) -> bool:
         """Whether the parent alone may run the node before workers start. See `_before_hooks`."""

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from spawnfix.analysis.queries import Culprit, Fate, Instance, Queries
 from spawnfix.editing.declined import Declined
-from spawnfix.fixes.hooks import contents
+from spawnfix.fixes.hooks import contents, positions, state, unused
 from spawnfix.fixes.hooks.contents import MODULE, Contents, Shape, Source
 from spawnfix.fixes.hooks.home import GET, SET, Home
 from spawnfix.fixes.hooks.remakes import Note, Remake, Remaker
-from spawnfix.fixes.hooks.state import State
+from spawnfix.fixes.hooks.subject import Subject
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.models.schema import How, Recipe
@@ -48,13 +48,13 @@ class Attributes:
         if name in self._begun:
             return
         self._begun.add(name)
-        state = State(self._queries, self._culprit, self._timeline, self._home.cls, name, self.assumes)
+        subject = Subject(self._queries, self._culprit, self._timeline, self._home.cls, name, self.assumes)
         if recipe.how is How.OMIT:
-            state.check_unused()
+            unused.check_unused(subject)
             self._check_stand_ins(name)
             attribute = Attribute(name, Remake())
         else:
-            attribute = self._remade(name, state)
+            attribute = self._remade(name, subject)
         self._check_hooks(attribute)
         self.planned[name] = attribute
 
@@ -66,14 +66,14 @@ class Attributes:
             for call in queries.calls_to(["copy.deepcopy", "pickle.dump", "pickle.dumps"], cls.module)[:1]:
                 self.assumes.append(f"the copy on {cite(call, self._culprit.node)} does not need `{name}`")
 
-    def _remade(self, name: str, state: State) -> Attribute:
+    def _remade(self, name: str, subject: Subject) -> Attribute:
         held = contents.of(self._queries, self._timeline, self._home.cls, name)
         attribute = Attribute(name, Remake(), Shape.SINGLE, held.may_be_absent, held.may_be_none)
         sources = [source for source, _ in held.sources]
         is_mixed = held.others or len({source.recipe.how is How.IMPORT or source.path for source in sources}) > 1
         if is_mixed and held.shapes == {Shape.SINGLE} and not held.has_hopeless and self._have_names(sources):
             for source in sources:
-                state.check(source)
+                state.check(subject, source)
             attribute.by_name = list(dict.fromkeys(source.path for source in sources))
             attribute.remake = Remake(is_same_object=True, is_told_apart=False)
             return attribute
@@ -81,19 +81,19 @@ class Attributes:
         for call in (call for _, store in held.sources for call in self._unnamed_stores(store)):
             self.assumes.append(f"{cite(call, self._culprit.node)} does not replace `{name}`")
         (attribute.shape,) = held.shapes
-        if any(map(state.is_closed, sources)):
-            state.check_unused(is_closed=True)
+        if any(unused.is_closed(subject, source) for source in sources):
+            unused.check_unused(subject, is_closed=True)
             return attribute
         remaker = Remaker(self._queries, self._culprit, self._home, name, attribute.shape, self.assumes)
         remakes = {}
         for source, store in held.sources:
-            state.check(source)
-            has_position = state.needs_position(source)
-            state.check_sharing(source, store, attribute.shape, has_position)
+            state.check(subject, source)
+            has_position = positions.needs_position(subject, source)
+            state.check_sharing(subject, source, store, attribute.shape, has_position)
             remakes[remaker.of(source, store, has_position)] = store
         if len(remakes) > 1:
             places = " and ".join(cite(store, self._culprit.node) for store in list(remakes.values())[:2])
-            raise Declined(f"`{name}` is made in different ways ({places})", state.remedy)
+            raise Declined(f"`{name}` is made in different ways ({places})", subject.remedy)
         (attribute.remake,), attribute.notes = remakes, remaker.notes
         for other in remaker.reads:
             self._add_first(other, name)

@@ -24,7 +24,8 @@ from spawnfix.fixes.initializer import console
 from spawnfix.fixes.initializer.forms import State
 from spawnfix.fixes.initializer.helpers import Helper
 from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, Item
-from spawnfix.fixes.initializer.plan import AddInitializer, Handover, slot_of
+from spawnfix.fixes.initializer.launches import Handover, slot_of
+from spawnfix.fixes.initializer.plan import AddInitializer
 from spawnfix.fixes.shared.vocabulary import snake_case
 from spawnfix.models.schema import Parameter
 from spawnfix.syntax.nodes import (

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from spawnfix.analysis.queries import Culprit, EachItem, Queries, UseKind
 from spawnfix.syntax.control_flow import graph_of
-from spawnfix.syntax.nodes import guard_of, is_within, scope_of
+from spawnfix.syntax.nodes import guard_of, is_within, scope_of, walk
 
 
 class Timeline:
@@ -55,6 +55,11 @@ class Timeline:
 
     def is_launched_within(self, statement: ast.AST) -> bool:
         return any(is_within(way, statement) for way in self.ways(self.starts))
+
+    def may_launch_within(self, block: ast.stmt) -> bool:
+        """A block that yields stays open while other code runs."""
+        is_suspended = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in walk(block))
+        return is_suspended or self.is_launched_within(block)
 
     def is_sent_twice(self, making: ast.AST) -> bool:
         """Whether one object that this node makes may go to several processes."""
