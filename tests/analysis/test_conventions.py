@@ -55,6 +55,20 @@ def main():
 STATED = {
     "constructors": "def main():\n    send(elsewhere.Box(lambda: 1))  # SF101\n",
     "named_locks": "def main():\n    lock = mp.Lock()  # SF302\n    mp.Process(target=print, args=(lock,)).start()\n",
+    "prompt_calls": """\
+def main():
+    ready = mp.Event()  # SF302
+    mp.Process(target=print, args=(ready,)).start()
+    ready.set()
+""",
+    "result_parameters": """\
+COUNTS = [0]
+def show():
+    print(COUNTS)
+def main():
+    total = elsewhere.count(output=COUNTS)  # SF401
+    mp.Process(target=show).start()
+""",
     "record_decorators": """\
 import dataclasses
 @dataclasses.dataclass

@@ -33,8 +33,8 @@ _SILENT = (
 
 def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[[Culprit], bool]) -> Iterator[str]:
     """`stays` tells whether a finding will be left without a fix."""
-    culprit = plan.culprit
-    if not _may_crash(queries, culprit):
+    # A hand-over that ends no crash by itself may need a fix that does.
+    if not (culprit := next((part.culprit for part in planner.parts(plan) if _may_crash(queries, part.culprit)), None)):
         return
     own, beside = queries.launches_of(culprit), queries.launches_beside(culprit)
 
@@ -48,7 +48,11 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
         yield from () if own else _unproven_out_of_sight(queries, culprit)
     related = queries.imports.related(culprit.module)
     for launch in beside:
-        others = (each for each in queries.culprits_at(launch) if each is not culprit and not _settles(plan, each))
+        others = (
+            each
+            for each in queries.culprits_at(launch)
+            if each not in (culprit, plan.culprit) and not _settles(plan, each)
+        )
         silent = (each for each in others if _is_silent(each) or _fails_unseen(queries, each, launch))
         other = next((each for each in silent if not related.isdisjoint(_causes(queries, each)) and stays(each)), None)
         if other and would_run(launch):

@@ -39,6 +39,8 @@ class Conventions:
     exit_handlers: Names
     sentinels: Names
     named_locks: Names
+    result_parameters: Names
+    prompt_calls: Names
     variables_read_once: Names
     message_readers: Names
     harmless_variables: Names

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from itertools import takewhile
+from pathlib import PureWindowsPath
 
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.effects import Effects
@@ -25,9 +26,11 @@ from spawnfix.syntax.nodes import (
     module_of,
     parent,
     scope_of,
+    statement_of,
     top_statement,
 )
 
+_WORKING_FOLDER = {"os.getcwd", "pathlib.Path.cwd"}
 _TELL_WORKERS_APART = {"multiprocessing.current_process", "multiprocessing.parent_process"}
 
 
@@ -56,6 +59,8 @@ def _first_work(sides: Parent, statement: ast.stmt) -> Iterator[Culprit]:
         kind = _kind(sides, node) if isinstance(node, ast.Call) else None
         is_outermost = node is origin or scope_of(node).enclosing_function in homes
         if not kind and ((is_outermost and prints(effects, node)) or _takes_input(sides, node)):
+            kind = Difference.WRITES_AGAIN
+        if not kind and _moves_on(sides, node):
             kind = Difference.WRITES_AGAIN
         if kind and not is_skipped(effects, node) and not is_skipped(effects, origin):
             steps = sides.steps(node, "each of them runs this line again")
@@ -90,6 +95,34 @@ def _takes_input(sides: Parent, node: ast.AST) -> bool:
     is_looped = isinstance(above, ast.For | ast.comprehension) and above.iter is node
     is_read = isinstance(above, ast.Call) and node in above.args and not sides.effects.callees(above).targets
     return (is_looped or is_read) and sides.inference.paths(node) in (["sys.stdin"], ["sys.stdin.buffer"])
+
+
+def _moves_on(sides: Parent, node: ast.AST) -> bool:
+    """A worker starts with the folder and the arguments that the parent has left, and would change them once more."""
+    if not isinstance(node, ast.Call | ast.Attribute | ast.Name):
+        return False
+    parts = {part for part, _ in sides.effects.touched_by([node]).process_changes}
+    if "argv" in parts:
+        statement, above = statement_of(node), parent(node)
+        is_cut = isinstance(statement, ast.Assign) and any(
+            isinstance(part, ast.Slice) and part.lower for part in evaluated([statement.value])
+        )
+        return is_cut or isinstance(statement, ast.Delete) or last_name(above) in ("pop", "remove")
+    if "folder" not in parts or not isinstance(node, ast.Call) or not isinstance(parent(node), ast.Expr):
+        return False
+    others = (other for part, other in sides.process_changes if part[0] == "folder" and other is not node)
+    is_sure = not any(isinstance(above, ast.If | ast.Try) for above in ancestors(node))
+    return is_sure and not any(map(sides.runs_on_import, others)) and any(_is_step(sides, each) for each in node.args)
+
+
+def _is_step(sides: Parent, path: ast.expr) -> bool:
+    """Whether it is shown to lead from the working folder to another."""
+    texts = [getattr(value, "value", None) for value in sides.inference.values(path)]
+    if all(isinstance(text, str) for text in texts):
+        return all(not (each := PureWindowsPath(str(text))).anchor and each.parts for text in texts)
+    calls = [node for node in evaluated([path]) if isinstance(node, ast.Call)]
+    starts = [call for call in calls if not _WORKING_FOLDER.isdisjoint(sides.inference.calls.paths(call))]
+    return sides.inference.paths(path) == ["os.pardir"] or (bool(starts) and path not in starts)
 
 
 def prints(effects: Effects, call: ast.AST) -> bool:

@@ -55,8 +55,8 @@ def _may_wait(flow: Flow, sides: Parent, node: ast.AST) -> bool:
         return False
     if any(path.endswith("Process().start") for path in flow.inference.calls.paths(node)):
         return False
-    callees = sides.effects.callees(node)
-    if callees.paths and all(path in EXITS or path.startswith("builtins.open().") for path in callees.paths):
+    callees, prompt = sides.effects.callees(node), sides.inference.program.conventions.prompt_calls
+    if callees.paths and all(path in EXITS or path in prompt for path in callees.paths):
         return False
     is_quick = all(row.does in _QUICK or row.of == "output" or row.changes for row in callees.rows)
     return bool(callees.targets or callees.unmodelled) or not is_quick

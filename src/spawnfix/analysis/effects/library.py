@@ -143,13 +143,17 @@ class LibraryEffects:
                 yield call.func.value
 
     def changed_arguments(self, call: ast.Call) -> list[ast.expr]:
-        """Those that a row names, any library's `out=`, and a random generator that it is given."""
+        """Those that a row names, any library's `out=` and the like, and a random generator that it is given."""
         callees = self.callees(call)
         named = [node for row in callees.rows for node in self.arguments(call, row.changes)]
         for keyword in call.keywords if callees.paths else ():
             seeds = self._inference.paths(keyword.value) if keyword.arg in self.seed_parameters else ()
             is_generator = any(map(self.can_change, seeds))
-            named += [keyword.value] if is_generator or keyword.arg == "out" else []
+            named += (
+                [keyword.value]
+                if is_generator or keyword.arg in self._inference.program.conventions.result_parameters
+                else []
+            )
         return named
 
     @cached_property

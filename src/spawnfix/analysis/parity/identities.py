@@ -157,6 +157,14 @@ def _picks_draw(sides: Sides, call: ast.Call) -> bool:
     return any(path.rpartition(".")[0] in owners for row in rows for path in row.call)
 
 
+def _is_drawing_method(sides: Sides, node: ast.AST) -> bool:
+    """As `norm(0, 1).rvs` is, whose object keeps NumPy's generator."""
+    if not isinstance(node, ast.Attribute) or call_of(node) or is_store(node):
+        return False
+    rows = (row for path in sides.inference.paths(node) for row in sides.inference.catalog.rows(Effect, path))
+    return any(row.does is Does.DRAWS for row in rows)
+
+
 def _library_objects(sides: Sides) -> Iterator[Doubt]:
     """Of a library's own objects, only classes and functions arrive as the worker's own."""
 
@@ -181,6 +189,7 @@ def _library_objects(sides: Sides) -> Iterator[Doubt]:
         is_itself = any(row.does is Does.DRAWS for row in rows) or any(path in sentinels for path in paths(node))
         is_itself |= not changed.isdisjoint(paths(node))
         is_itself |= isinstance(node, ast.Call) and any(row.of == "current" for row in sides.effects.callees(node).rows)
+        is_itself |= _is_drawing_method(sides, node)
         is_itself |= isinstance(node, ast.Call) and _picks_draw(sides, node)
         if is_itself and sides.is_sent(Origin(node)):
             yield Doubt(node, "does the same as a copy")

@@ -9,7 +9,7 @@ from spawnfix.analysis.checks.refilled import refilled
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import listed_names
-from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Library, Partial, Value
+from spawnfix.analysis.inference.values import ClassValue, Container, FunctionValue, Instance, Library, Partial, Value
 from spawnfix.analysis.parity.calls import is_for_effect, standard
 from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
@@ -22,6 +22,7 @@ from spawnfix.syntax.nodes import (
     constant,
     decorations,
     is_store,
+    parent,
     scope_of,
     variable_of,
     walk,
@@ -48,6 +49,7 @@ def doubts(sides: Sides) -> Iterator[Doubt]:
     yield from _layouts(sides)
     yield from _parts_set(sides)
     yield from _slots(sides)
+    yield from _shared_tables(sides)
     yield from _overridden(sides)
     yield from _bound_by_hand(sides)
 
@@ -62,6 +64,26 @@ def _slots(sides: Sides) -> Iterator[Doubt]:
         hook = next(filter(None, (*hooks, *hiding)), None)
         if hook and not classes.member(cls, "__setstate__") and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
             yield Doubt(hook.node, "changes nothing when pickle calls it for each slot")
+
+
+def _shared_tables(sides: Sides) -> Iterator[Doubt]:
+    """After `self.__dict__ = shared`, the copy has the same attributes, but in a dict of its own."""
+    for node in (*sides.in_parent, *sides.reached(sides.on_import)) if sides.worker_mutations else ():
+        if isinstance(node, ast.Attribute) and is_store(node) and node.attr == "__dict__":
+            given = getattr(parent(node), "value", node)
+            owners = sides.inference.values(node.value)
+            classes = (Origin(each.cls.node, View.ANY_INSTANCE) for each in owners if isinstance(each, Instance))
+            if not _is_own_table(sides, given) and any(map(sides.is_sent, classes)):
+                yield Doubt(node, "need not be shared with another object in a worker")
+
+
+def _is_own_table(sides: Sides, given: ast.AST) -> bool:
+    """A new dict, the method's `**` parameter or its receiver, or the state that a pickling hook gets."""
+    method = scope_of(given).enclosing_function
+    if isinstance(given, ast.Name) and method.kind == "function":
+        own = (method.receiver, method.function.args.kwarg)
+        return method.name == "__setstate__" or all(binding in own for binding in variable_of(given).bindings)
+    return all(isinstance(each, Container) and each.node is given for each in sides.inference.values(given))
 
 
 def _overridden(sides: Sides) -> Iterator[Doubt]:

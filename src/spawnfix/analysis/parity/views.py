@@ -21,6 +21,8 @@ from spawnfix.syntax.nodes import ancestors, call_of, children, constant, is_sto
 
 _BUFFERS = ("builtins.bytearray()", "array.array()")
 """An array can be laid over these."""
+_NEW_ARRAYS = [f"numpy.{name}()" for name in ("array", "arange", "argsort", "concatenate", "flatnonzero", "unique")]
+"""These never give a single number."""
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
 
 
@@ -115,9 +117,24 @@ def _sources(sides: Sides, node: ast.AST) -> list[ast.expr]:
         return [receiver] if receiver else node.args[:1]
     if is_store(node):
         return _unpacked_from(node) or _looped_over(node)
+    if isinstance(node, ast.Subscript) and _is_advanced(sides, node.slice):
+        return []
     if isinstance(node, ast.Subscript | ast.Attribute) and not call_of(node):
         return [node.value] if getattr(node, "attr", "") not in MEASURES else []
     return []
+
+
+def _is_advanced(sides: Sides, index: ast.expr) -> bool:
+    """Whether it has a mask, or a list or an array of places, and so picks a copy of an array's items."""
+
+    def picks(value: Value) -> bool:
+        node = getattr(value, "node", None)
+        if isinstance(node, ast.List | ast.ListComp):  # A list of names picks a view of a record's fields.
+            return sides.effects.library.holds_numbers(node)
+        return value.path in _NEW_ARRAYS if isinstance(value, Library) else isinstance(node, ast.Compare)
+
+    parts = index.elts if isinstance(index, ast.Tuple) else [index]
+    return any(values and all(map(picks, values)) for values in map(sides.inference.values, parts))
 
 
 def _unpacked_from(target: ast.AST) -> list[ast.expr]:
@@ -152,8 +169,8 @@ def _is_array(sides: Sides, node: ast.expr, passed: frozenset[ast.AST] = frozens
             is_array = "ctypes" in map(library_of, sides.inference.classes.library_bases(value.cls))
         elif isinstance(value, Library):
             is_known = library_of(value.path) == "numpy" or value.path in _BUFFERS or tensors.is_tensor(value)
-            is_installed = value.path.endswith("()") and not any(standard([value.path]))
-            is_array = bool(value.node) and (is_known or (is_installed and value in sides.filled_by_workers))
+            is_installed = not any(standard([value.path]))
+            is_array = bool(value.node) and (is_known or (is_installed and _is_filled(sides, value)))
         elif isinstance(value, Unknown) and isinstance(value.node, _OPERATIONS) and value.node not in passed:
             operands = (part for part in children(value.node) if isinstance(part, ast.expr))
             is_array = any(_is_array(sides, part, passed | {value.node}) for part in operands)
@@ -162,6 +179,12 @@ def _is_array(sides: Sides, node: ast.expr, passed: frozenset[ast.AST] = frozens
         if is_array:
             return True
     return False
+
+
+def _is_filled(sides: Sides, value: Library) -> bool:
+    """Itself, or a part of it, such as a slice of one of its attributes."""
+    filled = (each for each in sides.filled_by_workers if isinstance(each, Library))
+    return any(each.node is value.node and each.path.startswith(value.path) for each in filled)
 
 
 def _is_shared_record(sides: Sides, node: ast.AST) -> bool:

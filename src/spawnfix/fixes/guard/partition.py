@@ -121,6 +121,7 @@ class Partition:
                 self._pinned.update(index for index in late if not (is_same and isinstance(self._body[index], Import)))
             later = range(min(self.places[launch]), len(self._body))
             self._pinned.update(index for index in later if not worker.reads.keys().isdisjoint(self._registers(index)))
+            self._pinned.update(index for index in later if self.slice.extends(index, worker.definitions))
             self._hide_late_definitions(worker.nodes, min(self.places[launch]))
 
     def _registers(self, index: int) -> set[Variable]:

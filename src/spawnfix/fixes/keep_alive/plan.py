@@ -28,6 +28,7 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Variable
 
 ATTRIBUTE = "_keep_alive"
+_DISPLAYS = (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
 
 
 @dataclass(eq=False)
@@ -72,7 +73,7 @@ def _is_plain_start(start: ast.Attribute, launches: list[ast.Call]) -> bool:
 
 
 def _variable_with(queries: Queries, lock: ast.AST, launch: ast.Call) -> Variable | None:
-    """One of the launching function that is bound once, and to nothing else."""
+    """One of the launching function that is bound once, to the lock or to a collection with it."""
     paths = [value.path for value in queries.values(lock) if isinstance(value, Library)]
     for variable in scope_of(launch).enclosing_function.variables.values():
         values = queries.values(variable.loads[0]) if variable.loads and len(variable.bindings) == 1 else ()
@@ -80,7 +81,19 @@ def _variable_with(queries: Queries, lock: ast.AST, launch: ast.Call) -> Variabl
             isinstance(value, Library) and value.node is lock and value.path in paths for value in values
         ):
             return variable
+        if values and _is_fixed_collection(queries, variable, lock):
+            return variable
     return None
+
+
+def _is_fixed_collection(queries: Queries, variable: Variable, lock: ast.AST) -> bool:
+    """As after `events = [Event() for ...]`, if no code takes an item out."""
+    made = getattr(parent(variable.bindings[0]), "value", None)
+    if not isinstance(made, _DISPLAYS) or parent(lock) is not made:
+        return False
+    changes = (change.node for change in queries.effects.changes_of(variable) if not change.rebinds)
+    owners = (getattr(getattr(node, "func", node), "value", node) for node in changes)
+    return not any(getattr(value, "node", None) is made for owner in owners for value in queries.values(owner))
 
 
 def _is_bound_at(variable: Variable, node: ast.AST) -> bool:

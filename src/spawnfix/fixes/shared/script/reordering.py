@@ -26,9 +26,7 @@ from spawnfix.syntax.nodes import (
     is_store,
     is_within,
     parent,
-    root_of,
     scope_of,
-    variable_of,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -67,10 +65,7 @@ class Reordering:
             return True
         if earlier in self._slice.dependencies_of(later) or overlap(first.process_reads, second.process_changes):
             return True
-        # `@convert.register` changes a function, in a way that no model tells.
-        owners = (root_of(call.func) for call in second.unmodelled if isinstance(call.func, ast.Attribute))
-        functions = (name for name in owners if isinstance(name, ast.Name) and self._queries.functions(name))
-        if any(variable_of(name) in first.reads for name in functions):
+        if self._slice.extends(later, first.reads):
             return True
         is_tested = not self._tested_before_exit(earlier).isdisjoint(second.reads)
         return self._is_listed(earlier, later) or (is_tested and not self._declares(later))

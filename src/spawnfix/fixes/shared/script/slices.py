@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
 
 from spawnfix.analysis.queries import (
@@ -30,8 +30,10 @@ from spawnfix.syntax.nodes import (
     module_of,
     own_scope,
     parent,
+    root_of,
     scope_of,
     statement_of,
+    variable_of,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -147,6 +149,14 @@ class BackwardSlice:
                 found.update(map(library_of, callees.paths))
             found.update(map(library_of, callees.library_calls))
         return found - {"builtins", "sys"}
+
+    def extends(self, index: int, functions: Container[Variable]) -> bool:
+        """`@convert.register` changes a function, in a way that no model tells."""
+        owners = (root_of(call.func) for call in self.sets[index].unmodelled if isinstance(call.func, ast.Attribute))
+        names = (name for name in owners if isinstance(name, ast.Name))
+        homes = ((name, function) for name in names for function in self._queries.functions(name))
+        defs = ((name, each.node) for name, each in homes if isinstance(each.node, Definition))
+        return any(variable_of(node) in functions for pair in defs for node in pair)
 
     def patches(self, index: int) -> list[ast.Attribute | ast.Subscript]:
         return [patch for patch in self.sets[index].patches if self._effects.bears_on_results(patch)]
