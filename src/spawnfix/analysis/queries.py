@@ -39,6 +39,7 @@ from spawnfix.analysis.flow.objects import (
     Verb,
     View,
 )
+from spawnfix.analysis.flow.options import destination
 from spawnfix.analysis.fork_pins import Pin, PinKind
 from spawnfix.analysis.inference import handlers
 from spawnfix.analysis.inference.calls import EachItem, accepts, argument_node, real_call
@@ -128,6 +129,7 @@ __all__ = [
     "Verb",
     "accepts",
     "argument_node",
+    "destination",
     "evaluated",
     "is_factory_of_field",
     "library_of",

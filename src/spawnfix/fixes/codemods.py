@@ -49,6 +49,8 @@ from spawnfix.fixes.mixin import codemod as mixins
 from spawnfix.fixes.mixin.plan import MixinPlan
 from spawnfix.fixes.named_locals import codemod as named_locals
 from spawnfix.fixes.named_locals.plan import NameLocals
+from spawnfix.fixes.named_options import codemod as named_options
+from spawnfix.fixes.named_options.plan import NameOptions
 from spawnfix.fixes.plain_copy import codemod as plain_copy
 from spawnfix.fixes.plain_copy.plan import PlainCopy
 from spawnfix.fixes.plain_state import codemod as plain_state
@@ -77,6 +79,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     SetOnInstance: class_settings.rewrite,
     RenameClass: hidden_classes.rewrite,
     NameLocals: named_locals.rewrite,
+    NameOptions: named_options.rewrite,
     MadeClassPlan: made_classes.rewrite,
     MixinPlan: mixins.rewrite,
     FactoryPlan: factories.rewrite,

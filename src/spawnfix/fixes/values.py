@@ -10,6 +10,7 @@ from spawnfix.fixes.fields import plan as fields
 from spawnfix.fixes.hooks import omission
 from spawnfix.fixes.hooks import plan as hooks
 from spawnfix.fixes.named_locals import plan as named_locals
+from spawnfix.fixes.named_options import plan as named_options
 from spawnfix.fixes.plain_copy import plan as plain_copy
 from spawnfix.fixes.shared import probes
 from spawnfix.fixes.shared.plan import Plan
@@ -26,7 +27,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     if not crossing.site or crossing.site.row.to == "process":  # What a saved object should lack is for a person.
         is_captured = any(edge.key == CAPTURE for edge in crossing.chain)
         rules += [fields.plan, hooks.plan] if is_captured else [hooks.plan, fields.plan]
-        rules += [omission.plan, unstarted.plan]
+        rules += [named_options.plan, omission.plan, unstarted.plan]
     plans: list[Plan] = []
     refusals: list[Declined] = []
     for rule in rules:

@@ -55,6 +55,9 @@ def _first_work(sides: Parent, statement: ast.stmt) -> Iterator[Culprit]:
     # A guard within a function leaves the rest of the way to the launch for each worker to run.
     is_on_way = not isinstance(statement, Definition) and statement in map(top_statement, sides.launching)
     homes = {scope_of(way).enclosing_function for way in sides.launching if is_on_way}
+    called = statement.value if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call) else None
+    helpers = (each.function for each in (effects.callees(called).targets if called else ()))
+    homes |= {each for each in helpers if each.module is module_of(statement) and not each.returns}
     for node, origin in effects.execution.with_callees([statement]):
         kind = _kind(sides, node) if isinstance(node, ast.Call) else None
         is_outermost = node is origin or scope_of(node).enclosing_function in homes

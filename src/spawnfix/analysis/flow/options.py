@@ -24,7 +24,7 @@ def keep_option(search: Search, state: State, call: ast.Call, path: str, slot: S
         is_kept = isinstance(made, ast.Call) and inference.calls.paths(made) == ["argparse.FileType"]
     else:
         is_kept = path.startswith("argparse.") and (method == "set_defaults" or slot in ("default", "const"))
-    if is_kept and (name := slot if method == "set_defaults" else _destination(call)):
+    if is_kept and (name := slot if method == "set_defaults" else destination(call)):
         for parse in _parses(search, call):
             options = search.heap.made_at(parse)
             search.heap.store(state.via(Verb.KEPT, parse), options, attribute_field(name), parse)
@@ -42,7 +42,7 @@ def _parses(search: Search, call: ast.Call) -> Iterator[ast.Call]:
                 yield parse
 
 
-def _destination(call: ast.Call) -> str:
+def destination(call: ast.Call) -> str:
     flags = [flag for flag in map(constant, call.args) if isinstance(flag, str)]
     name = constant(argument_node(call, Parameter("dest"))) or min(flags, key=lambda flag: flag[:2] != "--", default="")
     return str(name).lstrip("-").replace("-", "_")

@@ -71,7 +71,7 @@ def rewrite(batch: Sequence[AddInitializer], patch: Patch) -> None:
         home = handovers[0].home
         host = patch.elsewhere(home[0]) if home else part
         items = [console.defined(part, item, place) if isinstance(item, ConsoleLogging) else item for item in items]
-        state = State(host, items)
+        state = State(host, items, place)
         if isinstance(place, ast.ClassDef):
             part.insert_after(place.body[-1], ["", *state.process_hooks()])
         else:

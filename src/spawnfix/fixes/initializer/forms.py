@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import keyword
 import re
@@ -9,6 +10,7 @@ import textwrap
 
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.initializer.items import Copied, GeneratorState, Item, SetUp, UpdateMode
+from spawnfix.fixes.shared import options
 from spawnfix.syntax.nodes import line_of, start_of
 from spawnfix.syntax.scopes import is_private
 
@@ -23,7 +25,7 @@ _HOOKS = '"""Take along the state that only a forked process would inherit."""'
 class State:
     """All that one launch hands over. Lines are indented from the block that they are for."""
 
-    def __init__(self, patch: Patch, items: list[Item]) -> None:
+    def __init__(self, patch: Patch, items: list[Item], place: ast.AST) -> None:
         self._source = patch.source
         self._indent = patch.source.indent
         self._copied = list({item.target: item for item in items if isinstance(item, Copied)}.values())
@@ -36,7 +38,10 @@ class State:
         patch.names.update(self._taken)
         self._taken.update(self.arguments)
         self.values = [
-            *(item.target for item in self._copied),
+            *(
+                options.spelled(patch, item.target, item.options, place) if item.options else item.target
+                for item in self._copied
+            ),
             *(f"{item.getter}()" for item in self._generators),
             *self.arguments,
         ]

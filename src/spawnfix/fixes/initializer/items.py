@@ -28,6 +28,8 @@ class Copied:
     """The statement that the file needs to say `target`."""
     is_optional: bool = False
     """It may have no value at the launch."""
+    options: tuple[str, ...] = ()
+    """For a parsed command line that cannot be sent whole: the options that are."""
 
 
 @dataclass(frozen=True)

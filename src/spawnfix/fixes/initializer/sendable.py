@@ -37,8 +37,8 @@ def cite_from(node: ast.AST, beside: Module) -> str:
     return module.cite(node) if module is beside else f"{module.path.name}, {module.cite(node)}"
 
 
-def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Change]) -> str:
-    """Raises Declined, or returns what has to be assumed."""
+def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Change], is_whole: bool = True) -> str:
+    """Raises Declined, or returns what has to be assumed. Unless `is_whole`, its open files stay behind."""
     name, home, assumes = variable.name, variable.scope.module, ""
     remake = f"let each worker make its own `{name}`, {advice.in_worker(sides.launch.site)}"
     if any(isinstance(binding, ast.alias) for binding in variable.bindings):
@@ -46,7 +46,7 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
     for call in queries.calls_to(["os.register_at_fork", "multiprocessing.util.register_after_fork"], home):
         if variable in queries.effects.of(call).changes:
             raise Declined(f"a hook that runs at each fork changes `{name}` ({cite_from(call, home)})", remake)
-    for candidate, is_value in queries.unpicklable_in(variable).items():
+    for candidate, is_value in queries.unpicklable_in(variable).items() if is_whole else ():
         may_pass = candidate.is_code or candidate.is_version_dependent or _gets_hooks(queries, candidate)
         if (
             candidate.fails is Fails.ALWAYS
@@ -70,7 +70,7 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
     ):
         maker = value.path.removesuffix("()")
         kinds = [row.what for row in queries.catalog.rows(Unpicklable, maker) if row.to == "any" and not row.since]
-        if kinds or _opens_files(queries, value):
+        if kinds or (is_whole and _opens_files(queries, value)):
             what = f"{next(iter(kinds), 'a handle')} ({cite_from(value.node or reads[0], home)})"
             raise Declined(f"`{name}` is or holds {what}, which cannot be sent", remake)
         is_known = queries.effects.library.rows(maker) or queries.effects.is_immutable(value.node or reads[0])

@@ -26,6 +26,7 @@ from spawnfix.fixes.initializer.items import UpdateMode
 from spawnfix.fixes.initializer.launches import Handover
 from spawnfix.fixes.initializer.sendable import cite_from
 from spawnfix.fixes.initializer.timing import may_come_between
+from spawnfix.fixes.shared import options
 from spawnfix.rules.kinds import Alteration
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.nodes import (
@@ -56,7 +57,8 @@ def add_variable(queries: Queries, sides: Parent, variable: Variable, found: Han
     if stream and _is_bound(queries, variable, changes, [launch.site.call]):
         found.items.append(stream)
         return
-    found.assumes = sendable.check(queries, sides, variable, changes) or found.assumes
+    needed = _options_read(queries, sides, variable, changes, found.place)
+    found.assumes = sendable.check(queries, sides, variable, changes, is_whole=not needed) or found.assumes
     mode = updates.update_mode(queries, sides, variable, changes)
     if mode is not UpdateMode.REBIND and _has_twin(queries, sides, variable):
         found.assumes = f"`{name}` need not be the very object that a worker gets as an argument, or within another"
@@ -79,15 +81,27 @@ def add_variable(queries: Queries, sides: Parent, variable: Variable, found: Han
     is_bound = _is_bound(queries, variable, changes, [launch.site.call])
     starts = launch.launch_points if launch.site.row.starts == "start" else []
     is_optional = not (is_bound or (starts and _is_bound(queries, variable, changes, starts)))
-    found.items.append(replace(item, is_optional=is_optional))
+    found.items.append(replace(item, is_optional=is_optional, options=needed))
     root = (found.home[1] if found.home else item.target).partition(".")[0]
     is_hidden = not scope_of(launch.site.call).resolve(root).is_global
     is_rebound = any(
-        change.rebinds and may_come_between(sides, change.node, [launch.site.call]) for change in in_parent
+        (change.rebinds or needed) and may_come_between(sides, change.node, [launch.site.call]) for change in in_parent
     )
     ways = (way for change in in_parent for way in sides.ways_to(change.node))
     is_in_arguments = not set(evaluated([launch.site.call])[1:]).isdisjoint(ways)
     found.is_late = found.is_late or not is_bound or is_hidden or is_rebound or is_in_arguments
+
+
+def _options_read(
+    queries: Queries, sides: Parent, variable: Variable, changes: list[Change], place: ast.AST
+) -> tuple[str, ...]:
+    """Empty unless it is a parsed command line with an open file, of which workers read only other options."""
+    loads, is_own = queries.loads(variable), variable.is_global and variable.scope.module is module_of(place)
+    if not (is_own and loads and (parse := options.parsing_call(queries, loads[0]))) or workers_skip(module_of(place)):
+        return ()
+    is_rebound = updates.update_mode(queries, sides, variable, changes) is UpdateMode.REBIND
+    is_bound = _is_bound(queries, variable, changes, [sides.launch.site.call])
+    return options.needed(queries, sides, parse, loads) if is_rebound and is_bound else ()
 
 
 def _has_twin(queries: Queries, sides: Parent, variable: Variable) -> bool:

@@ -5,18 +5,17 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Culprit, Queries, Target
+from spawnfix.analysis.queries import Culprit, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import taker_of
+from spawnfix.fixes.shared.observers import is_handed_on
 from spawnfix.fixes.shared.placement import runs_once
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import call_of, constant, is_store, parent, scope_of
 
 _BY_HAND = "send a dict of just the values that the worker needs"
-_PASSING_ON = (ast.Assign, ast.AnnAssign, ast.Return, ast.Tuple, ast.List, ast.Dict)
 
 
 @dataclass(eq=False)
@@ -63,7 +62,7 @@ def _only_looks(queries: Queries, reader: ast.AST) -> bool:
     """For a call of `locals()` or the like."""
     above = parent(reader)
     is_shown = isinstance(above, ast.BinOp | ast.Compare) or (isinstance(above, ast.keyword) and not above.arg)
-    return is_shown or (isinstance(above, ast.Subscript) and not is_store(above)) or _is_handed_on(queries, reader)
+    return is_shown or (isinstance(above, ast.Subscript) and not is_store(above)) or is_handed_on(queries, reader)
 
 
 def _key_read(queries: Queries, node: ast.AST, culprit: Culprit) -> str:
@@ -77,20 +76,8 @@ def _key_read(queries: Queries, node: ast.AST, culprit: Culprit) -> str:
         isinstance(above, ast.Compare) and above.comparators == [node] and isinstance(above.ops[0], ast.In | ast.NotIn)
     ):
         key = constant(above.left)
-    elif _is_handed_on(queries, node):
+    elif is_handed_on(queries, node):
         return ""
     if not isinstance(key, str):
         raise Declined(f"{cite(node, culprit.node)} may use any of the variables in it", _BY_HAND)
     return key
-
-
-def _is_handed_on(queries: Queries, node: ast.AST) -> bool:
-    """To code that the flow has followed."""
-    above, call = parent(node), taker_of(node)
-    if not call:
-        # What takes an object as a whole, as `format` and `vars` do, reads its attributes unseen.
-        is_kept = isinstance(above, ast.Assign) and any(isinstance(item, ast.Attribute) for item in above.targets)
-        return isinstance(above, _PASSING_ON) and not is_kept and None not in getattr(above, "keys", ())
-    callees = queries.callees(call)
-    is_spread = isinstance(above, ast.keyword) and not above.arg
-    return not is_spread and bool(callees) and all(isinstance(callee, Target) for callee in callees)

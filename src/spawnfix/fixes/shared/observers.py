@@ -13,6 +13,8 @@ Observations = dict[UseKind, ast.AST]
 
 _COPIED_BY_WRAPS = (UseKind.NAME, UseKind.DOC, UseKind.QUALNAME)
 
+_PASSING_ON = (ast.Assign, ast.AnnAssign, ast.Return, ast.Tuple, ast.List, ast.Dict)
+
 
 def observations(queries: Queries, obj: AbstractObject, ignored: Collection[ast.AST] = ()) -> Observations:
     uses = [use for use in obj.uses if use.node not in ignored and not _is_only_for_a_message(queries, use)]
@@ -86,3 +88,15 @@ def taker_of(node: ast.AST) -> ast.Call | None:
     above = parent(node)
     call = parent(above) if isinstance(above, ast.keyword) else above
     return call if isinstance(call, ast.Call) and not call_of(node) else None
+
+
+def is_handed_on(queries: Queries, node: ast.AST) -> bool:
+    """To code that the flow has followed."""
+    above, call = parent(node), taker_of(node)
+    if not call:
+        # What takes an object as a whole, as `format` and `vars` do, reads its attributes unseen.
+        is_kept = isinstance(above, ast.Assign) and any(isinstance(item, ast.Attribute) for item in above.targets)
+        return isinstance(above, _PASSING_ON) and not is_kept and None not in getattr(above, "keys", ())
+    callees = queries.callees(call)
+    is_spread = isinstance(above, ast.keyword) and not above.arg
+    return not is_spread and bool(callees) and all(isinstance(callee, Target) for callee in callees)

@@ -1,0 +1,1 @@
+"""Sends the options that a worker reads in place of a parsed command line."""
