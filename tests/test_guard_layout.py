@@ -79,3 +79,10 @@ def test_settings_above_the_definitions_stay_together():
 def test_a_string_that_serves_as_a_comment_is_indented_as_a_whole_and_no_other():
     after = fixed(f'{WORK}\n\nprint("""\ndata\n""")\n"""\nThe launch\n"""\n{LAUNCH}')
     assert after.endswith(f'    print("""\ndata\n""")\n    """\n    The launch\n    """\n    {LAUNCH}')
+
+
+def test_a_paragraph_of_plain_assignments_stays_together():
+    after = fixed(
+        f"print(1)\n\n{WORK}\nresults = {{}}\nSIZE = 2\n\ndef size():\n    return SIZE\n\nresults[0] = 1\n{LAUNCH}"
+    )
+    assert "\nresults = {}\nSIZE = 2\n" in after

@@ -72,6 +72,7 @@ class AlteredValues:
         paths = [path for row in self._program.catalog.all(Effect) if row.arrives for path in row.call]
         self._names = sorted(self._program.catalog.last_names([Row(tuple(paths))]))
         self._methods = self._program.catalog.last_names([Row(tuple(path for path in paths if "()." in path))])
+        self._with_views = Answers(self._program.ledger, self._find_views)
         self._made_in = Answers[Module, list[Altered]](self._program.ledger, lambda module: list(self._find(module)))
 
     def sent_to(self, sides: Parent) -> Iterator[Culprit]:
@@ -142,13 +143,45 @@ class AlteredValues:
             array = above
         return True
 
-    def _known_to(self, sides: Parent) -> Iterator[Altered]:
+    def _made_near(self, sides: Parent) -> Iterator[Altered]:
         words = (mention.of(name) for name in self._names for mention in (Mention.NAME, Mention.READ))
         modules = dict.fromkeys(module for word in words for module in self._program.mentioning(word))
-        for value in (value for module in modules if module in sides.related for value in self._made_in(module)):
-            if value.kind in (Alteration.DESCRIPTOR, Alteration.PROXY) or self._is_written(value, sides):
+        return (value for module in modules if module in sides.related for value in self._made_in(module))
+
+    def _known_to(self, sides: Parent) -> Iterator[Altered]:
+        for value in self._made_near(sides):
+            if value.kind in (Alteration.DESCRIPTOR, Alteration.PROXY):
                 yield value
+            elif written := [each for each in self._with_views(value) if self._is_written(each, sides)]:
+                # What a loop takes out may be a number, unless it is written to.
+                yield from (each for each in self._with_views(value) if each in written or not is_store(each.node))
         yield from self._sentinels(sides)
+
+    def _find_views(self, whole: Altered) -> list[Altered]:
+        """An array, and the views that `reshape`, a slice, a loop or the like takes of it."""
+        found = [whole]
+        for each in found:
+            views = filter(None, (self._view_of(node) for node, _ in self._object(each).seen))
+            found += (new for view in views if (new := whole._replace(node=view)) not in found)
+        return found
+
+    def _view_of(self, array: ast.AST) -> ast.AST | None:
+        above = parent(array)
+        if isinstance(above, ast.Subscript):
+            is_sliced = any(isinstance(part, ast.Slice) for part in evaluated([above.slice]))
+            return above if is_sliced and above.value is array and not is_store(above) else None
+        if isinstance(above, ast.For | ast.comprehension):
+            return above.target if above.iter is array and isinstance(above.target, ast.Name) else None
+        call = call_of(above) if isinstance(above, ast.Attribute) else above
+        if not isinstance(call, ast.Call):
+            return above if last_name(above) == "T" else None
+        callees = self._effects.callees(call)
+        if callees.paths in (["builtins.zip"], ["builtins.enumerate"]) and array in call.args:
+            targets = getattr(getattr(parent(call), "target", None), "elts", [])
+            place = [*call.args].index(array) + (callees.paths == ["builtins.enumerate"])
+            return next((node for node in targets[place : place + 1] if isinstance(node, ast.Name)), None)
+        is_part = any(row.gives == "part" for row in callees.rows) and any(third_party(callees.paths))
+        return call if is_part and (call is not above or array in call.args[:1]) else None
 
     def is_written_map(self, call: ast.Call, sides: Parent) -> bool:
         return self._is_written(Altered(self._outermost_view(call), _SUBJECTS[Alteration.MAP], Alteration.MAP), sides)
@@ -243,6 +276,12 @@ class AlteredValues:
     def _may_alter(self, callee: ast.expr) -> bool:
         paths = self._flow.inference.paths(callee)
         return any(row.arrives for path in paths for row in self._program.catalog.rows(Effect, path))
+
+    def unwritten_views(self, sides: Parent) -> list[ast.AST]:
+        """The views of shared memory to which no write is shown, and which thus get no finding."""
+        wholes = (value for value in self._made_near(sides) if value.kind is Alteration.VIEW)
+        views, known = [each for whole in wholes for each in self._with_views(whole)], [*self._known_to(sides)]
+        return [each.node for each in views if each not in known]
 
     def may_lie_over_memory(self, call: ast.Call) -> bool:
         """Whether an installed library makes something of shared memory, and no row tells a view from a copy."""

@@ -340,6 +340,8 @@ class LibraryEffects:
     def _results(self, call: ast.Call, paths: Iterable[str], seen: Seen) -> Iterator[str]:
         for path in paths:
             rows = self.rows(self._normal(path, last=False))
+            if path == "functools.reduce" and any((SETS | _VIEWS) & self._items(each, seen) for each in call.args[1:2]):
+                yield "builtins.set()"
             if any(row.gives == "number" for row in rows):
                 kinds = {kind for node in call.args for kind in self._types(node, seen)}
                 yield from kinds if kinds <= _NUMBERS else [UNKNOWN]

@@ -13,6 +13,7 @@ from spawnfix.analysis import limits
 from spawnfix.analysis.effects.effects import Effects
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global, operands
 from spawnfix.analysis.effects.library import UNKNOWN, library_of
+from spawnfix.analysis.effects.names import in_templates
 from spawnfix.analysis.effects.patience import Patience
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.expressions import Inference
@@ -202,6 +203,7 @@ class WorkerCode:
         elif isinstance(node, ast.Name | ast.Attribute):
             yield from execution.run_by(node)
             yield from self._graph.called_in([node])
+            self._unresolved.update(in_templates(inference, [node]))
             yield from self._generators(node) if _may_be_iterated(node) else ()
             is_global = isinstance(node, ast.Name) and not is_store(node) and variable_of(node).is_global
             if is_global and not call_of(node) and variable_of(node) not in self._seen:

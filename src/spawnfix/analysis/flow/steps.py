@@ -34,6 +34,7 @@ from spawnfix.analysis.inference.operators import Operation, OperatorCall
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
     BASE,
+    CAPTURE,
     CallContext,
     Constant,
     Field,
@@ -43,7 +44,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
 from spawnfix.analysis.limits import Limit
-from spawnfix.syntax.captures import workers_skip
+from spawnfix.syntax.captures import takes_globals_along, workers_skip
 from spawnfix.syntax.nodes import (
     Definition,
     Function,
@@ -335,6 +336,11 @@ class Search:
         for parameter, default in defaults(function.function).items():
             if default is node:
                 self.variables.bind(state.within(None), variable_of(parameter), parameter)
+                if not function.owner and (
+                    scope_of(node).enclosing_function.kind == "function" or takes_globals_along(function)
+                ):
+                    holder = self.heap.made_at(function.node, state.context)
+                    self.heap.store(state.via(Verb.CAPTURED, function.node), holder, CAPTURE, node)
 
     def _in_Return(self, state: State, node: ast.AST, above: ast.AST) -> None:
         self.returns.returned(state, node)

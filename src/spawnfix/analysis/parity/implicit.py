@@ -6,12 +6,15 @@ changes nothing in the parent that workers read.
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
+from spawnfix.analysis.effects.library import library_of, third_party
 from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.parity.objects import parents_changes
 from spawnfix.analysis.parity.sides import Doubt, Sides
-from spawnfix.syntax.nodes import Def, constant, is_special, scope_of, variable_of
+from spawnfix.models.schema import Base
+from spawnfix.syntax.nodes import Def, constant, decorations, is_special, own_scope, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 _RUN_BY_A_CLASS = ("__init__", "__new__", "__post_init__", "__init_subclass__", "__set_name__")
@@ -32,12 +35,25 @@ def _is_implicit(method: Scope) -> bool:
 
 
 def _in_worker(sides: Sides) -> Iterator[Doubt]:
-    methods = (method for cls in sides.worker.classes for method in cls.methods)
-    for method in (each for each in methods if each not in sides.worker.functions and _is_implicit(each)):
+    implicit = (method for cls in sides.worker.classes for method in cls.methods if _is_implicit(method))
+    for method in (each for each in (*implicit, *_left_to_libraries(sides)) if each not in sides.worker.functions):
         read = sides.effects.variables_read(sides.reached(method.body))
         for variable in (item for item in read if item not in sides.reported_variables):
             if any(change.is_shown for change in parents_changes(sides, variable)):
                 yield Doubt(method.node, f"does not run in a worker, where `{variable.name}` differs")
+
+
+def _left_to_libraries(sides: Sides) -> Iterator[Scope]:
+    """The methods that no code names, where workers use an installed library that may find them."""
+    inference, libraries = sides.inference, set(third_party(sides.libraries))
+    classes = [*sides.worker.classes] if sides.unsurveyed_calls else []
+    for cls in (own_scope(node) for node in sides.on_import if isinstance(node, ast.ClassDef)):
+        bases = (base for base in inference.classes.library_bases(cls) if not inference.catalog.rows(Base, base))
+        classes += [cls] if not libraries.isdisjoint(map(library_of, bases)) else []
+    classes += (cls for cls in sides.worker.classes if decorations(cls.node))
+    for method in (method for cls in dict.fromkeys(classes) for method in cls.methods if not is_special(method.name)):
+        if not any(inference.program.uses_of(method.name, sides.parent.related)):
+            yield method
 
 
 def _in_parent(sides: Sides) -> Iterator[Doubt]:

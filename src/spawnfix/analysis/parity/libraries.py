@@ -11,7 +11,7 @@ from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_globa
 from spawnfix.analysis.effects.library import UNKNOWN, library_of, third_party
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Instance, Library
 from spawnfix.analysis.parity.calls import calls_in, is_for_effect, receiver_of, standard, touched
-from spawnfix.analysis.parity.mutations import wholes_of
+from spawnfix.analysis.parity.mutations import DISPLAYS, wholes_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.analysis.parity.tensors import is_layer
 from spawnfix.models.schema import Does, Effect
@@ -32,6 +32,8 @@ from spawnfix.syntax.scopes import Scope
 
 _AMBIENT = ("sys", "builtins", "decimal")
 """Code depends on these without calling them."""
+_FILLING = ("append", "extend", "insert", "update", "setdefault")
+"""By these a table of the library's own takes what it is given."""
 _SETS_NOTHING = "sets up nothing that workers depend on"
 _SETTINGS = (Does.SETUP, Does.LOGGING)
 
@@ -184,7 +186,8 @@ def _is_unexplained(sides: Sides, call: ast.Call, path: str) -> bool:
     else:
         is_explained = sides.inference.catalog.is_named(Effect, path) or any(map(_tells_effect, callees.rows))
         # By convention, an installed library that is given an object works on that.
-        is_for_argument = any(not library.is_immutable(node) for node in call.args[:1])
+        is_for_argument = any(not (isinstance(node, DISPLAYS) or library.is_immutable(node)) for node in call.args[:1])
+        is_for_argument &= last_name(call.func) not in _FILLING
         is_explained |= not any(standard([path])) and (is_for_argument or bool(touched(callees)))
     return not is_explained and library_of(path) in sides.libraries
 

@@ -38,10 +38,28 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     nodes = sides.worker.nodes
     targets = [mutation.target for mutation in sides.worker_mutations]
     targets += (node.target for node in nodes if isinstance(node, ast.AugAssign))
-    written = [_with_wholes(sides, target) for target in targets if not objects.is_fresh(target)]
+    targets = [target for target in targets if not objects.is_fresh(target)]
+    yield from _shared_views(sides, targets) if has_shared else ()
+    written = [_with_wholes(sides, target) for target in targets]
     yield from tensors.doubts(sides, written)
     if written:
         yield from _overlaps(sides, objects, set[ast.AST]().union(*written))
+
+
+def _shared_views(sides: Sides, targets: list[ast.expr]) -> Iterator[Doubt]:
+    """SF303 needs a write that is shown. Here each of the workers' changes has to be shown to hit something else."""
+    for view in sides.altered.unwritten_views(sides.parent):
+        if view not in sides.worker.nodes and sides.is_sent(Origin(view, has_parts=True)):
+            values = (value for node in targets for value in sides.inference.values(node))
+            if any(isinstance(value, Unknown) or _is_part_of_array(sides, value) for value in values):
+                yield Doubt(view, "is not written to by a worker, which gets a copy of it")
+
+
+def _is_part_of_array(sides: Sides, value: Value) -> bool:
+    if not (isinstance(value, Library) and value.node) or any(standard([value.path])):
+        return False
+    rows = sides.effects.callees(value.node).rows
+    return not (rows and all(row.gives == "new" for row in rows))
 
 
 def _maps(sides: Sides) -> Iterator[Doubt]:

@@ -59,6 +59,7 @@ class Partition:
         self._keep_prefix()
         self._keep_literals()
         self._keep_optional()
+        self._keep_neighbours()
         self._keep_descriptions()
 
     @property
@@ -296,6 +297,18 @@ class Partition:
             if isinstance(statement, ast.Assign) and is_literal(statement.value) and is_set_once:
                 self._try([index])
 
+    def _keep_neighbours(self) -> None:
+        """A paragraph of plain assignments is not torn apart for those that workers do not read."""
+        pairs = [(index, index + 1) for index in range(self.first_launch - 1)]
+        for one, other in (*pairs, *((second, first) for first, second in reversed(pairs))):
+            above, below = (self._body[index] for index in sorted((one, other)))
+            are_plain = _is_plain_assignment(above) and _is_plain_assignment(below)
+            is_beside = are_plain and one in self._outside and below.lineno == (above.end_lineno or 0) + 1
+            if is_beside and all(
+                not (each in self.needed or each.bindings[1:]) for each in self.slice.sets[other].changes
+            ):
+                self._try([other])
+
     def _keep_descriptions(self) -> None:
         """A string that serves as a comment stays with the code below it, unless it would become the docstring."""
         for index in reversed(range(min(self._outside, default=len(self._body)), len(self._body))):
@@ -343,3 +356,9 @@ class Partition:
 def _is_long_text(statement: ast.stmt) -> bool:
     """A string that serves as a comment, and whose later lines could not be indented."""
     return is_docstring(statement) and statement.lineno != statement.end_lineno
+
+
+def _is_plain_assignment(statement: ast.stmt) -> bool:
+    """Of a literal or an empty container."""
+    value = statement.value if isinstance(statement, ast.Assign) else statement
+    return is_literal(value) or (isinstance(value, ast.List | ast.Dict) and not evaluated([value])[1:])

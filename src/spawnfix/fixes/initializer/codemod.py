@@ -26,6 +26,7 @@ from spawnfix.fixes.initializer.helpers import Helper
 from spawnfix.fixes.initializer.items import ConsoleLogging, Copied, Item
 from spawnfix.fixes.initializer.launches import Handover, slot_of
 from spawnfix.fixes.initializer.plan import AddInitializer
+from spawnfix.fixes.shared.names import camel_case
 from spawnfix.fixes.shared.vocabulary import snake_case
 from spawnfix.models.schema import Parameter
 from spawnfix.syntax.nodes import (
@@ -129,11 +130,12 @@ class _Call:
             f"_init_{task.id.lstrip('_')}" for task in tasks if isinstance(task, ast.Name) and not handover.is_late
         ]
         around = scope_of(self._site.call).enclosing_function
-        if is_shared and state.parameters:
-            self._names.append(f"_init_worker_with_{snake_case(state.parameters[0].removeprefix('parent_'))}")
-        elif isinstance(around.node, Def):
+        if isinstance(around.node, Def) and not (is_shared and state.parameters):
             self._names.append(f"_init_{around.name.strip('_')}_worker")
+        if state.parameters:
+            self._names.append(f"_init_worker_with_{snake_case(state.parameters[0].removeprefix('parent_'))}")
         """For a second function in one file."""
+        self._class_names = [f"_{camel_case(around.name)}ParentState"] if isinstance(around.node, Def) else []
 
     def rewrite(self, is_late: bool) -> None:
         row, function = self._site.row, self._function
@@ -147,7 +149,9 @@ class _Call:
             self._with_arguments(f"_start_{name.lstrip('_')}", _ARGUMENTS, can_chain)
         else:
             body = self._state.carrier_class(bool(function), bool(function and self._may_be_none(function)))
-            name = self._define("_WithParentState" if function else "_ParentState", "class {}:\n", body)
+            name = self._define(
+                "_WithParentState" if function else "_ParentState", "class {}:\n", body, self._class_names
+            )
             given = [self._patch.source.of(function)] if function else []
             self._set(self._slot, f"{name}({', '.join([*given, *self._state.arguments])})")
         call, listed = self._site.call, CommaList(self._patch.source, self._site.call)
@@ -194,7 +198,7 @@ class _Call:
                 call = f"{chained}({rest})"
                 lines += [f"if {chained} is not None:", source.indent + call] if self._may_be_none(function) else [call]
             parameters += [rest] * bool(rest)
-        self._set(self._slot, self._define(name, self._header(name, parameters), lines))
+        self._set(self._slot, self._define(name, self._header(name, parameters), lines, self._names))
         if isinstance(arguments, ast.Tuple | ast.List) and source.of(arguments)[0] in "([":
             self._patch.extend(CommaList(source, arguments).prepend(values))
         elif values:
@@ -208,7 +212,9 @@ class _Call:
     def _for_loader(self) -> None:
         state, number = self._state, self._state.free("worker_id")
         lines = state.settings() + ([f"{self._patch.source.of(self._function)}({number})"] if self._function else [])
-        name = self._define("_init_worker", self._header("_init_worker", [*state.parameters, number]), lines)
+        name = self._define(
+            "_init_worker", self._header("_init_worker", [*state.parameters, number]), lines, self._names
+        )
         if values := self._values():
             name = self._patch.imported("functools", "partial", self._site.call) + self._listed(
                 self._slot, [name, *values]
@@ -233,12 +239,12 @@ class _Call:
         self._patch.names.update((self._prefix + value).partition(".")[0] for value in self._state.values)
         return [self._prefix + value for value in self._state.values]
 
-    def _define(self, name: str, header: str, lines: list[str]) -> str:
+    def _define(self, name: str, header: str, lines: list[str], others: Sequence[str]) -> str:
         host = self._host
         body = "\n".join(host.source.indent + line if line else "" for line in lines)
         if not (known := host.name_of_shared(header + body)):
             known = host.shared[header + body] = host.new_name(
-                *(choice.lstrip("_") if self._prefix else choice for choice in (name, *self._names))
+                *(choice.lstrip("_") if self._prefix else choice for choice in (name, *others))
             )
             if self._prefix:
                 host.put_below(host.source.tree.body[-1], header.format(known) + body)

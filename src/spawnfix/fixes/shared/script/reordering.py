@@ -65,7 +65,7 @@ class Reordering:
             return True
         if earlier in self._slice.dependencies_of(later) or overlap(first.process_reads, second.process_changes):
             return True
-        if self._slice.extends(later, first.reads):
+        if self._slice.extends(later, {*first.reads, *self._objects(earlier)}):
             return True
         is_tested = not self._tested_before_exit(earlier).isdisjoint(second.reads)
         return self._is_listed(earlier, later) or (is_tested and not self._declares(later))

@@ -10,6 +10,7 @@ from functools import cache
 
 from spawnfix.analysis.queries import (
     Callees,
+    ClassValue,
     Obstacle,
     Queries,
     ReadWriteSet,
@@ -60,6 +61,7 @@ class BackwardSlice:
                 self.changers[variable].append(index)
         self.dependencies_of = cache(lambda index: sorted(set(self._dependencies(index))))
         self.obstacle = cache(self._obstacle)
+        self._classes_changed = cache(self._find_classes_changed)
         self._libraries_set = cache(self._set_by)
 
     def _read_write_set(self, index: int) -> ReadWriteSet:
@@ -150,13 +152,21 @@ class BackwardSlice:
             found.update(map(library_of, callees.library_calls))
         return found - {"builtins", "sys"}
 
-    def extends(self, index: int, functions: Container[Variable]) -> bool:
-        """`@convert.register` changes a function, in a way that no model tells."""
+    def extends(self, index: int, definitions: Container[Variable]) -> bool:
+        """As `@convert.register` changes a function, or a decorator that calls `setattr` changes a class."""
+        if any(variable in definitions for variable in self._classes_changed(index)):
+            return True
         owners = (root_of(call.func) for call in self.sets[index].unmodelled if isinstance(call.func, ast.Attribute))
         names = (name for name in owners if isinstance(name, ast.Name))
         homes = ((name, function) for name in names for function in self._queries.functions(name))
         defs = ((name, each.node) for name, each in homes if isinstance(each.node, Definition))
-        return any(variable_of(node) in functions for pair in defs for node in pair)
+        return any(variable_of(node) in definitions for pair in defs for node in pair)
+
+    def _find_classes_changed(self, index: int) -> list[Variable]:
+        with self._queries.gaps():  # Those of the statement are accounted for.
+            changed = [*self._queries.changed_by(self.sets[index].nodes)] if is_declaration(self.body[index]) else []
+        classes = (each.scope.node for each in changed if isinstance(each, ClassValue))
+        return [variable_of(node) for node in classes if node is not self.body[index]]
 
     def patches(self, index: int) -> list[ast.Attribute | ast.Subscript]:
         return [patch for patch in self.sets[index].patches if self._effects.bears_on_results(patch)]
