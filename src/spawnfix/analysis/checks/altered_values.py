@@ -277,11 +277,11 @@ class AlteredValues:
         paths = self._flow.inference.paths(callee)
         return any(row.arrives for path in paths for row in self._program.catalog.rows(Effect, path))
 
-    def unwritten_views(self, sides: Parent) -> list[ast.AST]:
+    def unwritten_views(self, sides: Parent) -> list[AbstractObject]:
         """The views of shared memory to which no write is shown, and which thus get no finding."""
         wholes = (value for value in self._made_near(sides) if value.kind is Alteration.VIEW)
         views, known = [each for whole in wholes for each in self._with_views(whole)], [*self._known_to(sides)]
-        return [each.node for each in views if each not in known]
+        return [self._object(each) for each in views if each not in known]
 
     def may_lie_over_memory(self, call: ast.Call) -> bool:
         """Whether an installed library makes something of shared memory, and no row tells a view from a copy."""

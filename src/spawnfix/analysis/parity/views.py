@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.checks.made_anew import MEASURES
 from spawnfix.analysis.effects.execution import arguments_of, evaluated
 from spawnfix.analysis.effects.library import ITERATORS, library_of
-from spawnfix.analysis.flow.objects import Origin
+from spawnfix.analysis.flow.objects import Origin, UseKind
 from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity import tensors
 from spawnfix.analysis.parity.calls import receiver_of, standard
@@ -17,7 +17,7 @@ from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import DICT_VIEWS
-from spawnfix.syntax.nodes import ancestors, call_of, children, constant, is_store, parent
+from spawnfix.syntax.nodes import ancestors, call_of, children, constant, is_store, parent, root_of, variable_of
 
 _BUFFERS = ("builtins.bytearray()", "array.array()")
 """An array can be laid over these."""
@@ -47,19 +47,20 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
 
 
 def _shared_views(sides: Sides, targets: list[ast.expr]) -> Iterator[Doubt]:
-    """SF303 needs a write that is shown. Here each of the workers' changes has to be shown to hit something else."""
-    for view in sides.altered.unwritten_views(sides.parent):
-        if view not in sides.worker.nodes and sides.is_sent(Origin(view, has_parts=True)):
-            values = (value for node in targets for value in sides.inference.values(node))
-            if any(isinstance(value, Unknown) or _is_part_of_array(sides, value) for value in values):
-                yield Doubt(view, "is not written to by a worker, which gets a copy of it")
-
-
-def _is_part_of_array(sides: Sides, value: Value) -> bool:
-    if not (isinstance(value, Library) and value.node) or any(standard([value.path])):
-        return False
-    rows = sides.effects.callees(value.node).rows
-    return not (rows and all(row.gives == "new" for row in rows))
+    """SF303 needs a write that is shown. Here it is enough that a view gets to a change, or out of sight."""
+    for view in sides.altered.unwritten_views(sides.parent) if targets else ():
+        places = {node for node, _ in view.seen}
+        roots = (root for root in map(root_of, targets) if isinstance(root, ast.Name))
+        is_hit = any(node in places for node in evaluated(targets)) or any(
+            variable_of(root) in view.variables for root in roots
+        )
+        is_lost = view.incomplete or any(node in sides.worker.nodes for node in view.used(UseKind.UNKNOWN))
+        if (
+            (is_hit or is_lost)
+            and view.node not in sides.worker.nodes
+            and sides.is_sent(Origin(view.node, has_parts=True))
+        ):
+            yield Doubt(view.node, "is not written to by a worker, which gets a copy of it")
 
 
 def _maps(sides: Sides) -> Iterator[Doubt]:
