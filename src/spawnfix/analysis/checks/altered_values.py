@@ -14,9 +14,9 @@ from spawnfix.analysis.effects.library import third_party
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
-from spawnfix.analysis.flow.objects import AbstractObject, Origin
+from spawnfix.analysis.flow.objects import AbstractObject, Origin, UseKind
 from spawnfix.analysis.inference.containers import MAPPINGS, SEQUENCES
-from spawnfix.analysis.inference.values import CAPTURE, Container, Instance, Library, Value
+from spawnfix.analysis.inference.values import CAPTURE, INSIDE, Container, Instance, Library, Value
 from spawnfix.analysis.processes.routes import Crossing, Router
 from spawnfix.models.schema import Does, Effect, Row
 from spawnfix.rules.codes import Code
@@ -90,6 +90,19 @@ class AlteredValues:
         captors = (edge.holder.node for holder in holders for edge in holder.holders if edge.key == CAPTURE)
         is_captured = any(cls.node is captor for captor in captors for cls in sides.worker.classes)
         return is_handed or is_captured or self._crossing(obj, sides) is not None
+
+    def places_of(self, origin: Origin) -> set[ast.AST]:
+        """The expressions that may give the object, with the targets of `+=` that may have it."""
+        obj = self._flow.follow(origin)
+        stores = (binding for variable in obj.variables for binding in variable.bindings)
+        # What is stored under a computed name may be any attribute.
+        keepers = (edge.holder for edge in obj.holders if edge.key == INSIDE and edge.holder.cls)
+        reads = (node for keeper in keepers for node in keeper.used(UseKind.ATTRIBUTE_READ) if not call_of(node))
+        return {
+            *(node for node, _ in obj.seen),
+            *reads,
+            *(node for node in stores if isinstance(parent(node), ast.AugAssign)),
+        }
 
     def is_used_by_worker(self, origin: Origin, sides: Parent) -> bool:
         return any(node in sides.worker.nodes for node, _ in self._flow.follow_far(origin).seen)

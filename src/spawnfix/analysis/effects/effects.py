@@ -163,9 +163,9 @@ class Effects:
         calls = (call for call, _ in passed if scope_of(call).kind == "module")
         return self._changes.is_cached(function.node) or any(CACHES.intersection(self.callees(c).paths) for c in calls)
 
-    def shows_order(self, node: ast.expr) -> bool:
+    def shows_order(self, node: ast.expr, is_set: bool = False) -> bool:
         """Whether it is a set that is used in a way which depends on its order."""
-        return not is_store(node) and self._repetition.order.shows(node)
+        return not is_store(node) and self._repetition.order.shows(node, is_set)
 
     def is_on_way_out(self, node: ast.AST) -> bool:
         """Whether it is in a branch that ends the program."""

@@ -26,7 +26,8 @@ class Order:
         self._library = library
         self._execution = execution
 
-    def shows(self, node: ast.expr) -> bool:
+    def shows(self, node: ast.expr, is_set: bool = False) -> bool:
+        """`is_set`: the caller knows that it may be one."""
         above = parent(node)
         call = above if isinstance(above, ast.Call) and above.func is not node else None
         is_iterated = isinstance(above, ast.For | ast.comprehension) and above.iter is node
@@ -34,14 +35,14 @@ class Order:
         is_popped = isinstance(above, ast.Attribute) and above.attr == "pop"
         is_appended = isinstance(above, ast.AugAssign) and isinstance(above.op, ast.Add) and above.value is node
         if isinstance(above, ast.BinOp) and isinstance(above.op, ast.Mod) and above.right is node:
-            return not self._library.types(node).isdisjoint(SETS) or self._library.holds_sets(node)
+            return is_set or not self._library.types(node).isdisjoint(SETS) or self._library.holds_sets(node)
         if isinstance(above, ast.FormattedValue) and self._library.holds_sets(node):
             return True
         if not (call or is_iterated or is_unpacked or is_popped or is_appended or isinstance(above, _SPREADING)):
             return False
         if call and self._library.holds_sets(node) and self._may_open_items(call):
             return True
-        if self._library.types(node).isdisjoint(SETS):
+        if not is_set and self._library.types(node).isdisjoint(SETS):
             return False
         if isinstance(above, ast.For):
             return not self._turns_commute(above)

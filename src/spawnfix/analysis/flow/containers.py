@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 _INSERTING = ("heapq.heappush", "bisect.insort", "bisect.insort_left", "bisect.insort_right")
 _DRAINING = ("builtins.sum", "builtins.any", "builtins.all")
 _PAIRING = ("builtins.enumerate", "builtins.zip", "itertools.product", "itertools.zip_longest")
-_RELAYING = ("itertools.chain", "itertools.cycle", "itertools.islice", "random.sample", "random.choices")
+_RELAYING = (
+    *("itertools.chain", "itertools.cycle", "itertools.islice", "random.sample", "random.choices"),
+    *("heapq.nsmallest", "heapq.nlargest"),
+)
 _FILTERING = ("builtins.filter", "itertools.filterfalse", "itertools.takewhile", "itertools.dropwhile")
 _KEYING = ("builtins.dict.fromkeys", "collections.OrderedDict.fromkeys", "collections.Counter")
 _REPLACING = ("dataclasses.replace", "copy.replace")
@@ -130,7 +133,7 @@ class ContainerFlow:
         elif (path in _REPLACING or path.endswith("._replace")) and isinstance(slot, str):
             self._replaced(state, call, call.args[0] if call.args else getattr(call.func, "value", call), slot)
         elif path.endswith("._make") and slot == 0:
-            self.copy_items(state, call)
+            self.iterate(state, lambda item, _: self._named_tuple(item, call, [], None))
         elif path == "itertools.repeat" or (path.endswith(".fromkeys") and slot == 1):
             heap.store(state, heap.made_at(call, state.context), ANY_ITEM, call)
         elif path == "collections.namedtuple()" and callee.node:
@@ -143,6 +146,8 @@ class ContainerFlow:
             if isinstance(slot, int) and not takes_pairs:
                 state.obj.use(UseKind.ITERATED, call)
                 self.copy_items(state, call)
+            if isinstance(slot, int) and path in MAPPINGS:
+                self._take_values(state, call)
             if path in _VIEWING:
                 heap.store(state.via(Verb.KEPT, call, slot), heap.made_at(call, state.context), INSIDE, call)
         elif path in _FILTERING and slot == 1:
@@ -161,6 +166,14 @@ class ContainerFlow:
         else:
             return False
         return True
+
+    def _take_values(self, pairs: State, call: ast.Call) -> None:
+        """As `dict(zip(keys, values))` does."""
+
+        def keep(value: State, _: Field) -> None:
+            self._heap.store(value, self._heap.made_at(call, pairs.context), ANY_ITEM, call)
+
+        self.iterate(pairs, lambda pair, _: self._heap.read(pair, Field(FieldKind.ITEM, 1), keep))
 
     def _replaced(self, state: State, call: ast.Call, record: ast.expr, name: str) -> None:
         """The result is a new record of the same class, with the object in one of its fields."""

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from spawnfix.analysis.boundaries import Site
-from spawnfix.analysis.inference.values import CallContext, Field
+from spawnfix.analysis.inference.values import CallContext, Field, Instance, Value
 from spawnfix.models.schema import Slot
 from spawnfix.syntax.scopes import Scope, Variable
 
@@ -177,6 +177,11 @@ class Origin(NamedTuple):
     has_parts: bool = False
     starts: tuple[ast.AST, ...] = ()
     """Where it is first seen, if not at `node`."""
+
+
+def origin_of(value: Value) -> Origin | None:
+    node = getattr(value, "node", None)
+    return node and (Origin(node, View.INSTANCE, value.cls) if isinstance(value, Instance) else Origin(node))
 
 
 class RoleKind(Enum):

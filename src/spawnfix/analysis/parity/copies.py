@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.effects.execution import evaluated, is_rooted_at_global
 from spawnfix.analysis.effects.library import SETS
-from spawnfix.analysis.flow.objects import Origin, View
+from spawnfix.analysis.flow.objects import Origin, View, origin_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue
+from spawnfix.analysis.parity.arrivals import Arrivals
 from spawnfix.analysis.parity.calls import calls_in
-from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.imports import is_harmless
 from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
@@ -127,10 +127,11 @@ def _defines_hash(call: ast.Call) -> bool:
 
 def _orders(sides: Sides) -> Iterator[Doubt]:
     """The copy of a set may have its items in another order."""
-    if not any(_makes_set(sides, node) for node in sides.in_parent):
-        return
-    for node in sides.worker.nodes:
-        if isinstance(node, ast.expr) and sides.effects.shows_order(node) and _comes_of_parents_set(sides, node):
+    makers = [node for node in sides.in_parent if _makes_set(sides, node)]
+    sets = Arrivals(sides, (Origin(node) for node in makers if node not in sides.worker.nodes))
+    for node in (node for node in sides.worker.nodes if makers and isinstance(node, ast.expr)):
+        is_shown = sides.effects.shows_order(node) and _comes_of_parents_set(sides, node)
+        if is_shown or (sides.effects.shows_order(node, is_set=True) and sets.at(node)):
             yield Doubt(node, "need not give its items in the parent's order")
 
 

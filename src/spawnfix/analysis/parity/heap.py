@@ -13,8 +13,10 @@ from functools import cached_property
 
 from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.effects.library import library_of
+from spawnfix.analysis.flow.objects import origin_of
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Container, Instance, Library, Unknown, Value
+from spawnfix.analysis.parity.arrivals import Arrivals
 from spawnfix.analysis.parity.calls import receiver_of, standard
 from spawnfix.analysis.parity.mutations import DISPLAYS, Made, Mutation, wholes_of
 from spawnfix.analysis.parity.sides import Sides
@@ -54,6 +56,10 @@ class ImportedObjects:
             if variable_of(function.node) not in self._sides.reported_variables:
                 found[variable_of(function.node)] = self._with_parts(results)
         return {variable: objects for variable, objects in found.items() if objects}
+
+    @cached_property
+    def _arrivals(self) -> Arrivals:
+        return Arrivals(self._sides, filter(None, (origin_of(made) for parts in self.of.values() for made in parts)))
 
     def _values(self, variable: Variable) -> Iterator[Value]:
         """With those that a store from outside gives it, as `Direction.NORTH = Direction(0, 1)` does."""
@@ -97,13 +103,15 @@ class ImportedObjects:
 
     def hit_by(self, mutation: Mutation) -> Iterator[tuple[Variable, Made]]:
         """The objects that it is not shown to leave alone."""
-        values = self._with_wrapped(mutation.target) if self.of and not self.is_fresh(mutation.target) else ()
+        if not self.of or self.is_fresh(mutation.target):
+            return
+        values, arriving = self._with_wrapped(mutation.target), self._arrivals.at(mutation.target)
         # A library's result with a method that no container has is none of the program's objects.
         is_foreign = _calls_other_method(mutation)
         is_open = any(self._is_unknown(value) for value in values if not (is_foreign and isinstance(value, Library)))
         for variable, objects in self.of.items():
             for made in objects:
-                is_named = any(self._may_be(value, made) for value in values)
+                is_named = made.node in arriving or any(self._may_be(value, made) for value in values)
                 if is_named or (is_open and self._fits(mutation, made) and self._gets_away(variable, mutation)):
                     yield variable, made
 

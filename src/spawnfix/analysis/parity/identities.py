@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
 from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, library_of
-from spawnfix.analysis.flow.objects import Origin, View
+from spawnfix.analysis.flow.objects import Origin, origin_of
 from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Partial, Value
 from spawnfix.analysis.parity.calls import receiver_of, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
@@ -76,11 +76,6 @@ def _extends_standard_object(sides: Sides, value: Value) -> bool:
     return any(
         library_of(base) not in ("builtins", "collections", "typing", "types", "argparse") for base in standard(bases)
     )
-
-
-def origin_of(value: Value) -> Origin | None:
-    node = getattr(value, "node", None)
-    return node and (Origin(node, View.INSTANCE, value.cls) if isinstance(value, Instance) else Origin(node))
 
 
 def _identity_operands(sides: Sides) -> Iterator[ast.expr]:

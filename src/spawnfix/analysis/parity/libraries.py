@@ -188,6 +188,7 @@ def _is_unexplained(sides: Sides, call: ast.Call, path: str) -> bool:
         # By convention, an installed library that is given an object works on that.
         is_for_argument = any(not (isinstance(node, DISPLAYS) or library.is_immutable(node)) for node in call.args[:1])
         is_for_argument &= last_name(call.func) not in _FILLING
+        is_for_argument |= bool(call.args) and last_name(call.func) in sides.inference.program.conventions.constructors
         is_explained |= not any(standard([path])) and (is_for_argument or bool(touched(callees)))
     return not is_explained and library_of(path) in sides.libraries
 

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.refilled import refilled
 from spawnfix.analysis.effects.library import library_of
-from spawnfix.analysis.flow.objects import Origin, View
+from spawnfix.analysis.flow.objects import Origin, View, origin_of
 from spawnfix.analysis.inference.classes import listed_names
 from spawnfix.analysis.inference.values import ClassValue, Container, FunctionValue, Instance, Library, Partial, Value
 from spawnfix.analysis.parity.calls import is_for_effect, standard
-from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Base, Unpicklable
 from spawnfix.rules.kinds import Difference, ValueKind

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from spawnfix.analysis.effects.library import library_of
-from spawnfix.analysis.flow.objects import Origin
+from spawnfix.analysis.flow.objects import Origin, origin_of
 from spawnfix.analysis.inference.values import Instance, Library, Unknown, Value
 from spawnfix.analysis.parity.calls import calls_in
-from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does

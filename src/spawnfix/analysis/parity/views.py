@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from spawnfix.analysis.checks.made_anew import MEASURES
 from spawnfix.analysis.effects.execution import arguments_of, evaluated
 from spawnfix.analysis.effects.library import ITERATORS, library_of
-from spawnfix.analysis.flow.objects import Origin, UseKind
+from spawnfix.analysis.flow.objects import Origin, UseKind, origin_of
 from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity import tensors
+from spawnfix.analysis.parity.arrivals import Arrivals
 from spawnfix.analysis.parity.calls import receiver_of, standard
 from spawnfix.analysis.parity.heap import ImportedObjects
-from spawnfix.analysis.parity.identities import origin_of
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import DICT_VIEWS
@@ -40,7 +40,8 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     targets += (node.target for node in nodes if isinstance(node, ast.AugAssign))
     targets = [target for target in targets if not objects.is_fresh(target)]
     yield from _shared_views(sides, targets) if has_shared else ()
-    written = [_with_wholes(sides, target) for target in targets]
+    arrays = Arrivals(sides, (Origin(node) for node in sides.in_parent if _makes_array(sides, node)))
+    written = [_with_wholes(sides, target, arrays) for target in targets]
     yield from tensors.doubts(sides, written)
     if written:
         yield from _overlaps(sides, objects, set[ast.AST]().union(*written))
@@ -78,9 +79,19 @@ def _may_share_file(first: ast.Call, second: ast.Call) -> bool:
     return None in names or len(set(names)) == 1
 
 
-def _with_wholes(sides: Sides, target: ast.expr) -> dict[ast.AST, Value]:
+def _makes_array(sides: Sides, node: ast.AST) -> bool:
+    """Or a view of one, in code of the parent's alone."""
+    if not isinstance(node, ast.Call | ast.Subscript) or is_store(node) or node in sides.worker.nodes:
+        return False
+    return _is_array(sides, node) or _viewed(sides, node) is not None
+
+
+def _with_wholes(sides: Sides, target: ast.expr, arrays: Arrivals) -> dict[ast.AST, Value]:
     """What it may be, and all that this may be a view of, by the node that makes each."""
     pending = sides.values_in_worker(target)
+    wholes = [target]  # A row of an array is a view of it.
+    wholes += (each.value for each in wholes if isinstance(each, ast.Subscript))
+    pending += (value for whole in wholes for maker in arrays.at(whole) for value in sides.inference.values(maker))
     found: dict[ast.AST, Value] = {}
     for value in pending:
         if (node := getattr(value, "node", None)) and node not in found:
