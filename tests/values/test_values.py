@@ -49,7 +49,7 @@ def test_program(verdict, words, text):
 
 
 UNJOINED = b"""\
-import time
+import json, sys, time
 from multiprocessing import Lock, Process
 def back_up(lock):
     time.sleep(0.5)
@@ -61,8 +61,9 @@ if __name__ == "__main__":
 """
 
 
-def test_a_new_join_does_not_hold_back_buffered_output():
-    with project({"main.py": UNJOINED}) as folder:
+@pytest.mark.parametrize("line", [b'print("begun")', b'json.dump("begun ", sys.stdout)'])
+def test_a_new_join_does_not_hold_back_buffered_output(line):
+    with project({"main.py": UNJOINED.replace(b'print("begun")', line)}) as folder:
         assert spawnfix.apply(folder, cache=False).fixed
         after = read_files(folder)
-    assert run(after, ["main.py"], "spawn", buffered=True).output.split() == ["begun", "done"]
+    assert run(after, ["main.py"], "spawn", buffered=True).output.replace('"', "").split() == ["begun", "done"]

@@ -155,6 +155,8 @@ class ContainerFlow:
             self.copy_items(state, call)
             if not isinstance(call.args[0], ast.Constant):
                 self._to_key(state, call.args[0], call)
+        elif path == "itertools.zip_longest" and slot == "fillvalue":
+            self.pair(state, call, None)
         elif path in _PAIRING and not isinstance(slot, str):
             place = None if slot is None else slot + path.endswith("enumerate")
             state.obj.use(UseKind.ITERATED, call)

@@ -17,7 +17,6 @@ from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
-    ancestors,
     children,
     decorations,
     is_guard,
@@ -121,13 +120,19 @@ def _is_only_shown(call: ast.Call) -> bool:
 
 def _defines_hash(call: ast.Call) -> bool:
     """Unpickling builds sets and dicts anew, but a hash that the object keeps is sent as it is."""
-    is_kept = any(isinstance(target, ast.Attribute) for target in getattr(statement_of(call), "targets", ()))
-    return not is_kept and any(getattr(above, "name", "") == "__hash__" for above in ancestors(call))
+    method = scope_of(call).enclosing_function
+    if method.name != "__hash__" or decorations(method.node):
+        return False
+    nodes = evaluated(method.body)
+    is_kept = any(is_store(node) and not isinstance(node, ast.Name) for node in nodes)
+    return not is_kept and not any(last_name(node) in ("setattr", "__setattr__", "setdefault") for node in nodes)
 
 
 def _orders(sides: Sides) -> Iterator[Doubt]:
     """The copy of a set may have its items in another order."""
     makers = [node for node in sides.in_parent if _makes_set(sides, node)]
+    factories = (each for cls in sides.worker.classes for each in sides.effects.execution.factories(cls))
+    makers += (parent(parent(each)) for each in factories if _makes_set(sides, each))
     sets = Arrivals(sides, (Origin(node) for node in makers if node not in sides.worker.nodes))
     for node in (node for node in sides.worker.nodes if makers and isinstance(node, ast.expr)):
         is_shown = sides.effects.shows_order(node) and _comes_of_parents_set(sides, node)

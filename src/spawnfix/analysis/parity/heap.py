@@ -18,12 +18,12 @@ from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import ClassValue, Container, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity.arrivals import Arrivals
 from spawnfix.analysis.parity.calls import receiver_of, standard
-from spawnfix.analysis.parity.mutations import DISPLAYS, Made, Mutation, wholes_of
+from spawnfix.analysis.parity.mutations import DISPLAYS, Made, Mutation, taken_methods, wholes_of
 from spawnfix.analysis.parity.sides import Sides
 from spawnfix.analysis.parity.trails import Trail
 from spawnfix.models.schema import Caller, Does, Effect
 from spawnfix.syntax.control_flow import graph_of, reaches
-from spawnfix.syntax.nodes import constant, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import constant, is_within, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 _PLAIN_STORES = (ast.Assign, ast.AnnAssign)
@@ -63,7 +63,9 @@ class ImportedObjects:
 
     def _values(self, variable: Variable) -> Iterator[Value]:
         """With those that a store from outside gives it, as `Direction.NORTH = Direction(0, 1)` does."""
-        yield from self._inference.variable(variable)
+        yield from (own := self._inference.variable(variable))
+        for method in taken_methods(own):
+            yield from (each for each in self._inference.values(method.value) if isinstance(each, Container))
         for change in self._sides.effects.changes_of(variable):
             if change.rebinds and isinstance(change.node, ast.Attribute):
                 yield from self._inference.assigned(change.node, None)
@@ -103,7 +105,7 @@ class ImportedObjects:
 
     def hit_by(self, mutation: Mutation) -> Iterator[tuple[Variable, Made]]:
         """The objects that it is not shown to leave alone."""
-        if not self.of or self.is_fresh(mutation.target):
+        if not self.of or (is_within(mutation.target, mutation.node) and self.is_fresh(mutation.target)):
             return
         values, arriving = self._with_wrapped(mutation.target), self._arrivals.at(mutation.target)
         # A library's result with a method that no container has is none of the program's objects.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.altered_values import is_identity_test
 from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
-from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, library_of
+from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, library_of, third_party
 from spawnfix.analysis.flow.objects import Origin, origin_of
 from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Partial, Value
 from spawnfix.analysis.parity.calls import receiver_of, standard
@@ -17,6 +17,7 @@ from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     call_of,
+    children,
     constant,
     defaults,
     is_literal,
@@ -88,9 +89,18 @@ def _identities(sides: Sides) -> Iterator[Doubt]:
     for side in _identity_operands(sides):
         if _compares_numbers(sides, parent(side)):
             yield Doubt(side, "is no number, of which pickle makes a new one each time")
+        if all(_is_of_installed(sides, each) for each in children(parent(side)) if isinstance(each, ast.expr)):
+            yield Doubt(side, "is not compared with a copy of itself")
         is_named = is_rooted_at_global(side) and not isinstance(side, ast.Call)
         if is_named and any(_loses_identity(sides, side, value) for value in sides.inference.values(side)):
             yield Doubt(side, "is not compared with a copy of itself")
+
+
+def _is_of_installed(sides: Sides, node: ast.expr) -> bool:
+    """Whether an installed library has made it. That may keep one of each, as NumPy does of its types of items."""
+    return any(
+        third_party(each.path for each in sides.inference.values(node) if isinstance(each, Library) and each.node)
+    )
 
 
 def _compares_numbers(sides: Sides, test: ast.AST) -> bool:

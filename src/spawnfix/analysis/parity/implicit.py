@@ -11,12 +11,14 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.effects.library import library_of, third_party
 from spawnfix.analysis.inference.calls import slot_of
+from spawnfix.analysis.inference.values import Library
 from spawnfix.analysis.parity.objects import parents_changes
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Base
 from spawnfix.syntax.nodes import Def, constant, decorations, is_special, own_scope, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
+_PICKING = {"operator.attrgetter", "operator.methodcaller"}
 _RUN_BY_A_CLASS = ("__init__", "__new__", "__post_init__", "__init_subclass__", "__set_name__")
 """Only a call or a definition of a class runs these, and those are followed."""
 _RUN_BY_THE_SENDER = ("__getstate__", "__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__", "__del__")
@@ -36,7 +38,8 @@ def _is_implicit(method: Scope) -> bool:
 
 def _in_worker(sides: Sides) -> Iterator[Doubt]:
     implicit = (method for cls in sides.worker.classes for method in cls.methods if _is_implicit(method))
-    for method in (each for each in (*implicit, *_left_to_libraries(sides)) if each not in sides.worker.functions):
+    unnamed = (*implicit, *_left_to_libraries(sides), *_picked(sides))
+    for method in (each for each in unnamed if each not in sides.worker.functions):
         read = sides.effects.variables_read(sides.reached(method.body))
         for variable in (item for item in read if item not in sides.reported_variables):
             if any(change.is_shown for change in parents_changes(sides, variable)):
@@ -52,8 +55,17 @@ def _left_to_libraries(sides: Sides) -> Iterator[Scope]:
         classes += [cls] if not libraries.isdisjoint(map(library_of, bases)) else []
     classes += (cls for cls in sides.worker.classes if decorations(cls.node))
     for method in (method for cls in dict.fromkeys(classes) for method in cls.methods if not is_special(method.name)):
-        if not any(inference.program.uses_of(method.name, sides.parent.related)):
+        uses = inference.program.uses_of(method.name, sides.parent.related)
+        owners = (value for use in uses for value in inference.values(getattr(use, "value", use)))
+        if all(isinstance(owner, Library) for owner in owners):
             yield method
+
+
+def _picked(sides: Sides) -> Iterator[Scope]:
+    """`attrgetter(*names)` may run any method."""
+    getters = (call for call in sides.worker_calls if not _PICKING.isdisjoint(sides.effects.callees(call).paths))
+    if any(constant(name) is None for call in getters for name in call.args[:1]):
+        yield from (method for cls in sides.worker.classes for method in cls.methods if not is_special(method.name))
 
 
 def _in_parent(sides: Sides) -> Iterator[Doubt]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spawnfix.analysis.effects.effects import Effects
 from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.inference.expressions import Inference
-from spawnfix.analysis.inference.values import Container, Instance, Library
+from spawnfix.analysis.inference.values import Container, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity.calls import is_for_effect, is_installed, receiver_of, standard, touched
 from spawnfix.models.schema import Does
 from spawnfix.syntax.nodes import ancestors, constant, is_store, parent, scope_of, variable_of
@@ -40,7 +40,14 @@ def mutations(inference: Inference, effects: Effects, nodes: Iterable[ast.AST]) 
             yield from [Mutation(node.target, node.target)] if is_object or isinstance(node.value, DISPLAYS) else []
         elif isinstance(node, ast.Call):
             yield from (Mutation(node, target) for target in dict.fromkeys(_changed_by(effects, node)))
+            methods = taken_methods(inference.values(node.func)) if not isinstance(node.func, ast.Attribute) else ()
+            yield from (Mutation(node, each.value) for each in methods if each.attr in effects.library.changing_methods)
             yield from (Mutation(node, target) for target in node.args[:1] if _works_in_place(inference, effects, node))
+
+
+def taken_methods(values: Iterable[Value]) -> list[ast.Attribute]:
+    """Where those of them have been taken off an object that are not known, as after `add = items.append`."""
+    return [each.node for each in values if isinstance(each, Unknown) and isinstance(each.node, ast.Attribute)]
 
 
 def _works_in_place(inference: Inference, effects: Effects, call: ast.Call) -> bool:

@@ -14,7 +14,7 @@ from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import is_store, scope_of
+from spawnfix.syntax.nodes import ancestors, is_store, scope_of, variable_of
 
 _SHARED_WEIGHTS = "is not about weights that one process changes while another reads them: spawn shares those"
 
@@ -50,10 +50,24 @@ def _changed_unseen(sides: Sides) -> Iterator[Doubt]:
         for each in calls
         if isinstance(scope_of(each.node).node, ast.Lambda) and _is_unseen(sides, each.target)
     )
-    if change := next(unseen, None):
+    if change := next(unseen, None) or next(_in_place_on_samples(sides), None):
         tensors = (call for call in sides.parent_calls if any(map(is_tensor, sides.inference.values(call))))
         if any(sides.is_sent(Origin(call)) for call in tensors if call not in sides.worker.nodes):
             yield Doubt(change, "changes no tensor of the parent's, which spawn would share")
+
+
+def _in_place_on_samples(sides: Sides) -> Iterator[ast.AST]:
+    """`row -= mean`, on what a loader's worker takes out of a batch."""
+    is_loader = sides.parent.launch.site.row.starts == "iteration"
+    for node in (node for node in sides.worker.nodes if is_loader and isinstance(node, ast.AugAssign)):
+        function = scope_of(node).enclosing_function
+        bindings = variable_of(node.target).bindings if isinstance(node.target, ast.Name) else []
+        if function in sides.worker.entries and not function.owner and any(map(_is_of_loop, bindings)):
+            yield node.target
+
+
+def _is_of_loop(binding: ast.AST) -> bool:
+    return isinstance(next(above for above in ancestors(binding) if not isinstance(above, ast.Tuple)), ast.For)
 
 
 def _is_unseen(sides: Sides, node: ast.expr) -> bool:

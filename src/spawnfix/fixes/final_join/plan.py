@@ -14,6 +14,7 @@ from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.models.schema import Caller, Does
 from spawnfix.syntax.control_flow import graph_of
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import Def, decorations, guard_of, has_own_lines, module_of, parent, scope_of, walk
 
@@ -61,8 +62,10 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     assumes = (
         f"no worker waits for something that {cite(late, culprit.node)} leaves for the script's end" if late else ""
     )
-    rows = ((node, row) for node in own if isinstance(node, ast.Call) for row in queries.effects.callees(node).rows)
-    flushes = any(row.of == "output" and sides.may_follow(node, sides.launch.site.call) for node, row in rows)
+    calls = (node for node in own if isinstance(node, ast.Call))
+    outputs = (call for call in calls if any(row.of == "output" for row in queries.effects.callees(call).rows))
+    flushes = any(sides.may_follow(call, sides.launch.site.call) for call in outputs)
+    flushes |= any(last_name(node) == "stdout" for node in own)
     return JoinAtEnd(culprit, last, flushes, assumes=assumes)
 
 

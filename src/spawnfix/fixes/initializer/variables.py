@@ -25,7 +25,7 @@ from spawnfix.fixes.initializer import (
 from spawnfix.fixes.initializer.items import UpdateMode
 from spawnfix.fixes.initializer.launches import Handover
 from spawnfix.fixes.initializer.sendable import cite_from
-from spawnfix.fixes.initializer.timing import may_come_between
+from spawnfix.fixes.initializer.timing import may_come_between, starts_right_away
 from spawnfix.fixes.shared import options
 from spawnfix.rules.kinds import Alteration
 from spawnfix.syntax.captures import workers_skip
@@ -85,10 +85,11 @@ def add_variable(queries: Queries, sides: Parent, variable: Variable, found: Han
     root = (found.home[1] if found.home else item.target).partition(".")[0]
     is_hidden = not scope_of(launch.site.call).resolve(root).is_global
     is_rebound = any(
-        (change.rebinds or needed) and may_come_between(sides, change.node, [launch.site.call]) for change in in_parent
+        change.rebinds and may_come_between(sides, change.node, [launch.site.call]) for change in in_parent
     )
     ways = (way for change in in_parent for way in sides.ways_to(change.node))
     is_in_arguments = not set(evaluated([launch.site.call])[1:]).isdisjoint(ways)
+    found.is_late |= bool(needed) and not starts_right_away(launch)
     found.is_late = found.is_late or not is_bound or is_hidden or is_rebound or is_in_arguments
 
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Culprit, Launch, Queries, UseKind
+from spawnfix.analysis.queries import Culprit, Launch, Queries
 from spawnfix.fixes.initializer.timing import may_come_between
 from spawnfix.fixes.shared import options, outsiders
 from spawnfix.fixes.shared.observers import is_handed_on
@@ -44,7 +44,8 @@ def _given(queries: Queries, launch: Launch, parse: ast.Call) -> dict[ast.Name, 
     lists = (getattr(node, "elts", ()) for node in (*call.args, *(each.value for each in call.keywords)))
     names = (node for items in lists for node in items if isinstance(node, ast.Name))
     given = [node for node in names if options.parsing_call(queries, node) is parse]
-    if any(may_come_between(sides, store, [call]) for store in obj.used(UseKind.ATTRIBUTE_SET)):
+    uses = [node for node, _ in obj.seen if not is_handed_on(queries, node)]
+    if any(may_come_between(sides, use, [call]) for use in uses if not options.name_read(use)):
         return {}
-    needed = options.needed(queries, sides, parse, (node for node, _ in obj.seen if not is_handed_on(queries, node)))
+    needed = options.needed(queries, sides, parse, uses)
     return dict.fromkeys(given, needed) if needed else {}

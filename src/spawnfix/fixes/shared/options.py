@@ -7,8 +7,9 @@ from collections.abc import Iterable
 
 from spawnfix.analysis.queries import Library, Parent, Queries, destination
 from spawnfix.editing.patch import Patch
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import call_of, is_store, module_of, parent, scope_of, statement_of
+from spawnfix.syntax.nodes import call_of, is_special, is_store, module_of, parent, scope_of, statement_of
 
 _PARSER = "argparse.ArgumentParser"
 _FILES = {"argparse.FileType()", "builtins.open", "builtins.open()", "sys.stdin", "sys.stdout", "sys.stderr"}
@@ -22,6 +23,13 @@ def parsing_call(queries: Queries, node: ast.AST) -> ast.Call | None:
     return None
 
 
+def name_read(use: ast.AST) -> str:
+    """Empty if it does anything else than read one option."""
+    read = parent(use)
+    is_plain = isinstance(read, ast.Attribute) and not (is_store(read) or call_of(read) or is_special(read.attr))
+    return last_name(read) if is_plain else ""
+
+
 def needed(queries: Queries, sides: Parent, parse: ast.Call, uses: Iterable[ast.AST]) -> tuple[str, ...]:
     """The options that these uses may read in a worker. Empty unless all of them surely exist, and none is a file.
 
@@ -31,8 +39,7 @@ def needed(queries: Queries, sides: Parent, parse: ast.Call, uses: Iterable[ast.
     launching = {scope_of(way).enclosing_function for way in sides.launching}
     names = set[str]()
     for use in uses:
-        read, home = parent(use), scope_of(use).enclosing_function
-        name = read.attr if isinstance(read, ast.Attribute) and not (is_store(read) or call_of(read)) else ""
+        name, home = name_read(use), scope_of(use).enclosing_function
         if use in sides.worker.nodes and name not in plain:
             return ()
         if use in sides.worker.nodes or (home.kind == "function" and home not in launching):
