@@ -54,7 +54,9 @@ def assumptions(queries: Queries, planner: Planner, plan: Plan, stays: Callable[
             if each not in (culprit, plan.culprit) and not _settles(plan, each)
         )
         silent = (each for each in others if _is_silent(each) or _fails_unseen(queries, each, launch))
-        other = next((each for each in silent if not related.isdisjoint(_causes(queries, each)) and stays(each)), None)
+        # One that has no fix at all says more than one that is only held back in its turn.
+        ranked = sorted(silent, key=lambda each: isinstance(planner.verdict(each), Plan))
+        other = next((each for each in ranked if not related.isdisjoint(_causes(queries, each)) and stays(each)), None)
         if other and would_run(launch):
             yield f"{other.code} ({cite(other.node, culprit.node)}), which would remain, does not change the results"
             return

@@ -344,6 +344,8 @@ class Effect(Row):
     """The order of an argument's items does not matter to it."""
     state: tuple[str, ...] = ()
     """For a seed: the functions beside it that get and set the generator's state."""
+    state_from_list: str = ""
+    """For a state that a pickling hook has to send as its `tolist()`: the function beside it that makes it again."""
     keys: tuple[str, ...] = ()
     """The variables of the environment that it reads, where its first argument does not name one. `*` is any."""
     arrives: Literal["", "view", "map", "descriptor", "proxy"] = ""

@@ -62,6 +62,10 @@ class Altered(NamedTuple):
     variable: Variable | None = None
     """The name of a sentinel."""
 
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.node, has_parts=self.kind not in _WITHOUT_PARTS, has_rows=self.kind is Alteration.VIEW)
+
 
 class AlteredValues:
     def __init__(self, flow: Flow, router: Router, effects: Effects) -> None:
@@ -133,7 +137,7 @@ class AlteredValues:
         return None
 
     def _object(self, value: Altered) -> AbstractObject:
-        return self._flow.follow_far(Origin(value.node, has_parts=value.kind not in _WITHOUT_PARTS))
+        return self._flow.follow_far(value.origin)
 
     def _rows(self, value: Altered) -> list[Variable]:
         """The variables that take a part of an array, or a container of parts. Each part may be a view too."""
@@ -165,13 +169,12 @@ class AlteredValues:
         for value in self._made_near(sides):
             if value.kind in (Alteration.DESCRIPTOR, Alteration.PROXY):
                 yield value
-            elif written := [each for each in self._with_views(value) if self._is_written(each, sides)]:
-                # What a loop takes out may be a number, unless it is written to.
-                yield from (each for each in self._with_views(value) if each in written or not is_store(each.node))
+            elif any(self._is_written(each, sides) for each in self._with_views(value)):
+                yield from self._with_views(value)
         yield from self._sentinels(sides)
 
     def _find_views(self, whole: Altered) -> list[Altered]:
-        """An array, and the views that `reshape`, a slice, a loop or the like takes of it."""
+        """An array, and the views that `reshape`, a slice or the like takes of it."""
         found = [whole]
         for each in found:
             views = filter(None, (self._view_of(node) for node, _ in self._object(each).seen))
@@ -183,16 +186,10 @@ class AlteredValues:
         if isinstance(above, ast.Subscript):
             is_sliced = any(isinstance(part, ast.Slice) for part in evaluated([above.slice]))
             return above if is_sliced and above.value is array and not is_store(above) else None
-        if isinstance(above, ast.For | ast.comprehension):
-            return above.target if above.iter is array and isinstance(above.target, ast.Name) else None
         call = call_of(above) if isinstance(above, ast.Attribute) else above
         if not isinstance(call, ast.Call):
             return above if last_name(above) == "T" else None
         callees = self._effects.callees(call)
-        if callees.paths in (["builtins.zip"], ["builtins.enumerate"]) and array in call.args:
-            targets = getattr(getattr(parent(call), "target", None), "elts", [])
-            place = [*call.args].index(array) + (callees.paths == ["builtins.enumerate"])
-            return next((node for node in targets[place : place + 1] if isinstance(node, ast.Name)), None)
         is_part = any(row.gives == "part" for row in callees.rows) and any(third_party(callees.paths))
         return call if is_part and (call is not above or array in call.args[:1]) else None
 
@@ -208,7 +205,7 @@ class AlteredValues:
                 is_later = is_beside and graph_of(scope_of(launch)).can_follow(launch, change.node)
                 if change.is_shown and not change.rebinds and (is_later or change.node in sides.worker.nodes):
                     return True
-        fields = (node for node, _ in self._object(value).seen if isinstance(node, ast.Attribute))
+        fields = (node for node, _ in self._object(value).seen if isinstance(node, ast.Attribute | ast.Subscript))
         if any(scope_of(node).enclosing_function.name != "__init__" and self._may_write(node) for node in fields):
             return True
         stores = (node for node in sides.worker.nodes if isinstance(node, ast.Subscript) and is_store(node))
@@ -290,11 +287,15 @@ class AlteredValues:
         paths = self._flow.inference.paths(callee)
         return any(row.arrives for path in paths for row in self._program.catalog.rows(Effect, path))
 
-    def unwritten_views(self, sides: Parent) -> list[AbstractObject]:
+    def unwritten_views(self, sides: Parent) -> dict[Origin, AbstractObject]:
         """The views of shared memory to which no write is shown, and which thus get no finding."""
+        known = [*self._known_to(sides)]
+        return {each.origin: self._object(each) for each in self.views(sides) if each not in known}
+
+    def views(self, sides: Parent) -> list[Altered]:
+        """Of shared memory."""
         wholes = (value for value in self._made_near(sides) if value.kind is Alteration.VIEW)
-        views, known = [each for whole in wholes for each in self._with_views(whole)], [*self._known_to(sides)]
-        return [self._object(each) for each in views if each not in known]
+        return [each for whole in wholes for each in self._with_views(whole)]
 
     def may_lie_over_memory(self, call: ast.Call) -> bool:
         """Whether an installed library makes something of shared memory, and no row tells a view from a copy."""

@@ -57,6 +57,8 @@ class ContainerFlow:
                 self.iterate(iterator, reader)
             instances.results(iterator, "__next__", lambda item: reader(item, ANY_ITEM))
 
+        if self._search.origin.has_rows and obj.node is self._search.origin.node:
+            self._search.worklist.add(reader, state, ANY_ITEM)
         if obj.cls:
             instances.results(state, "__iter__", run_through)
             run_through(state)

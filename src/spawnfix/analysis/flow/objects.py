@@ -175,6 +175,8 @@ class Origin(NamedTuple):
     """For `View.INSTANCE`."""
     makes_instances: Instantiation | None = None
     has_parts: bool = False
+    has_rows: bool = False
+    """It is an array, and what a loop takes of it may be a view."""
     starts: tuple[ast.AST, ...] = ()
     """Where it is first seen, if not at `node`."""
 

@@ -18,6 +18,7 @@ from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     children,
+    constant,
     decorations,
     is_guard,
     is_store,
@@ -111,9 +112,11 @@ def _addresses(sides: Sides) -> Iterator[Doubt]:
 
 def _is_only_shown(call: ast.Call) -> bool:
     """Whether it is a field of a message, or of an object's description."""
-    if not isinstance(parent(call), ast.FormattedValue):
+    text, statement = parent(call), statement_of(call)
+    if isinstance(text, ast.FormattedValue):
+        text = parent(text)
+    elif not (isinstance(text, ast.Call) and isinstance(constant(getattr(text.func, "value", None)), str)):
         return False
-    text, statement = parent(parent(call)), statement_of(call)
     is_message = isinstance(statement, ast.Raise | ast.Expr) and parent(text) in children(statement)
     return is_message or scope_of(call).enclosing_function.name in ("__repr__", "__str__")
 

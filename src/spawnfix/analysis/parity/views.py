@@ -49,18 +49,14 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
 
 def _shared_views(sides: Sides, targets: list[ast.expr]) -> Iterator[Doubt]:
     """SF303 needs a write that is shown. Here it is enough that a view gets to a change, or out of sight."""
-    for view in sides.altered.unwritten_views(sides.parent) if targets else ():
+    for origin, view in sides.altered.unwritten_views(sides.parent).items() if targets else ():
         places = {node for node, _ in view.seen}
         roots = (root for root in map(root_of, targets) if isinstance(root, ast.Name))
         is_hit = any(node in places for node in evaluated(targets)) or any(
             variable_of(root) in view.variables for root in roots
         )
         is_lost = view.incomplete or any(node in sides.worker.nodes for node in view.used(UseKind.UNKNOWN))
-        if (
-            (is_hit or is_lost)
-            and view.node not in sides.worker.nodes
-            and sides.is_sent(Origin(view.node, has_parts=True))
-        ):
+        if (is_hit or is_lost) and view.node not in sides.worker.nodes and sides.is_sent(origin):
             yield Doubt(view.node, "is not written to by a worker, which gets a copy of it")
 
 
@@ -103,7 +99,8 @@ def _with_wholes(sides: Sides, target: ast.expr, arrays: Arrivals) -> dict[ast.A
 def _overlaps(sides: Sides, objects: ImportedObjects, written: set[ast.AST]) -> Iterator[Doubt]:
     """A worker has two of an object and its views, and changes one."""
     views: dict[Origin, list[ast.AST]] = {}
-    for node in sides.in_parent:
+    shared = {each.node for each in sides.altered.views(sides.parent)}  # Those are made again, or are findings.
+    for node in (node for node in sides.in_parent if node not in shared):
         for value in sides.inference.values(whole) if (whole := _viewed(sides, node)) else ():
             if (origin := origin_of(value)) and origin.node in written and origin.node is not node:
                 views.setdefault(origin, []).append(node)
@@ -144,7 +141,7 @@ def _sources(sides: Sides, node: ast.AST) -> list[ast.expr]:
             return []  # Shared memory copies its first contents.
         if any(standard(callees.paths)):
             return [*filter(None, [receiver]), *arguments_of(node)]
-        return [receiver] if receiver else node.args[:1]
+        return [receiver] if receiver else [each for each in node.args[:1] if getattr(each, "attr", "") not in MEASURES]
     if is_store(node):
         return _unpacked_from(node) or _looped_over(node)
     if isinstance(node, ast.Subscript) and _is_advanced(sides, node.slice):

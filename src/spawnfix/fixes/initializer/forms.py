@@ -106,7 +106,8 @@ class State:
             ]
             return self._method(f"__setstate__(self, {state})", docstring + restored)
         optional = {string(item.target): item.target for item in self._copied if item.is_optional}
-        values = map(self._unmangled, self.values)
+        listed = {f"{item.getter}()" for item in self._generators if item.from_list}
+        values = (f"{value}.tolist()" if value in listed else self._unmangled(value) for value in self.values)
         pairs = [f"{key}: {value}" for key, value in zip(keys, values, strict=False) if key not in optional]
         display = f"{{{', '.join(pairs)}}}"
         start = f"{state} = " if optional or is_open else result
@@ -166,7 +167,7 @@ class State:
                 ]
             lines += setting
         lines += (
-            f"{item.setter}({value})"
+            f"{item.setter}({f'{item.from_list}({value})' if state and item.from_list else value})"
             for item, value in zip(self._generators, values[len(self._copied) :], strict=False)
         )
         for set_up in self._set_up:

@@ -39,6 +39,8 @@ class GeneratorState:
     name: str
     getter: str
     setter: str
+    from_list: str = ""
+    """Set if pickling hooks have to send it as a list: the function that makes it again."""
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,8 @@ def _add_generator(queries: Queries, sides: Parent, culprit: Culprit, found: Han
     for call, row in sides.calls_doing(Does.SEED):
         paths = queries.called_paths(call) if row.of == generator and row.state else []
         if owner := paths and _library_name(queries, sides, paths[0].rpartition(".")[0], module_of(found.place)):
-            found.items.append(GeneratorState(f"{generator}_state", *(f"{owner}.{name}" for name in row.state)))
+            names = (f"{owner}.{name}" for name in (*row.state, row.state_from_list) if name)
+            found.items.append(GeneratorState(f"{generator}_state", *names))
             inner = queries.effects.of(sides.launch.site.call).calls
             is_drawn = any(queries.effects.callees(each).does(Does.DRAWS) for each in inner)
             found.is_late = found.is_late or is_drawn or not starts_right_away(sides.launch)

@@ -23,9 +23,11 @@ from spawnfix.models.schema import Base
 from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import (
     call_of,
+    defaults,
     is_store,
     is_within,
     module_of,
+    own_scope,
     parent,
     scope_of,
     statement_of,
@@ -79,7 +81,10 @@ def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: li
     reason = f"is known under another name too ({place}), which a copy would not replace"
     if sharer in foreign and modes == {None} and not any(change.rebinds for change in own):
         reason = f"is imported by name ({place}), and a worker has no sure way to refill its own"
-    raise Declined(f"`{variable.name}` {reason}", f"fill `{variable.name}` again at the start of each worker")
+    remedy = f"fill `{variable.name}` again at the start of each worker"
+    if isinstance(parent(sharer), ast.arguments):
+        remedy = f"read `{variable.name}` in the function, and not as its default; then run spawnfix again"
+    raise Declined(f"`{variable.name}` {reason}", remedy)
 
 
 def _makes_global(load: ast.AST) -> bool:
@@ -148,6 +153,8 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
         load = above
     if not sides.runs_on_import(load) or is_store(load):
         return False
+    if isinstance(above, ast.arguments) and _is_unused_default(load):
+        return False
     if isinstance(loop := parent(call_of(load) or load), ast.For | ast.comprehension) and is_within(load, loop.iter):
         items = (variable_of(node) for node in walk(loop.target) if isinstance(node, ast.Name))
         return any(_is_kept(queries, sides, use) for item in items for use in item.loads if use not in walk(loop.iter))
@@ -158,6 +165,12 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
     is_stored = is_view or not isinstance(above, _LOOKING) or _is_merged(queries, load)
     is_whole = queries.effects.library.types(load) != {UNKNOWN} or _may_be_live_part(queries, load)
     return (is_stored or is_argument) and is_whole and not queries.effects.is_immutable(load)
+
+
+def _is_unused_default(load: ast.AST) -> bool:
+    function = own_scope(parent(parent(load)))
+    taker = next(parameter for parameter, value in defaults(function.function).items() if value is load)
+    return not variable_of(taker).loads and not function.frame_readers
 
 
 def _may_give_part(queries: Queries, method: ast.Call) -> bool:
