@@ -61,8 +61,9 @@ def test_failing_example_is_reported_and_its_correction_is_not(code):
 )
 def test_example_breaks_under_spawn_and_its_repair_works(code, role):
     broken, repair = pair(RULES[code].page(), role)
-    if "import h5py" in broken.text and not importlib.util.find_spec("h5py"):
-        pytest.skip("the example needs h5py")
+    for library in ("h5py", "numpy"):
+        if f"import {library}" in broken.text and not importlib.util.find_spec(library):
+            pytest.skip(f"the example needs {library}")
     fixed = rewrite(broken.files, unpin_fork=True).files if role == "before" else repair.files
     repaired = run(fixed, broken.command, "spawn-only")
     assert repaired.output, repaired.errors

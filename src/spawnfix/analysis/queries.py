@@ -14,6 +14,7 @@ from pathlib import Path
 
 from spawnfix.analysis.analysis import Analysis, Search
 from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.checks.array_views import REGISTRATIONS
 from spawnfix.analysis.checks.candidates import Candidate, Fails, is_factory_of_field
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.freed_locks import may_start_daemon
@@ -86,6 +87,7 @@ __all__ = [
     "CAPTURE",
     "CLASS",
     "ITERATORS",
+    "REGISTRATIONS",
     "UNKNOWN",
     "AbstractObject",
     "Callees",

@@ -58,6 +58,8 @@ from spawnfix.fixes.plain_state.plan import PlainState
 from spawnfix.fixes.refill import codemod as refill
 from spawnfix.fixes.refill.plan import KeepItems
 from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.shared_view import codemod as shared_view
+from spawnfix.fixes.shared_view.plan import SendViews
 from spawnfix.fixes.subclass import codemod as subclass
 from spawnfix.fixes.subclass.plan import Subclass
 from spawnfix.fixes.unpin import codemod as unpin
@@ -94,6 +96,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     PicklableCache: cache.rewrite,
     StartLater: unstarted.rewrite,
     Subclass: subclass.rewrite,
+    SendViews: shared_view.rewrite,
     KeepItems: refill.rewrite,
     SendAddedState: added_state.rewrite,
     AddGuard: guard.rewrite,

@@ -23,6 +23,7 @@ from spawnfix.fixes.plain_state import plan as plain_state
 from spawnfix.fixes.refill import plan as refill
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
+from spawnfix.fixes.shared_view import plan as shared_view
 from spawnfix.fixes.unpin import plan as unpin
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Defect, Difference
@@ -33,6 +34,7 @@ _RULES: dict[Code, Rule] = {
     Code.NOT_IMPORTABLE: extraction.plan,
     Code.REPEATED_WORK: guard.plan,
     Code.UNPICKLABLE_VALUE: values.plan,
+    Code.ARRIVES_ALTERED: shared_view.plan,
     Code.DROPPED_STATE: added_state.plan,
     Code.REFILLED: refill.plan,
     Code.LITERAL_IDENTITY: identity.plan,

@@ -44,7 +44,7 @@ RULES: dict[str, Rule] = {
         Rule(Code.REPEATED_WORK, "Each worker repeats work that stands outside the main guard", fixable=True),
         Rule(Code.UNPICKLABLE_VALUE, "A lock, open file, connection or the like is sent to a worker", fixable=True),
         Rule(Code.CANNOT_LOAD, "An object pickles, but the other process cannot load it", fixable=True),
-        Rule(Code.ARRIVES_ALTERED, "A value pickles, but means something else in the worker"),
+        Rule(Code.ARRIVES_ALTERED, "A value pickles, but means something else in the worker", fixable=True),
         Rule(Code.LITERAL_IDENTITY, "Workers compare with a literal by `is`", fixable=True),
         Rule(Code.DROPPED_STATE, "`__getstate__` leaves out an attribute that workers use", fixable=True),
         Rule(Code.REFILLED, "A worker fills its copy of a dict or a list through a subclass's method", fixable=True),

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 from spawnfix.analysis.boundaries import Site
+from spawnfix.analysis.checks.altered import Altered
+from spawnfix.analysis.checks.array_views import ArrayViews
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.effects.effects import Effects
 from spawnfix.analysis.effects.execution import arguments_of, evaluated, is_rooted_at_global
@@ -49,22 +50,8 @@ _PASSING_UP = (
     *(ast.Subscript, ast.Starred, ast.keyword, ast.IfExp, ast.Tuple, ast.List, ast.Dict),
     *(ast.comprehension, ast.ListComp, ast.DictComp, ast.GeneratorExp),
 )
-_WITHOUT_PARTS = (Alteration.SENTINEL, Alteration.PROXY)
 _UNIQUE = ("builtins.object()", "operator.itemgetter()", "operator.attrgetter()", "operator.methodcaller()")
 _COLLECTING = MAPPINGS | SEQUENCES | {"builtins.zip", "builtins.enumerate"}
-
-
-class Altered(NamedTuple):
-    node: ast.AST
-    """The expression that makes it."""
-    subject: str
-    kind: Alteration
-    variable: Variable | None = None
-    """The name of a sentinel."""
-
-    @property
-    def origin(self) -> Origin:
-        return Origin(self.node, has_parts=self.kind not in _WITHOUT_PARTS, has_rows=self.kind is Alteration.VIEW)
 
 
 class AlteredValues:
@@ -76,7 +63,7 @@ class AlteredValues:
         paths = [path for row in self._program.catalog.all(Effect) if row.arrives for path in row.call]
         self._names = sorted(self._program.catalog.last_names([Row(tuple(paths))]))
         self._methods = self._program.catalog.last_names([Row(tuple(path for path in paths if "()." in path))])
-        self._with_views = Answers(self._program.ledger, self._find_views)
+        self._views = ArrayViews(flow, effects)
         self._made_in = Answers[Module, list[Altered]](self._program.ledger, lambda module: list(self._find(module)))
 
     def sent_to(self, sides: Parent) -> Iterator[Culprit]:
@@ -167,31 +154,18 @@ class AlteredValues:
 
     def _known_to(self, sides: Parent) -> Iterator[Altered]:
         for value in self._made_near(sides):
+            if self._views.arrive_whole(value, sides):
+                continue
             if value.kind in (Alteration.DESCRIPTOR, Alteration.PROXY):
                 yield value
-            elif any(self._is_written(each, sides) for each in self._with_views(value)):
-                yield from self._with_views(value)
+            elif any(self._is_written(each, sides) for each in self._views.of(value)):
+                yield from self._views.of(value)
         yield from self._sentinels(sides)
 
-    def _find_views(self, whole: Altered) -> list[Altered]:
-        """An array, and the views that `reshape`, a slice or the like takes of it."""
-        found = [whole]
-        for each in found:
-            views = filter(None, (self._view_of(node) for node, _ in self._object(each).seen))
-            found += (new for view in views if (new := whole._replace(node=view)) not in found)
-        return found
-
-    def _view_of(self, array: ast.AST) -> ast.AST | None:
-        above = parent(array)
-        if isinstance(above, ast.Subscript):
-            is_sliced = any(isinstance(part, ast.Slice) for part in evaluated([above.slice]))
-            return above if is_sliced and above.value is array and not is_store(above) else None
-        call = call_of(above) if isinstance(above, ast.Attribute) else above
-        if not isinstance(call, ast.Call):
-            return above if last_name(above) == "T" else None
-        callees = self._effects.callees(call)
-        is_part = any(row.gives == "part" for row in callees.rows) and any(third_party(callees.paths))
-        return call if is_part and (call is not above or array in call.args[:1]) else None
+    def is_plain_view(self, node: ast.AST, sides: Parent) -> bool:
+        """Whether it is a plain `ndarray` that lies over a shared array of `multiprocessing`."""
+        wholes = [each for each in self._made_near(sides) if any(view.node is node for view in self._views.of(each))]
+        return bool(wholes) and all(map(self._views.are_plain, wholes))
 
     def is_written_map(self, call: ast.Call, sides: Parent) -> bool:
         return self._is_written(Altered(self._outermost_view(call), _SUBJECTS[Alteration.MAP], Alteration.MAP), sides)
@@ -203,7 +177,8 @@ class AlteredValues:
             for change in self._effects.changes_of(variable):
                 is_beside = scope_of(change.node).enclosing_function is scope_of(launch).enclosing_function
                 is_later = is_beside and graph_of(scope_of(launch)).can_follow(launch, change.node)
-                if change.is_shown and not change.rebinds and (is_later or change.node in sides.worker.nodes):
+                is_in_place = not change.rebinds or isinstance(parent(change.node), ast.AugAssign)
+                if change.is_shown and is_in_place and (is_later or change.node in sides.worker.nodes):
                     return True
         fields = (node for node, _ in self._object(value).seen if isinstance(node, ast.Attribute | ast.Subscript))
         if any(scope_of(node).enclosing_function.name != "__init__" and self._may_write(node) for node in fields):
@@ -289,13 +264,14 @@ class AlteredValues:
 
     def unwritten_views(self, sides: Parent) -> dict[Origin, AbstractObject]:
         """The views of shared memory to which no write is shown, and which thus get no finding."""
-        known = [*self._known_to(sides)]
+        wholes = (value for value in self._made_near(sides) if self._views.arrive_whole(value, sides))
+        known = [*self._known_to(sides), *(each for whole in wholes for each in self._views.of(whole))]
         return {each.origin: self._object(each) for each in self.views(sides) if each not in known}
 
     def views(self, sides: Parent) -> list[Altered]:
         """Of shared memory."""
         wholes = (value for value in self._made_near(sides) if value.kind is Alteration.VIEW)
-        return [each for whole in wholes for each in self._with_views(whole)]
+        return [each for whole in wholes for each in self._views.of(whole)]
 
     def may_lie_over_memory(self, call: ast.Call) -> bool:
         """Whether an installed library makes something of shared memory, and no row tells a view from a copy."""

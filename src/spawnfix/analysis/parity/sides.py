@@ -162,7 +162,8 @@ class Sides:
         """Without what only the parent's calls of its function pass in, if the workers' own calls are all known."""
         function = scope_of(node).enclosing_function
         callers = () if function in self.worker.entries else self.worker.functions.get(function, ())
-        contexts = [each for each in self.inference.references.contexts(function) if each.call in callers]
+        known = self.inference.references.contexts(function) if callers else ()
+        contexts = [each for each in known if each.call in callers]
         if not contexts or {each.call for each in contexts} != set(callers):
             return list(self.inference.values(node))
         return [value for context in contexts for value in self.inference.values(node, context)]

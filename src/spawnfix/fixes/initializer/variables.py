@@ -25,7 +25,7 @@ from spawnfix.fixes.initializer import (
 from spawnfix.fixes.initializer.items import UpdateMode
 from spawnfix.fixes.initializer.launches import Handover
 from spawnfix.fixes.initializer.sendable import cite_from
-from spawnfix.fixes.initializer.timing import may_come_between, starts_right_away
+from spawnfix.fixes.initializer.timing import may_come_between
 from spawnfix.fixes.shared import options
 from spawnfix.rules.kinds import Alteration
 from spawnfix.syntax.captures import workers_skip
@@ -89,7 +89,8 @@ def add_variable(queries: Queries, sides: Parent, variable: Variable, found: Han
     )
     ways = (way for change in in_parent for way in sides.ways_to(change.node))
     is_in_arguments = not set(evaluated([launch.site.call])[1:]).isdisjoint(ways)
-    found.is_late |= bool(needed) and not starts_right_away(launch)
+    others = (change.node for change in queries.effects.changes_of(variable) if needed)
+    found.is_late |= any(may_come_between(sides, node, [launch.site.call]) for node in others)
     found.is_late = found.is_late or not is_bound or is_hidden or is_rebound or is_in_arguments
 
 

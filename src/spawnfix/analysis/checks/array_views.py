@@ -1,0 +1,76 @@
+"""The views that are made of an array which lies over shared memory or a mapped file."""
+
+from __future__ import annotations
+
+import ast
+
+from spawnfix.analysis.checks.altered import Altered
+from spawnfix.analysis.effects.effects import Effects
+from spawnfix.analysis.effects.execution import arguments_of, evaluated
+from spawnfix.analysis.effects.library import third_party
+from spawnfix.analysis.effects.parent import Parent
+from spawnfix.analysis.evidence import Answers
+from spawnfix.analysis.flow.follow import Flow
+from spawnfix.models.schema import Does
+from spawnfix.rules.kinds import Alteration
+from spawnfix.syntax.index import last_name
+from spawnfix.syntax.nodes import (
+    call_of,
+    is_store,
+    module_of,
+    parent,
+)
+
+REGISTRATIONS = ("multiprocessing.reduction.register", "multiprocessing.reduction.ForkingPickler.register")
+_SHARED_ARRAYS = {"multiprocessing.Array", "multiprocessing.RawArray"}
+_PLAIN_VIEWERS = {"numpy.frombuffer", "numpy.ctypeslib.as_array", "numpy.ndarray", "numpy.asarray"}
+
+
+class ArrayViews:
+    def __init__(self, flow: Flow, effects: Effects) -> None:
+        self._flow = flow
+        self._effects = effects
+        self.of = Answers(flow.inference.ledger, self._find_views)
+
+    def _find_views(self, whole: Altered) -> list[Altered]:
+        """An array, and the views that `reshape`, a slice or the like takes of it."""
+        found = [whole]
+        for each in found:
+            views = filter(None, (self._view_of(node) for node, _ in self._flow.follow_far(each.origin).seen))
+            found += (new for view in views if (new := whole._replace(node=view)) not in found)
+        return found
+
+    def _view_of(self, array: ast.AST) -> ast.AST | None:
+        above = parent(array)
+        if isinstance(above, ast.Subscript):
+            is_sliced = any(isinstance(part, ast.Slice) for part in evaluated([above.slice]))
+            return above if is_sliced and above.value is array and not is_store(above) else None
+        call = call_of(above) if isinstance(above, ast.Attribute) else above
+        if not isinstance(call, ast.Call):
+            return above if last_name(above) == "T" else None
+        callees = self._effects.callees(call)
+        is_part = any(row.gives == "part" for row in callees.rows) and any(third_party(callees.paths))
+        return call if is_part and (call is not above or array in call.args[:1]) else None
+
+    def are_plain(self, whole: Altered) -> bool:
+        """Whether each is a plain `ndarray` over a shared array of `multiprocessing`."""
+        nodes = [node for view in self.of(whole) for node in evaluated([view.node])]
+        calls = {node: self._effects.callees(node) for node in nodes if isinstance(node, ast.Call)}
+        makers = {path for each in calls.values() if any(row.arrives for row in each.rows) for path in each.paths}
+        paths = {
+            path.partition("()")[0]
+            for node in nodes
+            if isinstance(node, ast.expr)
+            for path in self._flow.inference.paths(node)
+        }
+        memories = {path for path in paths if any(row.does is Does.SHARED for row in self._effects.library.rows(path))}
+        is_recast = any(last_name(call.func) == "view" and arguments_of(call) for call in calls)
+        return bool(memories) and memories <= _SHARED_ARRAYS and makers <= _PLAIN_VIEWERS and not is_recast
+
+    def arrive_whole(self, whole: Altered, sides: Parent) -> bool:
+        """Whether its file, or the script, tells `multiprocessing` how to pickle an array."""
+        inference = self._flow.inference
+        modules = (module_of(whole.node), *sides.scripts) if whole.kind is Alteration.VIEW else ()
+        calls = (call for module in modules for call in module.calls_of("register") if call.args)
+        own = (call for call in calls if any(path in REGISTRATIONS for path in inference.calls.paths(call)))
+        return any(inference.paths(call.args[0]) == ["numpy.ndarray"] for call in own) and self.are_plain(whole)
