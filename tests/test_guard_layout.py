@@ -86,3 +86,10 @@ def test_a_paragraph_of_plain_assignments_stays_together():
         f"print(1)\n\n{WORK}\nresults = {{}}\nSIZE = 2\n\ndef size():\n    return SIZE\n\nresults[0] = 1\n{LAUNCH}"
     )
     assert "\nresults = {}\nSIZE = 2\n" in after
+
+
+def test_a_class_that_its_library_may_register_stays_behind_work_with_that_library():
+    after = fixed(
+        f"import yaml\n{WORK}\n{LAUNCH}\nprint(yaml.safe_load('!a 1'))\nclass A(yaml.YAMLObject):\n    pass\n"
+    )
+    assert after.index("safe_load") < after.index("class A")

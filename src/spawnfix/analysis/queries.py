@@ -261,7 +261,7 @@ class Queries:
         return [*self.calls_to(HINT_READERS, beside), *(use for use in uses if isinstance(use, ast.Attribute))]
 
     def may_start_daemon(self, module: Module) -> bool:
-        return may_start_daemon(self._inference, module)
+        return may_start_daemon(self._inference, ast.walk(module.tree))
 
     def leaves_work_for_exit(self, call: ast.Call) -> bool:
         """Or for the moment at which its result is freed."""

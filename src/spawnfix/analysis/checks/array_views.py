@@ -11,7 +11,7 @@ from spawnfix.analysis.effects.library import third_party
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
-from spawnfix.models.schema import Does
+from spawnfix.analysis.inference.values import Library
 from spawnfix.rules.kinds import Alteration
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
@@ -22,7 +22,7 @@ from spawnfix.syntax.nodes import (
 )
 
 REGISTRATIONS = ("multiprocessing.reduction.register", "multiprocessing.reduction.ForkingPickler.register")
-_SHARED_ARRAYS = {"multiprocessing.Array", "multiprocessing.RawArray"}
+_SHARED_ARRAYS = {"multiprocessing.Array()", "multiprocessing.RawArray()"}
 _PLAIN_VIEWERS = {"numpy.frombuffer", "numpy.ctypeslib.as_array", "numpy.ndarray", "numpy.asarray"}
 
 
@@ -56,16 +56,21 @@ class ArrayViews:
         """Whether each is a plain `ndarray` over a shared array of `multiprocessing`."""
         nodes = [node for view in self.of(whole) for node in evaluated([view.node])]
         calls = {node: self._effects.callees(node) for node in nodes if isinstance(node, ast.Call)}
-        makers = {path for each in calls.values() if any(row.arrives for row in each.rows) for path in each.paths}
-        paths = {
-            path.partition("()")[0]
-            for node in nodes
-            if isinstance(node, ast.expr)
-            for path in self._flow.inference.paths(node)
-        }
-        memories = {path for path in paths if any(row.does is Does.SHARED for row in self._effects.library.rows(path))}
+        makers = [call for call, callees in calls.items() if any(row.arrives for row in callees.rows)]
         is_recast = any(last_name(call.func) == "view" and arguments_of(call) for call in calls)
-        return bool(memories) and memories <= _SHARED_ARRAYS and makers <= _PLAIN_VIEWERS and not is_recast
+        return bool(makers) and all(map(self._views_whole_array, makers)) and not is_recast
+
+    def _views_whole_array(self, call: ast.Call) -> bool:
+        """A part of a shared array, such as a structure's field, does not lead back to it."""
+        buffers = [each.value for each in call.keywords if each.arg == "buffer"] or call.args[:1]
+        values = [value for node in buffers for value in self._flow.inference.values(node)]
+        paths = {value.path.removesuffix(".get_obj()") if isinstance(value, Library) else "" for value in values}
+        is_item = any(
+            isinstance(node, ast.Subscript) and self._flow.inference.values(node.value) == tuple(values)
+            for node in buffers
+        )
+        is_plain = _PLAIN_VIEWERS.issuperset(self._effects.callees(call).paths)
+        return is_plain and bool(paths) and paths <= _SHARED_ARRAYS and not is_item
 
     def arrive_whole(self, whole: Altered, sides: Parent) -> bool:
         """Whether its file, or the script, tells `multiprocessing` how to pickle an array."""

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.waiting import waits_after
@@ -22,7 +22,6 @@ from spawnfix.models.schema import Does
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Defect
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     ancestors,
     brief,
@@ -61,13 +60,23 @@ def _ends_script(flow: Flow, sides: Parent) -> bool:
         return False
     homes = {scope_of(way).enclosing_function for way in sides.launching}
     is_followed = all(home.kind == "module" or sides.graph.is_called(home) for home in homes)
-    is_daemon = may_start_daemon(flow.inference, module_of(launch))
+    nodes = (node for node in walk(module_of(launch).tree) if not _is_of_other_process(flow, sides, node))
+    is_daemon = may_start_daemon(flow.inference, nodes)
     return is_followed and not is_daemon and not waits_after(flow, sides, sides.launching)
 
 
-def may_start_daemon(inference: Inference, module: Module) -> bool:
+def _is_of_other_process(flow: Flow, sides: Parent, node: ast.AST) -> bool:
+    """A keyword of a call that does not make this launch's process, or a statement in the body of another class."""
+    site, instance = sides.launch.site, sides.launch.site.target.instance
+    if isinstance(node, ast.keyword):
+        return parent(node) is not site.call and not instance
+    is_member = isinstance(node, ast.Name) and scope_of(node).kind == "class"
+    return is_member and not (instance and scope_of(node) in flow.inference.classes.lineage(instance.cls))
+
+
+def may_start_daemon(inference: Inference, nodes: Iterable[ast.AST]) -> bool:
     """A daemon thread does not count."""
-    for node in walk(module.tree):
+    for node in nodes:
         if isinstance(node, ast.keyword) and node.arg == "daemon":
             owners = inference.paths(parent(node))
         elif isinstance(node, ast.Attribute) and node.attr == "daemon":

@@ -51,6 +51,12 @@ class Order:
             if isinstance(whole, ast.SetComp):
                 return False
             call = outer if isinstance(outer := parent(whole), ast.Call) else None
+        if (
+            call
+            and isinstance(outer := parent(call), ast.Call)
+            and self._library.callees(call).paths == ["builtins.list"]
+        ):
+            call = outer if any(row.unordered for row in self._library.callees(outer).rows) else call
         callees = self._library.callees(call) if call else None
         is_copied = call is above and callees and callees.paths and _COPYING.issuperset(callees.paths)
         if is_copied and not self._library.types(above).isdisjoint(SETS):

@@ -103,6 +103,10 @@ class ContainerFlow:
         """True if this was such a call."""
         if isinstance(slot, int) and (key := argument_node(call, Parameter("key"))):
             self._to_key(state, key, call)
+        if callee.path == "functools.reduce" and slot == 2:
+            for function in self._inference.references.functions(call.args[0]):
+                for parameter in positional(function.function)[:1]:
+                    self._search.assign(state.within(None), parameter)
         return self._collects(state, call, callee, slot)
 
     def _to_key(self, state: State, key: ast.expr, call: ast.Call) -> None:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.altered_values import is_identity_test
-from spawnfix.analysis.effects.execution import arguments_of, is_rooted_at_global
+from spawnfix.analysis.effects.execution import arguments_of, evaluated, is_rooted_at_global
 from spawnfix.analysis.effects.library import ITERATORS, UNKNOWN, library_of, third_party
 from spawnfix.analysis.flow.objects import Origin, origin_of
 from spawnfix.analysis.inference.values import ClassValue, Constant, Container, Instance, Library, Partial, Value
@@ -52,7 +52,9 @@ def _twins(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
         )
         is_told_apart = (made in changed or is_unique) and sides.altered.is_copied(made)
         origin = origin_of(made) if is_told_apart else None
-        if origin and (any(map(sides.is_sent, (origin, *_iterators(sides, made)))) or _is_lent(sides, made)):
+        if origin and (
+            any(map(sides.is_sent, (origin, *_iterators(sides, made), *_keepers(sides, made)))) or _is_lent(sides, made)
+        ):
             yield Doubt(origin.node, "need not be the very object that a worker is sent")
 
 
@@ -62,6 +64,17 @@ def _iterators(sides: Sides, made: Value) -> Iterator[Origin]:
         is_iterator = not ITERATORS.isdisjoint(sides.effects.library.types(call))
         if is_iterator and any(made in sides.inference.values(node) for node in call.args):
             yield Origin(call)
+
+
+def _keepers(sides: Sides, made: Value) -> Iterator[Origin]:
+    """The objects of installed libraries to whose methods the parent gives it, as it gives a graph a node."""
+    for call in sides.parent_calls if isinstance(made, Instance) else ():
+        callees = sides.effects.callees(call)
+        receiver = receiver_of(call, callees) if any(third_party(callees.paths)) else None
+        if receiver and any(
+            made in sides.inference.values(node) for node in evaluated(arguments_of(call)) if isinstance(node, ast.expr)
+        ):
+            yield from filter(None, map(origin_of, sides.inference.values(receiver)))
 
 
 def _is_lent(sides: Sides, made: Value) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.effects.library import library_of, third_party
 from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.inference.values import Library
@@ -38,9 +39,9 @@ def _is_implicit(method: Scope) -> bool:
 
 def _in_worker(sides: Sides) -> Iterator[Doubt]:
     implicit = (method for cls in sides.worker.classes for method in cls.methods if _is_implicit(method))
-    unnamed = (*implicit, *_left_to_libraries(sides), *_picked(sides))
+    unnamed = (*implicit, *_left_to_libraries(sides), *_picked(sides), *_of_made_objects(sides))
     for method in (each for each in unnamed if each not in sides.worker.functions):
-        read = sides.effects.variables_read(sides.reached(method.body))
+        read = sides.effects.variables_read(sides.reached(method.body or method.returns))
         for variable in (item for item in read if item not in sides.reported_variables):
             if any(change.is_shown for change in parents_changes(sides, variable)):
                 yield Doubt(method.node, f"does not run in a worker, where `{variable.name}` differs")
@@ -59,6 +60,23 @@ def _left_to_libraries(sides: Sides) -> Iterator[Scope]:
         owners = (value for use in uses for value in inference.values(getattr(use, "value", use)))
         if all(isinstance(owner, Library) for owner in owners):
             yield method
+
+
+def _of_made_objects(sides: Sides) -> Iterator[Scope]:
+    """The getters of properties that a factory has made, and the hooks that pickle a worker's own results."""
+    inference = sides.inference
+    for cls in sides.worker.classes:
+        members = (member for member in cls.variables.values() if member.name in sides.attributes_read)
+        made = (value for member in members for value in inference.variable(member) if isinstance(value, Library))
+        given = (
+            node
+            for value in made
+            if value.node and value.path == "builtins.property()"
+            for node in arguments_of(value.node)
+        )
+        yield from (function for node in given for function in inference.references.functions(node))
+        if inference.classes.method(cls, "__init__") in sides.worker.functions:
+            yield from (method for method in cls.methods if method.name in _RUN_BY_THE_SENDER)
 
 
 def _picked(sides: Sides) -> Iterator[Scope]:

@@ -125,6 +125,8 @@ def _lasts(sides: Sides, call: ast.Call) -> bool:
 
 def _may_set_state(sides: Sides, call: ast.Call) -> bool:
     callees = sides.effects.callees(call)
+    if isinstance(parent(call), ast.Raise) and last_name(call.func) in sides.inference.program.conventions.constructors:
+        return False
     if any(standard(callees.library_calls)) or any(row.does is Does.SETUP for row in callees.possible):
         return True
     if any(row.of == "foreign" for row in callees.rows):

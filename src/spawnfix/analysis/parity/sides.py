@@ -122,6 +122,13 @@ class Sides:
             is_setting = callees and any(row.does is Does.SETUP and not row.is_cosmetic for row in callees.rows)
             if callees and is_setting and not self.libraries.isdisjoint(map(library_of, callees.paths)):
                 yield from (function for node in given for function in self.inference.references.functions(node))
+        for store in (node for node in evaluated(self.on_import) if isinstance(node, ast.Attribute | ast.Subscript)):
+            if (
+                is_store(store)
+                and self.effects.is_patch(store)
+                and not self.libraries.isdisjoint(map(library_of, self.inference.paths(store.value)))
+            ):
+                yield from self.inference.references.functions(getattr(parent(store), "value", store))
 
     def _plugged_in(self) -> Iterator[Scope]:
         """The methods of a class that no code names, and that a library which workers use gets as it is defined."""

@@ -13,6 +13,7 @@ from spawnfix.analysis.parity.calls import calls_in
 from spawnfix.analysis.parity.mutations import mutations
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
+from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import ancestors, is_store, scope_of, variable_of
 
@@ -62,7 +63,8 @@ def _in_place_on_samples(sides: Sides) -> Iterator[ast.AST]:
     for node in (node for node in sides.worker.nodes if is_loader and isinstance(node, ast.AugAssign)):
         function = scope_of(node).enclosing_function
         bindings = variable_of(node.target).bindings if isinstance(node.target, ast.Name) else []
-        if function in sides.worker.entries and not function.owner and any(map(_is_of_loop, bindings)):
+        rows = (each for each in bindings if _is_of_loop(each) and reaches(variable_of(each), each, node.target))
+        if function in sides.worker.entries and not function.owner and any(rows):
             yield node.target
 
 

@@ -23,6 +23,7 @@ _BUFFERS = ("builtins.bytearray()", "array.array()")
 """An array can be laid over these."""
 _NEW_ARRAYS = [f"numpy.{name}()" for name in ("array", "arange", "argsort", "concatenate", "flatnonzero", "unique")]
 """These never give a single number."""
+_ADDRESSING = {"ctypes.addressof", "ctypes.cast", "ctypes.pointer"}
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
 
 
@@ -34,6 +35,8 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
     for call in sides.parent_calls if has_shared else ():
         if sides.altered.may_lie_over_memory(call) and sides.is_sent(Origin(call)):
             yield Doubt(call, "copies the shared memory that it is given, as pickle will")
+        if not _ADDRESSING.isdisjoint(sides.effects.callees(call).paths):
+            yield Doubt(call, "gives no view of shared memory, of which a worker would get a copy")
     yield from _maps(sides)
     nodes = sides.worker.nodes
     targets = [mutation.target for mutation in sides.worker_mutations]
@@ -85,7 +88,8 @@ def _makes_array(sides: Sides, node: ast.AST) -> bool:
 def _with_wholes(sides: Sides, target: ast.expr, arrays: Arrivals) -> dict[ast.AST, Value]:
     """What it may be, and all that this may be a view of, by the node that makes each."""
     pending = sides.values_in_worker(target)
-    wholes = [target]  # A row of an array is a view of it.
+    is_known = pending and all(isinstance(value, Library) and not any(standard([value.path])) for value in pending)
+    wholes = [] if is_known else [target]  # A row of an array is a view of it.
     wholes += (each.value for each in wholes if isinstance(each, ast.Subscript))
     pending += (value for whole in wholes for maker in arrays.at(whole) for value in sides.inference.values(maker))
     found: dict[ast.AST, Value] = {}

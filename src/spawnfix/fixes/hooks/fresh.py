@@ -46,6 +46,7 @@ def check_fresh(subject: Subject, source: Source) -> None:
     reads = [use for use in uses if not _is_brief(subject, use, source) or _has_arguments(use)]
     changes += (use for use in obj.used(UseKind.ENTERED) if subject.timeline.may_launch_within(statement_of(use)))
     changes += (*_stackings(obj), *(_computed_reads(subject) if reads else ()))
+    changes += _lendings(subject, obj) if reads else ()
     orders = {change: subject.timeline.is_before_launch(change) for change in changes} if reads else {}
     wrapping = (use for use in obj.used(UseKind.ENTERED) if _calls_parameter(statement_of(use)))
     orders |= {use: orders.get(use) or None for use in wrapping}
@@ -59,6 +60,15 @@ def check_fresh(subject: Subject, source: Source) -> None:
         )
         raise Declined(reason, subject.remedy)
     subject.assumes.append(f"{subject.cite(early[0])} has not changed `{subject.name}` when a worker starts")
+
+
+def _lendings(subject: Subject, obj: AbstractObject) -> Iterator[ast.AST]:
+    """Where the standard library gets it among the arguments for a callback, or in an object that it may call."""
+    for holder in (edge.holder for edge in obj.holders):
+        if isinstance(holder.node, ast.Tuple) or (
+            holder.cls and subject.queries.classes.method(holder.cls, "__call__")
+        ):
+            yield from holder.used(UseKind.UNMODELLED)
 
 
 def _computed_reads(subject: Subject) -> Iterator[ast.Call]:

@@ -6,6 +6,7 @@ import ast
 from functools import cache
 
 from spawnfix.analysis.queries import (
+    ClassValue,
     Instance,
     UseKind,
     receiver_class,
@@ -13,15 +14,19 @@ from spawnfix.analysis.queries import (
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.hooks.contents import Source
 from spawnfix.fixes.hooks.subject import Subject, follows_one_of
-from spawnfix.fixes.shared.observers import attribute_name
+from spawnfix.fixes.shared.observers import attribute_name, taker_of
 from spawnfix.models.schema import How
+from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
     ancestors,
     constant,
     is_store,
+    is_within,
     parent,
+    root_of,
     scope_of,
     statement_of,
+    variable_of,
     walk,
 )
 
@@ -75,7 +80,55 @@ def is_closed(subject: Subject, source: Source) -> bool:
     calls = [read for read in obj.used(UseKind.ATTRIBUTE_READ) if attribute_name(read) in source.recipe.closes]
     blocks = [use for use in obj.used(UseKind.ENTERED) if not subject.timeline.is_launched_within(statement_of(use))]
     closing = calls + (blocks if source.recipe.how is not How.CONNECT else [])
-    return any(map(subject.timeline.is_before_launch, closing))
+    return any(subject.timeline.is_before_launch(use) and not _comes_last(subject, use) for use in closing)
+
+
+def _comes_last(subject: Subject, closing: ast.AST) -> bool:
+    """Whether only methods of its owner close it, and each owner has had all of its launches by then."""
+    callers, pending, ends = subject.queries.call_graph.callers_of(closing), [closing], []
+    for node in pending:
+        function = scope_of(node).enclosing_function
+        if not receiver_class(root_of(getattr(node, "func", node))):
+            ends.append(node)
+        elif function.name in ("__init__", "__post_init__", "__enter__"):
+            return False
+        else:
+            inside = (way for way, inner in callers.items() if inner and scope_of(inner).enclosing_function is function)
+            pending += (way for way in inside if way not in pending)
+    return bool(ends) and all(_ends_own_object(subject, node) for node in ends)
+
+
+def _ends_own_object(subject: Subject, end: ast.AST) -> bool:
+    """`data.close()` on what its function has made and launched with, or the end of a `with` that makes it."""
+    queries, timeline, home = subject.queries, subject.timeline, scope_of(end).enclosing_function
+    owner = getattr(getattr(end, "func", end), "value", None)
+    if isinstance(parent(end), ast.withitem) or isinstance(end, ast.withitem):
+        made, names = getattr(end, "context_expr", end), [getattr(parent(end), "optional_vars", None)]
+        is_new = isinstance(made, ast.Call) and all(isinstance(each, ClassValue) for each in queries.values(made.func))
+        loads = (load for name in names if isinstance(name, ast.Name) for load in variable_of(name).loads)
+        return (
+            is_new
+            and timeline.is_launched_within(statement_of(end))
+            and all(is_within(load, statement_of(end)) for load in loads)
+        )
+    if not isinstance(owner, ast.Name) or (variable := variable_of(owner)).scope is not home or variable.bindings[1:]:
+        return False
+    made = getattr(parent(variable.bindings[0]), "value", None)
+    if not isinstance(made, ast.Call) or not all(isinstance(each, ClassValue) for each in queries.values(made.func)):
+        return False
+    own = [each for each in timeline.launches if scope_of(each.site.call).enclosing_function is home]
+    points, graph = [point for each in own for point in each.launch_points], graph_of(home)
+    takers = filter(None, map(taker_of, variable.loads))
+    is_kept_here = all(
+        call in [each.site.call for each in own] or queries.called_paths(call) == ["builtins.len"] for call in takers
+    )
+    is_kept_here &= all(taker_of(load) or isinstance(parent(load), ast.Attribute) for load in variable.loads)
+    later = graph.after(graph.point(end), [graph.point(made)])
+    return (
+        is_kept_here
+        and bool(points)
+        and all(scope_of(point).enclosing_function is home and graph.point(point) not in later for point in points)
+    )
 
 
 def _is_set_anew(read: ast.AST) -> bool:

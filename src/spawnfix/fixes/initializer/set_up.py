@@ -11,6 +11,7 @@ from spawnfix.analysis.queries import Fails, Library, Parent, Queries, evaluated
 from spawnfix.fixes.initializer.items import SetUp
 from spawnfix.fixes.initializer.log_handlers import CONFIGURE, only_appends
 from spawnfix.models.schema import Does, Unpicklable
+from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
     Definition,
     ancestors,
@@ -47,9 +48,12 @@ def repeated(
     for statement in before_launch(sides, node):
         if module_of(statement) is not module_of(place):
             continue
+        ways, home = sides.ways_to(node), scope_of(statement).enclosing_function
+        others = (way for way in ways if scope_of(way).enclosing_function is home and not is_within(way, statement))
+        if any(graph_of(home).can_follow(statement, way) and sides.sets_before_launch(way) for way in others):
+            continue  # A later call may set it otherwise.
         if found := _judge(queries, sides, statement, None, wanted):
             return found
-        ways = sides.ways_to(node)
         if isinstance(statement, ast.If):
             for inner in (inner for inner in statement.body if any(is_within(way, inner) for way in ways)):
                 return _judge(queries, sides, inner, statement.test, wanted)

@@ -37,6 +37,7 @@ _AS_CLASS = (
     *(UseKind.SIGNATURE, UseKind.BOUND, UseKind.FUNCTION, UseKind.WRAPS),
 )
 
+_LISTING = ("__getstate__", "__reduce__", "__reduce_ex__", "__dir__")
 _COPY_ATTRIBUTES = frozenset({"functools.update_wrapper", "functools.wraps()"})
 
 
@@ -218,7 +219,7 @@ def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], se
                 return f"{cite(use, node)} may run a method on an object without them"
             elif attribute_name(use) == "__init__" and not _is_of_base(queries, use):
                 return f"{cite(use, node)} calls its `__init__` without them"
-            elif kept and use in instance.used(UseKind.FUNCTION):
+            elif kept and (use in instance.used(UseKind.FUNCTION) or attribute_name(use) in _LISTING):
                 return f"{cite(use, node)} would see them among an instance's attributes"
     is_shared = any(isinstance(value, Container) for variable in kept for value in queries.held_by(variable))
     if is_shared and (copy := seen.get(UseKind.COPY)):

@@ -16,15 +16,17 @@ from spawnfix.analysis.queries import (
     evaluated,
     library_of,
     overlap,
+    third_party,
 )
 from spawnfix.fixes.shared.script.slices import BackwardSlice, is_declaration, only_imports, package_of
-from spawnfix.models.schema import Does, Effect
+from spawnfix.models.schema import Base, Does, Effect
 from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import (
     Definition,
     call_of,
     is_store,
     is_within,
+    own_scope,
     parent,
     scope_of,
 )
@@ -110,11 +112,21 @@ class Reordering:
             return True  # Mere arithmetic may change what it finds, such as the flags of a context.
         if not self._declares(earlier) and not self._objects(later).isdisjoint(self._lent(earlier)):
             return True
+        if not self._declares(earlier) and any(
+            library_of(path) in self._extended(later) for each in ours for path in each.paths
+        ):
+            return True
         is_import = any(isinstance(node, ast.alias) for node in second.nodes)
         if is_import and any(map(self._effects.library.lists_modules, first.library_reads)):
             return True
         read = {library_of(path) for node in second.library_reads for path in self._queries.paths(node)}
         return not read.isdisjoint(self._acted_on(earlier))
+
+    def _extended(self, index: int) -> set[str]:
+        """The installed libraries that may register a class as it is defined, since it extends one without a row."""
+        statement = self._body[index]
+        bases = self._queries.classes.library_bases(own_scope(statement)) if isinstance(statement, ast.ClassDef) else []
+        return {library_of(base) for base in third_party(bases) if not self._queries.catalog.rows(Base, base)}
 
     def _lent(self, index: int) -> Iterator[Variable]:
         """The objects that the settings above a statement give to a library, which may use them at any time."""
