@@ -15,7 +15,7 @@ from spawnfix.project.environment import Environment
 from spawnfix.syntax.nodes import Def
 
 FOLDERS = tuple(map(Path, filter(None, os.environ.get("SPAWNFIX_TEST_LIBRARIES", "").split(os.pathsep))))
-WITHOUT_SOURCE = {"chainer", "pufferlib", "yara"}  # They have no wheel, or no Python in it.
+WITHOUT_SOURCE = {"chainer", "pufferlib", "torchnet", "yara"}  # They have no wheel, or no Python in it.
 
 
 def callables(sources, path, model):

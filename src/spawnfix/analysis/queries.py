@@ -66,7 +66,7 @@ from spawnfix.analysis.inference.values import (
     Values,
 )
 from spawnfix.analysis.inference.wrappers import takes_name_of_wrapped
-from spawnfix.analysis.parity.mutations import mutations
+from spawnfix.analysis.parity.mutations import DISPLAYS, mutations
 from spawnfix.analysis.parity.parity import first_doubt
 from spawnfix.analysis.parity.sides import Doubt
 from spawnfix.analysis.processes.hooks import Entry, Fate, HookReader
@@ -77,7 +77,7 @@ from spawnfix.models.schema import Parameter
 from spawnfix.rules.codes import Code
 from spawnfix.syntax.mentions import Mention, Word
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, module_of, scope_of
+from spawnfix.syntax.nodes import call_of, module_of, scope_of, walk
 from spawnfix.syntax.scopes import Scope, Variable
 
 __all__ = [
@@ -86,6 +86,7 @@ __all__ = [
     "CACHE_METHODS",
     "CAPTURE",
     "CLASS",
+    "DISPLAYS",
     "ITERATORS",
     "REGISTRATIONS",
     "UNKNOWN",
@@ -261,7 +262,7 @@ class Queries:
         return [*self.calls_to(HINT_READERS, beside), *(use for use in uses if isinstance(use, ast.Attribute))]
 
     def may_start_daemon(self, module: Module) -> bool:
-        return may_start_daemon(self._inference, ast.walk(module.tree))
+        return may_start_daemon(self._inference, walk(module.tree))
 
     def leaves_work_for_exit(self, call: ast.Call) -> bool:
         """Or for the moment at which its result is freed."""

@@ -269,7 +269,7 @@ class AlteredValues:
         return {each.origin: self._object(each) for each in self.views(sides) if each not in known}
 
     def views(self, sides: Parent) -> list[Altered]:
-        """Of shared memory."""
+        """The views of shared memory that the files of this launch make."""
         wholes = (value for value in self._made_near(sides) if value.kind is Alteration.VIEW)
         return [each for whole in wholes for each in self._views.of(whole)]
 

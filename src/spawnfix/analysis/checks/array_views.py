@@ -12,6 +12,7 @@ from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.inference.values import Library
+from spawnfix.models.schema import Parameter
 from spawnfix.rules.kinds import Alteration
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
@@ -62,7 +63,8 @@ class ArrayViews:
 
     def _views_whole_array(self, call: ast.Call) -> bool:
         """A part of a shared array, such as a structure's field, does not lead back to it."""
-        buffers = [each.value for each in call.keywords if each.arg == "buffer"] or call.args[:1]
+        place = 2 if self._effects.callees(call).paths == ["numpy.ndarray"] else 0
+        buffers = [*self._effects.library.arguments(call, [Parameter("buffer", place)])]
         values = [value for node in buffers for value in self._flow.inference.values(node)]
         paths = {value.path.removesuffix(".get_obj()") if isinstance(value, Library) else "" for value in values}
         is_item = any(

@@ -110,7 +110,9 @@ def _moves_on(sides: Parent, node: ast.AST) -> bool:
         is_cut = isinstance(statement, ast.Assign) and any(
             isinstance(part, ast.Slice) and part.lower for part in evaluated([statement.value])
         )
-        return is_cut or isinstance(statement, ast.Delete) or last_name(above) in ("pop", "remove")
+        index = getattr(above, "slice", None)
+        is_deleted = isinstance(statement, ast.Delete) and not (isinstance(index, ast.Slice) and not index.upper)
+        return is_cut or is_deleted or last_name(above) in ("pop", "remove")
     if "folder" not in parts or not isinstance(node, ast.Call) or not isinstance(parent(node), ast.Expr):
         return False
     others = (other for part, other in sides.process_changes if part[0] == "folder" and other is not node)
@@ -125,7 +127,9 @@ def _is_step(sides: Parent, path: ast.expr) -> bool:
         return all(not (each := PureWindowsPath(str(text))).anchor and each.parts for text in texts)
     calls = [node for node in evaluated([path]) if isinstance(node, ast.Call)]
     starts = [call for call in calls if not _WORKING_FOLDER.isdisjoint(sides.inference.calls.paths(call))]
-    return sides.inference.paths(path) == ["os.pardir"] or (bool(starts) and path not in starts)
+    words = set(map(last_name, evaluated([path])))
+    leads_on = any(map(constant, evaluated([path]))) or not words.isdisjoint(("dirname", "parent", "pardir"))
+    return (bool(starts) and leads_on and "__file__" not in words) or sides.inference.paths(path) == ["os.pardir"]
 
 
 def prints(effects: Effects, call: ast.AST) -> bool:

@@ -46,7 +46,7 @@ def mutations(inference: Inference, effects: Effects, nodes: Iterable[ast.AST]) 
 
 
 def taken_methods(values: Iterable[Value]) -> list[ast.Attribute]:
-    """Where those of them have been taken off an object that are not known, as after `add = items.append`."""
+    """The attributes by which the unknown ones were taken off an object, as in `add = items.append`."""
     return [each.node for each in values if isinstance(each, Unknown) and isinstance(each.node, ast.Attribute)]
 
 

@@ -69,10 +69,10 @@ def _shared_tables(sides: Sides) -> Iterator[Doubt]:
     """After `self.__dict__ = shared`, the copy has the same attributes, but in a dict of its own."""
     for node in (*sides.in_parent, *sides.reached(sides.on_import)) if sides.worker_mutations else ():
         if isinstance(node, ast.Attribute) and is_store(node) and node.attr == "__dict__":
-            given = getattr(parent(node), "value", node)
+            given = getattr(parent(node), "value", None)
             owners = sides.inference.values(node.value)
             classes = (Origin(each.cls.node, View.ANY_INSTANCE) for each in owners if isinstance(each, Instance))
-            if not _is_own_table(sides, given) and any(map(sides.is_sent, classes)):
+            if given and not _is_own_table(sides, given) and any(map(sides.is_sent, classes)):
                 yield Doubt(node, "need not be shared with another object in a worker")
 
 

@@ -128,7 +128,7 @@ class Sides:
                 and self.effects.is_patch(store)
                 and not self.libraries.isdisjoint(map(library_of, self.inference.paths(store.value)))
             ):
-                yield from self.inference.references.functions(getattr(parent(store), "value", store))
+                yield from self.inference.references.functions(getattr(parent(store), "value", None) or store)
 
     def _plugged_in(self) -> Iterator[Scope]:
         """The methods of a class that no code names, and that a library which workers use gets as it is defined."""

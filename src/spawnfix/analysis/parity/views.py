@@ -79,7 +79,7 @@ def _may_share_file(first: ast.Call, second: ast.Call) -> bool:
 
 
 def _makes_array(sides: Sides, node: ast.AST) -> bool:
-    """Or a view of one, in code of the parent's alone."""
+    """Whether code that only the parent runs makes an array or a view here."""
     if not isinstance(node, ast.Call | ast.Subscript) or is_store(node) or node in sides.worker.nodes:
         return False
     return _is_array(sides, node) or _viewed(sides, node) is not None

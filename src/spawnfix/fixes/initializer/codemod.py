@@ -126,6 +126,7 @@ class _Call:
         self._function = None if isinstance(given, ast.Constant) and given.value is None else given
         self._added: list[str] = []
         tasks = (task.argument(task.row.runs[0]) for task in handover.launch.tasks if task.row.runs)
+        # For a second function or class in one file.
         self._names = [
             f"_init_{task.id.lstrip('_')}" for task in tasks if isinstance(task, ast.Name) and not handover.is_late
         ]
@@ -134,7 +135,6 @@ class _Call:
             self._names.append(f"_init_{around.name.strip('_')}_worker")
         if state.parameters:
             self._names.append(f"_init_worker_with_{snake_case(state.parameters[0].removeprefix('parent_'))}")
-        """For a second function in one file."""
         self._class_names = [f"_{camel_case(around.name)}ParentState"] if isinstance(around.node, Def) else []
 
     def rewrite(self, is_late: bool) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import Culprit, Library, Queries
+from spawnfix.analysis.queries import DISPLAYS, Culprit, Library, Queries
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared.closures import cite
@@ -28,7 +28,6 @@ from spawnfix.syntax.nodes import (
 from spawnfix.syntax.scopes import Variable
 
 ATTRIBUTE = "_keep_alive"
-_DISPLAYS = (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
 
 
 @dataclass(eq=False)
@@ -89,7 +88,7 @@ def _variable_with(queries: Queries, lock: ast.AST, launch: ast.Call) -> Variabl
 def _is_fixed_collection(queries: Queries, variable: Variable, lock: ast.AST) -> bool:
     """As after `events = [Event() for ...]`, if no code takes an item out."""
     made = getattr(parent(variable.bindings[0]), "value", None)
-    if not isinstance(made, _DISPLAYS) or parent(lock) is not made:
+    if not isinstance(made, DISPLAYS) or parent(lock) is not made:
         return False
     changes = (change.node for change in queries.effects.changes_of(variable) if not change.rebinds)
     owners = (getattr(getattr(node, "func", node), "value", node) for node in changes)

@@ -6,13 +6,13 @@ import ast
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import Culprit, Launch, Queries
+from spawnfix.analysis.queries import DISPLAYS, Culprit, Launch, Queries
 from spawnfix.fixes.initializer.timing import may_come_between
 from spawnfix.fixes.shared import options, outsiders
 from spawnfix.fixes.shared.observers import is_handed_on
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import module_of
+from spawnfix.syntax.nodes import module_of, parent
 
 
 @dataclass(eq=False)
@@ -44,7 +44,9 @@ def _given(queries: Queries, launch: Launch, parse: ast.Call) -> dict[ast.Name, 
     lists = (getattr(node, "elts", ()) for node in (*call.args, *(each.value for each in call.keywords)))
     names = (node for items in lists for node in items if isinstance(node, ast.Name))
     given = [node for node in names if options.parsing_call(queries, node) is parse]
-    uses = [node for node, _ in obj.seen if not is_handed_on(queries, node)]
+    # To print a list shows all of the options in it.
+    packed = {node for node, _ in obj.seen if node in sides.worker.nodes and isinstance(parent(node), DISPLAYS)}
+    uses = [node for node, _ in obj.seen if node in packed or not is_handed_on(queries, node)]
     if any(may_come_between(sides, use, [call]) for use in uses if not options.name_read(use)):
         return {}
     needed = options.needed(queries, sides, parse, uses)

@@ -1,4 +1,4 @@
-"""A parsed command line that has an open file among its options. A worker may do with the others."""
+"""A parsed command line that has an open file among its options. A worker may need only the others."""
 
 from __future__ import annotations
 
@@ -40,7 +40,8 @@ def needed(queries: Queries, sides: Parent, parse: ast.Call, uses: Iterable[ast.
     names = set[str]()
     for use in uses:
         name, home = name_read(use), scope_of(use).enclosing_function
-        if use in sides.worker.nodes and name not in plain:
+        is_deleted = isinstance(getattr(parent(use), "ctx", None), ast.Del)
+        if is_deleted or (use in sides.worker.nodes and name not in plain):
             return ()
         if use in sides.worker.nodes or (home.kind == "function" and home not in launching):
             names.add(name)

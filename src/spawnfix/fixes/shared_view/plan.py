@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import ClassVar
 
 from spawnfix.analysis.queries import REGISTRATIONS, Culprit, Queries
@@ -11,7 +12,9 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Phase, Plan
+from spawnfix.fixes.shared.script.slices import package_of
 from spawnfix.models.schema import Serializer
+from spawnfix.syntax.nodes import Import, top_statement
 
 
 @dataclass(eq=False)
@@ -32,4 +35,8 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     if other := next(iter(queries.calls_to(["copyreg.pickle", *REGISTRATIONS], culprit.module)), None):
         reason = f"{cite(other, culprit.node)} may choose how arrays are pickled"
         raise Declined(reason, advice.advice_for(culprit).remedy)
+    above = takewhile(lambda statement: statement is not top_statement(culprit.node), culprit.module.tree.body)
+    aliases = (alias for statement in above if isinstance(statement, Import) for alias in statement.names)
+    if "numpy" not in map(package_of, aliases):
+        raise Declined("the fix needs NumPy at the top of this file", "import it there; then run spawnfix again")
     return SendViews(culprit)
