@@ -95,7 +95,10 @@ def _addresses(sides: Sides) -> Iterator[Doubt]:
         kept = (call for call in nodes if not _is_only_shown(call))
         named = ((call, node) for call in kept if not _defines_hash(call) for node in (call.func, *call.args))
         paths = (
-            (call, path) for call, node in named if is_rooted_at_global(node) for path in sides.inference.paths(node)
+            (call, path)
+            for call, node in named
+            if node is call.func or is_rooted_at_global(node)
+            for path in sides.inference.paths(node)
         )
         rows = sides.effects.library.rows
         return {path: call for call, path in paths if any(row.of == "address" for row in rows(path))}

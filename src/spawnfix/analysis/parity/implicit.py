@@ -13,6 +13,7 @@ from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.effects.library import library_of, third_party
 from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.inference.values import Library
+from spawnfix.analysis.parity.calls import standard
 from spawnfix.analysis.parity.objects import parents_changes
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Base
@@ -94,10 +95,24 @@ def _in_parent(sides: Sides) -> Iterator[Doubt]:
         for node in (node for node in changes if node not in sides.worker.nodes and node not in variable.bindings[:1]):
             homes = dict.fromkeys(scope_of(way).enclosing_function for way in sides.parent.ways_to(node))
             methods = (home for home in homes if home.owner and home.receiver)
-            unnamed = [method for method in methods if method.name in texts or _is_implicit(method)]
+            unnamed = [
+                method
+                for method in methods
+                if method.name in texts or _is_implicit(method) or _is_override(sides, method)
+            ]
             if unnamed and (node in sides.in_parent or node not in sides.reached_on_import):
                 yield Doubt(unnamed[0].node, claim)
             yield from (Doubt(home.node, claim) for home in homes if _is_kept_by_library(sides, home))
+
+
+def _is_override(sides: Sides, method: Scope) -> bool:
+    """Whether no code names it, and a standard base of its class may call it, as a parser calls its handler."""
+    launching = (scope_of(way).enclosing_function.owner for way in sides.parent.launching)
+    if not method.owner or is_special(method.name) or method.owner not in (*sides.named_by_parent, *launching):
+        return False
+    is_named = any(sides.inference.program.uses_of(method.name, sides.parent.related))
+    bases = set(map(library_of, standard(sides.inference.classes.library_bases(method.owner))))
+    return not is_named and bool(bases - {"unittest"})  # The order of tests is accounted for.
 
 
 def _is_kept_by_library(sides: Sides, function: Scope) -> bool:

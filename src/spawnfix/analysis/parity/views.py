@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.made_anew import MEASURES
 from spawnfix.analysis.effects.execution import arguments_of, evaluated
-from spawnfix.analysis.effects.library import ITERATORS, library_of
+from spawnfix.analysis.effects.library import ITERATORS, library_of, third_party
 from spawnfix.analysis.flow.objects import Origin, UseKind, origin_of
 from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity import tensors
@@ -37,6 +37,7 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
             yield Doubt(call, "copies the shared memory that it is given, as pickle will")
         if not _ADDRESSING.isdisjoint(sides.effects.callees(call).paths):
             yield Doubt(call, "gives no view of shared memory, of which a worker would get a copy")
+    yield from _wrapped_views(sides) if has_shared else ()
     yield from _maps(sides)
     nodes = sides.worker.nodes
     targets = [mutation.target for mutation in sides.worker_mutations]
@@ -61,6 +62,17 @@ def _shared_views(sides: Sides, targets: list[ast.expr]) -> Iterator[Doubt]:
         is_lost = view.incomplete or any(node in sides.worker.nodes for node in view.used(UseKind.UNKNOWN))
         if (is_hit or is_lost) and view.node not in sides.worker.nodes and sides.is_sent(origin):
             yield Doubt(view.node, "is not written to by a worker, which gets a copy of it")
+
+
+def _wrapped_views(sides: Sides) -> Iterator[Doubt]:
+    """An installed library's object, such as a frame, may lie over the view that it is made from."""
+    places = {node for view in sides.altered.views(sides.parent) for node in sides.altered.places_of(view.origin)}
+    for call in (call for call in sides.parent_calls if call not in sides.worker.nodes and call not in places):
+        callees = sides.effects.callees(call)
+        is_new = callees.rows and all(row.gives in ("new", "number") for row in callees.rows)
+        may_wrap = not is_new and any(third_party(callees.paths)) and not places.isdisjoint(call.args[:1])
+        if may_wrap and sides.is_sent(Origin(call)):
+            yield Doubt(call, "copies the shared memory that it is given, as pickle will")
 
 
 def _maps(sides: Sides) -> Iterator[Doubt]:

@@ -21,7 +21,7 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import copying, lifetimes, outsiders
 from spawnfix.fixes.shared.class_state import is_class_of_receiver
 from spawnfix.fixes.shared.closures import Closure, cite, frame_reader
-from spawnfix.fixes.shared.observers import Observations, attribute_name
+from spawnfix.fixes.shared.observers import Observations, attribute_name, passing_of
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.models.schema import Base, Caller, Carrier
 from spawnfix.syntax.nodes import Def, call_of, is_within, module_of, own_scope, parent, scope_of, variable_of, walk
@@ -204,6 +204,8 @@ def _is_of_base(queries: Queries, read: ast.AST) -> bool:
 def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], seen: Observations) -> str:
     if kept and (store := next(iter(queries.stores(own_scope(node), "__dict__")), None)):
         return f"{cite(store, node)} would drop them with an instance's other attributes"
+    if kept and (lister := passing_of(queries, "vars", module_of(node))):
+        return f"{cite(lister, node)} may see them among an instance's attributes"
     for call in (part for part in walk(node) if kept and isinstance(part, ast.Call) and part.args):
         if receiver_class(call.args[0]) and not _COPY_ATTRIBUTES.isdisjoint(queries.called_paths(call)):
             return f"{cite(call, node)} may overwrite them with the attributes of another instance"

@@ -6,6 +6,8 @@ import ast
 from collections.abc import Collection, Iterator
 
 from spawnfix.analysis.queries import CACHES, AbstractObject, Culprit, Queries, Target, Use, UseKind
+from spawnfix.syntax.mentions import Mention
+from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import ancestors, call_of, constant, decorations, parent, scope_of, variable_of
 
 Observations = dict[UseKind, ast.AST]
@@ -100,3 +102,10 @@ def is_handed_on(queries: Queries, node: ast.AST) -> bool:
     callees = queries.callees(call)
     is_spread = isinstance(above, ast.keyword) and not above.arg
     return not is_spread and bool(callees) and all(isinstance(callee, Target) for callee in callees)
+
+
+def passing_of(queries: Queries, builtin: str, beside: Module) -> ast.AST | None:
+    """Where a builtin such as `vars` is handed on, and so may be given any object."""
+    modules = filter(queries.imports.related(beside).__contains__, queries.mentioning(Mention.NAME.of(builtin)))
+    variables = (module.global_variable(builtin) for module in modules)
+    return next((load for each in variables if not each.bindings for load in each.loads if taker_of(load)), None)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from spawnfix.analysis.queries import FunctionValue, Instance, Queries, Use, UseKind, library_of, receiver_class
 from spawnfix.fixes.shared.closures import Closure
-from spawnfix.fixes.shared.observers import attribute_name, taker_of
+from spawnfix.fixes.shared.observers import attribute_name, passing_of, taker_of
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
@@ -98,7 +98,7 @@ def is_final_field(queries: Queries, read: ast.Attribute, construct: ast.AST | N
     cls, name, classes = receiver_class(read.value), read.attr, queries.classes
     if not cls or is_store(read) or name.startswith("__") or not _is_plain(queries, cls):
         return False
-    if any(name in member.members for member in classes.family(cls)):
+    if any(name in member.members for member in classes.family(cls)) or passing_of(queries, "setattr", cls.module):
         return False
     related = queries.imports.related(cls.module)
     setting = filter(related.__contains__, queries.mentioning(Mention.SET.of(name)))

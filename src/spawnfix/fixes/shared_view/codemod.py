@@ -16,7 +16,8 @@ def {name}(array{takes}){returns}:
 \twhile {hasattr}(memory, {base}):
 \t\tmemory = memory.base
 \tmemory = {getattr}(memory, {obj}, memory)  # of a memoryview
-\tif {spawning}() is None or not {hasattr}(memory, {wrapper}):
+\tis_starting = {spawning}() is not None
+\tif not (is_starting and {hasattr}(memory, {wrapper})):
 \t\treturn array.__reduce_ex__({protocol})
 \toffset = array.ctypes.data - {addressof}(memory)
 \treturn {ndarray}, (array.shape, array.dtype, memory, offset, array.strides)

@@ -11,6 +11,7 @@ from spawnfix.analysis.queries import (
     ITERATORS,
     ClassValue,
     FunctionValue,
+    Instance,
     Library,
     Queries,
     evaluated,
@@ -67,10 +68,23 @@ class Reordering:
             return True
         if earlier in self._slice.dependencies_of(later) or overlap(first.process_reads, second.process_changes):
             return True
+        if first.reads and not self._declares(earlier) and self._runs_hook(later):
+            return True
         if self._slice.extends(later, {*first.reads, *self._objects(earlier)}):
             return True
         is_tested = not self._tested_before_exit(earlier).isdisjoint(second.reads)
         return self._is_listed(earlier, later) or (is_tested and not self._declares(later))
+
+    def _runs_hook(self, index: int) -> bool:
+        """Whether it defines a class, and a metaclass or a `__set_name__` of the project's is told of that."""
+        statement, classes = self._body[index], self._queries.classes
+        if not isinstance(statement, ast.ClassDef):
+            return False
+        members = (
+            each for variable in own_scope(statement).variables.values() for each in self._queries.held_by(variable)
+        )
+        is_named = any(isinstance(each, Instance) and classes.method(each.cls, "__set_name__") for each in members)
+        return is_named or bool(classes.metaclasses(own_scope(statement)))
 
     def _is_listed(self, earlier: int, later: int) -> bool:
         """Whether the earlier one would find more names, or later code would find their data in another order."""
