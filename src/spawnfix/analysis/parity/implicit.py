@@ -112,7 +112,7 @@ def _is_override(sides: Sides, method: Scope) -> bool:
         return False
     is_named = any(sides.inference.program.uses_of(method.name, sides.parent.related))
     bases = set(map(library_of, standard(sides.inference.classes.library_bases(method.owner))))
-    return not is_named and bool(bases - {"unittest"})  # The order of tests is accounted for.
+    return not is_named and bool(bases - {"unittest", "logging"})  # Tests and log handlers have checks of their own.
 
 
 def _is_kept_by_library(sides: Sides, function: Scope) -> bool:
