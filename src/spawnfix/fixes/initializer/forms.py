@@ -10,7 +10,7 @@ import textwrap
 
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.initializer.items import Copied, GeneratorState, Item, SetUp, UpdateMode
-from spawnfix.fixes.shared import options
+from spawnfix.fixes.named_options.codemod import namespace
 from spawnfix.syntax.nodes import line_of, start_of
 from spawnfix.syntax.scopes import is_private
 
@@ -39,7 +39,7 @@ class State:
         self._taken.update(self.arguments)
         self.values = [
             *(
-                options.spelled(patch, item.target, item.options, place) if item.options else item.target
+                namespace(patch, item.target, item.options, place) if item.options else item.target
                 for item in self._copied
             ),
             *(f"{item.getter}()" for item in self._generators),

@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterable
 
 from spawnfix.analysis.queries import Library, Parent, Queries, destination
-from spawnfix.editing.patch import Patch
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import call_of, is_special, is_store, module_of, parent, scope_of, statement_of
@@ -60,7 +59,3 @@ def _declared(queries: Queries, parse: ast.Call) -> tuple[list[str], list[str]]:
         files += [destination(call)] if not _FILES.isdisjoint(paths) else []
         sure += [destination(call)] if parent(statement_of(call)) is parent(statement_of(makers[0])) else []
     return [name for name in dict.fromkeys(sure) if name.isidentifier() and name not in files], files
-
-
-def spelled(patch: Patch, whole: str, names: Iterable[str], at: ast.AST) -> str:
-    return f"{patch.imported('argparse', 'Namespace', at)}({', '.join(f'{name}={whole}.{name}' for name in names)})"
