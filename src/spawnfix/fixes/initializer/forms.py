@@ -10,7 +10,7 @@ import textwrap
 
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.initializer.items import Copied, GeneratorState, Item, SetUp, UpdateMode
-from spawnfix.fixes.named_options.codemod import namespace
+from spawnfix.fixes.shared import options
 from spawnfix.syntax.nodes import line_of, start_of
 from spawnfix.syntax.scopes import is_private
 
@@ -37,9 +37,11 @@ class State:
         self._taken = {item.target.partition(".")[0] for item in self._copied}
         patch.names.update(self._taken)
         self._taken.update(self.arguments)
+        is_cut = any(item.options for item in self._copied)
+        namespace = patch.imported("argparse", "Namespace", place) if is_cut else ""
         self.values = [
             *(
-                namespace(patch, item.target, item.options, place) if item.options else item.target
+                options.spelled(namespace, item.target, item.options) if item.options else item.target
                 for item in self._copied
             ),
             *(f"{item.getter}()" for item in self._generators),

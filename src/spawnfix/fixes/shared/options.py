@@ -59,3 +59,7 @@ def _declared(queries: Queries, parse: ast.Call) -> tuple[list[str], list[str]]:
         files += [destination(call)] if not _FILES.isdisjoint(paths) else []
         sure += [destination(call)] if parent(statement_of(call)) is parent(statement_of(makers[0])) else []
     return [name for name in dict.fromkeys(sure) if name.isidentifier() and name not in files], files
+
+
+def spelled(namespace: str, whole: str, names: Iterable[str]) -> str:
+    return f"{namespace}({', '.join(f'{name}={whole}.{name}' for name in names)})"
