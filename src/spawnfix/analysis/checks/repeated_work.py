@@ -61,9 +61,9 @@ def _first_work(sides: Parent, statement: ast.stmt) -> Iterator[Culprit]:
     for node, origin in effects.execution.with_callees([statement]):
         kind = _kind(sides, node) if isinstance(node, ast.Call) else None
         is_outermost = node is origin or scope_of(node).enclosing_function in homes
-        if not kind and ((is_outermost and prints(effects, node)) or _takes_input(sides, node)):
-            kind = Difference.WRITES_AGAIN
-        if not kind and _moves_on(sides, node):
+        if not kind and (
+            (is_outermost and prints(effects, node)) or _takes_input(sides, node) or _moves_on(sides, node)
+        ):
             kind = Difference.WRITES_AGAIN
         if kind and not is_skipped(effects, node) and not is_skipped(effects, origin):
             steps = sides.steps(node, "each of them runs this line again")

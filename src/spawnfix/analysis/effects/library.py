@@ -149,11 +149,8 @@ class LibraryEffects:
         for keyword in call.keywords if callees.paths else ():
             seeds = self._inference.paths(keyword.value) if keyword.arg in self.seed_parameters else ()
             is_generator = any(map(self.can_change, seeds))
-            named += (
-                [keyword.value]
-                if is_generator or keyword.arg in self._inference.program.conventions.result_parameters
-                else []
-            )
+            if is_generator or keyword.arg in self._inference.program.conventions.result_parameters:
+                named.append(keyword.value)
         return named
 
     @cached_property

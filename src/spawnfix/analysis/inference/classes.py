@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from spawnfix.analysis.inference.values import ClassValue, Library
+from spawnfix.models.schema import Base
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
@@ -59,6 +60,9 @@ class Hierarchy:
     def _lineage(self, cls: Scope) -> list[Scope]:
         above = [ancestor for base in self.bases(cls) for ancestor in self.lineage(base)]
         return [cls, *reversed(dict.fromkeys(reversed(above)))]
+
+    def bases_without_row(self, cls: Scope) -> list[str]:
+        return [base for base in self.library_bases(cls) if not self._inference.catalog.rows(Base, base)]
 
     def library_bases(self, cls: Scope) -> list[str]:
         return list(self._ask(cls.node, self._library_bases, cls))

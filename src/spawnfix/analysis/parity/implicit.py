@@ -16,7 +16,6 @@ from spawnfix.analysis.inference.values import Library
 from spawnfix.analysis.parity.calls import standard
 from spawnfix.analysis.parity.objects import parents_changes
 from spawnfix.analysis.parity.sides import Doubt, Sides
-from spawnfix.models.schema import Base
 from spawnfix.syntax.nodes import Def, constant, decorations, is_special, own_scope, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
@@ -53,7 +52,7 @@ def _left_to_libraries(sides: Sides) -> Iterator[Scope]:
     inference, libraries = sides.inference, set(third_party(sides.libraries))
     classes = [*sides.worker.classes] if sides.unsurveyed_calls else []
     for cls in (own_scope(node) for node in sides.on_import if isinstance(node, ast.ClassDef)):
-        bases = (base for base in inference.classes.library_bases(cls) if not inference.catalog.rows(Base, base))
+        bases = inference.classes.bases_without_row(cls)
         classes += [cls] if not libraries.isdisjoint(map(library_of, bases)) else []
     classes += (cls for cls in sides.worker.classes if decorations(cls.node))
     for method in (method for cls in dict.fromkeys(classes) for method in cls.methods if not is_special(method.name)):

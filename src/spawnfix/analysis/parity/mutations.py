@@ -34,10 +34,8 @@ def mutations(inference: Inference, effects: Effects, nodes: Iterable[ast.AST]) 
             if not builds(node) or _may_get_old_instance(inference, scope_of(node).enclosing_function):
                 yield Mutation(node, node.value)
         elif isinstance(node, ast.Attribute) and isinstance(call := parent(node), ast.Call) and node in call.args[:1]:
-            is_method = node.attr in effects.library.changing_methods and effects.callees(call).paths == [
-                "builtins.map"
-            ]
-            yield from [Mutation(node, node.value)] if is_method else []
+            if node.attr in effects.library.changing_methods and effects.callees(call).paths == ["builtins.map"]:
+                yield Mutation(node, node.value)
         elif isinstance(node, ast.AugAssign):
             made = (value for value in inference.values(node.target) if isinstance(value, Made))
             is_object = any(getattr(value, "path", "") not in _NUMBERS for value in made)

@@ -17,7 +17,7 @@ from spawnfix.analysis.flow.objects import Origin
 from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Value
 from spawnfix.analysis.parity.calls import calls_in, is_installed
 from spawnfix.analysis.parity.mutations import Mutation, mutations
-from spawnfix.models.schema import Base, Does
+from spawnfix.models.schema import Does
 from spawnfix.syntax.nodes import (
     Definition,
     ancestors,
@@ -134,7 +134,7 @@ class Sides:
         """The methods of a class that no code names, and that a library which workers use gets as it is defined."""
         inference = self.inference
         for cls in (own_scope(node) for node in self.on_import if isinstance(node, ast.ClassDef)):
-            bases = (base for base in inference.classes.library_bases(cls) if not inference.catalog.rows(Base, base))
+            bases = inference.classes.bases_without_row(cls)
             decorators = (path for call in decorations(cls.node) for path in inference.calls.paths(call))
             is_taken = not self.libraries.isdisjoint(map(library_of, third_party([*bases, *decorators])))
             if is_taken and not inference.references.loads(variable_of(cls.node)):

@@ -53,12 +53,10 @@ def doubts(sides: Sides, objects: ImportedObjects) -> Iterator[Doubt]:
 
 def _shared_views(sides: Sides, targets: list[ast.expr]) -> Iterator[Doubt]:
     """SF303 needs a write that is shown. Here it is enough that a view gets to a change, or out of sight."""
+    places = set(evaluated(targets))
+    variables = {variable_of(root) for root in map(root_of, targets) if isinstance(root, ast.Name)}
     for origin, view in sides.altered.unwritten_views(sides.parent).items() if targets else ():
-        places = {node for node, _ in view.seen}
-        roots = (root for root in map(root_of, targets) if isinstance(root, ast.Name))
-        is_hit = any(node in places for node in evaluated(targets)) or any(
-            variable_of(root) in view.variables for root in roots
-        )
+        is_hit = any(node in places for node, _ in view.seen) or not variables.isdisjoint(view.variables)
         is_lost = view.incomplete or any(node in sides.worker.nodes for node in view.used(UseKind.UNKNOWN))
         if (is_hit or is_lost) and view.node not in sides.worker.nodes and sides.is_sent(origin):
             yield Doubt(view.node, "is not written to by a worker, which gets a copy of it")

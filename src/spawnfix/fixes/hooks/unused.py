@@ -104,17 +104,16 @@ def _ends_own_object(subject: Subject, end: ast.AST) -> bool:
     owner = getattr(getattr(end, "func", end), "value", None)
     if isinstance(parent(end), ast.withitem) or isinstance(end, ast.withitem):
         made, names = getattr(end, "context_expr", end), [getattr(parent(end), "optional_vars", None)]
-        is_new = isinstance(made, ast.Call) and all(isinstance(each, ClassValue) for each in queries.values(made.func))
         loads = (load for name in names if isinstance(name, ast.Name) for load in variable_of(name).loads)
         return (
-            is_new
+            _is_new_instance(subject, made)
             and timeline.is_launched_within(statement_of(end))
             and all(is_within(load, statement_of(end)) for load in loads)
         )
     if not isinstance(owner, ast.Name) or (variable := variable_of(owner)).scope is not home or variable.bindings[1:]:
         return False
     made = getattr(parent(variable.bindings[0]), "value", None)
-    if not isinstance(made, ast.Call) or not all(isinstance(each, ClassValue) for each in queries.values(made.func)):
+    if not (made and _is_new_instance(subject, made)):
         return False
     own = [each for each in timeline.launches if scope_of(each.site.call).enclosing_function is home]
     points, graph = [point for each in own for point in each.launch_points], graph_of(home)
@@ -129,6 +128,11 @@ def _ends_own_object(subject: Subject, end: ast.AST) -> bool:
         and bool(points)
         and all(scope_of(point).enclosing_function is home and graph.point(point) not in later for point in points)
     )
+
+
+def _is_new_instance(subject: Subject, node: ast.AST) -> bool:
+    callees = subject.queries.values(node.func) if isinstance(node, ast.Call) else None
+    return callees is not None and all(isinstance(each, ClassValue) for each in callees)
 
 
 def _is_set_anew(read: ast.AST) -> bool:

@@ -20,7 +20,7 @@ from spawnfix.analysis.queries import (
     third_party,
 )
 from spawnfix.fixes.shared.script.slices import BackwardSlice, is_declaration, only_imports, package_of
-from spawnfix.models.schema import Base, Does, Effect
+from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.nodes import (
     Definition,
@@ -139,8 +139,10 @@ class Reordering:
     def _extended(self, index: int) -> set[str]:
         """The installed libraries that may register a class as it is defined, since it extends one without a row."""
         statement = self._body[index]
-        bases = self._queries.classes.library_bases(own_scope(statement)) if isinstance(statement, ast.ClassDef) else []
-        return {library_of(base) for base in third_party(bases) if not self._queries.catalog.rows(Base, base)}
+        bases = (
+            self._queries.classes.bases_without_row(own_scope(statement)) if isinstance(statement, ast.ClassDef) else []
+        )
+        return set(map(library_of, third_party(bases)))
 
     def _lent(self, index: int) -> Iterator[Variable]:
         """The objects that the settings above a statement give to a library, which may use them at any time."""
