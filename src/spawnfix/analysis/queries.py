@@ -16,6 +16,7 @@ from spawnfix.analysis.analysis import Analysis, Search
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.array_views import REGISTRATIONS
 from spawnfix.analysis.checks.candidates import Candidate, Fails, is_factory_of_field
+from spawnfix.analysis.checks.constructors import EXCEPTION, OBJECT, standard_base
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.freed_locks import may_start_daemon
 from spawnfix.analysis.checks.made_anew import made_anew
@@ -87,7 +88,9 @@ __all__ = [
     "CAPTURE",
     "CLASS",
     "DISPLAYS",
+    "EXCEPTION",
     "ITERATORS",
+    "OBJECT",
     "REGISTRATIONS",
     "UNKNOWN",
     "AbstractObject",
@@ -141,6 +144,7 @@ __all__ = [
     "overlap",
     "real_call",
     "receiver_class",
+    "standard_base",
     "third_party",
 ]
 

@@ -55,8 +55,8 @@ from spawnfix.fixes.plain_copy import codemod as plain_copy
 from spawnfix.fixes.plain_copy.plan import PlainCopy
 from spawnfix.fixes.plain_state import codemod as plain_state
 from spawnfix.fixes.plain_state.plan import PlainState
-from spawnfix.fixes.refill import codemod as refill
-from spawnfix.fixes.refill.plan import KeepItems
+from spawnfix.fixes.rebuild import codemod as rebuild
+from spawnfix.fixes.rebuild.plan import FillSlots, Rebuild
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared_view import codemod as shared_view
 from spawnfix.fixes.shared_view.plan import SendViews
@@ -97,7 +97,8 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     StartLater: unstarted.rewrite,
     Subclass: subclass.rewrite,
     SendViews: shared_view.rewrite,
-    KeepItems: refill.rewrite,
+    Rebuild: rebuild.rewrite,
+    FillSlots: rebuild.fill_slots,
     SendAddedState: added_state.rewrite,
     AddGuard: guard.rewrite,
     CompareByValue: identity.rewrite,

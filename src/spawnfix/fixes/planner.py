@@ -20,7 +20,7 @@ from spawnfix.fixes.keep_alive import plan as keep_alive
 from spawnfix.fixes.local_class import plan as classes
 from spawnfix.fixes.lookup_name import plan as lookup_name
 from spawnfix.fixes.plain_state import plan as plain_state
-from spawnfix.fixes.refill import plan as refill
+from spawnfix.fixes.rebuild import plan as rebuild
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared_view import plan as shared_view
@@ -36,7 +36,7 @@ _RULES: dict[Code, Rule] = {
     Code.UNPICKLABLE_VALUE: values.plan,
     Code.ARRIVES_ALTERED: shared_view.plan,
     Code.DROPPED_STATE: added_state.plan,
-    Code.REFILLED: refill.plan,
+    Code.REFILLED: rebuild.for_items,
     Code.LITERAL_IDENTITY: identity.plan,
     Code.PARENT_ONLY_GLOBAL: initializer.plan,
     Code.PARENT_ONLY_LOGGING: initializer.plan,
@@ -51,6 +51,8 @@ _BY_DEFECT: dict[Defect, Rule] = {
     Defect.HIDDEN_BY_DECORATOR: lookup_name.for_decorated,
     Defect.MANGLED_NAME: lookup_name.for_private_method,
     Defect.RECURSIVE_GETATTR: plain_state.plan,
+    Defect.CONSTRUCTOR_ARGUMENTS: rebuild.for_constructor,
+    Defect.FROZEN_SLOTS: rebuild.for_slots,
 }
 _LIFTED = (Code.LAMBDA, Code.NESTED_FUNCTION, Code.LOCAL_CLASS, Code.DEFINED_UNDER_GUARD)
 

@@ -128,9 +128,13 @@ _DEFECTS = {
         "pickle asks a new, empty object for __setstate__, and __getattr__ then looks for its own attribute",
         "start __getattr__ by raising AttributeError for that attribute and for names that start with `__`",
     ),
-    Defect.EXCEPTION_ARGUMENTS: Advice(
-        "pickle rebuilds an exception by calling its class with the arguments that the base class got",
-        "pass all of the arguments to super().__init__(), or define __reduce__ to return the class and them",
+    Defect.CONSTRUCTOR_ARGUMENTS: Advice(
+        "pickle rebuilds an instance by calling its class with the arguments that suit the base class",
+        "define __reduce__ to return the class and the arguments that it takes",
+    ),
+    Defect.FROZEN_SLOTS: Advice(
+        "pickle fills the slots of a new instance by assigning to them",
+        "define a __setstate__ that sets each slot with object.__setattr__",
     ),
     Defect.FREED_LOCK: Advice(
         "a spawned worker opens its semaphore by a name that is removed when the parent frees it",

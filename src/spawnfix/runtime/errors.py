@@ -84,12 +84,14 @@ _WORDINGS = (
     (ErrorKind.VAGUE, r"[Cc]an(?:'t|not) (?:pickle|get local object)"),  # the rest was not pasted
     (ErrorKind.VAGUE, ECHO),
 )  # fmt: skip
+_WRONG_ARGUMENTS = r"\(\) (?:missing \d+ required|takes (?:from \d+ to )?\d+ positional argument)"
 # These say nothing of pickle, so they count only under the traceback of a load, or of a worker's start.
 _WHILE_LOADING = (
     (ErrorKind.MISSING, rf"module '(?P<module>{_WORD})' has no attribute '(?P<name>{_NAME})'"),
     (ErrorKind.UNLOADABLE, r"'(?P<owner>\w+)' object has no attribute '(?P<name>__\w+|<lambda>)'"),
-    (ErrorKind.UNLOADABLE, r"\b(?P<name>\w{1,200})\.[_*]*init[_*]*\(\) missing \d+ required"),
-    (ErrorKind.UNLOADABLE, r"\b__init__\(\) missing \d+ required|RecursionError: maximum recursion depth"),
+    (ErrorKind.UNLOADABLE, rf"\b(?P<name>\w{{1,200}})\.[_*]*(?:init|new)[_*]*{_WRONG_ARGUMENTS}"),
+    (ErrorKind.UNLOADABLE, rf"\b__(?:init|new)__{_WRONG_ARGUMENTS}|RecursionError: maximum recursion depth"),
+    (ErrorKind.UNLOADABLE, r"FrozenInstanceError: cannot assign to field"),
 )  # fmt: skip
 _WHILE_STARTING = ((ErrorKind.UNGUARDED, r"context has already been set"),)
 _LOADING = re.compile(r"[Pp]ickle\w*\.loads?\(")

@@ -23,7 +23,9 @@ _VALUE_REMEDIES = {
 }
 _LOAD_REMEDIES = {
     "RecursionError": remedies.for_defect(Defect.RECURSIVE_GETATTR).remedy,
-    "() missing": remedies.for_defect(Defect.EXCEPTION_ARGUMENTS).remedy,
+    "positional argument": remedies.for_defect(Defect.CONSTRUCTOR_ARGUMENTS).remedy,
+    "() missing": remedies.for_defect(Defect.CONSTRUCTOR_ARGUMENTS).remedy,
+    "cannot assign to field": remedies.for_defect(Defect.FROZEN_SLOTS).remedy,
     "object has no attribute": remedies.FINDABLE_METHOD,
 }
 """By the words of Python's own error, which are all that a pasted text has."""

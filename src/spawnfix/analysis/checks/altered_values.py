@@ -38,7 +38,7 @@ from spawnfix.syntax.nodes import (
     statement_of,
     variable_of,
 )
-from spawnfix.syntax.scopes import Variable
+from spawnfix.syntax.scopes import Scope, Variable
 
 _SUBJECTS = {
     Alteration.VIEW: "a view of shared memory",
@@ -234,11 +234,12 @@ class AlteredValues:
 
     def is_copied(self, value: Value) -> bool:
         """False for a singleton that pickle finds again."""
-        hooks = ("__reduce__", "__reduce_ex__", "__new__")
         classes = self._flow.inference.classes
         if not isinstance(value, Instance):
             return True
-        return not classes.is_enum(value.cls) and not any(classes.member(value.cls, hook) for hook in hooks)
+        hooks = (name for name in ("__reduce__", "__reduce_ex__") if classes.member(value.cls, name))
+        is_new = all(_makes_bare_object(classes.method(value.cls, name)) for name in hooks)
+        return is_new and not (classes.is_enum(value.cls) or classes.may_reuse_instances(value.cls))
 
     def _find(self, module: Module) -> Iterator[Altered]:
         named = (call for name in self._names for call in module.calls_of(name))
@@ -303,6 +304,12 @@ class AlteredValues:
                 break
             call = outer
         return call
+
+
+def _makes_bare_object(reducer: Scope | None) -> bool:
+    """Whether each of its results starts with a `__new__`, or with `copyreg.__newobj__`."""
+    makers = (getattr(result, "elts", [result])[0] for result in (reducer.returns if reducer else ()))
+    return bool(reducer) and all(last_name(maker) in ("__new__", "__newobj__") for maker in makers)
 
 
 def is_identity_test(test: ast.Compare) -> bool:

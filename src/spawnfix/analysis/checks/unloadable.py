@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from spawnfix.analysis.checks.archives import archives_in
 from spawnfix.analysis.checks.candidates import Candidate, class_origin
+from spawnfix.analysis.checks.constructors import unbuildable_in
 from spawnfix.analysis.checks.decorated import Decorators
 from spawnfix.analysis.checks.refilled import refilled_in
 from spawnfix.analysis.effects.changes import CACHES
@@ -27,12 +28,10 @@ from spawnfix.syntax.nodes import (
     Def,
     call_of,
     decorations,
-    defaults,
     guard_of,
     is_store,
     own_scope,
     parent,
-    positional,
     scope_of,
     variable_of,
     walk,
@@ -83,10 +82,9 @@ class Unloadable:
     def of(self, module: Module) -> Iterator[Candidate]:
         for word in filter(is_private, module.listed(Listing.DUNDER_READS)):
             yield from self._private_methods(module, word)
-        is_raising = any(word.endswith(("Error", "Exception")) for word in module.listed(Listing.BASES))
-        if is_raising or module.mentions(Mention.NAME.of("__getattr__")):
-            for cls in module.classes():
-                yield from self._class(cls)
+        for cls in module.classes() if module.mentions(Mention.NAME.of("__getattr__")) else ():
+            yield from self._recursive_lookup(cls)
+        yield from unbuildable_in(self._classes, module)
         yield from self._caches(module)
         yield from archives_in(self._flow, module)
         yield from refilled_in(self._classes, module)
@@ -152,19 +150,14 @@ class Unloadable:
                 subject, kind = "a function under lru_cache", ValueKind.CACHED_FUNCTION
                 yield Candidate(Code.UNPICKLABLE_VALUE, cache, subject, Origin(cache), kind=kind)
 
-    def _class(self, cls: Scope) -> Iterator[Candidate]:
+    def _recursive_lookup(self, cls: Scope) -> Iterator[Candidate]:
         if any(self._classes.member(cls, hook) for hook in (*STATE_HOOKS[:2], "__setstate__")):
             return
         for method in cls.methods:
             if method.name == "__getattr__" and self._forwards_unguarded(method):
                 subject = f"`{cls.name}`, whose __getattr__ recurses until its attributes are set,"
-                defect = Defect.RECURSIVE_GETATTR
-            elif method.name == "__init__" and self._loses_arguments(cls, method):
-                subject = f"`{cls.name}`, whose __init__ needs more arguments than it passes up,"
-                defect = Defect.EXCEPTION_ARGUMENTS
-            else:
-                continue
-            yield Candidate(Code.CANNOT_LOAD, method.node, subject, Origin(cls.node, View.ANY_INSTANCE), kind=defect)
+                origin = Origin(cls.node, View.ANY_INSTANCE)
+                yield Candidate(Code.CANNOT_LOAD, method.node, subject, origin, kind=Defect.RECURSIVE_GETATTR)
 
     def _forwards_unguarded(self, method: Scope) -> bool:
         """Whether it reads an instance's attribute before any test, as `return getattr(self.inner, name)` does."""
@@ -185,19 +178,4 @@ class Unloadable:
                         return True
             if not is_plain or any(isinstance(node, ast.Call) for node in walk(statement)):
                 return False  # It may have raised by now.
-        return False
-
-    def _loses_arguments(self, cls: Scope, initializer: Scope) -> bool:
-        """An exception is rebuilt by calling its class with the arguments that `BaseException.__init__` got."""
-        bases = self._classes.library_bases(cls)
-        if len(self._classes.lineage(cls)) > 1 or not all(base.startswith("builtins.") for base in bases):
-            return False
-        if not any(base.endswith(("Error", "Exception")) for base in bases):
-            return False
-        function = initializer.function
-        required = len([item for item in positional(function)[1:] if item not in defaults(function)])
-        for node in walk(function):
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "__init__":
-                passed = len(node.args) - (not isinstance(node.func.value, ast.Call))
-                return passed < required and not any(isinstance(item, ast.Starred) for item in node.args)
         return False

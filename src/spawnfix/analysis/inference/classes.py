@@ -75,6 +75,23 @@ class Hierarchy:
         options = (item.arg for call in decorations(cls.node) for item in getattr(call.func, "keywords", ()))
         return bool(self.member(cls, "__slots__")) or "slots" in options
 
+    def slot_names(self, cls: Scope) -> list[str]:
+        """Those that it and its bases list in `__slots__`."""
+        return [name for member in self.lineage(cls) for name in listed_names(member.variables.get("__slots__"))]
+
+    def is_dataclass(self, cls: Scope) -> bool:
+        paths = (path for call in decorations(cls.node) for path in self._inference.calls.paths(call))
+        return any(path.startswith("dataclasses.dataclass") for path in paths)
+
+    def may_reuse_instances(self, cls: Scope) -> bool:
+        """Whether a `__new__` of the project's may give anything but the object that it has just had made."""
+        maker = self.method(cls, "__new__")
+        if not maker:
+            return bool(self.member(cls, "__new__"))
+        results = (node for result in maker.returns for node in _assigned_to(result))
+        is_fresh = all(isinstance(node, ast.Call) and last_name(node.func) == "__new__" for node in results)
+        return not is_fresh or any(self.may_reuse_instances(base) for base in self.bases(maker.owner or cls))
+
     def is_enum(self, cls: Scope) -> bool:
         return any(base.startswith("enum.") for base in self.library_bases(cls))
 
@@ -190,6 +207,12 @@ class Hierarchy:
             return None
         statements = (statement for member in reversed(lineage) for statement in getattr(member.node, "body", ()))
         return tuple(dict.fromkeys(last_name(node.target) for node in statements if isinstance(node, ast.AnnAssign)))
+
+
+def _assigned_to(node: ast.expr) -> list[ast.AST]:
+    """What a variable is given, or any other expression itself."""
+    bindings = variable_of(node).bindings if isinstance(node, ast.Name) else []
+    return [getattr(parent(binding), "value", binding) for binding in bindings] or [node]
 
 
 def listed_names(member: Variable | None) -> list[str]:

@@ -135,7 +135,7 @@ def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:
         hooks = (sides.inference.classes.method(value.cls, name) for name in ("__reduce__", "__reduce_ex__"))
         results = (result for hook in hooks if hook for result in hook.returns if isinstance(result, ast.Tuple))
         is_made = any(not sides.inference.references.functions(result.elts[0]) for result in results)
-        return is_made and not sides.inference.classes.member(value.cls, "__new__")
+        return is_made and not sides.inference.classes.may_reuse_instances(value.cls)
     if isinstance(value, Library | Container) and value.node:
         is_unfollowed = isinstance(value, Library) and sides.is_sent(Origin(value.node))
         is_lost = is_unfollowed or sides.effects.library.is_immutable(value.node)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from spawnfix.analysis.checks.constructors import unbuildable
 from spawnfix.analysis.checks.refilled import refilled
 from spawnfix.analysis.effects.library import library_of
 from spawnfix.analysis.flow.objects import Origin, View, origin_of
-from spawnfix.analysis.inference.classes import listed_names
 from spawnfix.analysis.inference.values import ClassValue, Container, FunctionValue, Instance, Library, Partial, Value
 from spawnfix.analysis.parity.calls import is_for_effect, standard
 from spawnfix.analysis.parity.sides import Doubt, Sides
@@ -58,10 +58,10 @@ def _slots(sides: Sides) -> Iterator[Doubt]:
     classes = sides.inference.classes
     for cls in filter(classes.has_slots, sides.worker.classes):
         hooks = (classes.method(cls, name) for name in ("__setattr__", "__getattr__", "__getattribute__"))
-        slots = (name for member in classes.lineage(cls) for name in listed_names(member.variables.get("__slots__")))
-        hiding = (classes.method(cls, name) for name in slots)
+        hiding = (classes.method(cls, name) for name in classes.slot_names(cls))
         hook = next(filter(None, (*hooks, *hiding)), None)
-        if hook and not classes.member(cls, "__setstate__") and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
+        is_own = hook and not classes.member(cls, "__setstate__") and not _fails_loudly(sides, cls)
+        if hook and is_own and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
             yield Doubt(hook.node, "changes nothing when pickle calls it for each slot")
 
 
@@ -203,14 +203,23 @@ def _survives(sides: Sides, cls: Scope, bases: list[str]) -> bool:
     }
     if all(_has_no_own_way(sides, base) for base in bases):
         return True
-    if (candidate := refilled(sides.inference.classes, cls)) and candidate.kind is Difference.ABSENT:
-        return True  # It fails loudly until its own fix is made.
+    if _fails_loudly(sides, cls):
+        return True
     if "__dict__" in stores or not names.isdisjoint(_REFILLING_A_LIST if bases == ["builtins.list"] else _REFILLING):
         return False
     if set(bases) <= {"builtins.dict", "builtins.list"}:  # Only these keep attributes, and do not call `__init__`.
         return True
     set_later = {node.attr for node in sides.in_parent if isinstance(node, ast.Attribute) and is_store(node)}
     return "__init__" not in names and not stores and names.isdisjoint(set_later)
+
+
+def _fails_loudly(sides: Sides, cls: Scope) -> bool:
+    """Whether it has a finding of its own, and cannot be loaded until that is fixed."""
+    classes = sides.inference.classes
+    candidate = refilled(classes, cls)
+    if candidate and candidate.kind is Difference.ABSENT:
+        return True
+    return any(unbuildable(classes, member) for member in classes.lineage(cls))
 
 
 def _has_no_own_way(sides: Sides, base: str) -> bool:

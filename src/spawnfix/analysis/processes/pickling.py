@@ -13,7 +13,7 @@ from spawnfix.analysis.inference.values import BASE, CLASS, STATE, ClassValue, F
 from spawnfix.analysis.processes.call_graph import CallGraph
 from spawnfix.analysis.processes.hooks import Entry, Fate, HookReader
 from spawnfix.analysis.processes.worker_only import WorkerOnlyCode
-from spawnfix.syntax.index import last_name
+from spawnfix.syntax.index import DICT_VIEWS, last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.nodes import (
     ancestors,
@@ -87,11 +87,13 @@ class Pickling:
         is_attribute = key.kind is FieldKind.ATTRIBUTE and key != CLASS
         if not name or (name == "__getstate__" and not is_attribute):
             return True
+        hook = self._classes.method(cls, name)
+        nodes = walk(hook.node) if hook else ()
         if key == CLASS:
-            hook = self._classes.method(cls, name)
-            nodes = walk(hook.node) if hook else ()
             return any(last_name(node) in ("type", "__class__", cls.name) for node in nodes if _is_handed_on(node))
-        entry = self.entry((cls, str(key.name))) if is_attribute else Entry(Fate.DROPPED)
+        if not is_attribute:
+            return any(map(_takes_contents, nodes))
+        entry = self.entry((cls, str(key.name)))
         if entry.fate is Fate.UNKNOWN:
             self._inference.ledger.add(Gap(GapKind.PASSED_OVER, _NOT_UNDERSTOOD, entry.node or cls.node))
         return entry.fate is Fate.KEPT
@@ -120,6 +122,16 @@ def _is_handed_on(node: ast.AST) -> bool:
     if isinstance(node, ast.Name) and node.id == "type":
         node = parent(node)
     return hasattr(node, "_parent") and isinstance(parent(node), (ast.Return, ast.Tuple, ast.List, ast.Dict))
+
+
+def _takes_contents(node: ast.AST) -> bool:
+    """Whether it is a `self` whose items go into the hook's result, as by `list(self)` or `self.items()`."""
+    if not receiver_class(node):
+        return False
+    above = parent(node)
+    if isinstance(above, ast.Attribute):
+        return above.attr in (*DICT_VIEWS, "default_factory")
+    return not (isinstance(above, ast.Call) and last_name(above.func) in ("type", "vars", "getattr", "len", "super"))
 
 
 def _is_replaced(store: ast.AST) -> bool:

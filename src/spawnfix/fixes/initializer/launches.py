@@ -48,6 +48,8 @@ class Handover:
     assumes: str = ""
     helper: helpers.Helper | None = None
     """Set where `place` calls a function of the project's that makes the pool."""
+    needs: list[Culprit] = field(default_factory=list)
+    """The classes of what is handed over that a worker cannot load until they are fixed."""
 
 
 def slot_of(launch: Launch) -> Parameter:

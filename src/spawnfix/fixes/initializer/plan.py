@@ -81,6 +81,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     given = [node for each in found if (node := each.launch.site.argument(slot_of(each.launch)))]
     functions = {function.node for node in given for function in queries.functions(node)}
     needs = [other for other in queries.culprits() if other.node in functions and not workers_skip(other.module)]
+    needs += (other for each in found for other in each.needs)
     return AddInitializer(
         culprit, found, needs=needs, assumes=next((each.assumes for each in found if each.assumes), "")
     )

@@ -11,6 +11,7 @@ from spawnfix.analysis.queries import (
     ClassValue,
     Constant,
     Container,
+    Culprit,
     Fails,
     Instance,
     Library,
@@ -22,7 +23,7 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.initializer.timing import starts_at_once
 from spawnfix.models.schema import Does, How, Recipe, Unpicklable
-from spawnfix.rules.kinds import ValueKind
+from spawnfix.rules.kinds import Defect, ValueKind
 from spawnfix.rules.remedies import ALTERATIONS, WRITE_IN_PARENT
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.module import Module
@@ -30,6 +31,11 @@ from spawnfix.syntax.nodes import call_of, guard_of, is_special, module_of, pare
 from spawnfix.syntax.scopes import Scope, Variable
 
 _DESCRIPTORS = frozenset({"builtins.staticmethod", "builtins.classmethod", "builtins.property"})
+_OF_CLASS = (Defect.CONSTRUCTOR_ARGUMENTS, Defect.FROZEN_SLOTS, Defect.RECURSIVE_GETATTR)
+
+
+def classes_to_fix(queries: Queries, variable: Variable) -> list[Culprit]:
+    return [queries.culprit_at(each.node) for each in queries.unpicklable_in(variable) if each.kind in _OF_CLASS]
 
 
 def cite_from(node: ast.AST, beside: Module) -> str:
@@ -48,6 +54,7 @@ def check(queries: Queries, sides: Parent, variable: Variable, changes: list[Cha
             raise Declined(f"a hook that runs at each fork changes `{name}` ({cite_from(call, home)})", remake)
     for candidate, is_value in queries.unpicklable_in(variable).items() if is_whole else ():
         may_pass = candidate.is_code or candidate.is_version_dependent or _gets_hooks(queries, candidate)
+        may_pass = may_pass or candidate.kind in _OF_CLASS
         if (
             candidate.fails is Fails.ALWAYS
             and not may_pass

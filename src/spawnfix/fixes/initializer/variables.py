@@ -59,6 +59,7 @@ def add_variable(queries: Queries, sides: Parent, variable: Variable, found: Han
         return
     needed = _options_read(queries, sides, variable, changes, found.place)
     found.assumes = sendable.check(queries, sides, variable, changes, is_whole=not needed) or found.assumes
+    found.needs += sendable.classes_to_fix(queries, variable)
     mode = updates.update_mode(queries, sides, variable, changes)
     if mode is not UpdateMode.REBIND and _has_twin(queries, sides, variable):
         found.assumes = f"`{name}` need not be the very object that a worker gets as an argument, or within another"

@@ -18,7 +18,7 @@ def remade_view(queries: Queries, sides: Parent, view: Variable, place: ast.AST)
     """The statements by which a worker can make its own view of the shared memory, once it is given that."""
     changes = [change for change in queries.effects.changes_of(view) if change.is_shown]
     statements = [parent(change.node) for change in changes if change.rebinds]
-    making = [item for item in statements if not isinstance(getattr(item, "value", None), ast.Constant)]
+    making = [item for item in statements if not _lets_go(item)]
     if not making or not view.is_global or view.scope.module is not module_of(place):
         return []
     resets = (item for item in statements if item not in making and sides.may_follow(item, statement_of(making[0])))
@@ -42,6 +42,10 @@ def remade_view(queries: Queries, sides: Parent, view: Variable, place: ast.AST)
         item = SetUp(statement, tuple(variable.name for variable in local), binds=view.name)
         found.append(Repeated(item, [each for each in read if each.is_global and _differs(queries, sides, each)], True))
     return found
+
+
+def _lets_go(statement: ast.AST) -> bool:
+    return isinstance(statement, ast.Delete) or isinstance(getattr(statement, "value", None), ast.Constant)
 
 
 def _only_views(queries: Queries, value: ast.expr) -> bool:

@@ -1,0 +1,132 @@
+"""SF302 and SF306: an instance is made and filled by its standard base, so that it arrives as it was."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from dataclasses import dataclass
+from typing import ClassVar
+
+from spawnfix.analysis.queries import EXCEPTION, OBJECT, Culprit, Queries, UseKind, standard_base
+from spawnfix.editing.declined import Declined
+from spawnfix.fixes import advice
+from spawnfix.fixes.shared import discovery, probes
+from spawnfix.fixes.shared.closures import cite
+from spawnfix.fixes.shared.observers import observations, taker_of
+from spawnfix.fixes.shared.plan import Phase, Plan
+from spawnfix.syntax.nodes import scope_of
+from spawnfix.syntax.scopes import Scope
+
+FIXED_CONTENTS = {
+    OBJECT: "",
+    EXCEPTION: "*self.args",
+    "builtins.frozenset": "{base}(self)",
+    **{f"builtins.{name}": "*{base}.__getnewargs__(self)" for name in ("tuple", "str", "bytes", "int", "float")},
+}
+"""What the base's `__new__` is given."""
+_DICT = ("{dict}({dict}.items(self))", "items", "{dict}.update(self, items)")
+CONTENTS = {
+    "builtins.dict": _DICT,
+    "collections.Counter": _DICT,
+    "builtins.list": ("{list}.copy(self)", "items", "{list}.extend(self, items)"),
+    "builtins.set": ("{set}(self)", "items", "{set}.update(self, items)"),
+    "collections.defaultdict": (
+        "self.default_factory, {dict}({dict}.items(self))",
+        "self.default_factory, items",
+        "{dict}.update(self, items)",
+    ),
+    "collections.deque": (
+        "{list}({base}.__iter__(self)), self.maxlen",
+        "items, maxlen",
+        "{base}.__init__(self, items, maxlen)",
+    ),
+    "collections.OrderedDict": (
+        "[(key, {dict}.get(self, key)) for key in {base}.__iter__(self)]",
+        "items",
+        "for key, value in items:\n\t\t{base}.__setitem__(self, key, value)",
+    ),
+    "random.Random": ("{base}.getstate(self)", "position", "{base}.setstate(self, position)"),
+}
+"""How to take them out, what to call them, and how to put them back, without any method that a subclass overrides."""
+
+
+@dataclass(eq=False)
+class Rebuild(Plan):
+    phase: ClassVar[Phase] = Phase.HOOKS
+
+    cls: ast.ClassDef
+    base: str
+    harm: str
+    has_attributes: bool
+
+
+@dataclass(eq=False)
+class FillSlots(Plan):
+    phase: ClassVar[Phase] = Phase.HOOKS
+
+    cls: ast.ClassDef
+
+
+def for_items(queries: Queries, culprit: Culprit) -> Plan:
+    harm = f"add the items again through `{getattr(culprit.node, 'name', '')}`"
+    plan = _rebuild(queries, culprit, harm, "send a plain dict or list of its items instead")
+    instances = queries.instances_of(scope_of(culprit.node))
+    takers = filter(None, (taker_of(node) for node, _ in instances.seen))
+    copies = (call for call in takers if {"copy.copy", "copy.deepcopy"} & {*queries.called_paths(call)})
+    if copy := next(copies, None) or observations(queries, instances).get(UseKind.COPY):
+        plan.assumes = f"the copy on {cite(copy, culprit.node)} need not get its items through that method"
+    return plan
+
+
+def for_constructor(queries: Queries, culprit: Culprit) -> Plan:
+    harm = f"call `{getattr(culprit.node, 'name', '')}` with other arguments than it takes"
+    return _rebuild(queries, culprit, harm, advice.advice_for(culprit).remedy)
+
+
+def for_slots(queries: Queries, culprit: Culprit) -> Plan:
+    cls, classes, remedy = scope_of(culprit.node), queries.classes, advice.advice_for(culprit).remedy
+    assert isinstance(cls.node, ast.ClassDef)
+    _check_hooks(queries, cls, remedy)
+    for member in classes.family(cls):
+        if classes.library_bases(member) or _has_dict(queries, member):
+            raise Declined(f"an instance of `{member.name}` may have more than its slots", remedy)
+    return FillSlots(culprit, cls.node, assumes=discovery.assumption_about_hooks(queries, cls))
+
+
+def _rebuild(queries: Queries, culprit: Culprit, harm: str, remedy: str) -> Rebuild:
+    cls, classes = scope_of(culprit.node), queries.classes
+    base = standard_base(classes, cls)
+    assert isinstance(cls.node, ast.ClassDef) and base
+    _check_hooks(queries, cls, remedy)
+    has_attributes = base == EXCEPTION or _has_dict(queries, cls)
+    for member in classes.family(cls):
+        is_alike = base == EXCEPTION or _has_dict(queries, member) == has_attributes
+        if classes.slot_names(member) or not is_alike or not (has_attributes or base in FIXED_CONTENTS):
+            raise Declined(f"`{member.name}` has slots", remedy)
+        if standard_base(classes, member) != base or any(map(_has_own_fields, classes.library_bases(member))):
+            raise Declined(f"`{member.name}` has a base with state that new hooks would leave out", remedy)
+        if classes.stores(member, "__dict__"):
+            reason = f"`{member.name}` replaces its `__dict__`, which a copy would not share with its items"
+            raise Declined(reason, remedy)
+    return Rebuild(
+        culprit, cls.node, base, harm, has_attributes, assumes=discovery.assumption_about_hooks(queries, cls)
+    )
+
+
+def _check_hooks(queries: Queries, cls: Scope, remedy: str) -> None:
+    for member in queries.classes.family(cls):
+        if queries.classes.state_hook(member) or queries.classes.member(member, "__setstate__"):
+            raise Declined(f"`{member.name}` has pickling hooks of its own", remedy)
+    probes.check(queries, queries.instances_of(cls))
+
+
+def _has_dict(queries: Queries, cls: Scope) -> bool:
+    lineage = queries.classes.lineage(cls)
+    return "__dict__" in queries.classes.slot_names(cls) or any("__slots__" not in each.members for each in lineage)
+
+
+def _has_own_fields(base: str) -> bool:
+    """As `OSError` has, whose `errno` is neither among its arguments nor in its `__dict__`."""
+    found = getattr(builtins, base.removeprefix("builtins."), None)
+    size = BaseException.__basicsize__
+    return isinstance(found, type) and issubclass(found, BaseException) and found.__basicsize__ != size

@@ -1,1 +1,0 @@
-"""Lets a subclass of dict or list be unpickled without its own methods."""
