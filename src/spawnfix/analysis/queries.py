@@ -16,7 +16,7 @@ from spawnfix.analysis.analysis import Analysis, Search
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.array_views import REGISTRATIONS
 from spawnfix.analysis.checks.candidates import Candidate, Fails, is_factory_of_field
-from spawnfix.analysis.checks.constructors import EXCEPTION, OBJECT, standard_base
+from spawnfix.analysis.checks.constructors import ARRAY, EXCEPTION, OBJECT, standard_base
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.freed_locks import may_start_daemon
 from spawnfix.analysis.checks.made_anew import made_anew
@@ -82,6 +82,7 @@ from spawnfix.syntax.nodes import call_of, module_of, scope_of, walk
 from spawnfix.syntax.scopes import Scope, Variable
 
 __all__ = [
+    "ARRAY",
     "BASE",
     "CACHES",
     "CACHE_METHODS",

@@ -36,7 +36,7 @@ _RULES: dict[Code, Rule] = {
     Code.UNPICKLABLE_VALUE: values.plan,
     Code.ARRIVES_ALTERED: shared_view.plan,
     Code.DROPPED_STATE: added_state.plan,
-    Code.REFILLED: rebuild.for_items,
+    Code.REFILLED: rebuild.for_wrong_copy,
     Code.LITERAL_IDENTITY: identity.plan,
     Code.PARENT_ONLY_GLOBAL: initializer.plan,
     Code.PARENT_ONLY_LOGGING: initializer.plan,
@@ -50,7 +50,7 @@ _BY_DEFECT: dict[Defect, Rule] = {
     Defect.HIDDEN_BY_VALUE: hidden_class.plan,
     Defect.HIDDEN_BY_DECORATOR: lookup_name.for_decorated,
     Defect.MANGLED_NAME: lookup_name.for_private_method,
-    Defect.RECURSIVE_GETATTR: plain_state.plan,
+    Defect.FAILING_GETATTR: plain_state.plan,
     Defect.CONSTRUCTOR_ARGUMENTS: rebuild.for_constructor,
     Defect.FROZEN_SLOTS: rebuild.for_slots,
 }

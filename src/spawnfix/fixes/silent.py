@@ -132,8 +132,10 @@ def _may_crash(queries: Queries, culprit: Culprit) -> bool:
     """Whether a spawned worker may fail with an error as long as this finding stands."""
     if culprit.code not in _SILENT:
         return culprit.code is not Code.PARENT_ONLY_LOGGING
-    if culprit.kind in (Difference.ABSENT, Difference.MESSAGES, Difference.SEED):
-        return culprit.kind is Difference.ABSENT
+    if culprit.kind in (Difference.ABSENT, Difference.REBUILT):
+        return True
+    if culprit.kind in (Difference.MESSAGES, Difference.SEED):
+        return False
     if not (variable := culprit.variable):  # A library may refuse what the parent has registered with it.
         return culprit.code in (Code.PARENT_ONLY_SETTING, Code.PARENT_ONLY_PATCH)
     is_indexed = any(isinstance(parent(load), ast.Subscript) and not is_store(parent(load)) for load in variable.loads)

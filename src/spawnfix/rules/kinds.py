@@ -30,17 +30,18 @@ class ValueKind(Enum):
 
 
 class Defect(Enum):
-    """Why pickle cannot find a function again (SF105), or cannot load an object (SF302)."""
+    """Why pickle cannot find a function again (SF105), or cannot send or load an object (SF301, SF302)."""
 
     REDEFINED_IN_LOOP = auto()
     HIDDEN_BY_DECORATOR = auto()
     HIDDEN_BY_VALUE = auto()
-    RECURSIVE_GETATTR = auto()
+    FAILING_GETATTR = auto()
     CONSTRUCTOR_ARGUMENTS = auto()
     FROZEN_SLOTS = auto()
     MANGLED_NAME = auto()
     FREED_LOCK = auto()
     UNJOINED = auto()
+    CLOSED_PIPE = auto()
 
 
 class Difference(Enum):
@@ -49,6 +50,8 @@ class Difference(Enum):
     ABSENT = auto()
     """The global or attribute has no value there, so reading it is an error."""
     MADE_ANEW = auto()
+    REBUILT = auto()
+    """Its copy of an object differs, which may or may not lead to an error."""
     MESSAGES = auto()
     """It only says where diagnostics go, or whether figures get a window."""
     MOCKED = auto()

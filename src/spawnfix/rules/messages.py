@@ -22,7 +22,7 @@ _MESSAGES = {
     Code.REPEATED_WORK: "{subject} stands outside the main guard, so each spawned worker runs it again",
     Code.ARRIVES_ALTERED: "{subject} {goes}, where its copy silently means something else",
     Code.DROPPED_STATE: "`__getstate__` leaves out {subject}, which a forked worker has and a spawned one looks for",
-    Code.REFILLED: "{subject} {goes}, which adds each item again through that method",
+    Code.REFILLED: "{subject} {goes}, which rebuilds it wrongly",
     Code.LITERAL_IDENTITY: "`is` compares with {subject}, and a spawned worker's copy silently fails the test",
     Code.FORCED_FORK: "fork is forced here, and Windows has no fork",
 }

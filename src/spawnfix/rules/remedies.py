@@ -116,17 +116,17 @@ _DEFECTS = {
         "define `{name}` once, above the loop, and pass it what differs from turn to turn",
     ),
     Defect.HIDDEN_BY_DECORATOR: Advice(
-        "pickle looks up `{name}` and finds the decorator's wrapper, which is not the function that is sent",
-        "put the wrapper under `@functools.wraps` and run spawnfix again; or drop the `@` line, name the function "
+        "pickle looks up `{name}` and finds the decorator's wrapper, which is not what is sent",
+        "put the wrapper under `@functools.wraps` and run spawnfix again; or drop the `@` line, name the definition "
         "`_{name}`, and write `{name} = decorator(_{name})` below it",
     ),
     Defect.HIDDEN_BY_VALUE: Advice(
         "pickle looks up `{name}` and finds the value that was assigned to that name later, not the class",
         "give the class a name of its own, and keep `{name}` for the value",
     ),
-    Defect.RECURSIVE_GETATTR: Advice(
-        "pickle asks a new, empty object for __setstate__, and __getattr__ then looks for its own attribute",
-        "start __getattr__ by raising AttributeError for that attribute and for names that start with `__`",
+    Defect.FAILING_GETATTR: Advice(
+        "pickle asks a new, empty object for __setstate__, and __getattr__ does not say that there is none",
+        "start __getattr__ by raising AttributeError for its own attributes and for names that start with `__`",
     ),
     Defect.CONSTRUCTOR_ARGUMENTS: Advice(
         "pickle rebuilds an instance by calling its class with the arguments that suit the base class",
@@ -139,6 +139,10 @@ _DEFECTS = {
     Defect.FREED_LOCK: Advice(
         "a spawned worker opens its semaphore by a name that is removed when the parent frees it",
         "keep it in the parent for as long as the process runs, for example in an attribute of that process",
+    ),
+    Defect.CLOSED_PIPE: Advice(
+        "the next worker is sent all of the ends, and pickle refuses one that is closed",
+        "close the ends in a loop of their own, once every worker has started; or give each worker only its own",
     ),
     Defect.UNJOINED: Advice(
         "a spawned worker opens its semaphore by a name that is removed as soon as the parent begins to exit",

@@ -22,7 +22,7 @@ _VALUE_REMEDIES = {
     "fork context": remedies.SAME_CONTEXT,
 }
 _LOAD_REMEDIES = {
-    "RecursionError": remedies.for_defect(Defect.RECURSIVE_GETATTR).remedy,
+    "RecursionError": remedies.for_defect(Defect.FAILING_GETATTR).remedy,
     "positional argument": remedies.for_defect(Defect.CONSTRUCTOR_ARGUMENTS).remedy,
     "() missing": remedies.for_defect(Defect.CONSTRUCTOR_ARGUMENTS).remedy,
     "cannot assign to field": remedies.for_defect(Defect.FROZEN_SLOTS).remedy,

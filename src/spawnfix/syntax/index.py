@@ -227,6 +227,8 @@ class _Reader:
         elif isinstance(node, ast.ClassDef):
             words.update(Mention.BASE.of(last_name(base)) for base in node.bases)
             self.classes.add(node.name)
+            if outermost and node.decorator_list:
+                words.add(Feature.DECORATED_CLASS.word)
             words.add(node.name if outermost else Feature.LOCAL_DEFINITION.word)
         elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             words.add(node.name)

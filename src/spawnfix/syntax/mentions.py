@@ -48,6 +48,8 @@ class Mention(Enum):
 class Feature(Enum):
     LOCAL_DEFINITION = "<def>"
     """A local class, or a lambda or nested def that may be handed on; or a name that is defined again."""
+    DECORATED_CLASS = "<decorated>"
+    """A class outside the functions' bodies with a decorator."""
     MAIN_TEST = "<main>"
     """A comparison of `__name__`."""
     LAZY_VALUE = "<lazy>"

@@ -99,7 +99,7 @@ class AlteredValues:
         return any(node in sides.worker.nodes for node, _ in self._flow.follow_far(origin).seen)
 
     def _crossing(self, obj: AbstractObject, sides: Parent) -> Crossing | None:
-        calls = {sides.launch.site.call, *(task.call for task in sides.launch.tasks if task.row.when == "spawn")}
+        calls = sides.launch.starting_calls
         tasks = {task.call for task in sides.launch.tasks}
 
         def is_new(crossing: Crossing, site: Site) -> bool:

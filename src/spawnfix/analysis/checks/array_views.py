@@ -11,12 +11,13 @@ from spawnfix.analysis.effects.library import third_party
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.analysis.evidence import Answers
 from spawnfix.analysis.flow.follow import Flow
-from spawnfix.analysis.inference.values import Library
+from spawnfix.analysis.inference.values import Container, Library
 from spawnfix.models.schema import Parameter
 from spawnfix.rules.kinds import Alteration
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     call_of,
+    constant,
     is_store,
     module_of,
     parent,
@@ -59,7 +60,28 @@ class ArrayViews:
         calls = {node: self._effects.callees(node) for node in nodes if isinstance(node, ast.Call)}
         makers = [call for call, callees in calls.items() if any(row.arrives for row in callees.rows)]
         is_recast = any(last_name(call.func) == "view" and arguments_of(call) for call in calls)
-        return bool(makers) and all(map(self._views_whole_array, makers)) and not is_recast
+        is_plain = bool(makers) and all(map(self._views_whole_array, makers)) and not is_recast
+        return is_plain and not self._gives_records(whole)
+
+    def _gives_records(self, whole: Altered) -> bool:
+        """Whether it has named fields, and an item is taken by itself. That is a place in it, and no array."""
+        places = [node for view in self.of(whole) for node, _ in self._flow.follow_far(view.origin).seen]
+        items = [above for node in places if isinstance(above := parent(node), ast.Subscript) and above.value is node]
+        fields = [item for item in items if isinstance(constant(item.slice), str)]
+        is_taken = any(getattr(parent(node), "iter", None) is node for node in places) or any(
+            not (item in fields or is_store(item) or isinstance(parent(item), ast.Subscript)) for item in items
+        )
+        return is_taken and (bool(fields) or self._lists_fields(whole))
+
+    def _lists_fields(self, whole: Altered) -> bool:
+        """By a `dtype=` that is a list or a dict, within `numpy.dtype` too."""
+        values = self._flow.inference.values
+        given = [
+            node.value for node in evaluated([whole.node]) if isinstance(node, ast.keyword) and node.arg == "dtype"
+        ]
+        made = (each for node in given for each in values(node) if isinstance(each, Library))
+        given += [node for each in made if each.node and each.path == "numpy.dtype()" for node in each.node.args[:1]]
+        return any(isinstance(each, Container) for node in given for each in values(node))
 
     def _views_whole_array(self, call: ast.Call) -> bool:
         """A part of a shared array, such as a structure's field, does not lead back to it."""

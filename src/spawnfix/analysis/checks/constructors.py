@@ -18,7 +18,7 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import constant, decorations, defaults, is_store, positional, walk
 from spawnfix.syntax.scopes import Scope
 
-OBJECT, EXCEPTION = "builtins.object", "builtins.BaseException"
+OBJECT, EXCEPTION, ARRAY = "builtins.object", "builtins.BaseException", "numpy.ndarray"
 OWN_WAYS = ("__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__")
 
 
@@ -70,7 +70,7 @@ def standard_base(classes: Hierarchy, cls: Scope) -> str | None:
     bases = classes.library_bases(cls) or [OBJECT]
     if all(map(_is_exception, bases)):
         return EXCEPTION
-    return bases[0] if len(set(bases)) == 1 and bases[0] in _CALLS else None
+    return bases[0] if len(set(bases)) == 1 and bases[0] in (*_CALLS, ARRAY) else None
 
 
 def _is_exception(path: str) -> bool:
@@ -78,11 +78,18 @@ def _is_exception(path: str) -> bool:
     return isinstance(found, type) and issubclass(found, BaseException)
 
 
+def called_by_pickle(classes: Hierarchy, cls: Scope, base: str) -> list[Scope]:
+    """Its constructors that run as it is loaded, where their parameters say what they take."""
+    if base == ARRAY or classes.metaclasses(cls):
+        return []
+    names = ("__new__", "__init__") if base == EXCEPTION or _CALLS[base].runs_init else ("__new__",)
+    methods = filter(None, (classes.method(cls, name) for name in names))
+    return [method for method in methods if not decorations(method.node)]
+
+
 def _refuses_call(classes: Hierarchy, cls: Scope, method: Scope) -> bool:
-    if method.name not in ("__new__", "__init__") or decorations(method.node) or classes.metaclasses(cls):
-        return False
-    base = standard_base(classes, cls)
-    if not base or (method.name == "__init__" and base != EXCEPTION and not _CALLS[base].runs_init):
+    base = standard_base(classes, cls) if method.name in ("__new__", "__init__") else None
+    if not base or method not in called_by_pickle(classes, cls, base):
         return False
     count = _argument_count(classes, cls, base)
     return count is not None and not _takes(method, count)
@@ -122,7 +129,10 @@ def _refuses_slots(classes: Hierarchy, cls: Scope) -> bool:
         return False
     options = (item for call in decorations(cls.node) for item in getattr(call.func, "keywords", ()))
     is_frozen = any(item.arg == "frozen" and constant(item.value) for item in options) and classes.is_dataclass(cls)
-    setter = classes.method(cls, "__setattr__")
-    statements = [node for node in (setter.body if setter else ()) if not isinstance(node, ast.Expr)]
-    always_raises = bool(statements) and isinstance(statements[0], ast.Raise)
-    return (is_frozen or always_raises) and not classes.state_hook(cls) and not classes.member(cls, "__setstate__")
+    is_closed = is_frozen or always_raises(classes.method(cls, "__setattr__"))
+    return is_closed and not classes.state_hook(cls) and not classes.member(cls, "__setstate__")
+
+
+def always_raises(method: Scope | None) -> bool:
+    statements = [node for node in (method.body if method else ()) if not isinstance(node, ast.Expr)]
+    return bool(statements) and isinstance(statements[0], ast.Raise)

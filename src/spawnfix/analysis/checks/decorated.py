@@ -1,11 +1,12 @@
-"""SF105: a decorated function is sent, but the name by which pickle looks for it now means the decorator's result."""
+"""SF105: a decorated definition is sent, but the name by which pickle looks for it means the decorator's result."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.checks.candidates import Candidate
+from spawnfix.analysis.checks.candidates import Candidate, class_origin
+from spawnfix.analysis.effects.changes import CACHES
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import STATE_HOOKS
@@ -17,6 +18,7 @@ from spawnfix.syntax.mentions import Feature, Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
+    Definition,
     ancestors,
     call_of,
     decorations,
@@ -44,6 +46,26 @@ class Decorators:
             yield from self._sent_by(wrapper)
         for cls in module.classes() if module.mentions(Mention.NAME.of("__call__")) else ():
             yield from self._kept_by(cls)
+        yield from self._classes_in(module) if module.mentions(Feature.DECORATED_CLASS.word) else ()
+
+    def _classes_in(self, module: Module) -> Iterator[Candidate]:
+        """Those whose name goes to a function, as under `@singleton`. Each instance names its class to pickle."""
+        for node in module.outer.definitions:
+            if not isinstance(node, ast.ClassDef) or scope_of(node).kind != "module" or not decorations(node):
+                continue
+            call, classes = decorations(node)[-1], self._inference.classes
+            if self._gives_function(call) and not _is_requalified(node, decorations(node)[0]):
+                origin = class_origin(node, classes.library_bases(own_scope(node)))
+                if not any(classes.member(own_scope(node), hook) for hook in STATE_HOOKS[:2]):
+                    yield Candidate(
+                        Code.HIDDEN_FUNCTION, node, f"class `{node.name}`", origin, kind=Defect.HIDDEN_BY_DECORATOR
+                    )
+
+    def _gives_function(self, decoration: ast.Call) -> bool:
+        if paths := self._inference.calls.paths(decoration):
+            return CACHES.issuperset(paths)
+        results = self._inference.values(decoration)
+        return bool(results) and all(isinstance(result, FunctionValue) for result in results)
 
     def _sent_by(self, wrapper: Def) -> Iterator[Candidate]:
         """A wrapper that sends the function which it has replaced."""
@@ -87,7 +109,7 @@ def _candidate(hidden: Def, origin: Origin) -> Candidate:
     return Candidate(Code.HIDDEN_FUNCTION, hidden, f"function `{hidden.name}`", origin, kind=Defect.HIDDEN_BY_DECORATOR)
 
 
-def _is_requalified(hidden: Def, decoration: ast.Call) -> bool:
+def _is_requalified(hidden: Definition, decoration: ast.Call) -> bool:
     """As by `f.__wrapped__.__qualname__ += ".__wrapped__"`, with one step for each decorator down to this one."""
     steps = len(decorations(hidden)) - decorations(hidden).index(decoration)
     for load in variable_of(hidden).loads:

@@ -15,7 +15,7 @@ from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import Instance
 from spawnfix.analysis.processes.hooks import Entry, Fate
-from spawnfix.analysis.processes.routes import Router
+from spawnfix.analysis.processes.routes import Crossing, Router
 from spawnfix.models.schema import Base
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
@@ -32,7 +32,7 @@ def dropped_state(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit
     asked = functools.cache(lambda: _asked(sides))
     for cls in sides.worker.classes if site.row.when == "spawn" else ():
         hook = classes.state_hook(cls)
-        if not hook and _has_closed_base(sides, cls) and _is_sent(flow, router, sides, cls):
+        if not hook and _has_closed_base(sides, cls) and crossing_of(flow, router, sides, cls):
             yield from _added_to_base(sides, cls, asked())
         if not hook or hook.name != "__getstate__" or classes.member(cls, "__getattr__"):
             continue
@@ -45,14 +45,15 @@ def dropped_state(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit
             read = next((read for read in reads if _notices(sides, read, entry)), None)
             if not read or not _is_lost(sides, cls, name, entry):
                 continue
-            if _is_sent(flow, router, sides, cls):
+            if crossing_of(flow, router, sides, cls):
                 steps = sides.steps(read, f"a worker {'reads' if isinstance(read, ast.Attribute) else 'asks for'} it")
                 yield Culprit(Code.DROPPED_STATE, entry.node or hook.bindings[0], f"`{name}`", steps=steps)
 
 
-def _is_sent(flow: Flow, router: Router, sides: Parent, cls: Scope) -> bool:
+def crossing_of(flow: Flow, router: Router, sides: Parent, cls: Scope) -> Crossing | None:
+    """The route of one of its instances to the launch."""
     crossings = router.crossings(flow.any_instance(cls))
-    return any(each.site and each.site.call is sides.launch.site.call for each in crossings)
+    return next((each for each in crossings if each.site and each.site.call in sides.launch.starting_calls), None)
 
 
 def _has_closed_base(sides: Parent, cls: Scope) -> bool:

@@ -43,7 +43,7 @@ def freed_locks(flow: Flow, router: Router, sides: Parent) -> Iterator[Culprit]:
     is_ending = _ends_script(flow, sides)
     for call in dict.fromkeys(call for call, _ in sides.calls_doing(Does.SHARED) if _has_name(sides, call)):
         lock = flow.follow_far(Origin(call))
-        if crossing := router.first(lock, lambda _, site: site.call is launch and site.spawns):
+        if crossing := router.first(lock, lambda _, site: site.call in sides.launch.starting_calls and site.spawns):
             if function := _freed_by(flow, sides, lock):
                 subject = f"{brief(call.func)}(), which is freed when {function.name}() returns,"
                 yield Culprit(Code.CANNOT_LOAD, call, subject, crossing=crossing, kind=Defect.FREED_LOCK)

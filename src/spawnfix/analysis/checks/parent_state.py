@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.altered_values import AlteredValues
+from spawnfix.analysis.checks.closed_pipes import closed_pipes
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.dropped_state import dropped_state
 from spawnfix.analysis.checks.freed_locks import freed_locks
@@ -17,6 +18,7 @@ from spawnfix.analysis.checks.parent_logging import parent_logging
 from spawnfix.analysis.checks.parent_mocks import parent_mocks
 from spawnfix.analysis.checks.parent_patches import parent_patches
 from spawnfix.analysis.checks.parent_settings import parent_settings
+from spawnfix.analysis.checks.rebuilt_otherwise import rebuilt_otherwise
 from spawnfix.analysis.checks.repeated_work import repeated_work
 from spawnfix.analysis.effects.effects import Effects
 from spawnfix.analysis.effects.parent import Parent, scripts_of
@@ -83,8 +85,9 @@ class ParentState:
     def _of(self, launch: Launch) -> list[Culprit]:
         parent, found = self.parent(launch), self.missing(launch)
         handed = [culprit.variable for culprit in found if culprit.code is Code.PARENT_ONLY_GLOBAL and culprit.variable]
-        others = (*repeated_work(parent), *literal_identity(parent, handed), *self.altered.sent_to(parent))
-        others += (*dropped_state(self._flow, self._router, parent), *freed_locks(self._flow, self._router, parent))
+        others = [*repeated_work(parent), *literal_identity(parent, handed), *self.altered.sent_to(parent)]
+        for check in (dropped_state, rebuilt_otherwise, freed_locks, closed_pipes):
+            others += check(self._flow, self._router, parent)
         return found + [replace(culprit, sites=[launch.site]) for culprit in others]
 
     def _worker_code(self, launch: Launch) -> WorkerCode:

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.candidates import Candidate, Fails
+from spawnfix.analysis.checks.constructors import always_raises
 from spawnfix.analysis.flow.objects import Origin, View
 from spawnfix.analysis.inference.classes import Hierarchy, receiver_class
 from spawnfix.rules.codes import Code
@@ -28,9 +29,11 @@ def refilled(classes: Hierarchy, cls: Scope) -> Candidate | None:
     bases = [base.removeprefix("builtins.") for base in classes.library_bases(cls)]
     names = _ADDERS.get(bases[0], ()) if len(bases) == 1 and not classes.state_hook(cls) else ()
     for method in (method for method in cls.methods if method.name in names):
-        kind = Difference.ABSENT if _reads_attribute(classes, method, cls) else Difference.MADE_ANEW
+        fails = always_raises(method) or _reads_attribute(classes, method, cls)
+        kind = Difference.ABSENT if fails else Difference.MADE_ANEW
         if kind is Difference.ABSENT or _wraps_item(method):
-            subject, origin = f"`{cls.name}`, with its own `{method.name}`,", Origin(cls.node, View.ANY_INSTANCE)
+            subject = f"`{cls.name}`, whose own `{method.name}` gets each item again,"
+            origin = Origin(cls.node, View.ANY_INSTANCE)
             return Candidate(Code.REFILLED, method.node, subject, origin, Fails.AT_START, kind=kind)
     return None
 

@@ -15,7 +15,7 @@ from spawnfix.analysis.checks.refilled import refilled_in
 from spawnfix.analysis.effects.changes import CACHES
 from spawnfix.analysis.flow.follow import Flow
 from spawnfix.analysis.flow.objects import Origin, View
-from spawnfix.analysis.inference.classes import STATE_HOOKS, receiver_class
+from spawnfix.analysis.inference.classes import STATE_HOOKS, Hierarchy, receiver_class
 from spawnfix.analysis.inference.values import Container, Instance
 from spawnfix.analysis.processes.routes import Router
 from spawnfix.rules.codes import Code
@@ -73,6 +73,22 @@ def _unprotected(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield statement
 
 
+def answers_any_name(method: Scope) -> bool:
+    """Whether it only gives a literal, or looks the name up as a key, which gives a default or a `KeyError`."""
+    match [node for node in method.body if not isinstance(node, ast.Expr)]:
+        case [ast.Return(ast.Constant() | ast.Subscript(slice=ast.Name()) | ast.Call(ast.Attribute(_, "get")))]:
+            return True
+    return False
+
+
+def has_state(classes: Hierarchy, cls: Scope) -> bool:
+    """Pickle asks for `__setstate__` only if the instance has attributes. A dict's are items as a rule."""
+    nodes = (node for method in cls.methods for node in walk(method.node) if isinstance(node, ast.Attribute))
+    own = [node for node in nodes if receiver_class(node.value) and scope_of(node).name == "__init__"]
+    is_redirected = classes.member(cls, "__setattr__")
+    return any(node.attr == "__dict__" or (is_store(node) and not is_redirected) for node in own)
+
+
 class Unloadable:
     def __init__(self, flow: Flow, router: Router) -> None:
         self._flow = flow
@@ -83,7 +99,7 @@ class Unloadable:
         for word in filter(is_private, module.listed(Listing.DUNDER_READS)):
             yield from self._private_methods(module, word)
         for cls in module.classes() if module.mentions(Mention.NAME.of("__getattr__")) else ():
-            yield from self._recursive_lookup(cls)
+            yield from self._failing_lookup(cls)
         yield from unbuildable_in(self._classes, module)
         yield from self._caches(module)
         yield from archives_in(self._flow, module)
@@ -150,16 +166,22 @@ class Unloadable:
                 subject, kind = "a function under lru_cache", ValueKind.CACHED_FUNCTION
                 yield Candidate(Code.UNPICKLABLE_VALUE, cache, subject, Origin(cache), kind=kind)
 
-    def _recursive_lookup(self, cls: Scope) -> Iterator[Candidate]:
+    def _failing_lookup(self, cls: Scope) -> Iterator[Candidate]:
         if any(self._classes.member(cls, hook) for hook in (*STATE_HOOKS[:2], "__setstate__")):
             return
         for method in cls.methods:
-            if method.name == "__getattr__" and self._forwards_unguarded(method):
+            if method.name != "__getattr__":
+                continue
+            if self._forwards_unguarded(method):
                 subject = f"`{cls.name}`, whose __getattr__ recurses until its attributes are set,"
-                origin = Origin(cls.node, View.ANY_INSTANCE)
-                yield Candidate(Code.CANNOT_LOAD, method.node, subject, origin, kind=Defect.RECURSIVE_GETATTR)
+            elif answers_any_name(method) and has_state(self._classes, cls):
+                subject = f"`{cls.name}`, whose __getattr__ never raises AttributeError,"
+            else:
+                continue
+            origin = Origin(cls.node, View.ANY_INSTANCE)
+            yield Candidate(Code.CANNOT_LOAD, method.node, subject, origin, kind=Defect.FAILING_GETATTR)
 
-    def _forwards_unguarded(self, method: Scope) -> bool:
+    def _forwards_unguarded(self, method: Scope, passed: tuple[Scope, ...] = ()) -> bool:
         """Whether it reads an instance's attribute before any test, as `return getattr(self.inner, name)` does."""
         assert method.owner
         classes, cls = self._classes, method.owner
@@ -172,6 +194,10 @@ class Unloadable:
                 return False
             for node in walk(first):
                 if isinstance(node, ast.Attribute) and receiver_class(node.value) and not is_store(node):
+                    helper = classes.method(cls, cls.mangle(node.attr))
+                    is_run = helper and helper not in (method, *passed) and (call_of(node) or helper.is_property)
+                    if helper and is_run and self._forwards_unguarded(helper, (method, *passed)):
+                        return True
                     is_set = any(classes.stores(member, node.attr) for member in classes.lineage(cls))
                     is_own = is_set or not (classes.library_bases(cls) or node.attr.endswith("__"))
                     if is_own and not classes.member(cls, cls.mangle(node.attr)):

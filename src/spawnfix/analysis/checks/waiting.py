@@ -17,11 +17,13 @@ from spawnfix.syntax.nodes import (
     ancestors,
     call_of,
     is_store,
+    is_within,
     parent,
     scope_of,
     variable_of,
 )
 
+_LASTING = (ast.Call, ast.While, ast.Await, ast.For, ast.With)
 _QUICK = (Does.PURE, Does.LOGS, Does.SHARED)
 
 
@@ -49,6 +51,13 @@ def waits_after(flow: Flow, sides: Parent, points: Sequence[ast.AST]) -> bool:
 
 def _may_wait(flow: Flow, sides: Parent, node: ast.AST) -> bool:
     """Whether it may last until a worker has loaded its arguments."""
+    reached = (each for each, _ in sides.effects.execution.with_callees([node]))
+    inner = [each for each in reached if not is_within(each, node) or each is node]
+    return any(_takes_time(flow, sides, each) for each in inner if isinstance(each, _LASTING))
+
+
+def _takes_time(flow: Flow, sides: Parent, node: ast.AST) -> bool:
+    """By itself. A loop or a `with` may, and so may a call of which nothing is known."""
     if not isinstance(node, ast.Call):
         return True
     if any(not site.row.waits for site in flow.sites.of(node)):
@@ -59,7 +68,7 @@ def _may_wait(flow: Flow, sides: Parent, node: ast.AST) -> bool:
     if callees.paths and all(path in EXITS or path in prompt for path in callees.paths):
         return False
     is_quick = all(row.does in _QUICK or row.of == "output" or row.changes for row in callees.rows)
-    return bool(callees.targets or callees.unmodelled) or not is_quick
+    return bool(callees.unmodelled) or not is_quick
 
 
 def _is_lazy(sides: Parent, name: ast.Name) -> bool:

@@ -160,6 +160,7 @@ class LibraryFlow:
 
         def add(item: State, _: Field) -> None:
             made = self._heap.made_at(call, state.context)
+            made.is_regrouped = True
             self._heap.store(State(made, state.context, None), made, ANY_ITEM, call)
             self._heap.store(item, made, ANY_ITEM, call)
             if item.obj not in met:

@@ -43,6 +43,8 @@ class MemberFlow:
                 self.load(state, field_of(node), node)
             return
         self.load(state, field_of(node), node)
+        if state.obj.is_regrouped and self._search.is_cautious:  # as by `grid.flat` or `grid.ravel()`
+            self._search.reach(state, call_of(node) or node)
         if call := call_of(node):
             if state.obj.has_parts and node.attr == "get":
                 self._search.reach(state, call)

@@ -216,6 +216,8 @@ class AbstractObject:
     """For a class: an instance cannot be pickled without it."""
     has_parts: bool = False
     """What it yields by name cannot be pickled either, as with an HDF5 file."""
+    is_regrouped: bool = False
+    """It is an array or the like, which has its items at any depth and gives them out in many ways."""
     incomplete: bool = False
     """The search was cut short, so it may have more uses and holders than are known."""
     seen: dict[tuple[ast.AST, CallContext | None], None] = field(default_factory=dict)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from spawnfix.analysis.checks.unloadable import answers_any_name, has_state
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import CODE
 from spawnfix.analysis.flow.objects import Origin, View
@@ -66,7 +67,8 @@ def _answers_for_hooks(sides: Sides, cls: Scope) -> Iterator[Doubt]:
     if method and not classes.member(cls, "__setstate__"):
         calls = [path for call in calls_in(evaluated(method.body)) for path in sides.inference.paths(call.func)]
         may_fail = any(isinstance(node, ast.Raise | ast.Subscript) for node in evaluated(method.body))
-        if not may_fail and "builtins.getattr" not in calls:
+        is_reported = answers_any_name(method) and has_state(classes, cls)
+        if not may_fail and "builtins.getattr" not in calls and not is_reported:
             yield Doubt(method.node, "has no answer for `__setstate__`")
 
 

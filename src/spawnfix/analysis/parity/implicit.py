@@ -9,14 +9,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.effects.execution import arguments_of
+from spawnfix.analysis.effects.execution import arguments_of, evaluated
 from spawnfix.analysis.effects.library import library_of, third_party
 from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.inference.values import Library
 from spawnfix.analysis.parity.calls import standard
 from spawnfix.analysis.parity.objects import parents_changes
 from spawnfix.analysis.parity.sides import Doubt, Sides
-from spawnfix.syntax.nodes import Def, constant, decorations, is_special, own_scope, scope_of, variable_of
+from spawnfix.syntax.nodes import Def, call_of, constant, decorations, is_special, own_scope, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 _PICKING = {"operator.attrgetter", "operator.methodcaller"}
@@ -39,7 +39,13 @@ def _is_implicit(method: Scope) -> bool:
 
 def _in_worker(sides: Sides) -> Iterator[Doubt]:
     implicit = (method for cls in sides.worker.classes for method in cls.methods if _is_implicit(method))
-    unnamed = (*implicit, *_left_to_libraries(sides), *_picked(sides), *_of_made_objects(sides))
+    unnamed = (
+        *implicit,
+        *_left_to_libraries(sides),
+        *_picked(sides),
+        *_of_made_objects(sides),
+        *_kept_on_import(sides),
+    )
     for method in (each for each in unnamed if each not in sides.worker.functions):
         read = sides.effects.variables_read(sides.reached(method.body or method.returns))
         for variable in (item for item in read if item not in sides.reported_variables):
@@ -77,6 +83,15 @@ def _of_made_objects(sides: Sides) -> Iterator[Scope]:
         yield from (function for node in given for function in inference.references.functions(node))
         if inference.classes.method(cls, "__init__") in sides.worker.functions:
             yield from (method for method in cls.methods if method.name in _RUN_BY_THE_SENDER)
+
+
+def _kept_on_import(sides: Sides) -> Iterator[Scope]:
+    """The functions that go into the making of a library's object which workers use. It may call them later."""
+    values = (value for variable in sides.parent.reads for value in sides.inference.variable(variable))
+    makers = (value.node for value in values if isinstance(value, Library) and value.node)
+    for maker in (call for call in makers if sides.parent.is_on_import(call) and not sides.effects.is_immutable(call)):
+        given = (node for node in evaluated(arguments_of(maker)) if isinstance(node, ast.Name | ast.Lambda))
+        yield from (each for node in given if not call_of(node) for each in sides.inference.references.functions(node))
 
 
 def _picked(sides: Sides) -> Iterator[Scope]:

@@ -176,7 +176,7 @@ def _late_code(sides: Sides) -> Iterator[Doubt]:
     tables = (
         node
         for node in sides.worker.nodes
-        if isinstance(node, ast.Attribute) and node.attr in ("__subclasses__", "modules")
+        if isinstance(node, ast.Attribute) and node.attr in ("__subclasses__", "modules") and not is_store(parent(node))
     )
     is_listed = any(node.attr == "__subclasses__" or "sys.modules" in sides.inference.paths(node) for node in tables)
     if late and (is_listed or any(_asks_package(sides, call) for call in sides.worker_calls)):

@@ -21,6 +21,7 @@ from spawnfix.syntax.nodes import (
     constant,
     decorations,
     is_store,
+    is_within,
     parent,
     scope_of,
     variable_of,
@@ -60,7 +61,7 @@ def _slots(sides: Sides) -> Iterator[Doubt]:
         hooks = (classes.method(cls, name) for name in ("__setattr__", "__getattr__", "__getattribute__"))
         hiding = (classes.method(cls, name) for name in classes.slot_names(cls))
         hook = next(filter(None, (*hooks, *hiding)), None)
-        is_own = hook and not classes.member(cls, "__setstate__") and not _fails_loudly(sides, cls)
+        is_own = hook and not classes.member(cls, "__setstate__") and not _has_finding(sides, cls)
         if hook and is_own and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
             yield Doubt(hook.node, "changes nothing when pickle calls it for each slot")
 
@@ -203,7 +204,7 @@ def _survives(sides: Sides, cls: Scope, bases: list[str]) -> bool:
     }
     if all(_has_no_own_way(sides, base) for base in bases):
         return True
-    if _fails_loudly(sides, cls):
+    if _has_finding(sides, cls):
         return True
     if "__dict__" in stores or not names.isdisjoint(_REFILLING_A_LIST if bases == ["builtins.list"] else _REFILLING):
         return False
@@ -213,9 +214,11 @@ def _survives(sides: Sides, cls: Scope, bases: list[str]) -> bool:
     return "__init__" not in names and not stores and names.isdisjoint(set_later)
 
 
-def _fails_loudly(sides: Sides, cls: Scope) -> bool:
-    """Whether it has a finding of its own, and cannot be loaded until that is fixed."""
+def _has_finding(sides: Sides, cls: Scope) -> bool:
+    """Whether it cannot be loaded until it has hooks, or the launch has a finding that gives it those."""
     classes = sides.inference.classes
+    if any(is_within(node, member.node) for node in sides.rebuilt_nodes for member in classes.lineage(cls)):
+        return True
     candidate = refilled(classes, cls)
     if candidate and candidate.kind is Difference.ABSENT:
         return True

@@ -18,6 +18,7 @@ from spawnfix.analysis.inference.values import ClassValue, FunctionValue, Value
 from spawnfix.analysis.parity.calls import calls_in, is_installed
 from spawnfix.analysis.parity.mutations import Mutation, mutations
 from spawnfix.models.schema import Does
+from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.nodes import (
     Definition,
     ancestors,
@@ -55,6 +56,7 @@ class Sides:
         self.reported_variables |= {variable_of(item.node) for item in findings if isinstance(item.node, Definition)}
         self.reported_variables |= {variable for variable in launch.reads if self._only_imports_reported(variable)}
         self.reported_nodes = {node for finding in findings for node in (finding.node, *finding.together)}
+        self.rebuilt_nodes = [finding.node for finding in findings if finding.kind is Difference.REBUILT]
 
     def _only_imports_reported(self, variable: Variable) -> bool:
         aliases = [binding for binding in variable.bindings if isinstance(binding, ast.alias)]

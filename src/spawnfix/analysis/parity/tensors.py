@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
 from spawnfix.analysis.effects.library import library_of
@@ -15,7 +15,7 @@ from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, is_store, scope_of, variable_of
+from spawnfix.syntax.nodes import ancestors, is_store, scope_of, statement_of, variable_of
 
 _SHARED_WEIGHTS = "is not about weights that one process changes while another reads them: spawn shares those"
 
@@ -35,12 +35,23 @@ def doubts(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doubt]
             )
     yield from _changed_unseen(sides)
     launch = sides.parent.launch
-    own = sides.parent.own_nodes() if launch.site.row.starts != "iteration" and "torch" in sides.libraries else ()
+    own = filter(_meets_workers(sides), sides.parent.own_nodes()) if "torch" in sides.libraries else ()
     for node, target in mutations(sides.inference, sides.effects, dict.fromkeys(own)):
         origins = filter(None, map(origin_of, filter(is_tensor, sides.inference.values(target))))
         if sides.parent.may_follow(node, launch.site.call) and any(map(sides.is_sent, origins)):
             yield Doubt(node, "changes no tensor that a running worker reads: spawn shares those")
     yield from _trained_models(sides)
+
+
+def _meets_workers(sides: Sides) -> Callable[[ast.AST], bool]:
+    """A loader's workers end with the loop over it, unless they are asked to stay."""
+    launch = sides.parent.launch
+    keywords = (item for item in launch.site.call.keywords if item.arg in ("persistent_workers", None))
+    may_stay = any(not isinstance(item.value, ast.Constant) or item.value.value for item in keywords)
+    if launch.site.row.starts != "iteration" or may_stay:
+        return lambda node: True
+    loops = {statement_of(point) for point in launch.launch_points}
+    return lambda node: not loops.isdisjoint(ancestors(node))
 
 
 def _changed_unseen(sides: Sides) -> Iterator[Doubt]:

@@ -68,9 +68,15 @@ def _wrapped_views(sides: Sides) -> Iterator[Doubt]:
     for call in (call for call in sides.parent_calls if call not in sides.worker.nodes and call not in places):
         callees = sides.effects.callees(call)
         is_new = callees.rows and all(row.gives in ("new", "number") for row in callees.rows)
-        may_wrap = not is_new and any(third_party(callees.paths)) and not places.isdisjoint(call.args[:1])
+        given = (part for node in arguments_of(call) for part in (node, *_displayed(node)))
+        may_wrap = not is_new and any(third_party(callees.paths)) and not places.isdisjoint(given)
         if may_wrap and sides.is_sent(Origin(call)):
             yield Doubt(call, "copies the shared memory that it is given, as pickle will")
+
+
+def _displayed(node: ast.AST) -> Iterator[ast.AST]:
+    for part in children(node) if isinstance(node, ast.Tuple | ast.List | ast.Dict) else ():
+        yield from (part, *_displayed(part))
 
 
 def _maps(sides: Sides) -> Iterator[Doubt]:

@@ -48,6 +48,11 @@ class Launch:
     sent: tuple[Scope, ...] = ()
     """For one that is only assumed: the functions and classes that its workers get."""
 
+    @property
+    def starting_calls(self) -> set[ast.Call]:
+        """Those that send what a forked worker inherits. For a subclass of `Process`, `start` sends the attributes."""
+        return {self.site.call, *(task.call for task in self.tasks if task.row.when == "spawn")}
+
 
 class Launches:
     def __init__(self, flow: Flow, graph: CallGraph) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Callable, Collection, Iterable
+from itertools import takewhile
 
 from spawnfix.analysis.queries import Change, Culprit, Launch, Obstacle, Parent, Queries, evaluated
 from spawnfix.editing.declined import Declined
@@ -286,8 +287,16 @@ class Partition:
             is_constant = self.slice.is_light(index) and self._binds_constants(index)
             is_wanted = index <= max(declared, default=-1) or is_constant or self.slice.is_setting(index)
             is_wanted = is_wanted or _is_long_text(self._body[index])
-            if index not in self._outside and not (is_wanted and self._try([index])):
+            if index not in self._outside and not (is_wanted and not self._is_torn(index) and self._try([index])):
                 return
+
+    def _is_torn(self, index: int) -> bool:
+        """Whether it begins a run of statements that fill one object, such as a parser, and the run cannot all stay."""
+        for variable in self.slice.sets[index].changes.keys() - self.needed.keys():
+            run = list(takewhile(self.slice.changers[variable].__contains__, range(index, self.first_launch)))
+            if run[1:] and self._first_obstacle(self.slice.closure(run) - self._outside):
+                return True
+        return False
 
     def _keep_literals(self) -> None:
         """Settings above the definitions stay together, though work stands among them."""

@@ -42,7 +42,7 @@ def plan(queries: Queries, culprit: Culprit) -> Plan | None:
     edge = home.edge_to_object(culprit)
     if not edge or not edge.holder.cls or not culprit.crossing or edge is not culprit.crossing.chain[0]:
         return None
-    cls, timeline = edge.holder.cls, Timeline(queries, culprit, is_thorough=True)
+    cls, timeline = edge.holder.cls, Timeline(queries, culprit)
     if not _has_plain_attributes(queries, cls) or _handles_descriptors(queries, cls):
         return None
     try:

@@ -31,7 +31,7 @@ from spawnfix.syntax.nodes import call_of, guard_of, is_special, module_of, pare
 from spawnfix.syntax.scopes import Scope, Variable
 
 _DESCRIPTORS = frozenset({"builtins.staticmethod", "builtins.classmethod", "builtins.property"})
-_OF_CLASS = (Defect.CONSTRUCTOR_ARGUMENTS, Defect.FROZEN_SLOTS, Defect.RECURSIVE_GETATTR)
+_OF_CLASS = (Defect.CONSTRUCTOR_ARGUMENTS, Defect.FROZEN_SLOTS, Defect.FAILING_GETATTR)
 
 
 def classes_to_fix(queries: Queries, variable: Variable) -> list[Culprit]:

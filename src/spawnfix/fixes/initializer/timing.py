@@ -50,11 +50,11 @@ def starts_right_away(launch: Launch) -> bool:
 def may_come_between(sides: Parent, change: ast.AST, first: list[ast.AST]) -> bool:
     """Whether it may run after one of `first`, and before the same launch starts another worker."""
     launch, creation = sides.launch, sides.launch.site.call
-    if starts_at_once(launch) or sides.is_on_import(change):
+    if starts_right_away(launch) or sides.is_on_import(change):
         return False
     callers_of, changing = sides.graph.callers_of, sides.ways_to(change)
     functions = {scope_of(way).enclosing_function for way in changing}
-    if any(_runs_at_any_time(sides, each) for each in functions) and not starts_right_away(launch):
+    if any(_runs_at_any_time(sides, each) for each in functions):
         return True
     lazy = [
         way for way in changing if real_call(way) or any(isinstance(each, ast.GeneratorExp) for each in ancestors(way))

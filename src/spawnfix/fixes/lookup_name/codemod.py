@@ -13,18 +13,20 @@ class Job:                      class Job:
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
 
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.lookup_name.plan import MangleName, Requalify
-from spawnfix.syntax.nodes import Def, scope_of
+from spawnfix.syntax.nodes import Definition, scope_of
 
 
 def requalify(plans: Sequence[Requalify], patch: Patch) -> None:
     function, path = plans[0].culprit.node, plans[0].path
-    assert isinstance(function, Def)
+    assert isinstance(function, Definition)
     gap = [""] * (2 if scope_of(function).kind == "module" else 1)
-    comment = "# Tell pickle where the undecorated function is, so that a worker can find it."
+    kind = "class" if isinstance(function, ast.ClassDef) else "function"
+    comment = f"# Tell pickle where the undecorated {kind} is, so that a worker can find it."
     patch.insert_after(function, [*gap, comment, f"{function.name}{path}.__qualname__ += {patch.source.string(path)}"])
 
 

@@ -15,6 +15,7 @@ from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Def,
+    Definition,
     call_of,
     decorations,
     guard_of,
@@ -61,7 +62,7 @@ def for_private_method(queries: Queries, culprit: Culprit) -> Plan:
 
 def for_decorated(queries: Queries, culprit: Culprit) -> Plan:
     function, by_hand = culprit.node, advice.advice_for(culprit)
-    assert isinstance(function, Def) and culprit.obj
+    assert isinstance(function, Definition) and culprit.obj
     is_found = not (guard_of(function) or workers_skip(culprit.module) or is_private(function.name))
     if not is_found or variable_of(function).bindings != [function]:
         reason = f"a worker may not find `{function.name}` itself under that name"

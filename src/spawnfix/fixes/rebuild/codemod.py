@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from spawnfix.analysis.queries import ARRAY
 from spawnfix.editing.patch import Patch
 from spawnfix.fixes.rebuild.plan import CONTENTS, FIXED_CONTENTS, FillSlots, Rebuild
 
@@ -20,6 +21,15 @@ def __setstate__(self, state):
 \t{name}, attributes = state
 \t{fill}
 \tself.__dict__.update(attributes)"""
+_EXTENDS = """
+def __reduce__(self):
+\t# Left to itself, pickle would {harm}.
+\tmake, arguments, state = {super}().__reduce__()
+\treturn make, arguments, (state, self.__dict__)
+
+def __setstate__(self, state):
+\t{super}().__setstate__(state[0])
+\tself.__dict__.update(state[1])"""
 _FILLS_SLOTS = """
 def __setstate__(self, state):
 \t# Left to itself, pickle would assign to each slot, which this class forbids.
@@ -41,7 +51,9 @@ class _Names(dict[str, str]):
 def rewrite(plans: Sequence[Rebuild], patch: Patch) -> None:
     plan = plans[0]
     names = _Names(plan, patch)
-    if plan.base in FIXED_CONTENTS:
+    if plan.base == ARRAY:
+        code = _EXTENDS.format(harm=plan.harm, super=names["super"])
+    elif plan.base in FIXED_CONTENTS:
         contents = FIXED_CONTENTS[plan.base].format_map(names)
         attributes = ", self.__dict__" * plan.has_attributes
         code = _MAKES.format(

@@ -14,7 +14,8 @@ from spawnfix.fixes.shared import discovery, probes
 from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import observations, taker_of
 from spawnfix.fixes.shared.plan import Phase, Plan
-from spawnfix.syntax.nodes import scope_of
+from spawnfix.rules.kinds import Difference
+from spawnfix.syntax.nodes import own_scope, scope_of
 from spawnfix.syntax.scopes import Scope
 
 FIXED_CONTENTS = {
@@ -67,14 +68,23 @@ class FillSlots(Plan):
     cls: ast.ClassDef
 
 
-def for_items(queries: Queries, culprit: Culprit) -> Plan:
-    harm = f"add the items again through `{getattr(culprit.node, 'name', '')}`"
-    plan = _rebuild(queries, culprit, harm, "send a plain dict or list of its items instead")
-    instances = queries.instances_of(scope_of(culprit.node))
+def for_wrong_copy(queries: Queries, culprit: Culprit) -> Plan:
+    """Such a class may be pickled and copied without an error, so other code may depend on how that goes."""
+    node = culprit.node
+    if isinstance(node, ast.Attribute):
+        harm = "leave out the attributes"
+    elif (name := getattr(node, "name", "")) in ("__new__", "__init__"):
+        harm = f"call `{name}` on the contents"
+    else:
+        harm = f"add the items again through `{name}`"
+    plan = _rebuild(queries, culprit, harm, "send plain data instead, and make the object from that in the worker")
+    instances = queries.instances_of(own_scope(plan.cls))
     takers = filter(None, (taker_of(node) for node, _ in instances.seen))
     copies = (call for call in takers if {"copy.copy", "copy.deepcopy"} & {*queries.called_paths(call)})
-    if copy := next(copies, None) or observations(queries, instances).get(UseKind.COPY):
-        plan.assumes = f"the copy on {cite(copy, culprit.node)} need not get its items through that method"
+    sites = (each.site for each in queries.crossings(instances) if each.site and culprit.kind is not Difference.ABSENT)
+    pickles = (site.call for site in sites if site.pickles and site.row.when == "always")
+    if copy := next(copies, None) or observations(queries, instances).get(UseKind.COPY) or next(pickles, None):
+        plan.assumes = f"the copy on {cite(copy, node)} need not be made in the old way, under fork either"
     return plan
 
 
@@ -94,9 +104,11 @@ def for_slots(queries: Queries, culprit: Culprit) -> Plan:
 
 
 def _rebuild(queries: Queries, culprit: Culprit, harm: str, remedy: str) -> Rebuild:
-    cls, classes = scope_of(culprit.node), queries.classes
+    cls, classes = next(each for each in scope_of(culprit.node).chain() if each.kind == "class"), queries.classes
     base = standard_base(classes, cls)
-    assert isinstance(cls.node, ast.ClassDef) and base
+    assert isinstance(cls.node, ast.ClassDef)
+    if not base:
+        raise Declined(f"`{cls.name}` is only one of the bases of the class that is sent", remedy)
     _check_hooks(queries, cls, remedy)
     has_attributes = base == EXCEPTION or _has_dict(queries, cls)
     for member in classes.family(cls):

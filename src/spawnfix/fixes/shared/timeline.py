@@ -14,10 +14,9 @@ from spawnfix.syntax.nodes import guard_of, is_within, scope_of, walk
 class Timeline:
     """Its questions of order have three answers. None means that no function in sight leads to both places."""
 
-    def __init__(self, queries: Queries, culprit: Culprit, is_thorough: bool = False) -> None:
+    def __init__(self, queries: Queries, culprit: Culprit) -> None:
         assert culprit.obj and culprit.crossing
         self._queries = queries
-        self._is_thorough = is_thorough
         self._crossing = culprit.crossing
         holders = [edge.holder for edge in culprit.crossing.chain]
         self._classes = [holder.cls for holder in holders if holder.cls]
@@ -30,7 +29,7 @@ class Timeline:
     @cached_property
     def worker_nodes(self) -> dict[ast.AST, None]:
         """All that a worker may evaluate."""
-        return self._queries.worker_code(self.launches, self._classes, self._is_thorough).nodes
+        return self._queries.worker_code(self.launches, self._classes, is_thorough=True).nodes
 
     def is_workers_own(self, node: ast.AST) -> bool:
         return self._queries.runs_only_in_worker(node, self._crossing)

@@ -212,7 +212,10 @@ class BackwardSlice:
 
     def lists_definitions(self, call: ast.Call) -> bool:
         """Whether it would notice a name or a class that is defined earlier than it was."""
-        if isinstance(call.func, ast.Attribute) and call.func.attr == "__subclasses__":
+        bindings = variable_of(call.func).bindings if isinstance(call.func, ast.Name) else []
+        named = (getattr(parent(binding), "value", None) for binding in bindings)
+        spelled = (*named, call.func, *call.args, *(item.value for item in call.keywords))
+        if any(isinstance(node, ast.Attribute) and node.attr == "__subclasses__" for node in spelled):
             return True
         paths = self.callees(call).paths
         is_one_name = isinstance(parent(call), ast.Subscript)
