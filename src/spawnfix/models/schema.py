@@ -194,6 +194,8 @@ class Unpicklable(Row):
     """It is an iterator, and the row is about what that yields."""
     unless_none: tuple[Parameter, ...] = ()
     """The row is off where one of these is given as None."""
+    if_set: tuple[Parameter, ...] = ()
+    """The row is on only where one of these is given, as something other than None, False or a string literal."""
     since: str = ""
     """The Python version from which it fails. Such a value is reported, but holds back no other fix."""
 

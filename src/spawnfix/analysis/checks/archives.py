@@ -16,12 +16,13 @@ from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import constant, parent, walk
 
+_KEEPING = (ast.Assign, ast.AnnAssign, ast.Return, ast.ListComp, ast.DictComp, ast.Tuple, ast.Call, ast.keyword)
 _ARCHIVE, _OTHERS = ".npz", {".npy", ".pkl", ".pickle"}
 
 
 def archives_in(flow: Flow, module: Module) -> Iterator[Candidate]:
     for call in module.calls_of("load") if module.mentions(Mention.NAME.of("numpy")) else ():
-        is_kept = isinstance(parent(call), ast.Assign | ast.AnnAssign | ast.Return | ast.ListComp | ast.DictComp)
+        is_kept = isinstance(parent(call), _KEEPING)
         if is_kept and flow.inference.calls.paths(call) == ["numpy.load"] and _is_archive(flow, call):
             yield Candidate(Code.UNPICKLABLE_VALUE, call, "an open .npz archive", Origin(call), kind=ValueKind.HANDLE)
 

@@ -235,8 +235,9 @@ class Candidates:
         name = last_name(call.func)
         above = parent(call)
         is_asked_for_part = isinstance(above, ast.Subscript) and isinstance(constant(above.slice), str)
+        is_sliced = isinstance(above, ast.Subscript) and isinstance(above.slice, ast.Slice)
         is_instantiated = call_of(call) and len(call.args) > 1  # as in `type(name, bases, {})()`
-        if not (_may_be_kept(call) or is_asked_for_part or is_instantiated or name in self._yielders):
+        if not (_may_be_kept(call) or is_asked_for_part or is_sliced or is_instantiated or name in self._yielders):
             return None
         if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
             return self._value(call, "a dict view", ValueKind.DICT_VIEW)
@@ -253,15 +254,24 @@ class Candidates:
             if path in CLASS_MAKERS and len(call.args) > 1:
                 return self._made_class(call, path)
             for row in self._catalog.rows(Unpicklable, path):
-                if row.called and not any(map(_is_none, self._library.arguments(call, row.unless_none))):
+                if self._applies(row, call):
                     what = f"{row.what} (from Python {row.since})" if row.since else row.what
                     found = self._value(call, what, row.kind, row.to)
                     found.is_version_dependent = bool(row.since)
-                    found.origin = Origin(call, View.YIELDED if row.yields else View.MADE, has_parts=row.items)
+                    view = View.YIELDED if row.yields else View.MADE
+                    found.origin = Origin(call, view, has_parts=row.items, has_slices=row.kind is ValueKind.VIEW)
                     return found
             if any(row.starts == "start" for row in self._catalog.rows(Boundary, path)):
                 return _started(Origin(call))
         return None
+
+    def _applies(self, row: Unpicklable, call: ast.Call) -> bool:
+        options = self._library.arguments(call, row.if_set)
+        is_set = any(
+            not (_is_none(node) or constant(node) is False or isinstance(constant(node), str)) for node in options
+        )
+        is_off = any(map(_is_none, self._library.arguments(call, row.unless_none)))
+        return row.called and not is_off and (is_set or not row.if_set)
 
     def _called_paths(self, call: ast.Call) -> list[str]:
         """Also by the receiver's type, as for `(root / "images").iterdir()`."""

@@ -56,5 +56,8 @@ def _takes_along(classes: Hierarchy, crossing: Crossing, closing: ast.Attribute)
 
 
 def _wholes(end: ast.expr) -> list[ast.expr]:
+    """The lists from which it is taken, by its place or by a loop."""
+    if isinstance(end, ast.Subscript):
+        return _wholes(end.value) or [end.value]
     loops = map(parent, variable_of(end).bindings) if isinstance(end, ast.Name) else ()
-    return [end.value] if isinstance(end, ast.Subscript) else [each.iter for each in loops if isinstance(each, ast.For)]
+    return [loop.iter for loop in loops if isinstance(loop, ast.For)]

@@ -177,6 +177,8 @@ class Origin(NamedTuple):
     has_parts: bool = False
     has_rows: bool = False
     """It is an array, and what a loop takes of it may be a view."""
+    has_slices: bool = False
+    """A slice of it is of its own kind, as one of a `memoryview` is."""
     starts: tuple[ast.AST, ...] = ()
     """Where it is first seen, if not at `node`."""
 

@@ -185,6 +185,8 @@ class Search:
                 self.heap.store_into(state, subscript.value, Field(FieldKind.KEY), subscript)
         elif isinstance(subscript.slice, ast.Slice):
             self.containers.copy_items(state, subscript)
+            if self.origin.has_slices and state.obj.node is self.origin.node and isinstance(subscript.ctx, ast.Load):
+                self.reach(state, subscript)
         elif isinstance(subscript.ctx, ast.Load):
             obj = state.obj
             is_class = obj.view is View.NAMED and isinstance(obj.node, ast.ClassDef)  # as in `Box[int]`
