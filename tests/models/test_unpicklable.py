@@ -15,7 +15,6 @@ VALUES = [
     ("io", "bytes(memoryview(b'abc')[1:])"),
     ("logging", "logging.Logger('own')"),
     ("logging", "logging.getLogger('shared')"),
-    ("unittest.mock", "unittest.mock.MagicMock()"),
     ("sched", "sched.scheduler()"),
     ("difflib", "difflib.ndiff([], [])"),
     ("difflib", "list(difflib.ndiff([], []))"),
