@@ -15,7 +15,7 @@ from golden.programs import HAS_FORK, project, read_files, run
 import spawnfix
 
 TITLE = re.compile(r"^=== (fixed|unsafe|declined|working): (.+?)(?: \| (.+))?\n", re.MULTILINE)
-LIBRARIES = ("h5py", "lmdb", "numpy", "pandas", "PIL", "scipy", "torch")
+LIBRARIES = ("cv2", "h5py", "lmdb", "numpy", "pandas", "PIL", "scipy", "sympy", "torch")
 
 
 def programs():

@@ -15,7 +15,7 @@ from pathlib import Path
 from spawnfix.analysis.analysis import Analysis, Search
 from spawnfix.analysis.boundaries import Site
 from spawnfix.analysis.checks.array_views import REGISTRATIONS
-from spawnfix.analysis.checks.candidates import Candidate, Fails, is_factory_of_field
+from spawnfix.analysis.checks.candidates import Candidate, Fails, given_name, is_factory_of_field
 from spawnfix.analysis.checks.constructors import ARRAY, EXCEPTION, OBJECT, standard_base
 from spawnfix.analysis.checks.culprits import Culprit
 from spawnfix.analysis.checks.freed_locks import may_start_daemon
@@ -138,6 +138,7 @@ __all__ = [
     "argument_node",
     "destination",
     "evaluated",
+    "given_name",
     "is_factory_of_field",
     "library_of",
     "lookups_of",

@@ -44,7 +44,7 @@ from spawnfix.fixes.local_class.plan import ClassPlan
 from spawnfix.fixes.lookup_name import codemod as lookup_name
 from spawnfix.fixes.lookup_name.plan import MangleName, Requalify
 from spawnfix.fixes.made_class import codemod as made_classes
-from spawnfix.fixes.made_class.plan import MadeClassPlan
+from spawnfix.fixes.made_class.plan import MadeClassPlan, QualifyMember
 from spawnfix.fixes.mixin import codemod as mixins
 from spawnfix.fixes.mixin.plan import MixinPlan
 from spawnfix.fixes.named_locals import codemod as named_locals
@@ -83,6 +83,7 @@ _CODEMODS: dict[type[Plan], Callable[[Any, Patch], None]] = {
     NameLocals: named_locals.rewrite,
     NameOptions: named_options.rewrite,
     MadeClassPlan: made_classes.rewrite,
+    QualifyMember: made_classes.qualify,
     MixinPlan: mixins.rewrite,
     FactoryPlan: factories.rewrite,
     FactoryCallsPlan: factories.rewrite_calls,

@@ -251,7 +251,7 @@ class Candidates:
         if not self._may_mean(module, name, self._makers) and name not in self._other_names(module):
             return None
         for path in self._called_paths(call):
-            if path in CLASS_MAKERS and len(call.args) > 1:
+            if path in CLASS_MAKERS and len(call.args) + len(call.keywords) > 1:
                 return self._made_class(call, path)
             for row in self._catalog.rows(Unpicklable, path):
                 if self._applies(row, call):
@@ -293,10 +293,12 @@ class Candidates:
         )
 
     def _made_class(self, call: ast.Call, path: str) -> Candidate | None:
-        name, target, module = constant(call.args[0]), assigned_name(call), scope_of(call).module
+        name, target, module = given_name(call), assigned_name(call), scope_of(call).module
         if scope_of(call).kind == "module" and not isinstance(name, str):
             return None
         fails = Fails.ALWAYS
+        if target and _is_qualified(call, target):
+            return None
         if isinstance(name, str) and _is_importable(module, name, target):
             if not (guard_of(call) or workers_skip(module)):
                 return None
@@ -339,6 +341,20 @@ def is_factory_of_field(node: ast.AST) -> bool:
     """As in `lock: Lock = field(default_factory=Lock)`."""
     is_factory = getattr(parent(node), "arg", None) == "default_factory"
     return is_factory and scope_of(node).kind == "class" and isinstance(statement_of(node), ast.AnnAssign)
+
+
+def given_name(maker: ast.Call) -> object:
+    """The name that a call such as `namedtuple(...)` gives its class."""
+    keywords = (item.value for item in maker.keywords if item.arg in ("typename", "cls_name", "value"))
+    return constant(next(iter([*maker.args[:1], *keywords]), maker))
+
+
+def _is_qualified(maker: ast.Call, target: ast.Name) -> bool:
+    """Whether a class's member is told where it is, by `qualname=` or by a store to its `__qualname__`."""
+    uses = map(parent, variable_of(target).loads)
+    is_told = any(is_store(use) and last_name(use) == "__qualname__" for use in uses)
+    is_told = is_told or any(item.arg == "qualname" for item in maker.keywords)
+    return is_told and scope_of(maker).kind == "class" and scope_of(maker).enclosing_function.kind == "module"
 
 
 def _is_importable(module: Module, name: str, target: ast.Name | None) -> bool:

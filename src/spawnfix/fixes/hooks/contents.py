@@ -65,16 +65,16 @@ class Contents:
     may_be_absent: bool = True
 
 
-def recipe_of(queries: Queries, culprit: Culprit) -> Recipe | None:
+def recipes_of(queries: Queries, culprit: Culprit) -> list[Recipe]:
     assert culprit.obj
     node = culprit.obj.node
     if culprit.kind is ValueKind.MODULE and not isinstance(node, ast.Call):
-        return MODULE
+        return [MODULE]
     values = queries.values(node.func if isinstance(node, ast.Call) else node)
     paths = [value.path for value in values if isinstance(value, Library)]
     paths += (path for value in values if isinstance(value, ClassValue) for path in _bases(queries, value))
     paths += queries.effects.callees(node).paths if isinstance(node, ast.Call) else []
-    return next((row for path in paths for row in queries.catalog.rows(Recipe, path)), None)
+    return next(filter(None, ([*queries.catalog.rows(Recipe, path)] for path in paths)), [])
 
 
 def _bases(queries: Queries, cls: ClassValue) -> list[str]:
@@ -161,7 +161,7 @@ def source_of(queries: Queries, value: Value, place: ast.AST) -> Source | None:
         path = value.path.removesuffix("()")
         rows = [row for row in queries.catalog.rows(Recipe, path) if (row.how is How.LOOK_UP) == (path == value.path)]
         if rows:
-            return Source(rows[0], path, node or named)
+            return Source(min(rows, key=lambda row: row.how is How.OMIT), path, node or named)
     if isinstance(value, ModuleValue) or (isinstance(value, Library) and not node and _is_module(queries, named)):
         return Source(MODULE, getattr(value, "path", ""), named)
     whole = _looked_into(node)

@@ -50,8 +50,17 @@ class AddHooks(Plan):
 
 
 def plan(queries: Queries, culprit: Culprit) -> Plan | None:
-    edge, recipe = home.edge_to_object(culprit), contents.recipe_of(queries, culprit)
-    return plan_with(queries, culprit, edge, recipe, Timeline(queries, culprit)) if edge and recipe else None
+    """By the first recipe that is not declined."""
+    edge, recipes = home.edge_to_object(culprit), contents.recipes_of(queries, culprit)
+    if not edge or not recipes:
+        return None
+    timeline, refusals = Timeline(queries, culprit), []
+    for recipe in recipes:
+        try:
+            return plan_with(queries, culprit, edge, recipe, timeline)
+        except Declined as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
 
 
 def plan_with(queries: Queries, culprit: Culprit, edge: HeapEdge, recipe: Recipe, timeline: Timeline) -> AddHooks:

@@ -25,6 +25,7 @@ from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
+    decorations,
     guard_of,
     has_own_lines,
     is_literal,
@@ -228,6 +229,8 @@ class Remaker:
         is_own = isinstance(node, ast.Attribute) and receiver_class(node.value) and self._is_at_store(node)
         name = scope_of(node).mangle(getattr(node, "attr", ""))
         stores = self._queries.stores(self._home.cls, name) if is_own and name != self._name else []
+        if is_own and not stores and self._is_method(name):
+            return f"$owner.{spelled(self._home, name)}"
         stores = [store for store in stores if scope_of(store).name != "__setstate__"]
         homes = {scope_of(store) for store in stores}
         is_initial = len(homes) == 1 and (homes == {function} or scope_of(stores[0]).name == "__init__")
@@ -239,6 +242,10 @@ class Remaker:
             self._assumes.append(f"`{ast.unparse(node)}` ({cite(node, self._culprit.node)}) is not changed later")
         self.reads.append(name)
         return f"$owner.{spelled(self._home, name)}"
+
+    def _is_method(self, name: str) -> bool:
+        method = self._queries.classes.method(self._home.cls, name)
+        return method is not None and not decorations(method.node)
 
     def _may_change(self, argument: ast.expr) -> bool:
         """A path or an option is taken to stay as it is. The data from which a value is computed has to be shown to."""

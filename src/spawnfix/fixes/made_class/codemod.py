@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from spawnfix.editing import fragments
 from spawnfix.editing.patch import Patch
-from spawnfix.fixes.made_class.plan import MadeClassPlan
+from spawnfix.fixes.made_class.plan import MadeClassPlan, QualifyMember
 from spawnfix.fixes.shared import moving
 from spawnfix.syntax.nodes import end_of, line_of, statement_of
 
@@ -35,3 +35,9 @@ def rewrite(plans: Sequence[MadeClassPlan], patch: Patch) -> None:
     if not plan.is_there:
         value = fragments.realigned(fragments.parse_expression(source.of(call)), len(source.indent_at(line_of(call))))
         patch.hoist(call, f"{above}{plan.name} = {fragments.render(value)}{beside}")
+
+
+def qualify(plans: Sequence[QualifyMember], patch: Patch) -> None:
+    plan = plans[0]
+    line = f"{plan.member}.__qualname__ = {patch.source.string(plan.path)}  # so that pickle finds it"
+    patch.insert_after(statement_of(plan.culprit.node), [line])

@@ -7,7 +7,7 @@ import builtins
 import keyword
 from dataclasses import dataclass
 
-from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, UseKind
+from spawnfix.analysis.queries import AbstractObject, Culprit, Queries, UseKind, given_name
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import class_state, closures, constants, discovery, outsiders, probes
 from spawnfix.fixes.shared.closures import Closure, cite
@@ -20,9 +20,20 @@ from spawnfix.fixes.shared.placement import (
     would_reach_others,
 )
 from spawnfix.fixes.shared.plan import Plan
-from spawnfix.syntax.captures import is_parent_only
-from spawnfix.syntax.nodes import constant, has_own_lines, is_store, is_within, parent, scope_of, variable_of, walk
-from spawnfix.syntax.scopes import Variable
+from spawnfix.syntax.captures import is_parent_only, workers_skip
+from spawnfix.syntax.nodes import (
+    assigned_name,
+    guard_of,
+    has_own_lines,
+    is_store,
+    is_within,
+    parent,
+    scope_of,
+    statement_of,
+    variable_of,
+    walk,
+)
+from spawnfix.syntax.scopes import Variable, is_private
 
 _BY_HAND = "make the class at module level, under the name that it is given"
 
@@ -37,10 +48,34 @@ class MadeClassPlan(Plan):
     """The same class is already made at module level."""
 
 
+@dataclass(eq=False)
+class QualifyMember(Plan):
+    member: str
+    path: str
+
+
+def _place_in_class(queries: Queries, call: ast.Call) -> tuple[str, str] | None:
+    """The name and the dotted path of a member, bound once, of a class that workers can import."""
+    target, owners = assigned_name(call), [scope for scope in scope_of(call).chain() if scope.kind != "module"]
+    if not target or not owners or guard_of(call) or workers_skip(owners[0].module) or is_private(target.id):
+        return None
+    are_plain = all(owner.kind == "class" and not variable_of(owner.node).bindings[1:] for owner in owners)
+    is_final = len(queries.effects.changes_of(variable_of(target))) == 1 and has_own_lines(statement_of(call))
+    has_module = "dataclasses.make_dataclass" not in queries.called_paths(call)  # It has none before Python 3.12.
+    path = ".".join([*(owner.name for owner in reversed(owners)), target.id])
+    is_in_enum = are_plain and queries.classes.is_enum(owners[0])
+    return (target.id, path) if are_plain and is_final and has_module and not is_in_enum else None
+
+
 def plan(queries: Queries, culprit: Culprit, call: ast.Call) -> Plan:
-    name, obj = constant(call.args[0]), queries.object_of(call)
+    name, obj = given_name(call), queries.object_of(call)
     if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
         raise Declined("its name is not a fixed identifier", _BY_HAND)
+    if place := _place_in_class(queries, call):
+        probes.check(queries, obj)
+        reads = obj.used(UseKind.QUALNAME)
+        assumes = f"{cite(reads[0], call)} does not depend on its qualified name" if reads else ""
+        return QualifyMember(culprit, *place, assumes=assumes)
     inner = (read for read in obj.used(UseKind.ATTRIBUTE_READ, UseKind.FUNCTION) if is_store(parent(read)))
     if use := next(iter([*obj.used(UseKind.ATTRIBUTE_SET, UseKind.COMPARED), *inner]), None):
         raise Declined(f"the class itself is changed or compared on {cite(use, call)}", _BY_HAND)
