@@ -171,7 +171,7 @@ def test_calls_are_followed_only_so_deep(tmp_path):
 
 
 def test_the_standard_library_is_read_too(tmp_path):
-    text = "import multiprocessing as mp, sched\nmp.Process(target=sched.scheduler().run)\n"
+    text = "import multiprocessing as mp, http.cookiejar\nmp.Process(target=http.cookiejar.FileCookieJar().save)\n"
     assert [finding.code for finding in check(text, tmp_path, python=sys.executable).remaining] == ["SF301"]
     assert check(text, tmp_path).remaining == ()
 

@@ -175,7 +175,7 @@ def _always_read(load: ast.AST) -> bool:
     """Whether it is an argument, or the like, that a simple statement evaluates whatever happens."""
     while isinstance(above := parent(load), _STRICT):
         load = above
-    return isinstance(above, (ast.Assign, ast.Expr))
+    return isinstance(above, (ast.Assign, ast.AnnAssign, ast.Expr))
 
 
 def graph_of(scope: Scope) -> ControlFlowGraph:

@@ -190,8 +190,9 @@ class _Reader:
             drained.add(node.iter)
             if outermost and any(type(inner) in (ast.FunctionDef, ast.ClassDef) for inner in getattr(node, "body", ())):
                 words.add(Feature.LOCAL_DEFINITION.word)
-        elif isinstance(node, ast.Assign):
-            if outermost and any(getattr(target, "id", "") in self.classes for target in node.targets):
+        elif isinstance(node, (ast.Assign, ast.AnnAssign)):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            if outermost and any(getattr(target, "id", "") in self.classes for target in targets):
                 words.add(Feature.LOCAL_DEFINITION.word)
         elif isinstance(node, ast.Yield):
             words.add(Mention.GENERATOR.of(self.function))
@@ -257,7 +258,7 @@ class _Reader:
 _CAPTURES = (ast.ExceptHandler, ast.MatchAs, ast.MatchStar, ast.MatchMapping)
 _NOTABLE = frozenset(
     {ast.Expr, ast.Starred, ast.YieldFrom, ast.For, ast.comprehension, ast.Compare, ast.GeneratorExp, ast.Lambda}
-    | {ast.withitem, ast.Subscript, ast.Assign, ast.Yield, *_CAPTURES}
+    | {ast.withitem, ast.Subscript, ast.Assign, ast.AnnAssign, ast.Yield, *_CAPTURES}
     | {ast.Global, ast.Import, ast.ImportFrom, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef}
 )
 

@@ -126,16 +126,35 @@ def decorator_names(node: ast.AST) -> list[str]:
     return [last_name(item.func if isinstance(item, ast.Call) else item) for item in listed]
 
 
+def given_to(call: ast.Call) -> list[ast.expr]:
+    """Its arguments as they are written. As a rule, keywords stand in the order of their parameters."""
+    return [*call.args, *(item.value for item in call.keywords if item.arg)]
+
+
+def taker_of(argument: ast.AST) -> ast.Call | None:
+    """The call that has this very node as an argument, by its place or by a keyword."""
+    above = parent(parent(argument)) if isinstance(parent(argument), ast.keyword) else parent(argument)
+    return above if isinstance(above, ast.Call) and above.func is not argument else None
+
+
+def targets_of(statement: ast.AST) -> list[ast.expr]:
+    """Those of `a = b = value` or `a: T = value`. Any other node has none."""
+    if isinstance(statement, ast.AnnAssign):
+        return [statement.target] if statement.value else []
+    return statement.targets if isinstance(statement, ast.Assign) else []
+
+
+def value_of(statement: ast.AST) -> ast.expr | None:
+    """The right side of such an assignment."""
+    return statement.value if isinstance(statement, ast.Assign | ast.AnnAssign) else None
+
+
 def assigned_name(value: ast.AST) -> ast.Name | None:
     """`x`, where this node is the whole right side of `x = ...`."""
-    above = parent(value)
-    if isinstance(above, ast.Assign) and len(above.targets) == 1:
-        target = above.targets[0]
-    elif isinstance(above, ast.AnnAssign) and above.value is value:
-        target = above.target
-    else:
-        return None
-    return target if isinstance(target, ast.Name) and target is not value else None
+    match targets_of(above := parent(value)):
+        case [ast.Name() as target] if value_of(above) is value:
+            return target
+    return None
 
 
 def is_special(name: str) -> bool:

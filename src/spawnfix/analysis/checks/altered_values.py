@@ -36,6 +36,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     statement_of,
+    targets_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Scope, Variable
@@ -131,8 +132,8 @@ class AlteredValues:
         found = list(self._object(value).variables) if value.kind in (Alteration.VIEW, Alteration.MAP) else []
         whole = len(found)
         for load in (load for variable in found for load in variable.loads):
-            match statement_of(load):
-                case ast.Assign([target]) if not is_within(load, target) and self._is_passed_up(load):
+            match targets_of(statement_of(load)):
+                case [target] if not is_within(load, target) and self._is_passed_up(load):
                     names = (node for node in evaluated([target]) if isinstance(node, ast.Name) and is_store(node))
                     found += (variable for variable in map(variable_of, names) if variable not in found)
         return found[whole:]

@@ -14,7 +14,7 @@ from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import constant, parent, walk
+from spawnfix.syntax.nodes import constant, given_to, parent, walk
 
 _KEEPING = (ast.Assign, ast.AnnAssign, ast.Return, ast.ListComp, ast.DictComp, ast.Tuple, ast.Call, ast.keyword)
 _ARCHIVE, _OTHERS = ".npz", {".npy", ".pkl", ".pickle"}
@@ -29,7 +29,7 @@ def archives_in(flow: Flow, module: Module) -> Iterator[Candidate]:
 
 def _is_archive(flow: Flow, call: ast.Call) -> bool:
     """By the file's name, or else by arrays being looked up in it by theirs."""
-    parts = (part for path in call.args[:1] for part in walk(path) if isinstance(part, ast.expr))
+    parts = (part for path in given_to(call)[:1] for part in walk(path) if isinstance(part, ast.expr))
     texts = (value.value for part in parts for value in flow.inference.values(part) if isinstance(value, Constant))
     endings = {PurePath(f"x{text}").suffix for text in texts if isinstance(text, str)}
     if _ARCHIVE in endings or endings & _OTHERS:

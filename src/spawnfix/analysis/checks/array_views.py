@@ -18,13 +18,17 @@ from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     call_of,
     constant,
+    given_to,
     is_store,
     module_of,
     parent,
+    taker_of,
 )
 
 REGISTRATIONS = ("multiprocessing.reduction.register", "multiprocessing.reduction.ForkingPickler.register")
 _SHARED_ARRAYS = {"multiprocessing.Array()", "multiprocessing.RawArray()"}
+_VIEWING = ("T", "mT", "real", "imag")
+"""All the attributes of an array that are arrays over its data."""
 _PLAIN_VIEWERS = {"numpy.frombuffer", "numpy.ctypeslib.as_array", "numpy.ndarray", "numpy.asarray"}
 
 
@@ -47,12 +51,13 @@ class ArrayViews:
         if isinstance(above, ast.Subscript):
             is_sliced = any(isinstance(part, ast.Slice) for part in evaluated([above.slice]))
             return above if is_sliced and above.value is array and not is_store(above) else None
-        call = call_of(above) if isinstance(above, ast.Attribute) else above
+        call = call_of(above) if isinstance(above, ast.Attribute) else taker_of(array)
         if not isinstance(call, ast.Call):
-            return above if last_name(above) == "T" else None
+            is_read = isinstance(above, ast.Attribute) and not is_store(above)
+            return above if is_read and last_name(above) in _VIEWING else None
         callees = self._effects.callees(call)
         is_part = any(row.gives == "part" for row in callees.rows) and any(third_party(callees.paths))
-        return call if is_part and (call is not above or array in call.args[:1]) else None
+        return call if is_part and (isinstance(above, ast.Attribute) or array in given_to(call)[:1]) else None
 
     def are_plain(self, whole: Altered) -> bool:
         """Whether each is a plain `ndarray` over a shared array of `multiprocessing`."""
@@ -80,13 +85,15 @@ class ArrayViews:
             node.value for node in evaluated([whole.node]) if isinstance(node, ast.keyword) and node.arg == "dtype"
         ]
         made = (each for node in given for each in values(node) if isinstance(each, Library))
-        given += [node for each in made if each.node and each.path == "numpy.dtype()" for node in each.node.args[:1]]
+        given += [
+            node for each in made if each.node and each.path == "numpy.dtype()" for node in given_to(each.node)[:1]
+        ]
         return any(isinstance(each, Container) for node in given for each in values(node))
 
     def _views_whole_array(self, call: ast.Call) -> bool:
         """A part of a shared array, such as a structure's field, does not lead back to it."""
         place = 2 if self._effects.callees(call).paths == ["numpy.ndarray"] else 0
-        buffers = [*self._effects.library.arguments(call, [Parameter("buffer", place)])]
+        buffers = [*self._effects.library.arguments(call, [Parameter("buffer", place)])] or given_to(call)[place:][:1]
         values = [value for node in buffers for value in self._flow.inference.values(node)]
         paths = {value.path.removesuffix(".get_obj()") if isinstance(value, Library) else "" for value in values}
         is_item = any(
@@ -100,6 +107,6 @@ class ArrayViews:
         """Whether its file, or the script, tells `multiprocessing` how to pickle an array."""
         inference = self._flow.inference
         modules = (module_of(whole.node), *sides.scripts) if whole.kind is Alteration.VIEW else ()
-        calls = (call for module in modules for call in module.calls_of("register") if call.args)
+        calls = (call for module in modules for call in module.calls_of("register") if given_to(call))
         own = (call for call in calls if any(path in REGISTRATIONS for path in inference.calls.paths(call)))
-        return any(inference.paths(call.args[0]) == ["numpy.ndarray"] for call in own) and self.are_plain(whole)
+        return any(inference.paths(given_to(call)[0]) == ["numpy.ndarray"] for call in own) and self.are_plain(whole)

@@ -15,8 +15,9 @@ from spawnfix.analysis.flow.objects import Instantiation, Origin, View
 from spawnfix.analysis.inference.submodules import Submodules
 from spawnfix.analysis.inference.values import ClassValue, Target
 from spawnfix.analysis.installed import Held
+from spawnfix.analysis.processes.hooks import Fate, HookReader
 from spawnfix.analysis.program import Program
-from spawnfix.models.schema import Boundary, Row, Unpicklable
+from spawnfix.models.schema import Base, Boundary, Row, Unpicklable
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Kind, ValueKind
 from spawnfix.syntax.captures import workers_skip
@@ -134,7 +135,7 @@ class Candidates:
             if name.rpartition(".")[2] in self._objects or self._submodules.is_module(name, module)
         )
         signs += map(Mention.KEPT.of, self._other_names(module))
-        if is_launcher:
+        if is_launcher or self._may_inherit_launch(module):
             yield from self._subclasses(module)
         for part in dict.fromkeys([*([module.outer] if workers_skip(module) else []), *module.parts_with(*signs)]):
             yield from filter(None, map(self.at, _walk_body(part)))
@@ -154,7 +155,7 @@ class Candidates:
         classes = self._inference.classes
         for cls in module.classes() if self._may_extend_maker(module) else ():
             rows = [row for base in classes.library_bases(cls) for row in self._catalog.rows(Unpicklable, base)]
-            if rows and scope_of(cls.node).kind == "module" and not classes.state_hook(cls):
+            if rows and scope_of(cls.node).kind == "module" and self._keeps_state_of_base(cls):
                 subject = f"`{cls.name}`, which is {rows[0].what},"
                 yield Candidate(
                     Code.UNPICKLABLE_VALUE,
@@ -164,6 +165,20 @@ class Candidates:
                     _FAILS[rows[0].to],
                     kind=rows[0].kind,
                 )
+
+    def _keeps_state_of_base(self, cls: Scope) -> bool:
+        """With a hook, that is known only where a model names the attributes that stand in the way."""
+        classes = self._inference.classes
+        rows = (row for base in classes.library_bases(cls) for row in self._catalog.rows(Base, base))
+        fates = (HookReader(self._inference, cls, name).read().fate for row in rows for name in row.events)
+        return not classes.state_hook(cls) or Fate.KEPT in fates
+
+    def _may_inherit_launch(self, module: Module) -> bool:
+        """Whether a class may extend what cannot be pickled, and have a mixin from a file that starts processes."""
+        names = module.listed(Listing.BASES) if module.mentioned(self._bases) else []
+        imported = (Mention.NAME.of(name) for name in names if Mention.BASE.of(name) not in self._bases)
+        homes = (other for word in imported for other in self._inference.program.mentioning(word))
+        return any(other is not module and self._flow.sites.may_launch(other) for other in homes)
 
     def _may_extend_maker(self, module: Module) -> bool:
         """By itself, or through a base from another file. The index tells that without parsing."""

@@ -19,6 +19,7 @@ from spawnfix.syntax.nodes import constant, decorations, defaults, is_store, pos
 from spawnfix.syntax.scopes import Scope
 
 OBJECT, EXCEPTION, ARRAY = "builtins.object", "builtins.BaseException", "numpy.ndarray"
+_NAMED_TUPLE = "collections.namedtuple()"
 OWN_WAYS = ("__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__")
 
 
@@ -39,6 +40,7 @@ _CALLS = {
     "collections.defaultdict": _Call(0, True, ("default_factory", 0, 1)),
     "collections.deque": _Call(0, True, ("maxlen", 1, 2)),
 }
+_STRAIGHT = (ast.Expr, ast.Assign, ast.AnnAssign)
 _SIGNS = (
     *(Mention.BASE.of(path.rpartition(".")[2]) for path, call in _CALLS.items() if call.runs_init),
     *map(Mention.NAME.of, ("__new__", "__slots__")),
@@ -70,6 +72,8 @@ def standard_base(classes: Hierarchy, cls: Scope) -> str | None:
     bases = classes.library_bases(cls) or [OBJECT]
     if all(map(_is_exception, bases)):
         return EXCEPTION
+    if bases == [_NAMED_TUPLE]:
+        return "builtins.tuple"
     return bases[0] if len(set(bases)) == 1 and bases[0] in (*_CALLS, ARRAY) else None
 
 
@@ -97,6 +101,8 @@ def _refuses_call(classes: Hierarchy, cls: Scope, method: Scope) -> bool:
 
 def _argument_count(classes: Hierarchy, cls: Scope, base: str) -> int | None:
     """An exception is made again from what its base class was given."""
+    if classes.library_bases(cls) == [_NAMED_TUPLE]:
+        return len(classes.inherited_fields(cls)) or None
     if base != EXCEPTION and not _CALLS[base].with_option:
         return _CALLS[base].arguments
     makers = [maker for member in classes.lineage(cls) for maker in member.methods if maker.name == "__init__"]
@@ -134,5 +140,5 @@ def _refuses_slots(classes: Hierarchy, cls: Scope) -> bool:
 
 
 def always_raises(method: Scope | None) -> bool:
-    statements = [node for node in (method.body if method else ()) if not isinstance(node, ast.Expr)]
+    statements = [node for node in (method.body if method else ()) if not isinstance(node, _STRAIGHT)]
     return bool(statements) and isinstance(statements[0], ast.Raise)

@@ -35,6 +35,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     start_of,
     statement_of,
+    targets_of,
 )
 from spawnfix.syntax.scopes import Scope
 
@@ -136,7 +137,7 @@ def _test_of(node: ast.AST, conventions: Conventions) -> Scope | None:
 
 
 def _attribute_assigned(node: ast.AST) -> ast.Attribute | None:
-    target = getattr(statement_of(node), "targets", [None])[0]
+    target = next(iter(targets_of(statement_of(node))), None)
     return target if isinstance(target, ast.Attribute) and receiver_class(target.value) else None
 
 

@@ -51,7 +51,11 @@ def _fillings(sides: Parent, variable: Variable) -> list[tuple[ast.AST, ast.expr
         item.node for item in sides.effects.changes_of(variable) if assigned and item.is_shown and not item.rebinds
     )
     ways = (statement_of(way) for change in changes for way in sides.ways_to(change) if sides.is_on_import(way))
-    return [(assigned[0][0], way.value) for way in ways if isinstance(way, ast.Assign | ast.Expr)]
+    return [
+        (assigned[0][0], way.value)
+        for way in ways
+        if isinstance(way, ast.Assign | ast.AnnAssign | ast.Expr) and way.value
+    ]
 
 
 def _has_fixed_size(sides: Parent, variable: Variable) -> bool:

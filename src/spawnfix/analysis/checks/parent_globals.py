@@ -31,6 +31,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     start_of,
     statement_of,
+    value_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Scope, Variable
@@ -246,7 +247,7 @@ class Global:
         function = scope_of(change).enclosing_function
         reads = [read for read in self._reads if scope_of(read).enclosing_function is function]
         statement = statement_of(change)
-        value = statement.value if isinstance(statement, ast.Assign) else None
+        value = value_of(statement)
         if isinstance(statement, ast.AugAssign) or (value and any(is_within(read, value) for read in reads)):
             return False
         if self._hands_out(change, reads):
@@ -257,7 +258,7 @@ class Global:
         if isinstance(change, ast.Call) and self._sides.effects.callees(change).targets:
             return not isinstance(statement, ast.Expr)
         return any(start_of(read) < start_of(statement) for read in reads) or not isinstance(
-            statement, ast.Assign | ast.Expr
+            statement, ast.Assign | ast.AnnAssign | ast.Expr
         )
 
     def _hands_out(self, change: ast.AST, reads: list[ast.AST]) -> bool:
@@ -273,7 +274,9 @@ class Global:
 
     def _counts_own_items(self, node: ast.AST) -> bool:
         """`len(self.words)` or `next(self.ids)`, as a value that a method keeps or returns."""
-        if not isinstance(node, ast.Call) or not isinstance(statement_of(node), ast.Assign | ast.Return):
+        if not isinstance(node, ast.Call) or not isinstance(
+            statement_of(node), ast.Assign | ast.AnnAssign | ast.Return
+        ):
             return False
         is_own = any(isinstance(item, ast.Attribute) and receiver_class(item.value) for item in node.args)
         return is_own and self._sides.inference.paths(node.func) in (["builtins.len"], ["builtins.next"])
@@ -374,7 +377,7 @@ class Global:
     def _takes_argument(self, store: ast.AST) -> bool:
         """As in a process's target that starts with `global options; options = parent_options`."""
         function, statement = scope_of(store).enclosing_function, parent(store)
-        value = statement.value if isinstance(statement, ast.Assign) and statement in function.body else None
+        value = value_of(statement) if statement in function.body else None
         is_parameter = isinstance(value, ast.Name) and any(
             isinstance(item, ast.arg) for item in variable_of(value).bindings
         )

@@ -22,7 +22,17 @@ from spawnfix.analysis.processes.routes import Router
 from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import Difference
 from spawnfix.syntax.index import DICT_VIEWS, last_name
-from spawnfix.syntax.nodes import ancestors, is_store, parent, positional, scope_of, statement_of, variable_of, walk
+from spawnfix.syntax.nodes import (
+    ancestors,
+    is_store,
+    parent,
+    positional,
+    scope_of,
+    statement_of,
+    targets_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope
 
 _WITHOUT_ATTRIBUTES = ("collections.defaultdict", "collections.Counter", "random.Random", ARRAY)
@@ -64,7 +74,7 @@ def _may_be_taken_in(load: ast.Name) -> bool:
     above = parent(load)
     if isinstance(above, ast.Attribute):
         return above.attr in DICT_VIEWS
-    return not (isinstance(above, ast.Assign) and all(isinstance(each, ast.Attribute) for each in above.targets))
+    return not (targets_of(above) and all(isinstance(each, ast.Attribute) for each in targets_of(above)))
 
 
 def _is_worked_into_value(load: ast.Name) -> bool:
@@ -83,7 +93,7 @@ def _attributes(flow: Flow, sides: Parent, cls: Scope, base: str) -> Iterator[_F
     for store in (node for node in nodes if isinstance(node, ast.Attribute) and is_store(node)):
         is_own = base == ARRAY or receiver_class(store.value)
         is_lost = is_own and store.attr != "default_factory" and not _is_set_from_nothing(store)
-        is_parents = is_lost and (store not in sides.worker.nodes or scope_of(store).name == "__init__")
+        is_parents = is_lost and (store not in sides.worker.nodes or sides.sets_before_launch(store))
         reads = flow.any_instance(cls).used(UseKind.ATTRIBUTE_READ) if is_parents else ()
         if any(last_name(read) == store.attr and read in sides.worker.nodes for read in reads):
             yield store, f"of which pickle leaves out `{store.attr}`"

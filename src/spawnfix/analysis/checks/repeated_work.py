@@ -21,6 +21,7 @@ from spawnfix.syntax.nodes import (
     ancestors,
     brief,
     constant,
+    given_to,
     guard_of,
     is_guard,
     module_of,
@@ -28,6 +29,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     statement_of,
     top_statement,
+    value_of,
 )
 
 _WORKING_FOLDER = {"os.getcwd", "pathlib.Path.cwd"}
@@ -92,7 +94,7 @@ def _takes_input(sides: Parent, node: ast.AST) -> bool:
     """Whether it reads the standard input, which the parent has used up or still needs."""
     if isinstance(node, ast.Call):
         callees = sides.effects.callees(node)
-        opens_descriptor = callees.paths == ["builtins.open"] and [*map(constant, node.args[:1])] == [0]
+        opens_descriptor = callees.paths == ["builtins.open"] and [*map(constant, given_to(node)[:1])] == [0]
         return opens_descriptor or any(row.of == "input" for row in callees.rows)
     above = parent(node) if last_name(node) in ("stdin", "buffer") else None
     is_looped = isinstance(above, ast.For | ast.comprehension) and above.iter is node
@@ -107,8 +109,8 @@ def _moves_on(sides: Parent, node: ast.AST) -> bool:
     parts = {part for part, _ in sides.effects.touched_by([node]).process_changes}
     if "argv" in parts:
         statement, above = statement_of(node), parent(node)
-        is_cut = isinstance(statement, ast.Assign) and any(
-            isinstance(part, ast.Slice) and part.lower for part in evaluated([statement.value])
+        is_cut = any(
+            isinstance(part, ast.Slice) and part.lower for part in evaluated(filter(None, [value_of(statement)]))
         )
         index = getattr(above, "slice", None)
         is_deleted = isinstance(statement, ast.Delete) and not (isinstance(index, ast.Slice) and not index.upper)
@@ -117,7 +119,9 @@ def _moves_on(sides: Parent, node: ast.AST) -> bool:
         return False
     others = (other for part, other in sides.process_changes if part[0] == "folder" and other is not node)
     is_sure = not any(isinstance(above, ast.If | ast.Try) for above in ancestors(node))
-    return is_sure and not any(map(sides.runs_on_import, others)) and any(_is_step(sides, each) for each in node.args)
+    return (
+        is_sure and not any(map(sides.runs_on_import, others)) and any(_is_step(sides, each) for each in given_to(node))
+    )
 
 
 def _is_step(sides: Parent, path: ast.expr) -> bool:

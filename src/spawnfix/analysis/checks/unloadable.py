@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import ast
-import builtins
-import inspect
 from collections.abc import Iterator
 
 from spawnfix.analysis.checks.archives import archives_in
 from spawnfix.analysis.checks.candidates import Candidate, class_origin
 from spawnfix.analysis.checks.constructors import unbuildable_in
 from spawnfix.analysis.checks.decorated import Decorators
+from spawnfix.analysis.checks.failing_lookups import failing_lookups_in
 from spawnfix.analysis.checks.refilled import refilled_in
 from spawnfix.analysis.effects.changes import CACHES
 from spawnfix.analysis.flow.follow import Flow
-from spawnfix.analysis.flow.objects import Origin, View
-from spawnfix.analysis.inference.classes import STATE_HOOKS, Hierarchy, receiver_class
+from spawnfix.analysis.flow.objects import Origin
+from spawnfix.analysis.inference.classes import receiver_class
 from spawnfix.analysis.inference.values import Container, Instance
 from spawnfix.analysis.processes.routes import Router
 from spawnfix.rules.codes import Code
@@ -33,8 +32,8 @@ from spawnfix.syntax.nodes import (
     own_scope,
     parent,
     scope_of,
+    targets_of,
     variable_of,
-    walk,
 )
 from spawnfix.syntax.scopes import Scope, is_private
 
@@ -46,7 +45,7 @@ def _is_redefined_in_loop(node: ast.AST) -> bool:
 
 def _hides_no_name(cache: ast.Call) -> bool:
     """False for a decorator, and for a helper that may serve as one: its result takes over the function's name."""
-    if isinstance(getattr(parent(cache), "targets", [None])[0], ast.Attribute):
+    if any(isinstance(target, ast.Attribute) for target in targets_of(parent(cache))):
         return True
     wrapped = cache.args[0] if cache.args else None
     is_own = isinstance(wrapped, ast.Call | ast.Attribute) or (
@@ -61,34 +60,6 @@ def _is_renamed(method: Scope) -> bool:
     return any(getattr(store, "attr", "") == "__name__" for store in stores)
 
 
-def _unprotected(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """These statements, with those of a `try` in its place, unless that may catch a `RecursionError`."""
-    for statement in body:
-        handlers = statement.handlers if isinstance(statement, ast.Try) else []
-        types = [kind for handler in handlers for kind in getattr(handler.type, "elts", [handler.type])]
-        classes = (getattr(builtins, getattr(kind, "id", ""), Exception) for kind in types)
-        if isinstance(statement, ast.Try) and not issubclass(RecursionError, tuple(filter(inspect.isclass, classes))):
-            yield from statement.body
-        else:
-            yield statement
-
-
-def answers_any_name(method: Scope) -> bool:
-    """Whether it only gives a literal, or looks the name up as a key, which gives a default or a `KeyError`."""
-    match [node for node in method.body if not isinstance(node, ast.Expr)]:
-        case [ast.Return(ast.Constant() | ast.Subscript(slice=ast.Name()) | ast.Call(ast.Attribute(_, "get")))]:
-            return True
-    return False
-
-
-def has_state(classes: Hierarchy, cls: Scope) -> bool:
-    """Pickle asks for `__setstate__` only if the instance has attributes. A dict's are items as a rule."""
-    nodes = (node for method in cls.methods for node in walk(method.node) if isinstance(node, ast.Attribute))
-    own = [node for node in nodes if receiver_class(node.value) and scope_of(node).name == "__init__"]
-    is_redirected = classes.member(cls, "__setattr__")
-    return any(node.attr == "__dict__" or (is_store(node) and not is_redirected) for node in own)
-
-
 class Unloadable:
     def __init__(self, flow: Flow, router: Router) -> None:
         self._flow = flow
@@ -98,8 +69,7 @@ class Unloadable:
     def of(self, module: Module) -> Iterator[Candidate]:
         for word in filter(is_private, module.listed(Listing.DUNDER_READS)):
             yield from self._private_methods(module, word)
-        for cls in module.classes() if module.mentions(Mention.NAME.of("__getattr__")) else ():
-            yield from self._failing_lookup(cls)
+        yield from failing_lookups_in(self._classes, module)
         yield from unbuildable_in(self._classes, module)
         yield from self._caches(module)
         yield from archives_in(self._flow, module)
@@ -165,43 +135,3 @@ class Unloadable:
             if cache and _hides_no_name(cache) and CACHES.intersection(self._flow.inference.calls.paths(cache)):
                 subject, kind = "a function under lru_cache", ValueKind.CACHED_FUNCTION
                 yield Candidate(Code.UNPICKLABLE_VALUE, cache, subject, Origin(cache), kind=kind)
-
-    def _failing_lookup(self, cls: Scope) -> Iterator[Candidate]:
-        if any(self._classes.member(cls, hook) for hook in (*STATE_HOOKS[:2], "__setstate__")):
-            return
-        for method in cls.methods:
-            if method.name != "__getattr__":
-                continue
-            if self._forwards_unguarded(method):
-                subject = f"`{cls.name}`, whose __getattr__ recurses until its attributes are set,"
-            elif answers_any_name(method) and has_state(self._classes, cls):
-                subject = f"`{cls.name}`, whose __getattr__ never raises AttributeError,"
-            else:
-                continue
-            origin = Origin(cls.node, View.ANY_INSTANCE)
-            yield Candidate(Code.CANNOT_LOAD, method.node, subject, origin, kind=Defect.FAILING_GETATTR)
-
-    def _forwards_unguarded(self, method: Scope, passed: tuple[Scope, ...] = ()) -> bool:
-        """Whether it reads an instance's attribute before any test, as `return getattr(self.inner, name)` does."""
-        assert method.owner
-        classes, cls = self._classes, method.owner
-        if classes.member(cls, "__new__"):
-            return False  # That may set the attribute before pickle asks.
-        for statement in _unprotected(method.body):
-            is_plain = isinstance(statement, ast.Return | ast.Assign | ast.Expr)
-            first = statement.test if isinstance(statement, ast.If) else statement if is_plain else None
-            if not first or any(isinstance(node, ast.BoolOp | ast.IfExp | ast.Lambda) for node in walk(first)):
-                return False
-            for node in walk(first):
-                if isinstance(node, ast.Attribute) and receiver_class(node.value) and not is_store(node):
-                    helper = classes.method(cls, cls.mangle(node.attr))
-                    is_run = helper and helper not in (method, *passed) and (call_of(node) or helper.is_property)
-                    if helper and is_run and self._forwards_unguarded(helper, (method, *passed)):
-                        return True
-                    is_set = any(classes.stores(member, node.attr) for member in classes.lineage(cls))
-                    is_own = is_set or not (classes.library_bases(cls) or node.attr.endswith("__"))
-                    if is_own and not classes.member(cls, cls.mangle(node.attr)):
-                        return True
-            if not is_plain or any(isinstance(node, ast.Call) for node in walk(statement)):
-                return False  # It may have raised by now.
-        return False

@@ -38,6 +38,7 @@ from spawnfix.syntax.nodes import (
     parameters,
     parent,
     scope_of,
+    targets_of,
     variable_of,
     walk,
 )
@@ -123,7 +124,7 @@ class Search:
         statement = parent(binding)
         if not isinstance(statement, ast.Assign | ast.AnnAssign) or not statement.value:
             return
-        parts: list[ast.AST] = [statement.value, *getattr(statement, "targets", ())]
+        parts: list[ast.AST] = [statement.value, *targets_of(statement)]
         for part in parts:
             if not is_store(part) and self._library.is_immutable(part):
                 continue
@@ -257,7 +258,7 @@ class Search:
 
     def _uses_of(self, function: ast.expr) -> list[ast.expr]:
         """Where a bound method or a `partial` may run: at the uses of its name, or else on the spot."""
-        names = [node for node in getattr(parent(function), "targets", ()) if isinstance(node, ast.Name)]
+        names = [node for node in targets_of(parent(function)) if isinstance(node, ast.Name)]
         loads = [load for name in names for load in self._inference.references.loads(variable_of(name))]
         return loads if names else [function]
 

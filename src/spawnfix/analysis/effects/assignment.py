@@ -60,8 +60,12 @@ class DefiniteAssignment:
             graph = graph_of(scope)
             own = (store for store in self._stores if scope_of(store).enclosing_function is scope)
             found.update(graph.point(store) for store in own if not isinstance(parent(store), ast.NamedExpr))
-            statements = (point for point in graph.after(graph.entry) if isinstance(point, ast.Expr | ast.Assign))
-            found.update([statement for statement in statements if self._calls_binder(statement.value)])
+            statements = (
+                point for point in graph.after(graph.entry) if isinstance(point, ast.Expr | ast.Assign | ast.AnnAssign)
+            )
+            found.update(
+                [statement for statement in statements if statement.value and self._calls_binder(statement.value)]
+            )
         return self._binders[scope]
 
     def _calls_binder(self, value: ast.expr) -> bool:

@@ -36,6 +36,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     statement_of,
+    targets_of,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -198,7 +199,7 @@ class Changes:
             elif isinstance(above, ast.Attribute):
                 if (method := call_of(above)) and any(row.changes for row in self._library.rows(f"?.{above.attr}")):
                     yield method
-            elif isinstance(above, ast.Assign) or above in builtin_calls(module, "exec"):
+            elif targets_of(above) or above in builtin_calls(module, "exec"):
                 yield above
             elif isinstance(taker := parent(above) if isinstance(above, ast.keyword) else above, ast.Call):
                 yield from [taker] if self._library.callees(taker).targets else []

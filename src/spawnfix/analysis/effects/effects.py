@@ -25,6 +25,7 @@ from spawnfix.syntax.nodes import (
     Definition,
     call_of,
     constant,
+    given_to,
     guard_of,
     is_store,
     module_of,
@@ -236,7 +237,7 @@ class Effects:
             found.unmodelled.append(call)
         for row in callees.rows:
             if row.does in (Does.READS, Does.SETS):
-                named = constant(call.args[0]) if call.args and row.of == "environment" else None
+                named = constant(given_to(call)[0]) if given_to(call) and row.of == "environment" else None
                 parts = found.process_reads if row.does is Does.READS else found.process_changes
                 for key in row.keys or [named]:
                     parts.setdefault((row.of, None if key == "*" else key), call)
@@ -253,7 +254,13 @@ class Effects:
                 continue
             above = parent(node)
             call = call_of(above) if isinstance(above, ast.Attribute) else None
-            named = call.args[0] if call and call.args else above.slice if isinstance(above, ast.Subscript) else None
+            named = (
+                given_to(call)[0]
+                if call and given_to(call)
+                else above.slice
+                if isinstance(above, ast.Subscript)
+                else None
+            )
             part = (row.of, constant(named) if row.of == "environment" else None)
             is_changed = (
                 is_store(node) or is_store(above) or bool(call and any(r.changes for r in self.callees(call).rows))

@@ -29,7 +29,7 @@ from spawnfix.analysis.inference.values import (
     Value,
 )
 from spawnfix.models.schema import Base, Does, Effect, Parameter
-from spawnfix.syntax.nodes import parent, scope_of, variable_of
+from spawnfix.syntax.nodes import given_to, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 Seen = dict[Hashable, frozenset[str]]
@@ -296,7 +296,7 @@ class LibraryEffects:
 
     def _is_on_null_device(self, call: ast.Call) -> bool:
         is_opening = self._inference.calls.paths(call) == ["builtins.open"]
-        paths = [value for node in call.args[:1] if is_opening for value in self._inference.values(node)]
+        paths = [value for node in given_to(call)[:1] if is_opening for value in self._inference.values(node)]
         return bool(paths) and all(path in _NULL_DEVICE for path in paths)
 
     def _applies(self, row: Effect, call: ast.Call) -> bool:

@@ -7,18 +7,18 @@ import ast
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, constant, parent
+from spawnfix.syntax.nodes import call_of, constant, given_to, parent
 from spawnfix.syntax.scopes import Variable
 
 
 def patched_by(inference: Inference, call: ast.Call) -> tuple[str, str]:
     """The last two names of what it replaces; empty if it is no such call."""
     paths = inference.calls.paths(call)
-    if paths == ["unittest.mock.patch"] and call.args and isinstance(target := constant(call.args[0]), str):
+    if paths == ["unittest.mock.patch"] and given_to(call) and isinstance(target := constant(given_to(call)[0]), str):
         owner, _, name = target.rpartition(".")
         return owner.rpartition(".")[2], name
-    if paths == ["unittest.mock.patch.object"] and len(call.args) > 1:
-        return last_name(call.args[0]), str(constant(call.args[1]) or "")
+    if paths == ["unittest.mock.patch.object"] and len(given_to(call)) > 1:
+        return last_name(given_to(call)[0]), str(constant(given_to(call)[1]) or "")
     return "", ""
 
 

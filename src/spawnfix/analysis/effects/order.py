@@ -9,7 +9,7 @@ from spawnfix.analysis.effects.execution import Execution, evaluated
 from spawnfix.analysis.effects.library import SETS, LibraryEffects
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import reaches
-from spawnfix.syntax.nodes import is_store, is_within, parent, variable_of
+from spawnfix.syntax.nodes import is_store, is_within, parent, taker_of, targets_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 _SPREADING = (ast.Starred, ast.FormattedValue, ast.YieldFrom)
@@ -29,7 +29,7 @@ class Order:
     def shows(self, node: ast.expr, is_set: bool = False) -> bool:
         """`is_set`: the caller knows that it may be one."""
         above = parent(node)
-        call = above if isinstance(above, ast.Call) and above.func is not node else None
+        call = taker_of(node)
         is_iterated = isinstance(above, ast.For | ast.comprehension) and above.iter is node
         is_unpacked = isinstance(above, ast.Assign) and isinstance(above.targets[0], ast.Tuple | ast.List)
         is_popped = isinstance(above, ast.Attribute) and above.attr == "pop"
@@ -58,8 +58,8 @@ class Order:
         ):
             call = outer if any(row.unordered for row in self._library.callees(outer).rows) else call
         callees = self._library.callees(call) if call else None
-        is_copied = call is above and callees and callees.paths and _COPYING.issuperset(callees.paths)
-        if is_copied and not self._library.types(above).isdisjoint(SETS):
+        is_copied = call is taker_of(node) and call and callees and callees.paths and _COPYING.issuperset(callees.paths)
+        if is_copied and not self._library.types(call or above).isdisjoint(SETS):
             return False  # The copy's own uses count.
         return not callees or not all(row.unordered for row in callees.rows) or bool(call and call.keywords)
 
@@ -81,7 +81,7 @@ class Order:
                 return False
         # Another name for such a set would show how far the loop has come.
         others = (load for variable in sets for load in variable.loads if load not in added)
-        return not any(isinstance(parent(load), ast.Assign) and load.lineno < loop.lineno for load in others)
+        return not any(targets_of(parent(load)) and load.lineno < loop.lineno for load in others)
 
     def _only_checks(self, block: Iterable[ast.stmt], added: list[ast.Name], callers: tuple[Scope, ...]) -> bool:
         for statement in block:

@@ -27,6 +27,7 @@ from spawnfix.syntax.nodes import (
     Definition,
     brief,
     end_of,
+    given_to,
     guard_of,
     is_guard,
     is_within,
@@ -190,7 +191,7 @@ class Parent:
         if not any(row.does is Does.SEED and row.of == "random" for row in self.effects.callees(call).rows):
             return False
         draws, seeds = ({row.of for _, row in self.worker.doing(does)} for does in (Does.DRAWS, Does.SEED))
-        return "random" in draws - seeds and self.launch.site.row.starts != "iteration" and bool(call.args)
+        return "random" in draws - seeds and self.launch.site.row.starts != "iteration" and bool(given_to(call))
 
     @cached_property
     def inherited_draws(self) -> dict[str, ast.Call]:

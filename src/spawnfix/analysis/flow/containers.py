@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from spawnfix.analysis.flow.objects import Reader, State, UseKind, Verb, View
 from spawnfix.analysis.inference.calls import argument_node
+from spawnfix.analysis.inference.classes import field_names
 from spawnfix.analysis.inference.containers import ADDERS, EXTENDERS, GETTERS, MAPPINGS, SEQUENCES, is_mapping
 from spawnfix.analysis.inference.values import (
     ANY_ITEM,
@@ -143,7 +144,7 @@ class ContainerFlow:
         elif path == "itertools.repeat" or (path.endswith(".fromkeys") and slot == 1):
             heap.store(state, heap.made_at(call, state.context), ANY_ITEM, call)
         elif path == "collections.namedtuple()" and callee.node:
-            self._named_tuple(state, call, _field_names(callee.node), slot)
+            self._named_tuple(state, call, field_names(callee.node), slot)
         elif path == "collections.defaultdict" and slot in (0, "default_factory"):
             return False
         elif path in MAPPINGS or path in _FILLED or path in _VIEWING or path in _RELAYING:
@@ -264,9 +265,3 @@ class ContainerFlow:
         elif name == "join" and isinstance(owner, ast.Constant):
             state.obj.use(UseKind.ITERATED, call)
         return name in (*ADDERS, *EXTENDERS, *GETTERS, *_SEARCHES, "sort", "join")
-
-
-def _field_names(maker: ast.Call) -> list[str]:
-    given = argument_node(maker, Parameter("field_names", 1))
-    names = [constant(node) for node in getattr(given, "elts", [given])]
-    return " ".join(name for name in names if isinstance(name, str)).replace(",", " ").split()

@@ -11,7 +11,7 @@ from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.inference.values import CLASS, INSIDE, Field, FieldKind
 from spawnfix.syntax.imports import LOADERS
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import call_of, is_store, module_of, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import call_of, is_store, module_of, parent, scope_of, targets_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 if TYPE_CHECKING:
@@ -135,10 +135,10 @@ class MemberFlow:
 
 def _is_called_by_name(value: ast.AST) -> bool:
     """Whether it is assigned to a variable or an attribute that its file calls."""
-    match parent(value):
-        case ast.Assign([ast.Name() as name]):
+    match targets_of(parent(value)):
+        case [ast.Name() as name]:
             return any(map(call_of, variable_of(name).loads))
-        case ast.Assign([ast.Attribute(owner, name)]):
+        case [ast.Attribute(owner, name)]:
             same = (each for each in module_of(value).attributes(name) if last_name(each.value) == last_name(owner))
             return any(map(call_of, same))
     return False

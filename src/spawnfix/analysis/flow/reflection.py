@@ -27,7 +27,7 @@ class Reflection:
     def argument(self, state: State, call: ast.Call, path: str, slot: Slot) -> bool:
         """True if this was such a call."""
         search, obj = self._search, state.obj
-        if path == "dataclasses.asdict" and slot == 0:  # Its copies of functions are the functions themselves.
+        if path == "dataclasses.asdict" and slot in (0, "obj"):  # Its copies of functions are the functions themselves.
             search.members.as_dict(state, call)
         if path in ("builtins.isinstance", "builtins.issubclass"):
             self._type_test(state, call, path, slot)

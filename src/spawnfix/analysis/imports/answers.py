@@ -308,5 +308,8 @@ def _runs_as_main(call: ast.Call) -> bool:
 def _only_defines(module: Module) -> bool:
     """Such a file does nothing when it is run, so it is there to be imported."""
     code = [statement for statement in module.outer.statements if not is_docstring(statement)]
-    is_inert = all(isinstance(statement, Definition | ast.Import | ast.ImportFrom | ast.Assign) for statement in code)
+    is_inert = all(
+        isinstance(statement, Definition | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign)
+        for statement in code
+    )
     return is_inert and any(isinstance(statement, Definition) for statement in code)

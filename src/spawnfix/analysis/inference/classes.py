@@ -79,6 +79,12 @@ class Hierarchy:
         """Those that it and its bases list in `__slots__`."""
         return [name for member in self.lineage(cls) for name in listed_names(member.variables.get("__slots__"))]
 
+    def inherited_fields(self, cls: Scope) -> list[str]:
+        """Those of a base that `namedtuple` has made."""
+        bases = (base for member in self.lineage(cls) for base in getattr(member.node, "bases", ()))
+        made = (value for base in bases for value in self._inference.values(base) if isinstance(value, Library))
+        return [name for value in made if value.node for name in field_names(value.node)]
+
     def is_dataclass(self, cls: Scope) -> bool:
         paths = (path for call in decorations(cls.node) for path in self._inference.calls.paths(call))
         return any(path.startswith("dataclasses.dataclass") for path in paths)
@@ -213,6 +219,13 @@ def _assigned_to(node: ast.expr) -> list[ast.AST]:
     """What a variable is given, or any other expression itself."""
     bindings = variable_of(node).bindings if isinstance(node, ast.Name) else []
     return [getattr(parent(binding), "value", binding) for binding in bindings] or [node]
+
+
+def field_names(maker: ast.Call) -> list[str]:
+    """Those that a call of `namedtuple` spells out."""
+    given = [*maker.args[1:2], *(item.value for item in maker.keywords if item.arg == "field_names")]
+    names = [constant(node) for each in given for node in getattr(each, "elts", [each])]
+    return " ".join(name for name in names if isinstance(name, str)).replace(",", " ").split()
 
 
 def listed_names(member: Variable | None) -> list[str]:

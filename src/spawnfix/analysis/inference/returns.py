@@ -30,7 +30,7 @@ from spawnfix.analysis.inference.values import (
 )
 from spawnfix.models.schema import Carrier, Parameter
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import constant, module_of, walk
+from spawnfix.syntax.nodes import constant, given_to, module_of, walk
 
 if TYPE_CHECKING:
     from spawnfix.analysis.inference.expressions import Inference
@@ -99,8 +99,8 @@ class Returns:
             return self._getattr(call, context)
         if callee.path == "builtins.eval":
             return [PickedByName(call, context)]
-        if callee.path == "importlib.import_module" and call.args:
-            name = constant(call.args[0])
+        if callee.path == "importlib.import_module" and given_to(call):
+            name = constant(given_to(call)[0])
             if isinstance(name, str) and (stem := self._inference.imports.find(name, module_of(call))):
                 return [ModuleValue(stem)]
             if plugins := self._inference.imports.plugins(call):

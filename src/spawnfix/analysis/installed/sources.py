@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from spawnfix.project.environment import Environment
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import Def, Definition, decorator_names
+from spawnfix.syntax.nodes import Def, Definition, decorator_names, targets_of
 
 Stamp = list[int]
 _EMPTY_BASES = ("object", "Generic", "Protocol", "ABC")
@@ -144,7 +144,7 @@ class Sources:
             for statement in reversed(base.node.body):
                 if isinstance(statement, Def) and statement.name == name:
                     return [Defined(base.file, statement)]
-                if name in map(last_name, getattr(statement, "targets", ())):
+                if name in map(last_name, targets_of(statement)):
                     return [None]
         return [None] if None in lineage else []
 

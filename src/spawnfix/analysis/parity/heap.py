@@ -23,7 +23,7 @@ from spawnfix.analysis.parity.sides import Sides
 from spawnfix.analysis.parity.trails import Trail
 from spawnfix.models.schema import Caller, Does, Effect
 from spawnfix.syntax.control_flow import graph_of, reaches
-from spawnfix.syntax.nodes import constant, is_within, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import constant, given_to, is_within, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 _PLAIN_STORES = (ast.Assign, ast.AnnAssign)
@@ -134,10 +134,10 @@ class ImportedObjects:
             return arguments_of(call) if callees.does(Does.LOCAL) and not only_calls else []
         is_unnamed = any(not self._inference.catalog.is_named(Effect, path) for path in callees.paths)
         is_part = any(row.gives == "part" for row in callees.rows)
-        own = {library_of(path) for node in call.args[:1] for path in self._inference.paths(node)}
+        own = {library_of(path) for node in given_to(call)[:1] for path in self._inference.paths(node)}
         is_sibling = not own.isdisjoint(map(library_of, callees.unmodelled))
         is_view = is_part or is_sibling or (is_unnamed and callees.does(Does.LOCAL))
-        wholes = call.args if is_part else [part for first in call.args[:1] for part in _members(first)]
+        wholes = given_to(call) if is_part else [part for first in given_to(call)[:1] for part in _members(first)]
         return [*filter(None, [receiver_of(call, callees)]), *wholes] if is_view else []
 
     def is_fresh(self, target: ast.expr) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.checks.unloadable import answers_any_name, has_state
+from spawnfix.analysis.checks.failing_lookups import failing_lookup
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.library import CODE
 from spawnfix.analysis.flow.objects import Origin, View
@@ -21,6 +21,7 @@ from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.nodes import (
     constant,
+    given_to,
     is_clear,
     is_literal,
     is_store,
@@ -56,7 +57,7 @@ def _made_otherwise(sides: Sides, cls: Scope) -> Iterator[Doubt]:
     if maker and not all(map(sides.effects.is_constant, reads)):
         yield Doubt(maker.node, "gives pickle a new, empty object")
     for call, _ in sides.parent.calls_doing(Does.SETUP, lambda path, row: row.of == "pickling"):
-        if call.args and ClassValue(cls) in sides.inference.values(call.args[0]):
+        if given_to(call) and ClassValue(cls) in sides.inference.values(given_to(call)[0]):
             yield Doubt(call, f"registers a function that passes on all of a `{cls.name}`")
 
 
@@ -67,7 +68,7 @@ def _answers_for_hooks(sides: Sides, cls: Scope) -> Iterator[Doubt]:
     if method and not classes.member(cls, "__setstate__"):
         calls = [path for call in calls_in(evaluated(method.body)) for path in sides.inference.paths(call.func)]
         may_fail = any(isinstance(node, ast.Raise | ast.Subscript) for node in evaluated(method.body))
-        is_reported = answers_any_name(method) and has_state(classes, cls)
+        is_reported = method.owner and failing_lookup(classes, method.owner)
         if not may_fail and "builtins.getattr" not in calls and not is_reported:
             yield Doubt(method.node, "has no answer for `__setstate__`")
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from spawnfix.analysis.effects.execution import arguments_of, evaluated
+from spawnfix.analysis.effects.execution import arguments_of
 from spawnfix.analysis.effects.library import library_of, third_party
 from spawnfix.analysis.inference.calls import slot_of
 from spawnfix.analysis.inference.values import Library
@@ -87,11 +87,11 @@ def _of_made_objects(sides: Sides) -> Iterator[Scope]:
 
 def _kept_on_import(sides: Sides) -> Iterator[Scope]:
     """The functions that go into the making of a library's object which workers use. It may call them later."""
-    values = (value for variable in sides.parent.reads for value in sides.inference.variable(variable))
-    makers = (value.node for value in values if isinstance(value, Library) and value.node)
-    for maker in (call for call in makers if sides.parent.is_on_import(call) and not sides.effects.is_immutable(call)):
-        given = (node for node in evaluated(arguments_of(maker)) if isinstance(node, ast.Name | ast.Lambda))
-        yield from (each for node in given if not call_of(node) for each in sides.inference.references.functions(node))
+    for variable, makers in sides.sources.items():
+        made = (value.node for value in sides.inference.variable(variable) if isinstance(value, Library))
+        if any(call and not sides.effects.is_immutable(call) for call in made):
+            given = (node for node in makers if isinstance(node, ast.Name | ast.Lambda) and not call_of(node))
+            yield from (each for node in given for each in sides.inference.references.functions(node))
 
 
 def _picked(sides: Sides) -> Iterator[Scope]:

@@ -16,6 +16,7 @@ from spawnfix.syntax.nodes import (
     ancestors,
     brief,
     constant,
+    given_to,
     guard_of,
     is_store,
     module_of,
@@ -99,8 +100,8 @@ def _handlers(sides: Sides) -> Iterator[Doubt]:
     calls = {call: sides.effects.callees(call).paths for call in sides.parent_calls}
     setters = [call for call in calls if calls[call] == ["signal.signal"] and call not in sides.worker.nodes]
     theirs = (call for call in sides.worker.calls if sides.inference.paths(call.func) == ["signal.signal"])
-    own = {brief(number) for call in theirs for number in call.args[:1]}
-    if not (setters := [call for call in setters if own.isdisjoint(map(brief, call.args[:1]))]):
+    own = {brief(number) for call in theirs for number in given_to(call)[:1]}
+    if not (setters := [call for call in setters if own.isdisjoint(map(brief, given_to(call)[:1]))]):
         return
     modules = {module_of(sides.parent.launch.site.call), *(function.module for function in sides.worker.functions)}
     modules.update(module for script in sides.parent.scripts for module in sides.inference.imports.loaded_by(script))
@@ -108,7 +109,7 @@ def _handlers(sides: Sides) -> Iterator[Doubt]:
     # The parent terminates its daemons as it ends.
     launch = sides.parent.launch.site.call
     is_daemon = "daemon" in (item.arg for item in launch.keywords) or module_of(launch).uses_of("daemon")
-    ending = [call for call in setters if is_daemon and "SIGINT" not in map(last_name, call.args[:1])]
+    ending = [call for call in setters if is_daemon and "SIGINT" not in map(last_name, given_to(call)[:1])]
     senders = sides.inference.program.conventions.signal_senders.patterns
     is_sent = any(module.uses_of(name) for module in modules for name in senders)
     for call in setters if is_sent else ending:
@@ -117,7 +118,7 @@ def _handlers(sides: Sides) -> Iterator[Doubt]:
 
 def _is_for_own_timer(sides: Sides, setter: ast.Call, modules: set[Module]) -> bool:
     """A child inherits no timer, so it gets SIGALRM only by setting its own, or from code that names that signal."""
-    if [sides.inference.paths(number) for number in setter.args[:1]] != [["signal.SIGALRM"]]:
+    if [sides.inference.paths(number) for number in given_to(setter)[:1]] != [["signal.SIGALRM"]]:
         return False
     takers = (parent(use) for module in modules for use in module.uses_of("SIGALRM"))
     is_only_handled = all(sides.inference.paths(getattr(taker, "func", taker)) == ["signal.signal"] for taker in takers)

@@ -12,7 +12,7 @@ from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import Container, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity.calls import is_for_effect, is_installed, receiver_of, standard, touched
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import ancestors, constant, is_store, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import ancestors, constant, given_to, is_store, parent, scope_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 Made = Container | Instance | Library
@@ -45,7 +45,9 @@ def mutations(inference: Inference, effects: Effects, nodes: Iterable[ast.AST]) 
             yield from (Mutation(node, target) for target in dict.fromkeys(_changed_by(effects, node)))
             methods = taken_methods(inference.values(node.func)) if not isinstance(node.func, ast.Attribute) else ()
             yield from (Mutation(node, each.value) for each in methods if each.attr in effects.library.changing_methods)
-            yield from (Mutation(node, target) for target in node.args[:1] if _works_in_place(inference, effects, node))
+            yield from (
+                Mutation(node, target) for target in given_to(node)[:1] if _works_in_place(inference, effects, node)
+            )
 
 
 def taken_methods(values: Iterable[Value]) -> list[ast.Attribute]:
@@ -91,7 +93,7 @@ def _changed_by(effects: Effects, call: ast.Call) -> Iterator[ast.expr]:
     elif touched(callees) == {"arguments"} and any(standard(callees.paths)):
         yield from arguments_of(call)
     elif is_for_effect(call) and not callees.unmodelled:
-        yield from call.args[:1]
+        yield from given_to(call)[:1]
 
 
 def builds(store: ast.Attribute | ast.Subscript) -> bool:

@@ -17,6 +17,7 @@ from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Definition,
     constant,
+    given_to,
     is_special,
     is_store,
     module_of,
@@ -115,7 +116,7 @@ def _is_handed_on(sides: Sides, owner: ast.expr) -> bool:
     names = [variable_of(value.scope.node) for value in values if isinstance(value, ClassValue)]
     reads = [read for name in names for read in sides.parent.reads.get(name, ())]
     if modules := {value for value in values if isinstance(value, ModuleValue)}:
-        given = filter(is_rooted_at_global, (node for call in sides.worker_calls for node in call.args))
+        given = filter(is_rooted_at_global, (node for call in sides.worker_calls for node in given_to(call)))
         reads += (node for node in given if not modules.isdisjoint(sides.inference.values(node)))
     passed = filter(None, map(slot_of, reads))
     callees = (sides.effects.callees(call) for call, _ in passed)

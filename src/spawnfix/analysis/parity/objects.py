@@ -35,6 +35,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     statement_of,
+    value_of,
     variable_of,
     walk,
 )
@@ -193,9 +194,9 @@ def _entry(change: ast.AST) -> tuple[ast.expr, ast.expr | None, ast.expr] | None
             return change.func.value, change.args[0], change.args[1]
         return (change.func.value, None, change) if isinstance(parent(change), ast.Expr) else None
     statement = statement_of(change)
-    if not (isinstance(statement, ast.Assign) and isinstance(change, ast.expr) and is_store(change)):
+    if not ((value := value_of(statement)) and isinstance(change, ast.expr) and is_store(change)):
         return None
-    return change, change.slice if isinstance(change, ast.Subscript) else None, statement.value
+    return change, change.slice if isinstance(change, ast.Subscript) else None, value
 
 
 def _root(place: ast.expr) -> ast.expr:
@@ -209,8 +210,8 @@ def _whole_variables(key: ast.expr | None) -> Iterator[Variable]:
     elif isinstance(key, ast.Name):
         yield (variable := variable_of(key))
         made = [parent(binding) for binding in variable.bindings]
-        if len(made) == 1 and isinstance(made[0], ast.Assign) and isinstance(made[0].value, ast.Tuple):
-            yield from (variable_of(part) for part in made[0].value.elts if isinstance(part, ast.Name))
+        if len(made) == 1 and isinstance(parts := value_of(made[0]), ast.Tuple):
+            yield from (variable_of(part) for part in parts.elts if isinstance(part, ast.Name))
 
 
 def _inputs(roots: list[ast.AST], function: Scope, known: set[Variable]) -> list[Variable]:

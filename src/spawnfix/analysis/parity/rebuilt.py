@@ -58,11 +58,11 @@ def _slots(sides: Sides) -> Iterator[Doubt]:
     """Pickle reads and fills slots by name, so through whatever the class has put in their way."""
     classes = sides.inference.classes
     for cls in filter(classes.has_slots, sides.worker.classes):
-        hooks = (classes.method(cls, name) for name in ("__setattr__", "__getattr__", "__getattribute__"))
+        setters = () if _has_finding(sides, cls) else ("__setattr__",)
+        hooks = (classes.method(cls, name) for name in (*setters, "__getattr__", "__getattribute__"))
         hiding = (classes.method(cls, name) for name in classes.slot_names(cls))
         hook = next(filter(None, (*hooks, *hiding)), None)
-        is_own = hook and not classes.member(cls, "__setstate__") and not _has_finding(sides, cls)
-        if hook and is_own and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
+        if hook and not classes.member(cls, "__setstate__") and sides.is_sent(Origin(cls.node, View.ANY_INSTANCE)):
             yield Doubt(hook.node, "changes nothing when pickle calls it for each slot")
 
 

@@ -15,7 +15,7 @@ from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import ancestors, is_store, scope_of, statement_of, variable_of
+from spawnfix.syntax.nodes import ancestors, is_store, scope_of, statement_of, variable_of, walk
 
 _SHARED_WEIGHTS = "is not about weights that one process changes while another reads them: spawn shares those"
 
@@ -35,7 +35,12 @@ def doubts(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doubt]
             )
     yield from _changed_unseen(sides)
     launch = sides.parent.launch
-    own = filter(_meets_workers(sides), sides.parent.own_nodes()) if "torch" in sides.libraries else ()
+    has_tensors = "torch" in sides.libraries or any(map(is_tensor, _made(sides)))
+    own = (
+        filter(_meets_workers(sides), sides.reached(dict.fromkeys(map(statement_of, sides.parent.own_nodes()))))
+        if has_tensors
+        else ()
+    )
     for node, target in mutations(sides.inference, sides.effects, dict.fromkeys(own)):
         origins = filter(None, map(origin_of, filter(is_tensor, sides.inference.values(target))))
         if sides.parent.may_follow(node, launch.site.call) and any(map(sides.is_sent, origins)):
@@ -43,15 +48,24 @@ def doubts(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doubt]
     yield from _trained_models(sides)
 
 
+def _made(sides: Sides) -> Iterator[Value]:
+    return (value for call in sides.parent_calls for value in sides.inference.values(call))
+
+
 def _meets_workers(sides: Sides) -> Callable[[ast.AST], bool]:
     """A loader's workers end with the loop over it, unless they are asked to stay."""
     launch = sides.parent.launch
     keywords = (item for item in launch.site.call.keywords if item.arg in ("persistent_workers", None))
     may_stay = any(not isinstance(item.value, ast.Constant) or item.value.value for item in keywords)
-    if launch.site.row.starts != "iteration" or may_stay:
+    loops = [statement_of(point) for point in launch.launch_points]
+    is_drained = all(isinstance(loop, ast.For | ast.Expr | ast.Return) or _has_loop(loop) for loop in loops)
+    if launch.site.row.starts != "iteration" or may_stay or not is_drained:
         return lambda node: True
-    loops = {statement_of(point) for point in launch.launch_points}
-    return lambda node: not loops.isdisjoint(ancestors(node))
+    return set(sides.reached(loops)).__contains__
+
+
+def _has_loop(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp) for node in walk(statement))
 
 
 def _changed_unseen(sides: Sides) -> Iterator[Doubt]:

@@ -10,7 +10,16 @@ from spawnfix.analysis.inference.calls import parameters_taking, slot_of
 from spawnfix.analysis.parity.calls import standard
 from spawnfix.analysis.parity.sides import Sides
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import assigned_name, call_of, is_store, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import (
+    call_of,
+    is_store,
+    parent,
+    scope_of,
+    targets_of,
+    value_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope
 
 _ONLY_LOOKING = (ast.Compare, ast.FormattedValue, ast.Expr, ast.If, ast.While, ast.UnaryOp, ast.Assert)
@@ -64,10 +73,8 @@ class Trail:
             return []
         if isinstance(above, ast.For | ast.comprehension):
             return self._bound([above.target])
-        if isinstance(above, ast.Assign):
-            return self._bound(above.targets)
-        if name := assigned_name(use):
-            return self._loads(name)
+        if value_of(above) is use:
+            return self._bound(targets_of(above))
         if isinstance(above, _HOLDING) and not self._is_flat:  # What may hold a part counts as a part.
             return [above]
         if isinstance(above, ast.Return):

@@ -9,7 +9,7 @@ from spawnfix.analysis.checks.made_anew import MEASURES
 from spawnfix.analysis.effects.execution import arguments_of, evaluated
 from spawnfix.analysis.effects.library import ITERATORS, library_of, third_party
 from spawnfix.analysis.flow.objects import Origin, UseKind, origin_of
-from spawnfix.analysis.inference.values import ClassValue, Instance, Library, Unknown, Value
+from spawnfix.analysis.inference.values import ClassValue, Container, Instance, Library, Unknown, Value
 from spawnfix.analysis.parity import tensors
 from spawnfix.analysis.parity.arrivals import Arrivals
 from spawnfix.analysis.parity.calls import receiver_of, standard
@@ -17,7 +17,17 @@ from spawnfix.analysis.parity.heap import ImportedObjects
 from spawnfix.analysis.parity.sides import Doubt, Sides
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import DICT_VIEWS
-from spawnfix.syntax.nodes import ancestors, call_of, children, constant, is_store, parent, root_of, variable_of
+from spawnfix.syntax.nodes import (
+    ancestors,
+    call_of,
+    children,
+    constant,
+    given_to,
+    is_store,
+    parent,
+    root_of,
+    variable_of,
+)
 
 _BUFFERS = ("builtins.bytearray()", "array.array()")
 """An array can be laid over these."""
@@ -64,19 +74,23 @@ def _shared_views(sides: Sides, targets: list[ast.expr]) -> Iterator[Doubt]:
 
 def _wrapped_views(sides: Sides) -> Iterator[Doubt]:
     """An installed library's object, such as a frame, may lie over the view that it is made from."""
-    places = {node for view in sides.altered.views(sides.parent) for node in sides.altered.places_of(view.origin)}
+    views = sides.altered.views(sides.parent)
+    places = {node for view in views for node in (view.node, *sides.altered.places_of(view.origin))}
     for call in (call for call in sides.parent_calls if call not in sides.worker.nodes and call not in places):
         callees = sides.effects.callees(call)
         is_new = callees.rows and all(row.gives in ("new", "number") for row in callees.rows)
-        given = (part for node in arguments_of(call) for part in (node, *_displayed(node)))
+        given = (part for node in arguments_of(call) for part in (node, *_items(sides, node)))
         may_wrap = not is_new and any(third_party(callees.paths)) and not places.isdisjoint(given)
         if may_wrap and sides.is_sent(Origin(call)):
             yield Doubt(call, "copies the shared memory that it is given, as pickle will")
 
 
-def _displayed(node: ast.AST) -> Iterator[ast.AST]:
-    for part in children(node) if isinstance(node, ast.Tuple | ast.List | ast.Dict) else ():
-        yield from (part, *_displayed(part))
+def _items(sides: Sides, node: ast.expr) -> Iterator[ast.AST]:
+    """What makes the things that it holds, at any depth of containers."""
+    pending = list(sides.inference.values(node))
+    for value in (each for each in pending if isinstance(each, Container)):
+        pending += (item for item in sides.inference.items.of([value], None) if item not in pending)
+    return filter(None, (getattr(value, "node", None) for value in pending))
 
 
 def _maps(sides: Sides) -> Iterator[Doubt]:
@@ -161,7 +175,11 @@ def _sources(sides: Sides, node: ast.AST) -> list[ast.expr]:
             return []  # Shared memory copies its first contents.
         if any(standard(callees.paths)):
             return [*filter(None, [receiver]), *arguments_of(node)]
-        return [receiver] if receiver else [each for each in node.args[:1] if getattr(each, "attr", "") not in MEASURES]
+        return (
+            [receiver]
+            if receiver
+            else [each for each in given_to(node)[:1] if getattr(each, "attr", "") not in MEASURES]
+        )
     if is_store(node):
         return _unpacked_from(node) or _looped_over(node)
     if isinstance(node, ast.Subscript) and _is_advanced(sides, node.slice):

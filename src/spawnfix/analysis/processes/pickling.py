@@ -19,12 +19,15 @@ from spawnfix.syntax.nodes import (
     ancestors,
     block_of,
     call_of,
+    given_to,
     guard_of,
     is_clear,
     is_store,
     parent,
     scope_of,
     start_of,
+    statement_of,
+    targets_of,
     walk,
 )
 from spawnfix.syntax.scopes import Scope
@@ -105,8 +108,8 @@ class Pickling:
             related = inference.imports.related(cls.module)
             for module in filter(related.__contains__, inference.program.mentioning(Mention.NAME.of(word))):
                 for call in map(call_of, module.attributes("pickle") + module.attributes("register")):
-                    is_named = call and len(call.args) > 1 and last_name(call.args[0]) == cls.name
-                    if call and is_named and ClassValue(cls) in inference.values(call.args[0]):
+                    is_named = call and len(given_to(call)) > 1 and last_name(given_to(call)[0]) == cls.name
+                    if call and is_named and ClassValue(cls) in inference.values(given_to(call)[0]):
                         return True
         return False
 
@@ -137,14 +140,14 @@ def _takes_contents(node: ast.AST) -> bool:
 def _is_replaced(store: ast.AST) -> bool:
     """Whether a constructor goes on to give `self.name` another value, before any other code gets `self`."""
     is_own = isinstance(store, ast.Attribute) and receiver_class(store.value)
-    if not is_own or scope_of(store).name != "__init__" or not isinstance(statement := parent(store), ast.Assign):
+    if not is_own or scope_of(store).name != "__init__" or not targets_of(statement := statement_of(store)):
         return False
     block = block_of(statement)
-    for later in takewhile(lambda node: isinstance(node, ast.Assign), block[block.index(statement) + 1 :]):
+    for later in takewhile(targets_of, block[block.index(statement) + 1 :]):
         uses = (parent(node) for node in walk(later) if receiver_class(node))
         if not all(isinstance(use, ast.Attribute) and not call_of(use) for use in uses):
             return False
-        if ast.dump(store) in map(ast.dump, getattr(later, "targets", ())):
+        if ast.dump(store) in map(ast.dump, targets_of(later)):
             return True
     return False
 

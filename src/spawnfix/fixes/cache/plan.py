@@ -9,11 +9,11 @@ from spawnfix.analysis.queries import CACHE_METHODS, CACHES, AbstractObject, Cul
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import outsiders
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import attribute_name, observations, taker_of
+from spawnfix.fixes.shared.observers import attribute_name, observations
 from spawnfix.fixes.shared.plan import CallPlan, Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.rules.kinds import ValueKind
-from spawnfix.syntax.nodes import decorations, parent, scope_of
+from spawnfix.syntax.nodes import decorations, parent, scope_of, taker_of
 from spawnfix.syntax.scopes import Scope
 
 COPIED = (UseKind.WRAPS, UseKind.NAME, UseKind.DOC)

@@ -44,6 +44,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     start_of,
     statement_of,
+    targets_of,
     variable_of,
     walk,
 )
@@ -149,7 +150,7 @@ def _is_workers_own(queries: Queries, method: Scope, uses: list[ast.Attribute]) 
     """Whether the method starts by setting a field that no other code mentions, so that it can be a variable."""
     assert method.owner
     first, name = min(uses, key=start_of), uses[0].attr
-    is_set_first = parent(first) in method.body and isinstance(parent(first), ast.Assign)
+    is_set_first = parent(first) in method.body and bool(targets_of(parent(first)))
     if not is_set_first or any(use is not first and is_within(use, parent(first)) for use in uses):
         return False
     family = queries.classes.family(method.owner)

@@ -52,7 +52,9 @@ def plan(queries: Queries, culprit: Culprit) -> Plan:
     tops = [way for way in sides.launching if scope_of(way).enclosing_function.kind == "module"]
     guard, body = guard_of(tops[0]), script.tree.body
     last = (guard.body if guard else body)[-1]
-    is_plain = all(isinstance(parent(way), ast.Expr | ast.Assign) and guard_of(way) is guard for way in tops)
+    is_plain = all(
+        isinstance(parent(way), ast.Expr | ast.Assign | ast.AnnAssign) and guard_of(way) is guard for way in tops
+    )
     is_plain &= not any(_may_exit_after(queries, way) for way in sides.launching)
     if not is_plain or guard not in (None, body[-1]) or not (hasattr(last, "body") or has_own_lines(last)):
         raise Declined("the script may end elsewhere than at the end of its main guard", remedy)

@@ -19,7 +19,7 @@ from spawnfix.analysis.queries import (
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import constants, receivers
 from spawnfix.fixes.shared.closures import Closure, name_variable
-from spawnfix.fixes.shared.observers import Observations, attributes_used, taker_of
+from spawnfix.fixes.shared.observers import Observations, attributes_used
 from spawnfix.fixes.shared.outsiders import describe
 from spawnfix.fixes.shared.placement import runs_once
 from spawnfix.fixes.shared.spelling import private_names
@@ -33,6 +33,7 @@ from spawnfix.syntax.nodes import (
     parent,
     positional,
     scope_of,
+    taker_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Variable, is_private

@@ -15,7 +15,7 @@ from spawnfix.fixes.function.construction import ConstructionSite
 from spawnfix.fixes.function.forms import Form
 from spawnfix.fixes.shared import closures, discovery, outsiders, portability, probes, receivers, spelling
 from spawnfix.fixes.shared.closures import Closure, cite
-from spawnfix.fixes.shared.observers import Observations, attribute_name, attributes_used, observations, taker_of
+from spawnfix.fixes.shared.observers import Observations, attribute_name, attributes_used, observations
 from spawnfix.fixes.shared.placement import runs_once, unready_annotations
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.wrapper import plan as wrappers
@@ -36,6 +36,7 @@ from spawnfix.syntax.nodes import (
     parent,
     positional,
     scope_of,
+    taker_of,
     variable_of,
     walk,
 )

@@ -26,6 +26,7 @@ from spawnfix.syntax.nodes import (
     own_scope,
     scope_of,
     top_statement,
+    value_of,
     variable_of,
     walk,
 )
@@ -303,7 +304,7 @@ class Partition:
         declared = [index for index in range(self.first_launch) if isinstance(self._body[index], Definition)]
         for index, statement in enumerate(self._body[: min(declared, default=0)]):
             is_set_once = all(len(self.slice.changers[variable]) == 1 for variable in self.slice.sets[index].changes)
-            if isinstance(statement, ast.Assign) and is_literal(statement.value) and is_set_once:
+            if (value := value_of(statement)) and is_literal(value) and is_set_once:
                 self._try([index])
 
     def _keep_neighbours(self) -> None:
@@ -369,5 +370,5 @@ def _is_long_text(statement: ast.stmt) -> bool:
 
 def _is_plain_assignment(statement: ast.stmt) -> bool:
     """Of a literal or an empty container."""
-    value = statement.value if isinstance(statement, ast.Assign) else statement
+    value = value_of(statement) or statement
     return is_literal(value) or (isinstance(value, ast.List | ast.Dict) and not evaluated([value])[1:])

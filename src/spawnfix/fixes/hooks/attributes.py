@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from spawnfix.analysis.queries import Culprit, Fate, Instance, Queries
+from spawnfix.analysis.queries import Culprit, Fate, Instance, Queries, receiver_class
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.hooks import contents, positions, state, unused
 from spawnfix.fixes.hooks.contents import MODULE, Contents, Shape, Source
@@ -18,7 +18,7 @@ from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.models.schema import How, Recipe
 from spawnfix.rules.remedies import SEND_LESS
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import constant, is_store, scope_of, start_of, walk
+from spawnfix.syntax.nodes import constant, is_store, parent, scope_of, start_of, value_of, variable_of, walk
 
 
 @dataclass
@@ -32,6 +32,13 @@ class Attribute:
     by_name: list[str] = field(default_factory=list)
     """For one that may hold anything: the streams and modules that are sent by their names."""
     notes: list[Note] = field(default_factory=list)
+
+
+def _may_be_given(source: Source, store: ast.AST) -> bool:
+    """As in `self.out = out or sys.stdout`, where a caller that is out of sight may give another stream."""
+    names = (node for node in walk(value_of(parent(store)) or store) if isinstance(node, ast.Name))
+    given = (binding for name in names if not receiver_class(name) for binding in variable_of(name).bindings)
+    return source.recipe.how is How.LOOK_UP and any(isinstance(binding, ast.arg) for binding in given)
 
 
 class Attributes:
@@ -71,6 +78,7 @@ class Attributes:
         attribute = Attribute(name, Remake(), Shape.SINGLE, held.may_be_absent, held.may_be_none)
         sources = [source for source, _ in held.sources]
         is_mixed = held.others or len({source.recipe.how is How.IMPORT or source.path for source in sources}) > 1
+        is_mixed = is_mixed or any(_may_be_given(source, store) for source, store in held.sources)
         if is_mixed and held.shapes == {Shape.SINGLE} and not held.has_hopeless and self._have_names(sources):
             for source in sources:
                 state.check(subject, source)

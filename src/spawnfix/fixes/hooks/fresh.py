@@ -14,7 +14,7 @@ from spawnfix.editing.declined import Declined
 from spawnfix.fixes.hooks.contents import Source
 from spawnfix.fixes.hooks.subject import OUT_OF_SIGHT, Subject
 from spawnfix.fixes.shared.observers import attribute_name
-from spawnfix.models.schema import Recipe
+from spawnfix.models.schema import How, Recipe
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
     ancestors,
@@ -51,7 +51,11 @@ def check_fresh(subject: Subject, source: Source) -> None:
     wrapping = (use for use in obj.used(UseKind.ENTERED) if _calls_parameter(statement_of(use)))
     orders |= {use: orders.get(use) or None for use in wrapping}
     early = sorted((change for change in orders if orders[change] is not False), key=lambda at: not orders[at])
-    if not early or not (read := next((use for use in reads if use in subject.timeline.worker_nodes), None)):
+    # What could be left out is made anew only because a worker may use it, if not in a way that can be followed.
+    is_needed = any(row.how is How.OMIT for row in subject.queries.catalog.rows(Recipe, source.path))
+    if not early or not (
+        read := next((use for use in reads if is_needed or use in subject.timeline.worker_nodes), None)
+    ):
         return
     if orders[early[0]]:
         reason = (

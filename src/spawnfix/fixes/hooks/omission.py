@@ -22,13 +22,12 @@ from spawnfix.analysis.queries import (
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.hooks import home
 from spawnfix.fixes.hooks.plan import plan_with
-from spawnfix.fixes.shared.observers import taker_of
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.fixes.shared.timeline import Timeline
 from spawnfix.models.schema import Base, Effect, How, Recipe
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import Def, call_of, is_special, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import Def, call_of, is_special, parent, scope_of, taker_of, targets_of, variable_of
 from spawnfix.syntax.scopes import Scope
 
 _RUN_OPENLY = ("__init__", "__enter__", "__exit__")
@@ -151,8 +150,8 @@ def _stays_in_sight(queries: Queries, node: ast.AST) -> bool:
     if call := taker_of(node):
         callees = queries.effects.callees(call)
         return not callees.paths or callees.only_tests or callees.paths == ["builtins.len"]
-    if isinstance(above, ast.Assign):
+    if targets := targets_of(above):
         return all(
-            isinstance(target, ast.Name) or receiver_class(getattr(target, "value", target)) for target in above.targets
+            isinstance(target, ast.Name) or receiver_class(getattr(target, "value", target)) for target in targets
         )
     return isinstance(above, _PLAIN_PLACES) or bool(call_of(node))

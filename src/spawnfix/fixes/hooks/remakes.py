@@ -16,7 +16,6 @@ from spawnfix.fixes.hooks import paths
 from spawnfix.fixes.hooks.contents import Shape, Source, source_of
 from spawnfix.fixes.hooks.home import Home
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import taker_of
 from spawnfix.fixes.shared.placement import runs_once
 from spawnfix.fixes.shared.receivers import is_set_unnamed
 from spawnfix.models.schema import Does, How, Recipe
@@ -35,6 +34,8 @@ from spawnfix.syntax.nodes import (
     root_of,
     scope_of,
     statement_of,
+    taker_of,
+    value_of,
     variable_of,
     walk,
 )
@@ -261,7 +262,7 @@ class Remaker:
     def _may_follow(self, store: ast.Attribute) -> bool:
         """Whether it may give the attribute another value than it had when the value was made."""
         is_later = scope_of(store) is scope_of(self._store) and store.lineno > getattr(self._store, "lineno", 0)
-        is_alias = isinstance(statement := parent(store), ast.Assign) and isinstance(statement.value, ast.Name)
+        is_alias = isinstance(value_of(parent(store)), ast.Name)
         return is_later and not is_alias
 
     def _is_at_store(self, node: ast.AST) -> bool:

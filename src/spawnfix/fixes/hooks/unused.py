@@ -14,7 +14,7 @@ from spawnfix.analysis.queries import (
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.hooks.contents import Source
 from spawnfix.fixes.hooks.subject import Subject, follows_one_of
-from spawnfix.fixes.shared.observers import attribute_name, taker_of
+from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.models.schema import How
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.nodes import (
@@ -26,6 +26,8 @@ from spawnfix.syntax.nodes import (
     root_of,
     scope_of,
     statement_of,
+    taker_of,
+    targets_of,
     variable_of,
     walk,
 )
@@ -140,7 +142,7 @@ def _is_set_anew(read: ast.AST) -> bool:
     if not isinstance(read, ast.Attribute) or not receiver_class(read.value):
         return False
     same = (node for node in walk(scope_of(read).enclosing_function.node) if attribute_name(node) == read.attr)
-    stores = (node for node in same if isinstance(node, ast.Attribute) and isinstance(parent(node), ast.Assign))
+    stores = (node for node in same if isinstance(node, ast.Attribute) and targets_of(parent(node)))
     assigned: list[ast.AST] = [node for node in stores if is_store(node) and receiver_class(node.value)]
     is_tried = any(isinstance(above, ast.Try) for node in assigned for above in ancestors(node))
     return bool(assigned) and not is_tried and follows_one_of(read, assigned)

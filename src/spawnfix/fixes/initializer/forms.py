@@ -175,8 +175,15 @@ class State:
         for set_up in self._set_up:
             margin, inner = self._source.indent_at(line_of(set_up.statement)), self._indent * bool(set_up.test)
             lines += [f"if {self._source.of(set_up.test)}:"] if set_up.test else []
-            lines += (inner + line.removeprefix(margin) for line in self._source.of(set_up.statement).splitlines())
+            lines += (inner + line.removeprefix(margin) for line in self._repeated(set_up.statement).splitlines())
         return lines
+
+    def _repeated(self, statement: ast.stmt) -> str:
+        """Without an annotation, which a name that is declared `global` may not have."""
+        source = self._source
+        if not isinstance(statement, ast.AnnAssign):
+            return source.of(statement)
+        return source.of(statement.target) + source.text[source.end(statement.annotation) : source.end(statement)]
 
     def _setting(self, item: Copied, value: str, is_spawned: bool) -> list[str]:
         target = self._unmangled(item.target) if is_spawned else item.target

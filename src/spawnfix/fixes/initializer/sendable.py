@@ -27,7 +27,18 @@ from spawnfix.rules.kinds import Defect, ValueKind
 from spawnfix.rules.remedies import ALTERATIONS, WRITE_IN_PARENT
 from spawnfix.syntax.control_flow import reaches
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import call_of, guard_of, is_special, module_of, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import (
+    call_of,
+    given_to,
+    guard_of,
+    is_special,
+    module_of,
+    parent,
+    scope_of,
+    targets_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope, Variable
 
 _DESCRIPTORS = frozenset({"builtins.staticmethod", "builtins.classmethod", "builtins.property"})
@@ -170,8 +181,8 @@ def _is_container(queries: Queries, sides: Parent, variable: Variable) -> bool:
 
 def _gets_hooks(queries: Queries, candidate: Candidate) -> bool:
     """A lock that an object makes for itself. Once that object is sent, the next round gives it pickling hooks."""
-    match parent(candidate.node):
-        case ast.Assign([ast.Attribute(owner)], ast.Call() as call) if receiver_class(owner):
+    match targets_of(parent(candidate.node)), candidate.node:
+        case [ast.Attribute(owner)], ast.Call() as call if receiver_class(owner):
             rows = [row for path in queries.called_paths(call) for row in queries.catalog.rows(Recipe, path)]
             return bool(rows) and all(row.how is How.NEW and row.held_between for row in rows)
     return False
@@ -188,7 +199,7 @@ def _has_array_items(queries: Queries, value: Library) -> bool:
     """Whether it is shared memory with items of a type such as `c_int * 3`, for which pickle finds no name."""
     assert value.node
     is_shared = any(row.is_shared_memory for row in queries.effects.callees(value.node).rows)
-    kinds = (kind for first in value.node.args[:1] if is_shared for kind in queries.values(first))
+    kinds = (kind for first in given_to(value.node)[:1] if is_shared for kind in queries.values(first))
     return any(
         isinstance(getattr(kind, "node", None), ast.BinOp) or getattr(kind, "path", "").endswith("._type_")
         for kind in kinds

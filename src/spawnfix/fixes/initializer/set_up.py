@@ -27,6 +27,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     start_of,
     statement_of,
+    value_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Variable, is_private
@@ -77,9 +78,9 @@ def attribute_of_function(queries: Queries, sides: Parent, stores: Sequence[ast.
         return None
     is_visible = scope_of(sides.launch.site.call).resolve(function.name) is function
     is_set = sides.is_on_import(function.bindings[0]) and statement in before_launch(sides, store)
-    if not (is_visible and is_set and module_of(place) is module_of(store) and isinstance(statement, ast.Assign)):
+    if not (is_visible and is_set and module_of(place) is module_of(store) and (value := value_of(statement))):
         return None
-    return ast.unparse(store) if _is_sendable(queries, statement.value) else None
+    return ast.unparse(store) if _is_sendable(queries, value) else None
 
 
 def _is_sendable(queries: Queries, value: ast.expr) -> bool:
@@ -201,7 +202,9 @@ def _judge(
             if any(isinstance(node, Definition | ast.alias) or sides.may_follow(node, statement) for node in changes):
                 return None
             handed.append(variable)
-    is_simple = isinstance(statement, ast.Expr | ast.Assign) and all(node in own for node in touched.nodes)
+    is_simple = isinstance(statement, ast.Expr | ast.Assign | ast.AnnAssign) and all(
+        node in own for node in touched.nodes
+    )
     reads_target = any(isinstance(patch, ast.Attribute) and _is_read(patch, own) for patch in touched.patches)
     reads_target |= any(_reads_logger(queries, node) for node in own)
     reads_target |= any(  # A setter that returns the old value serves as a getter too.

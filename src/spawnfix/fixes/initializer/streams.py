@@ -9,7 +9,18 @@ from spawnfix.fixes.initializer.items import SetUp
 from spawnfix.models.schema import How, Recipe
 from spawnfix.syntax.captures import workers_skip
 from spawnfix.syntax.mentions import Mention
-from spawnfix.syntax.nodes import call_of, has_own_lines, module_of, parent, root_of, variable_of, walk
+from spawnfix.syntax.nodes import (
+    call_of,
+    has_own_lines,
+    module_of,
+    parent,
+    root_of,
+    statement_of,
+    targets_of,
+    value_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Variable
 
 _WRITING = ("write", "writelines", "flush")
@@ -20,14 +31,14 @@ def looked_up(queries: Queries, sides: Parent, variable: Variable, place: ast.AS
     stores = [change.node for change in queries.effects.changes_of(variable) if change.rebinds]
     if not variable.is_global or module is not module_of(place) or workers_skip(module) or len(stores) != 1:
         return None
-    statement = parent(stores[0])
-    if not isinstance(statement, ast.Assign) or statement.targets != variable.bindings or not has_own_lines(statement):
+    statement = statement_of(stores[0])
+    if not (value := value_of(statement)) or targets_of(statement) != variable.bindings or not has_own_lines(statement):
         return None
-    root = root_of(statement.value)
-    is_dotted = all(isinstance(node, ast.Name | ast.Attribute | ast.Load) for node in walk(statement.value))
+    root = root_of(value)
+    is_dotted = all(isinstance(node, ast.Name | ast.Attribute | ast.Load) for node in walk(value))
     if not (is_dotted and isinstance(root, ast.Name) and all(map(sides.is_on_import, variable_of(root).bindings))):
         return None
-    paths = queries.paths(statement.value)
+    paths = queries.paths(value)
     if len(paths) != 1 or not _is_original_stream(queries, variable, paths[0]):
         return None
     is_only_written = all(_writes(queries, load) for load in queries.loads(variable))

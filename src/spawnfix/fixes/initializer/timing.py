@@ -16,6 +16,7 @@ from spawnfix.syntax.nodes import (
     is_within,
     parent,
     scope_of,
+    targets_of,
     variable_of,
     walk,
 )
@@ -40,7 +41,7 @@ def starts_right_away(launch: Launch) -> bool:
     match parent(call):
         case ast.Attribute(_, "start") as start:
             return bool(call_of(start))
-        case ast.Assign([ast.Name(name)]) as statement:
+        case (ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name))) as statement:
             match block_of(statement)[block_of(statement).index(statement) + 1 :]:
                 case [ast.Expr(ast.Call(ast.Attribute(ast.Name(started), "start"))), *_]:
                     return started == name
@@ -111,7 +112,7 @@ def _escapes(creation: ast.Call) -> bool:
     above = parent(creation)
     if isinstance(above, ast.Attribute | ast.For | ast.comprehension):
         return False
-    targets = above.targets if isinstance(above, ast.Assign) else [getattr(above, "optional_vars", None)]
+    targets: list[ast.expr | None] = [*targets_of(above)] or [getattr(above, "optional_vars", None)]
     if not all(isinstance(target, ast.Name) for target in targets):
         return True
     loads = (load for target in targets if target for load in variable_of(target).loads)

@@ -31,6 +31,8 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     statement_of,
+    targets_of,
+    value_of,
     variable_of,
     walk,
 )
@@ -89,7 +91,7 @@ def update_mode(queries: Queries, sides: Parent, variable: Variable, changes: li
 
 def _makes_global(load: ast.AST) -> bool:
     statement = statement_of(load)
-    is_plain = isinstance(statement, ast.Assign) and all(isinstance(name, ast.Name) for name in statement.targets)
+    is_plain = value_of(statement) is not None and all(isinstance(name, ast.Name) for name in targets_of(statement))
     return is_plain and scope_of(load).kind == "module"
 
 
@@ -136,8 +138,8 @@ def _may_yield_parts(queries: Queries, load: ast.AST, keepers: set[ast.AST]) -> 
 def _stays_whole(queries: Queries, load: ast.AST, keepers: set[ast.AST]) -> bool:
     """Whether this use passes on the very object, to a place whose uses are looked at in their turn."""
     match parent(load):
-        case ast.Assign(targets):
-            return not any(isinstance(target, ast.Tuple | ast.List) for target in targets)
+        case ast.Assign() | ast.AnnAssign() as statement:
+            return not any(isinstance(target, ast.Tuple | ast.List) for target in targets_of(statement))
         case ast.Dict(keys, values):
             return all(key for key, value in zip(keys, values, strict=True) if value is load)
         case ast.Call() | ast.keyword(str()) as above:
@@ -161,7 +163,7 @@ def _is_kept(queries: Queries, sides: Parent, load: ast.AST) -> bool:
     if (call := call_of(load)) and _may_give_part(queries, call) and _is_kept(queries, sides, call):
         return True
     is_argument = isinstance(above, ast.Call) and above.func is not load and _may_keep(queries, sides, above, load)
-    is_view = isinstance(load, ast.Attribute) and load.attr in DICT_VIEWS and isinstance(parent(above), ast.Assign)
+    is_view = isinstance(load, ast.Attribute) and load.attr in DICT_VIEWS and bool(targets_of(parent(above)))
     is_stored = is_view or not isinstance(above, _LOOKING) or _is_merged(queries, load)
     is_whole = queries.effects.library.types(load) != {UNKNOWN} or _may_be_live_part(queries, load)
     return (is_stored or is_argument) and is_whole and not queries.effects.is_immutable(load)
@@ -199,10 +201,10 @@ def _may_be_live_part(queries: Queries, item: ast.AST) -> bool:
 def _shares(queries: Queries, sides: Parent, binding: ast.AST) -> bool:
     """As in `a = b = []` or `a = b`."""
     statement = parent(binding)
-    if not isinstance(statement, ast.Assign) or not sides.is_on_import(binding):
+    if not (value := value_of(statement)) or not sides.is_on_import(binding):
         return False
-    is_alias = len(statement.targets) > 1 or isinstance(statement.value, ast.Name)
-    return is_alias and not queries.effects.is_immutable(statement.value)
+    is_alias = len(targets_of(statement)) > 1 or isinstance(value, ast.Name)
+    return is_alias and not queries.effects.is_immutable(value)
 
 
 def _mode_for(queries: Queries, load: ast.AST) -> UpdateMode | None:
@@ -235,8 +237,7 @@ def _keeps_itself(queries: Queries, cls: Scope) -> bool:
     receivers = (method.receiver for member in queries.classes.lineage(cls) for method in member.methods)
     for variable in map(variable_of, filter(None, receivers)):
         for statement in (statement_of(load) for load in variable.loads if _stands_for_whole(queries, cls, load)):
-            places = statement.targets if isinstance(statement, ast.Assign) else []
-            places = [statement.value] if isinstance(statement, ast.Expr) else places
+            places = [statement.value] if isinstance(statement, ast.Expr) else targets_of(statement)
             if any(node in variable.loads for place in places for node in walk(getattr(place, "func", place))):
                 return True
     return False

@@ -8,7 +8,7 @@ from spawnfix.analysis.queries import Container, Instance, Parent, Queries, eval
 from spawnfix.fixes.initializer.items import SetUp
 from spawnfix.fixes.initializer.set_up import Repeated, before_launch, can_be_sent
 from spawnfix.models.schema import Does
-from spawnfix.syntax.nodes import has_own_lines, module_of, parent, statement_of, variable_of
+from spawnfix.syntax.nodes import has_own_lines, module_of, parent, statement_of, targets_of, value_of, variable_of
 from spawnfix.syntax.scopes import Variable
 
 _WRITERS = ("fill", "put", "sort", "copyto")
@@ -26,13 +26,14 @@ def remade_view(queries: Queries, sides: Parent, view: Variable, place: ast.AST)
         return []
     found = []
     for statement in making:
-        if not isinstance(statement, ast.Assign) or len(statement.targets) > 1 or not has_own_lines(statement):
+        value, targets = value_of(statement), targets_of(statement)
+        if not isinstance(statement, ast.stmt) or not value or len(targets) > 1 or not has_own_lines(statement):
             return []
         is_passed = statement in view.scope.body or statement in before_launch(sides, statement)
-        is_beside = parent(statement) is parent(making[0]) and isinstance(statement.targets[0], ast.Name)
-        if not (is_passed and is_beside and _only_views(queries, statement.value)):
+        is_beside = parent(statement) is parent(making[0]) and isinstance(targets[0], ast.Name)
+        if not (is_passed and is_beside and _only_views(queries, value)):
             return []
-        names = (variable_of(node) for node in evaluated([statement.value]) if isinstance(node, ast.Name))
+        names = (variable_of(node) for node in evaluated([value]) if isinstance(node, ast.Name))
         read = [variable for variable in dict.fromkeys(names) if variable is not view]
         if any(sides.may_follow(node, statement) for variable in read for node in _changes(queries, variable)):
             return []

@@ -24,7 +24,18 @@ from spawnfix.fixes.shared.closures import Closure, cite, frame_reader
 from spawnfix.fixes.shared.observers import Observations, attribute_name, passing_of
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.models.schema import Base, Caller, Carrier
-from spawnfix.syntax.nodes import Def, call_of, is_within, module_of, own_scope, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import (
+    Def,
+    call_of,
+    given_to,
+    is_within,
+    module_of,
+    own_scope,
+    parent,
+    scope_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Variable
 
 BY_HAND = "move it to module level, and pass what it needs to its constructor"
@@ -206,8 +217,8 @@ def _in_instances(queries: Queries, node: ast.ClassDef, kept: list[Variable], se
         return f"{cite(store, node)} would drop them with an instance's other attributes"
     if kept and (lister := passing_of(queries, "vars", module_of(node))):
         return f"{cite(lister, node)} may see them among an instance's attributes"
-    for call in (part for part in walk(node) if kept and isinstance(part, ast.Call) and part.args):
-        if receiver_class(call.args[0]) and not _COPY_ATTRIBUTES.isdisjoint(queries.called_paths(call)):
+    for call in (part for part in walk(node) if kept and isinstance(part, ast.Call) and given_to(part)):
+        if receiver_class(given_to(call)[0]) and not _COPY_ATTRIBUTES.isdisjoint(queries.called_paths(call)):
             return f"{cite(call, node)} may overwrite them with the attributes of another instance"
     for instance in lifetimes.instances(queries, node):
         for use in instance.used(UseKind.FUNCTION, UseKind.ATTRIBUTE_READ):

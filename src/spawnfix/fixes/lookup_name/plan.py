@@ -18,12 +18,15 @@ from spawnfix.syntax.nodes import (
     Definition,
     call_of,
     decorations,
+    given_to,
     guard_of,
     is_store,
     module_of,
+    own_scope,
     parent,
     positional,
     scope_of,
+    targets_of,
     variable_of,
     walk,
 )
@@ -76,7 +79,17 @@ def for_decorated(queries: Queries, culprit: Culprit) -> Plan:
     path = "".join(f".{step}" for step in steps)
     reads = queries.result_of(function).used(UseKind.QUALNAME)
     assumes = f"{cite(reads[0], function)} does not depend on its qualified name" if reads else ""
+    assumes = assumes or (_about_instance(queries, culprit) if isinstance(function, ast.ClassDef) else "")
     return Requalify(culprit, path, assumes=assumes or _about_copy(queries, calls[0]))
+
+
+def _about_instance(queries: Queries, culprit: Culprit) -> str:
+    """A decorator that replaces a class may keep its instances, and a worker would keep others."""
+    launches = queries.launches_of(culprit)
+    nodes = queries.worker_code(launches, [own_scope(culprit.node)], is_thorough=True).nodes
+    loads = (load for load in queries.loads(variable_of(culprit.node)) if load in nodes or not launches)
+    load = next(loads, None)
+    return f"{cite(load, culprit.node)} need not give a worker the very instance that it is sent" if load else ""
 
 
 def _about_copy(queries: Queries, decoration: ast.Call) -> str:
@@ -110,13 +123,13 @@ def _step(queries: Queries, decoration: ast.Call) -> str | None:
 def _kept_as(queries: Queries, result: Value, decorator: Scope, loads: list[ast.Name]) -> str | None:
     if isinstance(result, FunctionValue):
         makers = [call.func for call in decorations(result.scope.node)[-1:] if isinstance(call.func, ast.Call)]
-        wraps = (call for call in makers if queries.called_paths(call) == ["functools.wraps"] and not call.keywords)
-        return "__wrapped__" if any(len(call.args) == 1 and call.args[0] in loads for call in wraps) else None
+        wraps = (call for call in makers if queries.called_paths(call) == ["functools.wraps"])
+        return "__wrapped__" if any(len(given_to(call)) == 1 and given_to(call)[0] in loads for call in wraps) else None
     if not isinstance(result, Instance) or queries.classes.member(result.cls, "__get__"):
         return None
     statements = (parent(load) for load in loads if not call_of(load))
-    for statement in (item for item in statements if isinstance(item, ast.Assign) and item in decorator.body):
-        store = statement.targets[0]
+    for statement in (item for item in statements if targets_of(item) and item in decorator.body):
+        store = targets_of(statement)[0]
         is_final = isinstance(store, ast.Attribute) and queries.stores(result.cls, store.attr) == [store]
         if is_final and isinstance(store, ast.Attribute) and not is_private(store.attr):
             return store.attr

@@ -10,10 +10,10 @@ from spawnfix.analysis.queries import BASE, CLASS, Culprit, Queries, UseKind
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared import class_state
 from spawnfix.fixes.shared.closures import Closure, cite
-from spawnfix.fixes.shared.observers import classes_taken, observations, taker_of
+from spawnfix.fixes.shared.observers import classes_taken, observations
 from spawnfix.fixes.shared.plan import Plan
 from spawnfix.project.observed import Address
-from spawnfix.syntax.nodes import is_within, own_scope, parent
+from spawnfix.syntax.nodes import is_within, own_scope, parent, taker_of
 
 _BY_HAND = "define each combination that you need as a class at module level"
 _HOOKS = ("__reduce__", "__reduce_ex__", "__new__", "__getnewargs__", "__getnewargs_ex__", "__init_subclass__")

@@ -18,7 +18,7 @@ from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.index import DICT_VIEWS
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import constant, is_store, module_of, parent, scope_of, variable_of, walk
+from spawnfix.syntax.nodes import constant, given_to, is_store, module_of, parent, scope_of, value_of, variable_of, walk
 from spawnfix.syntax.scopes import Variable
 
 
@@ -118,7 +118,7 @@ def _wholes(queries: Queries, part: ast.expr) -> Iterator[Variable]:
             sources = [*node.args, *([node.func] if isinstance(node.func, ast.Attribute) else [])]
         elif isinstance(node, ast.Name) and not receiver_class(node):
             yield variable_of(node)
-            values = (each.value for each in map(parent, variable_of(node).bindings) if isinstance(each, ast.Assign))
+            values = filter(None, map(value_of, map(parent, variable_of(node).bindings)))
             sources = [value for value in values if isinstance(value, ast.Subscript) or _picks(queries, value)]
         pending += [source for source in sources if source not in pending]
 
@@ -151,6 +151,6 @@ def _changes_of_process(queries: Queries, view: ast.AST) -> Iterator[ast.AST]:
         if use is not view and path in queries.paths(use) and not is_read:
             yield above if hasattr(above, "lineno") else use
     patches = queries.calls_to(["unittest.mock.patch.dict"], module_of(view))
-    yield from (call for call in patches if call.args and constant(call.args[0]) == path)
+    yield from (call for call in patches if given_to(call) and constant(given_to(call)[0]) == path)
     rows = (row for row in queries.catalog.all(Effect) if row.does is Does.SETS and row.of in parts)
     yield from queries.calls_to([each for row in rows for each in row.call], module_of(view))

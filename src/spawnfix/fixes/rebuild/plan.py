@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import ast
 import builtins
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spawnfix.analysis.queries import EXCEPTION, OBJECT, Culprit, Queries, UseKind, standard_base
+from spawnfix.analysis.queries import ARRAY, EXCEPTION, OBJECT, Culprit, Queries, UseKind, standard_base
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes import advice
 from spawnfix.fixes.shared import discovery, probes
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import observations, taker_of
+from spawnfix.fixes.shared.observers import observations
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.rules.kinds import Difference
-from spawnfix.syntax.nodes import own_scope, scope_of
-from spawnfix.syntax.scopes import Scope
+from spawnfix.syntax.nodes import is_store, own_scope, parent, scope_of, taker_of, value_of, variable_of, walk
+from spawnfix.syntax.scopes import Scope, Variable
 
 FIXED_CONTENTS = {
     OBJECT: "",
@@ -80,12 +81,33 @@ def for_wrong_copy(queries: Queries, culprit: Culprit) -> Plan:
     plan = _rebuild(queries, culprit, harm, "send plain data instead, and make the object from that in the worker")
     instances = queries.instances_of(own_scope(plan.cls))
     takers = filter(None, (taker_of(node) for node, _ in instances.seen))
-    copies = (call for call in takers if {"copy.copy", "copy.deepcopy"} & {*queries.called_paths(call)})
+    copies = (call for call in takers if "copy.deepcopy" in queries.called_paths(call))
     sites = (each.site for each in queries.crossings(instances) if each.site and culprit.kind is not Difference.ABSENT)
     pickles = (site.call for site in sites if site.pickles and site.row.when == "always")
-    if copy := next(copies, None) or observations(queries, instances).get(UseKind.COPY) or next(pickles, None):
+    shallow = probes.shallow_copy(queries, own_scope(plan.cls))
+    if (
+        copy := shallow
+        or next(copies, None)
+        or observations(queries, instances).get(UseKind.COPY)
+        or next(pickles, None)
+    ):
         plan.assumes = f"the copy on {cite(copy, node)} need not be made in the old way, under fork either"
+    if store := next(_may_be_views(queries, plan.cls), None) if plan.base == ARRAY else None:
+        plan.assumes = f"`{store.attr}` ({cite(store, node)}) need not be a view of the array's own data"
     return plan
+
+
+def _may_be_views(queries: Queries, cls: ast.ClassDef) -> Iterator[ast.Attribute]:
+    """The attributes that are made from the array, or from what that is made from."""
+
+    def names(node: ast.AST | None) -> set[Variable]:
+        return {variable_of(each) for each in (walk(node) if node else ()) if isinstance(each, ast.Name)}
+
+    for store in (node for node in walk(cls) if isinstance(node, ast.Attribute) and is_store(node)):
+        owners, value = names(store.value), value_of(parent(store))
+        sources = owners.union(*(names(value_of(parent(each))) for owner in owners for each in owner.bindings))
+        is_shared = any(not variable.is_global for variable in sources & names(value))
+        yield from [store] if value and is_shared and not queries.effects.is_immutable(value) else []
 
 
 def for_constructor(queries: Queries, culprit: Culprit) -> Plan:
@@ -117,6 +139,8 @@ def _rebuild(queries: Queries, culprit: Culprit, harm: str, remedy: str) -> Rebu
             raise Declined(f"`{member.name}` has slots", remedy)
         if standard_base(classes, member) != base or any(map(_has_own_fields, classes.library_bases(member))):
             raise Declined(f"`{member.name}` has a base with state that new hooks would leave out", remedy)
+        if base in FIXED_CONTENTS and classes.member(member, "__getattr__"):
+            raise Declined(f"pickle would ask the `__getattr__` of an empty `{member.name}` for a hook", remedy)
         if classes.stores(member, "__dict__"):
             reason = f"`{member.name}` replaces its `__dict__`, which a copy would not share with its items"
             raise Declined(reason, remedy)

@@ -6,8 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from spawnfix.analysis.queries import AbstractObject, Queries, Target, UseKind
-from spawnfix.fixes.shared.observers import taker_of
-from spawnfix.syntax.nodes import Function, ancestors, is_store, parent
+from spawnfix.syntax.nodes import Function, ancestors, is_store, parent, taker_of
 
 READING_METHODS = ("get", "keys", "values", "items", "copy")
 _READING_CALLS = {f"builtins.{name}" for name in ("len", "bool", "map", "filter", "str().join", "dict.fromkeys")}

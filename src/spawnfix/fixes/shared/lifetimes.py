@@ -8,7 +8,6 @@ from functools import partial
 from spawnfix.analysis.queries import AbstractObject, Queries, UseKind
 from spawnfix.fixes.shared.closures import name_variable
 from spawnfix.fixes.shared.equality import are_same
-from spawnfix.fixes.shared.observers import taker_of
 from spawnfix.models.schema import Does
 from spawnfix.syntax.control_flow import ControlFlowGraph, Point, graph_of
 from spawnfix.syntax.index import DRAINS, last_name
@@ -20,6 +19,7 @@ from spawnfix.syntax.nodes import (
     own_scope,
     parent,
     scope_of,
+    taker_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Variable

@@ -8,7 +8,17 @@ from collections.abc import Collection, Iterator
 from spawnfix.analysis.queries import CACHES, AbstractObject, Culprit, Queries, Target, Use, UseKind
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import ancestors, call_of, constant, decorations, parent, scope_of, variable_of
+from spawnfix.syntax.nodes import (
+    ancestors,
+    call_of,
+    constant,
+    decorations,
+    parent,
+    scope_of,
+    taker_of,
+    targets_of,
+    variable_of,
+)
 
 Observations = dict[UseKind, ast.AST]
 """Each kind of use, with the first place at which it is seen."""
@@ -85,19 +95,12 @@ def _is_cache_key(queries: Queries, node: ast.AST) -> bool:
     return any(CACHES.intersection(queries.called_paths(wrapping)) for wrapping in wrappings)
 
 
-def taker_of(node: ast.AST) -> ast.Call | None:
-    """The call of which it is an argument."""
-    above = parent(node)
-    call = parent(above) if isinstance(above, ast.keyword) else above
-    return call if isinstance(call, ast.Call) and not call_of(node) else None
-
-
 def is_handed_on(queries: Queries, node: ast.AST) -> bool:
     """To code that the flow has followed."""
     above, call = parent(node), taker_of(node)
     if not call:
         # What takes an object as a whole, as `format` and `vars` do, reads its attributes unseen.
-        is_kept = isinstance(above, ast.Assign) and any(isinstance(item, ast.Attribute) for item in above.targets)
+        is_kept = any(isinstance(item, ast.Attribute) for item in targets_of(above))
         return isinstance(above, _PASSING_ON) and not is_kept and None not in getattr(above, "keys", ())
     callees = queries.callees(call)
     is_spread = isinstance(above, ast.keyword) and not above.arg

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator
 from spawnfix.analysis.queries import AbstractObject, Instance, Queries, UseKind, Verb, evaluated
 from spawnfix.editing.declined import Declined
 from spawnfix.fixes.shared.closures import cite
-from spawnfix.fixes.shared.observers import attribute_name, taker_of
+from spawnfix.fixes.shared.observers import attribute_name
 from spawnfix.models.conventions import conventions
 from spawnfix.models.schema import Does
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
-from spawnfix.syntax.nodes import Def, ancestors, is_within, parent, variable_of, walk
+from spawnfix.syntax.nodes import Def, ancestors, is_within, parent, taker_of, variable_of, walk
 from spawnfix.syntax.scopes import Scope
 
 _ASK_FOR_FAILURE = ("exception", "successful")

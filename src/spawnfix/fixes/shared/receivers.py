@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from spawnfix.analysis.queries import FunctionValue, Instance, Queries, Use, UseKind, library_of, receiver_class
 from spawnfix.fixes.shared.closures import Closure
-from spawnfix.fixes.shared.observers import attribute_name, passing_of, taker_of
+from spawnfix.fixes.shared.observers import attribute_name, passing_of
 from spawnfix.fixes.shared.spelling import can_rename
 from spawnfix.syntax.control_flow import graph_of
 from spawnfix.syntax.mentions import Mention
@@ -24,6 +24,8 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     statement_of,
+    taker_of,
+    targets_of,
     variable_of,
     walk,
 )
@@ -85,7 +87,7 @@ def _acts_when_freed(queries: Queries, cls: Scope) -> bool:
             is_scoped = isinstance(parent(call), ast.withitem)
             if not is_scoped and queries.leaves_work_for_exit(call):
                 return True
-            is_stored = any(isinstance(target, ast.Attribute) for target in getattr(parent(call), "targets", ()))
+            is_stored = any(isinstance(target, ast.Attribute) for target in targets_of(parent(call)))
             parts = (value.cls for value in (queries.values(call) if is_stored else ()) if isinstance(value, Instance))
             classes += [part for part in parts if part not in classes]
     return False

@@ -7,7 +7,17 @@ import re
 from collections.abc import Iterator
 
 from spawnfix.syntax.index import last_name
-from spawnfix.syntax.nodes import constant, is_literal, parameters, parent, positional, statement_of, variable_of, walk
+from spawnfix.syntax.nodes import (
+    constant,
+    is_literal,
+    parameters,
+    parent,
+    positional,
+    statement_of,
+    targets_of,
+    variable_of,
+    walk,
+)
 
 SAYS_NOTHING = frozenset(
     {"f", "g", "fn", "fun", "func", "function", "callable", "callback", "cb", "target", "key", "lambd", "op", "x"}
@@ -252,7 +262,7 @@ def _lookup(lookup: ast.Subscript, own: list[str]) -> str:
 def surroundings(node: ast.Lambda, purpose: str) -> str:
     """A name after its place. `purpose` is what the function around it is about."""
     statement = statement_of(node)
-    target = last_name(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
+    target = next(map(last_name, targets_of(statement)), "")
     named = re.sub(r"_?(list|steps)$", "", snake_case(target)) if len(target) > 2 else ""
     whole = named if named and named not in SAYS_NOTHING else purpose or named
     wrapping = parent(node) if isinstance(parent(node), ast.Call) else node  # as in `[Lambda(lambda x: ...), ...]`

@@ -30,6 +30,7 @@ from spawnfix.syntax.nodes import (
     own_scope,
     parent,
     scope_of,
+    targets_of,
 )
 from spawnfix.syntax.scopes import Variable
 
@@ -88,7 +89,8 @@ class Reordering:
 
     def _is_listed(self, earlier: int, later: int) -> bool:
         """Whether the earlier one would find more names, or later code would find their data in another order."""
-        if any(map(self._slice.lists_definitions, self._sets[earlier].calls)) or earlier in self._showing_order:
+        lists = any(map(self._slice.lists_definitions, self._sets[earlier].calls))
+        if lists or earlier in self._showing_order or self._slice.has_own_module(earlier):
             return True
         are_data = bool(self._sets[earlier].changes) and not self._declares(later)
         return are_data and any(index >= later for index in self._showing_order)
@@ -327,8 +329,8 @@ def _is_code(variable: Variable) -> bool:
 def _is_handed_on(node: ast.AST) -> bool:
     """False where it is only called, looked into, bound to a name or shown in a text."""
     above = parent(node)
-    if isinstance(above, ast.Assign):
-        return not all(isinstance(target, ast.Name) for target in above.targets)
+    if targets := targets_of(above):
+        return not all(isinstance(target, ast.Name) for target in targets)
     return not call_of(node) and not isinstance(above, ast.Attribute | ast.Subscript | ast.FormattedValue)
 
 

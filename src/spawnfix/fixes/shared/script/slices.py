@@ -11,6 +11,7 @@ from functools import cache
 from spawnfix.analysis.queries import (
     Callees,
     ClassValue,
+    ModuleValue,
     Obstacle,
     Queries,
     ReadWriteSet,
@@ -20,6 +21,7 @@ from spawnfix.analysis.queries import (
 )
 from spawnfix.models.schema import Does, Effect
 from spawnfix.syntax.control_flow import reaches
+from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     Definition,
@@ -34,6 +36,7 @@ from spawnfix.syntax.nodes import (
     root_of,
     scope_of,
     statement_of,
+    value_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Variable
@@ -223,6 +226,14 @@ class BackwardSlice:
             not call.args and not is_one_name and not _NAMESPACES.isdisjoint(paths)
         )
 
+    def has_own_module(self, index: int) -> bool:
+        """Whether it gets hold of the script as a module, and so may see any name that is defined by then."""
+        queries, touched = self._queries, self.sets[index]
+        itself = ModuleValue(queries.imports.stem(self.module))
+        lookups = (node for node in touched.nodes if last_name(getattr(node, "value", None) or node) == "modules")
+        held = (value for variable in touched.reads for value in queries.held_by(variable))
+        return any(itself in queries.values(node) for node in lookups if isinstance(node, ast.expr)) or itself in held
+
     def is_light(self, index: int) -> bool:
         """It has no loop and runs none of the project's functions, so it costs a worker next to nothing."""
         statement, nodes = self.body[index], self.sets[index].nodes
@@ -272,7 +283,7 @@ def is_declaration(statement: ast.stmt) -> bool:
     others = [node for node in simple if not isinstance(node, Import | Definition)]
     if isinstance(statement, ast.Try) and isinstance(statement.body[0], Import):
         # What stands in for a missing module, or says that it is missing.
-        is_flag = (isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant) for node in others)
+        is_flag = (isinstance(value_of(node), ast.Constant) for node in others)
         return all(
             flag or not any(is_within(node, part) for part in statement.body + statement.orelse + statement.finalbody)
             for node, flag in zip(others, is_flag, strict=True)
