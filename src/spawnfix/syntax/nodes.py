@@ -149,6 +149,16 @@ def value_of(statement: ast.AST) -> ast.expr | None:
     return statement.value if isinstance(statement, ast.Assign | ast.AnnAssign) else None
 
 
+def results_of(function: Scope) -> list[ast.expr]:
+    """What it returns, with each variable of its own replaced by what that is assigned."""
+    found: list[ast.expr] = []
+    for result in function.returns:
+        is_own = isinstance(result, ast.Name) and variable_of(result).scope is function
+        values = [value_of(parent(binding)) for binding in variable_of(result).bindings] if is_own else []
+        found += [value or result for value in values] or [result]
+    return found
+
+
 def assigned_name(value: ast.AST) -> ast.Name | None:
     """`x`, where this node is the whole right side of `x = ...`."""
     match targets_of(above := parent(value)):

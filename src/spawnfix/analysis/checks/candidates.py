@@ -110,7 +110,9 @@ class Candidates:
         self._signs = {Mention.KEPT.of(name): name for name in self._names}
         self._signs |= {word.of(name): name for name in self._yielders for word in (Mention.NAME, Mention.READ)}
         self._entered = {Mention.ENTERED.of(name): name for name in self._makers}
-        self._classes = {Mention.NAME.of(name): name for name in self._makers if name[0].isupper()}
+        self._named_makers = {Mention.IMPORTED.of(name): name for name in self._makers | self._yielders}
+        classes = (name for name in self._makers if name[0].isupper())
+        self._named_makers |= {word.of(name): name for name in classes for word in (Mention.NAME, Mention.READ)}
         factories = Row(tuple(path[:-2] for row in rows for path in row.call if path.endswith("()")))
         names = self._catalog.last_names([factories])
         self._factories = {mention.of(name): name for name in names for mention in (Mention.NAME, Mention.READ)}
@@ -134,7 +136,7 @@ class Candidates:
             for name in module.listed(Listing.VALUES)
             if name.rpartition(".")[2] in self._objects or self._submodules.is_module(name, module)
         )
-        signs += map(Mention.KEPT.of, self._other_names(module))
+        signs += map(Mention.NAME.of, self._other_names(module))
         if is_launcher or self._may_inherit_launch(module):
             yield from self._subclasses(module)
         for part in dict.fromkeys([*([module.outer] if workers_skip(module) else []), *module.parts_with(*signs)]):
@@ -144,10 +146,11 @@ class Candidates:
         """Its names for what makes an unpicklable value, as after `Server = HTTPServer` or `S = sessionmaker()`."""
         calls = (call for word in module.mentioned(self._factories) for call in module.calls_of(self._factories[word]))
         found = [target.id for target in map(assigned_name, calls) if target]
-        for name in sorted(self._classes[word] for word in module.mentioned(self._classes)):
+        for name in sorted({self._named_makers[word] for word in module.mentioned(self._named_makers)}):
             if module.mentioned([*map(Mention.NAME.of, self._makers[name])]):
-                found += (alias.asname for alias in module.outer.imports if alias.name == name and alias.asname)
-                found += (target.id for target in map(assigned_name, module.global_variable(name).loads) if target)
+                found += (alias.asname for alias in module.imports_of(name) if alias.name == name and alias.asname)
+                uses = module.uses_of(name) if name[0].isupper() else ()
+                found += (target.id for target in map(assigned_name, uses) if target)
         return found
 
     def _subclasses(self, module: Module) -> Iterator[Candidate]:
@@ -252,7 +255,9 @@ class Candidates:
         is_asked_for_part = isinstance(above, ast.Subscript) and isinstance(constant(above.slice), str)
         is_sliced = isinstance(above, ast.Subscript) and isinstance(above.slice, ast.Slice)
         is_instantiated = call_of(call) and len(call.args) > 1  # as in `type(name, bases, {})()`
-        if not (_may_be_kept(call) or is_asked_for_part or is_sliced or is_instantiated or name in self._yielders):
+        is_other_name = name in self._other_names(module := scope_of(call).module)
+        is_yielder = name in self._yielders or is_other_name
+        if not (_may_be_kept(call) or is_asked_for_part or is_sliced or is_instantiated or is_yielder):
             return None
         if name in DICT_VIEWS and isinstance(call.func, ast.Attribute) and not call.args:
             return self._value(call, "a dict view", ValueKind.DICT_VIEW)
@@ -262,8 +267,7 @@ class Candidates:
             return self._value(call, GENERATOR, ValueKind.ITERATOR)
         if name in self._subclass_names and (process := self._process_subclass(call)):
             return _started(Origin(call, View.INSTANCE, process))
-        module = scope_of(call).module
-        if not self._may_mean(module, name, self._makers) and name not in self._other_names(module):
+        if not self._may_mean(module, name, self._makers) and not is_other_name:
             return None
         for path in self._called_paths(call):
             if path in CLASS_MAKERS and len(call.args) + len(call.keywords) > 1:

@@ -9,7 +9,7 @@ from spawnfix.analysis.effects.effects import overlap
 from spawnfix.analysis.effects.execution import evaluated
 from spawnfix.analysis.effects.parent import Parent
 from spawnfix.models.schema import Does, Effect
-from spawnfix.syntax.nodes import module_of, parent, scope_of, statement_of
+from spawnfix.syntax.nodes import module_of, parent, results_of, scope_of, statement_of
 from spawnfix.syntax.scopes import Variable
 
 GENERATORS = ("numpy.random.default_rng()", "numpy.random.RandomState()", "random.Random()")
@@ -94,7 +94,7 @@ def _rows(sides: Parent, value: ast.expr) -> Iterator[Effect]:
         calls = [node for node, _ in sides.effects.execution.with_callees([value]) if isinstance(node, ast.Call)]
         rows = [(call, row) for call in calls for row in sides.effects.callees(call).rows]
     functions = (each.function for call in calls if call in own for each in sides.effects.callees(call).targets)
-    results = {node for function in functions for node in evaluated(function.returns)}
+    results = {node for function in functions for node in evaluated(results_of(function))}
     for call, row in rows:
         # A network draws its first weights, which are mostly replaced by loaded ones.
         if call in own or call in results or (row.does is Does.DRAWS and row.of != "torch"):

@@ -17,6 +17,7 @@ from spawnfix.syntax.nodes import (
     decorator_names,
     own_scope,
     parent,
+    results_of,
     scope_of,
     variable_of,
     walk,
@@ -94,8 +95,7 @@ class Hierarchy:
         maker = self.method(cls, "__new__")
         if not maker:
             return bool(self.member(cls, "__new__"))
-        results = (node for result in maker.returns for node in _assigned_to(result))
-        is_fresh = all(isinstance(node, ast.Call) and last_name(node.func) == "__new__" for node in results)
+        is_fresh = all(isinstance(node, ast.Call) and last_name(node.func) == "__new__" for node in results_of(maker))
         return not is_fresh or any(self.may_reuse_instances(base) for base in self.bases(maker.owner or cls))
 
     def is_enum(self, cls: Scope) -> bool:
@@ -213,12 +213,6 @@ class Hierarchy:
             return None
         statements = (statement for member in reversed(lineage) for statement in getattr(member.node, "body", ()))
         return tuple(dict.fromkeys(last_name(node.target) for node in statements if isinstance(node, ast.AnnAssign)))
-
-
-def _assigned_to(node: ast.expr) -> list[ast.AST]:
-    """What a variable is given, or any other expression itself."""
-    bindings = variable_of(node).bindings if isinstance(node, ast.Name) else []
-    return [getattr(parent(binding), "value", binding) for binding in bindings] or [node]
 
 
 def field_names(maker: ast.Call) -> list[str]:

@@ -27,6 +27,7 @@ from spawnfix.syntax.nodes import (
     is_store,
     parameters,
     parent,
+    results_of,
     root_of,
     scope_of,
     statement_of,
@@ -137,7 +138,7 @@ def _given_and_lost(sides: Sides, cls: Scope) -> Iterator[Doubt]:
 def _constructor_arguments(sides: Sides, cls: Scope) -> Iterator[ast.Tuple]:
     """The second part of what its `__reduce__` returns."""
     hooks = filter(None, (sides.inference.classes.method(cls, name) for name in _REDUCERS))
-    for result in (result for hook in hooks for result in hook.returns if isinstance(result, ast.Tuple)):
+    for result in (result for hook in hooks for result in results_of(hook) if isinstance(result, ast.Tuple)):
         for arguments in (part for part in result.elts[1:2] if isinstance(part, ast.Tuple)):
             yield from () if any(isinstance(item, ast.Starred) for item in arguments.elts) else [arguments]
 

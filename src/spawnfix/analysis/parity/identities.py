@@ -23,6 +23,7 @@ from spawnfix.syntax.nodes import (
     is_literal,
     is_store,
     parent,
+    results_of,
     root_of,
     scope_of,
     variable_of,
@@ -133,7 +134,7 @@ def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:
         return True
     if isinstance(value, Instance):  # A hook may look it up by a name or a function, but a class makes another.
         hooks = (sides.inference.classes.method(value.cls, name) for name in ("__reduce__", "__reduce_ex__"))
-        results = (result for hook in hooks if hook for result in hook.returns if isinstance(result, ast.Tuple))
+        results = (result for hook in hooks if hook for result in results_of(hook) if isinstance(result, ast.Tuple))
         is_made = any(not sides.inference.references.functions(result.elts[0]) for result in results)
         return is_made and not sides.inference.classes.may_reuse_instances(value.cls)
     if isinstance(value, Library | Container) and value.node:

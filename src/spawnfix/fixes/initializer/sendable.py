@@ -34,6 +34,7 @@ from spawnfix.syntax.nodes import (
     is_special,
     module_of,
     parent,
+    results_of,
     scope_of,
     targets_of,
     variable_of,
@@ -162,7 +163,7 @@ def _run_by_pickle(queries: Queries, sides: Parent) -> Iterator[Scope]:
     yield from (function for function in sides.worker.functions if function.name in hooks)
     for cls in () if has_initializer else sides.worker.classes:
         for reducer in filter(None, (queries.classes.method(cls, name) for name in ("__reduce__", "__reduce_ex__"))):
-            makers = (result.elts[0] for result in reducer.returns if isinstance(result, ast.Tuple) and result.elts)
+            makers = (result.elts[0] for result in results_of(reducer) if isinstance(result, ast.Tuple) and result.elts)
             yield from (function for maker in makers for function in queries.functions(maker))
             yield from queries.effects.execution.constructors(cls)
 
