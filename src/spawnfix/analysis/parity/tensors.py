@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import nullcontext
 from fnmatch import fnmatchcase
 
 from spawnfix.analysis.effects.library import library_of
@@ -34,38 +35,39 @@ def doubts(sides: Sides, written: list[dict[ast.AST, Value]]) -> Iterator[Doubt]
                 for node in tensors
             )
     yield from _changed_unseen(sides)
-    launch = sides.parent.launch
-    has_tensors = "torch" in sides.libraries or any(map(is_tensor, _made(sides)))
-    own = (
-        filter(_meets_workers(sides), sides.reached(dict.fromkeys(map(statement_of, sides.parent.own_nodes()))))
-        if has_tensors
-        else ()
-    )
-    for node, target in mutations(sides.inference, sides.effects, dict.fromkeys(own)):
-        origins = filter(None, map(origin_of, filter(is_tensor, sides.inference.values(target))))
-        if sides.parent.may_follow(node, launch.site.call) and any(map(sides.is_sent, origins)):
-            yield Doubt(node, "changes no tensor that a running worker reads: spawn shares those")
+    # The loop over a loader changes a whole network's tensors, of which many cannot be followed to their end.
+    is_loader = sides.parent.launch.site.row.starts == "iteration"
+    with sides.inference.ledger.collecting() if is_loader else nullcontext():
+        change = next(_changed_by_parent(sides), None)
+    yield from [Doubt(change, "changes no tensor that a running worker reads: spawn shares those")] if change else []
     yield from _trained_models(sides)
 
 
-def _made(sides: Sides) -> Iterator[Value]:
-    return (value for call in sides.parent_calls for value in sides.inference.values(call))
+def _changed_by_parent(sides: Sides) -> Iterator[ast.AST]:
+    made = (value for call in sides.parent_calls for value in sides.inference.values(call))
+    has_tensors = "torch" in sides.libraries or any(map(is_tensor, made))
+    nodes = sides.reached(_beside_workers(sides)) if has_tensors else ()
+    for node, target in mutations(sides.inference, sides.effects, nodes):
+        origins = filter(None, map(origin_of, filter(is_tensor, sides.inference.values(target))))
+        if sides.parent.may_follow(node, sides.parent.launch.site.call) and any(map(sides.is_sent, origins)):
+            yield node
 
 
-def _meets_workers(sides: Sides) -> Callable[[ast.AST], bool]:
-    """A loader's workers end with the loop over it, unless they are asked to stay."""
+def _beside_workers(sides: Sides) -> list[ast.stmt]:
+    """The parent's statements that may run while workers do. A loader's end with its loop, unless asked to stay."""
     launch = sides.parent.launch
     keywords = (item for item in launch.site.call.keywords if item.arg in ("persistent_workers", None))
     may_stay = any(not isinstance(item.value, ast.Constant) or item.value.value for item in keywords)
     loops = [statement_of(point) for point in launch.launch_points]
-    is_drained = all(isinstance(loop, ast.For | ast.Expr | ast.Return) or _has_loop(loop) for loop in loops)
-    if launch.site.row.starts != "iteration" or may_stay or not is_drained:
-        return lambda node: True
-    return set(sides.reached(loops)).__contains__
+    if launch.site.row.starts == "iteration" and not may_stay and all(map(_drains, loops)):
+        return loops
+    return list(dict.fromkeys(map(statement_of, sides.parent.own_nodes())))
 
 
-def _has_loop(statement: ast.stmt) -> bool:
-    return any(isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp) for node in walk(statement))
+def _drains(statement: ast.stmt) -> bool:
+    """False for one that may keep an iterator, as `batches = iter(loader)` does."""
+    has_loop = any(isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp) for node in walk(statement))
+    return has_loop or isinstance(statement, ast.For | ast.Expr | ast.Return)
 
 
 def _changed_unseen(sides: Sides) -> Iterator[Doubt]:
