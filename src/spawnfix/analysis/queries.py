@@ -402,7 +402,7 @@ class Queries:
         return next(pin for pin in self._analysis.everything.pins if pin.node is node)
 
     def culprit_at(self, construct: ast.AST) -> Culprit:
-        """For a lambda, a nested def or a local class. It has no crossing if none is seen."""
+        """For the node of a candidate. It has no crossing if none is seen."""
         candidate, sent = self._candidate(construct), self._analysis.sent
         with self.gaps():  # Whether it crosses does not decide whether it is safe to move.
             return sent.culprit(candidate, sent.crossing(candidate))

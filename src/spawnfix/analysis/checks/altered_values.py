@@ -310,7 +310,7 @@ class AlteredValues:
 
 def _makes_bare_object(reducer: Scope | None) -> bool:
     """Whether each of its results starts with a `__new__`, or with `copyreg.__newobj__`."""
-    makers = (getattr(result, "elts", [result])[0] for result in (results_of(reducer) if reducer else ()))
+    makers = ((getattr(result, "elts", None) or [result])[0] for result in (results_of(reducer) if reducer else ()))
     return bool(reducer) and all(last_name(maker) in ("__new__", "__newobj__") for maker in makers)
 
 

@@ -111,11 +111,13 @@ def _argument_count(classes: Hierarchy, cls: Scope, base: str) -> int | None:
     if len(passing) != 1 or any(isinstance(node, ast.Starred) for node in passing[0].args):
         return None
     call = passing[0]
+    if any(not item.arg for item in call.keywords):
+        return None
     given = call.args[not isinstance(getattr(call.func, "value", None), ast.Call) :]  # `Base.__init__(self, ...)`
     if base == EXCEPTION:
         return None if any(classes.stores(member, "args") for member in classes.lineage(cls)) else len(given)
     name, position, count = _CALLS[base].with_option or ("", 0, 0)
-    options = [*given[position : position + 1], *(item.value for item in call.keywords if item.arg in (name, None))]
+    options = [*given[position : position + 1], *(item.value for item in call.keywords if item.arg == name)]
     is_set = any(not isinstance(node, ast.Constant) or node.value is not None for node in options)
     is_stored = any(classes.stores(member, name) for member in classes.lineage(cls))
     return count if is_set or is_stored else _CALLS[base].arguments

@@ -16,6 +16,7 @@ from spawnfix.syntax.mentions import Mention
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
     call_of,
+    is_docstring,
     is_store,
     scope_of,
     walk,
@@ -83,7 +84,7 @@ def _unprotected(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 def _answers_any_name(method: Scope) -> bool:
     """Whether it only gives a literal, or looks the name up as a key, which gives a default or a `KeyError`."""
-    match [node for node in method.body if not isinstance(node, ast.Expr)]:
+    match [node for node in method.body if not is_docstring(node)]:
         case [ast.Return(ast.Constant() | ast.Subscript(slice=ast.Name()) | ast.Call(ast.Attribute(_, "get")))]:
             return True
     return False

@@ -36,6 +36,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     statement_of,
+    taker_of,
     targets_of,
 )
 from spawnfix.syntax.scopes import Variable
@@ -201,7 +202,7 @@ class Changes:
                     yield method
             elif targets_of(above) or above in builtin_calls(module, "exec"):
                 yield above
-            elif isinstance(taker := parent(above) if isinstance(above, ast.keyword) else above, ast.Call):
+            elif taker := taker_of(call):
                 yield from [taker] if self._library.callees(taker).targets else []
         yield from (c for c in builtin_calls(module, "exec") if len(c.args) == 1 and scope_of(c).kind == "module")
         itself = ModuleValue(self._inference.imports.stem(module))

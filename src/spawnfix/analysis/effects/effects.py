@@ -14,10 +14,10 @@ from spawnfix.analysis.effects.mocks import mocked_near
 from spawnfix.analysis.effects.names import class_attributes, globals_read, imported_variables
 from spawnfix.analysis.effects.repetition import Obstacle, Repetition
 from spawnfix.analysis.evidence import Answers
-from spawnfix.analysis.inference.calls import slot_of
+from spawnfix.analysis.inference.calls import argument_node, slot_of
 from spawnfix.analysis.inference.expressions import Inference
 from spawnfix.analysis.inference.values import Library
-from spawnfix.models.schema import Does, Effect
+from spawnfix.models.schema import Does, Effect, Parameter
 from spawnfix.syntax.index import last_name
 from spawnfix.syntax.module import Module
 from spawnfix.syntax.nodes import (
@@ -25,7 +25,6 @@ from spawnfix.syntax.nodes import (
     Definition,
     call_of,
     constant,
-    given_to,
     guard_of,
     is_store,
     module_of,
@@ -35,6 +34,8 @@ from spawnfix.syntax.nodes import (
 )
 from spawnfix.syntax.scopes import Scope, Variable
 
+_KEY = Parameter("key", 0)
+"""Of `os.getenv`, and of the methods of `os.environ` that are about one variable."""
 Part = tuple[str, object]
 """A part of the process that spawn passes on, as in `Effect.of`, with the key of one item. None is any key."""
 
@@ -237,7 +238,7 @@ class Effects:
             found.unmodelled.append(call)
         for row in callees.rows:
             if row.does in (Does.READS, Does.SETS):
-                named = constant(given_to(call)[0]) if given_to(call) and row.of == "environment" else None
+                named = constant(argument_node(call, _KEY)) if row.of == "environment" else None
                 parts = found.process_reads if row.does is Does.READS else found.process_changes
                 for key in row.keys or [named]:
                     parts.setdefault((row.of, None if key == "*" else key), call)
@@ -254,13 +255,8 @@ class Effects:
                 continue
             above = parent(node)
             call = call_of(above) if isinstance(above, ast.Attribute) else None
-            named = (
-                given_to(call)[0]
-                if call and given_to(call)
-                else above.slice
-                if isinstance(above, ast.Subscript)
-                else None
-            )
+            key = argument_node(call, _KEY) if call else None
+            named = key or (above.slice if isinstance(above, ast.Subscript) else None)
             part = (row.of, constant(named) if row.of == "environment" else None)
             is_changed = (
                 is_store(node) or is_store(above) or bool(call and any(r.changes for r in self.callees(call).rows))

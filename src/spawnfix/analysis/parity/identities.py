@@ -135,7 +135,7 @@ def _loses_identity(sides: Sides, side: ast.expr, value: Value) -> bool:
     if isinstance(value, Instance):  # A hook may look it up by a name or a function, but a class makes another.
         hooks = (sides.inference.classes.method(value.cls, name) for name in ("__reduce__", "__reduce_ex__"))
         results = (result for hook in hooks if hook for result in results_of(hook) if isinstance(result, ast.Tuple))
-        is_made = any(not sides.inference.references.functions(result.elts[0]) for result in results)
+        is_made = any(not sides.inference.references.functions(part) for result in results for part in result.elts[:1])
         return is_made and not sides.inference.classes.may_reuse_instances(value.cls)
     if isinstance(value, Library | Container) and value.node:
         is_unfollowed = isinstance(value, Library) and sides.is_sent(Origin(value.node))

@@ -54,7 +54,7 @@ def _changed_by_parent(sides: Sides) -> Iterator[ast.AST]:
 
 
 def _beside_workers(sides: Sides) -> list[ast.stmt]:
-    """The parent's statements that may run while workers do. A loader's end with its loop, unless asked to stay."""
+    """The parent's statements that may run while workers do. A loader's workers end with its loop, as a rule."""
     launch = sides.parent.launch
     keywords = (item for item in launch.site.call.keywords if item.arg in ("persistent_workers", None))
     may_stay = any(not isinstance(item.value, ast.Constant) or item.value.value for item in keywords)

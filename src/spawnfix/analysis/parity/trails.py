@@ -15,6 +15,7 @@ from spawnfix.syntax.nodes import (
     is_store,
     parent,
     scope_of,
+    taker_of,
     targets_of,
     value_of,
     variable_of,
@@ -79,8 +80,7 @@ class Trail:
             return [above]
         if isinstance(above, ast.Return):
             return self._calls(scope_of(use).enclosing_function)
-        taker = parent(above) if isinstance(above, ast.keyword) else above
-        return self._given(use, taker) if isinstance(taker, ast.Call) and taker.func is not use else None
+        return self._given(use, taker) if (taker := taker_of(use)) else None
 
     def _holds_nothing(self, name: ast.Name) -> bool:
         """Whether it is immutable, or comes of arithmetic that no container has."""

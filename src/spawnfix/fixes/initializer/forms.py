@@ -183,7 +183,8 @@ class State:
         source = self._source
         if not isinstance(statement, ast.AnnAssign):
             return source.of(statement)
-        return source.of(statement.target) + source.text[source.end(statement.annotation) : source.end(statement)]
+        rest = source.text[source.end(statement.annotation) : source.end(statement)]
+        return f"{source.of(statement.target)} ={rest.partition('=')[2]}"
 
     def _setting(self, item: Copied, value: str, is_spawned: bool) -> list[str]:
         target = self._unmangled(item.target) if is_spawned else item.target

@@ -60,6 +60,7 @@ def _place_in_class(queries: Queries, call: ast.Call) -> tuple[str, str] | None:
     if not target or not owners or guard_of(call) or workers_skip(owners[0].module) or is_private(target.id):
         return None
     are_plain = all(owner.kind == "class" and not variable_of(owner.node).bindings[1:] for owner in owners)
+    are_plain = are_plain and not any(is_private(owner.name) for owner in owners)
     is_final = len(queries.effects.changes_of(variable_of(target))) == 1 and has_own_lines(statement_of(call))
     has_module = "dataclasses.make_dataclass" not in queries.called_paths(call)  # It has none before Python 3.12.
     path = ".".join([*(owner.name for owner in reversed(owners)), target.id])

@@ -16,7 +16,17 @@ from spawnfix.fixes.shared.closures import cite
 from spawnfix.fixes.shared.observers import observations
 from spawnfix.fixes.shared.plan import Phase, Plan
 from spawnfix.rules.kinds import Difference
-from spawnfix.syntax.nodes import is_store, own_scope, parent, scope_of, taker_of, value_of, variable_of, walk
+from spawnfix.syntax.nodes import (
+    has_own_lines,
+    is_store,
+    own_scope,
+    parent,
+    scope_of,
+    taker_of,
+    value_of,
+    variable_of,
+    walk,
+)
 from spawnfix.syntax.scopes import Scope, Variable
 
 FIXED_CONTENTS = {
@@ -139,6 +149,8 @@ def _rebuild(queries: Queries, culprit: Culprit, harm: str, remedy: str) -> Rebu
             raise Declined(f"`{member.name}` has slots", remedy)
         if standard_base(classes, member) != base or any(map(_has_own_fields, classes.library_bases(member))):
             raise Declined(f"`{member.name}` has a base with state that new hooks would leave out", remedy)
+        if base in CONTENTS and classes.member(member, "__new__"):
+            raise Declined(f"`{member.name}` has a `__new__` of its own, which new hooks would call", remedy)
         if base in FIXED_CONTENTS and classes.member(member, "__getattr__"):
             raise Declined(f"pickle would ask the `__getattr__` of an empty `{member.name}` for a hook", remedy)
         if classes.stores(member, "__dict__"):
@@ -153,6 +165,8 @@ def _check_hooks(queries: Queries, cls: Scope, remedy: str) -> None:
     for member in queries.classes.family(cls):
         if queries.classes.state_hook(member) or queries.classes.member(member, "__setstate__"):
             raise Declined(f"`{member.name}` has pickling hooks of its own", remedy)
+    if not has_own_lines(cls.body[-1]) and not hasattr(cls.body[-1], "body"):
+        raise Declined(f"the body of `{cls.name}` shares its line with other code", remedy)
     probes.check(queries, queries.instances_of(cls))
 
 
@@ -165,4 +179,6 @@ def _has_own_fields(base: str) -> bool:
     """As `OSError` has, whose `errno` is neither among its arguments nor in its `__dict__`."""
     found = getattr(builtins, base.removeprefix("builtins."), None)
     size = BaseException.__basicsize__
+    if found is MemoryError:  # It has a `__new__` of its own.
+        return True
     return isinstance(found, type) and issubclass(found, BaseException) and found.__basicsize__ != size

@@ -12,10 +12,12 @@ from spawnfix.rules.codes import Code
 from spawnfix.rules.kinds import ValueKind
 from spawnfix.syntax.nodes import (
     assigned_name,
+    call_of,
     guard_of,
     is_within,
     parent,
     scope_of,
+    taker_of,
     variable_of,
 )
 from spawnfix.syntax.scopes import Variable
@@ -104,8 +106,7 @@ def _is_changed_by(queries: Queries, variable: Variable, mentions: list[ast.AST]
 
 def _is_read_in_function(queries: Queries, load: ast.Name) -> bool:
     """Other than to hand it to the project's own code, which is how it came to be captured."""
-    call = parent(parent(load)) if isinstance(parent(load), ast.keyword) else parent(load)
-    callees = queries.callees(call) if isinstance(call, ast.Call) else []
+    callees = queries.callees(call) if (call := taker_of(load) or call_of(load)) else []
     return scope_of(load).enclosing_function.kind == "function" and not any(
         isinstance(callee, Target) for callee in callees
     )
