@@ -22,18 +22,23 @@ _ARCHIVE, _OTHERS = ".npz", {".npy", ".pkl", ".pickle"}
 
 def archives_in(flow: Flow, module: Module) -> Iterator[Candidate]:
     for call in module.calls_of("load") if module.mentions(Mention.NAME.of("numpy")) else ():
-        is_kept = isinstance(parent(call), _KEEPING)
-        if is_kept and flow.inference.calls.paths(call) == ["numpy.load"] and _is_archive(flow, call):
-            yield Candidate(Code.UNPICKLABLE_VALUE, call, "an open .npz archive", Origin(call), kind=ValueKind.HANDLE)
+        if not isinstance(parent(call), _KEEPING) or flow.inference.calls.paths(call) != ["numpy.load"]:
+            continue
+        endings = _endings(flow, call)
+        if _ARCHIVE in endings or (not endings & _OTHERS and _is_asked_by_name(flow, call)):
+            is_sure = _ARCHIVE in endings and not endings & _OTHERS
+            assumes = "" if is_sure else f"the file on {module.cite(call)} is always an {_ARCHIVE} archive"
+            subject = "an open .npz archive"
+            yield Candidate(Code.UNPICKLABLE_VALUE, call, subject, Origin(call), kind=ValueKind.HANDLE, assumes=assumes)
 
 
-def _is_archive(flow: Flow, call: ast.Call) -> bool:
-    """By the file's name, or else by arrays being looked up in it by theirs."""
+def _endings(flow: Flow, call: ast.Call) -> set[str]:
     parts = (part for path in given_to(call)[:1] for part in walk(path) if isinstance(part, ast.expr))
     texts = (value.value for part in parts for value in flow.inference.values(part) if isinstance(value, Constant))
-    endings = {PurePath(f"x{text}").suffix for text in texts if isinstance(text, str)}
-    if _ARCHIVE in endings or endings & _OTHERS:
-        return not endings & _OTHERS
+    return {PurePath(f"x{text}").suffix for text in texts if isinstance(text, str)}
+
+
+def _is_asked_by_name(flow: Flow, call: ast.Call) -> bool:
     # What a function returns gets mixed with the results of others, whose keys tell nothing of this one.
     uses = () if isinstance(parent(call), ast.Return) else flow.follow(Origin(call)).seen
     lookups = (parent(node) for node, _ in uses)

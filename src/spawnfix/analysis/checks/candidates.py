@@ -82,6 +82,8 @@ class Candidate:
     kind: Kind = ValueKind.OTHER
     held: Held | None = None
     """For the result of an installed package: what it holds."""
+    assumes: str = ""
+    """Set where only its use suggests what it is. A fix that relies on its type has to assume this."""
 
     @property
     def always_fails(self) -> bool:

@@ -246,6 +246,8 @@ class WorkerCode:
                 self._unresolved.add(callee.attr)
         elif isinstance(callee, ast.Attribute) and execution.may_define(callee.attr, call):  # as in `Kind.A.run()`
             self._unresolved.update(callee.attr for value in inference.values(callee) if isinstance(value, Unknown))
+        if last_name(callee) == "closing" and "contextlib.closing" in inference.calls.paths(call):
+            self._unresolved.add("close")
         if isinstance(callee, ast.Attribute) and callee.attr == "__subclasses__":
             bases = (value.scope for value in inference.values(callee.value) if isinstance(value, ClassValue))
             yield from (cls for base in bases for cls in inference.classes.descendants(base))

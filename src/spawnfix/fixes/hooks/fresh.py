@@ -25,6 +25,7 @@ from spawnfix.syntax.nodes import (
     parent,
     scope_of,
     statement_of,
+    taker_of,
     variable_of,
     walk,
 )
@@ -53,9 +54,9 @@ def check_fresh(subject: Subject, source: Source) -> None:
     early = sorted((change for change in orders if orders[change] is not False), key=lambda at: not orders[at])
     # What could be left out is made anew only because a worker may use it, if not in a way that can be followed.
     is_needed = any(row.how is How.OMIT for row in subject.queries.catalog.rows(Recipe, source.path))
-    if not early or not (
-        read := next((use for use in reads if is_needed or use in subject.timeline.worker_nodes), None)
-    ):
+    handed_on = {use for use in changes if isinstance(use, ast.Attribute) and taker_of(use)}  # as a thread's target is
+    in_workers = (use for use in reads if is_needed or use in handed_on or use in subject.timeline.worker_nodes)
+    if not early or not (read := next(in_workers, None)):
         return
     if orders[early[0]]:
         reason = (

@@ -72,6 +72,7 @@ def plan_with(queries: Queries, culprit: Culprit, edge: HeapEdge, recipe: Recipe
     for name in _other_names(queries, culprit.obj, place.cls):
         attributes.add(name, recipe)
     found, assumed = list(attributes.planned.values()), [*place.assumes, *attributes.assumes]
+    assumed += [culprit.candidate.assumes] if culprit.candidate and culprit.candidate.assumes else []
     needs_copy = _needs_copy(queries, culprit, place, found, assumed)
     assumed += _listings(queries, place, found)
     if place.slots and not place.has_hooks and (load := next(iter(queries.calls_to(_LOADERS, place.cls.module)), None)):

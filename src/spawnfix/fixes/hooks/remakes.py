@@ -35,7 +35,7 @@ from spawnfix.syntax.nodes import (
     scope_of,
     statement_of,
     taker_of,
-    value_of,
+    targets_of,
     variable_of,
     walk,
 )
@@ -223,19 +223,19 @@ class Remaker:
         function = scope_of(self._store).enclosing_function
         if isinstance(node, ast.Name) and len(variable_of(node).bindings) == 1 and scope_of(node) is function:
             assigned = (parent(load) for load in variable_of(node).loads if parent(load) in function.body)
-            targets = [target for item in assigned for target in getattr(item, "targets", [getattr(item, "target", 0)])]
-            return next(
-                filter(None, (self._attribute(item) for item in targets if isinstance(item, ast.Attribute))), ""
-            )
+            targets = (target for item in assigned for target in targets_of(item) if isinstance(target, ast.Attribute))
+            only = (item for item in targets if self._stores(item) == [item])
+            return next(filter(None, map(self._attribute, only)), "")
         is_own = isinstance(node, ast.Attribute) and receiver_class(node.value) and self._is_at_store(node)
         name = scope_of(node).mangle(getattr(node, "attr", ""))
-        stores = self._queries.stores(self._home.cls, name) if is_own and name != self._name else []
+        stores = self._stores(node) if is_own and name != self._name else []
         if is_own and not stores and self._is_method(name):
             return f"$owner.{spelled(self._home, name)}"
-        stores = [store for store in stores if scope_of(store).name != "__setstate__"]
+        if self._queries.classes.method(self._home.cls, name) or self._queries.classes.setter(self._home.cls, name):
+            return ""  # A property need not give back what it was given.
         homes = {scope_of(store) for store in stores}
         is_initial = len(homes) == 1 and (homes == {function} or scope_of(stores[0]).name == "__init__")
-        if not is_initial or not all(runs_once(store) and not self._may_follow(store) for store in stores):
+        if not is_initial or not all(runs_once(store) and not self._may_follow(store, node) for store in stores):
             return ""
         if is_set_unnamed(self._queries, self._home.cls):
             return ""
@@ -243,6 +243,10 @@ class Remaker:
             self._assumes.append(f"`{ast.unparse(node)}` ({cite(node, self._culprit.node)}) is not changed later")
         self.reads.append(name)
         return f"$owner.{spelled(self._home, name)}"
+
+    def _stores(self, attribute: ast.expr) -> list[ast.Attribute]:
+        name = scope_of(attribute).mangle(getattr(attribute, "attr", ""))
+        return [store for store in self._queries.stores(self._home.cls, name) if scope_of(store).name != "__setstate__"]
 
     def _is_method(self, name: str) -> bool:
         method = self._queries.classes.method(self._home.cls, name)
@@ -259,11 +263,10 @@ class Remaker:
         is_data = any(not (library.is_constant_type(kind) or rows(Recipe, kind[:-2])) for kind in made)
         return is_data and any(recipe.how is How.NEW and not recipe.held_between for recipe in recipes)
 
-    def _may_follow(self, store: ast.Attribute) -> bool:
+    def _may_follow(self, store: ast.Attribute, use: ast.expr) -> bool:
         """Whether it may give the attribute another value than it had when the value was made."""
         is_later = scope_of(store) is scope_of(self._store) and store.lineno > getattr(self._store, "lineno", 0)
-        is_alias = isinstance(value_of(parent(store)), ast.Name)
-        return is_later and not is_alias
+        return is_later and store is not use
 
     def _is_at_store(self, node: ast.AST) -> bool:
         return scope_of(node).enclosing_function is scope_of(self._store).enclosing_function
@@ -276,7 +279,11 @@ class Remaker:
         has_call = any(isinstance(part, ast.Call | ast.NamedExpr | ast.Await | ast.Yield) for part in walk(node))
         effects = self._queries.effects
         changes = has_call and any(row.changes for call in effects.of(node).calls for row in effects.callees(call).rows)
-        if not is_stable or changes or (has_call and effects.obstacle_to_repeating(node, [Does.PROBES])):
+        owners = self._queries.values(node.value) if isinstance(node, ast.Attribute) else ()
+        makers = filter(None, (getattr(owner, "node", None) for owner in owners))
+        # A method of what cannot be pickled would take that along.
+        is_bound = any(not each.is_code for each in filter(None, map(self._queries.candidate_at, makers)))
+        if not is_stable or is_bound or changes or (has_call and effects.obstacle_to_repeating(node, [Does.PROBES])):
             raise self._lost(node)
         is_copied = isinstance(parent(node), ast.Starred) or getattr(parent(node), "arg", "") is None
         if not is_copied and self._may_change(node):

@@ -88,8 +88,8 @@ def _check_settings(subject: Subject, source: Source) -> None:
         shown = (change.node for change in subject.queries.effects.changes_of_result(call) if change.is_shown)
         others += (node for node in shown if is_part or isinstance(node, ast.Attribute))
     for part in (read for read in reads if isinstance(read, ast.Attribute) and not call_of(read)):
-        shown = (change.node for change in subject.queries.effects.changes_of_result(part) if change.is_shown)
-        others += (node for node in shown if is_store(node))
+        changes = (change.node for change in subject.queries.effects.changes_of_result(part))
+        others += (node for node in changes if is_store(node) or isinstance(parent(node), ast.Expr))
     if setting := next((use for use in others if subject.timeline.is_before_launch(use) is not False), None):
         subject.assumes.append(f"{subject.cite(setting)} sets nothing on `{subject.name}` that a worker needs")
 
